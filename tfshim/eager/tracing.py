@@ -1,0 +1,177 @@
+"""`traced`: a function of tensors, called as cheaply and as leniently as a session was."""
+
+import itertools
+import threading
+from typing import Any, Callable, Dict, List, Optional, Sequence, Set, Tuple
+
+import numpy as np
+import tensorflow as tf
+
+# XLA compiles again for each new set of input shapes, which costs as much as thousands of steps.
+_MAX_COMPILED_SHAPES = 8
+# XLA drops checks and prints, draws other random numbers, and cannot call back into Python.
+_WORDS_UNSAFE_FOR_XLA = ("Assert", "CheckNumerics", "Print", "PyFunc", "Random", "Multinomial", "Truncated")
+_SEED_STRIDE = 7919
+
+_trace_lock = threading.RLock()
+_trace_numbers = itertools.count(1)
+
+
+def traced(*function: Callable[..., Any], jit_compile: bool = False, **specs: Any) -> Any:
+    """Trace `function` now, once, with one `tf.TensorSpec` for each of its arguments.
+
+    The result takes its arguments by name or in the order of `specs`, casts them as a feed did and
+    returns NumPy values in the structure that `function` returned. Without `function` this is a
+    decorator. `jit_compile` asks for XLA, which is used only where it keeps the meaning.
+    """
+    if not function:
+        return lambda decorated: Traced(decorated, specs, jit_compile)
+    if len(function) > 1:
+        raise TypeError("traced() takes one function; give each tf.TensorSpec by its argument's name")
+    return Traced(function[0], specs, jit_compile)
+
+
+class Traced:
+    """One trace of a function. `concrete` is the concrete function, with flat inputs and outputs."""
+
+    def __init__(self, function: Callable[..., Any], specs: Dict[str, Any], jit_compile: bool) -> None:
+        self.__name__ = getattr(function, "__name__", "function").strip("_<>")
+        self.__doc__ = function.__doc__
+        self.specs = specs
+        self._feeds = [_Feed(name, spec) for name, spec in specs.items()]
+        self._structure: Any = None
+        self._has_value: List[bool] = []
+        # Tracing reads and writes process-wide state: layer names, optimizer slots, the seed.
+        with _trace_lock:
+            self.concrete = self._trace(function)
+            self._call = _flat_caller(self.concrete)
+            if jit_compile and _suits_xla(self.concrete):
+                self._call = _Compiled(self.concrete, list(specs.values()))
+
+    def __call__(*args: Any, **kwargs: Any) -> Any:
+        # `self` is taken from args so that a feed may have any name.
+        self, values = args[0], args[1:]
+        if kwargs or len(values) != len(self._feeds):
+            values = self._bind(values, kwargs)
+        outputs = self._call([feed.cast(value) for feed, value in zip(self._feeds, values)])
+        if self._structure is _TENSOR:
+            return _fetched(outputs[0])
+        if self._structure is None:
+            return None
+        fetched = map(_fetched, outputs)
+        leaves = [next(fetched) if has_value else None for has_value in self._has_value]
+        return tf.nest.pack_sequence_as(self._structure, leaves)
+
+    def _bind(self, values: Sequence[Any], named: Dict[str, Any]) -> List[Any]:
+        rest = list(self.specs)[len(values) :]
+        if len(values) > len(self.specs) or set(rest) != set(named):
+            raise TypeError(
+                f"{self.__name__}() takes ({', '.join(self.specs)}), "
+                f"but got {len(values)} by position and {sorted(named)} by name"
+            )
+        return [*values, *(named[name] for name in rest)]
+
+    def _trace(self, function: Callable[..., Any]) -> Any:
+        number = next(_trace_numbers)
+
+        def flat(*tensors: Any) -> List[Any]:
+            graph = tf.compat.v1.get_default_graph()
+            if graph.seed is not None:
+                # Each function numbers its random ops from zero, so under one seed all would draw alike.
+                graph.seed += number * _SEED_STRIDE
+            result = function(**dict(zip(self.specs, tensors)))
+            leaves = tf.nest.flatten(result)
+            self._has_value = [not (leaf is None or isinstance(leaf, tf.Operation)) for leaf in leaves]
+            marks = [_TENSOR if has_value else None for has_value in self._has_value]
+            self._structure = tf.nest.pack_sequence_as(result, marks)
+            return [_output(leaf) for leaf in itertools.compress(leaves, self._has_value)]
+
+        flat.__name__ = self.__name__
+        # No autograph: graph-building code ran as plain Python, and must do so still.
+        signature = [tf.TensorSpec(spec.shape, spec.dtype) for spec in self.specs.values()]
+        return tf.function(flat, autograph=False).get_concrete_function(*signature)
+
+
+_TENSOR = object()
+
+
+class _Feed:
+    """Casts and checks one argument. A concrete function checks no shapes, and would compute nonsense."""
+
+    def __init__(self, name: str, spec: Any) -> None:
+        if not isinstance(spec, tf.TensorSpec):
+            raise TypeError(f"traced() needs a tf.TensorSpec for {name!r}, not {spec!r}")
+        self._name = name
+        self._spec = spec
+        self._dtype = spec.dtype.as_numpy_dtype
+        self._last_shape: Optional[Tuple[int, ...]] = None
+
+    def cast(self, value: Any) -> Any:
+        # A copy, because a tensor may share the array's memory and end up inside a variable.
+        array = np.array(value, dtype=self._dtype, order="C")
+        if array.shape != self._last_shape:
+            if not self._spec.shape.is_compatible_with(array.shape):
+                raise ValueError(
+                    f"Cannot feed value of shape {array.shape} for {self._name!r}, "
+                    f"which has shape {self._spec.shape}"
+                )
+            self._last_shape = array.shape
+        return tf.constant(array, self._spec.dtype)
+
+
+def _output(leaf: Any) -> Any:
+    return leaf if isinstance(leaf, (tf.IndexedSlices, tf.SparseTensor)) else tf.convert_to_tensor(leaf)
+
+
+def _fetched(output: Any) -> Any:
+    if isinstance(output, tf.Tensor):
+        return output.numpy()
+    shape = None if output.dense_shape is None else output.dense_shape.numpy()
+    if isinstance(output, tf.SparseTensor):
+        return tf.compat.v1.SparseTensorValue(output.indices.numpy(), output.values.numpy(), shape)
+    from tensorflow.python.framework import indexed_slices
+
+    return indexed_slices.IndexedSlicesValue(output.values.numpy(), output.indices.numpy(), shape)
+
+
+def _flat_caller(concrete: Any) -> Callable[[List[Any]], Any]:
+    """Skip the public call's binding of arguments, which takes longer than a small network does."""
+    call_flat = getattr(concrete, "_call_flat", None)
+    if call_flat is None:
+        return lambda tensors: concrete(*tensors)
+    captured = concrete.captured_inputs
+    return lambda tensors: call_flat(tensors, captured)
+
+
+def _suits_xla(concrete: Any) -> bool:
+    if tf.__version__.startswith("1."):
+        return False
+    graph = concrete.graph.as_graph_def()
+    nodes = itertools.chain(graph.node, *(function.node_def for function in graph.library.function))
+    return not any(word in node.op for node in nodes for word in _WORDS_UNSAFE_FOR_XLA)
+
+
+class _Compiled:
+    """Calls through XLA for the first few input shapes that it can compile, and else without it."""
+
+    def __init__(self, concrete: Any, specs: List[Any]) -> None:
+        compiled = tf.function(lambda *tensors: concrete(*tensors), autograph=False, jit_compile=True)
+        self._plain = _flat_caller(concrete)
+        self._compiled = _flat_caller(compiled.get_concrete_function(*specs))
+        self._shapes: Set[Tuple[Any, ...]] = set()
+        self._may_compile = True
+
+    def __call__(self, tensors: List[Any]) -> Any:
+        shapes = tuple(tuple(tensor.shape) for tensor in tensors)
+        if shapes in self._shapes:
+            return self._compiled(tensors)
+        if self._may_compile and len(self._shapes) < _MAX_COMPILED_SHAPES:
+            try:
+                outputs = self._compiled(tensors)
+            except (tf.errors.InvalidArgumentError, tf.errors.UnimplementedError, tf.errors.NotFoundError):
+                # Compiling failed, so nothing has run. If the input is at fault, the plain call says so.
+                self._may_compile = False
+            else:
+                self._shapes.add(shapes)
+                return outputs
+        return self._plain(tensors)
