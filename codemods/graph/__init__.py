@@ -1,0 +1,1 @@
+"""Lifts sessions, placeholders and variable scopes into TF2 functions."""

@@ -1,0 +1,51 @@
+"""Variables by name, for code that builds its network in scopes, loops and helpers."""
+
+from tfshim.eager.store.collected import (
+    add_to_collection,
+    add_to_collections,
+    add_update,
+    apply_updates,
+    get_collection,
+    get_collection_ref,
+    global_variables,
+    is_tracing,
+    local_variables,
+    trainable_variables,
+)
+from tfshim.eager.store.scope import AUTO_REUSE, VariableScope
+from tfshim.eager.store.scoping import (
+    get_name_scope,
+    get_variable_scope,
+    name_scope,
+    unique_scope_name,
+    variable_scope,
+)
+from tfshim.eager.store.state import Store, current, reset
+from tfshim.eager.store.variables import get_global_step, get_or_create_global_step, get_variable, variable
+
+__all__ = [
+    "AUTO_REUSE",
+    "Store",
+    "VariableScope",
+    "add_to_collection",
+    "add_to_collections",
+    "add_update",
+    "apply_updates",
+    "current",
+    "get_collection",
+    "get_collection_ref",
+    "get_global_step",
+    "get_name_scope",
+    "get_or_create_global_step",
+    "get_variable",
+    "get_variable_scope",
+    "global_variables",
+    "is_tracing",
+    "local_variables",
+    "name_scope",
+    "reset",
+    "trainable_variables",
+    "unique_scope_name",
+    "variable",
+    "variable_scope",
+]

@@ -1,0 +1,76 @@
+"""Collections: the lists of variables, losses and updates that building code fills and filters."""
+
+import re
+from typing import Any, Callable, Iterable, List, Optional
+
+import tensorflow as tf
+
+from tfshim.eager.store import state
+from tfshim.eager.store.state import current
+
+
+class Collected:
+    """A value with the name that TF1 gave it, for scope filters: an eager tensor has none."""
+
+    def __init__(self, name: str, value: Any) -> None:
+        self.name = name
+        self.value = value
+
+
+def is_tracing() -> bool:
+    """Whether `store.trace` is running, where an operation only happens in functions that need it."""
+    trace = current().trace
+    return trace is not None and trace.is_open()
+
+
+def get_collection_ref(key: Any) -> List[Any]:
+    return current().this_pass.collections.setdefault(key, [])
+
+
+def add_to_collection(name: Any, value: Any) -> None:
+    if tf.is_tensor(value) and not isinstance(value, tf.Variable) and not is_tracing():
+        value = Collected(current().this_pass.position.name_scope, value)
+    get_collection_ref(name).append(value)
+
+
+def add_to_collections(names: Iterable[Any], value: Any) -> None:
+    for name in [names] if isinstance(names, str) else set(names):
+        add_to_collection(name, value)
+
+
+def get_collection(key: Any, scope: Optional[str] = None) -> List[Any]:
+    """The collection's items whose name starts with a match of the regular expression `scope`."""
+    items = get_collection_ref(key)
+    if scope is not None:
+        items = [item for item in items if hasattr(item, "name") and re.match(scope, item.name)]
+    return [item.value if isinstance(item, Collected) else item for item in items]
+
+
+def global_variables(scope: Optional[str] = None) -> List[Any]:
+    return get_collection(state.GLOBAL_VARIABLES, scope)
+
+
+def local_variables(scope: Optional[str] = None) -> List[Any]:
+    return get_collection(state.LOCAL_VARIABLES, scope)
+
+
+def trainable_variables(scope: Optional[str] = None) -> List[Any]:
+    return get_collection(state.TRAINABLE_VARIABLES, scope)
+
+
+def add_update(update: Callable[[], Any], collection: Any = state.UPDATE_OPS) -> None:
+    """Register an effect, such as a batch-norm update, that happens only where it is asked for.
+
+    `update()` makes the assignments and returns them. Under `store.trace` the collection gets their
+    operation. In any other pass it gets the function, for `apply_updates`.
+    """
+    if is_tracing():
+        add_to_collection(collection, tf.group(update()))
+    else:
+        add_to_collection(collection, Collected(current().this_pass.position.name_scope, update))
+
+
+def apply_updates(scope: Optional[str] = None) -> None:
+    """Carry out the updates that this pass has registered."""
+    for update in get_collection(state.UPDATE_OPS, scope):
+        update()

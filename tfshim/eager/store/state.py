@@ -1,0 +1,114 @@
+"""The store: what a TF1 graph remembered besides its operations."""
+
+import contextlib
+import threading
+from typing import Any, Callable, Dict, Iterator, List, Optional, Set
+
+from tfshim.eager.store.scope import VariableScope
+
+GLOBAL_VARIABLES = "variables"
+LOCAL_VARIABLES = "local_variables"
+TRAINABLE_VARIABLES = "trainable_variables"
+REGULARIZATION_LOSSES = "regularization_losses"
+UPDATE_OPS = "update_ops"
+GLOBAL_STEP = "global_step"
+
+
+class Position(threading.local):
+    """The scopes that are open. Each thread has its own, as in TF1."""
+
+    def __init__(self) -> None:
+        self.scope = VariableScope("")
+        self.name_scope = ""
+        self.times_opened: Dict[str, int] = {}
+
+
+class Pass:
+    """What one run of the building code has named and collected so far."""
+
+    def __init__(self) -> None:
+        self.position = Position()
+        self.names_in_use: Dict[str, int] = {}
+        self.shared: Set[str] = set()
+        self.collections: Dict[Any, List[Any]] = {}
+
+
+class Store:
+    """Makes each named variable once, however often the code that asks for it runs."""
+
+    def __init__(self) -> None:
+        self.by_name: Dict[str, Any] = {}
+        self.initial_values: Dict[str, Callable[[], Any]] = {}
+        self.initialized: Set[str] = set()
+        self.has_several_owners = False
+        self.lock = threading.RLock()
+        self.trace: Any = None
+        self._first_pass = Pass()
+        self._thread = threading.local()
+
+    @property
+    def variables(self) -> List[Any]:
+        """Every variable, oldest first."""
+        return list(self.by_name.values())
+
+    @property
+    def trainable_variables(self) -> List[Any]:
+        return [variable for variable in self.variables if variable.trainable]
+
+    @property
+    def this_pass(self) -> Pass:
+        latest: Optional[Pass] = getattr(self._thread, "latest", None)
+        return latest or self._first_pass
+
+    @contextlib.contextmanager
+    def as_default(self) -> Iterator["Store"]:
+        """Make this the current store of this thread, and go on where it left off."""
+        _stack.stores.append(self)
+        try:
+            yield self
+        finally:
+            _stack.stores.pop()
+
+    @contextlib.contextmanager
+    def new_pass(self) -> Iterator["Store"]:
+        """Run building code from its start: names count from zero again, and find the same variables.
+
+        What the pass collects stays readable until this thread starts the next one.
+        """
+        self._thread.latest = Pass()
+        with self.as_default():
+            yield self
+
+    def unique_name(self, name: str) -> str:
+        """Reserve `name`, or else `name_1`, `name_2`..., as `Graph.unique_name` did."""
+        with self.lock:
+            in_use = self.this_pass.names_in_use
+            count = in_use.get(name.lower(), 0)
+            in_use[name.lower()] = count + 1
+            if not count:
+                return name
+            while "{}_{}".format(name.lower(), count) in in_use:
+                count += 1
+            in_use["{}_{}".format(name.lower(), count)] = 1
+            return "{}_{}".format(name, count)
+
+
+class _Stack(threading.local):
+    def __init__(self) -> None:
+        self.stores: List[Store] = []
+
+
+_stack = _Stack()
+_process_wide = [Store()]
+
+
+def current() -> Store:
+    """The store that this thread entered last, or else the one of the process."""
+    return (_stack.stores or _process_wide)[-1]
+
+
+def reset() -> None:
+    """Give the process an empty store. Functions that exist keep their variables."""
+    if _stack.stores:
+        raise AssertionError("store.reset() cannot be called while another store is entered")
+    _process_wide[0] = Store()

@@ -1,0 +1,171 @@
+"""Makes variables under their TF1 names, and finds them again."""
+
+from typing import Any, Callable, Iterable, Optional
+
+import tensorflow as tf
+from tensorflow.python.ops.resource_variable_ops import ResourceVariable
+
+from tfshim.eager.store import state
+from tfshim.eager.store.collected import Collected, add_to_collection, get_collection_ref, is_tracing
+from tfshim.eager.store.scope import AUTO_REUSE
+from tfshim.eager.store.scoping import get_variable_scope, name_scope
+from tfshim.eager.store.state import current
+
+
+class StoredVariable(ResourceVariable):  # type: ignore[misc]
+    """A `tf.Variable` that compares and hashes by identity, as `v in frozen` and `set(variables)` expect."""
+
+    __hash__ = object.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        return self is other
+
+    def __ne__(self, other: object) -> bool:
+        return self is not other
+
+
+def get_variable(
+    name: str,
+    shape: Any = None,
+    dtype: Any = None,
+    initializer: Any = None,
+    regularizer: Any = None,
+    trainable: Optional[bool] = None,
+    collections: Any = None,
+    caching_device: Any = None,
+    partitioner: Any = None,
+    validate_shape: bool = True,
+    use_resource: Any = None,
+    custom_getter: Optional[Callable[..., Any]] = None,
+    constraint: Any = None,
+    synchronization: Any = None,
+    aggregation: Any = None,
+) -> Any:
+    """The variable `name` of the current scope: a new one, or under `reuse` the one that exists."""
+    if partitioner is not None:
+        raise NotImplementedError("A store does not partition variables")
+    scope = get_variable_scope()
+    arguments = {
+        "name": scope.full_name(name),
+        "shape": shape,
+        "dtype": scope.dtype if dtype is None else dtype,
+        "initializer": scope.initializer if initializer is None else initializer,
+        "regularizer": scope.regularizer if regularizer is None else regularizer,
+        "reuse": scope.reuse,
+        "trainable": trainable is None or trainable,
+        "collections": collections,
+        "constraint": scope.constraint if constraint is None else constraint,
+    }
+    custom_getter = custom_getter or scope.custom_getter
+    with current().lock:
+        return custom_getter(getter=_by_full_name, **arguments) if custom_getter else _by_full_name(**arguments)
+
+
+def _by_full_name(
+    name: str,
+    shape: Any = None,
+    dtype: Any = tf.float32,
+    initializer: Any = None,
+    regularizer: Any = None,
+    reuse: Any = None,
+    trainable: bool = True,
+    collections: Any = None,
+    constraint: Any = None,
+    **_placement: Any,
+) -> Any:
+    store = current()
+    shape = tf.TensorShape([shape] if isinstance(shape, int) else shape)
+    if name in store.this_pass.shared:
+        if not reuse:
+            raise ValueError("Variable {} already exists. Did you mean to set reuse?".format(name))
+        variable = store.by_name[name]
+        if not shape.is_compatible_with(variable.shape):
+            raise ValueError("Variable {} has shape {}, not {}".format(name, variable.shape, shape))
+        return variable
+    if reuse and reuse is not AUTO_REUSE and name not in store.by_name:
+        raise ValueError("Variable {} does not exist, or was not made by get_variable".format(name))
+
+    if store.unique_name(name) != name and name in store.by_name:
+        raise ValueError("The name {} is taken by a variable that get_variable did not make".format(name))
+    store.this_pass.shared.add(name)
+    if name not in store.by_name:
+        create(name, _initial_value(name, initializer, shape, tf.as_dtype(dtype)), trainable, constraint=constraint)
+    variable = store.by_name[name]
+    collect(variable, collections)
+    if regularizer is not None:
+        with name_scope(name + "/Regularizer/") as label:
+            loss = regularizer(variable)
+            if loss is not None:
+                add_to_collection(state.REGULARIZATION_LOSSES, loss if is_tracing() else Collected(label, loss))
+    return variable
+
+
+def _initial_value(name: str, initializer: Any, shape: Any, dtype: Any) -> Any:
+    if initializer is not None and not callable(initializer):
+        return initializer
+    if initializer is None:
+        v1 = tf.compat.v1
+        initializer = v1.glorot_uniform_initializer if dtype.is_floating else v1.zeros_initializer
+    if isinstance(initializer, type):
+        initializer = initializer()
+    elif "keras" in type(initializer).__module__ and getattr(initializer, "seed", 0) is not None:
+        # Since Keras 2.10 one initializer object repeats its values, even without a seed.
+        initializer = initializer.from_config(initializer.get_config())
+    if shape.is_fully_defined():
+        return lambda: tf.cast(initializer(shape.as_list(), dtype=dtype), dtype)
+    if hasattr(initializer, "get_config"):
+        raise ValueError("The shape of the new variable {} must be fully defined, not {}".format(name, shape))
+    return initializer
+
+
+def create(name: str, initial_value: Any, trainable: bool, dtype: Any = None, **options: Any) -> Any:
+    """Make the eager variable `name`, whatever is being traced, and remember how it started."""
+    store = current()
+
+    def as_tensor() -> Any:
+        return tf.convert_to_tensor(initial_value() if callable(initial_value) else initial_value, dtype)
+
+    # A trace keeps the initializer's operations, so that its Python runs only once.
+    draw = store.trace.evaluator(as_tensor()) if is_tracing() else as_tensor
+    with tf.init_scope():
+        variable = StoredVariable(draw(), trainable=trainable, name=name + "/", **options)
+    store.by_name[name] = variable
+    store.initial_values[name] = draw
+    return variable
+
+
+def collect(variable: Any, collections: Optional[Iterable[Any]] = None) -> None:
+    keys = set([state.GLOBAL_VARIABLES] if collections is None else collections)
+    for key in keys | ({state.TRAINABLE_VARIABLES} if variable.trainable else set()):
+        get_collection_ref(key).append(variable)
+
+
+def variable(
+    initial_value: Any,
+    trainable: Optional[bool] = None,
+    collections: Any = None,
+    name: Optional[str] = None,
+    dtype: Any = None,
+    **options: Any,
+) -> Any:
+    """TF1's `tf.Variable`: never shared, and named by the name scope and a count (`Variable_1`)."""
+    store = current()
+    with store.lock:
+        name = store.unique_name(store.this_pass.position.name_scope + (name or "Variable"))
+        if name not in store.by_name:
+            create(name, initial_value, trainable is None or trainable, dtype, **options)
+        collect(store.by_name[name], collections)
+        return store.by_name[name]
+
+
+def get_global_step() -> Any:
+    """The step counter: the variable that is collected, or else named, `global_step`. None without one."""
+    store = current()
+    return next(iter(get_collection_ref(state.GLOBAL_STEP)), store.by_name.get(state.GLOBAL_STEP))
+
+
+def get_or_create_global_step() -> Any:
+    if get_global_step() is None:
+        keys = [state.GLOBAL_VARIABLES, state.GLOBAL_STEP]
+        get_variable(state.GLOBAL_STEP, [], tf.int64, tf.zeros_initializer(), trainable=False, collections=keys)
+    return get_global_step()
