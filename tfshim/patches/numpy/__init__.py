@@ -1,0 +1,1 @@
+"""Patches of NumPy, for libraries that are older than it."""

@@ -1,0 +1,43 @@
+"""Reaches every class of eager policy.
+
+There are two kinds: `EagerTFPolicyV2` on Ray 2, and a new class for each call of the builder that stands
+behind `build_tf_policy(...).as_eager()`.
+"""
+
+from typing import Any, Callable, Optional
+
+from tfshim.patches.tools import source_has, wrap
+
+BUILT = "ray.rllib.policy.eager_tf_policy"
+MODULES = (BUILT, "ray.rllib.policy.eager_tf_policy_v2")
+
+
+def builder_name(module: Any) -> Optional[str]:
+    """The name of the builder in this module, if it builds policies of the kind that Ray 1.13 has."""
+    if not source_has(module, "def _compute_gradients_helper(self, samples)"):
+        return None
+    return next((name for name in vars(module) if name.lstrip("_") == "build_eager_tf_policy"), None)
+
+
+def mend_classes(module: Any, mend: Callable[[Any], None]) -> bool:
+    """Call `mend` with each policy class that one of `MODULES` defines, or builds from now on."""
+    if module.__name__ != BUILT:
+        mend(module.EagerTFPolicyV2)
+        return True
+
+    def build(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        cls = original(*args, **kwargs)
+        mend(cls)
+        return cls
+
+    name = builder_name(module)
+    if name:
+        wrap(module, name, build)
+    return name is not None
+
+
+def model_v2(policy: Any) -> Any:
+    """The policy's model if it is a TFModelV2, else None: it may be a Keras model or an RLModule."""
+    from ray.rllib.models.tf.tf_modelv2 import TFModelV2
+
+    return policy.model if isinstance(policy.model, TFModelV2) else None

@@ -1,0 +1,82 @@
+"""`is_training` in the inputs of an eager policy's model."""
+
+from typing import Any, Callable, Dict
+
+from tfshim.patches.registry import patch
+from tfshim.patches.rllib import _eager_policies
+from tfshim.patches.tools import ThreadFlag, eager_program, wrap
+
+_KEY = "is_training"
+# For each thread, since IMPALA's learner trains while the main thread may be acting.
+learning = ThreadFlag()
+
+
+class _Inputs(Dict[str, Any]):
+    """The dict that tracing makes of a SampleBatch, with the SampleBatch's ways to ask for `is_training`."""
+
+    @property
+    def is_training(self) -> Any:
+        return self[_KEY]
+
+    def set_training(self, training: Any = True) -> None:
+        self[_KEY] = training
+
+    def __missing__(self, key: str) -> bool:
+        if key != _KEY:
+            raise KeyError(key)
+        return bool(learning)
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self[key] if key == _KEY else super().get(key, default)
+
+    def copy(self) -> "_Inputs":
+        return _Inputs(self)
+
+
+def _gradient_step(original: Callable[..., Any], policy: Any, samples: Any) -> Any:
+    with learning.raised():
+        return original(policy, _Inputs(samples) if type(samples) is dict else samples)
+
+
+def _call_model(original: Callable[..., Any], model: Any, input_dict: Any, *args: Any, **kwargs: Any) -> Any:
+    if type(input_dict) is dict and eager_program():
+        input_dict = _Inputs(input_dict)
+    return original(model, input_dict, *args, **kwargs)
+
+
+def _new_batch(original: Callable[..., None], batch: Any, *args: Any, **kwargs: Any) -> None:
+    """A batch that a loss puts together, as DQN's does, is for training unless it says otherwise."""
+    stated = learning and ("_is_training" in kwargs or _KEY in dict(*args, **kwargs))
+    original(batch, *args, **kwargs)
+    if learning and not stated:
+        batch.set_training(True)
+
+
+def _copy_batch(original: Callable[..., Any], batch: Any, *args: Any, **kwargs: Any) -> Any:
+    """A model's `forward()` gets a copy of the batch, and RLlib's copy forgets the flag."""
+    copy = original(batch, *args, **kwargs)
+    if learning:
+        copy.set_training(batch._is_training)
+    return copy
+
+
+@patch("rllib.is_training", *_eager_policies.MODULES)
+def is_training(module: Any) -> bool:
+    """Gives a model's `forward()` an `is_training` that is true while an eager policy learns.
+
+    RLlib leaves it out when it traces, and makes it false when it does not, so batch normalisation never
+    updates and dropout never drops. `input_dict["is_training"]` and `input_dict.is_training` both work.
+    """
+    if not _eager_policies.mend_classes(module, _mend):
+        return False
+    if module.__name__ == _eager_policies.BUILT:
+        from ray.rllib.models.tf.tf_modelv2 import TFModelV2
+
+        wrap(TFModelV2, "__call__", _call_model)
+        wrap(module.SampleBatch, "__init__", _new_batch)
+        wrap(module.SampleBatch, "copy", _copy_batch)
+    return True
+
+
+def _mend(cls: Any) -> None:
+    wrap(cls, "_compute_gradients_helper", _gradient_step)

@@ -1,0 +1,63 @@
+"""What patches share: replacing a function, and probing for a fault."""
+
+import contextlib
+import functools
+import inspect
+import re
+import threading
+from typing import Any, Callable, Iterator, Tuple
+
+
+class ThreadFlag(threading.local):
+    """True in a thread while that thread is inside `with flag.raised()`."""
+
+    _depth = 0
+
+    def __bool__(self) -> bool:
+        return self._depth > 0
+
+    @contextlib.contextmanager
+    def raised(self) -> Iterator[None]:
+        self._depth += 1
+        try:
+            yield
+        finally:
+            self._depth -= 1
+
+
+def wrap(owner: Any, name: str, around: Callable[..., Any]) -> None:
+    """Make `owner.name(...)` call `around(original, ...)`. The original stays as `__wrapped__`.
+
+    Ray pickles the policy classes that RLlib builds by value, wrappers included. So `around` should be a
+    module-level function, which is pickled by name.
+    """
+    original = getattr(owner, name)
+
+    @functools.wraps(original)
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        return around(original, *args, **kwargs)
+
+    static = isinstance(vars(owner).get(name), staticmethod)
+    setattr(owner, name, staticmethod(wrapper) if static else wrapper)
+
+
+def source_has(thing: Any, text: str) -> bool:
+    """Whether the source of a module, class or function holds `text`."""
+    return text in inspect.getsource(thing)
+
+
+def release(version: str) -> Tuple[int, ...]:
+    """The major and minor number of a version: (1, 15) for "1.15.5+nv"."""
+    return tuple(int(number) for number in re.findall(r"\d+", version)[:2])
+
+
+def is_tf1(tf: Any) -> bool:
+    """Whether this TensorFlow is a 1.x."""
+    return release(tf.__version__) < (2,)
+
+
+def eager_program() -> bool:
+    """Whether eager mode is on, even though a function is being traced just now."""
+    from tensorflow.python.framework import ops
+
+    return bool(ops.executing_eagerly_outside_functions())
