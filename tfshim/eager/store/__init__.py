@@ -1,5 +1,7 @@
 """Variables by name, for code that builds its network in scopes, loops and helpers."""
 
+from tfshim.eager.store.averages import ExponentialMovingAverage
+from tfshim.eager.store.building import OptionalSpec, set_random_seed, trace
 from tfshim.eager.store.collected import (
     add_to_collection,
     add_to_collections,
@@ -12,6 +14,9 @@ from tfshim.eager.store.collected import (
     local_variables,
     trainable_variables,
 )
+from tfshim.eager.store.functions import function
+from tfshim.eager.store.initializing import Initializer, initialize
+from tfshim.eager.store.keras import keras_function, keras_updates, tf_variables
 from tfshim.eager.store.scope import AUTO_REUSE, VariableScope
 from tfshim.eager.store.scoping import (
     get_name_scope,
@@ -20,11 +25,19 @@ from tfshim.eager.store.scoping import (
     unique_scope_name,
     variable_scope,
 )
-from tfshim.eager.store.state import Store, current, reset
-from tfshim.eager.store.variables import get_global_step, get_or_create_global_step, get_variable, variable
+from tfshim.eager.store.state import Store, current, is_entered, reset
+from tfshim.eager.store.variables import (
+    get_global_step,
+    get_or_create_global_step,
+    get_variable,
+    variable,
+)
 
 __all__ = [
     "AUTO_REUSE",
+    "ExponentialMovingAverage",
+    "Initializer",
+    "OptionalSpec",
     "Store",
     "VariableScope",
     "add_to_collection",
@@ -32,6 +45,7 @@ __all__ = [
     "add_update",
     "apply_updates",
     "current",
+    "function",
     "get_collection",
     "get_collection_ref",
     "get_global_step",
@@ -40,10 +54,17 @@ __all__ = [
     "get_variable",
     "get_variable_scope",
     "global_variables",
+    "initialize",
+    "is_entered",
     "is_tracing",
+    "keras_function",
+    "keras_updates",
     "local_variables",
     "name_scope",
     "reset",
+    "set_random_seed",
+    "tf_variables",
+    "trace",
     "trainable_variables",
     "unique_scope_name",
     "variable",

@@ -1,7 +1,8 @@
 """The settings that a variable scope hands to the variables made in it."""
 
 import copy
-from typing import Any, Callable, Optional
+from collections.abc import Callable
+from typing import Any
 
 import tensorflow as tf
 
@@ -18,7 +19,7 @@ class VariableScope:
         self.initializer: Any = None
         self.regularizer: Any = None
         self.constraint: Any = None
-        self.custom_getter: Optional[Callable[..., Any]] = None
+        self.custom_getter: Callable[..., Any] | None = None
         self.dtype: Any = tf.float32
 
     def reuse_variables(self) -> None:

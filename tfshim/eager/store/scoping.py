@@ -1,7 +1,8 @@
 """Opens variable scopes and name scopes by TF1's rules."""
 
 import contextlib
-from typing import Any, Callable, Iterator, Optional, Union
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import tensorflow as tf
 
@@ -23,12 +24,14 @@ def unique_scope_name(prefix: str) -> str:
     name, count = prefix, 0
     while position.times_opened.get(position.scope.full_name(name)):
         count += 1
-        name = "{}_{}".format(prefix, count)
+        name = f"{prefix}_{count}"
     return name
 
 
 @contextlib.contextmanager
-def name_scope(name: Optional[str], default_name: Optional[str] = None, values: Any = None) -> Iterator[str]:
+def name_scope(
+    name: str | None, default_name: str | None = None, values: Any = None
+) -> Iterator[str]:
     """Prefix the names of summaries and of `tf.Variable`s. A name that is taken gets a number."""
     store = current()
     position = store.this_pass.position
@@ -46,14 +49,14 @@ def name_scope(name: Optional[str], default_name: Optional[str] = None, values: 
 
 @contextlib.contextmanager
 def variable_scope(
-    name_or_scope: Union[str, VariableScope, None],
-    default_name: Optional[str] = None,
+    name_or_scope: str | VariableScope | None,
+    default_name: str | None = None,
     values: Any = None,
     initializer: Any = None,
     regularizer: Any = None,
     caching_device: Any = None,
     partitioner: Any = None,
-    custom_getter: Optional[Callable[..., Any]] = None,
+    custom_getter: Callable[..., Any] | None = None,
     reuse: Any = None,
     dtype: Any = None,
     use_resource: Any = None,
@@ -72,15 +75,29 @@ def variable_scope(
             raise ValueError("reuse=True cannot be used without a name_or_scope")
         name_or_scope, label = unique_scope_name(default_name), default_name
     else:
-        label = name_or_scope if isinstance(name_or_scope, str) else name_or_scope.name.split("/")[-1]
+        label = (
+            name_or_scope
+            if isinstance(name_or_scope, str)
+            else name_or_scope.name.split("/")[-1]
+        )
 
     if isinstance(name_or_scope, str):
         scope, opened_before = outer.renamed(outer.full_name(name_or_scope)), None
     else:
-        scope, opened_before = name_or_scope.renamed(name_or_scope.name), dict(position.times_opened)
+        scope, opened_before = (
+            name_or_scope.renamed(name_or_scope.name),
+            dict(position.times_opened),
+        )
     scope.reuse = reuse or scope.reuse
-    given = {"initializer": initializer, "regularizer": regularizer, "dtype": dtype, "constraint": constraint}
-    vars(scope).update((key, value) for key, value in given.items() if value is not None)
+    given = {
+        "initializer": initializer,
+        "regularizer": regularizer,
+        "dtype": dtype,
+        "constraint": constraint,
+    }
+    vars(scope).update(
+        (key, value) for key, value in given.items() if value is not None
+    )
     if custom_getter is not None:
         scope.custom_getter = _chained(custom_getter, scope.custom_getter)
 
@@ -98,11 +115,17 @@ def variable_scope(
             # Forgetting the inner scopes is what makes a reopened scope find `dense`, not `dense_1`.
             if opened_before is None:
                 inner = scope.name + "/"
-                opened_before = {k: n for k, n in position.times_opened.items() if not k.startswith(inner)}
+                opened_before = {
+                    k: n
+                    for k, n in position.times_opened.items()
+                    if not k.startswith(inner)
+                }
             position.times_opened = opened_before
 
 
-def _chained(inner: Callable[..., Any], outer: Optional[Callable[..., Any]]) -> Callable[..., Any]:
+def _chained(
+    inner: Callable[..., Any], outer: Callable[..., Any] | None
+) -> Callable[..., Any]:
     if outer is None:
         return inner
 

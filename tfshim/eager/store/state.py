@@ -2,7 +2,8 @@
 
 import contextlib
 import threading
-from typing import Any, Callable, Dict, Iterator, List, Optional, Set
+from collections.abc import Callable, Iterator
+from typing import Any
 
 from tfshim.eager.store.scope import VariableScope
 
@@ -20,7 +21,7 @@ class Position(threading.local):
     def __init__(self) -> None:
         self.scope = VariableScope("")
         self.name_scope = ""
-        self.times_opened: Dict[str, int] = {}
+        self.times_opened: dict[str, int] = {}
 
 
 class Pass:
@@ -28,36 +29,37 @@ class Pass:
 
     def __init__(self) -> None:
         self.position = Position()
-        self.names_in_use: Dict[str, int] = {}
-        self.shared: Set[str] = set()
-        self.collections: Dict[Any, List[Any]] = {}
+        self.names_in_use: dict[str, int] = {}
+        self.shared: set[str] = set()
+        self.collections: dict[Any, list[Any]] = {}
 
 
 class Store:
     """Makes each named variable once, however often the code that asks for it runs."""
 
     def __init__(self) -> None:
-        self.by_name: Dict[str, Any] = {}
-        self.initial_values: Dict[str, Callable[[], Any]] = {}
-        self.initialized: Set[str] = set()
+        self.by_name: dict[str, Any] = {}
+        self.initial_values: dict[str, Callable[[], Any]] = {}
+        self.initialized: set[str] = set()
+        self.adopted: dict[int, Any] = {}
         self.has_several_owners = False
         self.lock = threading.RLock()
-        self.trace: Any = None
+        self.recording: Any = None
         self._first_pass = Pass()
         self._thread = threading.local()
 
     @property
-    def variables(self) -> List[Any]:
+    def variables(self) -> list[Any]:
         """Every variable, oldest first."""
         return list(self.by_name.values())
 
     @property
-    def trainable_variables(self) -> List[Any]:
+    def trainable_variables(self) -> list[Any]:
         return [variable for variable in self.variables if variable.trainable]
 
     @property
     def this_pass(self) -> Pass:
-        latest: Optional[Pass] = getattr(self._thread, "latest", None)
+        latest: Pass | None = getattr(self._thread, "latest", None)
         return latest or self._first_pass
 
     @contextlib.contextmanager
@@ -87,15 +89,15 @@ class Store:
             in_use[name.lower()] = count + 1
             if not count:
                 return name
-            while "{}_{}".format(name.lower(), count) in in_use:
+            while f"{name.lower()}_{count}" in in_use:
                 count += 1
-            in_use["{}_{}".format(name.lower(), count)] = 1
-            return "{}_{}".format(name, count)
+            in_use[f"{name.lower()}_{count}"] = 1
+            return f"{name}_{count}"
 
 
 class _Stack(threading.local):
     def __init__(self) -> None:
-        self.stores: List[Store] = []
+        self.stores: list[Store] = []
 
 
 _stack = _Stack()
@@ -107,8 +109,15 @@ def current() -> Store:
     return (_stack.stores or _process_wide)[-1]
 
 
+def is_entered() -> bool:
+    """Whether this thread has entered a store of its own."""
+    return bool(_stack.stores)
+
+
 def reset() -> None:
     """Give the process an empty store. Functions that exist keep their variables."""
     if _stack.stores:
-        raise AssertionError("store.reset() cannot be called while another store is entered")
+        raise AssertionError(
+            "store.reset() cannot be called while another store is entered"
+        )
     _process_wide[0] = Store()

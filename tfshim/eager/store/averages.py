@@ -1,0 +1,62 @@
+"""Moving averages of tensors, which TF2's class keeps only for variables."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import tensorflow as tf
+
+from tfshim.eager.store import variables
+from tfshim.eager.store.scoping import get_variable_scope
+from tfshim.eager.store.state import current
+
+
+class ExponentialMovingAverage(tf.train.ExponentialMovingAverage):  # type: ignore[misc]
+    """The average of a tensor starts at zero, and that of a variable at the variable's value."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._of_tensors: dict[int, tuple[Any, Any]] = {}
+
+    def apply(self, var_list: Iterable[Any] | None = None) -> Any:
+        values = list(
+            tf.compat.v1.trainable_variables() if var_list is None else var_list
+        )
+        updates = [
+            self._follow(value)
+            for value in values
+            if not isinstance(value, tf.Variable)
+        ]
+        return tf.group(
+            super().apply(
+                [value for value in values if isinstance(value, tf.Variable)]
+            ),
+            updates,
+        )
+
+    def average(self, var: Any) -> Any:
+        return (
+            self._of_tensors[id(var)][1]
+            if id(var) in self._of_tensors
+            else super().average(var)
+        )
+
+    def _follow(self, tensor: Any) -> Any:
+        if self._zero_debias:
+            raise NotImplementedError(
+                "The moving average of a tensor does not support zero_debias"
+            )
+        if id(tensor) not in self._of_tensors:
+            name = current().unique_name(
+                get_variable_scope().full_name(tensor.op.name + "/" + self.name)
+            )
+            created = variables.create(
+                name, lambda: tf.zeros(tensor.shape, tensor.dtype), trainable=False
+            )
+            variables.collect(created)
+            self._of_tensors[id(tensor)] = tensor, created
+        average = self.average(tensor)
+        decay = tf.cast(self._decay, tensor.dtype)
+        if self._num_updates is not None:
+            count = tf.cast(self._num_updates, tensor.dtype)
+            decay = tf.minimum(decay, (1.0 + count) / (10.0 + count))
+        return average.assign_sub((average - tensor) * (1.0 - decay), read_value=False)

@@ -1,0 +1,208 @@
+"""`trace`: runs building code once, as a function of its inputs, and keeps its operations."""
+
+import contextlib
+import re
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import tensorflow as tf
+from tensorflow.python.eager import context
+from tensorflow.python.framework.func_graph import FuncGraph
+
+from tfshim.eager.store import state, variables
+from tfshim.eager.store.scoping import get_variable_scope, name_scope
+from tfshim.eager.store.slicing import Slice
+from tfshim.eager.store.state import Store, current
+
+
+class OptionalSpec(tf.TensorSpec):  # type: ignore[misc]
+    """The spec of an argument that may be left out."""
+
+    def __init__(self, input: Any, shape: Any, name: str | None = None) -> None:
+        dtype = (
+            input.dtype if tf.is_tensor(input) else tf.convert_to_tensor(input).dtype
+        )
+        super().__init__(shape, dtype, name)
+        self.default = input
+
+
+def trace(*build: Callable[..., Any], **inputs: Any) -> Any:
+    """Call `build(**inputs)` now, with a symbolic tensor for each `tf.TensorSpec`, and return its result.
+
+    Nothing is computed and no variable changes until a `store.function` that needs it is called.
+    One spec object stands for one argument, in however many traces it takes part.
+    """
+    (function,) = build
+    recording = Recording.of(current())
+    with recording.opened():
+        return function(
+            **{name: recording.symbolic(value) for name, value in inputs.items()}
+        )
+
+
+class _Graph(FuncGraph):  # type: ignore[misc]
+    def __init__(self, store: Store) -> None:
+        # TensorFlow's own optimizers, losses and summaries then see the store's collections.
+        super().__init__("store", collections=store.this_pass.collections)
+        self.store = store
+
+    def watch_variable(self, variable: Any) -> None:
+        """A Keras model that was built elsewhere joins the collections when it is first used."""
+        super().watch_variable(variable)
+        variables.adopt(self.store, variable)
+
+
+class Recording:
+    """The operations that all traces of one store have made."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.graph = _Graph(store)
+        self.times_copied: dict[str, int] = {}
+        self.functions: dict[tuple[Any, ...], tuple[Any, ...]] = {}
+        self._arguments: dict[int, tuple[Any, Any]] = {}
+        self._global_seed = self.graph.seed
+        self._thread = threading.local()
+
+    @classmethod
+    def of(cls, store: Store) -> "Recording":
+        with store.lock:
+            if store.recording is None:
+                with tf.init_scope():
+                    if not tf.executing_eagerly():
+                        raise RuntimeError(
+                            "Lifted code needs eager execution: start with `import tfshim.tf2`"
+                        )
+                    store.recording = cls(store)
+            recording: Recording = store.recording
+            return recording
+
+    def is_open(self) -> bool:
+        return getattr(self._thread, "is_open", False) and not tf.executing_eagerly()
+
+    @contextlib.contextmanager
+    def opened(self) -> Iterator[None]:
+        if self.is_open():
+            yield
+            return
+        with self.store.lock, tf.variable_creator_scope(self._create_variable):
+            if context.global_seed() != self._global_seed:
+                self.graph.seed = self._global_seed = context.global_seed()
+            was_open, self._thread.is_open = (
+                getattr(self._thread, "is_open", False),
+                True,
+            )
+            try:
+                with (
+                    self.graph.as_default(),
+                    name_scope(self.store.this_pass.position.name_scope),
+                ):
+                    yield
+            finally:
+                self._thread.is_open = was_open
+
+    @contextlib.contextmanager
+    def at_top_level(self) -> Iterator[None]:
+        """Leave any `tf.cond`, loop or control dependency that is being built."""
+        with (
+            self.store.lock,
+            tf.Graph.as_default(self.graph),
+            self.graph.control_dependencies(None),
+        ):
+            yield
+
+    def symbolic(self, value: Any) -> Any:
+        """`value` with a tensor in place of each spec. What holds no spec is passed on untouched."""
+        if _is_spec(value):
+            return self._argument(value)
+        if not isinstance(value, (list, tuple, dict)):
+            return value
+        items = list(value.values() if isinstance(value, dict) else value)
+        converted = [self.symbolic(item) for item in items]
+        if all(new is old for new, old in zip(converted, items)):
+            return value
+        if isinstance(value, dict):
+            return type(value)(zip(value, converted))
+        return (
+            type(value)(*converted)
+            if hasattr(value, "_fields")
+            else type(value)(converted)
+        )
+
+    def _argument(self, spec: Any) -> Any:
+        with self.at_top_level():
+            if id(spec) not in self._arguments:
+                name = spec.name if isinstance(spec, tf.TensorSpec) else None
+                if isinstance(spec, OptionalSpec):
+                    tensor = tf.raw_ops.PlaceholderWithDefault(
+                        input=spec.default, shape=spec.shape, name=name
+                    )
+                else:
+                    tensor = tf.raw_ops.Placeholder(
+                        dtype=tf.as_dtype(spec.dtype), shape=spec.shape, name=name
+                    )
+                # The spec is kept so that its id stays its own.
+                self._arguments[id(spec)] = spec, tensor
+            return self._arguments[id(spec)][1]
+
+    def evaluator(self, build: Callable[[], Any]) -> Callable[[], Any]:
+        """Trace an initial value, and return a function that draws it."""
+        with self.at_top_level():
+            tensor = build()
+        if tensor.op.type == "Const":
+            return lambda: tf.constant(tf.get_static_value(tensor), tensor.dtype)
+        return lambda: Slice(self.graph, [tensor], []).evaluate()[0]
+
+    def _create_variable(self, _next_creator: Any, **arguments: Any) -> Any:
+        """Put the variables of `tf.Variable`, Keras layers and optimizers into the store."""
+        name = arguments.get("name") or "Variable"
+        if name.endswith("/"):
+            # A slot. TensorFlow numbers them over the whole process; TF1 did so for each graph.
+            full_name = get_variable_scope().full_name(re.sub(r"(_\d+)?/$", "", name))
+        else:
+            prefix = (
+                context.context().scope_name
+                if tf.executing_eagerly()
+                else _graph_name_scope()
+            )
+            full_name = prefix + name
+        options = {
+            key: arguments[key]
+            for key in ("constraint", "shape")
+            if arguments.get(key) is not None
+        }
+        if arguments.get("validate_shape") is False:
+            options["shape"] = tf.TensorShape(None)
+        trainable = arguments.get("trainable")
+        variable = variables.create(
+            self.store.unique_name(full_name),
+            arguments["initial_value"],
+            trainable is None or trainable,
+            arguments.get("dtype"),
+            **options,
+        )
+        keys: list[Any] = arguments.get("collections") or [state.GLOBAL_VARIABLES]
+        variables.collect(variable, keys)
+        return variable
+
+
+def _graph_name_scope() -> str:
+    scope = tf.compat.v1.get_default_graph().get_name_scope()
+    return scope + "/" if scope else ""
+
+
+def _is_spec(value: Any) -> bool:
+    """The input of a Keras model describes a tensor just as a spec does."""
+    if isinstance(value, tf.TensorSpec) or type(value).__name__ == "KerasTensor":
+        return True
+    return hasattr(value, "_keras_history") and not isinstance(
+        getattr(value, "graph", None), _Graph
+    )
+
+
+def set_random_seed(seed: int | None) -> None:
+    """Seed eager operations and traced ones alike, from inside a trace or outside."""
+    with tf.init_scope():
+        tf.compat.v1.set_random_seed(seed)
+    tf.compat.v1.set_random_seed(seed)

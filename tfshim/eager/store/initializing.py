@@ -1,0 +1,45 @@
+"""Sets variables back to their initial values."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import tensorflow as tf
+
+from tfshim.eager.store.collected import global_variables
+from tfshim.eager.store.state import current
+
+
+class Initializer:
+    """Calling it draws new initial values for `variables`: by default, the global ones that exist now."""
+
+    def __init__(self, variables: Iterable[Any] | None = None) -> None:
+        self._store = current()
+        self._is_global = variables is None
+        self._variables = global_variables() if variables is None else list(variables)
+
+    def __call__(self, only_new: bool = False) -> None:
+        """With `only_new`, leave alone the variables that an earlier call has initialized.
+
+        That is for objects that each had a session of their own, and so could not disturb one another.
+        """
+        store = self._store
+        if self._is_global and store.has_several_owners and not only_new:
+            raise RuntimeError(
+                "Several objects keep their variables in this store, and this would reset them all. "
+                "Pass the variables to initialize, or build each object under `store.Store().as_default()`."
+            )
+        wanted = {id(variable) for variable in self._variables}
+        with store.lock, tf.init_scope():
+            for name, variable in store.by_name.items():
+                if id(variable) not in wanted:
+                    continue
+                if only_new and name in store.initialized:
+                    store.has_several_owners = True
+                else:
+                    variable.assign(store.initial_values[name]())
+                    store.initialized.add(name)
+
+
+def initialize(variables: Iterable[Any] | None = None, only_new: bool = False) -> None:
+    """Draw new initial values for `variables`, or for all global variables."""
+    Initializer(variables)(only_new)
