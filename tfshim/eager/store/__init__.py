@@ -26,12 +26,7 @@ from tfshim.eager.store.scoping import (
     variable_scope,
 )
 from tfshim.eager.store.state import Store, current, is_entered, reset
-from tfshim.eager.store.variables import (
-    get_global_step,
-    get_or_create_global_step,
-    get_variable,
-    variable,
-)
+from tfshim.eager.store.variables import get_global_step, get_or_create_global_step, get_variable, variable
 
 __all__ = [
     "AUTO_REUSE",

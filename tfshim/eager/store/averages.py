@@ -1,7 +1,6 @@
 """Moving averages of tensors, which TF2's class keeps only for variables."""
 
-from collections.abc import Iterable
-from typing import Any
+from typing import Any, Dict, Iterable, Optional, Tuple
 
 import tensorflow as tf
 
@@ -15,43 +14,22 @@ class ExponentialMovingAverage(tf.train.ExponentialMovingAverage):  # type: igno
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self._of_tensors: dict[int, tuple[Any, Any]] = {}
+        self._of_tensors: Dict[int, Tuple[Any, Any]] = {}
 
-    def apply(self, var_list: Iterable[Any] | None = None) -> Any:
-        values = list(
-            tf.compat.v1.trainable_variables() if var_list is None else var_list
-        )
-        updates = [
-            self._follow(value)
-            for value in values
-            if not isinstance(value, tf.Variable)
-        ]
-        return tf.group(
-            super().apply(
-                [value for value in values if isinstance(value, tf.Variable)]
-            ),
-            updates,
-        )
+    def apply(self, var_list: Optional[Iterable[Any]] = None) -> Any:
+        values = list(tf.compat.v1.trainable_variables() if var_list is None else var_list)
+        updates = [self._follow(value) for value in values if not isinstance(value, tf.Variable)]
+        return tf.group(super().apply([value for value in values if isinstance(value, tf.Variable)]), updates)
 
     def average(self, var: Any) -> Any:
-        return (
-            self._of_tensors[id(var)][1]
-            if id(var) in self._of_tensors
-            else super().average(var)
-        )
+        return self._of_tensors[id(var)][1] if id(var) in self._of_tensors else super().average(var)
 
     def _follow(self, tensor: Any) -> Any:
         if self._zero_debias:
-            raise NotImplementedError(
-                "The moving average of a tensor does not support zero_debias"
-            )
+            raise NotImplementedError("The moving average of a tensor does not support zero_debias")
         if id(tensor) not in self._of_tensors:
-            name = current().unique_name(
-                get_variable_scope().full_name(tensor.op.name + "/" + self.name)
-            )
-            created = variables.create(
-                name, lambda: tf.zeros(tensor.shape, tensor.dtype), trainable=False
-            )
+            name = current().unique_name(get_variable_scope().full_name(tensor.op.name + "/" + self.name))
+            created = variables.create(name, lambda: tf.zeros(tensor.shape, tensor.dtype), trainable=False)
             variables.collect(created)
             self._of_tensors[id(tensor)] = tensor, created
         average = self.average(tensor)

@@ -3,8 +3,7 @@
 import contextlib
 import re
 import threading
-from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, Callable, Dict, Iterator, List, Optional, Tuple
 
 import tensorflow as tf
 from tensorflow.python.eager import context
@@ -19,10 +18,8 @@ from tfshim.eager.store.state import Store, current
 class OptionalSpec(tf.TensorSpec):  # type: ignore[misc]
     """The spec of an argument that may be left out."""
 
-    def __init__(self, input: Any, shape: Any, name: str | None = None) -> None:
-        dtype = (
-            input.dtype if tf.is_tensor(input) else tf.convert_to_tensor(input).dtype
-        )
+    def __init__(self, input: Any, shape: Any, name: Optional[str] = None) -> None:
+        dtype = input.dtype if tf.is_tensor(input) else tf.convert_to_tensor(input).dtype
         super().__init__(shape, dtype, name)
         self.default = input
 
@@ -36,9 +33,7 @@ def trace(*build: Callable[..., Any], **inputs: Any) -> Any:
     (function,) = build
     recording = Recording.of(current())
     with recording.opened():
-        return function(
-            **{name: recording.symbolic(value) for name, value in inputs.items()}
-        )
+        return function(**{name: recording.symbolic(value) for name, value in inputs.items()})
 
 
 class _Graph(FuncGraph):  # type: ignore[misc]
@@ -59,9 +54,9 @@ class Recording:
     def __init__(self, store: Store) -> None:
         self.store = store
         self.graph = _Graph(store)
-        self.times_copied: dict[str, int] = {}
-        self.functions: dict[tuple[Any, ...], tuple[Any, ...]] = {}
-        self._arguments: dict[int, tuple[Any, Any]] = {}
+        self.times_copied: Dict[str, int] = {}
+        self.functions: Dict[Tuple[Any, ...], Tuple[Any, ...]] = {}
+        self._arguments: Dict[int, Tuple[Any, Any]] = {}
         self._global_seed = self.graph.seed
         self._thread = threading.local()
 
@@ -89,15 +84,9 @@ class Recording:
         with self.store.lock, tf.variable_creator_scope(self._create_variable):
             if context.global_seed() != self._global_seed:
                 self.graph.seed = self._global_seed = context.global_seed()
-            was_open, self._thread.is_open = (
-                getattr(self._thread, "is_open", False),
-                True,
-            )
+            was_open, self._thread.is_open = (getattr(self._thread, "is_open", False), True)
             try:
-                with (
-                    self.graph.as_default(),
-                    name_scope(self.store.this_pass.position.name_scope),
-                ):
+                with self.graph.as_default(), name_scope(self.store.this_pass.position.name_scope):
                     yield
             finally:
                 self._thread.is_open = was_open
@@ -105,11 +94,7 @@ class Recording:
     @contextlib.contextmanager
     def at_top_level(self) -> Iterator[None]:
         """Leave any `tf.cond`, loop or control dependency that is being built."""
-        with (
-            self.store.lock,
-            tf.Graph.as_default(self.graph),
-            self.graph.control_dependencies(None),
-        ):
+        with self.store.lock, tf.Graph.as_default(self.graph), self.graph.control_dependencies(None):
             yield
 
     def symbolic(self, value: Any) -> Any:
@@ -124,11 +109,7 @@ class Recording:
             return value
         if isinstance(value, dict):
             return type(value)(zip(value, converted))
-        return (
-            type(value)(*converted)
-            if hasattr(value, "_fields")
-            else type(value)(converted)
-        )
+        return type(value)(*converted) if hasattr(value, "_fields") else type(value)(converted)
 
     def _argument(self, spec: Any) -> Any:
         with self.at_top_level():
@@ -161,17 +142,9 @@ class Recording:
             # A slot. TensorFlow numbers them over the whole process; TF1 did so for each graph.
             full_name = get_variable_scope().full_name(re.sub(r"(_\d+)?/$", "", name))
         else:
-            prefix = (
-                context.context().scope_name
-                if tf.executing_eagerly()
-                else _graph_name_scope()
-            )
+            prefix = context.context().scope_name if tf.executing_eagerly() else _graph_name_scope()
             full_name = prefix + name
-        options = {
-            key: arguments[key]
-            for key in ("constraint", "shape")
-            if arguments.get(key) is not None
-        }
+        options = {key: arguments[key] for key in ("constraint", "shape") if arguments.get(key) is not None}
         if arguments.get("validate_shape") is False:
             options["shape"] = tf.TensorShape(None)
         trainable = arguments.get("trainable")
@@ -182,7 +155,7 @@ class Recording:
             arguments.get("dtype"),
             **options,
         )
-        keys: list[Any] = arguments.get("collections") or [state.GLOBAL_VARIABLES]
+        keys: List[Any] = arguments.get("collections") or [state.GLOBAL_VARIABLES]
         variables.collect(variable, keys)
         return variable
 
@@ -196,12 +169,10 @@ def _is_spec(value: Any) -> bool:
     """The input of a Keras model describes a tensor just as a spec does."""
     if isinstance(value, tf.TensorSpec) or type(value).__name__ == "KerasTensor":
         return True
-    return hasattr(value, "_keras_history") and not isinstance(
-        getattr(value, "graph", None), _Graph
-    )
+    return hasattr(value, "_keras_history") and not isinstance(getattr(value, "graph", None), _Graph)
 
 
-def set_random_seed(seed: int | None) -> None:
+def set_random_seed(seed: Optional[int]) -> None:
     """Seed eager operations and traced ones alike, from inside a trace or outside."""
     with tf.init_scope():
         tf.compat.v1.set_random_seed(seed)

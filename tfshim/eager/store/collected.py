@@ -1,8 +1,7 @@
 """Collections: the lists of variables, losses and updates that building code fills and filters."""
 
 import re
-from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, Callable, Iterable, List, Optional
 
 import tensorflow as tf
 
@@ -24,7 +23,7 @@ def is_tracing() -> bool:
     return recording is not None and recording.is_open()
 
 
-def get_collection_ref(key: Any) -> list[Any]:
+def get_collection_ref(key: Any) -> List[Any]:
     return current().this_pass.collections.setdefault(key, [])
 
 
@@ -39,27 +38,23 @@ def add_to_collections(names: Iterable[Any], value: Any) -> None:
         add_to_collection(name, value)
 
 
-def get_collection(key: Any, scope: str | None = None) -> list[Any]:
+def get_collection(key: Any, scope: Optional[str] = None) -> List[Any]:
     """The collection's items whose name starts with a match of the regular expression `scope`."""
     items = get_collection_ref(key)
     if scope is not None:
-        items = [
-            item
-            for item in items
-            if hasattr(item, "name") and re.match(scope, item.name)
-        ]
+        items = [item for item in items if hasattr(item, "name") and re.match(scope, item.name)]
     return [item.value if isinstance(item, Collected) else item for item in items]
 
 
-def global_variables(scope: str | None = None) -> list[Any]:
+def global_variables(scope: Optional[str] = None) -> List[Any]:
     return get_collection(state.GLOBAL_VARIABLES, scope)
 
 
-def local_variables(scope: str | None = None) -> list[Any]:
+def local_variables(scope: Optional[str] = None) -> List[Any]:
     return get_collection(state.LOCAL_VARIABLES, scope)
 
 
-def trainable_variables(scope: str | None = None) -> list[Any]:
+def trainable_variables(scope: Optional[str] = None) -> List[Any]:
     return get_collection(state.TRAINABLE_VARIABLES, scope)
 
 
@@ -72,12 +67,10 @@ def add_update(update: Callable[[], Any], collection: Any = state.UPDATE_OPS) ->
     if is_tracing():
         add_to_collection(collection, tf.group(update()))
     else:
-        add_to_collection(
-            collection, Collected(current().this_pass.position.name_scope, update)
-        )
+        add_to_collection(collection, Collected(current().this_pass.position.name_scope, update))
 
 
-def apply_updates(scope: str | None = None) -> None:
+def apply_updates(scope: Optional[str] = None) -> None:
     """Carry out the updates that this pass has registered."""
     for update in get_collection(state.UPDATE_OPS, scope):
         update()

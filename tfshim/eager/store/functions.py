@@ -1,7 +1,6 @@
 """`function`: a traced function with named arguments, made of what its outputs need."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, Dict, Iterator, List, Optional, Sequence, Tuple
 
 import tensorflow as tf
 
@@ -26,22 +25,16 @@ def function(*outputs: Any, **inputs: Any) -> "Function":
 class Function:
     """Takes its arguments by name or in order. Those that the outputs do not need may be left out."""
 
-    def __init__(self, outputs: Any, inputs: dict[str, Any]) -> None:
+    def __init__(self, outputs: Any, inputs: Dict[str, Any]) -> None:
         self._leaves = tf.nest.flatten(outputs)
         self._structure = tf.nest.pack_sequence_as(outputs, [None] * len(self._leaves))
         graphs = [getattr(_graph_of(leaf), "store", None) for leaf in self._leaves]
         self._recording = Recording.of(next(filter(None, graphs), current()))
-        self._inputs = {
-            name: self._recording.symbolic(value) for name, value in inputs.items()
-        }
+        self._inputs = {name: self._recording.symbolic(value) for name, value in inputs.items()}
         self._names = list(inputs)
-        self._is_flat = not any(
-            isinstance(value, (list, tuple)) for value in self._inputs.values()
-        )
-        self._initializers = [
-            leaf for leaf in self._leaves if isinstance(leaf, Initializer)
-        ]
-        self._with_all_arguments: Traced | None = None
+        self._is_flat = not any(isinstance(value, (list, tuple)) for value in self._inputs.values())
+        self._initializers = [leaf for leaf in self._leaves if isinstance(leaf, Initializer)]
+        self._with_all_arguments: Optional[Traced] = None
 
     def __call__(*args: Any, **named: Any) -> Any:
         # `self` is taken from args so that an argument may have any name.
@@ -65,24 +58,15 @@ class Function:
             for item in _pairs(name, self._inputs[name], named[name])
         ]
         # Of two values for one tensor the last counts, as in a dict.
-        given = list(
-            {
-                id(tensor): (name, tensor, value) for name, tensor, value in given
-            }.values()
-        )
+        given = list({id(tensor): (name, tensor, value) for name, tensor, value in given}.values())
         traced = self._traced({name: tensor for name, tensor, _ in given})
         if self._is_flat and len(given) == len(self._names):
             self._with_all_arguments = traced
         return traced(*(value for _, _, value in given))
 
-    def _traced(self, inputs: dict[str, Any]) -> Traced:
+    def _traced(self, inputs: Dict[str, Any]) -> Traced:
         recording = self._recording
-        key = (
-            repr(self._structure),
-            *map(id, self._leaves),
-            *inputs,
-            *map(id, inputs.values()),
-        )
+        key = (repr(self._structure), *map(id, self._leaves), *inputs, *map(id, inputs.values()))
         if key not in recording.functions:
             with recording.store.lock, tf.init_scope():
                 if key not in recording.functions:
@@ -91,47 +75,27 @@ class Function:
         traced: Traced = recording.functions[key][0]
         return traced
 
-    def _trace(self, inputs: dict[str, Any]) -> Traced:
+    def _trace(self, inputs: Dict[str, Any]) -> Traced:
         recording = self._recording
         for name, value in inputs.items():
-            if (
-                not isinstance(value, tf.Variable)
-                and _graph_of(value) is not recording.graph
-            ):
-                raise TypeError(
-                    f"The input {name!r} is not a spec or a tensor of this store: {value!r}"
-                )
+            if not isinstance(value, tf.Variable) and _graph_of(value) is not recording.graph:
+                raise TypeError(f"The input {name!r} is not a spec or a tensor of this store: {value!r}")
         parts = [self._parts(leaf) for leaf in self._leaves]
-        needed = Slice(
-            recording.graph,
-            [part for some in parts for part in some],
-            list(inputs.values()),
-        )
+        needed = Slice(recording.graph, [part for some in parts for part in some], list(inputs.values()))
 
         def lifted(**arguments: Any) -> Any:
-            copies = iter(
-                needed.copy(
-                    [arguments[name] for name in inputs], recording.times_copied
-                )
-            )
+            copies = iter(needed.copy([arguments[name] for name in inputs], recording.times_copied))
             results = [
-                _rebuilt(leaf, [next(copies) for _ in some])
-                for leaf, some in zip(self._leaves, parts)
+                _rebuilt(leaf, [next(copies) for _ in some]) for leaf, some in zip(self._leaves, parts)
             ]
             return tf.nest.pack_sequence_as(self._structure, results)
 
-        return Traced(
-            lifted,
-            {name: tf.TensorSpec(x.shape, x.dtype) for name, x in inputs.items()},
-            False,
-        )
+        return Traced(lifted, {name: tf.TensorSpec(x.shape, x.dtype) for name, x in inputs.items()}, False)
 
-    def _parts(self, leaf: Any) -> list[Any]:
+    def _parts(self, leaf: Any) -> List[Any]:
         """The tensors and operations of the trace that make up one output."""
         recording = self._recording
-        if isinstance(leaf, Initializer) or (
-            isinstance(leaf, tf.Variable) and _graph_of(leaf) is None
-        ):
+        if isinstance(leaf, Initializer) or (isinstance(leaf, tf.Variable) and _graph_of(leaf) is None):
             return []
         if isinstance(leaf, tf.TensorSpec):
             return [recording.symbolic(leaf)]
@@ -140,15 +104,9 @@ class Function:
                 f"An output must be made under store.trace of one store, but this is not: {leaf!r}"
             )
         if isinstance(leaf, (tf.IndexedSlices, tf.SparseTensor)):
-            return [
-                part
-                for part in (leaf.values, leaf.indices, leaf.dense_shape)
-                if part is not None
-            ]
+            return [part for part in (leaf.values, leaf.indices, leaf.dense_shape) if part is not None]
         with recording.at_top_level():
-            return [
-                leaf if isinstance(leaf, tf.Operation) else tf.convert_to_tensor(leaf)
-            ]
+            return [leaf if isinstance(leaf, tf.Operation) else tf.convert_to_tensor(leaf)]
 
 
 def _graph_of(value: Any) -> Any:
@@ -169,7 +127,7 @@ def _rebuilt(leaf: Any, parts: Sequence[Any]) -> Any:
     return leaf if isinstance(leaf, tf.Variable) else None
 
 
-def _pairs(name: str, tensors: Any, values: Any) -> Iterator[tuple[str, Any, Any]]:
+def _pairs(name: str, tensors: Any, values: Any) -> Iterator[Tuple[str, Any, Any]]:
     if isinstance(tensors, (list, tuple)):
         for index, (tensor, value) in enumerate(zip(tensors, values)):
             yield from _pairs(f"{name}_{index}", tensor, value)

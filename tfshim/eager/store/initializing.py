@@ -1,7 +1,6 @@
 """Sets variables back to their initial values."""
 
-from collections.abc import Iterable
-from typing import Any
+from typing import Any, Iterable, Optional
 
 import tensorflow as tf
 
@@ -12,7 +11,7 @@ from tfshim.eager.store.state import current
 class Initializer:
     """Calling it draws new initial values for `variables`: by default, the global ones that exist now."""
 
-    def __init__(self, variables: Iterable[Any] | None = None) -> None:
+    def __init__(self, variables: Optional[Iterable[Any]] = None) -> None:
         self._store = current()
         self._is_global = variables is None
         self._variables = global_variables() if variables is None else list(variables)
@@ -40,6 +39,6 @@ class Initializer:
                     store.initialized.add(name)
 
 
-def initialize(variables: Iterable[Any] | None = None, only_new: bool = False) -> None:
+def initialize(variables: Optional[Iterable[Any]] = None, only_new: bool = False) -> None:
     """Draw new initial values for `variables`, or for all global variables."""
     Initializer(variables)(only_new)

@@ -1,8 +1,7 @@
 """The settings that a variable scope hands to the variables made in it."""
 
 import copy
-from collections.abc import Callable
-from typing import Any
+from typing import Any, Callable, Optional
 
 import tensorflow as tf
 
@@ -19,7 +18,7 @@ class VariableScope:
         self.initializer: Any = None
         self.regularizer: Any = None
         self.constraint: Any = None
-        self.custom_getter: Callable[..., Any] | None = None
+        self.custom_getter: Optional[Callable[..., Any]] = None
         self.dtype: Any = tf.float32
 
     def reuse_variables(self) -> None:

@@ -1,8 +1,7 @@
 """Opens variable scopes and name scopes by TF1's rules."""
 
 import contextlib
-from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, Callable, Iterator, Optional, Union
 
 import tensorflow as tf
 
@@ -29,9 +28,7 @@ def unique_scope_name(prefix: str) -> str:
 
 
 @contextlib.contextmanager
-def name_scope(
-    name: str | None, default_name: str | None = None, values: Any = None
-) -> Iterator[str]:
+def name_scope(name: Optional[str], default_name: Optional[str] = None, values: Any = None) -> Iterator[str]:
     """Prefix the names of summaries and of `tf.Variable`s. A name that is taken gets a number."""
     store = current()
     position = store.this_pass.position
@@ -49,14 +46,14 @@ def name_scope(
 
 @contextlib.contextmanager
 def variable_scope(
-    name_or_scope: str | VariableScope | None,
-    default_name: str | None = None,
+    name_or_scope: Union[str, VariableScope, None],
+    default_name: Optional[str] = None,
     values: Any = None,
     initializer: Any = None,
     regularizer: Any = None,
     caching_device: Any = None,
     partitioner: Any = None,
-    custom_getter: Callable[..., Any] | None = None,
+    custom_getter: Optional[Callable[..., Any]] = None,
     reuse: Any = None,
     dtype: Any = None,
     use_resource: Any = None,
@@ -75,29 +72,15 @@ def variable_scope(
             raise ValueError("reuse=True cannot be used without a name_or_scope")
         name_or_scope, label = unique_scope_name(default_name), default_name
     else:
-        label = (
-            name_or_scope
-            if isinstance(name_or_scope, str)
-            else name_or_scope.name.split("/")[-1]
-        )
+        label = name_or_scope if isinstance(name_or_scope, str) else name_or_scope.name.split("/")[-1]
 
     if isinstance(name_or_scope, str):
         scope, opened_before = outer.renamed(outer.full_name(name_or_scope)), None
     else:
-        scope, opened_before = (
-            name_or_scope.renamed(name_or_scope.name),
-            dict(position.times_opened),
-        )
+        scope, opened_before = (name_or_scope.renamed(name_or_scope.name), dict(position.times_opened))
     scope.reuse = reuse or scope.reuse
-    given = {
-        "initializer": initializer,
-        "regularizer": regularizer,
-        "dtype": dtype,
-        "constraint": constraint,
-    }
-    vars(scope).update(
-        (key, value) for key, value in given.items() if value is not None
-    )
+    given = {"initializer": initializer, "regularizer": regularizer, "dtype": dtype, "constraint": constraint}
+    vars(scope).update((key, value) for key, value in given.items() if value is not None)
     if custom_getter is not None:
         scope.custom_getter = _chained(custom_getter, scope.custom_getter)
 
@@ -115,17 +98,11 @@ def variable_scope(
             # Forgetting the inner scopes is what makes a reopened scope find `dense`, not `dense_1`.
             if opened_before is None:
                 inner = scope.name + "/"
-                opened_before = {
-                    k: n
-                    for k, n in position.times_opened.items()
-                    if not k.startswith(inner)
-                }
+                opened_before = {k: n for k, n in position.times_opened.items() if not k.startswith(inner)}
             position.times_opened = opened_before
 
 
-def _chained(
-    inner: Callable[..., Any], outer: Callable[..., Any] | None
-) -> Callable[..., Any]:
+def _chained(inner: Callable[..., Any], outer: Optional[Callable[..., Any]]) -> Callable[..., Any]:
     if outer is None:
         return inner
 

@@ -1,7 +1,6 @@
 """Copies out of a trace just the operations that some outputs need, once each."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, Dict, Iterator, List, Optional, Sequence, Set
 
 import tensorflow as tf
 
@@ -19,29 +18,21 @@ _READS = (
 class Slice:
     """What `outputs` (tensors and operations) depend on, up to the tensors or variables in `inputs`."""
 
-    def __init__(
-        self, graph: Any, outputs: Sequence[Any], inputs: Sequence[Any]
-    ) -> None:
+    def __init__(self, graph: Any, outputs: Sequence[Any], inputs: Sequence[Any]) -> None:
         self._graph = graph
         self._outputs = outputs
         self._captured = {id(inner): outer for outer, inner in graph.captures}
         self._cuts = [self._cut_at(value) for value in inputs]
-        self._given = {
-            id(tensor) for tensors in self._cuts for tensor in tensors
-        } | set(self._captured)
+        self._given = {id(tensor) for tensors in self._cuts for tensor in tensors} | set(self._captured)
         self.operations = _reads_first(self._needed())
 
-    def _cut_at(self, value: Any) -> list[Any]:
+    def _cut_at(self, value: Any) -> List[Any]:
         if not isinstance(value, tf.Variable):
             return [value]
-        handles = [
-            inner for outer, inner in self._graph.captures if outer is value.handle
-        ]
+        handles = [inner for outer, inner in self._graph.captures if outer is value.handle]
         users = [op for handle in handles for op in handle.consumers()]
         if any(op.type != "ReadVariableOp" and op.type in _READS for op in users):
-            raise ValueError(
-                f"The variable {value.name} is read in parts, so it cannot be an argument"
-            )
+            raise ValueError(f"The variable {value.name} is read in parts, so it cannot be an argument")
         return [op.outputs[0] for op in users if op.type == "ReadVariableOp"]
 
     def _producers(self, values: Sequence[Any]) -> Iterator[Any]:
@@ -49,15 +40,13 @@ class Slice:
             if not isinstance(value, tf.Operation):
                 if id(value) not in self._given:
                     yield value.op
-            elif not value.outputs or any(
-                id(output) not in self._given for output in value.outputs
-            ):
+            elif not value.outputs or any(id(output) not in self._given for output in value.outputs):
                 yield value
 
-    def _needed(self) -> dict[Any, list[Any]]:
+    def _needed(self) -> Dict[Any, List[Any]]:
         """Each needed operation with those it waits for, which come before it."""
-        waits: dict[Any, list[Any]] = {}
-        done: dict[Any, list[Any]] = {}
+        waits: Dict[Any, List[Any]] = {}
+        done: Dict[Any, List[Any]] = {}
         stack = list(self._producers(self._outputs))[::-1]
         while stack:
             op = stack[-1]
@@ -69,21 +58,13 @@ class Slice:
                     f"No value was given for the argument {op.name!r}, of shape {op.outputs[0].shape}"
                 )
             waits[op] = list(self._producers([*op.inputs, *op.control_inputs]))
-            stack.extend(
-                before for before in reversed(waits[op]) if before not in waits
-            )
+            stack.extend(before for before in reversed(waits[op]) if before not in waits)
         return done
 
-    def copy(
-        self, arguments: Sequence[Any], times_copied: dict[str, int] | None = None
-    ) -> list[Any]:
+    def copy(self, arguments: Sequence[Any], times_copied: Optional[Dict[str, int]] = None) -> List[Any]:
         """Make the operations again in the function that is being traced. An operation's result is None."""
         target = tf.compat.v1.get_default_graph()
-        copies = {
-            id(tensor): value
-            for tensors, value in zip(self._cuts, arguments)
-            for tensor in tensors
-        }
+        copies = {id(tensor): value for tensors, value in zip(self._cuts, arguments) for tensor in tensors}
 
         def copy_of(tensor: Any) -> Any:
             if id(tensor) not in copies:
@@ -93,63 +74,38 @@ class Slice:
         for function in self._graph._functions.values():
             target._add_function(function)
         for op in self.operations:
-            attrs = {
-                key: value for key, value in op.node_def.attr.items() if key != "_class"
-            }
-            if (
-                times_copied is not None
-                and "seed2" in attrs
-                and (attrs["seed"].i or attrs["seed2"].i)
-            ):
+            attrs = {key: value for key, value in op.node_def.attr.items() if key != "_class"}
+            if times_copied is not None and "seed2" in attrs and (attrs["seed"].i or attrs["seed2"].i):
                 # One seeded operation had one stream. Its copies must not all draw the same numbers.
                 attrs["seed2"].i += times_copied.get(op.name, 0) * _SEED_STRIDE
                 times_copied[op.name] = times_copied.get(op.name, 0) + 1
             inputs = [copy_of(tensor) for tensor in op.inputs]
-            waits = [
-                copies[id(before)]
-                for before in op.control_inputs
-                if id(before) in copies
-            ]
+            waits = [copies[id(before)] for before in op.control_inputs if id(before) in copies]
             with target.control_dependencies(waits), target.device(op.device):
                 new = target.create_op(
-                    op.type,
-                    inputs,
-                    [out.dtype for out in op.outputs],
-                    name=op.name,
-                    attrs=attrs,
+                    op.type, inputs, [out.dtype for out in op.outputs], name=op.name, attrs=attrs
                 )
             copies[id(op)] = new
             for old_output, new_output in zip(op.outputs, new.outputs):
                 copies.setdefault(id(old_output), new_output)
-        return [
-            None if isinstance(output, tf.Operation) else copy_of(output)
-            for output in self._outputs
-        ]
+        return [None if isinstance(output, tf.Operation) else copy_of(output) for output in self._outputs]
 
     def evaluate(self) -> Any:
         with tf.init_scope():
-            return tf.function(
-                lambda: self.copy([]), autograph=False
-            ).get_concrete_function()()
+            return tf.function(lambda: self.copy([]), autograph=False).get_concrete_function()()
 
 
-def _reads_first(waits: dict[Any, list[Any]]) -> list[Any]:
+def _reads_first(waits: Dict[Any, List[Any]]) -> List[Any]:
     """Order operations so that each comes before every write that it does not wait for.
 
     A `tf.function` touches a variable in the order of its operations. So a loss beside its training
     step is the loss before the step, and two steps both start from the old weights.
     """
-    writes_before: dict[Any, int] = {}
-    writes: set[Any] = set()
+    writes_before: Dict[Any, int] = {}
+    writes: Set[Any] = set()
     for op, earlier in waits.items():
-        writes_before[op] = max(
-            [writes_before[other] + (other in writes) for other in earlier], default=0
-        )
-        if (
-            op.type not in _READS
-            and any(tensor.dtype == tf.resource for tensor in op.inputs)
-            and _writes(op)
-        ):
+        writes_before[op] = max([writes_before[other] + (other in writes) for other in earlier], default=0)
+        if op.type not in _READS and any(tensor.dtype == tf.resource for tensor in op.inputs) and _writes(op):
             writes.add(op)
     return sorted(waits, key=lambda op: (writes_before[op], op in writes))
 
@@ -165,15 +121,8 @@ def _body_writes(graph: Any, name: str) -> bool:
     function = graph._get_function(name)
     definition = getattr(function, "cached_definition", None) or function.definition
     for node in definition.node_def:
-        inner = [
-            f.name
-            for attr in node.attr.values()
-            for f in (attr.func, *attr.list.func)
-            if f.name
-        ]
-        if node.op.startswith(
-            ("Assign", "ResourceApply", "ResourceSparse", "ResourceScatter")
-        ):
+        inner = [f.name for attr in node.attr.values() for f in (attr.func, *attr.list.func) if f.name]
+        if node.op.startswith(("Assign", "ResourceApply", "ResourceSparse", "ResourceScatter")):
             return True
         if any(_body_writes(graph, other) for other in inner):
             return True

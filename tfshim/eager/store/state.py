@@ -2,8 +2,7 @@
 
 import contextlib
 import threading
-from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, Callable, Dict, Iterator, List, Optional, Set
 
 from tfshim.eager.store.scope import VariableScope
 
@@ -21,7 +20,7 @@ class Position(threading.local):
     def __init__(self) -> None:
         self.scope = VariableScope("")
         self.name_scope = ""
-        self.times_opened: dict[str, int] = {}
+        self.times_opened: Dict[str, int] = {}
 
 
 class Pass:
@@ -29,19 +28,19 @@ class Pass:
 
     def __init__(self) -> None:
         self.position = Position()
-        self.names_in_use: dict[str, int] = {}
-        self.shared: set[str] = set()
-        self.collections: dict[Any, list[Any]] = {}
+        self.names_in_use: Dict[str, int] = {}
+        self.shared: Set[str] = set()
+        self.collections: Dict[Any, List[Any]] = {}
 
 
 class Store:
     """Makes each named variable once, however often the code that asks for it runs."""
 
     def __init__(self) -> None:
-        self.by_name: dict[str, Any] = {}
-        self.initial_values: dict[str, Callable[[], Any]] = {}
-        self.initialized: set[str] = set()
-        self.adopted: dict[int, Any] = {}
+        self.by_name: Dict[str, Any] = {}
+        self.initial_values: Dict[str, Callable[[], Any]] = {}
+        self.initialized: Set[str] = set()
+        self.adopted: Dict[int, Any] = {}
         self.has_several_owners = False
         self.lock = threading.RLock()
         self.recording: Any = None
@@ -49,17 +48,17 @@ class Store:
         self._thread = threading.local()
 
     @property
-    def variables(self) -> list[Any]:
+    def variables(self) -> List[Any]:
         """Every variable, oldest first."""
         return list(self.by_name.values())
 
     @property
-    def trainable_variables(self) -> list[Any]:
+    def trainable_variables(self) -> List[Any]:
         return [variable for variable in self.variables if variable.trainable]
 
     @property
     def this_pass(self) -> Pass:
-        latest: Pass | None = getattr(self._thread, "latest", None)
+        latest: Optional[Pass] = getattr(self._thread, "latest", None)
         return latest or self._first_pass
 
     @contextlib.contextmanager
@@ -97,7 +96,7 @@ class Store:
 
 class _Stack(threading.local):
     def __init__(self) -> None:
-        self.stores: list[Store] = []
+        self.stores: List[Store] = []
 
 
 _stack = _Stack()
@@ -117,7 +116,5 @@ def is_entered() -> bool:
 def reset() -> None:
     """Give the process an empty store. Functions that exist keep their variables."""
     if _stack.stores:
-        raise AssertionError(
-            "store.reset() cannot be called while another store is entered"
-        )
+        raise AssertionError("store.reset() cannot be called while another store is entered")
     _process_wide[0] = Store()

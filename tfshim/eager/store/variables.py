@@ -1,18 +1,12 @@
 """Makes variables under their TF1 names, and finds them again."""
 
-from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, Callable, Iterable, Optional
 
 import tensorflow as tf
 from tensorflow.python.ops.resource_variable_ops import ResourceVariable
 
 from tfshim.eager.store import state
-from tfshim.eager.store.collected import (
-    Collected,
-    add_to_collection,
-    get_collection_ref,
-    is_tracing,
-)
+from tfshim.eager.store.collected import Collected, add_to_collection, get_collection_ref, is_tracing
 from tfshim.eager.store.scope import AUTO_REUSE
 from tfshim.eager.store.scoping import get_variable_scope, name_scope
 from tfshim.eager.store.state import Store, current
@@ -36,13 +30,13 @@ def get_variable(
     dtype: Any = None,
     initializer: Any = None,
     regularizer: Any = None,
-    trainable: bool | None = None,
+    trainable: Optional[bool] = None,
     collections: Any = None,
     caching_device: Any = None,
     partitioner: Any = None,
     validate_shape: bool = True,
     use_resource: Any = None,
-    custom_getter: Callable[..., Any] | None = None,
+    custom_getter: Optional[Callable[..., Any]] = None,
     constraint: Any = None,
     synchronization: Any = None,
     aggregation: Any = None,
@@ -65,9 +59,7 @@ def get_variable(
     custom_getter = custom_getter or scope.custom_getter
     with current().lock:
         return (
-            custom_getter(getter=_by_full_name, **arguments)
-            if custom_getter
-            else _by_full_name(**arguments)
+            custom_getter(getter=_by_full_name, **arguments) if custom_getter else _by_full_name(**arguments)
         )
 
 
@@ -87,22 +79,16 @@ def _by_full_name(
     shape = tf.TensorShape([shape] if isinstance(shape, int) else shape)
     if name in store.this_pass.shared:
         if not reuse:
-            raise ValueError(
-                f"Variable {name} already exists. Did you mean to set reuse?"
-            )
+            raise ValueError(f"Variable {name} already exists. Did you mean to set reuse?")
         variable = store.by_name[name]
         if not shape.is_compatible_with(variable.shape):
             raise ValueError(f"Variable {name} has shape {variable.shape}, not {shape}")
         return variable
     if reuse and reuse is not AUTO_REUSE and name not in store.by_name:
-        raise ValueError(
-            f"Variable {name} does not exist, or was not made by get_variable"
-        )
+        raise ValueError(f"Variable {name} does not exist, or was not made by get_variable")
 
     if store.unique_name(name) != name and name in store.by_name:
-        raise ValueError(
-            f"The name {name} is taken by a variable that get_variable did not make"
-        )
+        raise ValueError(f"The name {name} is taken by a variable that get_variable did not make")
     store.this_pass.shared.add(name)
     if name not in store.by_name:
         create(
@@ -118,8 +104,7 @@ def _by_full_name(
             loss = regularizer(variable)
             if loss is not None:
                 add_to_collection(
-                    state.REGULARIZATION_LOSSES,
-                    loss if is_tracing() else Collected(label, loss),
+                    state.REGULARIZATION_LOSSES, loss if is_tracing() else Collected(label, loss)
                 )
     return variable
 
@@ -129,49 +114,36 @@ def _initial_value(name: str, initializer: Any, shape: Any, dtype: Any) -> Any:
         return initializer
     if initializer is None:
         v1 = tf.compat.v1
-        initializer = (
-            v1.glorot_uniform_initializer if dtype.is_floating else v1.zeros_initializer
-        )
+        initializer = v1.glorot_uniform_initializer if dtype.is_floating else v1.zeros_initializer
     if isinstance(initializer, type):
         initializer = initializer()
-    elif (
-        "keras" in type(initializer).__module__
-        and getattr(initializer, "seed", 0) is not None
-    ):
+    elif "keras" in type(initializer).__module__ and getattr(initializer, "seed", 0) is not None:
         # Since Keras 2.10 one initializer object repeats its values, even without a seed.
         initializer = initializer.from_config(initializer.get_config())
     if shape.is_fully_defined():
         return lambda: tf.cast(initializer(shape.as_list(), dtype=dtype), dtype)
     if hasattr(initializer, "get_config"):
-        raise ValueError(
-            f"The shape of the new variable {name} must be fully defined, not {shape}"
-        )
+        raise ValueError(f"The shape of the new variable {name} must be fully defined, not {shape}")
     return initializer
 
 
-def create(
-    name: str, initial_value: Any, trainable: bool, dtype: Any = None, **options: Any
-) -> Any:
+def create(name: str, initial_value: Any, trainable: bool, dtype: Any = None, **options: Any) -> Any:
     """Make the eager variable `name`, whatever is being traced, and remember how it started."""
     store = current()
 
     def as_tensor() -> Any:
-        return tf.convert_to_tensor(
-            initial_value() if callable(initial_value) else initial_value, dtype
-        )
+        return tf.convert_to_tensor(initial_value() if callable(initial_value) else initial_value, dtype)
 
     # A trace keeps the initializer's operations, so that its Python runs only once.
     draw = store.recording.evaluator(as_tensor) if is_tracing() else as_tensor
     with tf.init_scope():
-        variable = StoredVariable(
-            draw(), trainable=trainable, name=name + "/", **options
-        )
+        variable = StoredVariable(draw(), trainable=trainable, name=name + "/", **options)
     store.by_name[name] = variable
     store.initial_values[name] = draw
     return variable
 
 
-def collect(variable: Any, collections: Iterable[Any] | None = None) -> None:
+def collect(variable: Any, collections: Optional[Iterable[Any]] = None) -> None:
     keys = set([state.GLOBAL_VARIABLES] if collections is None else collections)
     for key in keys | ({state.TRAINABLE_VARIABLES} if variable.trainable else set()):
         get_collection_ref(key).append(variable)
@@ -187,22 +159,18 @@ def adopt(store: Store, variable: Any) -> None:
 
 def variable(
     initial_value: Any,
-    trainable: bool | None = None,
+    trainable: Optional[bool] = None,
     collections: Any = None,
-    name: str | None = None,
+    name: Optional[str] = None,
     dtype: Any = None,
     **options: Any,
 ) -> Any:
     """TF1's `tf.Variable`: never shared, and named by the name scope and a count (`Variable_1`)."""
     store = current()
     with store.lock:
-        name = store.unique_name(
-            store.this_pass.position.name_scope + (name or "Variable")
-        )
+        name = store.unique_name(store.this_pass.position.name_scope + (name or "Variable"))
         if name not in store.by_name:
-            create(
-                name, initial_value, trainable is None or trainable, dtype, **options
-            )
+            create(name, initial_value, trainable is None or trainable, dtype, **options)
         collect(store.by_name[name], collections)
         return store.by_name[name]
 
@@ -210,21 +178,13 @@ def variable(
 def get_global_step() -> Any:
     """The step counter: the variable that is collected, or else named, `global_step`. None without one."""
     store = current()
-    return next(
-        iter(get_collection_ref(state.GLOBAL_STEP)),
-        store.by_name.get(state.GLOBAL_STEP),
-    )
+    return next(iter(get_collection_ref(state.GLOBAL_STEP)), store.by_name.get(state.GLOBAL_STEP))
 
 
 def get_or_create_global_step() -> Any:
     if get_global_step() is None:
         keys = [state.GLOBAL_VARIABLES, state.GLOBAL_STEP]
         get_variable(
-            state.GLOBAL_STEP,
-            [],
-            tf.int64,
-            tf.zeros_initializer(),
-            trainable=False,
-            collections=keys,
+            state.GLOBAL_STEP, [], tf.int64, tf.zeros_initializer(), trainable=False, collections=keys
         )
     return get_global_step()
