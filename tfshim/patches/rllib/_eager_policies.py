@@ -41,3 +41,8 @@ def model_v2(policy: Any) -> Any:
     from ray.rllib.models.tf.tf_modelv2 import TFModelV2
 
     return policy.model if isinstance(policy.model, TFModelV2) else None
+
+
+def is_v2(policy: Any) -> bool:
+    """Whether the policy is an `EagerTFPolicyV2`, which has methods where a built one has functions."""
+    return hasattr(policy, "maybe_initialize_optimizer_and_loss")

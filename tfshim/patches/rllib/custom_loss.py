@@ -1,6 +1,7 @@
 """`custom_loss()` in eager policies."""
 
 import contextlib
+import functools
 from typing import Any, Callable, Dict, Iterator
 
 from tfshim.patches.registry import patch
@@ -14,6 +15,7 @@ AFTER_CUSTOM_LOSS = "_tfshim_after_custom_loss"
 def _with_custom_loss(policy: Any, loss: Callable[..., Any]) -> Callable[..., Any]:
     from ray.rllib.utils import force_list
 
+    @functools.wraps(loss)  # RLlib marks a loss that was not overridden with an attribute
     def total_loss(*args: Any) -> Any:
         attributes, batch = vars(policy.model), args[-1]
         before = dict(attributes)
@@ -24,13 +26,13 @@ def _with_custom_loss(policy: Any, loss: Callable[..., Any]) -> Callable[..., An
         # other data, they must still see the value_function() of the train batch.
         overwritten = {name: attributes[name] for name in outputs if name in attributes}
         setattr(policy, AFTER_CUSTOM_LOSS, overwritten)
-        attributes.update((name, value) for name, value in outputs.items() if _is_symbolic(value))
+        attributes.update((name, value) for name, value in outputs.items() if _holds_tensors(value))
         return losses
 
     return total_loss
 
 
-def _is_symbolic(value: Any) -> bool:
+def _holds_tensors(value: Any) -> bool:
     import tensorflow as tf
 
     return any(isinstance(leaf, tf.Tensor) for leaf in tf.nest.flatten(value))
@@ -55,13 +57,10 @@ def _replaced(policy: Any, name: str, value: Any) -> Iterator[None]:
 def _step(original: Callable[..., Any], policy: Any, *args: Any, **kwargs: Any) -> Any:
     """Run a method that computes the loss. Outside it, `policy.loss()` stays the policy's own term."""
     from ray.rllib.models.modelv2 import ModelV2
-    from ray.rllib.utils.annotations import is_overridden
 
     model = _eager_policies.model_v2(policy)
-    if model is None or type(model).custom_loss is ModelV2.custom_loss:
-        return original(policy, *args, **kwargs)
-    name = "loss" if policy._loss is None else "_loss"
-    if name == "loss" and not is_overridden(policy.loss):
+    name = "loss" if _eager_policies.is_v2(policy) else "_loss"
+    if model is None or type(model).custom_loss is ModelV2.custom_loss or getattr(policy, name) is None:
         return original(policy, *args, **kwargs)
     with policy._lock, _replaced(policy, name, _with_custom_loss(policy, getattr(policy, name))):
         return original(policy, *args, **kwargs)

@@ -4,7 +4,7 @@ from typing import Any, Callable
 
 from tfshim.patches.registry import patch
 from tfshim.patches.rllib import _eager_policies
-from tfshim.patches.tools import eager_program, source_has, wrap
+from tfshim.patches.tools import source_has, wrap
 
 # The modules that choose a Keras optimizer in eager mode and a TF1 optimizer in graph mode.
 _CHOOSERS = (
@@ -35,7 +35,7 @@ class _TensorFlow:
         import tensorflow as tf
 
         path = self._path + name
-        if path in _TF1_FORMS and eager_program():
+        if path in _TF1_FORMS:
             return getattr(tf.compat.v1.train, _TF1_FORMS[path])
         if path in ("keras", "keras.optimizers"):
             return _TensorFlow(path + ".")

@@ -9,11 +9,12 @@ from tfshim.patches.tools import source_has
 class _References(Set[Any]):
     """A set of variables by reference. What cannot be trained, such as Keras's step counters, counts as in."""
 
-    def __init__(self, items: Iterable[Any] = ()) -> None:
-        super().__init__(item.ref() if hasattr(item, "ref") else item for item in items)
+    def __init__(self, variables: Iterable[Any] = ()) -> None:
+        super().__init__(variable.ref() for variable in variables)
 
     def __contains__(self, item: Any) -> bool:
-        return super().__contains__(item) or (hasattr(item, "deref") and not item.deref().trainable)
+        variable = item.deref()
+        return super().__contains__(item) or not (variable.trainable and variable.dtype.is_floating)
 
 
 @patch("rllib.register_variables", "ray.rllib.models.catalog")

@@ -4,7 +4,13 @@ from typing import Any, Callable, Dict, Tuple
 
 from tfshim.patches.registry import patch
 from tfshim.patches.rllib import _eager_policies
-from tfshim.patches.tools import wrap
+from tfshim.patches.tools import ThreadFlag, wrap
+
+_trying = ThreadFlag()
+
+
+def _forbid_variable(original: Callable[..., Any], create: Callable[..., Any], **options: Any) -> Any:
+    return create(**options) if _trying else original(create, **options)
 
 
 def _trial_run(original: Callable[..., Any], policy: Any, *args: Any, **kwargs: Any) -> Any:
@@ -25,20 +31,26 @@ def _trial_run(original: Callable[..., Any], policy: Any, *args: Any, **kwargs: 
             remember(variable)
     except ValueError:
         pass  # a Keras model that is built by its first call has no variables to list yet
-    with tf.variable_creator_scope(lambda create, **options: remember(create(**options))):
+    with _trying.raised(), tf.variable_creator_scope(lambda create, **options: remember(create(**options))):
         result = original(policy, *args, **kwargs)
     for variable, start in starts.values():
         variable.assign(start)
     return result
 
 
+def _mend(cls: Any) -> None:
+    wrap(cls, "_initialize_loss_from_dummy_batch", _trial_run)
+
+
 @patch("rllib.trial_run", *_eager_policies.MODULES)
 def trial_run(module: Any) -> bool:
-    """Undoes what the trial run of a new eager policy does to the model's non-trainable variables.
+    """Makes a new eager policy's trial run, on a batch of zeros, act like the building of a graph.
 
-    RLlib tries the model and the loss on a batch of zeros. Graph policies initialise their variables
-    afterwards; eager ones would start with moving averages and counters that have seen those zeros.
+    A layer may make its variables on that first call, which RLlib forbids. And moving averages and counters
+    are put back afterwards, so that they have not seen the zeros.
     """
-    return _eager_policies.mend_classes(
-        module, lambda cls: wrap(cls, "_initialize_loss_from_dummy_batch", _trial_run)
-    )
+    if not _eager_policies.mend_classes(module, _mend):
+        return False
+    if module.__name__ == _eager_policies.BUILT:
+        wrap(module, "_disallow_var_creation", _forbid_variable)
+    return True
