@@ -1,0 +1,142 @@
+"""Imports follow the code: a name that an edit needs is imported, and one that it orphans is not."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, cast
+
+from codemods.engine import edits, names
+from codemods.engine.scopes import FUNCTIONS, Binding, bound_name
+
+if TYPE_CHECKING:
+    from codemods.engine.module import Module
+
+# Libraries that are imported whole, and the names to try for them.
+_WHOLE = {"tensorflow": ("tf", "tf2"), "numpy": ("np", "numpy"), "os": ("os",), "sys": ("sys",)}
+_BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
+
+
+def statements(node: ast.AST) -> Iterator[ast.Import | ast.ImportFrom]:
+    """Every import statement, without the cost of a walk through expressions."""
+    for field in _BLOCKS:
+        for child in getattr(node, field, ()):
+            if isinstance(child, ast.Import | ast.ImportFrom):
+                yield child
+            elif hasattr(child, "body") or isinstance(child, ast.Match):
+                yield from statements(child)
+
+
+def names_in_use(module: Module) -> set[str]:
+    return {*module.index.bindings, *names_read(module), *module.wanted_imports}
+
+
+def names_read(module: Module) -> set[str]:
+    if names_read not in module.cache:
+        module.cache[names_read] = {n.id for n in module.nodes(ast.Name) if not isinstance(n.ctx, ast.Store)}
+    return cast(set[str], module.cache[names_read])
+
+
+def spell(module: Module, dotted: str, at: ast.AST) -> str:
+    visible = [
+        (len(meant), binding.name)
+        for binding, meant in _library_names(module)
+        if names.starts_with(dotted, meant) and _is_visible(module, binding, at)
+    ]
+    visible += [
+        (len(meant), name)
+        for name, (meant, _) in module.wanted_imports.items()
+        if names.starts_with(dotted, meant)
+    ]
+    if visible:
+        length, name = max(visible)
+        return name + dotted[length:]
+    top = dotted.partition(".")[0]
+    meant = top if top in _WHOLE else dotted
+    package, _, last = meant.rpartition(".")
+    taken = names_in_use(module)
+    name = next((wish for wish in _WHOLE.get(top, ()) if wish not in taken), None) or module.fresh_name(last)
+    statement = f"from {package} import {last}" if package else f"import {last}"
+    module.wanted_imports[name] = meant, statement if name == last else f"{statement} as {name}"
+    return name + dotted[len(meant) :]
+
+
+def _library_names(module: Module) -> list[tuple[Binding, str]]:
+    """The variables that hold a library, or a part of one that was imported, and nothing else."""
+    if _library_names not in module.cache:
+        found = []
+        for by_scope in module.index.bindings.values():
+            for bindings in by_scope.values():
+                first = bindings[0]
+                if isinstance(first.node, ast.alias) or "try_import" in module.lines[_line(first) - 1]:
+                    meanings = {names.of_binding(module, binding) for binding in bindings}
+                    if len(meanings) == 1 and isinstance(meant := meanings.pop(), str):
+                        found.append((first, meant))
+        module.cache[_library_names] = found
+    return cast(list[tuple[Binding, str]], module.cache[_library_names])
+
+
+def _line(binding: Binding) -> int:
+    return getattr(binding.node, "lineno", 1)
+
+
+def _is_visible(module: Module, binding: Binding, at: ast.AST) -> bool:
+    if isinstance(binding.node, ast.alias) and "." in binding.node.name and not binding.node.asname:
+        # `import ray.tune` binds `ray`, through which other submodules are not yet loaded.
+        return binding.name == "tensorflow"
+    if isinstance(binding.node, ast.alias) and binding.node.name in ("ray", "tfshim"):
+        return False
+    if at is module.tree:
+        return binding.scope is at and len(module.index.bindings[binding.name]) == 1
+    if binding not in module.index.lookup(binding.name, at):
+        return False
+    runs_later = module.enclosing(at, *FUNCTIONS) not in (None, binding.scope)
+    return runs_later or _line(binding) < getattr(at, "lineno", 0)
+
+
+def additions(module: Module, wanted: dict[str, tuple[str, str]]) -> list[edits.Edit]:
+    """The edit that imports those of the `wanted` names that the code now uses."""
+    used = [n for n in module.nodes(ast.Name) if n.id in wanted and not module.bindings(n)]
+    if not used:
+        return []
+    grouped: dict[str, list[str]] = {}
+    for statement in sorted({wanted[name.id][1] for name in used}, key=lambda s: (s[0] == "f", s)):
+        head, _, name = statement.partition(" import ")
+        grouped.setdefault(head, []).append(name)
+    code = "\n".join(
+        f"{head} import {', '.join(each)}" if each[0] else head for head, each in grouped.items()
+    )
+    first_use = min(name.lineno for name in used)
+    earlier = [each for each in module.tree.body if (each.end_lineno or 0) < first_use]
+    anchors = [each for each in earlier if isinstance(each, ast.Import | ast.ImportFrom)]
+    if anchors:
+        return [edits.insert_after(anchors[-1], code)]
+    first = module.tree.body[ast.get_docstring(module.tree) is not None]
+    return [edits.insert_before(first, code + "\n")]
+
+
+def removals(module: Module, orphans: set[str]) -> list[edits.Edit]:
+    """The edits that stop importing names which the code read before, and reads no more."""
+    found = []
+    for statement in module.import_statements if orphans else []:
+        unused = [
+            position
+            for position, alias in enumerate(statement.names)
+            if bound_name(alias) in orphans and not _is_needed(module, alias)
+        ]
+        if unused:
+            found.append(edits.drop_aliases(statement, unused))
+    return found
+
+
+def _is_needed(module: Module, alias: ast.alias) -> bool:
+    """Whether an import may serve others, or is there for what importing does."""
+    name = bound_name(alias)
+    if name == "tfshim" or not isinstance(names.meaning(module, alias), str):
+        return True
+    if isinstance(module.parent(module.statement_of(alias)), ast.Try) and name == "tf":
+        return True
+    if "__all__" in module.text and re.search(rf"""["']{name}["']""", module.text):
+        return True
+    return module.project.is_taken_from(module, name)

@@ -1,0 +1,135 @@
+"""The engine's front door: files' bytes in, new bytes and findings out. Nothing is written here."""
+
+import dataclasses
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from codemods.engine import requirements
+from codemods.engine.documents import Document, decode, parsed
+from codemods.engine.findings import Refused, Reported
+from codemods.engine.notebooks import Notebook, read_notebook
+from codemods.engine.options import Options
+from codemods.engine.pipeline import Run
+from codemods.engine.project import Project
+from codemods.engine.rules import Phase, all_rules
+from codemods.engine.source import DataFile
+
+DATA_SUFFIXES = (".yaml", ".yml", ".json")
+
+
+@dataclass(frozen=True)
+class Change:
+    path: Path
+    before: bytes
+    after: bytes
+    # As text, for a diff. For a notebook that is its code.
+    old_text: str
+    new_text: str
+
+
+@dataclass
+class Outcome:
+    files: int = 0
+    changes: list[Change] = field(default_factory=list)
+    findings: list[Reported] = field(default_factory=list)
+    refused: dict[Path, str] = field(default_factory=dict)
+    # The top-level packages that the resulting code imports.
+    imported: set[str] = field(default_factory=set)
+    in_graph_mode: list[Path] = field(default_factory=list)
+
+
+def migrate(
+    files: Mapping[Path, bytes],
+    options: Options,
+    root: Path | None = None,
+    read_neighbours: bool = False,
+    progress: Callable[[float], None] = lambda _share: None,
+) -> Outcome:
+    """Migrate files, given by absolute path.
+
+    With `read_neighbours`, modules that they import and the project's requirements are read from disk.
+    """
+    root = root or Path(os.path.commonpath([path.parent for path in files] or ["/"]))
+    outcome = Outcome(files=len(files))
+    run, documents = _load(files, options, root, read_neighbours, outcome.refused)
+    in_graph_mode = set()
+    if options.select or options.ignore:
+        # Rules that are switched off still decide what is safe, so first see what all of them would do.
+        run.project.options = dataclasses.replace(options, select=(), ignore=())
+        run.everything()
+        half_lifted = [module for module, codes in run.lifted.items() if not all(map(options.wants, codes))]
+        in_graph_mode = {each.path for each in run.project.modules if each.graph_mode or each in half_lifted}
+        run, documents = _load(files, _with_prerequisites(options), root, read_neighbours, outcome.refused)
+    run.progress = progress
+    run.everything([module for module in run.project.imports if module.path in in_graph_mode])
+    _collect(run, documents, outcome)
+    return outcome
+
+
+def _with_prerequisites(options: Options) -> Options:
+    """The lifters read only what has been normalised."""
+    if options.select and any(rule.phase.lifts and options.wants(rule.code) for rule in all_rules()):
+        needed = tuple(rule.code for rule in all_rules() if rule.phase is Phase.NORMALISE)
+        return dataclasses.replace(options, select=options.select + needed)
+    return options
+
+
+def _load(
+    files: Mapping[Path, bytes], options: Options, root: Path, read_neighbours: bool, refused: dict[Path, str]
+) -> tuple[Run, dict[Path, Document | Notebook]]:
+    project = Project(root, options, _read_module if read_neighbours else None)
+    documents: dict[Path, Document | Notebook] = {}
+    for path, data in files.items():
+        try:
+            document: Document | Notebook = decode(path, data)
+            if isinstance(document, Document) and path.suffix == ".ipynb":
+                document = read_notebook(document)
+            if path.suffix in DATA_SUFFIXES or (requirements.lists_them(path) and path.suffix != ".py"):
+                project.data_files.append(DataFile(project, path, document.text))
+            else:
+                tree = parsed(document.text)
+                project.add(path, document.text).tree = tree
+            documents[path] = document
+        except Refused as why:
+            refused[path] = str(why)
+    texts = requirements.nearby(root) if read_neighbours else {}
+    texts.update((path, each.text) for path, each in documents.items() if requirements.lists_them(path))
+    for path, text in texts.items():
+        for pin in requirements.pins(path, text):
+            project.pins.setdefault(pin.name, []).append(pin.specifier)
+    return Run(project), documents
+
+
+def _read_module(path: Path) -> str | None:
+    try:
+        text = decode(path, path.read_bytes()).text
+        parsed(text)
+    except (OSError, Refused):
+        return None
+    return text
+
+
+def _collect(run: Run, documents: dict[Path, Document | Notebook], outcome: Outcome) -> None:
+    outcome.refused.update((source.path, why) for source, why in run.refused.items() if source.writable)
+    for source in [*run.project.modules, *run.project.data_files]:
+        if not source.writable or source.path in outcome.refused:
+            continue
+        document = documents[source.path]
+        try:
+            if source.text != source.original:
+                after = document.encode(source.text, source.origins)
+                outcome.changes.append(
+                    Change(source.path, document.data, after, source.original, source.text)
+                )
+        except Refused as why:
+            outcome.refused[source.path] = str(why)
+            continue
+        findings = run.findings[source]
+        outcome.findings += [dataclasses.replace(each, cell=document.cell_of(each.line)) for each in findings]
+    for module in run.project.modules:
+        if module.writable:
+            outcome.imported |= module.packages
+            outcome.in_graph_mode += [module.path] * (module.graph_mode and "tensorflow" in module.packages)
+    outcome.findings.sort(key=lambda each: (each.path, each.line, each.column, each.code))

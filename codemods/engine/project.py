@@ -1,0 +1,192 @@
+"""All the files of a run: which imports which, and which of them share a process."""
+
+from __future__ import annotations
+
+import ast
+import os
+import re
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+
+from codemods.engine.module import Module
+from codemods.engine.options import Options
+from codemods.engine.source import DataFile
+
+# A folder of the project with one of these names is never what an import of the name means.
+LIBRARIES = {"tensorflow", "keras", "tf_keras", "ray", "gym", "gymnasium", "numpy", "torch", "tfshim"}
+_USES_TENSORFLOW = re.compile(r"tensorflow|keras|\btf1?\.|try_import_tf")
+_STARTS_TRAINING = re.compile(r"ray\.rllib\.(agents|algorithms)|\btune\.run|run_experiments|\bTuner\b")
+
+
+class Project:
+    def __init__(
+        self, root: Path, options: Options, read: Callable[[Path], str | None] | None = None
+    ) -> None:
+        """`read` gives the text of a module that is imported but not among the user's paths."""
+        self.root = root
+        self.options = options
+        self.modules: list[Module] = []
+        self.data_files: list[DataFile] = []
+        # The modules that the current phase is working on.
+        self.active: list[Module] = []
+        # What the project requires, by lower-case package name: {"ray": ["==0.8.5"]}.
+        self.pins: dict[str, list[str]] = {}
+        # Room for what rules work out once for the whole run.
+        self.cache: dict[object, object] = {}
+        self._read = read
+        self._by_path: dict[str, Module | None] = {}
+        self._found: dict[tuple[str, Path, int], Module | None] = {}
+
+    def add(self, path: Path, text: str, writable: bool = True) -> Module:
+        module = self._by_path[str(path)] = Module(self, path, text, writable)
+        self.modules.append(module)
+        return module
+
+    def name_of(self, path: Path) -> str:
+        parts = Path(os.path.relpath(path, self.root)).with_suffix("").parts
+        return ".".join(part for part in parts if part not in ("..", "__init__")) or self.root.name
+
+    # Finding modules
+
+    def find(self, dotted: str, importer: Module, level: int = 0) -> Module | None:
+        """The project's module that an import means, if it means one."""
+        if not level and dotted.partition(".")[0] in LIBRARIES:
+            return None
+        key = dotted, importer.path.parent, level
+        if key not in self._found:
+            self._found[key] = self._search(*key)
+        found = self._found[key]
+        return None if found is importer and not level and found.path.stem != "__init__" else found
+
+    def _search(self, dotted: str, folder: Path, level: int) -> Module | None:
+        parts = dotted.split(".") if dotted else []
+        if level:
+            return self._at(Path(os.path.normpath(folder.joinpath(*[".."] * (level - 1)))), parts)
+        if not parts:
+            return None
+        if parts[0] in sys.stdlib_module_names:
+            return None if self._at(folder, []) else self._at(folder, parts)
+        # Scripts put their own folder on the path, and often one above it.
+        for base in (folder, *folder.parents):
+            if found := self._at(base, parts):
+                return found
+            if not base.is_relative_to(self.root) and not self._at(base, []):
+                break
+        candidates = self._by_suffix.get(tuple(parts), [])
+        return candidates[0] if len(candidates) == 1 else None
+
+    def _at(self, folder: Path, parts: list[str]) -> Module | None:
+        stem = os.path.join(folder, *parts)
+        for path in (os.path.join(stem, "__init__.py"), *([stem + ".py"] if parts else [])):
+            if path not in self._by_path:
+                text = self._read(Path(path)) if self._read and os.path.isfile(path) else None
+                self._by_path[path] = None if text is None else self.add(Path(path), text, writable=False)
+            if self._by_path[path]:
+                return self._by_path[path]
+        return None
+
+    @cached_property
+    def _by_suffix(self) -> dict[tuple[str, ...], list[Module]]:
+        """Modules by each name that they would have if a folder that is no package were on the path."""
+        table = defaultdict(list)
+        for module in [each for each in self.modules if each.writable and not each.is_notebook]:
+            parts = module.path.with_suffix("").parts
+            parts = parts[:-1] if parts[-1] == "__init__" else parts
+            for start in range(len(self.root.parts), len(parts)):
+                if not self._by_path.get(os.path.join(*parts[:start], "__init__.py")):
+                    table[parts[start:]].append(module)
+        return table
+
+    # The import graph, as the user wrote it
+
+    @cached_property
+    def imports(self) -> dict[Module, dict[Module, int]]:
+        """For each module, the project's modules that it loads, each with the line that does."""
+        # Following an import can add a module to the list, which is then visited too.
+        return {module: dict(self._imported_by(module)) for module in self.modules}
+
+    def _imported_by(self, module: Module) -> Iterator[tuple[Module, int]]:
+        for statement in module.import_statements:
+            base, level = "", 0
+            if isinstance(statement, ast.ImportFrom):
+                base, level = statement.module or "", statement.level
+            for alias in statement.names:
+                parts = f"{base}.{alias.name}".strip(".*").split(".")
+                for end in range(not level, len(parts) + 1):
+                    target = self.find(".".join(parts[:end]), module, level)
+                    if target and target is not module:
+                        yield target, statement.lineno
+
+    @cached_property
+    def importers(self) -> dict[Module, list[Module]]:
+        table: dict[Module, list[Module]] = defaultdict(list)
+        for module, targets in self.imports.items():
+            for target in targets:
+                table[target].append(module)
+        return table
+
+    def loaded_with(self, module: Module) -> list[Module]:
+        """The module, and all of the project that running it loads."""
+        return _closure([module], lambda each: self.imports.get(each, ()))
+
+    def is_taken_from(self, module: Module, name: str) -> bool:
+        """Whether another module may be getting `name` through this one."""
+        pattern = re.compile(rf"\b{re.escape(name)}\b")
+        for user in _closure(self.importers[module], lambda each: self.importers[each]):
+            if not pattern.search(user.text):
+                continue
+            own = user.index.bindings.get(name, {}).get(user.tree, [])
+            statements = [user.statement_of(binding.node) for binding in own]
+            if (user.star_imports and not own) or f"{module.name.rpartition('.')[2]}.{name}" in user.text:
+                return True
+            for each in statements:
+                if (
+                    isinstance(each, ast.ImportFrom)
+                    and self.find(each.module or "", user, each.level) is module
+                ):
+                    return True
+        return False
+
+    def sharing_a_process(self, seeds: Iterable[Module]) -> list[Module]:
+        """The modules that must follow the seeds into graph mode, since the switch is process-wide.
+
+        That is whatever loads a seed, all that those load, and so on from each of them that uses
+        TensorFlow or sets up training.
+        """
+        found: dict[Module, None] = {}
+        carriers = list(seeds)
+        seen = set(carriers)
+        while carriers:
+            users = _closure(carriers, self._users)
+            found.update(dict.fromkeys(_closure(users, lambda each: self.imports.get(each, ()))))
+            carriers = [each for each in found if each not in seen and _carries_the_switch(each)]
+            seen.update(found)
+        return list(found)
+
+    def _users(self, module: Module) -> list[Module]:
+        text = module.original
+        if not self.importers[module] and "ray.rllib" in text and not re.search(r"ray\.init|__main__", text):
+            # An RLlib model that nothing imports is loaded by name, by any of the training scripts.
+            return [] if _STARTS_TRAINING.search(text) or module.is_notebook else self._trainers
+        return self.importers[module]
+
+    @cached_property
+    def _trainers(self) -> list[Module]:
+        return [module for module in self.modules if _STARTS_TRAINING.search(module.original)]
+
+
+def _carries_the_switch(module: Module) -> bool:
+    return bool(_USES_TENSORFLOW.search(module.original) or _STARTS_TRAINING.search(module.original))
+
+
+def _closure(start: Iterable[Module], step: Callable[[Module], Iterable[Module]]) -> list[Module]:
+    found = list(dict.fromkeys(start))
+    seen = set(found)
+    for module in found:
+        fresh = [each for each in step(module) if each not in seen]
+        seen.update(fresh)
+        found += fresh
+    return found

@@ -1,0 +1,130 @@
+"""The registry of rules. A rule is a generator of findings whose docstring is its documentation."""
+
+import ast
+import enum
+import functools
+import importlib
+import inspect
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from codemods.engine.options import TARGETS
+
+Check = TypeVar("Check", bound=Callable[..., Iterable[Any]])
+Reach = Literal["node", "project", "data"]
+
+
+class Phase(enum.IntEnum):
+    """Each phase sees the output of the one before."""
+
+    NORMALISE = 1
+    MODELS = 2
+    LIFT_PLAIN = 3
+    LIFT_STORE = 4
+    MODERNISE = 5
+    FINISH = 6
+
+    @property
+    def lifts(self) -> bool:
+        return Phase.MODELS <= self <= Phase.LIFT_STORE
+
+
+class Mode(enum.Enum):
+    """Which programs a rule is for: those that become eager, or those that stay in graph mode."""
+
+    ANY = "any"
+    EAGER = "eager"
+    GRAPH = "graph"
+
+
+@dataclass(frozen=True)
+class Rule:
+    code: str
+    phase: Phase
+    reach: Reach
+    check: Callable[..., Iterable[Any]]
+    on: tuple[type[ast.AST], ...] = ()
+    needles: tuple[str, ...] = ()
+    mode: Mode = Mode.ANY
+    targets: tuple[str, ...] = TARGETS
+    example: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.check.__name__.strip("_").replace("_", "-")
+
+    @property
+    def summary(self) -> str:
+        return " ".join(self.explanation.partition("\n\n")[0].split())
+
+    @property
+    def explanation(self) -> str:
+        return inspect.getdoc(self.check) or ""
+
+
+_RULES: dict[tuple[str, str], Rule] = {}
+
+
+def _registrar(reach: Reach, code: str, phase: Phase, **fields: Any) -> Callable[[Check], Check]:
+    def register(check: Check) -> Check:
+        _RULES[code, check.__qualname__] = Rule(code, phase, reach, check, **fields)
+        return check
+
+    return register
+
+
+def rule(
+    code: str,
+    phase: Phase,
+    *,
+    on: type[ast.AST] | tuple[type[ast.AST], ...] = ast.Module,
+    needles: tuple[str, ...] = (),
+    mode: Mode = Mode.ANY,
+    targets: tuple[str, ...] = TARGETS,
+    example: str = "",
+) -> Callable[[Check], Check]:
+    """Register `check(module, node)`, called for each node of the types `on`.
+
+    A file that holds none of the `needles` is skipped. `example` is legacy code on which the rule fires.
+    """
+    on = on if isinstance(on, tuple) else (on,)
+    return _registrar(
+        "node", code, phase, on=on, needles=needles, mode=mode, targets=targets, example=example
+    )
+
+
+def project_rule(
+    code: str,
+    phase: Phase,
+    *,
+    needles: tuple[str, ...] = (),
+    mode: Mode = Mode.ANY,
+    targets: tuple[str, ...] = TARGETS,
+    example: str = "",
+) -> Callable[[Check], Check]:
+    """Register `check(project)`, which yields `(module, finding)` for modules of `project.active`."""
+    return _registrar("project", code, phase, needles=needles, mode=mode, targets=targets, example=example)
+
+
+def data_rule(
+    code: str,
+    phase: Phase = Phase.MODERNISE,
+    *,
+    needles: tuple[str, ...] = (),
+    targets: tuple[str, ...] = TARGETS,
+    example: str = "",
+) -> Callable[[Check], Check]:
+    """Register `check(file)`, called for each `DataFile` once the Python is done."""
+    return _registrar("data", code, phase, needles=needles, targets=targets, example=example)
+
+
+@functools.cache
+def all_rules() -> tuple[Rule, ...]:
+    """Every rule, in the order of its code. Importing a rule's module registers it."""
+    root = Path(__file__).parents[1]
+    for file in sorted(set(root.rglob("*.py")) - set(Path(__file__).parent.glob("*.py"))):
+        parts = file.relative_to(root).with_suffix("").parts
+        importlib.import_module(".".join((root.name, *parts)).removesuffix(".__init__"))
+    return tuple(sorted(_RULES.values(), key=lambda each: each.code))

@@ -1,0 +1,76 @@
+"""Print what the installed Ray and gymnasium offer, in the format of codemods/rllib/exports/*.txt.
+
+Run it with the Python of a target's stack. Each line is `module: name name ...`, read from the
+source, since importing every module would need every optional dependency. The line `config` holds
+the top-level keys of the default configs.
+"""
+
+import ast
+import importlib.util
+import os
+import re
+from pathlib import Path
+from typing import Iterator, List, Set
+
+PACKAGES = {"ray": ("rllib", "tune"), "gymnasium": (".",)}
+UNLISTED = re.compile(r"\.(tests?|tuned_examples|benchmarks|core|connectors)\b(?<!gymnasium\.core)")
+LISTED_EXAMPLES = re.compile(r"\.examples\.(_old_api_stack\.)?(envs?|models|policy)\b")
+
+
+def raises(node: ast.AST) -> bool:
+    """Whether this is one of Ray's `Deprecated(error=True)`: the name is there, but cannot be used."""
+    return re.search(r"(?i)deprecat.*'error', value=\w+\(value=True", ast.dump(node)) is not None
+
+
+def bound_names(body: List[ast.stmt], package: str, with_imports: bool) -> Iterator[str]:
+    for node in body:
+        if isinstance(node, (ast.FunctionDef, ast.ClassDef)):
+            if not any(map(raises, node.decorator_list)):
+                yield node.name
+        elif isinstance(node, (ast.Assign, ast.AnnAssign)):
+            for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+                if isinstance(target, ast.Name):
+                    yield target.id
+        elif isinstance(node, ast.ImportFrom):
+            if with_imports and (node.level or str(node.module).startswith(package)):
+                yield from (alias.asname or alias.name for alias in node.names)
+        elif isinstance(node, (ast.If, ast.Try)) and "TYPE_CHECKING" not in ast.dump(node)[:80]:
+            yield from bound_names(node.body + node.orelse, package, with_imports)
+
+
+def module_lines() -> Iterator[str]:
+    for package, folders in PACKAGES.items():
+        spec = importlib.util.find_spec(package)
+        if spec is None or spec.origin is None:
+            continue
+        root = Path(spec.origin).parent
+        for file in sorted(file for folder in folders for file in (root / folder).rglob("*.py")):
+            module = ".".join(file.relative_to(root.parent).with_suffix("").parts).replace(".__init__", "")
+            example = ".examples." in module
+            if UNLISTED.search(module) or (example and not LISTED_EXAMPLES.search(module)):
+                continue
+            body = ast.parse(file.read_bytes()).body
+            if any(raises(node) for node in body if isinstance(node, ast.Expr)):
+                continue
+            names = set(bound_names(body, package, not example))
+            listed = sorted(name for name in names - {"logger"} if not name.startswith("__"))
+            if module == "gymnasium":
+                listed.append("__version__")
+            yield " ".join([module + ":", *listed])
+
+
+def config_keys() -> Set[str]:
+    os.environ.update(RLLIB_TEST_NO_TF_IMPORT="1", RLLIB_TEST_NO_TORCH_IMPORT="1")
+    old = importlib.util.find_spec("ray.rllib.algorithms") is None
+    registry = importlib.import_module("ray.rllib.%s.registry" % ("agents" if old else "algorithms"))
+    keys: Set[str] = set()
+    for name, load in registry.ALGORITHMS.items():
+        if name != "DreamerV3":  # It needs pillow, and has no legacy users.
+            config = load()[1]
+            keys.update(config if old else {**vars(config), **config.to_dict()})
+    return keys
+
+
+if __name__ == "__main__":
+    print(" ".join(["config:", *sorted(config_keys())]))
+    print("\n".join(module_lines()))

@@ -1,0 +1,5 @@
+import sys
+
+from tfshim.cli import main
+
+sys.exit(main())

@@ -1,0 +1,51 @@
+"""The one code path of `migrate` and `check`: from the command line to an outcome."""
+
+import argparse
+import gc
+import os
+import sys
+from pathlib import Path
+
+from codemods.engine import Options, discovery, migration
+from codemods.engine.migration import Outcome
+from tfshim.cli import UsageError
+from tfshim.cli.settings import Settings
+from tfshim.cli.terminal import ProgressBar, label, paint, printable
+
+
+def reads_stdin(args: argparse.Namespace) -> bool:
+    if "-" in args.paths and len(args.paths) > 1:
+        raise UsageError("- (stdin) cannot be mixed with other paths")
+    return bool(args.paths == ["-"])
+
+
+def root_for(args: argparse.Namespace) -> Path:
+    """The deepest folder that holds all of the paths."""
+    paths = [
+        Path(os.path.realpath(each)) for each in ([args.stdin_filename] if reads_stdin(args) else args.paths)
+    ]
+    there = [path for path in paths if os.path.exists(path)] or paths or [Path.cwd()]
+    return Path(os.path.commonpath([path if os.path.isdir(path) else path.parent for path in there]))
+
+
+def read(args: argparse.Namespace, settings: Settings) -> tuple[dict[Path, bytes], dict[Path, str]]:
+    if reads_stdin(args):
+        return {Path(args.stdin_filename).resolve(): sys.stdin.buffer.read()}, {}
+    return discovery.read_files([Path(each) for each in args.paths or ["."]], settings.exclude, settings.base)
+
+
+def analyse(files: dict[Path, bytes], options: Options, root: Path) -> Outcome:
+    # Syntax trees are many small objects that live to the end: collecting among them is wasted time.
+    gc.disable()
+    bar = ProgressBar()
+    try:
+        return migration.migrate(files, options, root, read_neighbours=True, progress=bar)
+    finally:
+        bar.clear()
+
+
+def report_refusals(outcome: Outcome) -> None:
+    for path, why in sorted(outcome.refused.items()):
+        print(
+            f"{label(path)}: {paint('left untouched', 'red', sys.stderr)}: {printable(why)}", file=sys.stderr
+        )

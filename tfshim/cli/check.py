@@ -1,0 +1,61 @@
+"""`tfshim check`: the CI gate."""
+
+import argparse
+import dataclasses
+import sys
+from pathlib import Path
+
+from codemods.engine import Level
+from tfshim.cli import UsageError, analysis, baseline, formats, settings, statistics
+from tfshim.cli.terminal import count, label
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    settings.add_arguments(parser)
+    parser.add_argument("--format", choices=list(formats.FORMATS), default="text")
+    parser.add_argument(
+        "--statistics", action="store_true", help="a table by rule and by file, not each finding"
+    )
+    parser.add_argument(
+        "--baseline", type=Path, metavar="FILE", help="fail only on findings that are not in FILE"
+    )
+    parser.add_argument(
+        "--write-baseline",
+        nargs="?",
+        const=True,
+        metavar="FILE",
+        help=f"accept today's findings (default: the --baseline file, or {baseline.DEFAULT})",
+    )
+
+
+def main(args: argparse.Namespace) -> int:
+    if isinstance(args.write_baseline, str) and baseline.is_source(Path(args.write_baseline)):
+        args.paths, args.write_baseline = [*args.paths, args.write_baseline], True
+    if args.statistics and args.format != "text":
+        raise UsageError("--statistics is a text table: leave out --format")
+    chosen = settings.settings(args)
+    file = args.baseline or chosen.baseline
+    known = baseline.read(file) if file and not args.write_baseline else None
+    files, unreadable = analysis.read(args, chosen)
+    # Every rule runs, since each builds on the fixes of those before; the choice is of what to show.
+    every_rule = dataclasses.replace(chosen.options, select=(), ignore=())
+    outcome = analysis.analyse(files, every_rule, analysis.root_for(args))
+    outcome.refused |= unreadable
+    outcome.findings = [each for each in outcome.findings if chosen.options.wants(each.code)]
+    analysis.report_refusals(outcome)
+    if args.write_baseline:
+        file = (
+            Path(args.write_baseline) if args.write_baseline is not True else file or Path(baseline.DEFAULT)
+        )
+        baseline.write(file, outcome.findings, files.keys() - outcome.refused.keys())
+        print(
+            f"Accepted {count(len(outcome.findings), 'finding')} in {label(file.resolve())}.", file=sys.stderr
+        )
+        return 2 if outcome.refused else 0
+    if known is not None:
+        total = len(outcome.findings)
+        outcome.findings = known.new_among(outcome.findings)
+        print(f"{count(total - len(outcome.findings), 'finding')} in the baseline.", file=sys.stderr)
+    render = statistics.tables if args.statistics else formats.FORMATS[args.format]
+    sys.stdout.writelines(line + "\n" for line in render(outcome))
+    return 2 if outcome.refused else int(any(each.level is not Level.NOTE for each in outcome.findings))

@@ -1,0 +1,84 @@
+"""`tfshim migrate`: rewrite in place, keeping the originals."""
+
+import argparse
+import difflib
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from codemods.engine import stages
+from codemods.engine.findings import Refused
+from codemods.engine.migration import Change, Outcome
+from tfshim.cli import UsageError, analysis, settings
+from tfshim.cli.summary import summary
+from tfshim.cli.terminal import paint, printable, shown
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    settings.add_arguments(parser)
+    parser.add_argument("--diff", action="store_true", help="show the changes, and write nothing")
+    parser.add_argument(
+        "--jit", action="store_true", help="compile lifted functions with XLA where that is safe"
+    )
+
+
+def main(args: argparse.Namespace) -> int:
+    chosen, root = settings.settings(args), analysis.root_for(args)
+    in_place = not args.diff and not analysis.reads_stdin(args)
+    if in_place:
+        _take_back_an_unfinished_run(root)
+    files, refused = analysis.read(args, chosen)
+    outcome = analysis.analyse(files, chosen.options, root)
+    while in_place and (locked := _locked(outcome)):
+        # The others must not count on a change that cannot be made.
+        refused |= locked
+        files = {path: data for path, data in files.items() if path not in locked}
+        outcome = analysis.analyse(files, chosen.options, root)
+    outcome.refused |= refused
+    if in_place and outcome.changes:
+        root = Path(os.path.commonpath([root, *(change.path for change in outcome.changes)]))
+        if failed := stages.write(root, outcome.changes, outcome.findings, chosen.options.ray):
+            outcome = Outcome(outcome.files, refused=outcome.refused | failed)
+    elif args.diff:
+        for change in outcome.changes:
+            _show(change)
+    elif not in_place:
+        sys.stdout.buffer.write(outcome.changes[0].after if outcome.changes else b"".join(files.values()))
+    analysis.report_refusals(outcome)
+    stream = sys.stdout if in_place else sys.stderr
+    stream.writelines(line + "\n" for line in summary(outcome, chosen.options, root, written=in_place))
+    return 2 if outcome.refused else int(any(each.level.leaves_work for each in outcome.findings))
+
+
+def _take_back_an_unfinished_run(path: Path) -> None:
+    """Files that were lifted together may be half old and half new, so start again from the old."""
+    try:
+        root = stages.root_of(path)
+        if root and not (last := stages.stages(root)[-1]).finished:
+            stages.undo(last)
+            print("The last run was cut off: starting again from its originals.", file=sys.stderr)
+    except (Refused, OSError) as error:
+        raise UsageError(str(error)) from error
+
+
+def _locked(outcome: Outcome) -> dict[Path, str]:
+    return {change.path: why for change in outcome.changes if (why := stages.why_not_writable(change.path))}
+
+
+def _show(change: Change) -> None:
+    """A patch that applies to the file's own bytes. A terminal, and a notebook, get one to read instead."""
+    name = os.fsencode(shown(change.path))
+    if not sys.stdout.isatty() and change.path.suffix != ".ipynb":
+        sys.stdout.flush()
+        sys.stdout.buffer.writelines(_diff(change.before, change.after, name))
+        return
+    for line in _diff(change.old_text.encode(), change.new_text.encode(), name):
+        text = printable(line.decode(errors="replace").removesuffix("\n"))
+        print(paint(text, {"+": "green", "-": "red", "@": "cyan"}.get(text[:1], "dim")))
+
+
+def _diff(old: bytes, new: bytes, name: bytes) -> Iterator[bytes]:
+    lines = (each.splitlines(keepends=True) for each in (old, new))
+    for line in difflib.diff_bytes(difflib.unified_diff, next(lines), next(lines), name, name):
+        yield line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n"

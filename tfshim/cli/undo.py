@@ -1,0 +1,44 @@
+"""`tfshim undo`: take back the last `migrate`, one stage at a time."""
+
+import argparse
+import os
+from pathlib import Path
+
+from codemods.engine import stages
+from codemods.engine.findings import Refused
+from tfshim.cli import UsageError
+from tfshim.cli.terminal import count, label, printable
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "path", nargs="?", default=".", type=Path, help="a path that was migrated (default: .)"
+    )
+
+
+def main(args: argparse.Namespace) -> int:
+    path = args.path.resolve()
+    try:
+        stage = _last_stage(path)
+        restored = stages.undo(stage)
+    except (Refused, OSError) as error:
+        raise UsageError("\n".join(map(printable, str(error).split("\n")))) from error
+    for each in restored:
+        print(f"  {label(each)}")
+    print(f"Put back {count(len(restored), 'file')}, as before the migration to Ray {stage.ray}.")
+    return 0
+
+
+def _last_stage(path: Path) -> stages.Stage:
+    """The newest stage, kept above or below the path, that changed something under it."""
+    roots = [*path.parents, *(Path(top) for top, folders, _ in os.walk(path) if stages.FOLDER in folders)]
+    real = {Path(os.path.realpath(each)) for each in path.iterdir()} if path.is_dir() else set()
+    candidates = [
+        stage
+        for root in roots
+        for stage in stages.stages(root)
+        if any(kept.path.is_relative_to(path) or kept.path in real for kept in stage.files)
+    ]
+    if not candidates:
+        raise UsageError(f"there is nothing to undo in {label(path)}")
+    return max(candidates, key=lambda stage: ((stage.folder / "stage.json").stat().st_mtime_ns, stage.folder))
