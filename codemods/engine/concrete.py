@@ -53,7 +53,7 @@ def change_statement(code: str, indent: str, change: Callable[[Any], Any]) -> st
         new = change(block.body[0])
         body = list(new) if isinstance(new, list | tuple | cst.FlattenSentinel) else [new]
         block = block.with_changes(body=body)
-        return tree.with_changes(body=[tree.body[0].with_changes(body=block)]) if indent else block  # type: ignore[no-any-return]
+        return tree.with_changes(body=[tree.body[0].with_changes(body=block)]) if indent else block
 
     header = _HEADER if indent else ""
     changed = change_module(f"{header}{indent}{code}\n", inside)

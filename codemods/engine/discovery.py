@@ -93,7 +93,7 @@ def _walk(
 def _patterns(lines: Sequence[str]) -> Any:
     import pathspec
 
-    patterns = []
+    patterns: list[Any] = []
     for line in lines:
         try:
             patterns += pathspec.GitIgnoreSpec.from_lines([line]).patterns

@@ -51,7 +51,7 @@ def migrate(
 
     With `read_neighbours`, modules that they import and the project's requirements are read from disk.
     """
-    root = root or Path(os.path.commonpath([path.parent for path in files] or ["/"]))
+    root = root or Path(os.path.commonpath([path.parent for path in files] or [Path("/")]))
     outcome = Outcome(files=len(files))
     run, documents = _load(files, options, root, read_neighbours, outcome.refused)
     in_graph_mode = set()

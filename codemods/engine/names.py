@@ -69,7 +69,7 @@ def meaning(module: Module, node: ast.AST) -> Meaning:
 def as_definition(found: Meaning) -> Definition | None:
     if isinstance(found, _Package):
         target = found.importer.project.find(found.dotted, found.importer, found.level)
-        return target and Definition(target, target.tree, target.name)
+        return Definition(target, target.tree, target.name) if target else None
     return found if isinstance(found, Definition) else None
 
 
@@ -182,7 +182,8 @@ def _imported_by_rllib(module: Module, target: ast.AST) -> str | None:
     if unpacked:
         position = unpacked.elts.index(target)  # type: ignore[arg-type]
     elif isinstance(value, ast.Subscript) and isinstance(value.slice, ast.Constant):
-        value, position = value.value, value.slice.value  # type: ignore[assignment]
+        position = value.slice.value if isinstance(value.slice.value, int) else -1
+        value = value.value
     if not isinstance(value, ast.Call):
         return None
     # By its bare name: a project may have its own copy of the function, or get it by a star import.

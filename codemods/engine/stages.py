@@ -124,7 +124,7 @@ def write(root: Path, changes: Sequence[Change], findings: Sequence[Reported], r
 
 
 def why_not_writable(path: Path) -> str | None:
-    if not path.stat().st_mode & 0o222 or not os.access(path, os.W_OK):
+    if not os.access(path, os.W_OK):
         return "it cannot be written: it is read-only"
     return None if os.access(path.parent, os.W_OK) else "it cannot be written: its folder is read-only"
 
