@@ -41,6 +41,8 @@ class Patch:
         self.before = before
         self.mode = mode
         self.tried = False
+        # Of the functions that share a name, one has the docstring.
+        self.summary = " ".join((function.__doc__ or "").partition("\n\n")[0].split())
 
 
 _lock = _thread.RLock()  # type: ignore[attr-defined,unused-ignore]

@@ -1,0 +1,178 @@
+"""Adding the shim's imports to the programs that need them."""
+
+import ast
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from codemods.engine import Finding, Module, Phase, Project, edits, project_rule
+
+TF2, KERAS2, PATCHES = "tfshim.tf2", "tfshim.keras2", "tfshim"
+
+# Importing one of these settles the mode or the Keras, so the shim has to come first.
+_LIBRARIES = {"tensorflow", "keras", "ray", "gym", "tensorflow_probability"}
+_TF_POLICY_OR_MODEL = re.compile(
+    r"ray\.rllib\..*(\.tf\.|tf_policy|TF2?Policy|TFModel)|tfshim\.eager\.rllib\.(?!trainer)"
+)
+_EAGER_HELPER = re.compile(r"tfshim\.eager\.(?!config|envs|rllib)")
+_KERAS = re.compile(r"tensorflow\.(compat\.v1\.)?keras\b|tensorflow\.compat\.v1\.(layers|nn\.rnn_cell)\b")
+_ASKS_FOR_EAGER = re.compile(r"""framework['"]?\]?\s*[:=(]\s*['"]tf[2e]['"]""")
+_SETS_THE_MODE = re.compile(r"Session\(|enable_eager_execution|enable_v2_behavior")
+_REPLAYS = re.compile(r"\b(DQN|SAC)")
+
+
+@dataclass(frozen=True)
+class Need:
+    """A module of tfshim that has to be imported, and why."""
+
+    name: str
+    reason: str
+
+
+@project_rule(
+    "SH101",
+    Phase.FINISH,
+    example='from ray import tune\n\ntune.run("PPO", config={"env": "CartPole-v0", "framework": "tf"})\n',
+)
+def import_the_shim(project: Project) -> Iterator[tuple[Module, Finding]]:
+    """Import the shim, above TensorFlow and Ray, where the program would go wrong without it.
+
+    `import tfshim.tf2` marks an eager program. RLlib then leaves eager mode on, keeps graph mode's optimizers,
+    calls `custom_loss()` and `metrics()` and sets `is_training`; TensorFlow 1.15 starts in eager mode.
+    `import tfshim.keras2` makes `tf.keras` Keras 2, which RLlib and graph mode need. A plain `import tfshim`
+    only mends RLlib's bugs. The comment on each line gives the reason.
+    """
+    own = {module: _first_reasons(_needs(module)) for module in project.modules}
+    wanted = {module: dict(needs) for module, needs in own.items()}
+    for script in filter(_is_script, project.active):
+        loaded = project.loaded_with(script)
+        first = _first_to_load_a_library(script, set())
+        for need in (need for module in loaded for need in own[module].values()):
+            if first is None or need.name not in own[first]:
+                wanted[script].setdefault(need.name, need)
+    for module in project.active:
+        if missing := _missing(module, list(wanted[module].values())):
+            yield module, _finding(module, missing)
+
+
+def _first_reasons(needs: Iterator[Need]) -> dict[str, Need]:
+    return {need.name: need for need in reversed(list(needs))}
+
+
+def _needs(module: Module) -> Iterator[Need]:
+    """What the module's own code needs, the most telling reasons first."""
+    if not module.mentions(("ray", "tf", "tensorflow", "keras")):
+        return
+    names = {dotted for _, dotted in module.references}
+    target = module.project.options.ray
+    if _is_rllib_on_tensorflow(module, names):
+        if not module.graph_mode:
+            yield from (Need(TF2, reason) for reason in _eager_rllib_reasons(module))
+        if target != "1.13":
+            yield Need(KERAS2, "RLlib needs Keras 2")
+        if ".register_variables(" in module.text:
+            yield Need(PATCHES, "RLlib rejects register_variables()")
+    if target == "2.61" and "ray" in module.packages and _REPLAYS.search(" ".join(names | _strings(module))):
+        yield Need(PATCHES, "RLlib fails to make the replay buffer")
+    if module.graph_mode:
+        if any(map(_KERAS.match, names)):
+            yield Need(KERAS2, "graph mode needs Keras 2")
+    elif any(map(_EAGER_HELPER.match, names)) or (target == "1.13" and _lost_its_mode(module)):
+        yield Need(TF2, "eager mode on TensorFlow 1.15 too")
+
+
+def _is_rllib_on_tensorflow(module: Module, names: set[str]) -> bool:
+    if any(map(_TF_POLICY_OR_MODEL.match, names)):
+        return True
+    configures = any(name.startswith("tfshim.eager.config.") for name in names)
+    frameworks = _strings(module) & {"tf", "tf2", "tfe", "torch"}
+    if frameworks - {"torch"}:
+        return "framework" in module.text and (configures or _uses_ray(module))
+    # The framework is only known at run time.
+    return configures and not frameworks and "torch" not in module.packages
+
+
+def _eager_rllib_reasons(module: Module) -> Iterator[str]:
+    methods = {function.name for function in module.nodes(ast.FunctionDef)}
+    for hook in ("custom_loss", "metrics"):
+        if hook in methods:
+            yield f"eager RLlib would not call {hook}()"
+    if "is_training" in module.text:
+        yield "eager RLlib would not set is_training"
+    if not any(_ASKS_FOR_EAGER.search(each.original) for each in _neighbours(module)):
+        yield "eager RLlib trains as graph mode did"
+
+
+def _neighbours(module: Module) -> list[Module]:
+    return [module, *module.project.importers[module]]
+
+
+def _uses_ray(module: Module) -> bool:
+    project = module.project
+    return any("ray" in each.packages for user in _neighbours(module) for each in project.loaded_with(user))
+
+
+def _lost_its_mode(module: Module) -> bool:
+    return bool(_SETS_THE_MODE.search(module.original)) and module.text != module.original
+
+
+def _strings(module: Module) -> set[str]:
+    """The short strings in the code: names of frameworks and algorithms, and no docstrings."""
+    constants = (node.value for node in module.nodes(ast.Constant))
+    return {value for value in constants if isinstance(value, str) and value.isidentifier()}
+
+
+def _is_script(module: Module) -> bool:
+    return not module.project.importers[module] or "__main__" in module.text
+
+
+def _first_to_load_a_library(module: Module, seen: set[Module]) -> Module | None:
+    """The module of the project whose import of TensorFlow or Ray runs first, if `module` is started."""
+    seen.add(module)
+    for statement in module.import_statements:
+        if module.scope_of(statement) is not module.tree:
+            continue
+        if _packages(statement) & _LIBRARIES:
+            return module
+        for other in _project_modules(module, statement):
+            if other not in seen and (first := _first_to_load_a_library(other, seen)):
+                return first
+    return None
+
+
+def _packages(statement: ast.Import | ast.ImportFrom) -> set[str]:
+    if isinstance(statement, ast.Import):
+        return {alias.name.partition(".")[0] for alias in statement.names}
+    return set() if statement.level else {(statement.module or "").partition(".")[0]}
+
+
+def _project_modules(module: Module, statement: ast.stmt) -> list[Module]:
+    line = module.original_line(statement.lineno)
+    return [other for other, at in module.project.imports.get(module, {}).items() if at == line]
+
+
+def _missing(module: Module, needs: list[Need]) -> list[Need]:
+    imports = (each for each in module.import_statements if isinstance(each, ast.Import))
+    present = {alias.name for each in imports for alias in each.names}
+    missing = [need for need in needs if need.name not in present]
+    # Any module of tfshim brings the patches along.
+    patched = "tfshim" in module.packages or len(missing) > 1
+    return sorted((need for need in missing if need.name != PATCHES or not patched), key=lambda need: need.name)
+
+
+def _finding(module: Module, needs: list[Need]) -> Finding:
+    # An import that a linter removed as unused would change the numbers silently.
+    code = "\n".join(f"import {need.name}  # noqa: F401  ({need.reason})" for need in needs)
+    message = "; ".join(f"`import {need.name}`: {need.reason}" for need in needs)
+    anchor = _anchor(module)
+    return Finding(anchor, f"the program needs {message}", [edits.insert_before(anchor, code)])
+
+
+def _anchor(module: Module) -> ast.stmt:
+    """The top-level statement that first loads a library. Settings of `os.environ` above it stay above."""
+    for statement in module.import_statements:
+        loads = _packages(statement) & {"tfshim", *_LIBRARIES} or _project_modules(module, statement)
+        if loads and module.scope_of(statement) is module.tree:
+            return next(each for each in module.tree.body if (each.end_lineno or 0) >= statement.lineno)
+    body = module.tree.body[ast.get_docstring(module.tree) is not None :]
+    return next(each for each in body if not isinstance(each, ast.ImportFrom) or each.module != "__future__")
