@@ -1,0 +1,157 @@
+"""Whether a file was written for TensorFlow 1 or 2, which decides what `tf.where` and the like mean in it.
+
+It is worked out once for a run, from the files as the user wrote them.
+"""
+
+import ast
+import enum
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import cast
+
+from codemods.engine import Module, Project, version
+from codemods.tensorflow import api
+from codemods.tensorflow.api import V1
+from codemods.tensorflow.names import NEEDLES, ROOT, Use, head, uses
+
+_ONLY_IN_TF1 = {"contrib", "examples"}
+_TF2_HABITS = {"function", "GradientTape", "Module"}
+_SESSION_HABITS = re.compile(r"\bfeed_dict\b|\bsess(ion)?\.run\(")
+_KERAS_OF_TF1 = re.compile(r"\btensorflow_backend\b|\b(nb_epoch|border_mode) *=")
+_MIGRATED = re.compile(r"^\s*(from|import) tfshim\.(eager|tf2)\b", re.MULTILINE)
+_OLD_RLLIB_IMPORT = re.compile(r"^\s*tf *= *try_import_tf\(", re.MULTILINE)
+_V1_BEHAVIOUR = re.compile(r"^[^#\n]*\bdisable_(v2_behavior|tensor_equality)\(", re.MULTILINE)
+_PACKAGES = ("tensorflow", "tensorflow-gpu", "tensorflow-cpu")
+
+
+class Dialect(enum.Enum):
+    TF1 = 1
+    TF2 = 2
+    # Nothing tells. The file keeps the meaning that it has on TF2.
+    UNKNOWN = 3
+
+
+@dataclass(frozen=True)
+class _Survey:
+    # What each file shows by itself.
+    marked: dict[Module, Dialect]
+    settled: dict[Module, Dialect]
+
+
+def dialect_of(module: Module) -> Dialect:
+    project = module.project
+    if _Survey not in project.cache:
+        marks = {each: _own_dialect(each) for each in list(project.modules) if each.mentions(NEEDLES)}
+        project.cache[_Survey] = _Survey({each: mark for each, mark in marks.items() if mark}, {})
+    survey = cast(_Survey, project.cache[_Survey])
+    if module not in survey.settled:
+        survey.settled[module] = survey.marked.get(module) or _inferred(module, survey.marked)
+    return survey.settled[module]
+
+
+def means_tf1(module: Module, use: Use) -> bool:
+    """Whether a use in the user's own text has its TF1 meaning."""
+    return use.is_v1 or (not use.is_v2 and dialect_of(module) is Dialect.TF1)
+
+
+def compares_by_identity(module: Module) -> bool:
+    """Whether `==` on tensors meant `is` where this file ran."""
+    if dialect_of(module) is Dialect.TF1:
+        return True
+    texts = [each.original for each in relatives(module)]
+    return any(_V1_BEHAVIOUR.search(text) or _OLD_RLLIB_IMPORT.search(text) for text in texts)
+
+
+def relatives(module: Module) -> list[Module]:
+    """The files that can be in one process with this one: what loads it, and all that those load."""
+    project = module.project
+    key = relatives, module
+    if key not in project.cache:
+        users = [module]
+        for each in users:
+            users += [user for user in project.importers[each] if user not in users]
+        project.cache[key] = list({loaded: None for user in users for loaded in project.loaded_with(user)})
+    return cast(list[Module], project.cache[key])
+
+
+def _own_dialect(module: Module) -> Dialect | None:
+    bare = [use for use in uses(module) if not use.is_v1 and not use.is_v2]
+    if any(map(_fails_on_tf2, bare)) or _KERAS_OF_TF1.search(module.text):
+        return Dialect.TF1
+    spells_versions = any(
+        (use.is_v1 or use.is_v2) and module.resolve(head(use.node)) == ROOT for use in uses(module)
+    )
+    if spells_versions or any(map(_is_tf2_habit, bare)) or _MIGRATED.search(module.text):
+        return Dialect.TF2
+    if bare and len(bare) == len(uses(module)) and _SESSION_HABITS.search(module.text):
+        return Dialect.TF1
+    return None
+
+
+def _fails_on_tf2(use: Use) -> bool:
+    if use.is_keras:
+        return (
+            use.name in ("keras.backend.get_session", "keras.backend.set_session")
+            and "python" not in use.dotted
+        )
+    if api.is_under(use.name, _ONLY_IN_TF1) or (not api.exists(use.name) and api.exists(V1 + use.name)):
+        return True
+    if use.call and api.is_changed(use.name) and not use.name.startswith("initializers."):
+        old, new = api.parameters(use.name)
+        return any(each.arg in old and each.arg not in new for each in use.call.keywords)
+    return False
+
+
+def _is_tf2_habit(use: Use) -> bool:
+    if use.is_keras:
+        return False
+    return use.name in _TF2_HABITS or (api.exists(use.name) and not api.exists(V1 + use.name))
+
+
+def _inferred(module: Module, marked: dict[Module, Dialect]) -> Dialect:
+    """The dialect of a file that shows none: that of its process, its requirements, or its neighbours."""
+    project = module.project
+    for files in (project.importers[module], relatives(module)):
+        if found := _agreed(marked[each] for each in files if each in marked):
+            return found
+    if found := _pinned(project):
+        return found
+    for folder in module.path.parents:
+        near = [dialect for each, dialect in marked.items() if each.path.is_relative_to(folder)]
+        if near:
+            return _agreed(near) or Dialect.UNKNOWN
+    return Dialect.UNKNOWN
+
+
+def _agreed(dialects: Iterable[Dialect]) -> Dialect | None:
+    found = set(dialects)
+    return found.pop() if len(found) == 1 else None
+
+
+def _pinned(project: Project) -> Dialect | None:
+    clauses = [
+        clause for name in _PACKAGES for pin in project.pins.get(name, []) for clause in pin.split(",")
+    ]
+    return _agreed(filter(None, map(_allowed_by, clauses)))
+
+
+def _allowed_by(clause: str) -> Dialect | None:
+    number = clause.lstrip("<>=!~")
+    operator, release = clause.removesuffix(number), version(number)
+    if operator == "<":
+        return Dialect.TF1 if release[:2] <= (2, 0) else None
+    if release >= (2,):
+        return None if operator in ("!=", "<=") else Dialect.TF2
+    return Dialect.TF1 if operator in ("==", "~=", "<=") else None
+
+
+def calls_old_importer(module: Module, call: ast.Call) -> bool:
+    """Whether this is `try_import_tf()` of Ray 0.8.6 or older, which gave `compat.v1` alone."""
+    dotted, statement = module.resolve(call.func) or "", module.parent(call)
+    if not (
+        dotted.startswith("ray.") and dotted.endswith(".try_import_tf") and isinstance(statement, ast.Assign)
+    ):
+        return False
+    target = statement.targets[0]
+    return not isinstance(target, ast.Tuple | ast.List) and f"{module.source(target)}[" not in module.text

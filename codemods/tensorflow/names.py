@@ -1,0 +1,132 @@
+"""Where a file uses TensorFlow, however that was imported, and how to spell a name there."""
+
+import ast
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar, cast
+
+from codemods.engine import Edit, Module, edits
+from codemods.tensorflow import api
+from codemods.tensorflow.api import V1
+from codemods.tensorflow.graph_only import is_graph_only
+
+__all__ = ["NEEDLES", "Use", "is_graph_only", "per_text", "respell", "spell", "tf_name", "uses"]
+
+ROOT = "tensorflow"
+ROOT_V1 = "tensorflow.compat.v1"
+NEEDLES = ("tensorflow", "tf", "keras", "import *")
+_PREFIXES = (f"{ROOT_V1}.", "tensorflow.compat.v2.", "tensorflow.")
+_PRIVATE_KERAS = ("python.keras", "contrib.keras.api.keras", "contrib.keras.python.keras", "contrib.keras")
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Use:
+    """An expression that names something of TensorFlow or Keras."""
+
+    node: ast.Name | ast.Attribute
+    # As it resolves: "tensorflow.compat.v1.train.AdamOptimizer".
+    dotted: str
+    # Without the package and version: "train.AdamOptimizer". Every Keras is "keras".
+    name: str
+    # The call of it, if it is called.
+    call: ast.Call | None
+
+    @property
+    def is_v1(self) -> bool:
+        return self.dotted.startswith(f"{ROOT_V1}.")
+
+    @property
+    def is_v2(self) -> bool:
+        return self.dotted.startswith("tensorflow.compat.v2.")
+
+    @property
+    def is_keras(self) -> bool:
+        return self.name.partition(".")[0] == "keras"
+
+
+def per_text(work: Callable[[Module], Result]) -> Callable[[Module], Result]:
+    """Work something out once for each state of a module's text."""
+
+    @functools.wraps(work)
+    def cached(module: Module) -> Result:
+        if work not in module.cache:
+            module.cache[work] = work(module)
+        return cast(Result, module.cache[work])
+
+    return cached
+
+
+def short_name(dotted: str | None) -> str | None:
+    if dotted is None or dotted.partition(".")[0] == "keras":
+        return dotted
+    if dotted in (ROOT_V1, "tensorflow.compat.v2"):
+        return None
+    name = next((dotted.removeprefix(each) for each in _PREFIXES if dotted.startswith(each)), None)
+    for private in _PRIVATE_KERAS:
+        if name and api.is_under(name, {private}):
+            return "keras" + name.removeprefix(private)
+    return name
+
+
+def tf_name(module: Module, node: ast.AST) -> str | None:
+    """What an expression names in TensorFlow, in whichever version: "train.AdamOptimizer"."""
+    return short_name(module.resolve(node))
+
+
+def called_name(module: Module, node: ast.AST | None) -> str:
+    """The TensorFlow name that an expression is a call of, or ""."""
+    return (tf_name(module, node.func) or "") if isinstance(node, ast.Call) else ""
+
+
+@per_text
+def uses(module: Module) -> list[Use]:
+    found = []
+    for node, dotted in module.references:
+        name = short_name(dotted)
+        if name is None or not isinstance(node.ctx, ast.Load):
+            continue
+        symbol = api.symbol(name)
+        while name != symbol and isinstance(node, ast.Attribute):
+            node = cast(ast.Attribute, node.value)
+            dotted, name = dotted.rpartition(".")[0], name.rpartition(".")[0]
+        if name == symbol:  # else it is reached through a variable, whose value is a use of its own
+            parent = module.parent(node)
+            call = parent if isinstance(parent, ast.Call) and parent.func is node else None
+            found.append(Use(node, dotted, name, call))
+    return found
+
+
+def head(node: ast.expr) -> ast.Name:
+    """The name that a dotted expression starts with."""
+    return head(node.value) if isinstance(node, ast.Attribute) else cast(ast.Name, node)
+
+
+def is_root(module: Module, name: ast.Name) -> bool:
+    """Whether a name is the root package, or will be once TF102 has bound it to that."""
+    return module.resolve(name) in ((ROOT, ROOT_V1) if name.id == "tf" else (ROOT,))
+
+
+def is_through_variable(module: Module, use: Use) -> bool:
+    """Whether the use starts at an assigned name, like `nn` after `nn = tf.nn`."""
+    start = head(use.node)
+    assigned = any(isinstance(binding.node, ast.Name) for binding in module.bindings(start))
+    return assigned and module.resolve(start) not in (ROOT, ROOT_V1)
+
+
+def spell(module: Module, name: str, at: ast.AST) -> str:
+    """How to write `tensorflow.<name>` at a node."""
+    if isinstance(at, ast.Name | ast.Attribute) and is_root(module, head(at)):
+        return f"{head(at).id}.{name}"
+    if module.name_for(ROOT_V1, at) == "tf":
+        return f"tf.{name}"
+    written = module.name_for(f"{ROOT}.{name}", at)
+    # An import of a part of TensorFlow may be the very thing that the target lacks.
+    return written if not name.startswith(V1) else f"{module.name_for(ROOT, at)}.{name}"
+
+
+def respell(module: Module, use: Use, name: str) -> Edit:
+    """Make a use name `tensorflow.<name>`."""
+    return edits.replace(use.node, spell(module, name, use.node))

@@ -1,0 +1,56 @@
+import ast
+from collections.abc import Iterator
+
+from codemods.engine import Edit, Finding, Module, Phase, edits, rule
+from codemods.tensorflow.dialect import calls_old_importer
+from codemods.tensorflow.names import ROOT_V1
+
+EXAMPLE = """\
+import tensorflow.compat.v1 as tf
+
+result = tf.reduce_sum(tf.log([1.0, 2.0]))
+"""
+
+
+@rule(
+    "TF102", Phase.NORMALISE, on=(ast.alias, ast.Call), needles=("v1 as tf", "try_import_tf"), example=EXAMPLE
+)
+def root_import(module: Module, node: ast.alias | ast.Call) -> Iterator[Finding]:
+    """Make `tf` the root package, where it was `compat.v1`.
+
+    That is what `import tensorflow.compat.v1 as tf` gives, and `tf = try_import_tf()` of old RLlib, which
+    now gives three values. TF101 keeps the meaning of each use.
+    """
+    if change := _import(module, node) if isinstance(node, ast.alias) else _importer(module, node):
+        yield Finding(node, "tf is compat.v1 here", [change])
+
+
+def _import(module: Module, alias: ast.alias) -> Edit | None:
+    statement = module.statement_of(alias)
+    if alias.asname != "tf" or module.resolve(alias) != ROOT_V1:
+        return None
+    if isinstance(statement, ast.Import):
+        return edits.replace(alias, "tensorflow as tf")
+    if isinstance(statement, ast.ImportFrom) and statement.module == "tensorflow.compat":
+        others = [ast.unparse(each) for each in statement.names if each is not alias]
+        kept = f"\nfrom tensorflow.compat import {', '.join(others)}" if others else ""
+        return edits.replace_statement(statement, "import tensorflow as tf" + kept)
+    return None
+
+
+def _importer(module: Module, call: ast.Call) -> Edit | None:
+    statement = module.parent(call)
+    if not isinstance(statement, ast.Assign):
+        return None
+    target = statement.targets[0]
+    if calls_old_importer(module, call):
+        if module.source(target) == "tf":
+            return edits.replace(target, f"{_free(module, 'tf1')}, tf, {_free(module, 'tfv')}")
+        return edits.replace(call, call, "[0]")
+    if module.source(target) == "tf, _, _" and module.source(call.func).endswith("try_import_tf"):
+        return edits.replace(target, "_, tf, _")
+    return None
+
+
+def _free(module: Module, name: str) -> str:
+    return name if module.fresh_name(name) == name else "_"
