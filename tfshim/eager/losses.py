@@ -1,4 +1,4 @@
-"""`tf.losses`, with the store's collections. TensorFlow still has the arithmetic, but collects nothing eagerly."""
+"""`tf.losses` for a store. TensorFlow does the arithmetic, but collects only in graphs."""
 
 import functools
 import inspect

@@ -1,7 +1,7 @@
 """The TF1 library calls that `tfshim.eager` stands in for, and the arguments that it does not take.
 
-A replacement has the legacy call's argument order and defaults, so only the callee changes. The
-exceptions are `Saver.save` and `Saver.restore`, which take no session, and `FileWriter`, which takes no graph.
+A replacement has the legacy call's argument order and defaults, so only the callee changes.
+The exceptions: `Saver.save` and `Saver.restore` take no session, and `FileWriter` takes no graph.
 """
 
 from typing import Dict, NamedTuple, Optional

@@ -10,7 +10,17 @@ from tfshim.eager.rnn.unroll import (
 from tfshim.eager.rnn.wrappers import DropoutWrapper, MultiRNNCell, ResidualWrapper
 
 __all__ = [
-    "BasicLSTMCell", "BasicRNNCell", "DropoutWrapper", "GRUCell", "LSTMCell", "LSTMStateTuple", "MultiRNNCell",
-    "RNNCell", "ResidualWrapper", "bidirectional_dynamic_rnn", "dynamic_rnn", "static_bidirectional_rnn",
+    "BasicLSTMCell",
+    "BasicRNNCell",
+    "DropoutWrapper",
+    "GRUCell",
+    "LSTMCell",
+    "LSTMStateTuple",
+    "MultiRNNCell",
+    "RNNCell",
+    "ResidualWrapper",
+    "bidirectional_dynamic_rnn",
+    "dynamic_rnn",
+    "static_bidirectional_rnn",
     "static_rnn",
-]  # fmt: skip
+]
