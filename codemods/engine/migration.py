@@ -8,12 +8,13 @@ from pathlib import Path
 
 from codemods.engine import requirements
 from codemods.engine.documents import Document, decode, parsed
-from codemods.engine.findings import Refused, Reported
+from codemods.engine.findings import Level, Refused, Reported
 from codemods.engine.notebooks import Notebook, read_notebook
 from codemods.engine.options import Options
 from codemods.engine.pipeline import Run
 from codemods.engine.project import Project
 from codemods.engine.rules import Phase, all_rules
+from codemods.engine.scopes import Index
 from codemods.engine.source import DataFile
 
 DATA_SUFFIXES = (".yaml", ".yml", ".json")
@@ -68,6 +69,23 @@ def migrate(
     return outcome
 
 
+def without_first_steps(findings: list[Reported]) -> list[Reported]:
+    """One finding for one problem: normalising a line is not news if a later rule takes it further."""
+    first_steps = {rule.code for rule in all_rules() if rule.phase is Phase.NORMALISE}
+    taken_further = {
+        (each.path, each.line)
+        for each in findings
+        if each.code not in first_steps and each.level is not Level.NOTE
+    }
+    return [
+        each
+        for each in findings
+        if not (
+            each.code in first_steps and each.level is Level.FIX and (each.path, each.line) in taken_further
+        )
+    ]
+
+
 def _with_prerequisites(options: Options) -> Options:
     """The lifters read only what has been normalised."""
     if options.select and any(rule.phase.lifts and options.wants(rule.code) for rule in all_rules()):
@@ -89,8 +107,9 @@ def _load(
             if path.suffix in DATA_SUFFIXES or (requirements.lists_them(path) and path.suffix != ".py"):
                 project.data_files.append(DataFile(project, path, document.text))
             else:
-                tree = parsed(document.text)
-                project.add(path, document.text).tree = tree
+                index = Index(parsed(document.text))
+                module = project.add(path, document.text)
+                module.tree, module.index = index.tree, index
             documents[path] = document
         except Refused as why:
             refused[path] = str(why)
@@ -105,7 +124,7 @@ def _load(
 def _read_module(path: Path) -> str | None:
     try:
         text = decode(path, path.read_bytes()).text
-        parsed(text)
+        Index(parsed(text))
     except (OSError, Refused):
         return None
     return text

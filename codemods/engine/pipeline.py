@@ -2,6 +2,7 @@
 
 import ast
 import dataclasses
+import functools
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -181,7 +182,9 @@ class Run:
         """Whether a finding counts. One that is switched off still keeps its program safe."""
         lifts = rule.phase.lifts and bool(finding.edits) and rule.mode is Mode.EAGER
         suppressed = "tfshim:" in source.text and any(
-            comments.suppresses(source.lines[line - 1], rule.code) for line in _lines_of(source, finding.node)
+            comments.suppresses(source.lines[line - 1], code)
+            for line in _lines_of(source, finding.node)
+            for code in _codes_that_stop(rule)
         )
         if isinstance(source, Module):
             if lifts:
@@ -220,6 +223,13 @@ def _on_each_node(rule: Rule, module: Module) -> Iterator[Finding]:
         module.focus = node
         yield from rule.check(module, node)
     module.focus = None
+
+
+@functools.cache
+def _codes_that_stop(rule: Rule) -> set[str]:
+    """A line that the user keeps from being modernised is not normalised for it either."""
+    later = [each for each in all_rules() if each.phase is Phase.MODERNISE and each.code[:2] == rule.code[:2]]
+    return {rule.code, *(each.code for each in later if rule.phase is Phase.NORMALISE)}
 
 
 def _mode_fits(rule: Rule, module: Module) -> bool:

@@ -45,9 +45,11 @@ def nearby(folder: Path) -> dict[Path, str]:
 
 
 def pins(path: Path, text: str) -> Iterator[Pin]:
+    section = ""
     for number, line in enumerate(text.split("\n"), 1):
         line = re.split(r"(?:^|\s)#", line)[0]
-        table = _TABLE_PIN.match(line) if path.suffix == ".toml" else None
+        section = line if line.startswith("[") else section
+        table = _TABLE_PIN.match(line) if path.suffix == ".toml" and "dependencies" in section else None
         for match in [table] if table else _PIN.finditer(line):
             if path.suffix == ".py" and line[: match.start()].rstrip()[-1:] not in ("'", '"'):
                 continue

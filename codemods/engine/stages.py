@@ -93,7 +93,8 @@ def _inside(root: Path, relative: str) -> Path:
 
 def _original(folder: Path, relative: str) -> Path:
     # The suffix keeps test runners, linters and imports away from the old code.
-    return folder / "files" / f"{relative}.orig"
+    path = folder / "files" / f"{relative}.orig"
+    return path if len(os.fsencode(path.name)) <= 255 else path.with_name(digest(os.fsencode(path.name)))
 
 
 def write(root: Path, changes: Sequence[Change], findings: Sequence[Reported], ray: str) -> dict[Path, str]:

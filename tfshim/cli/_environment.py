@@ -8,7 +8,9 @@ from tfshim.patches.tools import release
 
 PACKAGES = ("tensorflow", "keras", "tf-keras", "ray", "gym", "gymnasium", "numpy", "h5py", "protobuf")
 _METADATA = re.compile(r"(.+?)-(\d[^-]*?)(-py[\d.]+)?\.(dist-info|egg-info|egg)$")
-_TENSORFLOW_BUILDS = re.compile(r"(nvidia-|intel-)?(tensorflow|tf-nightly)(-(cpu|gpu|macos|intel|rocm|cpu-aws))?$")
+_TENSORFLOW_BUILDS = re.compile(
+    r"(nvidia-|intel-)?(tensorflow|tf-nightly)(-(cpu|gpu|macos|intel|rocm|cpu-aws))?$"
+)
 
 
 class Problem(NamedTuple):
@@ -75,7 +77,9 @@ def problems(versions: Dict[str, str]) -> Iterator[Problem]:
         if tf_keras == tf:
             yield Problem(text, "tensorflow.keras2")
         else:
-            yield Problem(text + ", and no matching tf-keras is there", command="'tf-keras=={}.{}.*'".format(*tf))
+            yield Problem(
+                text + ", and no matching tf-keras is there", command="'tf-keras=={}.{}.*'".format(*tf)
+            )
 
 
 def next_step(versions: Dict[str, str]) -> Optional[Step]:

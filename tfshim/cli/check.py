@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from codemods.engine import Level
+from codemods.engine.migration import without_first_steps
 from tfshim.cli import UsageError, analysis, baseline, formats, settings, statistics
 from tfshim.cli.terminal import count, label
 
@@ -41,7 +42,7 @@ def main(args: argparse.Namespace) -> int:
     every_rule = dataclasses.replace(chosen.options, select=(), ignore=())
     outcome = analysis.analyse(files, every_rule, analysis.root_for(args))
     outcome.refused |= unreadable
-    outcome.findings = [each for each in outcome.findings if chosen.options.wants(each.code)]
+    outcome.findings = without_first_steps([f for f in outcome.findings if chosen.options.wants(f.code)])
     analysis.report_refusals(outcome)
     if args.write_baseline:
         file = (

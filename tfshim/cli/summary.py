@@ -7,7 +7,7 @@ from pathlib import Path
 
 from codemods.engine import Level, Options
 from codemods.engine.catalogue import entries
-from codemods.engine.migration import Outcome
+from codemods.engine.migration import Outcome, without_first_steps
 from codemods.engine.stacks import packages_for
 from tfshim.cli.formats import headline
 from tfshim.cli.terminal import count, label, printable
@@ -45,7 +45,7 @@ def _changed(outcome: Outcome, written: bool) -> Iterator[str]:
     verb = "Rewrote" if written else "Would rewrite"
     yield f"{verb} {len(outcome.changes)} of {count(outcome.files, 'file')}:"
     summaries = {entry.code: entry.summary for entry in entries()}
-    fixed = Counter(each.code for each in outcome.findings if each.level is Level.FIX)
+    fixed = Counter(each.code for each in without_first_steps(outcome.findings) if each.level is Level.FIX)
     for code, number in sorted(fixed.items()):
         yield f"  {number:4}  {code}  {summaries[code]}"
     for path, form in dict.fromkeys((each.path, each.form) for each in outcome.findings if each.form):
