@@ -35,9 +35,10 @@ def test_same_names_outputs_gradients_and_updates(stack, mode, network):
 
 
 def test_replacements_take_the_legacy_arguments_in_order():
-    for name, (legacy, new) in measured("tf115-ray113", script="signatures.py").items():
-        shared = min(len(legacy), len(new))
-        assert new[:shared] == legacy[:shared], name
+    signatures = measured("tf115-ray113", script="signatures.py")
+    different = {(name, a[0]) for name, pair in signatures.items() for a, b in zip(*pair) if a != b}
+    assert {keyword for _, keyword in different} == {"source_url"}, different  # Nothing is downloaded.
+    for name, (legacy, _) in signatures.items():
         for keyword, position in REPLACEMENTS[name].unsupported.items():
             assert legacy[position][0] == keyword, name
 

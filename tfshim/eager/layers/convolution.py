@@ -79,8 +79,14 @@ class _Conv(_Sliding):
             reach = self.dilation_rate[0] * (self.kernel_size[0] - 1)
             inputs, padding = tf.pad(inputs, [[0, 0], [reach, 0], [0, 0]]), "valid"
         # This goes through space-to-batch where it dilates: the native kernels have no gradient on a CPU.
+        layout = ("NWC", "NHWC", "NDHWC")[self.rank - 1]  # The eager gradient fails on the default, None.
         return tf.compat.v1.nn.convolution(
-            inputs, self.kernel, padding.upper(), list(self.strides), list(self.dilation_rate)
+            inputs,
+            self.kernel,
+            padding.upper(),
+            list(self.strides),
+            list(self.dilation_rate),
+            data_format=layout,
         )
 
 

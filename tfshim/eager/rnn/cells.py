@@ -63,7 +63,7 @@ class RNNCell(Layer):
 class _BuiltIn(RNNCell):
     """A cell that makes its variables in `build`, and so needs no getter."""
 
-    __call__ = Layer.__call__  # type: ignore[assignment]
+    __call__ = Layer.__call__
 
     def __init__(
         self, num_units: int, activation: Any, reuse: Any, name: Any, dtype: Any, **kwargs: Any
