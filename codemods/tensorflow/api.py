@@ -15,8 +15,13 @@ _REWRITTEN_PACKAGES = {"distribute", "estimator", "lite", "tpu"}
 @functools.cache
 def _table() -> dict[str, Any]:
     table: dict[str, Any] = json.loads(TABLE.read_bytes())
-    table["members"] = {package: frozenset(names.split()) for package, names in table["members"].items()}
+    table["members"] = {package: words(names) for package, names in table["members"].items()}
     return table
+
+
+def words(text: str) -> frozenset[str]:
+    """A table of names, written as text."""
+    return frozenset(text.split())
 
 
 def prefixes(name: str) -> Iterator[str]:
@@ -41,6 +46,8 @@ def members(package: str) -> frozenset[str]:
 
 def exists(name: str) -> bool:
     """Whether some TensorFlow from 2.9 on has it. The attributes of a class or value are not looked at."""
+    if is_under(name, {V1 + "keras"}):
+        name = name.removeprefix(V1)
     package, rest = (V1[:-1], name.removeprefix(V1)) if name.startswith(V1) else ("", name)
     for part in rest.split("."):
         if not is_package(package) or part.startswith("__"):

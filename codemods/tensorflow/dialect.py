@@ -22,6 +22,9 @@ _KERAS_OF_TF1 = re.compile(r"\btensorflow_backend\b|\b(nb_epoch|border_mode) *="
 _MIGRATED = re.compile(r"^\s*(from|import) tfshim\.(eager|tf2)\b", re.MULTILINE)
 _OLD_RLLIB_IMPORT = re.compile(r"^\s*tf *= *try_import_tf\(", re.MULTILINE)
 _V1_BEHAVIOUR = re.compile(r"^[^#\n]*\bdisable_(v2_behavior|tensor_equality)\(", re.MULTILINE)
+_GRAPH_SWITCH = re.compile(r"^[^#\n]*\bdisable_(v2_behavior|eager_execution)\(", re.MULTILINE)
+_EAGER_SWITCH = re.compile(r"^[^#\n]*\benable_(v2_behavior|eager_execution)\(", re.MULTILINE)
+_EAGER_HABITS = re.compile(r"\.numpy\(\)|\bGradientTape\(")
 _PACKAGES = ("tensorflow", "tensorflow-gpu", "tensorflow-cpu")
 
 
@@ -155,3 +158,21 @@ def calls_old_importer(module: Module, call: ast.Call) -> bool:
         return False
     target = statement.targets[0]
     return not isinstance(target, ast.Tuple | ast.List) and f"{module.source(target)}[" not in module.text
+
+
+def ran_eagerly(module: Module) -> bool:
+    """Whether the program had eager execution on, whatever graphs it may also have built."""
+    texts = [each.original for each in relatives(module)]
+    if any(_GRAPH_SWITCH.search(text) for text in texts):
+        return False
+    if any(_EAGER_SWITCH.search(text) for text in texts):
+        return True
+    return (
+        dialect_of(module) is Dialect.TF2
+        and any(_EAGER_HABITS.search(text) for text in texts)
+        and not uses_rllib(module)
+    )
+
+
+def uses_rllib(module: Module) -> bool:
+    return any("ray.rllib" in each.original for each in relatives(module))

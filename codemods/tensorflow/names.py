@@ -6,9 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar, cast
 
-from codemods.engine import Edit, Module, edits
+from codemods.engine import Edit, Module, edits, names
 from codemods.tensorflow import api
-from codemods.tensorflow.api import V1
 from codemods.tensorflow.graph_only import is_graph_only
 
 __all__ = ["NEEDLES", "Use", "is_graph_only", "per_text", "respell", "spell", "tf_name", "uses"]
@@ -99,14 +98,16 @@ def uses(module: Module) -> list[Use]:
     return found
 
 
-def head(node: ast.expr) -> ast.Name:
+def head(node: ast.AST) -> ast.Name:
     """The name that a dotted expression starts with."""
     return head(node.value) if isinstance(node, ast.Attribute) else cast(ast.Name, node)
 
 
-def is_root(module: Module, name: ast.Name) -> bool:
+def is_root(module: Module, node: ast.AST) -> bool:
     """Whether a name is the root package, or will be once TF102 has bound it to that."""
-    return module.resolve(name) in ((ROOT, ROOT_V1) if name.id == "tf" else (ROOT,))
+    return isinstance(node, ast.Name) and module.resolve(node) in (
+        (ROOT, ROOT_V1) if node.id == "tf" else (ROOT,)
+    )
 
 
 def is_through_variable(module: Module, use: Use) -> bool:
@@ -118,13 +119,13 @@ def is_through_variable(module: Module, use: Use) -> bool:
 
 def spell(module: Module, name: str, at: ast.AST) -> str:
     """How to write `tensorflow.<name>` at a node."""
-    if isinstance(at, ast.Name | ast.Attribute) and is_root(module, head(at)):
+    if is_root(module, head(at)):
         return f"{head(at).id}.{name}"
-    if module.name_for(ROOT_V1, at) == "tf":
+    bindings = module.index.lookup("tf", at)
+    if any(names.of_binding(module, binding) == ROOT_V1 for binding in bindings):
         return f"tf.{name}"
-    written = module.name_for(f"{ROOT}.{name}", at)
-    # An import of a part of TensorFlow may be the very thing that the target lacks.
-    return written if not name.startswith(V1) else f"{module.name_for(ROOT, at)}.{name}"
+    # Through the root, since an import of a part may be the very thing that the target lacks.
+    return f"{module.name_for(ROOT, at)}.{name}"
 
 
 def respell(module: Module, use: Use, name: str) -> Edit:

@@ -2,13 +2,16 @@ import ast
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Mode, Module, Phase, rule
+from codemods.tensorflow import api
 from codemods.tensorflow.arguments import bind, number
 from codemods.tensorflow.forms import Form, made_plain, translates
 from codemods.tensorflow.names import Use, called_name
 
-_ELEMENTWISE = set(
-    """abs equal exp greater greater_equal is_finite is_inf is_nan less less_equal log logical_not negative
-    not_equal ones_like sqrt square zeros_like""".split()
+_ELEMENTWISE = api.words(
+    """
+    abs equal exp greater greater_equal is_finite is_inf is_nan less less_equal log logical_not negative
+    not_equal ones_like sqrt square zeros_like
+    """
 )
 
 EXAMPLE = """\

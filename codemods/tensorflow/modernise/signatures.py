@@ -8,18 +8,14 @@ from codemods.tensorflow.forms import Form, made_plain, translates
 from codemods.tensorflow.names import NEEDLES, Use
 
 _REDUCTIONS = " ".join(
-    f"{package}reduce_{kind}"
-    for package in ("", "math.")
-    for kind in "all any logsumexp max mean min prod sum".split()
+    f"reduce_{kind} math.reduce_{kind}" for kind in api.words("all any logsumexp max mean min prod sum")
 )
-_ASSERTIONS = "assert_equal assert_greater assert_less " + " ".join(
-    f"debugging.assert_{kind}"
-    for kind in "equal greater greater_equal less less_equal near negative non_negative non_positive none_equal"
-    " positive all_finite".split()
-)
+_CHECKS = """equal greater greater_equal less less_equal near negative non_negative non_positive none_equal
+    positive all_finite"""
+_ASSERTIONS = " ".join(f"debugging.assert_{kind}" for kind in api.words(_CHECKS))
 # What these compute is the same in TF2. Only their parameters were renamed, moved or dropped.
 SAME_MEANING = f"""
-    {_REDUCTIONS} {_ASSERTIONS}
+    {_REDUCTIONS} {_ASSERTIONS} assert_equal assert_greater assert_less
     Variable argmax argmin boolean_mask cond constant convert_to_tensor device expand_dims foldl foldr gather
     gather_nd gradients hessians map_fn name_scope norm ones_like pad reverse_sequence scalar_mul scan shape
     size squeeze transpose tuple while_loop zeros_like executing_eagerly

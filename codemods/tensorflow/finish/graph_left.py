@@ -1,0 +1,70 @@
+import ast
+from collections.abc import Iterator
+
+from codemods.engine import Finding, Level, Mode, Module, Phase, rule
+from codemods.tensorflow.arguments import keyword, method_name
+from codemods.tensorflow.finish.leftovers import is_dead_alias
+from codemods.tensorflow.graph_only import why_graph_only
+from codemods.tensorflow.keras.symbolic import is_symbolic
+from codemods.tensorflow.names import NEEDLES, Use, uses
+from codemods.tensorflow.values import only_value
+
+EXAMPLE = """\
+import tensorflow as tf
+
+tf.add_to_collection("rates", 0.5)
+result = tf.get_default_graph().get_collection("rates")
+"""
+
+
+@rule("TF303", Phase.FINISH, needles=NEEDLES, mode=Mode.EAGER, example=EXAMPLE)
+def graph_left(module: Module, _tree: ast.Module) -> Iterator[Finding]:
+    """Keep a program in graph mode if anything is left in it that needs a graph.
+
+    Some of these raise in eager mode. Others are worse: `get_variable` makes a new variable on each call,
+    and collections stay empty.
+    """
+    reasons: dict[str, Use] = {}
+    for use in uses(module):
+        if (why := _why(module, use)) and not is_dead_alias(module, use) and not _is_annotation(module, use):
+            reasons.setdefault(why, use)
+    for why, use in reasons.items():
+        yield Finding(use.node, f"tf.{use.name} needs graph mode: {why}", level=Level.GRAPH)
+    for call in module.nodes(ast.Call) if "compile" in module.text else []:
+        if (
+            method_name(call) == "compile"
+            and (loss := keyword(call, "loss"))
+            and _captures_inputs(module, loss)
+        ):
+            message = (
+                "this loss reads the model's own inputs, which needs graph mode: use add_loss or train_step"
+            )
+            yield Finding(loss, message, level=Level.GRAPH)
+
+
+def _why(module: Module, use: Use) -> str | None:
+    if use.name in ("gradients", "hessians") and use.call and module.scope_of(use.node) is module.tree:
+        return "outside a tf.function, eager code needs a GradientTape"
+    return why_graph_only(use.name) if use.is_v1 or use.is_keras else None
+
+
+def _is_annotation(module: Module, use: Use) -> bool:
+    chain = [use.node, *module.ancestors(use.node)]
+    hints = (getattr(each, field, None) for each in chain for field in ("annotation", "returns"))
+    return any(hint in chain for hint in hints)
+
+
+def _captures_inputs(module: Module, loss: ast.expr) -> bool:
+    """Whether a Keras loss is a closure over symbolic tensors."""
+    parts = list(ast.walk(only_value(module, loss) or loss))
+    for name in [each for each in parts if isinstance(each, ast.Name)]:
+        definition = module.definition(name)
+        if definition and definition.module is module and isinstance(definition.node, ast.FunctionDef):
+            parts += [
+                each for each in ast.walk(definition.node) if _is_free_in(module, each, definition.node)
+            ]
+    return any(isinstance(each, ast.Name | ast.Attribute) and is_symbolic(module, each) for each in parts)
+
+
+def _is_free_in(module: Module, node: ast.AST, function: ast.FunctionDef) -> bool:
+    return isinstance(node, ast.Name) and all(each.scope is not function for each in module.bindings(node))

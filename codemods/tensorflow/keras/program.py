@@ -1,0 +1,37 @@
+"""What the Keras rules need to know about a program as a whole."""
+
+import re
+
+from codemods.engine import Module, version
+from codemods.tensorflow.dialect import relatives, uses_rllib
+
+NEEDLES = ("keras", "import *")
+_STANDALONE = re.compile(r"^\s*(from|import) keras\b", re.MULTILINE)
+_KERAS_3 = re.compile(
+    r"\bkeras\.(ops|random)\.|from keras import .*\bops\b|\bKERAS_BACKEND\b.*\b(jax|torch)\b"
+)
+
+
+def program_has(module: Module, pattern: re.Pattern[str]) -> bool:
+    """Whether the user's text of any file in the module's process matches."""
+    return any(pattern.search(each.original) for each in relatives(module))
+
+
+def is_standalone(module: Module) -> bool:
+    """Whether the file was written for the `keras` package, not for `tf.keras`."""
+    return bool(_STANDALONE.search(module.original))
+
+
+def pins_keras_from(module: Module, release: tuple[int, ...]) -> bool:
+    clauses = [clause for pin in module.project.pins.get("keras", []) for clause in pin.split(",")]
+    return any(clause[:1] in "=>~" and version(clause.lstrip("=>~")) >= release for clause in clauses)
+
+
+def is_for_keras_3(module: Module) -> bool:
+    return pins_keras_from(module, (3,)) or program_has(module, _KERAS_3)
+
+
+def may_meet_keras_3(module: Module) -> bool:
+    """Whether this is Keras 2 code in a process that nothing else keeps on Keras 2."""
+    is_pinned = any("tfshim.keras2" in each.original for each in relatives(module))
+    return not (module.graph_mode or is_pinned or uses_rllib(module) or is_for_keras_3(module))

@@ -1,0 +1,61 @@
+import ast
+from collections.abc import Iterator
+
+from codemods.engine import Edit, Finding, Mode, Module, Phase, edits, rule
+from codemods.tensorflow.arguments import is_none, method_name
+from codemods.tensorflow.dialect import ran_eagerly
+from codemods.tensorflow.names import called_name, uses
+from codemods.tensorflow.values import assigned, is_private, reads, writes
+
+EXAMPLE = """\
+import tensorflow as tf
+
+graph = tf.get_default_graph()
+with graph.as_default():
+    result = tf.constant(2) + 3
+"""
+
+
+@rule("TF212", Phase.MODERNISE, needles=("as_default",), mode=Mode.EAGER, example=EXAMPLE)
+def default_graph(module: Module, _tree: ast.Module) -> Iterator[Finding]:
+    """Remove `with graph.as_default():`, and the graph, if that is all it is used for.
+
+    Threads that shared a Keras model needed it. In TF2 it turns eager execution off for its block.
+    """
+    for use in uses(module):
+        is_graph = use.name in ("get_default_graph", "Graph") and not ran_eagerly(module)
+        if is_graph and use.call and (changes := _removal(module, use.call)):
+            yield Finding(use.node, "eager code needs no default graph", changes)
+
+
+def _removal(module: Module, graph: ast.Call) -> list[Edit] | None:
+    statement = module.parent(graph)
+    if not isinstance(statement, ast.Assign):
+        return _without_blocks(module, [graph])
+    target = statement.targets[0]
+    values = [assigned(module, each) for each in writes(module, target)]
+    if len(statement.targets) > 1 or not is_private(module, target):
+        return None
+    if not all(is_none(each) or called_name(module, each) == called_name(module, graph) for each in values):
+        return None
+    blocks = _without_blocks(module, reads(module, target))
+    return None if blocks is None else [edits.delete(statement), *blocks]
+
+
+def _without_blocks(module: Module, graphs: list[ast.expr]) -> list[Edit] | None:
+    changes = []
+    for graph in graphs:
+        block = module.statement_of(graph)
+        if not isinstance(block, ast.With):
+            return None
+        own = [item for item in block.items if _enters(item, graph)]
+        if not own or len(block.items) > 1:
+            return None
+        changes.append(edits.unwrap(block))
+    return changes
+
+
+def _enters(item: ast.withitem, graph: ast.expr) -> bool:
+    context = item.context_expr
+    is_entry = method_name(context) == "as_default" and item.optional_vars is None
+    return is_entry and graph in ast.iter_child_nodes(getattr(context, "func", context))

@@ -1,0 +1,52 @@
+import ast
+from collections.abc import Iterator
+
+from codemods.engine import Finding, Module, Phase, edits, rule
+from codemods.tensorflow.names import ROOT, Use, spell, uses
+from tfshim.tables import eager_names
+
+EXAMPLE = """\
+import tensorflow as tf
+
+weights = tf.constant([[[1.0, 2.0]], [[3.0, 4.0]]])
+result = [tf.contrib.layers.l2_regularizer(0.1)(weights), tf.contrib.layers.flatten(weights)]
+"""
+
+
+@rule("TF209", Phase.MODERNISE, needles=("contrib", "examples", "layers", "rnn_cell"), example=EXAMPLE)
+def library_calls(module: Module, _tree: ast.Module) -> Iterator[Finding]:
+    """Take from `tfshim.eager` the library functions that TF2 dropped and that need no graph.
+
+    These are the initializers, regularizers, distributions and layers without variables of `tf.contrib` and
+    `tf.layers`, and the MNIST reader. Their Keras namesakes give other numbers: `l2_regularizer` is half
+    of Keras's `l2` at the same scale.
+    """
+    for use in uses(module):
+        replacement = eager_names.REPLACEMENTS.get(use.dotted)
+        if replacement and _stands_alone(module, use, replacement) and _takes_the_arguments(use, replacement):
+            package, _, name = replacement.name.partition(".")
+            written = (
+                spell(module, name, use.node)
+                if package == ROOT
+                else module.name_for(replacement.name, use.node)
+            )
+            yield Finding(
+                use.node, f"tf.{use.name} is {replacement.name}", [edits.replace(use.node, written)]
+            )
+
+
+def _stands_alone(module: Module, use: Use, replacement: eager_names.Replacement) -> bool:
+    if not use.is_v1:
+        return replacement.kind in (eager_names.PURE, eager_names.HOST)
+    # A layer object owns its variables, where a function finds them by name.
+    is_layer_class = use.name.startswith("layers.") and not use.name.islower()
+    return not module.graph_mode and (replacement.kind == eager_names.PURE or is_layer_class)
+
+
+def _takes_the_arguments(use: Use, replacement: eager_names.Replacement) -> bool:
+    if use.call is None:
+        return True
+    keywords = {each.arg for each in use.call.keywords}
+    return not any(
+        name in keywords or at < len(use.call.args) for name, at in replacement.unsupported.items()
+    )

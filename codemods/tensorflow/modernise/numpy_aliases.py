@@ -1,0 +1,61 @@
+import ast
+from collections.abc import Iterator
+
+from codemods.engine import Finding, Module, Phase, edits, rule
+
+BUILTINS = {
+    "bool": "bool", "int": "int", "float": "float", "complex": "complex", "object": "object", "str": "str",
+    "long": "int", "unicode": "str",
+}  # fmt: skip
+RENAMES = {
+    "bool8": "bool_", "float_": "float64", "complex_": "complex128", "string_": "bytes_", "unicode_": "str_",
+    "int0": "intp", "uint0": "uintp", "Inf": "inf", "Infinity": "inf", "infty": "inf", "PINF": "inf",
+    "NaN": "nan", "NAN": "nan", "product": "prod", "cumproduct": "cumprod", "alltrue": "all",
+    "sometrue": "any", "round_": "round", "row_stack": "vstack",
+}  # fmt: skip
+
+EXAMPLE = """\
+import numpy as np
+
+result = [np.zeros(2, np.float), np.array([2.5]).astype(np.int), np.product([2, 3]), np.asscalar(np.ones(1))]
+"""
+
+
+@rule("NP101", Phase.MODERNISE, needles=("numpy", "np."), example=EXAMPLE)
+def numpy_aliases(module: Module, _tree: ast.Module) -> Iterator[Finding]:
+    """Replace the aliases that NumPy 1.24 and 2 removed.
+
+    `np.float` and its like were Python's own types. NumPy 2 has `np.bool` and `np.long` again, as other
+    types than they were.
+    """
+    for node, dotted in module.references:
+        package, _, name = dotted.partition(".")
+        if package != "numpy" or not isinstance(node.ctx, ast.Load):
+            continue
+        if isinstance(node, ast.Name) and not any(
+            isinstance(b.node, ast.alias) for b in module.bindings(node)
+        ):
+            continue
+        if pieces := _replacement(module, node, name):
+            whole = module.parent(node) if name == "asscalar" else node
+            yield Finding(node, f"NumPy no longer has np.{name}", [edits.replace(whole or node, *pieces)])
+
+
+def _replacement(module: Module, node: ast.expr, name: str) -> list[edits.Piece]:
+    def numpy(member: str) -> str:
+        if isinstance(node, ast.Attribute):
+            return f"{module.source(node.value)}.{member}"
+        return module.name_for(f"numpy.{member}", node)
+
+    call = module.parent(node)
+    if name in BUILTINS:
+        builtin = BUILTINS[name]
+        is_shadowed = bool(module.index.lookup(builtin, node))
+        return [module.name_for(f"builtins.{builtin}", node) if is_shadowed else builtin]
+    if name in RENAMES:
+        return [numpy(RENAMES[name])]
+    if name == "NINF":
+        return ["-" + numpy("inf")]
+    if name == "asscalar" and isinstance(call, ast.Call) and call.func is node and len(call.args) == 1:
+        return [call.args[0], ".item()"]
+    return []
