@@ -1,0 +1,1 @@
+"""Rules for code that uses RLlib, Tune and gym."""

@@ -1,0 +1,171 @@
+"""Callbacks: from a dict of functions to a class, and from `trainer` to `algorithm`."""
+
+import ast
+from collections.abc import Iterator
+
+from codemods.engine import Edit, Finding, Module, Phase, edits, rule
+from codemods.rllib import values
+from codemods.rllib.source import uses_rllib
+from codemods.rllib.values import Ref, last_name
+from tfshim.tables.rllib_keys import HOOKS
+
+_DICT_EXAMPLE = """
+from ray import tune
+
+
+def report(info):
+    print(info["result"]["timesteps_total"])
+
+
+tune.run("PPO", config={"env": "CartPole-v0", "callbacks": {"on_train_result": report}})
+"""
+_CLASS_EXAMPLE = """
+from ray.rllib.agents.callbacks import DefaultCallbacks
+
+
+class Report(DefaultCallbacks):
+    def on_train_result(self, trainer, result):
+        print(trainer.iteration)
+"""
+_EPISODE_EXAMPLE = """
+import ray.rllib
+
+
+def on_episode_step(info):
+    episode = info["episode"]
+    print(episode.last_observation_for())
+"""
+_RAY_2 = ("2.9", "2.61")
+# What Ray 2's episodes no longer keep.
+_GONE_FROM_EPISODES = (
+    "last_observation_for",
+    "last_raw_obs_for",
+    "last_action_for",
+    "prev_action_for",
+    "last_reward_for",
+    "prev_reward_for",
+    "last_done_for",
+    "last_pi_info_for",
+    "last_extra_action_outs_for",
+    "rnn_state_for",
+    "_agent_to_last_info",
+    "add_extra_batch",
+    "new_batch_builder",
+)
+
+
+def _functions(module: Module, node: ast.AST) -> dict[str, ast.expr] | None:
+    """The functions of a callbacks dict, if a class can be written for them above the statement."""
+    if not isinstance(node, ast.Dict) or values.key_of(module, node) != "callbacks":
+        return None
+    found = {
+        hook: value.args[0] if isinstance(value, ast.Call) and last_name(value.func) == "function" else value
+        for hook, value in values.items(node).items()
+    }
+    plain = all(hook in HOOKS and isinstance(value, ast.Name) for hook, value in found.items())
+    in_a_block = isinstance(module.scope_of(node), ast.Module | ast.FunctionDef)
+    return found if plain and in_a_block and found and len(found) == len(node.keys) else None
+
+
+def is_upgradable_callbacks(ref: Ref) -> bool:
+    """Whether a config's callbacks are a class, or a dict that becomes one."""
+
+    def is_class(module: Module, node: ast.AST) -> bool:
+        return (
+            module.resolve(node) is not None or "allbacks" in last_name(getattr(node, "func", None)).title()
+        )
+
+    return bool(_functions(*ref)) or all(is_class(*each) for each in values.origins(ref))
+
+
+@rule("RL301", Phase.MODERNISE, on=ast.Dict, needles=("callbacks",), targets=_RAY_2, example=_DICT_EXAMPLE)
+def callbacks_dict(module: Module, node: ast.Dict) -> Iterator[Finding]:
+    """Ray 2 refuses a dict of callback functions.
+
+    A class is written whose methods call the same functions with the same `info` dict.
+    """
+    functions = _functions(module, node) if uses_rllib(module) else None
+    if not functions:
+        return
+    earlier = [each for each in module.nodes(ast.Dict) if _functions(module, each)].index(node)
+    name = module.fresh_name(f"Callbacks{earlier + 1 if earlier else ''}")
+    lines = [f"class {name}({module.name_for('ray.rllib.algorithms.callbacks.DefaultCallbacks')}):"]
+    for key, function in functions.items():
+        hook = HOOKS[key]
+        info = [f'"{entry}": {parameter}' for entry, parameter in hook.info.items()]
+        info += ['"pre_batch": original_batches[agent_id]'] * ("all_pre_batches" in hook.info)
+        lines += [
+            f"    def {hook.method}(self, *, {', '.join(hook.info.values())}, **kwargs):",
+            f"        {module.source(function)}({{{', '.join(info)}}})",
+            "",
+        ]
+    statement = module.statement_of(node)
+    code = "\n".join(lines) + "\n" * (module.parent(statement) is module.tree)
+    changes = [edits.insert_before(statement, code), edits.replace(node, name)]
+    yield Finding(node, "callbacks must be a class", changes)
+
+
+@rule("RL302", Phase.MODERNISE, on=ast.ClassDef, needles=("def on_",), example=_CLASS_EXAMPLE)
+def callback_methods(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
+    """RLlib calls a callback with more keywords than it did, and Ray 2 says `algorithm` for `trainer`.
+
+    Each hook gets `**kwargs`. `on_trainer_init` is now `on_algorithm_init`, and would never be called.
+    """
+    if not any(base.startswith("ray.rllib") and base.endswith("Callbacks") for base in module.bases(cls)):
+        return
+    for method in cls.body:
+        if isinstance(method, ast.FunctionDef) and method.name.startswith("on_"):
+            changes = list(_renames(module, method)) if module.project.options.ray in _RAY_2 else []
+            if method.args.kwarg is None:
+                changes.append(after_parameters(module, method.args, ", **kwargs"))
+            if changes:
+                yield Finding(method, f"RLlib passes other arguments to {method.name}", changes)
+
+
+def after_parameters(module: Module, arguments: ast.arguments, code: str) -> Edit:
+    """Add to the end of a parameter list."""
+    nodes = [each for each in ast.iter_child_nodes(arguments) if hasattr(each, "lineno")]
+    end = max(module.span(each)[1] for each in nodes)
+    return edits.replace_span(end, end, code)
+
+
+def _renames(module: Module, method: ast.FunctionDef) -> Iterator[Edit]:
+    if method.name == "on_trainer_init":
+        start = module.text.index("def on_trainer_init", module.span(method)[0]) + len("def ")
+        yield edits.replace_span(start, start + len(method.name), "on_algorithm_init")
+    if method.name not in ("on_trainer_init", "on_train_result"):
+        return
+    declared = [each for each in (*method.args.args, *method.args.kwonlyargs) if each.arg == "trainer"]
+    for node in ast.walk(method):
+        named = node in declared or (declared and isinstance(node, ast.Name) and node.id == "trainer")
+        passed_up = isinstance(node, ast.keyword) and node.arg == "trainer" and _calls_hook(module, node)
+        if named or passed_up:
+            start = module.span(node)[0]
+            yield edits.replace_span(start, start + len("trainer"), "algorithm")
+        elif values.text_of(node) == "trainer" and last_name(values.looked_up(module, node)) == "kwargs":
+            yield edits.replace(node, values.quoted(module, "algorithm", node))
+
+
+def _calls_hook(module: Module, keyword: ast.keyword) -> bool:
+    return last_name(getattr(module.parent(keyword), "func", None)).startswith("on_")
+
+
+@rule(
+    "RL303",
+    Phase.MODERNISE,
+    on=ast.Attribute,
+    needles=("episode", "unwrapped"),
+    targets=_RAY_2,
+    example=_EPISODE_EXAMPLE,
+)
+def episode_members(module: Module, node: ast.Attribute) -> Iterator[Finding]:
+    """Ray 2's episodes no longer keep the last observation, action and reward.
+
+    Put what a callback needs into the environment's info dict and read it with `last_info_for`, or read
+    the batch in `on_postprocess_trajectory`. `base_env.get_unwrapped()` is now `get_sub_environments()`.
+    """
+    if node.attr == "get_unwrapped" and uses_rllib(module):
+        change = edits.replace(node, node.value, ".get_sub_environments")
+        yield Finding(node, "get_unwrapped is now get_sub_environments", [change])
+    elif node.attr in _GONE_FROM_EPISODES and "episode" in module.source(node.value) and uses_rllib(module):
+        yield Finding(node, f"Ray 2's episodes have no {node.attr}: pass the value through the info dict")

@@ -1,0 +1,1 @@
+"""RLlib configs in every spelling: dicts, builders and experiment files."""

@@ -1,0 +1,64 @@
+"""Following a chain of builder calls back to the `PPOConfig()` that starts it."""
+
+import ast
+import re
+from typing import NamedTuple
+
+from codemods.engine import Module
+from codemods.rllib import values
+from codemods.rllib.values import Ref, last_name
+from tfshim.tables.rllib_keys import algorithm_named
+
+_METHODS = re.compile(
+    r"api_stack|callbacks|checkpointing|copy|debugging|env_runners|environment|evaluation|experimental"
+    r"|exploration|fault_tolerance|framework|learners|multi_agent|offline_data|python_environment|reporting"
+    r"|resources|rl_module|rollouts|training|update_from_dict"
+)
+_CLASS = re.compile(r"ray\.rllib\.(agents|algorithms)\b.*\.\w+Config$")
+_LONGEST = 60
+
+
+class Root(NamedTuple):
+    module: Module
+    call: ast.Call
+    # As for a handover: None if only the running program knows.
+    algorithm: str | None
+
+
+def attribute_span(module: Module, node: ast.Attribute) -> tuple[int, int]:
+    """Where an attribute's own name is, so that the line breaks of a chain can stay."""
+    end = module.span(node)[1]
+    return end - len(node.attr), end
+
+
+def builder_class(module: Module, node: ast.expr) -> str | None:
+    """The name of RLlib's config class that an expression is, or derives from."""
+    own = module.definition(node)
+    dotted = (
+        own.module.bases(own.node) if own and isinstance(own.node, ast.ClassDef) else [module.resolve(node)]
+    )
+    return next((each.rpartition(".")[2] for each in dotted if each and _CLASS.match(each)), None)
+
+
+def roots_of(ref: Ref, through_dicts: bool = False, depth: int = 0) -> list[Root]:
+    """Where the builder that an expression is was made; empty if it is none."""
+    found = []
+    for source in values.origins(ref) if depth < _LONGEST else ():
+        module, call = source
+        if not isinstance(call, ast.Call):
+            continue
+        name, receiver = last_name(call.func), getattr(call.func, "value", None)
+        if cls := builder_class(module, call.func):
+            found.append(Root(module, call, algorithm_named(cls) or ""))
+        elif (
+            receiver
+            and name == "get_default_config"
+            and last_name(getattr(receiver, "func", None)) != "super"
+        ):
+            named = values.constant(source.to(receiver.args[0])) if getattr(receiver, "args", None) else None
+            found.append(
+                Root(module, call, algorithm_named(named if isinstance(named, str) else last_name(receiver)))
+            )
+        elif receiver and (_METHODS.fullmatch(name) or (through_dicts and name == "to_dict")):
+            found += roots_of(source.to(receiver), through_dicts, depth + 1)
+    return list(dict.fromkeys(found))

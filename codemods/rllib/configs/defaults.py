@@ -1,0 +1,121 @@
+"""`DEFAULT_CONFIG` and its relatives."""
+
+import ast
+from collections.abc import Iterator
+
+from codemods.engine import Finding, Module, Phase, edits, rule
+from codemods.rllib import names
+from codemods.rllib.configs import anatomy
+from codemods.rllib.configs.dicts import restated_goal
+from codemods.rllib.configs.handovers import HELPERS
+from codemods.rllib.source import goal_keywords, goal_of, uses_rllib
+from codemods.rllib.values import last_name
+
+_EXAMPLE = """
+from ray.rllib.agents import ppo
+
+config = ppo.DEFAULT_CONFIG.copy()
+config["num_workers"] = 1
+ppo.PPOTrainer(config, env="CartPole-v0")
+"""
+_MESSAGE = "default configs are no longer dicts, and their values changed"
+
+
+@rule("RL202", Phase.MODERNISE, needles=("_CONFIG", "_config"), example=_EXAMPLE)
+def default_config(module: Module, _tree: ast.Module) -> Iterator[Finding]:
+    """`DEFAULT_CONFIG` is gone, and what replaces it has other defaults.
+
+    `tfshim.eager.config.default_config` gives the installed Ray's settings as a dict, with the values
+    that the code was written for. `COMMON_CONFIG`, `with_common_config`, `with_base_config` and a
+    trainer's `_default_config` go the same way.
+    """
+    if not uses_rllib(module):
+        return
+    for alias in module.nodes(ast.alias):
+        yield from _shared_import(module, alias)
+    for node in module.nodes(ast.Name, ast.Attribute):
+        dotted = module.resolve(node) or ""
+        if anatomy.DEFAULTS.match(dotted) and not _is_gone(module, dotted):
+            yield from _reference(module, node, dotted)
+        elif (
+            isinstance(node, ast.Attribute)
+            and node.attr == "_default_config"
+            and isinstance(node.ctx, ast.Load)
+        ):
+            if last_name(node.value) not in ("self", "cls"):
+                call = _call(module, node, "\0").split("\0")
+                yield Finding(node, _MESSAGE, [edits.replace(node, call[0], node.value, call[1])])
+    for each in module.nodes(ast.Call):
+        dotted = module.resolve(each.func) or ""
+        if dotted == f"{HELPERS}.default_config":
+            yield from restated_goal(module, each, goal_of(module))
+        elif dotted.startswith("ray.rllib.") and dotted.endswith(
+            (".with_common_config", ".with_base_config")
+        ):
+            merge = module.name_for("ray.rllib.utils.merge_dicts", each)
+            if dotted.endswith("base_config"):
+                yield Finding(each, _MESSAGE, [edits.replace(each.func, merge)])
+            elif len(each.args) == 1:
+                change = edits.replace(each, f"{merge}({_call(module, each, '')}, ", each.args[0], ")")
+                yield Finding(each, _MESSAGE, [change])
+
+
+def _is_gone(module: Module, dotted: str) -> bool:
+    return names.is_gone(names.algorithm_in(dotted), module.project.options.ray)
+
+
+def _call(module: Module, at: ast.AST, algorithm: str) -> str:
+    keywords = [f"{key}={value}" for key, value in goal_keywords(goal_of(module)).items()]
+    helper = module.name_for(f"{HELPERS}.default_config", at)
+    return f"{helper}({', '.join([algorithm] * bool(algorithm) + keywords)})"
+
+
+def _call_for(module: Module, at: ast.AST, dotted: str) -> str:
+    algorithm = names.algorithm_in(dotted)
+    return _call(module, at, f'"{algorithm}"' if algorithm else "")
+
+
+def _is_one_object(module: Module, alias: ast.alias) -> bool:
+    """Whether an imported default config must stay a variable: it is changed, used twice, or passed on."""
+    bound = alias.asname or alias.name
+    uses = [each for each in module.nodes(ast.Name) if each.id == bound]
+    shared = len(uses) > 1 or module.project.is_taken_from(module, bound)
+    return shared or any(anatomy.changes_in_place(module, use) for use in uses)
+
+
+def _shared_import(module: Module, alias: ast.alias) -> Iterator[Finding]:
+    statement = module.statement_of(alias)
+    if not isinstance(statement, ast.ImportFrom):
+        return
+    dotted = f"{statement.module}.{alias.name}"
+    if anatomy.DEFAULTS.match(dotted) and not _is_gone(module, dotted) and _is_one_object(module, alias):
+        block = module.block_of(statement)
+        last: ast.stmt = statement
+        for each in block[block.index(statement) + 1 :]:
+            if not isinstance(each, ast.Import | ast.ImportFrom):
+                break
+            last = each
+        code = f"\n{alias.asname or alias.name} = {_call_for(module, last, dotted)}"
+        changes = [
+            edits.drop_aliases(statement, [statement.names.index(alias)]),
+            edits.insert_after(last, code),
+        ]
+        yield Finding(alias, _MESSAGE, changes)
+
+
+def _reference(module: Module, node: ast.expr, dotted: str) -> Iterator[Finding]:
+    if isinstance(node, ast.Name):
+        aliases = [each.node for each in module.bindings(node) if isinstance(each.node, ast.alias)]
+        if not aliases or _is_one_object(module, aliases[0]):
+            return
+        if not str(getattr(module.statement_of(aliases[0]), "module", "")).startswith("ray."):
+            return  # The module that it is taken from makes it.
+    elif anatomy.changes_in_place(module, node):
+        yield Finding(
+            node, "RLlib's own default config can no longer be changed: change a copy, and pass that"
+        )
+        return
+    parent = module.parent(node)
+    copied = module.parent(parent) if parent and last_name(parent) == "copy" else None
+    replaced = copied if isinstance(copied, ast.Call) else node
+    yield Finding(node, _MESSAGE, [edits.replace(replaced, _call_for(module, node, dotted))])

@@ -1,0 +1,95 @@
+"""The strings that choose graph mode."""
+
+import ast
+from collections.abc import Iterator
+
+from codemods.engine import Finding, Mode, Module, Phase, Project, edits, project_rule
+from codemods.rllib import values
+from codemods.rllib.names import config_keys
+from codemods.rllib.source import uses_rllib
+from codemods.rllib.values import Ref, last_name, text_of
+
+_EXAMPLE = """
+from ray import tune
+
+tune.run("PPO", config={"env": "CartPole-v0", "framework": "tf"})
+"""
+_OLD = ("tf", "tfe")
+
+
+@project_rule("RL203", Phase.MODERNISE, needles=("tf",), mode=Mode.EAGER, example=_EXAMPLE)
+def framework(project: Project) -> Iterator[tuple[Module, Finding]]:
+    """`framework="tf"` is graph mode, and `"tfe"` is gone.
+
+    Both become `"tf2"`: in dicts, assignments and builders, through variables and conditions, and as the
+    default of a command-line option. A test for `"tf"` in a config's framework also accepts `"tf2"`.
+    """
+    for module in project.modules:
+        if "framework" in module.text and uses_rllib(module) and not module.graph_mode:
+            for setting in _settings(module):
+                for source in values.origins(Ref(module, setting)):
+                    yield from _to_tf2(source)
+                    for declaration in values.option_declarations(source):
+                        yield from _option(declaration)
+            yield from ((module, each) for each in _comparisons(module))
+
+
+def _settings(module: Module) -> Iterator[ast.expr]:
+    """The expressions that a config's framework is set to."""
+    for node in module.nodes(ast.Dict):
+        if "framework" in values.items(node) and _may_be_config(node):
+            yield values.items(node)["framework"]
+    for statement in module.nodes(ast.Assign):
+        target = statement.targets[0]
+        is_item = isinstance(target, ast.Subscript) and text_of(target.slice) == "framework"
+        if is_item or last_name(target) == "framework_str":
+            yield statement.value
+    for call in module.nodes(ast.Call):
+        name = last_name(call.func)
+        given = values.argument(call, 0 if name == "framework" else None, "framework")
+        if given and name in ("framework", "dict", "update"):
+            yield given
+
+
+def _may_be_config(node: ast.Dict) -> bool:
+    """Whether a dict's other keys leave it open that RLlib gets it."""
+    others = set(values.items(node)) - {"framework"}
+    return not others or bool(others & (config_keys("1.13") | config_keys("2.9")))
+
+
+def _to_tf2(ref: Ref) -> Iterator[tuple[Module, Finding]]:
+    module, node = ref
+    if text_of(node) in _OLD:
+        change = edits.replace(node, values.quoted(module, "tf2", node))
+        yield module, Finding(node, f'framework "{text_of(node)}" becomes "tf2"', [change])
+
+
+def _option(declaration: Ref) -> Iterator[tuple[Module, Finding]]:
+    module, given = declaration.module, values.items(declaration.node)
+    if "default" in given:
+        yield from _to_tf2(declaration.to(given["default"]))
+    choices = getattr(given.get("choices"), "elts", [])
+    old = [each for each in choices if text_of(each) in _OLD]
+    if old and "tf2" not in map(text_of, choices):
+        yield from _to_tf2(declaration.to(old[0]))
+
+
+def _comparisons(module: Module) -> Iterator[Finding]:
+    for test in module.nodes(ast.Compare):
+        subject, operator, other = test.left, test.ops[0], test.comparators[0]
+        named = text_of(subject.slice) if isinstance(subject, ast.Subscript) else last_name(subject)
+        if named not in ("framework", "framework_str") or len(test.ops) > 1 or text_of(other) != "tf":
+            continue
+        if isinstance(operator, ast.Eq | ast.NotEq) and not _tells_modes_apart(module, test):
+            choices = ", ".join(values.quoted(module, each, other) for each in ("tf", "tf2"))
+            change = edits.replace(
+                test, subject, " in " if isinstance(operator, ast.Eq) else " not in ", f"({choices})"
+            )
+            yield Finding(test, 'TensorFlow is now "tf2"', [change])
+
+
+def _tells_modes_apart(module: Module, test: ast.Compare) -> bool:
+    """Whether the test is for graph mode as against eager mode, and not for TensorFlow as against PyTorch."""
+    branch = module.enclosing(test, ast.If, ast.IfExp)
+    code = module.source(branch) if branch else ""
+    return "orch" not in code or any(word in code for word in ("tf2", "tfe", "sess"))

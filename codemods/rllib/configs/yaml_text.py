@@ -1,0 +1,171 @@
+"""Editing YAML and JSON as text, so that comments and layout stay."""
+
+import json
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from tfshim.tables.rllib_plan import UNKNOWN
+
+Splice = tuple[int, int, str]
+
+
+class Verbatim(str):
+    """A value as it was written."""
+
+
+@dataclass(frozen=True, eq=False)
+class Pair:
+    """One entry of a mapping, as ruamel's nodes."""
+
+    mapping: Any
+    key: Any
+    value: Any
+
+
+def pairs(mapping: Any) -> dict[str, Pair]:
+    """A mapping's entries, with those that `<<` brings in. Anything else has none."""
+    found: dict[str, Pair] = {}
+    for key, value in mapping.value if getattr(mapping, "id", "") == "mapping" else ():
+        if key.value == "<<":
+            for base in value.value if value.id == "sequence" else [value]:
+                found = {**pairs(base), **found}
+        elif key.id == "scalar":
+            found[key.value] = Pair(mapping, key, value)
+    return found
+
+
+@dataclass
+class Document:
+    """A file's text and its tree. Edits are collected, and `result` makes them."""
+
+    text: str
+    is_json: bool
+    root: Any = None
+    _splices: set[Splice] = field(default_factory=set)
+    _removed: dict[Any, set[Any]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        from ruamel.yaml import YAML, YAMLError
+
+        self._yaml = YAML(typ="safe", pure=True)
+        self._yaml.version = None
+        try:
+            # JSON may be indented with tabs, which YAML forbids.
+            self.root = self._yaml.compose(self.text.replace("\t", " ") if self.is_json else self.text)
+        except (YAMLError, RecursionError):
+            self.root = None
+
+    def value(self, node: Any) -> Any:
+        """What a scalar or a flat list holds. A mapping, such as a grid search, is UNKNOWN."""
+        if node.id == "sequence" and all(each.id == "scalar" for each in node.value):
+            return [self.value(each) for each in node.value]
+        if node.id != "scalar" or not re.search(r":(str|int|float|bool|null)$", str(node.tag)):
+            return UNKNOWN
+        if not node.style and node.value.lower() in ("yes", "no", "on", "off"):  # PyYAML's booleans
+            return node.value.lower() in ("yes", "on")
+        return self._yaml.constructor.construct_object(node)
+
+    def written(self, pair: Pair) -> Verbatim:
+        """A value's text. The lines of a block are indented relative to its key."""
+        start = self.text.index(":", pair.key.end_mark.index) + 1
+        text = self.text[start : self._end(pair)].lstrip(" ")
+        return Verbatim(text.replace("\n" + " " * pair.key.start_mark.column, "\n"))
+
+    def rename(self, pair: Pair, name: str) -> None:
+        quote = pair.key.style or ""
+        self._splices.add((pair.key.start_mark.index, pair.key.end_mark.index, quote + name + quote))
+
+    def replace(self, pair: Pair, value: Any) -> None:
+        if self.value(pair.value) != value:
+            start = self.text.index(":", pair.key.end_mark.index) + 1
+            self._splices.add((start, self._end(pair), " " + self._scalar(value)))
+
+    def remove(self, pair: Pair) -> None:
+        self._removed.setdefault(pair.mapping, set()).add(pair.key)
+
+    def add(self, mapping: Any, entries: dict[str, Any]) -> None:
+        if not entries:
+            return
+        last = Pair(mapping, *mapping.value[-1]) if mapping.value else None
+        indent = " " * last.key.start_mark.column if last else ""
+        if not mapping.flow_style and last:
+            at = self.text.index("\n", self._end(last))
+            step = " " * (4 if re.search(r"(?m)^\S.*\n+ {4}", self.text) else 2)
+            self._splices.add((at, at, "".join(self._block(entries, indent, step))))
+            return
+        at = self._end(last) if last else mapping.end_mark.index - 1
+        own_line = last and not self.text[: last.key.start_mark.index].rpartition("\n")[2].strip()
+        margin = (
+            self.text[last.key.start_mark.index - len(indent) : last.key.start_mark.index] if last else ""
+        )
+        separator = f",\n{margin}" if own_line else ", "
+        self._splices.add((at, at, separator * bool(last) + separator.join(self._flow(entries))))
+
+    def result(self) -> str:
+        text, limit = self.text, len(self.text)
+        removals = [each for mapping, keys in self._removed.items() for each in self._removal(mapping, keys)]
+        kept = [s for s in self._splices if not any(r[0] <= s[0] and s[1] <= r[1] for r in removals)]
+        for start, end, new in sorted([*removals, *kept], reverse=True):
+            text, limit = text[:start] + new + text[min(end, limit) :], start
+        return text
+
+    def _end(self, pair: Pair) -> int:
+        """Where a value's own text ends. The marks of a block also cover the comments after it."""
+        node, after_key = pair.value, pair.key.end_mark.index
+        if alias := re.match(r"\s*:\s*\*[^\s,\]}]+", self.text[after_key : after_key + 200]):
+            return int(after_key + alias.end())
+        while node.id != "scalar" and not node.flow_style:
+            if node.id == "mapping":
+                return self._end(Pair(node, *node.value[-1]))
+            if node.value[-1].start_mark.index < node.start_mark.index:  # an alias
+                return len(self.text[: node.end_mark.index].rstrip())
+            node = node.value[-1]
+        if node.value == "" and not node.style:
+            return self.text.index(":", after_key) + 1
+        return len(self.text[: node.end_mark.index].rstrip())
+
+    def _removal(self, mapping: Any, keys: set[Any]) -> list[Splice]:
+        entries = [Pair(mapping, *each) for each in mapping.value]
+        kept = [each for each in entries if each.key not in keys]
+        found = []
+        for position, pair in enumerate(entries):
+            start, end = pair.key.start_mark.index, self._end(pair)
+            if pair in kept:
+                continue
+            if not mapping.flow_style:
+                rest = self.text[end : self.text.index("\n", end)]
+                if not kept and position == 0:
+                    found.append((start, end, "{}"))
+                elif rest.strip():  # Its comment stays.
+                    found.append((start, end + len(rest) - len(rest.lstrip()), ""))
+                else:
+                    found.append((start - pair.key.start_mark.column, end + len(rest) + 1, ""))
+            elif any(each in kept for each in entries[position:]):
+                found.append((start, entries[position + 1].key.start_mark.index, ""))
+            else:
+                found.append((self._end(entries[position - 1]) if position else start, end, ""))
+        return found
+
+    def _scalar(self, value: Any) -> str:
+        if isinstance(value, Verbatim) or (isinstance(value, str) and not self.is_json):
+            return value
+        # PyYAML reads 1e-06 as a string.
+        return re.sub(r"^(\d+)e", r"\1.0e", json.dumps(value))
+
+    def _flow(self, entries: dict[str, Any]) -> list[str]:
+        return [
+            f"{self._scalar(key)}: "
+            + ("{" + ", ".join(self._flow(value)) + "}" if isinstance(value, dict) else self._scalar(value))
+            for key, value in entries.items()
+        ]
+
+    def _block(self, entries: dict[str, Any], indent: str, step: str) -> list[str]:
+        lines = []
+        for key, value in entries.items():
+            if isinstance(value, dict):
+                lines += [f"\n{indent}{key}:", *self._block(value, indent + step, step)]
+            else:
+                text = self._scalar(value).replace("\n", "\n" + indent)
+                lines.append(f"\n{indent}{key}:{'' if text.startswith(chr(10)) else ' '}{text}")
+        return lines

@@ -1,0 +1,1 @@
+"""From gym to gymnasium: environments, wrappers and the code that steps them."""

@@ -1,0 +1,112 @@
+"""Code that resets and steps an environment."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from codemods.engine import Edit, Finding, Module, Phase, edits, rule
+from codemods.rllib.envs import kinds
+from codemods.rllib.envs.kinds import Kind
+from codemods.rllib.values import Ref, last_name
+
+_EXAMPLE = """
+import gym
+import ray.rllib
+
+env = gym.make("CartPole-v0")
+observation = env.reset()
+observation, reward, done, info = env.step(0)
+"""
+
+
+@rule(
+    "GY102",
+    Phase.MODERNISE,
+    on=ast.Call,
+    needles=(".reset(", ".step("),
+    targets=("2.9", "2.61"),
+    example=_EXAMPLE,
+)
+def environment_call(module: Module, call: ast.Call) -> Iterator[Finding]:
+    """Under gymnasium `reset()` gives `(observation, info)`, and `step()` five values.
+
+    The caller still gets what it got: `done` is `terminated or truncated`. Where the source does not tell
+    whether the object is a gymnasium environment, `tfshim.eager.envs.old_api` asks at run time.
+    """
+    method = last_name(call.func)
+    env = kinds.env_call(call, method) if method in ("reset", "step") else None
+    if env is None or isinstance(module.parent(call), ast.Expr) or not kinds.speaks_gym(module):
+        return
+    if _is_done(module, call, env) or kinds.is_passed_on(module, call):
+        return
+    kind = kinds.kind_of(Ref(module, env))
+    if kind is Kind.OTHER or (kind is Kind.UNKNOWN and not _looks_like_one(module, env)):
+        return
+    targets = _unpacked(module, call)
+    if method == "reset" and kind is not Kind.UNKNOWN:
+        changes = [_first_value(module, call)]
+    elif kind is Kind.SINGLE and len(targets) == 4 and "TimeLimit.truncated" not in module.text:
+        changes = list(_five_values(module, call, targets[2]))
+    elif kind is not Kind.UNKNOWN:
+        changes = [edits.replace(call, f"{module.name_for(f'{kinds.HELPERS}.gym_step')}(", call, ")")]
+    elif last_name(getattr(env, "func", None)) == "super":
+        yield Finding(call, f"check which API the {method}() of this base class has now")
+        return
+    else:
+        changes = [edits.replace(env, f"{module.name_for(f'{kinds.HELPERS}.old_api')}(", env, ")")]
+    yield Finding(call, f"{method}() gives other values under gymnasium", changes)
+
+
+def _unpacked(module: Module, call: ast.Call) -> list[ast.expr]:
+    statement = module.parent(call)
+    single = isinstance(statement, ast.Assign) and len(statement.targets) == 1
+    found: list[ast.expr] = getattr(statement.targets[0], "elts", []) if single else []  # type: ignore[union-attr]
+    return [] if any(isinstance(each, ast.Starred) for each in found) else found
+
+
+def _is_done(module: Module, call: ast.Call, env: ast.expr) -> bool:
+    """Whether an earlier round, or run, has been at the call."""
+    parent, targets = module.parent(call), _unpacked(module, call)
+    if (
+        last_name(getattr(env, "func", None)) == "old_api"
+        or last_name(getattr(parent, "func", None)) == "gym_step"
+    ):
+        return True
+    if last_name(call.func) == "step":
+        return len(targets) == 5
+    written_so = module.source(module.statement_of(call)) in module.original
+    indexed = isinstance(parent, ast.Subscript) and module.source(parent.slice) == "0"
+    marked = indexed or (len(targets) == 2 and last_name(targets[1]) == "_")
+    return marked and (not written_so or "gym" not in module.packages)
+
+
+def _looks_like_one(module: Module, env: ast.expr) -> bool:
+    """Named like an environment, or stepped like one somewhere in the file."""
+    code = module.source(env)
+    stepped = (
+        kinds.env_call(each, "step") for each in module.nodes(ast.Call) if len(_unpacked(module, each)) == 4
+    )
+    return bool(re.search(r"(?i)env", code)) or any(each and module.source(each) == code for each in stepped)
+
+
+def _first_value(module: Module, call: ast.Call) -> Edit:
+    statement = module.parent(call)
+    if isinstance(statement, ast.Assign) and len(statement.targets) == 1 and not _reads_underscore(module):
+        if isinstance(target := statement.targets[0], ast.Name | ast.Attribute):
+            return edits.replace(target, target, ", _")
+    return edits.replace(call, call, "[0]")
+
+
+def _reads_underscore(module: Module) -> bool:
+    return any(each.id == "_" and isinstance(each.ctx, ast.Load) for each in module.nodes(ast.Name))
+
+
+def _five_values(module: Module, call: ast.Call, done: ast.expr) -> Iterator[Edit]:
+    if last_name(done) == "_":
+        yield edits.replace(done, "_, _")
+        return
+    terminated, truncated = (module.fresh_name(name) for name in ("terminated", "truncated"))
+    yield edits.replace(done, f"{terminated}, {truncated}")
+    yield edits.insert_after(
+        module.statement_of(call), f"{module.source(done)} = {terminated} or {truncated}"
+    )

@@ -1,0 +1,115 @@
+"""The `reset` and `step` of an environment or a wrapper."""
+
+import ast
+from collections.abc import Iterator
+
+from codemods.engine import Edit, Finding, Module, Phase, edits, rule
+from codemods.rllib import values
+from codemods.rllib.callbacks import after_parameters
+from codemods.rllib.envs import kinds
+from codemods.rllib.envs.kinds import Kind
+
+_EXAMPLE = """
+import gym
+from ray.tune.registry import register_env
+
+
+class Corridor(gym.Env):
+    def reset(self):
+        self.position = 0
+        return self.position
+
+    def step(self, action):
+        self.position += action
+        return self.position, -1, self.position == 5, {}
+"""
+
+
+@rule(
+    "GY101",
+    Phase.MODERNISE,
+    on=ast.ClassDef,
+    needles=("reset", "step"),
+    targets=("2.9", "2.61"),
+    example=_EXAMPLE,
+)
+def environment_class(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
+    """Ray 2 needs gymnasium's API: `reset` takes a seed and gives an info dict, and `step` gives five values.
+
+    The old `done` becomes `terminated`, since that is how RLlib treated it. A seed goes to the
+    environment's own `seed` method, where it has one.
+    """
+    if not kinds.speaks_gym(module) or (kind := kinds.kind_of_class(module, cls)) is Kind.OTHER:
+        return
+    for method in cls.body:
+        if isinstance(method, ast.FunctionDef) and method.name in ("reset", "step"):
+            changes = list(
+                _reset(module, cls, method) if method.name == "reset" else _step(module, method, kind)
+            )
+            if changes:
+                yield Finding(method, f"{method.name}() gets gymnasium's API", changes)
+
+
+def _reset(module: Module, cls: ast.ClassDef, method: ast.FunctionDef) -> Iterator[Edit]:
+    arguments = method.args
+    named = [each.arg for each in (*arguments.args, *arguments.kwonlyargs)]
+    results = values.returns(module, method)
+    passed_on = [
+        each.value
+        for each in results
+        if isinstance(each.value, ast.Call) and kinds.is_passed_on(module, each.value)
+    ]
+    if "options" in named or (
+        arguments.kwarg and all(_gives_info(each.value) for each in results if each.value not in passed_on)
+    ):
+        return
+    if arguments.kwarg is None:
+        star = "" if arguments.vararg or arguments.kwonlyargs else ", *"
+        yield after_parameters(
+            module, arguments, star + ", seed=None" * ("seed" not in named) + ", options=None"
+        )
+        for call in passed_on:
+            if not call.args and not call.keywords:
+                yield edits.edit_call(call, put={"seed": "seed", "options": "options"})
+        if "seed" not in named and not passed_on and _has_seed_method(module, cls):
+            first = method.body[min(ast.get_docstring(method) is not None, len(method.body) - 1)]
+            yield edits.insert_before(first, "if seed is not None:\n    self.seed(seed)")
+    for statement in results:
+        if statement.value is None:
+            yield edits.replace_statement(statement, "return None, {}")
+        elif statement.value not in passed_on:
+            # At the end of the statement, so that it composes with any edit of the value.
+            end = module.span(statement)[1]
+            if isinstance(statement.value, ast.Tuple) and not module.source(statement.value).endswith(")"):
+                yield edits.replace(statement.value, "(", module.source(statement.value), "), {}")
+            else:
+                yield edits.replace_span(end, end, ", {}")
+
+
+def _gives_info(value: ast.expr | None) -> bool:
+    return isinstance(value, ast.Tuple) and len(value.elts) == 2 and isinstance(value.elts[1], ast.Dict)
+
+
+def _has_seed_method(module: Module, cls: ast.ClassDef) -> bool:
+    if any(isinstance(each, ast.FunctionDef) and each.name == "seed" for each in cls.body):
+        return "self.seed =" not in module.source(cls)
+    bases = (module.definition(base) for base in cls.bases)
+    return any(
+        _has_seed_method(each.module, each.node)
+        for each in bases
+        if each and isinstance(each.node, ast.ClassDef)
+    )
+
+
+def _step(module: Module, method: ast.FunctionDef, kind: Kind) -> Iterator[Edit]:
+    for statement in values.returns(module, method):
+        value = statement.value
+        if value is None or (isinstance(value, ast.Call) and kinds.is_passed_on(module, value)):
+            continue
+        size = len(value.elts) if isinstance(value, ast.Tuple | ast.List) else 0
+        if size == 4 and isinstance(value, ast.Tuple | ast.List):
+            truncated = '{"__all__": False}' if kind is Kind.MULTI else "False"
+            yield edits.replace(value.elts[2], value.elts[2], f", {truncated}")
+        elif size != 5 and values.last_name(getattr(value, "func", None)) != "gymnasium_step":
+            helper = module.name_for(f"{kinds.HELPERS}.gymnasium_step", statement)
+            yield edits.replace_statement(statement, f"return {helper}(", value, ")")

@@ -1,0 +1,156 @@
+"""Smaller habits of gym that gymnasium dropped."""
+
+import ast
+from collections.abc import Iterator
+
+from codemods.engine import Finding, Module, Phase, edits, rule
+from codemods.rllib import values
+from codemods.rllib.envs import kinds
+from codemods.rllib.envs.kinds import Kind
+from codemods.rllib.source import uses_rllib
+from codemods.rllib.values import Ref, last_name
+from tfshim.tables.rllib_keys import RENAMED_ENVS
+
+_RAY_2 = ("2.9", "2.61")
+_EXAMPLE = """
+import gym
+import ray.rllib
+
+env = gym.make("Pendulum-v0")
+env.seed(1)
+env.render(mode="human")
+"""
+_RANDOM_EXAMPLE = """
+import gym
+import ray.rllib
+
+
+class Dice(gym.Env):
+    def roll(self):
+        return self.np_random.randint(6)
+"""
+_WRAPPER_EXAMPLE = """
+import gym
+import ray.rllib
+
+
+class Shaped(gym.RewardWrapper):
+    def reward(self, reward):
+        return reward + self.state[0]
+"""
+_GENERATOR_METHODS = {
+    "randint": "integers",
+    "rand": "random",
+    "randn": "standard_normal",
+    "random_sample": "random",
+}
+_WRAPPER_MEMBERS = frozenset(
+    "env action_space observation_space metadata spec unwrapped np_random render_mode step reset render close "
+    "class_name observation action reward".split()
+)
+
+
+@rule("GY103", Phase.MODERNISE, on=ast.Constant, needles=tuple(RENAMED_ENVS), example=_EXAMPLE)
+def environment_id(module: Module, node: ast.Constant) -> Iterator[Finding]:
+    """A registered environment is gone, and its next version has the same dynamics.
+
+    CartPole-v0 stays: v1 runs for 500 steps, not 200.
+    """
+    new = RENAMED_ENVS.get(values.text_of(node) or "")
+    if new and uses_rllib(module):
+        yield Finding(
+            node, f"{node.value!r} is now {new!r}", [edits.replace(node, values.quoted(module, new, node))]
+        )
+
+
+def _is_gyms_own(ref: Ref, method: str) -> bool:
+    """Whether a call reaches gym's method, and none that the project defines."""
+    own = any(f"def {method}(" in each.text for each in ref.module.project.loaded_with(ref.module))
+    return not own and kinds.speaks_gym(ref.module) and kinds.kind_of(ref) is Kind.SINGLE
+
+
+@rule("GY105", Phase.MODERNISE, on=ast.Call, needles=(".seed(", ".render("), targets=_RAY_2, example=_EXAMPLE)
+def seed_and_render(module: Module, call: ast.Call) -> Iterator[Finding]:
+    """gymnasium has no `env.seed()`, and the render mode is chosen when an environment is made.
+
+    `reset(seed=...)` seeds it. Without `gym.make(..., render_mode=...)`, `render()` silently draws nothing.
+    """
+    if (env := kinds.env_call(call, "seed")) and _is_gyms_own(Ref(module, env), "seed"):
+        changes = [edits.edit_call(call, func=[env, ".reset"], rename={0: "seed"})]
+        yield Finding(call, "an environment is seeded by reset(seed=...)", changes)
+    elif (env := kinds.env_call(call, "render")) and _is_gyms_own(Ref(module, env), "render"):
+        yield from _render(module, call, env)
+
+
+def _render(module: Module, call: ast.Call, env: ast.expr) -> Iterator[Finding]:
+    made = [each.node for each in values.origins(Ref(module, env)) if each.module is module]
+    makers = [each for each in made if isinstance(each, ast.Call) and last_name(each.func) == "make"]
+    mode = values.argument(call, 0, "mode")
+    if mode is None and all("render_mode" in values.items(each) for each in makers) and makers:
+        return
+    if mode is None or values.text_of(mode) == "human" or not makers or not values.text_of(mode):
+        # In "human" mode every step is drawn, which the program may not want while it trains.
+        yield Finding(call, "give gym.make a render_mode, and render() no argument")
+        return
+    changes = [edits.edit_call(each, put={"render_mode": module.source(mode)}) for each in makers]
+    yield Finding(
+        call, "the render mode goes to gym.make", [*changes, edits.edit_call(call, drop=[0, "mode"])]
+    )
+
+
+@rule("GY106", Phase.MODERNISE, on=ast.Call, needles=("np_random",), targets=_RAY_2, example=_RANDOM_EXAMPLE)
+def random_generator(module: Module, call: ast.Call) -> Iterator[Finding]:
+    """An environment's `np_random` is a NumPy `Generator`, where it was a `RandomState`.
+
+    The distributions are the same; the numbers that a seed gives are not.
+    """
+    method = call.func
+    if not isinstance(method, ast.Attribute) or last_name(method.value) != "np_random":
+        return
+    new = _GENERATOR_METHODS.get(method.attr)
+    if new and kinds.speaks_gym(module) and "RandomState" not in module.text:
+        changes = [edits.replace(method, method.value, f".{new}")]
+        if method.attr in ("rand", "randn") and len(call.args) > 1:
+            shape = [piece for each in call.args for piece in (", ", each)][1:]
+            changes = [edits.replace(call, method.value, f".{new}((", *shape, "))")]
+        yield Finding(call, f"a Generator has {new}, not {method.attr}", changes)
+
+
+@rule(
+    "GY107",
+    Phase.MODERNISE,
+    on=ast.ClassDef,
+    needles=("Wrapper",),
+    targets=("2.61",),
+    example=_WRAPPER_EXAMPLE,
+)
+def wrapper_attributes(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
+    """A wrapper of gymnasium 1.0 no longer passes unknown attributes on to the environment inside it.
+
+    `get_wrapper_attr` looks through the wrappers as gym did.
+    """
+    inherits_own = any(module.definition(base) for base in cls.bases)
+    if (
+        not uses_rllib(module)
+        or not kinds.is_wrapper(module, cls)
+        or inherits_own
+        or "__getattr__" in module.source(cls)
+    ):
+        return
+    attributes = [each for each in ast.walk(cls) if isinstance(each, ast.Attribute)]
+    defined = {name for name, scopes in module.index.bindings.items() if cls in scopes}
+    defined |= {each.attr for each in attributes if isinstance(each.ctx, ast.Store)}
+    only_gyms_base = all(
+        base.rpartition(".")[2] in ("Wrapper", "ObservationWrapper", "RewardWrapper", "ActionWrapper")
+        for base in module.bases(cls)
+    )
+    for node in attributes if only_gyms_base else ():
+        if module.source(node.value) == "self" and node.attr not in defined | _WRAPPER_MEMBERS:
+            if not node.attr.startswith(("_", "get_wrapper")):
+                change = edits.replace(
+                    node,
+                    f"self.get_wrapper_attr({node.attr!r})".replace(
+                        "'", "'" if module.enclosing(node, ast.JoinedStr) else '"'
+                    ),
+                )
+                yield Finding(node, f"a wrapper no longer passes {node.attr} on", [change])

@@ -1,0 +1,123 @@
+"""Telling environments from other things that have a `step` or a `reset`."""
+
+import ast
+import enum
+import re
+
+from codemods.engine import Module
+from codemods.rllib import values
+from codemods.rllib.source import source_ray, uses_rllib
+from codemods.rllib.values import Ref, last_name
+
+HELPERS = "tfshim.eager.envs"
+_SINGLE = re.compile(
+    r"gym(nasium)?\.(.*\.)?\w*(Env|Wrapper)$|gym(nasium)?\.wrappers\.|ray\.rllib\.examples\.env"
+)
+_MULTI = re.compile(r"ray\.rllib\.(?!.*External).*(MultiAgent\w*|TwoStepGame|PettingZooEnv)$")
+_MAKE = re.compile(r"gym(nasium)?\.(envs\.(registration\.)?)?make$")
+
+
+class Kind(enum.Enum):
+    SINGLE = enum.auto()  # a gymnasium environment, once migrated
+    MULTI = enum.auto()  # the same, with a dict for each value
+    OTHER = enum.auto()  # keeps its own API
+    UNKNOWN = enum.auto()
+
+
+def speaks_gym(module: Module) -> bool:
+    """Whether the module is part of an RLlib program that was written for gym's API."""
+    project = module.project
+    if speaks_gym not in project.cache:
+        modern = re.compile(
+            r"^\s*(from|import) gymnasium\b|tfshim\.eager\.envs|\btruncateds?\b", re.MULTILINE
+        )
+        project.cache[speaks_gym] = {each for each in project.modules if modern.search(each.original)}
+    modern_modules = project.cache[speaks_gym]
+    assert isinstance(modern_modules, set)
+    if not uses_rllib(module) or re.search(r"(?m)^\s*(from|import) gymnasium\b", module.original):
+        return False
+    return bool(re.search(r"(?m)^\s*(from|import) gym\b", module.original)) or (
+        source_ray(module) < (2, 3) and module not in modern_modules
+    )
+
+
+def kind_of_class(module: Module, cls: ast.ClassDef) -> Kind:
+    bases = module.bases(cls)
+    if any(map(_MULTI.match, bases)):
+        return Kind.MULTI
+    return Kind.SINGLE if any(map(_SINGLE.match, bases)) else Kind.OTHER
+
+
+def is_wrapper(module: Module, cls: ast.ClassDef) -> bool:
+    return any(re.match(r"gym(nasium)?\..*(Wrapper$|wrappers\.)", base) for base in module.bases(cls))
+
+
+def kind_of(ref: Ref) -> Kind:
+    """What the receiver of a `step` or a `reset` is."""
+    kinds = {_kind(*each) for each in values.origins(ref) if values.constant(each) is not None}
+    return kinds.pop() if len(kinds) == 1 else Kind.UNKNOWN
+
+
+def _kind(module: Module, node: ast.AST) -> Kind:
+    owner = module.enclosing(node, ast.ClassDef)
+    callee = node.func if isinstance(node, ast.Call) else None
+    if owner and last_name(node) == "self":
+        return kind_of_class(module, owner)
+    if owner and last_name(callee) == "super":
+        return _inherited(module, owner)
+    if owner and isinstance(node, ast.Attribute) and (last_name(node.value), node.attr) == ("self", "env"):
+        if is_wrapper(module, owner):
+            return Kind.SINGLE
+    if (
+        isinstance(node, ast.Attribute)
+        and node.attr in ("unwrapped", "env")
+        and last_name(node.value) != "self"
+    ):
+        return kind_of(Ref(module, node.value)) if node.attr == "unwrapped" else Kind.UNKNOWN
+    own = module.definition(callee or node)
+    if own and isinstance(own.node, ast.ClassDef):
+        return kind_of_class(own.module, own.node)
+    dotted = module.resolve(callee or node) or ""
+    if _MULTI.match(dotted):
+        return Kind.MULTI
+    if _MAKE.match(dotted):
+        # gym's registry can also hold the project's multi-agent environments.
+        multi = any(
+            "MultiAgentEnv" in each.text and "entry_point" in each.text for each in module.project.modules
+        )
+        return Kind.UNKNOWN if multi else Kind.SINGLE
+    return Kind.SINGLE if _SINGLE.match(dotted) else Kind.UNKNOWN
+
+
+def _inherited(module: Module, cls: ast.ClassDef) -> Kind:
+    """What `super()` is. With a base from another library among them, that one may answer."""
+    known = (_SINGLE, _MULTI, re.compile(r"builtins\.|abc\.|gym\.utils\."))
+    for base in cls.bases:
+        own = module.definition(base)
+        if own and isinstance(own.node, ast.ClassDef):
+            if _inherited(own.module, own.node) is not kind_of_class(own.module, own.node):
+                return Kind.UNKNOWN
+            if kind_of_class(own.module, own.node) is Kind.OTHER and "def step(" in own.module.source(
+                own.node
+            ):
+                return Kind.OTHER
+        elif not any(pattern.match(module.resolve(base) or "") for pattern in known):
+            return Kind.UNKNOWN
+    return kind_of_class(module, cls)
+
+
+def env_call(node: ast.AST | None, method: str) -> ast.expr | None:
+    """The `x` of `x.<method>(...)`."""
+    if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr == method:
+        return node.func.value
+    return None
+
+
+def is_passed_on(module: Module, call: ast.Call) -> bool:
+    """Whether an environment's own `step` or `reset` returns another one's result untouched."""
+    statement, method = module.parent(call), module.scope_of(call)
+    owner = module.parent(method)
+    if not isinstance(statement, ast.Return) or not isinstance(owner, ast.ClassDef):
+        return False
+    receiver, kind = env_call(call, getattr(method, "name", "")), kind_of_class(module, owner)
+    return receiver is not None and kind is not Kind.OTHER and kind_of(Ref(module, receiver)) is kind

@@ -1,0 +1,134 @@
+"""The options of `tune.run`, `Experiment` and `run_experiments`."""
+
+import ast
+from collections.abc import Iterator
+
+from codemods.engine import Finding, Module, Phase, edits, rule, version
+from codemods.engine.edits import Piece
+from codemods.rllib import values
+from codemods.rllib.configs import handovers
+from codemods.rllib.configs.dicts import restated_goal
+from codemods.rllib.configs.handovers import HELPERS
+from codemods.rllib.source import goal_keywords, goal_of, uses_rllib
+from codemods.rllib.values import Ref
+from tfshim.tables import rllib_tune as tables
+from tfshim.tables.rllib_keys import RAY_2
+
+_EXAMPLE = """
+from ray import tune
+
+tune.run("PPO", config={"env": "CartPole-v0"}, local_dir="results", queue_trials=True)
+"""
+_FUNCTION_EXAMPLE = """
+import ray.rllib
+from ray import tune
+
+creator = tune.function(lambda trial: trial.trial_id)
+"""
+
+
+@rule("RL405", Phase.MODERNISE, on=ast.Call, needles=("tune",), example=_EXAMPLE)
+def tune_options(module: Module, call: ast.Call) -> Iterator[Finding]:
+    """Tune refuses some of its old options.
+
+    `local_dir` is now `storage_path`, which must be absolute, and an experiment takes its checkpoint
+    options in `checkpoint_config`. Experiments that are loaded or put together at run time go through
+    `upgrade_experiments`, which also upgrades their configs and stop conditions.
+    """
+    if not uses_rllib(module):
+        return
+    if experiments := handovers.experiments_of(module, call):
+        specs = handovers.experiment_specs(module, experiments)
+        sources = [each.node for each in values.origins(Ref(module, experiments))]
+        if specs is None and not all(_are_experiments(module, each) for each in sources):
+            yield from _at_run_time(module, experiments, "upgrade_experiments")
+        for spec in specs or ():
+            yield from _options(module, spec, is_experiment=True)
+        yield from _options(module, call)
+    elif where := handovers.is_tune_call(module, call):
+        yield from _options(module, call, is_experiment=where[1] == "run")
+        spread = [each.value for each in call.keywords if not each.arg]
+        if spread and "config" not in values.items(call) and where[1] != "trainable":
+            yield from _at_run_time(module, spread[0], "upgrade_experiment", values.argument(call, *where))
+    elif (dotted := module.resolve(call.func) or "").startswith("ray."):
+        if dotted.endswith(".RunConfig"):
+            yield from _options(module, call)
+        elif dotted.endswith(".Experiment.from_json") and (given := values.argument(call, 1, "spec")):
+            yield from _at_run_time(module, given, "upgrade_experiment")
+
+
+def _are_experiments(module: Module, node: ast.AST) -> bool:
+    made = values.last_name(getattr(node, "func", None)) in ("Experiment", "from_json")
+    return made or isinstance(node, ast.List)
+
+
+def _at_run_time(
+    module: Module, node: ast.expr, helper: str, algorithm: ast.expr | None = None
+) -> Iterator[Finding]:
+    goal = goal_of(module)
+    if isinstance(node, ast.Call) and module.resolve(node.func) == f"{HELPERS}.{helper}":
+        yield from restated_goal(module, node, goal)
+        return
+    arguments = [module.source(algorithm)] if algorithm else []
+    arguments += [f"{key}={value}" for key, value in goal_keywords(goal).items()]
+    change = edits.replace(
+        node, f"{module.name_for(f'{HELPERS}.{helper}')}(", node, f", {', '.join(arguments)})"
+    )
+    yield Finding(
+        node, "this experiment is upgraded at run time: its keys cannot be seen in the source", [change]
+    )
+
+
+def _options(module: Module, holder: ast.Call | ast.Dict, is_experiment: bool = False) -> Iterator[Finding]:
+    target, given = version(module.project.options.ray), values.items(holder)
+    rename = {key: tables.RENAMED_OPTIONS[key] for key in given if key in tables.RENAMED_OPTIONS}
+    drop = [key for key, since in tables.DROPPED_OPTIONS.items() if key in given and target >= since]
+    put: dict[str, list[Piece]] = {}
+    for key, (since, advice) in tables.GONE_OPTIONS.items():
+        if key in given and target >= since:
+            if values.constant(Ref(module, given[key])) in (None, False, ""):
+                drop.append(key)
+            else:
+                yield Finding(given[key], f"Tune no longer takes {key}: use {advice}")
+    if "local_dir" in given and target >= RAY_2:
+        rename["local_dir"] = "storage_path"
+        put.update(_absolute(module, given["local_dir"]))
+    if (
+        is_experiment
+        and target >= RAY_2
+        and (moved := [key for key in tables.CHECKPOINT_OPTIONS if key in given])
+    ):
+        drop += moved
+        put["checkpoint_config"] = _checkpoint_config(module, {key: given[key] for key in moved})
+    if rename or drop:
+        message = f"Tune no longer takes {', '.join([*rename, *drop])}"
+        yield Finding(holder, message, [edits.edit_dict(holder, rename=rename, drop=drop, put=put)])
+
+
+def _absolute(module: Module, folder: ast.expr) -> dict[str, list[Piece]]:
+    known = values.constant(Ref(module, folder))
+    if known is None or (isinstance(known, str) and known.startswith(("/", "~"))):
+        return {}
+    path = module.name_for("os.path")
+    if isinstance(known, str):
+        return {"storage_path": [f"{path}.abspath(", folder, ")"]}
+    absolute: list[Piece] = [f"{path}.abspath({path}.expanduser(", folder, "))"]
+    # An option that was not given is None, and then Tune chooses the folder.
+    optional = isinstance(folder, ast.Name | ast.Attribute | ast.Subscript)
+    return {"storage_path": [folder, " and ", *absolute] if optional else absolute}
+
+
+def _checkpoint_config(module: Module, options: dict[str, ast.expr]) -> list[Piece]:
+    given = {key: values.text_of(value) or value for key, value in options.items()}
+    pieces: list[Piece] = []
+    for key, value in tables.checkpoint_config(given, version(module.project.options.ray)).items():
+        pieces += [", " if pieces else "{", f'"{key}": ', f'"{value}"' if isinstance(value, str) else value]
+    return [*pieces, "}"]
+
+
+@rule("RL406", Phase.MODERNISE, on=ast.Call, needles=("function(",), example=_FUNCTION_EXAMPLE)
+def tune_function(module: Module, call: ast.Call) -> Iterator[Finding]:
+    """`tune.function` is gone: a function in a config needs no wrapper."""
+    dotted = module.resolve(call.func) or ""
+    if dotted.startswith("ray.tune.") and dotted.endswith(".function") and len(call.args) == 1:
+        yield Finding(call, "tune.function is gone", [edits.replace(call, call.args[0])])

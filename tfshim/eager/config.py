@@ -1,0 +1,305 @@
+"""Upgrades, at run time, the RLlib configs that `tfshim migrate` could not read in the source.
+
+Everything here works for the Ray that is installed, so the calls stay right when Ray is upgraded.
+"""
+
+import copy
+import functools
+import inspect
+import os
+import warnings
+from typing import Any, Callable, Dict, Optional
+
+from tfshim.eager.envs import Horizon
+from tfshim.tables import rllib_keys as keys
+from tfshim.tables import rllib_tune as tune_tables
+from tfshim.tables.rllib_plan import UNKNOWN, Goal, Settings, plan, successor
+
+__all__ = ["default_config", "upgrade_config", "upgrade_experiment", "upgrade_experiments", "upgrade_stop"]
+
+Config = Dict[str, Any]
+
+
+def default_config(
+    algorithm: Any = None, *, written_for: str, framework: str = "tf2", eager_tracing: bool = True
+) -> Config:
+    """What `DEFAULT_CONFIG` was: every setting of an algorithm (a name or a class), with the defaults of Ray `written_for`.
+
+    Without an algorithm, the settings that all of them share.
+    """
+    goal = _goal(written_for, framework, eager_tracing)
+    name = _algorithm_name(algorithm, goal.target) or ""
+    trainer = _trainable(algorithm) if isinstance(algorithm, str) else algorithm
+    pins = _upgrade({}, name, goal)
+    if goal.target < keys.RAY_2:
+        from ray.rllib.agents.trainer import COMMON_CONFIG
+
+        defaults = copy.deepcopy(trainer.get_default_config() if trainer else COMMON_CONFIG)
+        defaults = _merged(defaults, pins)
+    else:
+        from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
+
+        builder = trainer.get_default_config() if trainer else AlgorithmConfig()
+        defaults = builder.update_from_dict(pins).to_dict()
+        for old, new in keys.ALIASES.items():
+            defaults[old] = defaults.pop(new) if new in defaults else defaults[old]
+        # Last, so that what the caller puts here wins over the top-level defaults.
+        defaults["multiagent"] = {}
+    return _Defaults(defaults, name, goal.target)
+
+
+def upgrade_config(
+    config: Any,
+    algorithm: Any,
+    *,
+    written_for: str,
+    framework: str = "tf2",
+    eager_tracing: bool = True,
+    partial: bool = False,
+) -> Any:
+    """A copy of a config written for Ray `written_for` that means the same to the installed Ray.
+
+    `algorithm` is the name or class that gets it. A config for anything but an RLlib algorithm or
+    policy is returned as it is, and so is an `AlgorithmConfig`. A TensorFlow config is set to
+    `framework`. A setting that the installed Ray cannot honour gives a warning. A `partial` config is
+    laid over another one, so it is given no defaults.
+    """
+    goal = _goal(written_for, framework, eager_tracing)
+    name = _algorithm_name(algorithm, goal.target)
+    if name is None or not isinstance(config, (dict, type(None))):
+        return config
+    upgraded = _upgrade(config or {}, name, goal, partial)
+    if algorithm == name and name and goal.target >= keys.RAY_2:
+        defaults = _trainable(name).get_default_config()
+        known = {"multiagent", *keys.ALIASES, *vars(defaults), *defaults.to_dict()}
+        for key in sorted(set(upgraded) - known):
+            warnings.warn('%s ignores the config key "%s"' % (name, key), stacklevel=2)
+    return upgraded
+
+
+def upgrade_stop(stop: Any) -> Any:
+    """Tune's stop conditions, with result keys as the installed RLlib reports them."""
+    if not isinstance(stop, dict):
+        return stop
+    return {tune_tables.metric_path(key, _installed()): limit for key, limit in stop.items()}
+
+
+def upgrade_experiments(experiments: Any, **goal: Any) -> Any:
+    """`upgrade_experiment` for each experiment in the dict that `run_experiments` takes."""
+    if not isinstance(experiments, dict):
+        return experiments
+    return {name: upgrade_experiment(spec, **goal) for name, spec in experiments.items()}
+
+
+def upgrade_experiment(experiment: Config, algorithm: Any = None, **goal: Any) -> Config:
+    """A copy of an experiment, or of `tune.run`'s keyword arguments, with its config and options upgraded.
+
+    `algorithm` is needed if the dict does not name one. The keywords are those of `upgrade_config`.
+    """
+    target = _installed()
+    spec = {tune_tables.RENAMED_OPTIONS.get(key, key): value for key, value in experiment.items()}
+    algorithm = spec.get("run", spec.get("run_or_experiment", algorithm))
+    if _algorithm_name(algorithm, target) is not None:
+        env = {"env": spec.pop("env")} if "env" in spec else {}
+        config = spec.get("config") or {}
+        spec["config"] = upgrade_config({**config, **env} if env else config, algorithm, **goal)
+        if "stop" in spec:
+            spec["stop"] = upgrade_stop(spec["stop"])
+    for key in list(spec):
+        since, advice = tune_tables.GONE_OPTIONS.get(key, (tune_tables.DROPPED_OPTIONS.get(key), ""))
+        if since is not None and target >= since and spec.pop(key) and advice:
+            raise ValueError('Tune no longer takes "%s": use %s' % (key, advice))
+    if target >= keys.RAY_2:
+        folder = spec.pop("local_dir", None)
+        if folder:
+            spec["storage_path"] = os.path.abspath(os.path.expanduser(folder))
+        options = {key: spec.pop(key) for key in tune_tables.CHECKPOINT_OPTIONS if key in spec}
+        if options:
+            spec["checkpoint_config"] = tune_tables.checkpoint_config(options, target)
+    return spec
+
+
+class _Defaults(Dict[str, Any]):
+    """A full config that can still be read by its old keys."""
+
+    def __init__(self, settings: Config, algorithm: str, target: keys.Version) -> None:
+        super().__init__(settings)
+        self._algorithm, self._target = algorithm, target
+
+    def __missing__(self, key: str) -> Any:
+        new = successor(key, self._algorithm, self._target)
+        if new == key and key != "horizon":
+            raise KeyError(key)
+        return None if new == key else functools.reduce(lambda part, name: part[name], new.split("."), self)
+
+    def copy(self) -> "_Defaults":
+        return _Defaults(self, self._algorithm, self._target)
+
+
+def _installed() -> keys.Version:
+    import ray
+
+    return keys.parse_version(ray.__version__)
+
+
+def _goal(written_for: str, framework: str, tracing: bool) -> Goal:
+    return Goal(keys.parse_version(written_for), _installed(), framework, tracing)
+
+
+def _trainable(name: str) -> Any:
+    from ray.tune.registry import get_trainable_cls
+
+    return get_trainable_cls(name)
+
+
+def _algorithm_name(algorithm: Any, target: keys.Version) -> Optional[str]:
+    """The built-in algorithm that this is or derives from, "" for another one, None if it is not RLlib's."""
+    if isinstance(algorithm, str):
+        newest = keys.NEWEST_TARGET.get(algorithm)
+        if newest is None:
+            return _algorithm_name(_trainable(algorithm), target) if algorithm else ""
+        if newest != "2.61" and target[:2] > keys.parse_version(newest):
+            raise ValueError("This Ray cannot train %s; Ray %s can" % (algorithm, newest))
+        return algorithm
+    bases = [base for base in getattr(algorithm, "__mro__", ()) if base.__module__.startswith("ray.rllib")]
+    names = [keys.algorithm_named(base.__name__) for base in bases]
+    return next(filter(None, names), "") if bases else None
+
+
+def _merged(base: Config, changes: Config) -> Config:
+    merged = dict(base)
+    for key, value in changes.items():
+        both = isinstance(value, dict) and isinstance(base.get(key), dict)
+        merged[key] = _merged(base[key], value) if both else value
+    return merged
+
+
+def _is_search_space(value: Any) -> bool:
+    return isinstance(value, dict) and "grid_search" in value or type(value).__module__.startswith("ray.tune")
+
+
+def _settings(config: Config) -> Settings:
+    flat = dict(config)
+    for section in keys.SECTIONS:
+        if isinstance(config.get(section), dict):
+            flat.update(("%s.%s" % (section, key), value) for key, value in config[section].items())
+    return {key: UNKNOWN if _is_search_space(value) else value for key, value in flat.items()}
+
+
+def _upgrade(old: Config, algorithm: str, goal: Goal, partial: bool = False) -> Config:
+    """Carry out the plan on a copy."""
+    config = {k: dict(v) if k in keys.SECTIONS and isinstance(v, dict) else v for k, v in old.items()}
+    changes = plan(_settings(config), algorithm, goal)
+    # Values are set under their old keys, entries move from the inside out, and defaults come last.
+    for action, key, value in sorted(
+        changes,
+        key=lambda change: (change.action != "set", change.action == "default", "." not in change.key),
+    ):
+        section, _, name = key.rpartition(".")
+        holder = (config.get(section) or {}) if section else config
+        if action == "set" and name in holder:
+            holder[name] = value
+        elif action == "remove":
+            del holder[name]
+        elif action in ("move", "copy"):
+            _holder(config, value)[value.rpartition(".")[2]] = holder[name]
+            if action == "move":
+                del holder[name]
+        elif action == "default" and not partial:
+            _holder(config, key).setdefault(name, value)
+        elif action == "problem":
+            warnings.warn('This Ray cannot honour "%s": %s' % (key, value), stacklevel=4)
+        elif action == "defer" and name in holder and key not in ("horizon", "rollout_fragment_length"):
+            warnings.warn('"%s" is a search space, and was not upgraded' % key, stacklevel=4)
+    _upgrade_parts(config, algorithm, goal)
+    return config
+
+
+def _holder(config: Config, key: str) -> Config:
+    section = key.rpartition(".")[0]
+    if section and config.get(section) is None:
+        config[section] = {}
+    return config[section] if section else config
+
+
+def _upgrade_parts(config: Config, algorithm: str, goal: Goal) -> None:
+    """The settings that hold code, or configs of their own."""
+    if isinstance(config.get("evaluation_config"), dict):
+        config["evaluation_config"] = _upgrade(config["evaluation_config"], algorithm, goal, partial=True)
+    agents = config.get("multiagent") or {}
+    if "policy_graphs" in agents:
+        agents["policies"] = agents.pop("policy_graphs")
+    if isinstance(agents.get("policies"), dict):
+        agents["policies"] = {
+            name: _policy_spec(spec, algorithm, goal) for name, spec in agents["policies"].items()
+        }
+    if callable(agents.get("policy_mapping_fn")):
+        agents["policy_mapping_fn"] = _mapping_function(agents["policy_mapping_fn"])
+    if goal.target >= keys.RAY_2:
+        for key in ("policies", "policy_mapping_fn"):
+            if key in agents and not agents[key]:
+                del agents[key]  # Empty meant a single agent.
+        if isinstance(config.get("callbacks"), dict):
+            config["callbacks"] = _callbacks_class(config["callbacks"])
+        if config.get("horizon") is not None:
+            config["callbacks"] = _with_horizon(config.get("callbacks"), config.pop("horizon"))
+
+
+def _policy_spec(spec: Any, algorithm: str, goal: Goal) -> Any:
+    if isinstance(spec, (tuple, list)) and len(spec) == 4 and isinstance(spec[3], dict):
+        parts = (*spec[:3], _upgrade(spec[3], algorithm, goal, partial=True))
+        return type(spec)(*parts) if hasattr(spec, "_fields") else parts
+    if isinstance(getattr(spec, "config", None), dict):
+        spec = copy.copy(spec)
+        spec.config = _upgrade(spec.config, algorithm, goal, partial=True)
+    return spec
+
+
+def _mapping_function(function: Callable[..., Any]) -> Callable[..., Any]:
+    """RLlib now passes the episode and the worker too; give a function only those that it asks for."""
+    try:
+        parameters = list(inspect.signature(function).parameters.values())
+    except ValueError:  # A builtin such as `str`.
+        parameters = []
+    names = [parameter.name for parameter in parameters]
+    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters) and len(names) > 2:
+        return function
+
+    def policy_mapping_fn(agent_id: Any, episode: Any = None, worker: Any = None, **kwargs: Any) -> Any:
+        offered = {"episode": episode, "worker": worker}
+        return function(agent_id, **{name: value for name, value in offered.items() if name in names[1:]})
+
+    return policy_mapping_fn
+
+
+def _callbacks_class(functions: Dict[str, Any]) -> Any:
+    from ray.rllib.algorithms.callbacks import DefaultCallbacks
+
+    def method(hook: keys.Hook, function: Callable[[Config], Any]) -> Callable[..., None]:
+        def call(self: Any, **kwargs: Any) -> None:
+            info = {key: kwargs[parameter] for key, parameter in hook.info.items()}
+            if "all_pre_batches" in info:
+                info["pre_batch"] = info["all_pre_batches"][info["agent_id"]]
+            function(info)
+
+        return call
+
+    unknown = sorted(set(functions) - set(keys.HOOKS))
+    if unknown:
+        raise ValueError("RLlib has no callback named %s" % ", ".join(unknown))
+    methods = {keys.HOOKS[name].method: method(keys.HOOKS[name], f) for name, f in functions.items() if f}
+    return type("Callbacks", (DefaultCallbacks,), methods)
+
+
+def _with_horizon(callbacks: Any, limit: Any) -> Any:
+    from ray.rllib.algorithms.callbacks import DefaultCallbacks
+
+    if _is_search_space(limit):
+        raise ValueError('"horizon" cannot be searched over on Ray 2: limit the steps in the environment')
+    base: Any = callbacks or DefaultCallbacks
+
+    def on_sub_environment_created(self: Any, *, sub_environment: Any, **kwargs: Any) -> None:
+        Horizon(sub_environment, limit)
+        base.on_sub_environment_created(self, sub_environment=sub_environment, **kwargs)
+
+    return type(base.__name__, (base,), {"on_sub_environment_created": on_sub_environment_created})

@@ -1,0 +1,228 @@
+"""Reads the tables for one config, and says what has to change.
+
+The same plan is carried out on Python source, on YAML and JSON files, and on a dict at run time.
+"""
+
+from typing import Any, Dict, Iterator, List, NamedTuple, Optional
+
+from tfshim.tables import rllib_keys as keys
+from tfshim.tables.rllib_keys import RAY_2, RAY_LATEST, Version
+
+UNKNOWN: Any = object()  # A value that only exists at run time.
+Settings = Dict[str, Any]  # dotted key -> value
+
+
+class Goal(NamedTuple):
+    source: Version
+    target: Version
+    framework: str = "tf2"  # What a TensorFlow config is to run under.
+    tracing: bool = True
+
+
+class Change(NamedTuple):
+    """One step of a plan.
+
+    move     the entry `key` goes to the key `value`
+    copy     the entry `key` is also given under the key `value`
+    remove   the entry goes
+    set      the entry, where there is one, gets `value`
+    default  `value` is given unless the config has the key (after all moves)
+    problem  the target cannot do what the entry asks for; `value` says why
+    defer    what to do depends on a value that is UNKNOWN, or needs code; `value` says why
+    """
+
+    action: str
+    key: str
+    value: Any = None
+
+
+def successor(key: str, algorithm: str, target: Version) -> str:
+    """The target's spelling of a key."""
+    for row in keys.MOVED:  # In order of time, so one pass follows a chain.
+        if row.old == key and target >= row.since and algorithm in (row.algorithms or (algorithm,)):
+            key = row.new
+    return key
+
+
+def removal(key: str, algorithm: str, target: Version) -> Optional[keys.Removed]:
+    for row in keys.REMOVED:
+        if row.key == key and target >= row.since and algorithm in (row.algorithms or (algorithm,)):
+            return row
+    return None
+
+
+def plan(settings: Settings, algorithm: str, goal: Goal) -> List[Change]:
+    """The changes for a config of `algorithm`; "" is an algorithm of the user's own."""
+    steps = (_framework, _keys, _previous_step, _epsilon_schedule, _pins, _fragments, _replay_buffer, _hooks)
+    return [change for step in steps for change in step(settings, algorithm, goal)]
+
+
+def plan_for_any(settings: Settings, goal: Goal) -> List[Change]:
+    """The changes that are right whichever algorithm gets the config; the rest is deferred."""
+    plans = [plan(settings, name, goal) for name in ("PPO", "APPO", "IMPALA", "DQN", "SAC", "MARWIL")]
+    changes: List[Change] = []
+    for change in (change for each in plans for change in each):
+        rivals = [c for each in plans for c in each if c.key == change.key and c.action != "default"]
+        # RLlib refused another algorithm's keys, so a key tells which algorithms are meant.
+        undisputed = change.action in ("move", "problem") and all(c == change for c in rivals)
+        if not all(change in each for each in plans) and not (undisputed and "." not in str(change.value)):
+            change = Change("defer", "", "the algorithm is chosen at run time")
+        if change not in changes:
+            changes.append(change)
+    return changes
+
+
+def _framework(settings: Settings, algorithm: str, goal: Goal) -> Iterator[Change]:
+    torch = settings.get("use_pytorch", False)
+    if torch is UNKNOWN:
+        yield Change("defer", "use_pytorch", "the framework is chosen at run time")
+        return
+    if "use_pytorch" in settings:
+        yield Change("remove", "use_pytorch")
+    torch = torch or algorithm in ("QMIX", "DDPPO")
+    implied = "tf2" if settings.get("eager") is True else "tf"
+    if torch:
+        yield Change("set", "framework", "torch")
+        yield Change("default", "framework", "torch")
+        return
+    given = settings.get("framework", "torch" if goal.source >= keys.TORCH_BY_DEFAULT else implied)
+    if given is UNKNOWN:
+        yield Change("defer", "framework", "the framework is chosen at run time")
+    if given not in ("tf", "tfe", "tf2"):
+        return
+    framework = "tf2" if given != "tf" and "framework" in settings else goal.framework
+    yield Change("set", "framework", framework)
+    if goal.source < keys.TORCH_BY_DEFAULT:
+        yield Change("default", "framework", framework)
+    if framework == "tf":
+        return
+    if given == "tf" or not goal.tracing:
+        yield Change("set", "eager_tracing", goal.tracing)
+    yield Change("default", "eager_tracing", goal.tracing)
+    if "simple_optimizer" in settings and settings["simple_optimizer"] is not True:
+        yield Change("remove", "simple_optimizer")  # It is the only optimizer of eager policies.
+    gpus = settings.get("num_gpus")
+    if isinstance(gpus, (int, float)) and gpus > 1:
+        yield Change("problem", "num_gpus", "an eager policy learns on one GPU at most")
+
+
+def _keys(settings: Settings, algorithm: str, goal: Goal) -> Iterator[Change]:
+    for key, value in settings.items():
+        new, gone = successor(key, algorithm, goal.target), removal(key, algorithm, goal.target)
+        unset = isinstance(value, int) and value == keys.DEPRECATED
+        if new != key:
+            yield Change("remove", key) if unset or value is None else Change("move", key, new)
+        elif gone is None:
+            continue
+        elif unset or gone.harmless is None or value in gone.harmless:
+            yield Change("remove", key)
+        elif value is UNKNOWN:
+            yield Change("defer", key, '"%s" is gone, and its value is only known at run time' % key)
+        else:
+            yield Change("problem", key, gone.advice)
+    env = settings.get("env")
+    if isinstance(env, str) and env in keys.RENAMED_ENVS:
+        yield Change("set", "env", keys.RENAMED_ENVS[env])
+
+
+def _previous_step(settings: Settings, algorithm: str, goal: Goal) -> Iterator[Change]:
+    key = "model.lstm_use_prev_action_reward"
+    if settings.get(key, keys.DEPRECATED) != keys.DEPRECATED:
+        yield Change("copy", key, "model.lstm_use_prev_reward")
+        yield Change("move", key, "model.lstm_use_prev_action")
+
+
+def _epsilon_schedule(settings: Settings, algorithm: str, goal: Goal) -> Iterator[Change]:
+    factors = {"schedule_max_timesteps": 100000, "exploration_fraction": 0.1}
+    given = {key: settings[key] for key in factors if settings.get(key, keys.DEPRECATED) != keys.DEPRECATED}
+    if not given or algorithm not in keys.Q_LEARNING:
+        return
+    steps, fraction = {**factors, **given}.values()
+    if not isinstance(steps, (int, float)) or not isinstance(fraction, (int, float)):
+        yield Change("defer", next(iter(given)), "the exploration schedule is computed at run time")
+        return
+    yield from (Change("remove", key) for key in given)
+    yield Change("set", "exploration_config.epsilon_timesteps", int(steps * fraction))
+    yield Change("default", "exploration_config.epsilon_timesteps", int(steps * fraction))
+
+
+def _pins(settings: Settings, algorithm: str, goal: Goal) -> Iterator[Change]:
+    pinned = set()
+    for row in keys.PINNED:
+        applies = algorithm in (row.algorithms or (algorithm,)) and algorithm not in row.but
+        if applies and goal.source < row.before and goal.target >= row.since and row.key not in pinned:
+            pinned.add(row.key)
+            yield Change("default", row.key, row.value)
+    if RAY_2 <= goal.target < RAY_LATEST and goal.source < (2, 3):
+        # This checker steps the environment, and rejects some that RLlib runs well.
+        yield Change("default", "disable_env_checking", True)
+
+
+def _setting(settings: Settings, key: str, default: Any) -> Any:
+    """A value under any spelling of its key, the oldest first."""
+    older = [row.old for row in keys.MOVED if row.new == key]
+    newer = [successor(key, "PPO", RAY_LATEST), keys.ALIASES.get(key, key)]
+    if key == "num_workers":
+        newer.append("num_rollout_workers")
+    return next((settings[name] for name in (*older, key, *newer) if name in settings), default)
+
+
+def _fragments(settings: Settings, algorithm: str, goal: Goal) -> Iterator[Change]:
+    """Keep the old fragment length, unless Ray 2 refuses it where the old Ray adjusted it."""
+    if algorithm not in keys.FRAGMENT_LENGTH or goal.target < RAY_2 or goal.source >= keys.AUTO_FRAGMENTS:
+        return
+    key = "rollout_fragment_length"
+    length = _setting(settings, key, keys.FRAGMENT_LENGTH[algorithm])
+    if length == "auto":
+        return
+    sizes = keys.ON_POLICY_BATCH.get(algorithm, {"n_step": 1})
+    values = [_setting(settings, name, default) for name, default in sizes.items()]
+    if not all(isinstance(value, (int, float)) for value in (length, *values)):
+        yield Change("defer", key, "whether Ray 2 accepts the fragment length depends on run-time values")
+        return
+    fitting: Any = max(length, values[0])
+    if algorithm in keys.ON_POLICY_BATCH:
+        batch, workers, envs = values
+        excess = -batch % max(max(workers, 1) * envs * length, 1)
+        fitting = "auto" if excess > 0.1 * batch else length
+    if fitting != length:
+        yield from (Change("set", name, fitting) for name in (key, "sample_batch_size"))
+    if fitting != "auto" and algorithm != "SAC":
+        yield Change("default", key, fitting)
+
+
+def _replay_buffer(settings: Settings, algorithm: str, goal: Goal) -> Iterator[Change]:
+    """Name the buffer's class, which decides on prioritization in Ray 2; 2.61's default needs the new stack."""
+    if algorithm not in keys.REPLAYING or goal.target < RAY_2 or goal.source >= RAY_LATEST:
+        return
+    prefix = "replay_buffer_config."
+    switches = [key for key in ("prioritized_replay", prefix + "prioritized_replay") if key in settings]
+    chosen = [settings[key] for key in switches if settings[key] != keys.DEPRECATED]
+    by_default = algorithm != "SimpleQ" if goal.source >= RAY_2 else algorithm == "DQN"
+    prioritized = chosen[0] if chosen and goal.source < RAY_2 else by_default
+    kind = settings.get(prefix + "type")
+    if prioritized is UNKNOWN or kind is UNKNOWN:
+        yield Change("defer", "prioritized_replay", "the replay buffer is chosen at run time")
+        return
+    yield from (Change("remove", key) for key in switches)
+    name = "MultiAgentPrioritizedReplayBuffer" if prioritized else "MultiAgentReplayBuffer"
+    if chosen and kind in ("MultiAgentPrioritizedReplayBuffer", "MultiAgentReplayBuffer"):
+        yield Change("set", prefix + "type", name)
+    elif kind is not None:
+        name = getattr(kind, "__name__", str(kind))
+    elif goal.target < RAY_LATEST and prioritized == (algorithm != "SimpleQ"):
+        return
+    # Naming another class than the default one discards the default settings too.
+    yield Change("default", prefix + "type", name)
+    yield Change("default", prefix + "capacity", keys.BUFFER_CAPACITY[algorithm])
+    if "Prioritized" in name:
+        yield from (Change("default", prefix + key, value) for key, value in keys.PRIORITIES.items())
+
+
+def _hooks(settings: Settings, algorithm: str, goal: Goal) -> Iterator[Change]:
+    if goal.target < RAY_2:
+        return
+    if settings.get("horizon") is not None:
+        yield Change("defer", "horizon", 'Ray 2 ignores "horizon", so episodes are ended by a callback')
+    elif "horizon" in settings:
+        yield Change("remove", "horizon")
