@@ -1,0 +1,137 @@
+"""Calls in models and losses whose arguments changed between the Ray versions."""
+
+import ast
+from collections.abc import Iterator
+
+from codemods.engine import Finding, Module, Phase, edits, rule
+from codemods.rllib.models.classes import models_in
+from codemods.rllib.models.syntax import (
+    argument,
+    callee,
+    first_statement,
+    has_unpacking,
+    inside,
+    parameters,
+    receiver,
+    value_of,
+)
+from codemods.rllib.source import source_ray, uses_rllib
+
+
+@rule(
+    "RM140",
+    Phase.MODELS,
+    on=ast.Call,
+    needles=("add_time_dimension",),
+    example="""
+from ray.rllib.policy.rnn_sequencing import add_time_dimension
+
+def sequences(inputs, seq_lens):
+    return add_time_dimension(inputs, seq_lens)
+""",
+)
+def time_dimension(module: Module, call: ast.Call) -> Iterator[Finding]:
+    """Gives `add_time_dimension` the target's arguments: `max_seq_len=` on Ray 1.13, `seq_lens=` on Ray 2."""
+    name = callee(module, call)
+    if not (name.startswith("ray.rllib.") and name.endswith(".add_time_dimension")) or has_unpacking(call):
+        return
+    inputs, lengths = argument(call, 0, "padded_inputs"), argument(call, 1, "seq_lens")
+    longest, framework = argument(call, None, "max_seq_len"), argument(call, 2, "framework")
+    if inputs is None or (framework and ast.unparse(framework) == "'torch'"):
+        return
+    later = {
+        position: key for position, key in ((2, "framework"), (3, "time_major")) if position < len(call.args)
+    }
+    message = "add_time_dimension's arguments changed"
+    if module.project.options.ray == "1.13":
+        if lengths:
+            shape = module.name_for("tensorflow.shape", call)
+            steps = [shape, "(", inputs, ")[0] // ", shape, "(", lengths, ")[0]"]
+            rename = {1 if call.args[1:] else "seq_lens": "max_seq_len", **later}
+            yield Finding(call, message, [edits.edit_call(call, rename=rename, put={"max_seq_len": steps})])
+    elif call.args[1:]:
+        yield Finding(call, message, [edits.edit_call(call, rename={1: "seq_lens", **later})])
+    elif longest:
+        # Only the number of sequences matters to Ray 2, and it follows from their length.
+        quotient = value_of(module, longest)
+        known = (
+            [n for n in inside(quotient, ast.Name) if n.id == "seq_lens"]
+            if isinstance(quotient, ast.BinOp)
+            else []
+        )
+        ones, shape = (module.name_for(f"tensorflow.{each}", call) for each in ("ones", "shape"))
+        count: edits.Code = (
+            "seq_lens" if known else [ones, "([", shape, "(", inputs, ")[0] // ", longest, "])"]
+        )
+        yield Finding(
+            call,
+            message,
+            [edits.edit_call(call, rename={"max_seq_len": "seq_lens"}, put={"seq_lens": count})],
+        )
+
+
+@rule(
+    "RM141",
+    Phase.MODELS,
+    on=ast.Call,
+    needles=("from_batch",),
+    example="""
+from ray.rllib.policy.sample_batch import SampleBatch
+
+def loss(policy, model, dist_class, train_batch):
+    logits, _ = model.from_batch(train_batch)
+    return -dist_class(logits, model).logp(train_batch[SampleBatch.ACTIONS])
+""",
+)
+def from_batch(module: Module, call: ast.Call) -> Iterator[Finding]:
+    """Writes `model(batch)` for `model.from_batch(batch)`, which Ray 2 removed."""
+    model, batch = receiver(call, "from_batch"), argument(call, 0, "train_batch")
+    if not (model and batch and uses_rllib(module)) or module.resolve(call.func):
+        return
+    if any("def from_batch" in each.text for each in module.project.modules):
+        return
+    training = argument(call, 1, "is_training")
+    if training is None or ast.unparse(training) == "True":
+        yield Finding(
+            call, "a model is now called with the batch", [edits.replace(call, model, "(", batch, ")")]
+        )
+    else:
+        marked = edits.replace(call, model, "(dict(", batch, ", is_training=", training, "))")
+        yield Finding(call, "a model is now called with the batch", [marked])
+
+
+@rule(
+    "RM142",
+    Phase.MODELS,
+    needles=("custom_loss",),
+    example="""
+from ray.rllib.models.tf.tf_modelv2 import TFModelV2
+
+class Net(TFModelV2):
+    def custom_loss(self, policy_loss, loss_inputs):
+        return 0.9 * policy_loss + self.penalty
+""",
+)
+def single_policy_loss(module: Module, _tree: ast.Module) -> Iterator[Finding]:
+    """Unpacks the list of losses that `custom_loss` now gets, where the code does arithmetic on one loss."""
+    hooks = {each for model in models_in(module) for at, each in model.methods if at is module}
+    for hook in sorted((each for each in hooks if each.name == "custom_loss"), key=lambda each: each.lineno):
+        name = parameters(hook)[1] if parameters(hook)[1:] else ""
+        users = [module.parent(node) for node in inside(hook, ast.Name) if node.id == name]
+        as_list = any(
+            isinstance(user, ast.Subscript | ast.comprehension | ast.For | ast.Starred)
+            or callee(module, user).endswith(
+                ("isinstance", "len", "zip", "force_list", "flatten", "add_n", "sum")
+            )
+            or (
+                isinstance(user, ast.BinOp)
+                and any(isinstance(side, ast.List) for side in (user.left, user.right))
+            )
+            for user in users
+        )
+        scaled = any(isinstance(user, ast.AugAssign | ast.BinOp | ast.UnaryOp) for user in users)
+        is_kept = source_ray(module) < (1, 7) and not all(isinstance(user, ast.Return) for user in users)
+        if not as_list and (scaled or is_kept):
+            line = f"[{name}] = {module.name_for('tensorflow.nest.flatten', hook.body[-1])}({name})"
+            change = edits.insert_before(first_statement(hook), line)
+            yield Finding(hook, "custom_loss now gets a list of losses", [change])

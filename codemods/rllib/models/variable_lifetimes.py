@@ -1,0 +1,146 @@
+"""Values in a model that a graph kept alive, and eager mode makes at another time."""
+
+import ast
+from collections.abc import Iterator
+
+from codemods.engine import Finding, Level, Mode, Module, Phase, Project, edits, project_rule
+from codemods.rllib.models.classes import Model, models
+from codemods.rllib.models.keras_objects import makes_variable, makes_weights
+from codemods.rllib.models.legacy_mode import ran_eagerly
+from codemods.rllib.models.syntax import (
+    V1,
+    assigned,
+    attribute_writes,
+    callee,
+    inside,
+    last_name,
+    own_attribute,
+    value_of,
+)
+from codemods.rllib.models.update_ops import RUN_EACH_BATCH
+
+Found = Iterator[tuple[Module, Finding]]
+_STATIC = ("shape", "dtype", "name", "get_shape", "numpy", "trainable")
+_NOT_COMPUTED = ("keras", ".Variable", ".get_variable", ".train.", ".summary.", "add_to_collection")
+
+
+@project_rule(
+    "RM150",
+    Phase.MODELS,
+    needles=("rllib",),
+    mode=Mode.EAGER,
+    example="""
+import tensorflow as tf
+from ray.rllib.models.tf.tf_modelv2 import TFModelV2
+
+class Net(TFModelV2):
+    def forward(self, input_dict, state, seq_lens):
+        return tf.keras.layers.Dense(self.num_outputs)(input_dict["obs"]), state
+""",
+)
+def fresh_layers(project: Project) -> Found:
+    """Keeps graph mode for a model that makes a new Keras layer or `tf.Variable` on every call.
+
+    Scopes never shared these, so the graphs for acting and for learning each had their own weights. Eager mode
+    has no way to say that. Make the layer in `__init__`, which is most likely what was meant.
+    """
+    for model in models(project):
+        for code in model.reached_from(*RUN_EACH_BATCH):
+            for call in inside(code.node, ast.Call) if not isinstance(code.node, ast.ClassDef) else ():
+                if makes_weights(code.module, call) and not _is_kept(model, code.module, call):
+                    message = "this makes new weights on every call of the model; make it once, in __init__"
+                    yield code.module, Finding(call, message, level=Level.GRAPH)
+
+
+def _is_kept(model: Model, module: Module, call: ast.Call) -> bool:
+    """Whether the layer is made on a first call only, as in `if self.head is None: self.head = Dense(2)`."""
+    statement = module.statement_of(call)
+    guard = module.enclosing(call, ast.If)
+    is_stored = guard is not None and any(attribute_writes(guard) or inside(statement, ast.Subscript))
+    method = module.enclosing(call, ast.FunctionDef)
+    guarded_uses = [at.enclosing(n, ast.If) for at, n in model.attributes(method.name if method else "")]
+    return not model.is_old and (is_stored or (bool(guarded_uses) and all(guarded_uses)))
+
+
+@project_rule(
+    "RM151",
+    Phase.MODELS,
+    needles=("rllib",),
+    mode=Mode.EAGER,
+    example="""
+import tensorflow as tf
+from ray.rllib.models.tf.tf_modelv2 import TFModelV2
+
+class Net(TFModelV2):
+    def __init__(self, *args):
+        super().__init__(*args)
+        self.log_scale = tf.Variable(0.0)
+        self.scale = tf.exp(self.log_scale)
+
+    def forward(self, input_dict, state, seq_lens):
+        return self.scale * input_dict["obs"], state
+""",
+)
+def computed_in_constructor(project: Project) -> Found:
+    """Makes a property of a tensor that `__init__` computes from variables.
+
+    In a graph it followed the variables. In eager mode it would keep its first value, and they would get no
+    gradient. One that cannot be a property, or a random tensor, keeps the program in graph mode.
+    """
+    for model in [] if ran_eagerly(project) else models(project):
+        for module, method in model.methods:
+            if method.name == "__init__" and not model.is_old:
+                yield from ((module, finding) for finding in _computed(model, module, method))
+
+
+def _computed(model: Model, module: Module, constructor: ast.FunctionDef) -> Iterator[Finding]:
+    variables: set[str] = set()  # and the tensors that depend on one
+    symbolic: set[str] = set()  # what is computed from a Keras Input
+
+    def mentions(node: ast.AST, known: set[str]) -> bool:
+        named = (each for each in inside(node, ast.Name, ast.Attribute) if ast.unparse(each) in known)
+        return any(last_name(module.parent(each)) not in _STATIC for each in named)
+
+    for statement in sorted(inside(constructor, ast.Assign), key=lambda each: each.lineno):
+        target, value = statement.targets[0], statement.value
+        name = callee(module, value)
+        is_operation = isinstance(value, ast.BinOp | ast.UnaryOp | ast.Subscript) or (
+            name.startswith("tensorflow.") and not any(part in name for part in _NOT_COMPUTED)
+        )
+        is_random = ".random" in name and "initializer" not in name and name.startswith("tensorflow.")
+        if name.endswith(".Input") or mentions(value, symbolic):
+            symbolic.add(ast.unparse(target))
+        elif makes_variable(module, value) or name == f"{V1}.get_variable":
+            variables.add(ast.unparse(target))
+        elif is_operation and (mentions(value, variables) or (is_random and own_attribute(target))):
+            variables.add(ast.unparse(target))
+            if own_attribute(target) and not is_random and _can_be_property(model, module, statement):
+                yield _as_property(module, constructor, statement)
+            else:
+                message = "a graph computed this again on every run; eager mode would keep its first value"
+                yield Finding(statement, message, level=Level.GRAPH)
+
+
+def _can_be_property(model: Model, module: Module, statement: ast.Assign) -> bool:
+    def is_settled(node: ast.AST) -> bool:
+        return (
+            sum(assigned(at, use) is not None for at, use in model.attributes(own_attribute(node) or "")) <= 1
+        )
+
+    names = [name for name in inside(statement.value, ast.Name) if name.id != "self"]
+    return (
+        isinstance(module.parent(statement), ast.FunctionDef)
+        and len(statement.targets) == 1
+        and all(map(is_settled, ast.walk(statement)))
+        and all(binding.scope is module.tree for name in names for binding in module.bindings(name))
+        and not any(
+            "random" in callee(module, value_of(module, each)) for each in inside(statement, ast.Call)
+        )
+    )
+
+
+def _as_property(module: Module, constructor: ast.FunctionDef, statement: ast.Assign) -> Finding:
+    name, step = own_attribute(statement.targets[0]), " " * (statement.col_offset - constructor.col_offset)
+    added = edits.insert_after(constructor, f"\n@property\ndef {name}(self):\n{step}return ", statement.value)
+    message = f"{name} must follow the variables that it is computed from, so it becomes a property"
+    return Finding(statement, message, [edits.delete(statement), added])

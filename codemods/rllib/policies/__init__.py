@@ -1,0 +1,1 @@
+"""Rules for custom policies and trainers, and for what a trace would break or freeze."""

@@ -1,0 +1,30 @@
+"""Custom action distributions."""
+
+import ast
+from collections.abc import Iterator
+
+from codemods.engine import Finding, Module, Phase, edits, rule
+from codemods.rllib.models.syntax import argument, callee
+
+
+@rule(
+    "RM260",
+    Phase.MODELS,
+    on=ast.Call,
+    needles=("TupleActions",),
+    example="""
+from ray.rllib.utils.tuple_actions import TupleActions
+
+def sample(first, second):
+    return TupleActions([first.sample(), second.sample()])
+""",
+)
+def tuple_actions(module: Module, call: ast.Call) -> Iterator[Finding]:
+    """Writes a plain tuple for `TupleActions`: that is how a distribution now returns a Tuple space's action."""
+    name, parts = callee(module, call), argument(call, 0, "batches")
+    if name.startswith("ray.rllib.") and name.endswith(".TupleActions") and parts:
+        if isinstance(parts, ast.List) and len(parts.elts) > 1:
+            pieces = ["(", *[piece for each in parts.elts for piece in (each, ", ")][:-1], ")"]
+        else:
+            pieces = ["tuple(", parts, ")"]
+        yield Finding(call, "TupleActions is now a plain tuple", [edits.replace(call, *pieces)])

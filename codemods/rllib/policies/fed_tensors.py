@@ -1,0 +1,136 @@
+"""A tensor that a policy builds from placeholders in one place, and runs with a feed in another."""
+
+import ast
+import copy
+from dataclasses import dataclass
+
+from codemods.engine import Module, Project
+from codemods.rllib.models.classes import per_text
+from codemods.rllib.models.syntax import V1, argument, callee, inside, last_name, receiver, value_of
+from codemods.rllib.policies import session_uses
+
+
+@dataclass(frozen=True)
+class Inlined:
+    """A `session.run(policy.tensor, feed)` as the tensor's own expression, on the values that were fed."""
+
+    code: str
+    # What only served this run: the statements that made the placeholders and the tensor, and the feed.
+    spent: list[ast.stmt]
+
+
+def inline(module: Module, run: ast.Call) -> Inlined | None:
+    fetch, feed = argument(run, 0, "fetches"), argument(run, 1, "feed_dict")
+    fed = value_of(module, feed) if feed else ast.Dict([], [])
+    definition = _only_value(module, fetch)
+    if not (isinstance(fetch, ast.Attribute) and isinstance(fed, ast.Dict) and definition):
+        return None
+    made = module.statement_of(definition)
+    owner = ast.unparse(made.targets[0].value) if isinstance(made, ast.Assign) else ""  # type: ignore[attr-defined]
+    spent = [made] if _is_only_run(module, fetch.attr) else []
+    if feed is not None and fed is not feed:
+        if sum(name.id == last_name(feed) for name in inside(module.scope_of(run), ast.Name)) > 2:
+            return None
+        spent.append(module.statement_of(fed))
+
+    values: dict[str, str] = {}
+    for key, value in zip(fed.keys, fed.values):
+        placeholder = _only_value(module, key)
+        dtype = argument(placeholder, 0, "dtype") if isinstance(placeholder, ast.Call) else None
+        if placeholder and dtype and callee(module, placeholder) == f"{V1}.placeholder" and made in spent:
+            values[_key(key)] = (
+                f"{module.name_for('tensorflow.cast', run)}({ast.unparse(value)}, {ast.unparse(dtype)})"
+            )
+            spent.append(module.statement_of(placeholder))
+        elif receiver(key, "get_placeholder"):
+            values[_key(key)] = (
+                f"{module.name_for('tensorflow.convert_to_tensor', run)}({ast.unparse(value)})"
+            )
+        else:
+            return None
+    if not _is_closed(module, definition, owner, values):
+        return None
+    return Inlined(
+        ast.unparse(_Substitute(values, owner, fetch.value).visit(copy.deepcopy(definition))), spent
+    )
+
+
+def _only_value(module: Module, node: ast.expr | None) -> ast.expr | None:
+    """What a policy's attribute is set to, if that happens once, and in this file."""
+    values = session_uses.values_of(module.project, node.attr) if isinstance(node, ast.Attribute) else []
+    return values[0][1] if len(values) == 1 and values[0][0] is module else None
+
+
+def _key(node: ast.AST | None) -> str:
+    """Names a placeholder, whichever variable holds the policy."""
+    if isinstance(node, ast.Call) and receiver(node, "get_placeholder") and node.args:
+        return f"[{ast.unparse(node.args[0])}]"
+    return node.attr if isinstance(node, ast.Attribute) else ""
+
+
+def _is_only_run(module: Module, attribute: str) -> bool:
+    users = (each for each in module.project.modules if attribute in each.text)
+    reads = [
+        (at, n)
+        for at in users
+        for n in at.nodes(ast.Attribute)
+        if n.attr == attribute and isinstance(n.ctx, ast.Load)
+    ]
+    return all(receiver(at.parent(node), "run") for at, node in reads if not _is_method_call(at, node))
+
+
+def _is_method_call(module: Module, node: ast.Attribute) -> bool:
+    return getattr(module.parent(node), "func", None) is node
+
+
+def _is_closed(module: Module, definition: ast.expr, owner: str, fed: dict[str, str]) -> bool:
+    """Whether the expression needs nothing but the feed, the policy's model and variables, and global names."""
+    for node in inside(definition, ast.Name, ast.Attribute, ast.Call):
+        if isinstance(node, ast.Name):
+            if node.id != owner and any(
+                binding.scope is not module.tree for binding in module.bindings(node)
+            ):
+                return False
+        elif isinstance(node, ast.Call):
+            if receiver(node, "get_placeholder") and _key(node) not in fed:
+                return False
+            if receiver(node, "value_function", "last_output"):
+                return False
+        elif ast.unparse(node.value) == owner and node.attr not in (
+            "model",
+            "config",
+            "get_placeholder",
+            *fed,
+        ):
+            if not (session_uses.is_variable(module, node) or _is_method_call(module, node)):
+                return False
+    return isinstance(definition, ast.Call | ast.BinOp)
+
+
+class _Substitute(ast.NodeTransformer):
+    def __init__(self, values: dict[str, str], owner: str, policy: ast.expr) -> None:
+        self.values, self.owner, self.policy = values, owner, policy
+
+    def visit(self, node: ast.AST) -> ast.AST:
+        if _key(node) in self.values:
+            return ast.parse(self.values[_key(node)], mode="eval").body
+        is_owner = isinstance(node, ast.Name) and node.id == self.owner
+        return self.policy if is_owner else self.generic_visit(node)
+
+
+@per_text
+def inlined_placeholders(project: Project) -> set[ast.AST]:
+    """The nodes of the statements that go when the project's runs are inlined."""
+    spent: set[ast.AST] = set()
+    for module in (each for each in project.modules if "placeholder" in each.text and "sess" in each.text):
+        for use in (
+            use for source in session_uses.sources(module) for use in session_uses.uses(module, source)
+        ):
+            run = module.parent(module.parent(use) or use)
+            inlined = (
+                inline(module, run) if isinstance(run, ast.Call) and receiver(run, "run") is use else None
+            )
+            spent.update(
+                node for statement in (inlined.spent if inlined else ()) for node in ast.walk(statement)
+            )
+    return spent

@@ -1,0 +1,125 @@
+"""Policy classes that a program derives from, or constructs itself."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from codemods.engine import Finding, Level, Mode, Module, Phase, edits, rule
+from codemods.rllib.models.classes import methods_of
+from codemods.rllib.models.redirect import redirect
+from codemods.rllib.models.syntax import RUNTIME, has_unpacking, inside, last_name, receiver
+from codemods.rllib.policies.built_policies import STILL_BUILT
+from codemods.rllib.policies.survey import is_builder_call, is_policy, policies
+
+_GRAPH_BASES = ("TFPolicy", "DynamicTFPolicy", "TFPolicyGraph")
+_GRAPH_HOOKS = (
+    *("gradients", "build_apply_op", "_initialize_loss", "extra_compute_action_fetches"),
+    *("extra_compute_action_feed_dict", "extra_compute_grad_fetches", "extra_compute_grad_feed_dict"),
+)
+_IS_CLASS = re.compile(r"TF[12]Policy|PolicyV2")
+_DYNAMIC_V2 = "ray.rllib.policy.dynamic_tf_policy_v2.DynamicTFPolicyV2"
+_EAGER_V2 = "ray.rllib.policy.eager_tf_policy_v2.EagerTFPolicyV2"
+
+
+def _is_built(module: Module, node: ast.expr) -> bool:
+    """Whether the target makes this policy with `build_tf_policy`, which gives a graph and an eager class."""
+    own = module.definition(node)
+    if own:
+        derived_from = receiver(own.node, "with_updates")
+        return is_builder_call(own.module, own.node) and (
+            not derived_from or _is_built(own.module, derived_from)
+        )
+    name = module.resolve(node) or ""
+    if not is_policy(module, node) or _IS_CLASS.search(name) or name.rpartition(".")[2] in _GRAPH_BASES:
+        return False
+    return module.project.options.ray == "1.13" or name.endswith((*STILL_BUILT, "PPOTFPolicy"))
+
+
+@rule(
+    "RM220",
+    Phase.MODELS,
+    needles=("Policy", "policy"),
+    mode=Mode.EAGER,
+    example="""
+from ray.rllib.agents.dqn.dqn_tf_policy import DQNTFPolicy
+
+class Quiet(DQNTFPolicy):
+    def postprocess_trajectory(self, batch, other_agent_batches=None, episode=None):
+        batch["rewards"] *= 0.5
+        return super().postprocess_trajectory(batch, other_agent_batches, episode)
+""",
+)
+def policy_subclass(module: Module, _tree: ast.Module) -> Iterator[Finding]:
+    """Derives a policy's subclass from the eager form of its base.
+
+    In eager mode RLlib swaps a built policy for its `as_eager()`, and so silently drops the subclass. A policy that
+    makes its own placeholders, or overrides a method that only graph policies call, keeps graph mode.
+    """
+    own = [code for code in policies(module.project).classes if code.module is module]
+    for _, method in methods_of(own):
+        if method.name in _GRAPH_HOOKS:
+            yield Finding(method, f"only graph policies call {method.name}", level=Level.GRAPH)
+    for cls in module.nodes(ast.ClassDef):
+        for base in (each for each in cls.bases if is_policy(module, each)):
+            name = module.resolve(base) or ""
+            if name.startswith("ray.") and name.rpartition(".")[2] in _GRAPH_BASES:
+                yield Finding(
+                    base, f"a {last_name(base)} is made of placeholders and a session", level=Level.GRAPH
+                )
+            elif name == _DYNAMIC_V2:
+                yield from redirect(module, {_DYNAMIC_V2: _EAGER_V2}.get, "is for graph mode")
+            elif _is_built(module, base):
+                owners = (each.value for each in inside(cls, ast.Attribute))
+                uses = [base, *(each for each in owners if ast.dump(each) == ast.dump(base))]
+                changes = [edits.replace_span(*[module.span(use)[1]] * 2, ".as_eager()") for use in uses]
+                yield Finding(
+                    base, "RLlib would replace this subclass with the eager form of its base", changes
+                )
+    for call in module.nodes(ast.Call):
+        policy = receiver(call, "as_eager")
+        if (
+            policy
+            and is_policy(module, policy)
+            and not module.definition(policy)
+            and not _is_built(module, policy)
+        ):
+            yield Finding(call, "Ray 2 has an eager class for this policy", [edits.replace(call, policy)])
+
+
+def constructs_policy(module: Module, call: ast.Call) -> bool:
+    is_named = isinstance(call.func, ast.Name | ast.Attribute) and len(call.args) + len(call.keywords) == 3
+    return is_named and not has_unpacking(call) and is_policy(module, call.func)
+
+
+@rule(
+    "RM221",
+    Phase.FINISH,
+    on=ast.Call,
+    needles=("Policy", "policy"),
+    mode=Mode.EAGER,
+    example="""
+from ray.rllib.agents.ppo.ppo_tf_policy import PPOTFPolicy
+
+def policy_for(env):
+    return PPOTFPolicy(env.observation_space, env.action_space, {"gamma": 0.9})
+""",
+)
+def direct_policy(module: Module, call: ast.Call) -> Iterator[Finding]:
+    """Builds a policy that you construct yourself with `make_policy`, so that it is eager and traced.
+
+    RLlib chooses the eager and the traced class only when a rollout worker makes the policy.
+    """
+    if not constructs_policy(module, call):
+        return
+    arguments = [
+        *call.args,
+        *(each.value for each in sorted(call.keywords, key=lambda k: _position(k.arg or ""))),
+    ]
+    pieces = [piece for each in arguments for piece in (", ", each)]
+    make = module.name_for(f"{RUNTIME}.policy.make_policy", call)
+    change = edits.replace(call, make, "(", call.func, *pieces, ", trace=False)" if module.untraced else ")")
+    yield Finding(call, "a policy that is constructed directly is neither eager nor traced", [change])
+
+
+def _position(keyword: str) -> int:
+    return {"action_space": 1, "config": 2}.get(keyword, 0)

@@ -1,0 +1,114 @@
+"""The project's custom policies: their classes, and the functions and mixins that they are built from."""
+
+import ast
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from codemods.engine import Module, Project
+from codemods.rllib.models.classes import Code, lineage, methods_of, per_text, reach
+from codemods.rllib.models.syntax import callee, receiver, value_of
+
+_POLICY = re.compile(
+    r"(ray\.rllib|tfshim\.eager\.rllib)\.(\w+\.)*\w*(TF[12]?Policy(V2|Graph)?|SimpleQPolicy)"
+)
+_BUILDER = re.compile(r"(ray\.rllib|tfshim\.eager\.rllib)\.(\w+\.)*build_tf_policy")
+_DISTRIBUTION = re.compile(
+    r"ray\.rllib\.models\.(tf\.tf_action_dist\.\w+|(action_dist\.)?ActionDistribution)"
+)
+# The parts that run inside RLlib's traces: as keywords of build_tf_policy, and as methods.
+_TRACED = {
+    *(
+        "loss_fn",
+        "loss",
+        "stats_fn",
+        "grad_stats_fn",
+        "gradients_fn",
+        "compute_gradients_fn",
+        "apply_gradients_fn",
+    ),
+    *("extra_action_fetches_fn", "extra_action_out_fn", "extra_learn_fetches_fn"),
+    *("action_sampler_fn", "action_distribution_fn"),
+}
+
+
+def is_policy(module: Module, node: ast.AST | None) -> bool:
+    """Whether an expression is a class of TensorFlow policy."""
+    if isinstance(node, ast.Call):
+        derived_from = receiver(node, "with_updates", "as_eager", "with_tracing")
+        return bool(_BUILDER.fullmatch(callee(module, node))) or is_policy(module, derived_from)
+    if isinstance(node, ast.ClassDef):
+        return any(is_policy(module, base) for base in node.bases)
+    if not isinstance(node, ast.Name | ast.Attribute):
+        return False
+    own = module.definition(node)
+    if own is None:
+        return bool(_POLICY.fullmatch(module.resolve(node) or ""))
+    is_cyclic = own.module is module and own.node in module.ancestors(node)
+    return not is_cyclic and is_policy(own.module, own.node)
+
+
+def is_builder_call(module: Module, node: ast.AST | None) -> bool:
+    """`build_tf_policy(...)`, or `with_updates(...)` of a policy."""
+    return (
+        isinstance(node, ast.Call)
+        and not receiver(node, "as_eager", "with_tracing")
+        and is_policy(module, node)
+    )
+
+
+@dataclass(frozen=True)
+class Policies:
+    # Policy classes, mixins and action distributions.
+    classes: list[Code]
+    # The functions that RLlib calls inside a trace.
+    traced: list[Code]
+    # All of that, the other functions that policies are built from, and their helpers.
+    code: list[Code]
+
+
+@per_text
+def policies(project: Project) -> Policies:
+    classes: list[Code] = []
+    traced: list[Code] = []
+    others: list[Code] = []
+    for module in project.modules:
+        if not module.mentions(("Policy", "policy", "Distribution", "action_dist")):
+            continue
+        for cls in module.nodes(ast.ClassDef):
+            if is_policy(module, cls):
+                classes += lineage(module, cls)
+                traced += [
+                    Code(at, each) for at, each in methods_of(lineage(module, cls)) if each.name in _TRACED
+                ]
+            elif "torch" not in module.source(cls) and any(map(_DISTRIBUTION.fullmatch, module.bases(cls))):
+                classes += lineage(module, cls)
+                methods = methods_of(lineage(module, cls))
+                traced += [
+                    Code(at, each) for at, each in methods if each.name != "required_model_output_shape"
+                ]
+        for call in module.nodes(ast.Call):
+            for keyword in call.keywords if call.keywords and is_builder_call(module, call) else ():
+                parts = list(defined_by(module, keyword.value))
+                (classes if keyword.arg == "mixins" else traced if keyword.arg in _TRACED else others).extend(
+                    parts
+                )
+    classes = list(dict.fromkeys(classes))
+    return Policies(classes, list(dict.fromkeys(traced)), reach([*classes, *traced, *others]))
+
+
+def defined_by(module: Module, value: ast.expr) -> Iterator[Code]:
+    """The project's functions and classes that an argument is, or lists."""
+    value = value_of(module, value)
+    own = module.definition(value)
+    if isinstance(value, ast.Lambda):
+        yield Code(module, value)
+    elif own and isinstance(own.node, ast.ClassDef):
+        yield from lineage(own.module, own.node)
+    elif own and isinstance(own.node, ast.FunctionDef):
+        yield Code(own.module, own.node)
+    elif own and isinstance(own.node, ast.expr):
+        yield from defined_by(own.module, own.node)
+    elif isinstance(value, ast.List | ast.Tuple | ast.BinOp | ast.Call):
+        for child in ast.iter_child_nodes(value):
+            yield from defined_by(module, child) if isinstance(child, ast.expr) else ()

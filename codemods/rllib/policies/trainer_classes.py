@@ -1,0 +1,71 @@
+"""Subclasses of RLlib's trainers: the methods that the targets call under another name, or not at all."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from codemods.engine import Finding, Level, Module, Phase, edits, rule
+from codemods.rllib.models.redirect import redirect
+from codemods.rllib.models.syntax import callee, decorate, inside, parameters, rename_function
+from codemods.rllib.policies.built_trainers import TRAINER, is_trainer
+
+_PLAIN_BASE = re.compile(r"ray\.rllib\.agents(\.trainer)?\.Trainer")
+_RENAMED = {"_train": "step", "_setup": "setup", "_stop": "cleanup", "_save": "save_checkpoint"}
+_RENAMED |= {"_restore": "load_checkpoint"}
+_RENAMED_IN_RAY_2 = {"training_iteration": "training_step"}
+_GONE_IN_RAY_2 = ("_init", "execution_plan", "validate_config")
+
+
+@rule(
+    "RM211",
+    Phase.MODELS,
+    on=ast.ClassDef,
+    needles=("Trainer", "Agent", "algorithms"),
+    example="""
+from ray.rllib.agents.ppo import PPOTrainer
+
+class Counting(PPOTrainer):
+    def _train(self):
+        return dict(super()._train(), counted=True)
+""",
+)
+def trainer_class(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
+    """Keeps the methods of a trainer's subclass in use.
+
+    RLlib silently ignores an override of a method that it has renamed or dropped. A class that derives from the
+    bare `Trainer` gets a base that still has its training step, which Ray 2.61's does not.
+    """
+    if not is_trainer(module, cls):
+        return
+    on_ray_2 = module.project.options.ray != "1.13"
+    renamed = _RENAMED | (_RENAMED_IN_RAY_2 if on_ray_2 else {})
+    methods = [each for each in cls.body if isinstance(each, ast.FunctionDef)]
+    for method in methods:
+        if method.name in renamed:
+            new = renamed[method.name]
+            calls = [each for each in inside(cls, ast.Attribute) if each.attr == method.name]
+            changes = [
+                rename_function(module, method, new),
+                *(edits.replace(n, n.value, f".{new}") for n in calls),
+            ]
+            yield Finding(method, f"RLlib now calls {new}, not {method.name}", changes)
+        elif on_ray_2 and method.name in _GONE_IN_RAY_2:
+            message = (
+                f"Ray 2 never calls {method.name}: move its work to setup or training_step, or use --ray 1.13"
+            )
+            yield Finding(method, message, level=Level.MANUAL)
+        elif on_ray_2 and method.name == "get_default_policy_class" and _can_be_classmethod(module, method):
+            changes = [decorate(module, method, "classmethod"), edits.replace(method.args.args[0], "cls")]
+            yield Finding(method, "Ray 2 also asks the class for its policy", changes)
+    if on_ray_2 and any(_PLAIN_BASE.fullmatch(module.resolve(base) or "") for base in cls.bases):
+        yield from redirect(module, _plain_base, "no longer has a training step of its own")
+
+
+def _plain_base(dotted: str) -> str | None:
+    return TRAINER if _PLAIN_BASE.fullmatch(dotted) else None
+
+
+def _can_be_classmethod(module: Module, method: ast.FunctionDef) -> bool:
+    only_overrides = all(callee(module, each).endswith(".override") for each in method.decorator_list)
+    uses_self = any(name.id == "self" for name in inside(method, ast.Name))
+    return only_overrides and parameters(method)[:1] == ["self"] and not uses_self

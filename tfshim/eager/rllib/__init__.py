@@ -1,0 +1,1 @@
+"""What migrated RLlib models, policies and trainers import. Every module here needs Ray and TensorFlow."""

@@ -1,0 +1,111 @@
+"""Lets a model's methods go on making variables by name, each once, where RLlib finds them."""
+
+import contextlib
+import functools
+import threading
+import weakref
+from typing import Any, Callable, Dict, Iterator, Optional
+
+import tensorflow as tf
+from ray.rllib.evaluation.rollout_worker import get_global_worker
+
+from tfshim.eager import store
+from tfshim.patches.rllib.is_training import learning
+
+__all__ = ["root_scope", "scope_vars", "scoped"]
+
+Variables = Dict[str, Any]
+
+# RLlib builds each policy inside a variable scope of its own, so that object stands for the policy.
+_of_policy: "weakref.WeakKeyDictionary[Any, Variables]" = weakref.WeakKeyDictionary()
+_of_worker: "weakref.WeakKeyDictionary[Any, Variables]" = weakref.WeakKeyDictionary()
+_of_process: Variables = {}
+
+
+class _Thread(threading.local):
+    running: Optional["_ModelScope"] = None
+
+
+_thread = _Thread()
+
+
+class _ModelScope:
+    """One model's way into the variables of its policy."""
+
+    def __init__(self) -> None:
+        policy_scope = tf.compat.v1.get_variable_scope()
+        worker = get_global_worker()
+        self.name: str = policy_scope.name
+        self.store = store.Store()
+        if self.name:
+            self.store.by_name = _of_policy.setdefault(policy_scope, {})
+        self.shared = _of_process if worker is None else _of_worker.setdefault(worker, {})
+
+    @contextlib.contextmanager
+    def entered(self, restart: bool) -> Iterator[None]:
+        # A graph was built once and this code runs on every trace, so what exists is always reused.
+        with self.store.new_pass() if restart else self.store.as_default():
+            with store.variable_scope(self.name, reuse=store.AUTO_REUSE, auxiliary_name_scope=False):
+                _thread.running = self
+                try:
+                    yield
+                finally:
+                    _thread.running = None
+
+
+def scoped(method: Callable[..., Any]) -> Callable[..., Any]:
+    """Run a model's method in its policy's variable scope, on ``tfshim.eager.store``.
+
+    The variables that it names are kept in ``model.scoped_variables``. Batch-norm updates are carried out
+    when the policy takes a gradient step, as RLlib did with the ``UPDATE_OPS`` collection.
+    """
+    restart = method.__name__ in ("forward", "forward_rnn")
+
+    @functools.wraps(method)
+    def run(model: Any, *args: Any, **kwargs: Any) -> Any:
+        if _thread.running or not tf.compat.v1.executing_eagerly_outside_functions():
+            return method(model, *args, **kwargs)
+        if "_model_scope" not in vars(model):
+            model._model_scope, model.scoped_variables = _ModelScope(), {}
+        scope = model._model_scope
+        with scope.entered(restart):
+            result = method(model, *args, **kwargs)
+            for variable in store.global_variables():
+                name = variable.name.rpartition(":")[0]
+                if scope.shared.get(name) is not variable:
+                    model.scoped_variables[name] = variable
+            if learning:
+                store.apply_updates()
+            del store.get_collection_ref(tf.compat.v1.GraphKeys.UPDATE_OPS)[:]
+        return result
+
+    return run
+
+
+def root_scope(reuse: Any, name: str = "", across_policies: bool = False) -> Any:
+    """``tf.VariableScope(reuse, name)``: a scope outside the policy's own.
+
+    Before Ray 1.5 the policies of a worker had one graph, so they shared what was made in such a scope:
+    that is ``across_policies``. RLlib trains and saves a shared variable only if a model registers it.
+    """
+    scope = store.VariableScope(name)
+    scope.reuse = reuse or store.AUTO_REUSE
+    if across_policies:
+        scope.set_custom_getter(_from_worker)
+    return scope
+
+
+def scope_vars(scope: Any, trainable_only: bool = False) -> Any:
+    """RLlib's ``scope_vars``: the variables under a scope, or under its name."""
+    listed = store.trainable_variables if trainable_only else store.global_variables
+    return listed(getattr(scope, "name", scope))
+
+
+def _from_worker(getter: Callable[..., Any], name: str, **options: Any) -> Any:
+    if _thread.running is None:
+        raise RuntimeError("A scope that policies share can only be used inside a @scoped method of a model")
+    shared = _thread.running.shared
+    if name in shared:
+        store.current().by_name[name] = shared[name]
+    shared[name] = getter(name=name, **options)
+    return shared[name]
