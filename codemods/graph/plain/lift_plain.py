@@ -1,0 +1,81 @@
+"""GR101: lift a graph that can be enumerated from the source into plain functions."""
+
+import ast
+from collections.abc import Iterator
+
+from codemods.engine import Finding, Level, Mode, Module, Phase, edits, rule
+from codemods.engine.module import parse
+from codemods.graph.plain.emit import Emitter
+from codemods.graph.plain.model import Decline, Function
+from codemods.graph.plain.naming import Names
+from codemods.graph.plain.slicing import slice_program
+from codemods.graph.plain.source import Source
+from codemods.graph.plain.understand.program import understand
+
+EXAMPLE = """\
+import tensorflow as tf
+
+x = tf.placeholder(tf.float32, [None, 2])
+w = tf.get_variable("w", [2, 1], initializer=tf.ones_initializer())
+loss = tf.reduce_mean(tf.square(tf.matmul(x, w)))
+train_op = tf.train.GradientDescentOptimizer(0.1).minimize(loss)
+
+with tf.Session() as sess:
+    sess.run(tf.global_variables_initializer())
+    for _ in range(3):
+        print(sess.run([train_op, loss], {x: [[1, 2]]})[1])
+"""
+
+
+@rule("GR101", Phase.LIFT_PLAIN, needles=("Session",), mode=Mode.EAGER, example=EXAMPLE)
+def lift_plain(module: Module, _tree: ast.Module) -> Iterator[Finding]:
+    """A graph and its session become variables, layers and traced functions.
+
+    Each distinct run becomes one function with just the steps that its fetches need, so a loss that is
+    fetched beside its train op is still the loss before the step, and an effect that was not fetched
+    does not happen. Variables keep their legacy names. This form is used where the whole graph can be
+    enumerated from the module's source; any other graph is left to the named store.
+    """
+    wanted_imports = dict(module.wanted_imports)
+    try:
+        yield lifted(module)
+    except Decline:
+        module.wanted_imports.clear()
+        module.wanted_imports.update(wanted_imports)
+
+
+def lifted(module: Module) -> Finding:
+    """The finding that rewrites `module`. Raises `Decline`, which says what stood in the way."""
+    source = Source(module)
+    program = understand(source)
+    sliced = slice_program(source, program)
+    names = Names(source, program, sliced)
+    text = Emitter(source, program, sliced, names).text()
+    if unused := _unused_locals(parse(text)) - _unused_locals(module.tree):
+        raise Decline(f"{min(unused)} would be left unused")
+    runs = [
+        {
+            "line": module.original_line(run.call.lineno),
+            "function": f"{each.body.owner.name}.{names.functions[each]}" if each.body.owner else names.functions[each],
+            "feeds": [names.of[feed] for feed in each.parameters],
+        }
+        for each in sliced.slices
+        for run in each.runs
+    ]
+    count = len(sliced.slices)
+    message = f"the graph becomes {count} traced function{'' if count == 1 else 's'}"
+    where = min(program.replaced, key=lambda statement: (isinstance(statement, Function), statement.lineno))
+    record = {"form": "plain", "runs": sorted(runs, key=lambda run: str(run["line"]).zfill(9))}
+    return Finding(where, message, [edits.rewrite_module(text)], Level.FIX, form="plain", record=record)
+
+
+def _unused_locals(tree: ast.Module) -> set[str]:
+    """As a linter counts them. Output that has new ones would fail the user's checks."""
+    unused = set()
+    for function in (node for node in ast.walk(tree) if isinstance(node, Function)):
+        nodes = list(ast.walk(function))
+        assigned = {t.id for n in nodes if isinstance(n, ast.Assign) for t in n.targets if isinstance(t, ast.Name)}
+        read = {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load)}
+        declared = {name for n in nodes if isinstance(n, ast.Global | ast.Nonlocal) for name in n.names}
+        unused |= {name for name in assigned - read - declared if not name.startswith("_")}
+    return unused

@@ -1,0 +1,251 @@
+"""The second stage: one slice of the steps for each distinct run, and blocks for what slices share."""
+
+from __future__ import annotations
+
+import ast
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from codemods.graph.plain.model import TAPE, Block, Body, Decline, Point, Program, Run, Slice, Stage, Step, Symbol, symbols_of
+from codemods.graph.plain.source import Source
+
+_MIN_SHARED_STEPS = 2
+Unit = Step | Block
+
+
+@dataclass(frozen=True)
+class Sliced:
+    slices: list[Slice]
+    blocks: list[Block]
+    built: list[Step]  # the build steps that are needed
+    schedule: dict[Point, list[Slice | Step]]  # the order of traces and late steps at each point
+
+
+def slice_program(source: Source, program: Program) -> Sliced:
+    makers: dict[Symbol, list[Step]] = defaultdict(list)
+    for step in program.steps:
+        for symbol in step.defines:
+            makers[symbol].append(step)
+    slices: dict[object, Slice] = {}
+    for run in sorted(program.runs, key=lambda run: (run.call.lineno, run.call.col_offset)):
+        made = _slice(source, program, makers, run)
+        key = run.fetch.code, frozenset(run.fetch.leaves), frozenset(made.parameters)
+        slices.setdefault(key, made).runs.append(run)
+    found = list(slices.values())
+    blocks = _shared_blocks(found)
+    for each in found:
+        _arrange(each, blocks)
+    built = _needed_build_steps(program, makers, found)
+    return Sliced(found, blocks, built, _schedule(found, built))
+
+
+def _slice(source: Source, program: Program, makers: dict[Symbol, list[Step]], run: Run) -> Slice:
+    needed: set[Step] = set()
+    reached: dict[Symbol, None] = {}
+    pending = [*run.fetch.leaves, *symbols_of(run.fetch.code)]
+    while pending:
+        for symbol in symbols_of((pending.pop(),)):
+            if symbol in reached or symbol is TAPE:
+                continue
+            reached[symbol] = None
+            if symbol in program.eager_tensors:
+                raise Decline("an initial value is also computed in runs", run.call)
+            if symbol.stage is Stage.TRACE or (symbol.stage is Stage.FEED and symbol not in run.feeds):
+                if not makers[symbol]:
+                    raise Decline(f"{symbol.hint} may be needed, but is not fed", run.call)
+                needed.update(makers[symbol])
+                pending += [used for step in makers[symbol] for used in step.uses]
+    steps = [step for step in program.steps if step in needed]
+    parameters = sorted((feed for feed, value in run.feeds.items() if feed in reached or _must_pass(run, value)), key=lambda s: s.time)
+    symbols = [symbol for symbol in (*reached, *parameters) if symbol.stage in (Stage.BUILD, Stage.FEED, Stage.TRACE)]
+    body = _body_of(source, run, steps, symbols)
+    latest = max(each.time for each in (*steps, *symbols) if each.body is body)
+    point = _point_after(body, latest, run.call)
+    _check_settings(body, point, reached, run)
+    return Slice(body, point, run.fetch, parameters, steps, [])
+
+
+def _must_pass(run: Run, value: ast.expr) -> bool:
+    """A feed that the fetches do not need is left out, unless computing it may do something."""
+    return run.feed_name is not None or any(isinstance(node, ast.Call | ast.NamedExpr) for node in ast.walk(value))
+
+
+def _body_of(source: Source, run: Run, steps: list[Step], symbols: list[Symbol]) -> Body:
+    bodies = {step.body for step in steps if step.stage is Stage.TRACE}
+    body = bodies.pop() if bodies else max(symbols, key=lambda symbol: symbol.time).body
+    if bodies or body is None:
+        raise Decline("a run joins graphs that are built in different places", run.call)
+    around = [body.node, *source.ancestors(body.node)]
+    if any(s.body is not body and (not s.body or s.body.owner or s.body.node not in around) for s in symbols):
+        raise Decline("a run joins graphs that are built in different places", run.call)
+    inside = source.class_of(run.call) is body.owner
+    if body.owner and run.receiver in ("", "self") and not inside:
+        raise Decline("whose graph is run is not known", run.call)
+    if not body.owner and body.node not in source.ancestors(run.call):
+        raise Decline("a function would be out of reach", run.call)
+    return body
+
+
+def _point_after(body: Body, time: int, node: ast.AST) -> Point:
+    point = next((point for point in body.points if point.time >= time), None)
+    if point is None:
+        raise Decline("there is no place to trace a function", node)
+    return point
+
+
+def _check_settings(body: Body, point: Point, symbols: Iterable[Symbol], run: Run) -> None:
+    for symbol in symbols:
+        changes = (names for time, names in body.changes if symbol.time < time < point.time)
+        if symbol.stage is Stage.PYTHON and any(symbol.hint in names for names in changes):
+            raise Decline(f"{symbol.hint} may change before the function is traced", run.call)
+
+
+def _shared_blocks(slices: list[Slice]) -> list[Block]:
+    """Steps that exactly the same slices need have no other step between them, so they can be one call."""
+    users: dict[Step, list[Slice]] = defaultdict(list)
+    for each in slices:
+        ordered = [s for s in each.steps if s.effect or s.differentiates or not _follows_its_layers(s, each.steps)]
+        tainted = _downstream(each.steps, ordered)
+        for step in each.steps:
+            if step.stage is Stage.TRACE and step.value and step not in tainted:
+                users[step].append(each)
+    groups: dict[tuple[Slice, ...], list[Step]] = defaultdict(list)
+    for step, needing in users.items():
+        groups[tuple(needing)].append(step)
+    blocks = []
+    for needing, steps in groups.items():
+        if len(needing) < 2 or len(steps) < _MIN_SHARED_STEPS:
+            continue
+        steps = [step for step in needing[0].steps if step in steps]
+        inside = {symbol: None for step in steps for symbol in step.defines}
+        outside = {symbol for each in needing for step in each.steps if step not in steps for symbol in (*symbols_of(step.value), *step.defines)}
+        outside |= {symbol for each in needing for symbol in symbols_of(each.fetch.code)}
+        inputs = {s: None for step in steps for s in step.uses if s.stage in (Stage.FEED, Stage.TRACE) and s not in inside}
+        outputs = [symbol for symbol in inside if symbol in outside] or [*steps[-1].defines]
+        point = min((each.point for each in needing), key=lambda point: point.time)
+        blocks.append(Block(steps, sorted(inputs, key=lambda s: s.time), outputs, point))
+    return blocks
+
+
+def _follows_its_layers(step: Step, steps: list[Step]) -> bool:
+    """Whether a step that reads the variables of layers needs those layers' outputs anyway."""
+    return all(
+        step in _downstream(steps, [other for other in steps if layer in other.layers(called=True)])
+        for layer in step.layers(called=False)
+    )
+
+
+def uses_of(unit: Unit) -> list[Symbol]:
+    return unit.inputs if isinstance(unit, Block) else unit.uses
+
+
+def defines_of(unit: Unit) -> Sequence[Symbol]:
+    return unit.outputs if isinstance(unit, Block) else unit.defines
+
+
+def steps_of(units: Iterable[Unit]) -> list[Step]:
+    return [step for unit in units for step in (unit.steps if isinstance(unit, Block) else [unit])]
+
+
+def _computed_by(unit: Unit) -> set[Symbol]:
+    return {symbol for step in steps_of([unit]) for symbol in step.defines}
+
+
+def _downstream(steps: list[Step], seeds: list[Step]) -> set[Step]:
+    found, symbols = set(seeds), {symbol for step in seeds for symbol in step.defines}
+    for step in steps:
+        if symbols.intersection(step.uses):
+            found.add(step)
+            symbols.update(step.defines)
+    return found
+
+
+def _arrange(function: Slice, blocks: list[Block]) -> None:
+    """Order a slice: what the losses need under the tape, then all else that only reads, then the effects."""
+    block_of = {step: block for block in blocks for step in block.steps}
+    units = list(dict.fromkeys(block_of.get(step, step) for step in function.steps))
+    ordered: list[Unit] = []
+
+    def need(unit: Unit) -> None:
+        if unit not in ordered:
+            earlier = [u for u in units if u is not unit and _computed_by(u).intersection(uses_of(unit))]
+            for other in earlier:
+                if not (isinstance(other, Step) and other.is_statement and set(other.defines) & set(defines_of(unit))):
+                    need(other)
+            ordered.append(unit)
+
+    losses = {step.differentiates for step in function.steps}
+    for unit in units:
+        if losses.intersection(defines_of(unit)):
+            need(unit)
+    function.taped = list(ordered)
+    if any(step.differentiates for step in steps_of(ordered)):
+        raise Decline("a loss depends on an optimizer's gradients", function.runs[0].call)
+    effects = _downstream(function.steps, [step for step in function.steps if step.effect])
+    gradients = _downstream(function.steps, [step for step in function.steps if step.differentiates])
+    for unit in sorted(units, key=lambda unit: (unit in effects, unit in gradients)):
+        need(unit)
+    function.rest = ordered[len(function.taped) :]
+
+
+def _needed_build_steps(program: Program, makers: dict[Symbol, list[Step]], slices: list[Slice]) -> list[Step]:
+    wanted = {*program.pinned}
+    for each in slices:
+        wanted.update(symbol for step in each.steps for symbol in step.uses)
+        wanted.update(symbols_of(each.fetch.code), (feed.spec for feed in each.parameters if feed.spec))
+    needed = []
+    for step in reversed(program.steps):
+        if step.stage is Stage.BUILD and (not step.optional or any(s in wanted or s.pinned for s in step.defines)):
+            needed.append(step)
+            wanted.update(step.uses)
+            _check_build_step(step, makers)
+    return needed[::-1]
+
+
+def _check_build_step(step: Step, makers: dict[Symbol, list[Step]]) -> None:
+    until = _point_after(step.body, step.time, step.statement).time if step.late else step.time
+    for symbol in step.uses:
+        if not step.late and any(maker.late for maker in makers[symbol]):
+            raise Decline("a layer's weights are used before they exist", step.statement)
+        if symbol.body and symbol.body is not step.body and symbol.body.owner:
+            raise Decline("another object's variables are used", step.statement)
+        if any(symbol.time < time < until and symbol.hint in names for time, names in step.body.changes):
+            if symbol.stage is Stage.PYTHON:
+                raise Decline(f"{symbol.hint} changes before it is used", step.statement)
+
+
+def _schedule(slices: list[Slice], built: list[Step]) -> dict[Point, list[Slice | Step]]:
+    """Layers make their variables when they are first traced, so whatever reads those has to come later."""
+    waiting: dict[Point, list[Slice | Step]] = defaultdict(list)
+    for each in sorted(slices, key=lambda each: max((step.time for step in each.steps), default=0)):
+        waiting[each.point].append(each)
+    late = [step for step in built if step.late]
+    for step in late:
+        point = _point_after(step.body, step.time, step.statement)
+        waiting[point].append(step)
+        appliers = (each for each in slices for s in each.steps if s.effect and s.time < step.time and s.body is step.body)
+        if any(each.point.time > point.time for each in appliers):
+            raise Decline("optimizer slots would be made after the Saver", step.statement)
+    missing = {symbol for step in late for symbol in step.defines}
+    missing |= {symbol for step in built for symbol in step.defines if symbol.lazy}
+    schedule: dict[Point, list[Slice | Step]] = defaultdict(list)
+    for point in sorted(waiting, key=lambda point: point.time):
+        while waiting[point]:
+            ready = [(item, left) for item in waiting[point] if (left := _still_missing(item, missing)) is not None]
+            if not ready:
+                raise Decline("a layer's variables are used, but no run calls the layer", point.statement)
+            item, missing = ready[0]
+            waiting[point].remove(item)
+            schedule[point].append(item)
+    return schedule
+
+
+def _still_missing(item: Slice | Step, missing: set[Symbol]) -> set[Symbol] | None:
+    """What does not exist yet after `item`, or None if it needs some of that."""
+    for step in [item] if isinstance(item, Step) else steps_of([*item.taped, *item.rest]):
+        called = step.layers(called=True)
+        if missing & (set(step.uses) - called):
+            return None
+        missing = missing - called - set(step.defines)
+    return None if isinstance(item, Slice) and missing.intersection(item.fetch.leaves) else missing

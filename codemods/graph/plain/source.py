@@ -1,0 +1,169 @@
+"""A module's text, comments and lexical scopes, as the plain form asks about them."""
+
+from __future__ import annotations
+
+import ast
+import io
+import itertools
+import re
+import tokenize
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+from codemods.engine import Module
+from codemods.graph.plain.model import Code, Function, Patch, Symbol
+
+COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+
+
+def own_nodes(node: ast.AST) -> Iterator[ast.AST]:
+    """Like `ast.walk`, but without the bodies of the functions and classes that are defined inside."""
+    yield node
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, DEFINITIONS):
+            yield child
+        else:
+            yield from own_nodes(child)
+
+
+def path_of(node: ast.AST) -> str | None:
+    """`x` or `self.x`: the two kinds of place whose value is followed."""
+    match node:
+        case ast.Name(id=name):
+            return name
+        case ast.Attribute(value=ast.Name(id="self"), attr=attribute):
+            return f"self.{attribute}"
+    return None
+
+
+def is_main_guard(node: ast.AST) -> bool:
+    return isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'"
+
+
+def parameters_of(function: Function | ast.Lambda) -> list[ast.arg]:
+    arguments = function.args
+    starred = [argument for argument in (arguments.vararg, arguments.kwarg) if argument]
+    return [*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs, *starred]
+
+
+def comments_in(text: str) -> dict[int, tuple[int, str]]:
+    """Each comment's column and text, by line."""
+    tokens = tokenize.generate_tokens(io.StringIO(text).readline)
+    return {t.start[0]: (t.start[1], t.string.rstrip()) for t in tokens if t.type == tokenize.COMMENT}
+
+
+class Source:
+    def __init__(self, module: Module) -> None:
+        self.module = module
+        self.text = module.text
+        self.tree = module.tree
+        self.nodes = list(ast.walk(self.tree))
+        self.lines = module.lines
+        self.parent = module.parent
+        self.ancestors = module.ancestors
+        self.statement_of = module.statement_of
+
+    @cached_property
+    def comments(self) -> dict[int, tuple[int, str]]:
+        return comments_in(self.text)
+
+    @cached_property
+    def functions(self) -> list[Function]:
+        return sorted((node for node in self.nodes if isinstance(node, Function)), key=lambda f: f.lineno)
+
+    def function_of(self, node: ast.AST) -> Function | ast.Module:
+        return next(n for n in self.ancestors(node) if isinstance(n, Function | ast.Module))
+
+    def class_of(self, node: ast.AST) -> ast.ClassDef | None:
+        return next((n for n in self.ancestors(node) if isinstance(n, ast.ClassDef)), None)
+
+    def bound_in(self, scope: ast.AST) -> set[str]:
+        return {name for name, scopes in self.module.index.bindings.items() if scope in scopes}
+
+    def home(self, name: ast.Name) -> ast.AST:
+        """The scope whose variable `name` is. Builtins count as the module's."""
+        bindings = self.module.bindings(name)
+        return bindings[0].scope if bindings else self.tree
+
+    def place(self, node: ast.AST) -> tuple[ast.AST, str] | None:
+        """The scope and name of `x`, or the class and `self.x`."""
+        if isinstance(node, ast.Name):
+            return self.home(node), node.id
+        path, owner = path_of(node), self.class_of(node)
+        return (owner, path) if path and owner else None
+
+    @cached_property
+    def occurrences(self) -> dict[tuple[ast.AST, str], list[ast.expr]]:
+        found: dict[tuple[ast.AST, str], list[ast.expr]] = {}
+        for node in self.nodes:
+            if isinstance(node, ast.Name | ast.Attribute) and (place := self.place(node)):
+                found.setdefault(place, []).append(node)
+        return found
+
+    def stores(self, place: tuple[ast.AST, str]) -> list[ast.expr]:
+        found = self.occurrences.get(place, [])
+        return [node for node in found if not isinstance(getattr(node, "ctx", None), ast.Load)]
+
+    def definition(self, node: ast.AST) -> Function | ast.ClassDef | None:
+        """The one function or class of this module that `f`, `C` or `self.f` names."""
+        place = self.place(node)
+        if place is None or self.stores(place):
+            return None
+        name = place[1].removeprefix("self.")
+        nodes = itertools.islice(own_nodes(place[0]), 1, None)
+        found = [n for n in nodes if isinstance(n, DEFINITIONS) and n.name == name]
+        return found[0] if len(found) == 1 else None
+
+    def methods_named(self, name: str) -> list[Function]:
+        return [f for f in self.functions if f.name == name and isinstance(self.parent(f), ast.ClassDef)]
+
+    def references(self, definition: Function | ast.ClassDef) -> list[ast.expr]:
+        """Every expression that may name `definition`."""
+        if isinstance(self.parent(definition), ast.ClassDef):
+            owner = self.parent(definition)
+            return [
+                node
+                for node in self.nodes
+                if isinstance(node, ast.Attribute) and node.attr == definition.name
+                if not path_of(node) or self.class_of(node) is owner
+            ]
+        return self.occurrences.get((self.function_of(definition), definition.name), [])
+
+    def span(self, node: ast.expr | ast.stmt | ast.keyword | ast.arg) -> range:
+        return range(*self.module.span(node))
+
+    def line_start(self, line: int) -> int:
+        return min(self.module.line_starts[line - 1], len(self.text))
+
+    def indent_of(self, statement: ast.stmt) -> str:
+        line = self.lines[statement.lineno - 1]
+        return line[: len(line) - len(line.lstrip())]
+
+    def code(self, node: ast.expr | ast.stmt, parts: Iterable[tuple[range, Code]] = ()) -> Code:
+        """The text of `node` with `parts` put in, its later lines indented as for a top-level statement."""
+        margin = re.compile(rf"\n[ \t]{{0,{len(self.indent_of(self.statement_of(node)))}}}")
+        span = self.span(node)
+        pieces: Code = ()
+        position = span.start
+        for part, code in sorted(parts, key=lambda item: item[0].start):
+            pieces += (margin.sub("\n", self.text[position : part.start]), *code)
+            position = part.stop
+        return tuple(piece for piece in (*pieces, margin.sub("\n", self.text[position : span.stop])) if piece)
+
+    def replacing(self, node: ast.expr | ast.stmt, *pieces: str | Symbol | range) -> Patch:
+        span = self.span(node)
+        return Patch(span.start, span.stop, pieces)
+
+    def without(self, items: list[range], index: int) -> range:
+        """What to cut from a comma-separated sequence to take out one item."""
+        item = items[index]
+        following = re.compile(r"\s*,\s*" if index + 1 < len(items) else r"\s*,").match(self.text, item.stop)
+        if index + 1 == len(items) and index > 0:
+            gap = self.text[items[index - 1].stop : item.start]
+            if re.fullmatch(r"\s*,\s*", gap):
+                return range(items[index - 1].stop, item.stop)
+        return range(item.start, following.end() if following else item.stop)
+
+    def arguments(self, call: ast.Call) -> list[ast.expr | ast.keyword]:
+        return sorted([*call.args, *call.keywords], key=lambda node: self.span(node).start)

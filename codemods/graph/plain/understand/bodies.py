@@ -1,0 +1,249 @@
+"""Reads each body of a module from top to bottom, and sorts its statements: building, running or plain."""
+
+from __future__ import annotations
+
+import ast
+from contextlib import suppress
+from dataclasses import replace
+
+from codemods.graph.plain import vocabulary
+from codemods.graph.plain.model import Body, Decline, Function
+from codemods.graph.plain.source import DEFINITIONS, is_main_guard, own_nodes, parameters_of, path_of
+from codemods.graph.plain.understand import helpers, runs, statements
+from codemods.graph.plain.understand.builder import Builder, Cursor
+from codemods.graph.plain.understand.changes import stored_by
+from codemods.graph.plain.understand.expressions import evaluate
+from codemods.graph.plain.understand.values import Kind, Value
+
+
+def read_module(b: Builder) -> None:
+    read_body(b, b.source.tree)
+    while unread := [f for f in b.source.functions if not _is_done(b, f)]:
+        # Callers first: they tell whether a function is a helper, and in which order constructors run.
+        called = {g for f in unread for node in own_nodes(f) for g in helpers.named_by(b, node) if g is not f}
+        function = min(unread, key=lambda f: (_waits(b, f, unread), f in called))
+        if helpers.builds(b, function) and function.name != "__init__":
+            if not helpers.is_pure(b, function):
+                raise Decline("a function builds a graph for a caller that is not known", function)
+            b.kept.add(function)
+        else:
+            read_body(b, function)
+
+
+def _is_done(b: Builder, function: Function) -> bool:
+    around = [function, *b.source.ancestors(function)]
+    return any(each in b.kept or each in b.inlined for each in around) or any(body.node is function for body in b.program.bodies)
+
+
+def _waits(b: Builder, function: Function, unread: list[Function]) -> bool:
+    """A method has to wait for its constructor, and a closure for the function around it."""
+    siblings = getattr(b.source.class_of(function), "body", [])
+    constructors = [f for f in unread if f.name == "__init__" and f in siblings and f is not function]
+    return bool(constructors) or b.source.function_of(function) in unread
+
+
+def read_body(b: Builder, node: ast.Module | Function) -> Body:
+    parent = b.source.parent(node)
+    constructs = isinstance(parent, ast.ClassDef) and getattr(node, "name", "") == "__init__"
+    body = Body(node, parent if constructs and isinstance(parent, ast.ClassDef) else None)
+    b.program.bodies.append(body)
+    if not node.body:
+        return body
+    outer = getattr(b, "at", None)
+    b.at = Cursor(body, node.body[0])
+    _walk(b, node.body)
+    b.end_stretch()
+    for scope in filter(None, (node, body.owner)):
+        b.frame(scope).expose()
+    if outer:
+        b.at = outer
+    return body
+
+
+def _walk(b: Builder, block: list[ast.stmt]) -> None:
+    for statement in block:
+        b.at.statement = statement
+        if statement in b.program.replaced:
+            statements.note_opening(b, statement)
+        elif isinstance(statement, DEFINITIONS):
+            _definition(b, statement)
+        elif isinstance(statement, ast.If) and is_main_guard(statement) and not statement.orelse:
+            b.end_stretch()
+            _walk(b, statement.body)
+            b.end_stretch()
+        elif isinstance(statement, ast.With) and statement in b.program.unwrapped:
+            _session_block(b, statement)
+        elif isinstance(statement, ast.With) and statements.is_context(b, statement):
+            b.program.unwrapped.add(statement)
+            b.at.comments += statements.comments_above(b, statement)
+            for item in statement.items:
+                b.program.consume(item)
+            with statements.entered(b, statement):
+                _walk(b, statement.body)
+        else:
+            _simple(b, statement)
+
+
+def _session_block(b: Builder, statement: ast.With) -> None:
+    outer = b.graph_opened_in
+    for item in statement.items:
+        statements.note_opening(b, item)
+        root = getattr(getattr(item.context_expr, "func", None), "value", None)
+        if root is not None and any(_is_graph(b, root, graph) for graph in b.sessions.graphs):
+            b.graph_opened_in = b.at.body
+    _walk(b, statement.body)
+    b.graph_opened_in = outer
+
+
+def _is_graph(b: Builder, node: ast.expr, graph: ast.AST) -> bool:
+    assignment = b.source.parent(graph)
+    place = b.source.place(assignment.targets[0]) if isinstance(assignment, ast.Assign) else None
+    return node is graph or (place is not None and place == b.source.place(node) and b.is_own(place[0]))
+
+
+def _definition(b: Builder, node: Function | ast.ClassDef) -> None:
+    evaluated_now: list[ast.AST] = [*node.decorator_list]
+    if isinstance(node, ast.ClassDef):
+        evaluated_now += [each for each in node.body if not isinstance(each, DEFINITIONS)]
+    else:
+        evaluated_now += [default for default in node.args.defaults if not vocabulary.tf_name(b.module, default)]
+    for each in evaluated_now:
+        _require_plain(b, each)
+    _note_changes(b, node)
+
+
+def _simple(b: Builder, statement: ast.stmt) -> None:
+    if _resets_the_graph(b, statement):
+        b.program.replaced.add(statement)
+        b.program.consume(statement)
+    elif runs.is_initialization(b, statement):
+        runs.drop_initialization(b, statement)
+    elif runs.is_feed(b, statement) and not runs.sites(b, statement):
+        # Its keys are consumed by the runs that use it, and its values are checked at the end.
+        b.feed_statements.append(statement)
+        for value in getattr(statement, "value").values:  # noqa: B009
+            _require_plain(b, value)
+        _note_changes(b, statement)
+    elif runs.sites(b, statement):
+        b.end_stretch()
+        _construct(b, statement)
+        _require_steady(b, statement)
+        runs.follow(b, statement)
+        _require_plain(b, statement)
+        _may_run(b)
+        _note_changes(b, statement)
+    elif runs.graph_part(b, statement):
+        statements.execute(b, [statement])
+        b.program.replaced.add(statement)
+        b.program.consume(statement)
+        b.at.last_built = statement
+    else:
+        _plain(b, statement)
+
+
+def _resets_the_graph(b: Builder, statement: ast.stmt) -> bool:
+    callee = getattr(getattr(statement, "value", None), "func", None)
+    if not isinstance(statement, ast.Expr) or not callee or vocabulary.tf_name(b.module, callee) != "reset_default_graph":
+        return False
+    if b.program.steps or b.at.body.node is not b.source.tree:
+        raise Decline("the graph is reset after a part of it may have been built", statement)
+    return True
+
+
+def _require_plain(b: Builder, node: ast.AST) -> None:
+    if part := runs.graph_part(b, node):
+        raise Decline("a part of the graph is used outside of building and running", part)
+
+
+def _require_steady(b: Builder, statement: ast.stmt) -> None:
+    """In a branch or loop, a name of the graph's must not turn into something else."""
+    for node in own_nodes(statement) if hasattr(statement, "body") else ():
+        if isinstance(getattr(node, "ctx", None), ast.Store) and node not in b.program.consumed:
+            known = b.known(node)
+            if known and known.kind is Kind.LOST and isinstance(b.source.parent(node), ast.For):
+                _forget(b, path_of(node) or "")
+            elif known and not known.is_plain:
+                raise Decline(f"{path_of(node)} may or may not be a part of the graph", node)
+
+
+def _may_run(b: Builder) -> None:
+    b.end_stretch()
+    b.at.may_have_run = True
+    for scope in filter(None, (b.at.body.node, b.at.body.owner)):
+        b.frame(scope).expose()
+
+
+def _plain(b: Builder, statement: ast.stmt) -> None:
+    _require_steady(b, statement)
+    _construct(b, statement)
+    nodes = list(own_nodes(statement))
+    escapes = any(path_of(n) == "self" and not isinstance(b.source.parent(n), ast.Attribute) and not _is_super(b, n) for n in nodes)
+    if escapes or any(helpers.may_run(b, function) for node in nodes for function in helpers.named_by(b, node)):
+        _may_run(b)
+    followed = _followed_values(b, statement)
+    _note_changes(b, statement)
+    for (scope, path), value in followed.items():
+        b.frame(scope).set(path, value)
+        copied = value.symbol.hint if value.symbol else ""
+        if path.startswith("self.") and copied.isidentifier():
+            b.at.body.copies[copied] = path
+
+
+def _is_super(b: Builder, node: ast.AST) -> bool:
+    return path_of(getattr(b.source.parent(node), "func", node)) == "super"
+
+
+def _followed_values(b: Builder, statement: ast.stmt) -> dict[tuple[ast.AST, str], Value]:
+    """What a plain assignment tells about its names: a scope's name, say, or that one is an initializer."""
+    found: dict[tuple[ast.AST, str], Value] = {}
+    if isinstance(statement, ast.Assign) and len(statement.targets) == 1:
+        target = statement.targets[0]
+        pairs = [(target, statement.value)]
+        if isinstance(target, ast.Tuple) and isinstance(statement.value, ast.Tuple):
+            pairs = list(zip(target.elts, statement.value.elts, strict=False))
+        for name, node in pairs:
+            if (place := b.source.place(name)) and b.is_own(place[0]):
+                with b.moved(guarded=True), suppress(Decline):
+                    value = evaluate(b, node)
+                    if value.is_plain:
+                        found[place] = replace(value, origin=statement if value.items == () and name is target else None)
+    return found
+
+
+def _note_changes(b: Builder, statement: ast.stmt) -> None:
+    changed = b.changes.of(statement)
+    body = b.at.body
+    body.changes.append((b.now(), changed))
+    body.copies = {local: path for local, path in body.copies.items() if not {local, path} & changed}
+    stored = stored_by(statement)
+    for scope in filter(None, (body.node, body.owner)):
+        frame = b.frame(scope)
+        mentioned = {path_of(node) for node in own_nodes(statement)}
+        for path, value in list(frame.values.items()):
+            if path in stored or (value.is_plain and (path in changed or (value.origin and path in mentioned))):
+                frame.set(path, None)
+    for node in own_nodes(statement):
+        if isinstance(getattr(node, "ctx", None), ast.Store | ast.Del) and node not in b.program.consumed:
+            place = b.source.place(node)
+            if place and not b.is_own(place[0]) and (known := b.known(node)) and not known.is_plain:
+                raise Decline(f"{place[1]} is replaced from elsewhere", node)
+
+
+def _forget(b: Builder, path: str) -> None:
+    b.frame(b.at.body.node).set(path, None)
+
+
+def _construct(b: Builder, statement: ast.stmt) -> None:
+    """Read the constructors that a statement calls, at the moment when TF1 named their variables."""
+    for call in own_nodes(statement):
+        owner = b.source.definition(call.func) if isinstance(call, ast.Call) else None
+        for constructor in helpers.named_by(b, call.func) if isinstance(call, ast.Call) and isinstance(owner, ast.ClassDef) else []:
+            if not helpers.mentions_tensorflow(b, constructor):
+                continue
+            if b.graph.name_scope or b.at.after:
+                raise Decline("an object is constructed inside a scope", call)
+            if isinstance(statement, ast.Assign) and statement.value is call:
+                b.frame(b.at.body.node).instances.add(ast.unparse(statement.targets[0]))
+            if not _is_done(b, constructor):
+                b.frame(b.at.body.node).expose()
+                b.made_by[read_body(b, constructor)] = b.at.body

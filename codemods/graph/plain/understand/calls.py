@@ -1,0 +1,184 @@
+"""Decides what a call in the building code is, and hands it to what understands that."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from codemods.graph.plain import vocabulary
+from codemods.graph.plain.model import Code, Decline, Function, Stage, imported, symbols_of
+from codemods.graph.plain.source import path_of
+from codemods.graph.plain.understand import folding, helpers, layers, training, variables
+from codemods.graph.plain.understand.arguments import Call
+from codemods.graph.plain.understand.builder import Builder
+from codemods.graph.plain.understand.graph import Reuse
+from codemods.graph.plain.understand.values import Kind, Value, derived, literal
+from tfshim.tables.eager_names import PURE, REPLACEMENTS
+
+_HANDLERS: dict[str, Callable[[Builder, Call], Value]] = {
+    "placeholder": variables.placeholder,
+    "placeholder_with_default": variables.placeholder_with_default,
+    "Variable": variables.variable,
+    "get_variable": variables.get_variable,
+    "get_collection": variables.get_collection,
+    "add_to_collection": variables.add_to_collection,
+    "train.Saver": training.saver,
+    "get_variable_scope": lambda b, _: Value(Kind.SCOPE, ("None",), atomic=True, const=b.graph.scope),
+    **dict.fromkeys(("trainable_variables", "global_variables"), variables.all_variables),
+    **dict.fromkeys(("train.get_global_step", "train.get_or_create_global_step"), variables.global_step),
+    **dict.fromkeys(
+        ("losses.get_regularization_loss", "losses.get_regularization_losses"), variables.regularization_loss
+    ),
+    **dict.fromkeys((*vocabulary.GLOBAL_INITIALIZERS, "local_variables_initializer"), variables.initializer),
+    **dict.fromkeys(layers.LAYERS, layers.layer),
+    **dict.fromkeys(vocabulary.KERAS_LAYERS, layers.keras_layer),
+    **dict.fromkeys(vocabulary.OPTIMIZERS | vocabulary.SCHEDULES, training.made_once),
+    **dict.fromkeys(vocabulary.ASSIGNS, training.assign),
+    **dict.fromkeys(("group", "no_op"), training.group),
+    **dict.fromkeys(("summary.scalar", "summary.histogram"), training.summary),
+    **dict.fromkeys(("summary.merge", "summary.merge_all"), training.merge_summaries),
+}
+_OPTIMIZER_METHODS = {
+    "minimize": training.minimize,
+    "compute_gradients": training.compute_gradients,
+    "apply_gradients": training.apply_gradients,
+}
+_STATELESS_LIBRARY = ("flatten", "dropout", "pool", "one_hot_encoding", "softmax")
+
+
+def combined(b: Builder, node: ast.expr, children: Sequence[tuple[ast.expr, Value]], tensor: bool) -> Value:
+    """`node` as it is written, with the code of its evaluated children."""
+    if tensor:
+        children = [(child, b.operand(value)) for child, value in children]
+    code = b.source.code(node, [(b.source.span(child), value.code) for child, value in children])
+    return derived(Kind.TENSOR if tensor else Kind.PYTHON, code, [value for _, value in children])
+
+
+def callee_code(b: Builder, node: ast.expr) -> Code:
+    """A TensorFlow name as the user spelled it, or what stands in for it outside a graph."""
+    dotted = b.module.resolve(node) or ""
+    if (replacement := REPLACEMENTS.get(dotted)) and replacement.kind == PURE:
+        package, _, last = replacement.name.rpartition(".")
+        return (imported(package), f".{last}")
+    root = next(each for each in ast.walk(node) if isinstance(each, ast.Name))
+    return b.source.code(node, [(b.source.span(root), b.python(root).code)])
+
+
+def attribute_of_instance(b: Builder, node: ast.Attribute) -> Value | None:
+    """`agent.loss`, in a run. Only a tensor can be fetched or fed, so the name tells whose it is."""
+    if b.module.resolve(node):
+        return None
+    found = [value for value in helpers.attributes_named(b, node.attr) if not value.is_plain]
+    if not found or helpers.is_foreign(b, node.value):
+        return None
+    if len(found) > 1 or b.at.receivers is None or any(isinstance(n, ast.Call) for n in ast.walk(node)):
+        raise Decline(f"another object's `{node.attr}` is used", node)
+    b.at.receivers.add(ast.unparse(node.value))
+    return found[0]
+
+
+def receiver_of(b: Builder, call: ast.Call) -> ast.expr | None:
+    """What has to be evaluated to know the callee: the object of a method, or else the callee."""
+    if vocabulary.tf_name(b.module, call.func) or helpers.called_by(b, call):
+        return None
+    if isinstance(call.func, ast.Attribute) and not path_of(call.func):
+        return call.func.value
+    return call.func
+
+
+def dispatch(b: Builder, call: Call, name: str | None, callee: Value | None) -> Value:
+    if name:
+        return _tensorflow(b, call, name, callee_code(b, call.node.func) if name not in _HANDLERS else ())
+    if callee is None:
+        function = helpers.called_by(b, call.node)
+        assert isinstance(function, Function)
+        return helpers.call(b, function, call)
+    if receiver_of(b, call.node) is not call.node.func:
+        return _method(b, callee, call)
+    if callee.kind is Kind.KERAS:
+        return layers.call_keras(b, callee, call)
+    if callee.dotted and callee.is_plain:
+        return _tensorflow(b, call, callee.dotted, callee.code)
+    if not callee.is_plain:
+        raise Decline("a part of the graph is called", call.node)
+    return _python(b, call, call.node.func, callee)
+
+
+def _tensorflow(b: Builder, call: Call, name: str, callee: Code) -> Value:
+    if handler := _HANDLERS.get(name):
+        return handler(b, call)
+    children = [(call.node.func, Value(Kind.PYTHON, callee)), *call.values.items()]
+    replaced = any(symbol.stage is Stage.IMPORT for symbol in symbols_of(callee))
+    stateless = replaced and (any(word in name for word in _STATELESS_LIBRARY) or "distributions" in name)
+    if vocabulary.is_op(name) or stateless:
+        keywords = {keyword.arg: call.values[keyword.value].const for keyword in call.node.keywords}
+        if isinstance(given := keywords.get("name"), str):
+            b.graph.unique_name(given)
+        value = combined(b, call.node, children, tensor=True)
+        if value.effect and name in ("cond", "case", "while_loop", "map_fn", "scan"):
+            raise Decline("an effect is inside control flow", call.node)
+        return replace(value, variables=frozenset()) if name == "stop_gradient" else value
+    if vocabulary.is_harmless(name) and all(value.is_plain for value in call.values.values()):
+        value = combined(b, call.node, children, tensor=False)
+        describes = "initializer" in name or "regularizer" in name
+        return replace(value, is_instance=True) if describes else replace(value, drawn=value.drawn or b.now())
+    raise Decline(f"{name} is not followed", call.node)
+
+
+def _method(b: Builder, receiver: Value, call: Call) -> Value:
+    node = call.node
+    assert isinstance(node.func, ast.Attribute)
+    method = node.func.attr
+    if receiver.is_plain:
+        value = _python(b, call, node.func.value, receiver)
+        if method == "format" and not node.keywords:
+            return folding.folded(str.format, [receiver, *call.values.values()], value)
+        return value
+    if receiver.kind is Kind.OPTIMIZER and method in _OPTIMIZER_METHODS:
+        return _OPTIMIZER_METHODS[method](b, receiver, call)
+    if receiver.kind is Kind.KERAS and method == "add":
+        return layers.add_to_keras(b, receiver, call)
+    if receiver.kind is Kind.SCOPE and method == "reuse_variables" and not b.at.guarded:
+        if getattr(receiver.const, "name", None) == b.graph.scope.name:
+            b.graph.scope = replace(b.graph.scope, reuse=Reuse.YES)
+            return literal(None)
+    if method in vocabulary.ASSIGNS:
+        return training.assigned(b, receiver, method, call.bind("value")["value"])
+    on_name = isinstance(node.func.value, ast.Attribute) and node.func.value.attr == "name"
+    if method in vocabulary.TENSOR_MEMBERS or (on_name and method in ("startswith", "endswith")):
+        return combined(b, node, [(node.func.value, receiver), *call.values.items()], tensor=True)
+    if receiver.keys is not None and method == "values" and not call.values:
+        return combined(b, node, [(node.func.value, receiver)], tensor=True)
+    raise Decline(f"`.{method}` of a part of the graph is not followed", node)
+
+
+def _python(b: Builder, call: Call, callee_node: ast.expr, callee: Value) -> Value:
+    dotted = b.module.resolve(call.node.func) or ""
+    pure = vocabulary.is_pure_python(dotted)
+    values = dict(call.values)
+    if all(value.is_plain for value in values.values()):
+        value = combined(b, call.node, [(callee_node, callee), *values.items()], tensor=False)
+        if not pure:
+            return replace(value, drawn=value.drawn or b.now(), is_instance=helpers.returns_initializer(b, call.node))
+    elif pure and dotted.startswith("builtins.") and dotted != "builtins.str":
+        if dotted == "builtins.zip":
+            values = _zippable(values)
+        value = combined(b, call.node, [(callee_node, callee), *values.items()], tensor=True)
+        if dotted == "builtins.list" and values:
+            listed = next(iter(values.values()))
+            value = replace(value, kind=listed.kind if listed.kind is Kind.VARIABLES else value.kind)
+    else:
+        raise Decline("a part of the graph is handed to code that is not followed", call.node)
+    if dotted.startswith("builtins.") and not call.node.keywords:
+        return folding.builtin(dotted.removeprefix("builtins."), list(values.values()), value)
+    return value
+
+
+def _zippable(values: dict[ast.expr, Value]) -> dict[ast.expr, Value]:
+    """The optimizer slots at the end of a list do not matter if another list ends before them."""
+    lengths = [len(value.items) for value in values.values() if value.items is not None and not value.partial]
+    return {
+        node: replace(value, partial=False) if lengths and min(lengths) <= len(value.items or ()) else value
+        for node, value in values.items()
+    }

@@ -1,0 +1,321 @@
+"""Evaluates an expression of the building code to a `Value`: its kind, and its code in terms of symbols."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Sequence
+from dataclasses import replace
+
+from codemods.graph.plain import vocabulary
+from codemods.graph.plain.model import Code, Decline, Function, Stage, Symbol, imported, indented, sketch, symbols_of
+from codemods.graph.plain.source import COMPREHENSIONS, parameters_of, path_of
+from codemods.graph.plain.understand import calls, folding, helpers, layers
+from codemods.graph.plain.understand.arguments import Call
+from codemods.graph.plain.understand.builder import Builder
+from codemods.graph.plain.understand.graph import KEYS
+from codemods.graph.plain.understand.values import UNKNOWN, Kind, Value, container, derived, is_tuple, literal
+
+_KERAS_WEIGHTS = ("weights", "variables", "trainable_weights", "trainable_variables")
+_PRIMARY = (ast.Name, ast.Attribute, ast.Subscript, ast.Call, ast.Constant, ast.List, ast.Dict, ast.ListComp)
+
+
+def evaluate(b: Builder, node: ast.expr) -> Value:
+    match node:
+        case ast.Constant() | ast.JoinedStr() if node.lineno != node.end_lineno:
+            raise Decline("a string spans lines", node)
+        case ast.Constant(value=constant):
+            return replace(literal(constant), code=b.source.code(node))
+        case ast.Name() | ast.Attribute():
+            return _reference(b, node)
+        case ast.List() | ast.Tuple() | ast.Dict():
+            return _display(b, node)
+        case ast.Subscript():
+            return _subscript(b, node)
+        case ast.Call():
+            return _call(b, node)
+        case ast.JoinedStr():
+            return _formatted(b, node)
+        case ast.IfExp() | ast.BoolOp():
+            return _choice(b, node)
+        case ast.Lambda():
+            return _lambda(b, node)
+        case ast.ListComp() | ast.GeneratorExp() | ast.DictComp():
+            return _comprehension(b, node)
+        case ast.BinOp() | ast.UnaryOp() | ast.Compare():
+            return _operation(b, node)
+        case ast.Starred(value=inner):
+            value = evaluate(b, inner)
+            listed = value.kind is Kind.CONTAINER and not value.partial
+            return replace(value, code=("*", *value.code), atomic=False) if listed else _generic(b, node, [(inner, value)])
+        case ast.Slice():
+            return _generic(b, node, _children(b, node))
+    raise Decline("this kind of expression is not followed", node)
+
+
+def _children(b: Builder, node: ast.expr) -> list[tuple[ast.expr, Value]]:
+    return [(child, evaluate(b, child)) for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr)]
+
+
+def _generic(b: Builder, node: ast.expr, children: Sequence[tuple[ast.expr, Value]]) -> Value:
+    """Python if all its parts are, and else something that is computed inside the trace."""
+    return calls.combined(b, node, children, tensor=not all(value.is_plain for _, value in children))
+
+
+def _in_place_of(b: Builder, node: ast.expr, value: Value) -> Value:
+    """`value`, with parentheses if it stands for `node` in a larger expression and needs them."""
+    parent = b.source.parent(node)
+    free = isinstance(parent, ast.stmt | ast.keyword | ast.List | ast.Tuple | ast.Dict) or node in getattr(parent, "args", ())
+    if free or value.atomic or not value.code:
+        return value
+    if isinstance(ast.parse(f"({sketch(value.code)})", mode="eval").body, _PRIMARY):
+        return value
+    return replace(value, code=("(", *value.code, ")"))
+
+
+def _reference(b: Builder, node: ast.Name | ast.Attribute) -> Value:
+    if name := vocabulary.tf_name(b.module, node):
+        return _tensorflow(b, node, name)
+    if isinstance(node, ast.Name) and isinstance(b.source.home(node), (*COMPREHENSIONS, ast.Lambda)):
+        return b.frame(b.source.home(node)).values[node.id]
+    if path_of(node):
+        return _named(b, node)
+    assert isinstance(node, ast.Attribute)
+    if found := calls.attribute_of_instance(b, node):
+        return found
+    base = evaluate(b, node.value)
+    if base.kind is Kind.KERAS and node.attr in _KERAS_WEIGHTS:
+        return layers.keras_weights(b, base, node.attr)
+    if base.kind is Kind.SCOPE and node.attr == "name":
+        return literal(getattr(base.const, "name", ""))
+    if base.kind is Kind.VARIABLE and node.attr == "name":
+        return derived(Kind.TENSOR, (*base.code, ".name"), [])
+    if not base.is_plain and node.attr not in vocabulary.TENSOR_MEMBERS:
+        raise Decline(f"`.{node.attr}` of a part of the graph is not followed", node)
+    return replace(_generic(b, node, [(node.value, base)]), atomic=base.is_plain and base.atomic)
+
+
+def _tensorflow(b: Builder, node: ast.expr, name: str) -> Value:
+    code = (imported(b.module.resolve(node) or ""),)
+    if name.startswith("GraphKeys.") and (key := KEYS.get(name.partition(".")[2])):
+        return Value(Kind.KEY, code, atomic=True, const=key, firm=True)
+    if vocabulary.is_op(name) or vocabulary.is_harmless(name):
+        return Value(Kind.PYTHON, calls.callee_code(b, node), atomic=True, dotted=name)
+    raise Decline(f"{name} is not followed", node)
+
+
+def _named(b: Builder, node: ast.expr) -> Value:
+    place = b.source.place(node)
+    if b.sessions.holds(node) or path_of(node) == "self" or place is None:
+        raise Decline(f"{path_of(node)} is used in building the graph", node)
+    known = b.known(node)
+    if b.frame(place[0]).inlined:
+        if known is None:
+            raise Decline(f"{place[1]} is not known here", node)
+        return known
+    if known and (known.is_unnamed or not known.is_plain):
+        return replace(known, is_unnamed=False) if known.is_unnamed else known
+    if isinstance(function := b.source.definition(node), Function) and helpers.mentions_tensorflow(b, function):
+        helpers.keep_as_value(b, function, node)
+    value = b.python(node)
+    if known is None:
+        return value
+    items = known.items and tuple(Value(Kind.PYTHON, ("?",), const=item.const) for item in known.items)
+    return replace(known, code=value.code, atomic=True, firm=False, items=items, drawn=None, unrolled=None)
+
+
+def _display(b: Builder, node: ast.List | ast.Tuple | ast.Dict) -> Value:
+    children = _children(b, node)
+    values = dict(children)
+    members = node.values if isinstance(node, ast.Dict) else node.elts
+    keys = None
+    if isinstance(node, ast.Dict):
+        keys = tuple(values[key].const if key and values[key].firm else UNKNOWN for key in node.keys)
+    if UNKNOWN in (keys or ()) or any(isinstance(member, ast.Starred) for member in members):
+        return _generic(b, node, children)
+    if isinstance(b.source.parent(node), ast.Subscript) and isinstance(node, ast.Tuple):
+        return _generic(b, node, children)
+    code = b.source.code(node, [(b.source.span(child), value.code) for child, value in children])
+    if isinstance(node, ast.Tuple) and (not members or b.source.span(members[0]).start == b.source.span(node).start):
+        code = ("(", *code, ")") if members else code
+    return container([values[member] for member in members], keys, code)
+
+
+def _subscript(b: Builder, node: ast.Subscript) -> Value:
+    base = evaluate(b, node.value)
+    if isinstance(node.slice, ast.Slice):
+        bounds = [bound and evaluate(b, bound) for bound in (node.slice.lower, node.slice.upper, node.slice.step)]
+        members = folding.sequence(base)
+        if members is not None and all(not bound or (bound.firm and type(bound.const) is int) for bound in bounds):
+            part = container(members[slice(*(bound and bound.const for bound in bounds))])
+            return replace(part, kind=base.kind) if base.kind is Kind.VARIABLES else part
+        parts = zip((node.slice.lower, node.slice.upper, node.slice.step), bounds, strict=True)
+        index = _generic(b, node.slice, [(bound, value) for bound, value in parts if bound and value])
+    else:
+        index = evaluate(b, node.slice)
+        if (member := _member(base, index)) is not None:
+            if member.kind is Kind.VARIABLE and base.symbol and not base.is_traced:
+                spelled = b.source.code(node, [(b.source.span(node.value), base.code), (b.source.span(node.slice), index.code)])
+                return replace(member, code=spelled)
+            return member
+    if base.effect:
+        raise Decline("one of several effects is picked out", node)
+    value = _generic(b, node, [(node.value, base), (node.slice, index)])
+    if base.kind is Kind.VARIABLES:
+        return replace(value, kind=Kind.VARIABLES if isinstance(node.slice, ast.Slice) else Kind.VARIABLE)
+    return value
+
+
+def _member(base: Value, index: Value) -> Value | None:
+    if base.items is None or not (base.firm and index.firm and all(item.atomic for item in base.items)):
+        return None
+    if base.keys is not None:
+        return dict(zip(base.keys, base.items, strict=True)).get(index.const)
+    lowest = 0 if base.partial else -len(base.items)
+    return base.items[index.const] if type(index.const) is int and lowest <= index.const < len(base.items) else None
+
+
+def _operation(b: Builder, node: ast.BinOp | ast.UnaryOp | ast.Compare) -> Value:
+    children = _children(b, node)
+    values = [value for _, value in children]
+    op = node.ops[0] if isinstance(node, ast.Compare) else node.op
+    if isinstance(op, ast.Is | ast.IsNot) and len(values) == 2 and folding.is_none(values[1]):
+        if (none := folding.is_none(values[0])) is not None:
+            return literal(none == isinstance(op, ast.Is))
+    if all(value.is_plain for value in values):
+        if isinstance(op, ast.Add) and (whole := _concatenated(*values)):
+            return whole
+        unfolded = _generic(b, node, children)
+        return folding.operation(op, values, unfolded) if len(values) <= 2 else unfolded
+    if isinstance(node, ast.Compare) and any(isinstance(each, ast.Eq | ast.NotEq) for each in node.ops):
+        raise Decline("tensors are compared by identity", node)
+    if isinstance(op, ast.In | ast.NotIn) and not sketch(values[1].code).endswith(".name"):
+        raise Decline("tensors are compared by identity", node)
+    if isinstance(op, ast.Add) and (whole := _concatenated(*values)):
+        return whole
+    result = _generic(b, node, children)
+    return replace(result, kind=Kind.VARIABLES) if all(v.kind is Kind.VARIABLES for v in values) else result
+
+
+def _concatenated(left: Value, right: Value) -> Value | None:
+    first, second = folding.sequence(left), folding.sequence(right)
+    if first is None or second is None:
+        return None
+    whole = container([*first, *second], is_tuple=left.symbol is None and is_tuple(left))
+    if Kind.VARIABLES in (left.kind, right.kind) and all(item.kind is Kind.VARIABLE for item in whole.items or ()):
+        return replace(whole, kind=Kind.VARIABLES, code=(*left.code, " + ", *right.code))
+    return whole
+
+
+def _formatted(b: Builder, node: ast.JoinedStr) -> Value:
+    fields = [part for part in node.values if isinstance(part, ast.FormattedValue)]
+    values = [evaluate(b, field.value) for field in fields]
+    spelled_alike = all(
+        value.is_plain and value.drawn is None and sketch(value.code) == ast.unparse(field.value)
+        for field, value in zip(fields, values, strict=True)
+    )
+    if all(field.conversion == -1 and not field.format_spec for field in fields):
+        template = "".join(
+            str(part.value).replace("%", "%%") if isinstance(part, ast.Constant) else "%s" for part in node.values
+        )
+        result = folding.folded(lambda *constants: template % constants, values, Value(Kind.PYTHON, ()))
+        if result.const is not UNKNOWN:
+            return replace(literal(result.const), firm=result.firm)
+    # Positions inside an f-string are unreliable, so its names cannot be renamed or captured.
+    if not spelled_alike or b.at.helpers or b.at.body.owner:
+        raise Decline("an f-string is not followed", node)
+    return Value(Kind.PYTHON, b.source.code(node), drawn=b.now())
+
+
+def _choice(b: Builder, node: ast.IfExp | ast.BoolOp) -> Value:
+    first = node.test if isinstance(node, ast.IfExp) else node.values[0]
+    test = evaluate(b, first)
+    if (decided := folding.truth(test)) is not None:
+        if isinstance(node, ast.IfExp):
+            return _in_place_of(b, node, evaluate(b, node.body if decided else node.orelse))
+        if decided == isinstance(node.op, ast.Or):
+            return test
+        if len(node.values) == 2:
+            return _in_place_of(b, node, evaluate(b, node.values[1]))
+    others = [node.body, node.orelse] if isinstance(node, ast.IfExp) else node.values[1:]
+    with b.moved(guarded=True):
+        branches = [(other, evaluate(b, other)) for other in others]
+        if any(value.effect for _, value in branches):
+            raise Decline("an effect depends on a setting", node)
+        return _generic(b, node, [(first, test), *branches])
+
+
+def _enter(b: Builder, scope: ast.expr, target: ast.expr | ast.arg, value: Value) -> None:
+    """Give a value to the variable of a comprehension or a lambda. It keeps its name."""
+    if isinstance(target, ast.Tuple | ast.List):
+        members = value.items if value.items and len(value.items) == len(target.elts) else None
+        for number, member in enumerate(target.elts):
+            _enter(b, scope, member, replace(members[number], variables=value.variables) if members else value)
+    elif isinstance(target, ast.Name | ast.arg):
+        name = target.id if isinstance(target, ast.Name) else target.arg
+        b.program.reserved.add(name)
+        b.frame(scope).values[name] = Value(value.kind, (name,), atomic=True, variables=value.variables)
+    else:
+        raise Decline("this loop variable is not followed", target)
+
+
+def element_of(iterable: Value) -> Value:
+    if iterable.is_plain:
+        return Value(Kind.PYTHON, ("?",))
+    if iterable.element:
+        return replace(iterable.element, variables=iterable.variables)
+    members = iterable.items if iterable.keys is None else None
+    variables = iterable.kind is Kind.VARIABLES or (members and all(m.kind is Kind.VARIABLE for m in members))
+    return Value(Kind.VARIABLE if variables else Kind.TENSOR, ("?",), variables=iterable.variables)
+
+
+def _comprehension(b: Builder, node: ast.ListComp | ast.GeneratorExp | ast.DictComp) -> Value:
+    children = [(node.generators[0].iter, evaluate(b, node.generators[0].iter))]
+    if children[0][1].effect:
+        raise Decline("effects are picked from a list", node)
+    results = [node.key, node.value] if isinstance(node, ast.DictComp) else [node.elt]
+    with b.moved(guarded=True):
+        for number, generator in enumerate(node.generators):
+            if number:
+                children.append((generator.iter, evaluate(b, generator.iter)))
+            _enter(b, node, generator.target, element_of(children[-1][1]))
+            children += [(condition, evaluate(b, condition)) for condition in generator.ifs]
+        children += [(result, evaluate(b, result)) for result in results]
+        value = _generic(b, node, children)
+    last = children[-1][1]
+    if isinstance(node, ast.DictComp):
+        return value
+    if last.kind is Kind.VARIABLE:
+        return replace(value, kind=Kind.VARIABLES)
+    if value.effect and len(children) == 2:
+        target = b.source.code(node.generators[0].target)
+        return replace(value, as_loop=("for ", *target, " in ", *children[0][1].code, ":\n    ", *indented(last.code)))
+    return replace(value, element=last) if last.items and last.keys is None else value
+
+
+def _lambda(b: Builder, node: ast.Lambda) -> Value:
+    if node.args.defaults or node.args.kw_defaults:
+        raise Decline("a lambda has defaults", node)
+    for parameter in parameters_of(node):
+        _enter(b, node, parameter, Value(Kind.TENSOR, ("?",)))
+    with b.moved(guarded=True):
+        body = evaluate(b, node.body)
+        value = _generic(b, node, [(node.body, body)])
+    if body.drawn is not None:
+        raise Decline("a lambda calls Python that may have effects", node)
+    closed = not value.variables and all(_is_python(symbol) for symbol in symbols_of(body.code))
+    return replace(value, kind=Kind.PYTHON) if closed and not value.effect else value
+
+
+def _is_python(symbol: Symbol) -> bool:
+    return symbol.stage in (Stage.PYTHON, Stage.IMPORT)
+
+
+def _call(b: Builder, node: ast.Call) -> Value:
+    name = vocabulary.tf_name(b.module, node.func)
+    receiver = calls.receiver_of(b, node)
+    callee = evaluate(b, receiver) if receiver else None
+    arguments = [*node.args, *(keyword.value for keyword in node.keywords)]
+    with b.moved(eager=b.at.eager or name in ("Variable", "get_variable")):
+        values = {argument: evaluate(b, argument) for argument in arguments}
+    call = Call(node, name or getattr(node.func, "attr", getattr(node.func, "id", "")), values)
+    return _in_place_of(b, node, calls.dispatch(b, call, name, callee))

@@ -1,0 +1,115 @@
+"""Checks that variables and sessions are made once, and in an order that the source shows.
+
+Only then are the names that were worked out the ones that TF1 gave, and is a variable's life that of its session.
+"""
+
+from __future__ import annotations
+
+import ast
+
+from codemods.engine import Module
+from codemods.graph.plain.model import Body, Decline, Function
+from codemods.graph.plain.source import COMPREHENSIONS, is_main_guard
+from codemods.graph.plain.understand.builder import Builder
+
+_REPEATING = (ast.For, ast.While, ast.Lambda, *COMPREHENSIONS)
+
+
+def users_of(module: Module) -> list[Module]:
+    """The module, and all that load it."""
+    found = [module]
+    for each in found:
+        found += [user for user in module.project.importers[each] if user not in found]
+    return found
+
+
+def runs_once(module: Module, node: ast.AST, seen: tuple[ast.AST, ...] = ()) -> bool:
+    """Whether no program of the project can run the body of this module or function twice."""
+    if not isinstance(node, Function):
+        return True
+    owner = module.parent(node)
+    name = owner.name if isinstance(owner, ast.ClassDef) and node.name == "__init__" else node.name
+    if node in seen or node.decorator_list or (name.startswith("__") and name.endswith("__")):
+        return False
+    users = users_of(module)
+    mentions = {user: _mentions(user, name) for user in users}
+    for program in users:
+        loaded = module.project.loaded_with(program)
+        live = [
+            (user, mention)
+            for user in users
+            for mention in mentions[user]
+            if user is program or (user in loaded and not any(map(is_main_guard, user.ancestors(mention))))
+        ]
+        if len(live) > 1 or not all(_is_one_call(user, mention, (*seen, node)) for user, mention in live):
+            return False
+    return True
+
+
+def _mentions(module: Module, name: str) -> list[ast.AST]:
+    return [
+        *(node for node in module.nodes(ast.Name) if node.id == name),
+        *(node for node in module.nodes(ast.Attribute) if node.attr == name and not _is_library(module, node)),
+        *(node for node in module.nodes(ast.alias) if node.name == name and node.asname),
+    ]
+
+
+def _is_library(module: Module, node: ast.Attribute) -> bool:
+    return module.resolve(node) is not None and module.definition(node) is None
+
+
+def _is_one_call(module: Module, mention: ast.AST, seen: tuple[ast.AST, ...]) -> bool:
+    if getattr(module.parent(mention), "func", None) is not mention:
+        # `super(Agent, self)` names the class without making one.
+        return False
+    for around in module.ancestors(mention):
+        if isinstance(around, _REPEATING):
+            return False
+        if isinstance(around, Function):
+            return runs_once(module, around, seen)
+    return True
+
+
+def check(b: Builder) -> None:
+    _check_variables(b)
+    _check_sessions(b)
+
+
+def _once(b: Builder, body: Body) -> bool:
+    return runs_once(b.module, body.node)
+
+
+def _check_variables(b: Builder) -> None:
+    if len(b.sessions.graphs) > 1:
+        raise Decline("there are several graphs", b.sessions.graphs[1])
+    for body, has_own_graph in b.makers.items():
+        graph_is_new = has_own_graph and len(b.makers) == 1 and b.source.function_of(b.sessions.graphs[0]) is body.node
+        if not graph_is_new and not _once(b, body):
+            raise Decline("variables may be made more than once", body.node)
+    if len({b.made_by.get(body, body) for body in b.makers}) > 1:
+        raise Decline("the order in which variables are made is not known", b.source.tree)
+    importers = users_of(b.module)[1:]
+    for body in b.makers if len(b.makers) > 1 else ():
+        if body.owner and any(_mentions(user, body.owner.name) for user in importers):
+            raise Decline("the order in which variables are made is not known", body.node)
+
+
+def _check_sessions(b: Builder) -> None:
+    if set(b.opened_in) != set(b.sessions.opened):
+        raise Decline("a session is opened in a branch or a loop", b.sessions.opened[0])
+    openers = list(b.opened_in.values())
+    initializers = [body for body, _ in b.initialized_in]
+    stateful = {step.body for step in b.program.steps if any(s.lazy for s in step.defines)} | set(b.makers)
+    if not stateful:
+        return
+    if len(openers) != len(set(openers)) or len(initializers) != len(set(initializers)):
+        raise Decline("variables start again in a second session or initialization", b.source.tree)
+    if all(body.owner for body in openers) and set(openers) == stateful and set(initializers) <= stateful:
+        return  # each object has a session of its own
+    if len(openers) > 1 or len(initializers) > 1:
+        raise Decline("variables start again in a second session or initialization", b.source.tree)
+    for body in (*openers, *initializers):
+        if not (_once(b, body) or (stateful == {body} and openers == [body])):
+            raise Decline("a session may be opened or initialized more than once", body.node)
+    if initializers and openers != initializers and not (initializers[0].owner and stateful == set(initializers)):
+        raise Decline("something may run before the variables are initialized", initializers[0].node)

@@ -1,0 +1,121 @@
+"""Checks that nothing which stays as it is, here or in another module, reaches into the graph."""
+
+from __future__ import annotations
+
+import ast
+
+from codemods.engine import Module
+from codemods.graph.plain import vocabulary
+from codemods.graph.plain.model import Decline, Function
+from codemods.graph.plain.source import path_of
+from codemods.graph.plain.understand import helpers, runs
+from codemods.graph.plain.understand.builder import Builder
+from codemods.graph.plain.understand.lifetimes import users_of
+
+_REFLECTION = ("eval", "exec", "vars", "locals", "globals", "getattr", "setattr", "hasattr")
+
+
+def check(b: Builder) -> None:
+    _check_module(b)
+    owners = [body.owner for body in b.program.bodies if body.owner and _graph_names(b, body.owner)]
+    for owner in owners:
+        _check_class(b, owner)
+    attributes = {name.removeprefix("self.") for owner in owners for name in _graph_names(b, owner)}
+    attributes |= {path.removeprefix("self.") for _, path in b.sessions.places if path.startswith("self.")}
+    changed = {*b.inlined, *b.sessions.changed_functions, *(f for f in b.kept if helpers.mentions_tensorflow(b, f))}
+    names = _graph_names(b, b.source.tree) | {path for scope, path in b.sessions.places if scope is b.source.tree}
+    for function in changed:
+        parent = b.source.parent(function)
+        if isinstance(parent, ast.ClassDef):
+            (names if function.name == "__init__" else attributes).add(parent.name if function.name == "__init__" else function.name)
+        elif parent is b.source.tree:
+            names.add(function.name)
+    _check_reflection(b.module, attributes | names, bool(_graph_names(b, b.source.tree)), owners)
+    users = users_of(b.module)
+    for other in dict.fromkeys(each for user in users for each in b.module.project.loaded_with(user)):
+        if other is not b.module:
+            _check_other(b, other, attributes, owners)
+    if taken := [name for name in sorted(names) if b.module.project.is_taken_from(b.module, name)]:
+        raise Decline(f"another module uses {taken[0]}")
+
+
+def _graph_names(b: Builder, scope: ast.AST) -> set[str]:
+    frame = b.frame(scope)
+    return frame.unsteady | {name for name, value in frame.values.items() if not value.is_plain}
+
+
+def _check_module(b: Builder) -> None:
+    consumed = b.program.consumed
+    for function in b.inlined | b.kept:
+        left = [node for node in b.source.references(function) if node not in consumed]
+        outside = [node for node in left if not any(f in b.kept or f in b.inlined for f in b.source.ancestors(node))]
+        if function in b.inlined:
+            if function in b.kept or outside:
+                raise Decline("a helper that builds is also used elsewhere", function)
+            b.program.replaced.add(function)
+            b.program.consume(function)
+        elif helpers.mentions_tensorflow(b, function) and any(getattr(b.source.parent(n), "func", None) is n for n in outside):
+            raise Decline("a helper that builds is also called by plain code", function)
+    for node, name in b.tensorflow_names:
+        called = getattr(b.source.parent(node), "func", None) is node
+        kept = any(each in b.kept for each in b.source.ancestors(node))
+        if node not in consumed and not kept and (called or not vocabulary.is_op(name)):
+            raise Decline(f"{name} is not followed", node)
+    for node in b.source.nodes:
+        if node in consumed or not isinstance(node, ast.Name | ast.Attribute):
+            continue
+        if b.sessions.holds(node):
+            raise Decline("a session is used for something other than running", node)
+        kept = any(each in b.kept for each in b.source.ancestors(node))
+        if isinstance(node, ast.Attribute) and not kept and runs.is_of_an_instance(b, node):
+            raise Decline(f"another object's `{node.attr}` is used", node)
+    for statement in b.feed_statements:
+        if not all(key in consumed for key in getattr(statement, "value").keys):  # noqa: B009
+            raise Decline("a feed is never run", statement)
+
+
+def _check_class(b: Builder, owner: ast.ClassDef) -> None:
+    if any(path_of(base) != "object" for base in owner.bases) or owner.keywords or owner.decorator_list:
+        raise Decline("a class that builds has a base", owner)
+    methods = [node for node in owner.body if isinstance(node, Function)]
+    for method in methods:
+        static = any(path_of(decorator) in ("staticmethod", "classmethod") for decorator in method.decorator_list)
+        if not static and [parameter.arg for parameter in method.args.args[:1]] != ["self"]:
+            raise Decline("a method calls its object something other than self", method)
+    if "__slots__" in b.source.bound_in(owner):
+        raise Decline("a class that builds has slots", owner)
+    _check_no_subclass(b.module, owner)
+
+
+def _check_no_subclass(module: Module, owner: ast.ClassDef) -> None:
+    for cls in module.nodes(ast.ClassDef):
+        if any(getattr(module.definition(base), "node", None) is owner for base in cls.bases):
+            raise Decline("a class that builds has a subclass", owner)
+
+
+def _check_reflection(module: Module, names: set[str], has_globals: bool, owners: list[ast.ClassDef]) -> None:
+    for call in module.nodes(ast.Call):
+        builtin = (module.resolve(call.func) or "").removeprefix("builtins.")
+        if builtin in ("getattr", "setattr", "hasattr") and len(call.args) > 1:
+            name = call.args[1]
+            reaches = name.value in names if isinstance(name, ast.Constant) else not module.resolve(call.args[0])
+        else:
+            reaches = builtin in _REFLECTION and (builtin != "globals" or has_globals)
+            reaches = reaches and not (builtin == "vars" and call.args and path_of(call.args[0]) in ("args", "FLAGS"))
+        if reaches:
+            raise Decline("names are looked up while the program runs", call)
+    if owners and any(node.attr == "__dict__" for node in module.nodes(ast.Attribute)):
+        raise Decline("names are looked up while the program runs")
+
+
+def _check_other(b: Builder, other: Module, attributes: set[str], owners: list[ast.ClassDef]) -> None:
+    for node, _ in other.references:
+        if (name := vocabulary.tf_name(other, node)) and not vocabulary.is_harmless(name):
+            raise Decline(f"{other.name} shares the graph")
+    for attribute in other.nodes(ast.Attribute):
+        if attribute.attr in attributes and not path_of(attribute) and not other.resolve(attribute):
+            raise Decline(f"{other.name} may use `{attribute.attr}`")
+    for owner in owners:
+        _check_no_subclass(other, owner)
+    if other in users_of(b.module):
+        _check_reflection(other, attributes, False, [])

@@ -1,0 +1,124 @@
+"""What is known of an expression without running it."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+
+from codemods.graph.plain.model import Code, Stage, Symbol, joined, symbols_of
+
+
+class Kind(Enum):
+    PYTHON = auto()
+    KEY = auto()  # a collection's name, or a list with one: plain Python that only a graph has use for
+    TENSOR = auto()  # also whatever else exists only inside a trace: shapes, distributions, lists of tensors
+    VARIABLE = auto()
+    VARIABLES = auto()  # a list of variables whose members may be unknown
+    CONTAINER = auto()  # a list, tuple or dict with known members, some of them the graph's
+    OPERATION = auto()  # an effect without a value
+    INITIALIZER = auto()  # the operation that initializes variables
+    OPTIMIZER = auto()
+    SCHEDULE = auto()
+    KERAS = auto()
+    CELL = auto()
+    SAVER = auto()
+    SCOPE = auto()
+    LOST = auto()  # a tensor that exists only under some settings
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    """A variable under its legacy name. `trainable` is None when only the running program knows."""
+
+    name: str
+    code: Code
+    trainable: bool | None
+
+
+class _Unknown(Enum):
+    UNKNOWN = auto()
+
+
+UNKNOWN = _Unknown.UNKNOWN
+
+
+@dataclass(frozen=True)
+class Value:
+    kind: Kind
+    code: Code
+    atomic: bool = False  # the code can be repeated, and needs no parentheses
+    const: object = UNKNOWN
+    firm: bool = False  # const and items come from literals, not from a setting that someone may edit
+    dotted: str | None = None  # the TensorFlow function that this is
+    items: tuple[Value, ...] | None = None
+    keys: tuple[object, ...] | None = None  # of a dict
+    partial: bool = False  # optimizer slots may follow the items
+    element: Value | None = None  # what iterating gives, where the items are unknown
+    unrolled: tuple[Value, ...] | None = None  # what iterating gives, for a `range` or `zip` that is known
+    variables: frozenset[Variable] = frozenset()  # those that it may hold, or have a gradient for
+    effect: bool = False
+    drawn: int | None = None  # when it called Python that must not be called again, or in another order
+    is_unnamed: bool = False  # the variable of an unrolled loop
+    is_instance: bool = False  # an initializer or regularizer, and neither None nor a class
+    as_loop: Code = ()  # a comprehension of effects, as a statement
+    origin: ast.stmt | None = None  # the statement `name = []`
+
+    @property
+    def is_plain(self) -> bool:
+        return self.kind is Kind.PYTHON
+
+    @property
+    def symbol(self) -> Symbol | None:
+        return self.code[0] if len(self.code) == 1 and isinstance(self.code[0], Symbol) else None
+
+    @property
+    def is_traced(self) -> bool:
+        """Whether it can be computed only inside a function."""
+        if self.kind in (Kind.TENSOR, Kind.OPERATION):
+            return True
+        if self.items is not None and any(item.is_traced for item in self.items):
+            return True
+        return any(s.stage in (Stage.TRACE, Stage.FEED) or s.lazy for s in symbols_of(self.code)) and (
+            self.kind not in (Kind.KERAS, Kind.CELL)
+        )
+
+
+def literal(const: object) -> Value:
+    text = f'"{const}"' if isinstance(const, str) and repr(const) == f"'{const}'" and '"' not in const else None
+    return Value(Kind.PYTHON, (text or repr(const),), atomic=not repr(const).startswith("-"), const=const, firm=True)
+
+
+def derived(kind: Kind, code: Code, parts: Iterable[Value]) -> Value:
+    """A value that is computed from `parts`."""
+    parts = list(parts)
+    return Value(
+        kind,
+        code,
+        variables=frozenset().union(*(part.variables for part in parts)),
+        effect=any(part.effect for part in parts),
+        drawn=min((part.drawn for part in parts if part.drawn is not None), default=None),
+    )
+
+
+def container(
+    items: Iterable[Value], keys: tuple[object, ...] | None = None, code: Code = (), is_tuple: bool = False
+) -> Value:
+    """A list, tuple or dict of `items`, spelled out unless `code` is given."""
+    items = tuple(items)
+    kinds = {item.kind for item in items}
+    kind = Kind.CONTAINER if kinds - {Kind.PYTHON, Kind.KEY} else Kind.KEY if Kind.KEY in kinds else Kind.PYTHON
+    code = code or display([item.code for item in items], keys, is_tuple)
+    return replace(derived(kind, code, items), items=items, keys=keys, firm=True)
+
+
+def display(codes: list[Code], keys: tuple[object, ...] | None = None, is_tuple: bool = False) -> Code:
+    if keys is not None:
+        return ("{", *joined((*literal(k).code, ": ", *code) for k, code in zip(keys, codes, strict=True)), "}")
+    return ("(", *joined(codes), ",)" if len(codes) == 1 else ")") if is_tuple else ("[", *joined(codes), "]")
+
+
+def is_tuple(value: Value) -> bool:
+    first = value.code[0]
+    return value.keys is None and not (isinstance(first, str) and first.startswith("["))

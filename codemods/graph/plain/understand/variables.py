@@ -1,0 +1,211 @@
+"""Calls that make placeholders and variables, or that read and write collections."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import replace
+
+from codemods.graph.plain.model import Code, Decline, Stage, imported, joined
+from codemods.graph.plain.understand.arguments import Arguments, Call
+from codemods.graph.plain.understand.builder import Builder
+from codemods.graph.plain.understand.graph import GLOBALS, REGULARIZERS, SUMMARIES, TRAINABLES
+from codemods.graph.plain.understand.values import Kind, Value, Variable, container, derived, literal
+from codemods.graph.plain.vocabulary import GLOBAL_INITIALIZERS
+
+_FLOAT32 = (imported("tensorflow.float32"),)
+_VARIABLE = imported("tensorflow.Variable")
+_DTYPES = {bool: "bool", int: "int32", float: "float32"}
+NOTHING = literal(None)
+
+
+def plain(arguments: Arguments, name: str) -> Value | None:
+    value = arguments.get(name)
+    if value and not value.is_plain:
+        raise Decline(f"the {name} of {arguments.call.name} is a part of the graph", arguments.call.node)
+    return value
+
+
+def placeholder(b: Builder, call: Call) -> Value:
+    arguments = call.bind("dtype shape name")
+    return _feed(b, arguments, plain(arguments, "dtype") or arguments["dtype"])
+
+
+def placeholder_with_default(b: Builder, call: Call) -> Value:
+    arguments = call.bind("input shape name")
+    default = arguments["input"]
+    if not default.firm or type(default.const) not in _DTYPES:
+        raise Decline("the type of a placeholder's default is not known", call.node)
+    feed = _feed(b, arguments, Value(Kind.PYTHON, (imported(f"tensorflow.{_DTYPES[type(default.const)]}"),)))
+    constant = Value(Kind.TENSOR, (imported("tensorflow.constant"), "(", *default.code, ")"))
+    b.add(Stage.FEED, constant, feed.code)
+    return feed
+
+
+def _feed(b: Builder, arguments: Arguments, dtype: Value) -> Value:
+    shape = plain(arguments, "shape") or NOTHING
+    given = arguments.get("name")
+    name = given.const if given and isinstance(given.const, str) else "input"
+    b.graph.unique_name(name)
+    code = (imported("tensorflow.TensorSpec"), "(", *shape.code, ", ", *dtype.code, ")")
+    spec = b.define(derived(Kind.PYTHON, code, [shape, dtype]), name).symbol
+    feed = b.symbol(name, Stage.FEED)
+    feed.spec = spec
+    return Value(Kind.TENSOR, (feed,), atomic=True)
+
+
+def variable(b: Builder, call: Call) -> Value:
+    arguments = call.bind(
+        "initial_value trainable collections validate_shape caching_device name variable_def dtype use_resource",
+        unsupported="validate_shape caching_device variable_def",
+    )
+    if len(call.node.args) > 2:
+        raise Decline("a variable has settings by position", call.node)
+    _require_no_variables(arguments["initial_value"], call.node)
+    name = b.graph.unique_name(arguments.constant("name", str) or "Variable")
+    code = arguments.rewritten(b.source, (_VARIABLE,), "name collections use_resource", _named(name))
+    return _register(b, name, derived(Kind.VARIABLE, code, call.values.values()), arguments)
+
+
+def get_variable(b: Builder, call: Call) -> Value:
+    arguments = call.bind("name shape dtype initializer regularizer trainable collections")
+    short = arguments.constant("name", str) or ""
+    name = b.graph.scope.child(short)
+    if found := b.graph.existing(name, b.graph.scope.reuse, call.node):
+        discard(b, call)
+        return found
+    initializer = arguments.get("initializer") or b.graph.scope.initializer
+    regularizer = plain(arguments, "regularizer") or b.graph.scope.regularizer
+    shape, dtype = plain(arguments, "shape"), plain(arguments, "dtype")
+    initial = _initial_value(initializer, shape, dtype, call.node)
+    settings = [("trainable=", *trainable.code)] if (trainable := plain(arguments, "trainable")) else []
+    code = (_VARIABLE, "(", *joined([initial, *settings, _named(name)]), ")")
+    parts = [part for part in (shape, dtype, initializer) if part]
+    b.graph.unique_name(name)
+    made = b.graph.shared[name] = _register(b, name, derived(Kind.VARIABLE, code, parts), arguments)
+    if regularizer:
+        penalty = (*b.bound(regularizer, f"{short}_regularizer").code, "(", *made.code, ")")
+        b.graph.add(REGULARIZERS, f"{name}/Regularizer", derived(Kind.TENSOR, penalty, [made]))
+    return made
+
+
+def discard(b: Builder, call: Call, but: Value | None = None) -> None:
+    """A reused variable ignores its settings, but the Python in them ran, and may have drawn numbers."""
+    for value in call.values.values():
+        if value.drawn is not None and value is not but:
+            b.add(Stage.BUILD, value)
+
+
+def _initial_value(initializer: Value | None, shape: Value | None, dtype: Value | None, node: ast.Call) -> Code:
+    if initializer:
+        _require_no_variables(initializer, node)
+    if shape is None:
+        if initializer is None or initializer.dotted or "initializer" in ast.unparse(node.func):
+            raise Decline("a variable has no shape", node)
+        return initializer.code
+    if initializer is None:
+        if dtype and "float" not in ast.unparse(node):
+            raise Decline("the default initializer depends on the type", node)
+        maker: Code = (imported("tensorflow.compat.v1.glorot_uniform_initializer"), "()")
+    elif initializer.dotted:
+        maker = (*initializer.code, "()")
+    elif initializer.is_instance:
+        maker = initializer.code
+    else:
+        raise Decline("an initializer may be None or a class", node)
+    size = shape.code if shape.items is not None else (imported("tensorflow.TensorShape"), "(", *shape.code, ").as_list()")
+    return (*maker, "(", *size, ", ", *(dtype.code if dtype else _FLOAT32), ")")
+
+
+def _require_no_variables(initial: Value, node: ast.AST) -> None:
+    if initial.variables or initial.effect:
+        raise Decline("a variable starts from another", node)
+
+
+def _named(name: str) -> Code:
+    return ("name=", *literal(name).code)
+
+
+def _register(b: Builder, name: str, made: Value, arguments: Arguments | None) -> Value:
+    value = b.define(made, name, Stage.BUILD)
+    trainable = arguments.flag("trainable", default=True) if arguments else False
+    value = replace(value, variables=frozenset([Variable(name, value.code, trainable)]))
+    keys = [GLOBALS]
+    if arguments and (given := arguments.get("collections")):
+        keys = [item.const for item in given.items or () if isinstance(item.const, str)]
+        if given.items is None or len(keys) != len(given.items) or GLOBALS not in keys:
+            raise Decline("a variable's collections are not known", arguments.call.node)
+    collect(b, name, value, trainable, keys)
+    b.graph.saved.append(value.code)
+    return value
+
+
+def collect(b: Builder, name: str, value: Value, trainable: bool | None, keys: list[str]) -> None:
+    b.touch_variables(b.at.statement)
+    for key in keys:
+        b.graph.add(key, f"{name}:0", value)
+    if trainable is not False and TRAINABLES not in keys:
+        b.graph.add(TRAINABLES, f"{name}:0", value if trainable else None)
+
+
+def global_step(b: Builder, call: Call) -> Value:
+    call.bind("")
+    b.touch_variables(call.node)
+    if found := b.graph.shared.get("global_step"):
+        return found
+    if any(entry.name == "global_step:0" for entry in b.graph.collections.get(GLOBALS, [])):
+        # TF1 falls back on any variable of this name.
+        return next(e.value for e in b.graph.collections[GLOBALS] if e.name == "global_step:0" and e.value)
+    if call.name == "train.get_global_step":
+        return NOTHING
+    if b.graph.scope.name:
+        raise Decline("the global step is made inside a scope", call.node)
+    code = (_VARIABLE, "(0, dtype=", imported("tensorflow.int64"), ", trainable=False, ", *_named("global_step"), ")")
+    b.graph.unique_name("global_step")
+    made = b.graph.shared["global_step"] = _register(b, "global_step", Value(Kind.VARIABLE, code), None)
+    return made
+
+
+def members(b: Builder, key: str, scope: str | None, node: ast.AST) -> Value:
+    b.touch_variables(node)
+    found, partial = b.graph.collection(key, scope, node)
+    if partial and key != GLOBALS:
+        raise Decline(f"the members of {key} are not all known", node)
+    listed = container(found)
+    if key in (GLOBALS, TRAINABLES):
+        return replace(listed, kind=Kind.VARIABLES, partial=partial)
+    return replace(listed, kind=Kind.CONTAINER)
+
+
+def get_collection(b: Builder, call: Call) -> Value:
+    arguments = call.bind("key scope")
+    return members(b, arguments.constant("key", str) or "", arguments.constant("scope", str), call.node)
+
+
+def all_variables(b: Builder, call: Call) -> Value:
+    key = TRAINABLES if call.name == "trainable_variables" else GLOBALS
+    return members(b, key, call.bind("scope").constant("scope", str), call.node)
+
+
+def add_to_collection(b: Builder, call: Call) -> Value:
+    arguments = call.bind("name value")
+    key, value = arguments.constant("name", str) or "", b.bound(arguments["value"], "collected")
+    if key in (GLOBALS, TRAINABLES, SUMMARIES):
+        raise Decline(f"something is added to {key}", call.node)
+    b.touch_variables(call.node)
+    b.graph.add(key, None, value)
+    return NOTHING
+
+
+def regularization_loss(b: Builder, call: Call) -> Value:
+    losses = members(b, REGULARIZERS, call.bind("scope").constant("scope", str), call.node)
+    if call.name.endswith("losses"):
+        return losses
+    if not losses.items:
+        return Value(Kind.TENSOR, (imported("tensorflow.constant"), "(0.0)"))
+    return derived(Kind.TENSOR, (imported("tensorflow.add_n"), "(", *losses.code, ")"), [losses])
+
+
+def initializer(b: Builder, call: Call) -> Value:
+    """Eager variables start with their values, so all that is left is to see when this is run."""
+    call.bind("")
+    return Value(Kind.INITIALIZER, ("None",), atomic=True, const=call.name in GLOBAL_INITIALIZERS)
