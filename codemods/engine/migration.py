@@ -6,12 +6,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from codemods.engine import requirements
+from codemods.engine import pipeline, requirements
 from codemods.engine.documents import Document, decode, parsed
 from codemods.engine.findings import Level, Refused, Reported
+from codemods.engine.ledger import Ledger
 from codemods.engine.notebooks import Notebook, read_notebook
 from codemods.engine.options import Options
-from codemods.engine.pipeline import Run
 from codemods.engine.project import Project
 from codemods.engine.rules import Phase, all_rules
 from codemods.engine.scopes import Index
@@ -54,18 +54,23 @@ def migrate(
     """
     root = root or Path(os.path.commonpath([path.parent for path in files] or [Path("/")]))
     outcome = Outcome(files=len(files))
-    run, documents = _load(files, options, root, read_neighbours, outcome.refused)
+    ledger, documents = _load(files, options, root, read_neighbours, outcome.refused)
     in_graph_mode = set()
     if options.select or options.ignore:
         # Rules that are switched off still decide what is safe, so first see what all of them would do.
-        run.project.options = dataclasses.replace(options, select=(), ignore=())
-        run.everything()
-        half_lifted = [module for module, codes in run.lifted.items() if not all(map(options.wants, codes))]
-        in_graph_mode = {each.path for each in run.project.modules if each.graph_mode or each in half_lifted}
-        run, documents = _load(files, _with_prerequisites(options), root, read_neighbours, outcome.refused)
-    run.progress = progress
-    run.everything([module for module in run.project.imports if module.path in in_graph_mode])
-    _collect(run, documents, outcome)
+        ledger.project.options = dataclasses.replace(options, select=(), ignore=())
+        pipeline.run(ledger, progress)
+        half_lifted = [
+            module for module, codes in ledger.lifted.items() if not all(map(options.wants, codes))
+        ]
+        in_graph_mode = {
+            each.path for each in ledger.project.modules if each.graph_mode or each in half_lifted
+        }
+        ledger, documents = _load(files, _with_prerequisites(options), root, read_neighbours, outcome.refused)
+    pipeline.run(
+        ledger, progress, [module for module in ledger.project.imports if module.path in in_graph_mode]
+    )
+    _collect(ledger, documents, outcome)
     return outcome
 
 
@@ -96,7 +101,7 @@ def _with_prerequisites(options: Options) -> Options:
 
 def _load(
     files: Mapping[Path, bytes], options: Options, root: Path, read_neighbours: bool, refused: dict[Path, str]
-) -> tuple[Run, dict[Path, Document | Notebook]]:
+) -> tuple[Ledger, dict[Path, Document | Notebook]]:
     project = Project(root, options, _read_module if read_neighbours else None)
     documents: dict[Path, Document | Notebook] = {}
     for path, data in files.items():
@@ -118,7 +123,7 @@ def _load(
     for path, text in texts.items():
         for pin in requirements.pins(path, text):
             project.pins.setdefault(pin.name, []).append(pin.specifier)
-    return Run(project), documents
+    return Ledger(project), documents
 
 
 def _read_module(path: Path) -> str | None:
@@ -130,10 +135,9 @@ def _read_module(path: Path) -> str | None:
     return text
 
 
-def _collect(run: Run, documents: dict[Path, Document | Notebook], outcome: Outcome) -> None:
-    outcome.refused.update((source.path, why) for source, why in run.refused.items() if source.writable)
-    for source in [*run.project.modules, *run.project.data_files]:
-        if not source.writable or source.path in outcome.refused:
+def _collect(ledger: Ledger, documents: dict[Path, Document | Notebook], outcome: Outcome) -> None:
+    for source in [*ledger.project.modules, *ledger.project.data_files]:
+        if not source.writable:
             continue
         document = documents[source.path]
         try:
@@ -145,9 +149,9 @@ def _collect(run: Run, documents: dict[Path, Document | Notebook], outcome: Outc
         except Refused as why:
             outcome.refused[source.path] = str(why)
             continue
-        findings = run.findings[source]
+        findings = ledger.findings[source]
         outcome.findings += [dataclasses.replace(each, cell=document.cell_of(each.line)) for each in findings]
-    for module in run.project.modules:
+    for module in ledger.project.modules:
         if module.writable:
             outcome.imported |= module.packages
             outcome.in_graph_mode += [module.path] * (module.graph_mode and "tensorflow" in module.packages)

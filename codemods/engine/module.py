@@ -6,7 +6,7 @@ import ast
 import warnings
 from collections.abc import Iterator
 from functools import cached_property
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from codemods.engine import imports, names
 from codemods.engine.names import Definition
@@ -28,7 +28,7 @@ class Module(Source):
     # The node that a rule is being run on; names are spelled so that they are right there.
     focus: ast.AST | None = None
 
-    @property
+    @cached_property
     def name(self) -> str:
         """The dotted name, from the project's root."""
         return self.project.name_of(self.path)
@@ -47,6 +47,10 @@ class Module(Source):
 
     @cached_property
     def meanings(self) -> dict[ast.AST, names.Meaning]:
+        return {}
+
+    @cached_property
+    def resolved(self) -> dict[ast.AST, str | None]:
         return {}
 
     @cached_property
@@ -83,7 +87,10 @@ class Module(Source):
 
     def nodes(self, *kinds: type[Node]) -> list[Node]:
         """Every node of these concrete types, each type in the order of the source."""
-        return cast(list[Node], [node for kind in kinds for node in self.index.by_type.get(kind, ())])
+        found: list[Any] = []
+        for kind in kinds:
+            found += self.index.by_type.get(kind, ())
+        return found
 
     def parent(self, node: ast.AST) -> ast.AST | None:
         return self.index.parents.get(node)
@@ -146,11 +153,11 @@ class Module(Source):
         `tf.nn.relu` gives "tensorflow.nn.relu", `len` "builtins.len", and a class or function of the
         project "its.module.Name". A variable that holds any other value gives None.
         """
-        found = names.meaning(self, node)
-        if found is None or isinstance(found, str):
-            return found
-        definition = names.as_definition(found)
-        return definition.name if definition and not isinstance(definition.node, ast.expr) else None
+        try:
+            return self.resolved[node]
+        except KeyError:
+            dotted = self.resolved[node] = names.as_dotted(names.meaning(self, node))
+            return dotted
 
     def definition(self, node: ast.AST) -> Definition | None:
         """The project's module, class or function that a name refers to, or the one value it was given."""
@@ -161,7 +168,10 @@ class Module(Source):
         """Each longest dotted expression that names something of a library, with that name."""
         found: list[tuple[ast.Name | ast.Attribute, str]] = []
         parents = self.index.parents
+        candidates = names.possible_libraries(self)
         for name in self.nodes(ast.Name):
+            if name.id not in candidates and not self.star_imports:
+                continue
             node: ast.Name | ast.Attribute = name
             while isinstance(parent := parents[node], ast.Attribute):
                 node = parent

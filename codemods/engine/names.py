@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import ast
 import builtins
+import functools
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from codemods.engine.scopes import Binding
+from codemods.engine.scopes import Binding, bound_name
 
 if TYPE_CHECKING:
     from codemods.engine.module import Module
@@ -54,15 +55,15 @@ def starts_with(dotted: str | None, prefix: str) -> bool:
 
 def meaning(module: Module, node: ast.AST) -> Meaning:
     """A library's dotted name, or something of the project, or None if it cannot be known."""
+    if type(node) is ast.Attribute:
+        owner = meaning(module, node.value)
+        return owner and _member(owner, node.attr)
+    if type(node) is not ast.alias and not (type(node) is ast.Name and type(node.ctx) is ast.Load):
+        return None
     known = module.meanings
     if node not in known:
         known[node] = None  # ends a cycle of aliases
-        if isinstance(node, ast.Attribute):
-            known[node] = _member(meaning(module, node.value), node.attr)
-        elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
-            known[node] = _of_name(module, node.id, node)
-        elif isinstance(node, ast.alias):
-            known[node] = _of_import(module, node)
+        known[node] = _of_import(module, node) if type(node) is ast.alias else _of_name(module, node.id, node)  # type: ignore[union-attr]
     return known[node]
 
 
@@ -73,6 +74,29 @@ def as_definition(found: Meaning) -> Definition | None:
     return found if isinstance(found, Definition) else None
 
 
+def as_dotted(found: Meaning) -> str | None:
+    if found is None or isinstance(found, str):
+        return found
+    definition = as_definition(found)
+    return definition.name if definition and not isinstance(definition.node, ast.expr) else None
+
+
+def possible_libraries(module: Module) -> set[str]:
+    """The names that some import or alias binds. Most names are neither, and need no closer look."""
+    found = {bound_name(alias) for alias in module.nodes(ast.alias)}
+    for statement in (*module.nodes(ast.Assign), *module.nodes(ast.AnnAssign)):
+        if (
+            isinstance(statement.value, ast.Name | ast.Attribute)
+            or "try_import" in module.lines[statement.lineno - 1]
+        ):
+            for target in statement.targets if isinstance(statement, ast.Assign) else [statement.target]:
+                found.update(
+                    each.id for each in getattr(target, "elts", [target]) if isinstance(each, ast.Name)
+                )
+    return found
+
+
+@functools.cache
 def _canonical(dotted: str) -> str:
     for long, short in _SYNONYMS:
         if starts_with(dotted, long):
@@ -116,7 +140,7 @@ def _of_name(module: Module, name: str, use: ast.AST) -> Meaning:
 def _agreed(module: Module, bindings: list[Binding], use: ast.AST | None) -> Meaning:
     """What a variable means, given all that binds it."""
     if len(bindings) == 1:
-        return of_binding(module, bindings[0])
+        return None if type(bindings[0].node) is ast.arg else of_binding(module, bindings[0])
     if not any(isinstance(binding.node, ast.alias) or _is_alias(module, binding) for binding in bindings):
         return None
     # `tf = None` is the usual fallback for an import that failed.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import functools
 import os
 import re
 import sys
@@ -37,6 +38,7 @@ class Project:
         # Room for what rules work out once for the whole run.
         self.cache: dict[object, object] = {}
         self._read = read
+        self._names: dict[Path, str] = {}
         self._by_path: dict[str, Module | None] = {}
         self._found: dict[tuple[str, Path, int], Module | None] = {}
 
@@ -46,8 +48,10 @@ class Project:
         return module
 
     def name_of(self, path: Path) -> str:
-        parts = Path(os.path.relpath(path, self.root)).with_suffix("").parts
-        return ".".join(part for part in parts if part not in ("..", "__init__")) or self.root.name
+        if path not in self._names:
+            parts = Path(os.path.relpath(path, self.root)).with_suffix("").parts
+            self._names[path] = ".".join(p for p in parts if p not in ("..", "__init__")) or self.root.name
+        return self._names[path]
 
     # Finding modules
 
@@ -128,6 +132,12 @@ class Project:
                 table[target].append(module)
         return table
 
+    def forget_names_from(self, changed: Iterable[Module]) -> None:
+        """What other modules knew about these is out of date."""
+        for module in _closure(changed, lambda each: self.importers[each]):
+            module.meanings.clear()
+            module.resolved.clear()
+
     def loaded_with(self, module: Module) -> list[Module]:
         """The module, and all of the project that running it loads."""
         return _closure([module], lambda each: self.imports.get(each, ()))
@@ -162,15 +172,13 @@ class Project:
         while carriers:
             users = _closure(carriers, self._users)
             found.update(dict.fromkeys(_closure(users, lambda each: self.imports.get(each, ()))))
-            carriers = [each for each in found if each not in seen and _carries_the_switch(each)]
+            carriers = [each for each in found if each not in seen and _carries_the_switch(each.original)]
             seen.update(found)
         return list(found)
 
     def _users(self, module: Module) -> list[Module]:
-        text = module.original
-        if not self.importers[module] and "ray.rllib" in text and not re.search(r"ray\.init|__main__", text):
-            # An RLlib model that nothing imports is loaded by name, by any of the training scripts.
-            return [] if _STARTS_TRAINING.search(text) or module.is_notebook else self._trainers
+        if not self.importers[module] and not module.is_notebook and _is_loaded_by_name(module.original):
+            return self._trainers
         return self.importers[module]
 
     @cached_property
@@ -178,8 +186,17 @@ class Project:
         return [module for module in self.modules if _STARTS_TRAINING.search(module.original)]
 
 
-def _carries_the_switch(module: Module) -> bool:
-    return bool(_USES_TENSORFLOW.search(module.original) or _STARTS_TRAINING.search(module.original))
+@functools.cache
+def _carries_the_switch(text: str) -> bool:
+    return bool(_USES_TENSORFLOW.search(text) or _STARTS_TRAINING.search(text))
+
+
+@functools.cache
+def _is_loaded_by_name(text: str) -> bool:
+    """Whether a module that nothing imports is RLlib code that cannot run by itself."""
+    return "ray.rllib" in text and not (
+        "ray.init" in text or "__main__" in text or _STARTS_TRAINING.search(text)
+    )
 
 
 def _closure(start: Iterable[Module], step: Callable[[Module], Iterable[Module]]) -> list[Module]:

@@ -32,10 +32,9 @@ class Source:
     def update(self, text: str, origins: list[int]) -> None:
         """Take new text, and forget all that was worked out from the old."""
         self.text, self.origins = text, origins
-        for cls in type(self).__mro__:
-            for name, member in vars(cls).items():
-                if isinstance(member, cached_property):
-                    vars(self).pop(name, None)
+        for name in list(vars(self)):
+            if isinstance(getattr(type(self), name, None), cached_property):
+                delattr(self, name)
 
     @cached_property
     def lines(self) -> list[str]:
@@ -55,7 +54,7 @@ class Source:
         return abs(self.origins[min(line, len(self.origins)) - 1])
 
     def mentions(self, needles: tuple[str, ...]) -> bool:
-        return not needles or any(needle in self.text for needle in needles)
+        return not needles or any(map(self.text.__contains__, needles))
 
 
 class DataFile(Source):

@@ -1,0 +1,69 @@
+"""Making the fixes that were found in one file, leaving out any that would break it."""
+
+import ast
+from collections.abc import Sequence
+
+from codemods.engine import imports
+from codemods.engine.findings import Finding
+from codemods.engine.ledger import Ledger
+from codemods.engine.module import Module, parse
+from codemods.engine.rules import Rule
+from codemods.engine.source import Source
+from codemods.engine.splice import Spliced, splice
+
+Found = tuple[Rule, Finding]
+
+
+def fix(ledger: Ledger, source: Source, found: Sequence[Found], last_round: bool) -> bool:
+    """Make the edits of a file's findings and report them. True if some must be tried again."""
+    found = [(rule, finding) for rule, finding in found if ledger.is_wanted(source, rule, finding)]
+    fixes, done, tree = _sound(ledger, source, [each for each in found if each[1].edits])
+    for number, (rule, finding) in enumerate([*fixes, *(each for each in found if not each[1].edits)]):
+        if number not in done.waiting:
+            ledger.report(source, rule.code, finding)
+        elif last_round:
+            ledger.failed(rule, source, finding.node, ValueError("its edit collides with another"))
+    if done.text != source.text:
+        if isinstance(source, Module) and tree:
+            _update(source, done, tree)
+        else:
+            source.update(done.text, done.origins)
+    return bool(done.waiting)
+
+
+def _sound(
+    ledger: Ledger, source: Source, fixes: list[Found]
+) -> tuple[list[Found], Spliced, ast.Module | None]:
+    if not fixes:
+        return [], Spliced(source.text, source.origins, set()), None
+    try:
+        return fixes, *_tried(source, fixes)
+    except Exception as error:
+        together = error
+    sound = []
+    for rule, finding in fixes:
+        try:
+            _tried(source, [(rule, finding)])
+            sound.append((rule, finding))
+        except Exception as error:
+            ledger.failed(rule, source, finding.node, error)
+    if len(sound) == len(fixes):
+        ledger.failed(fixes[0][0], source, fixes[0][1].node, together)
+        sound = []
+    return _sound(ledger, source, sound)
+
+
+def _tried(source: Source, fixes: Sequence[Found]) -> tuple[Spliced, ast.Module | None]:
+    done = splice(source, [finding.edits for _, finding in fixes])
+    return done, parse(done.text) if isinstance(source, Module) else None
+
+
+def _update(module: Module, done: Spliced, tree: ast.Module) -> None:
+    """Take the new text, and bring its imports into line with it."""
+    read_before, wanted = imports.names_read(module), module.wanted_imports
+    module.update(done.text, done.origins)
+    module.tree = tree
+    orphans = read_before - imports.names_read(module)
+    if changes := imports.additions(module, wanted) + imports.removals(module, orphans):
+        done = splice(module, [changes])
+        module.update(done.text, done.origins)
