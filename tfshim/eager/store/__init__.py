@@ -1,7 +1,7 @@
 """Variables by name, for code that builds its network in scopes, loops and helpers."""
 
 from tfshim.eager.store.averages import ExponentialMovingAverage
-from tfshim.eager.store.building import OptionalSpec, set_random_seed, trace
+from tfshim.eager.store.building import OptionalSpec, set_random_seed, tensor_for, trace
 from tfshim.eager.store.collected import (
     add_to_collection,
     add_to_collections,
@@ -15,7 +15,7 @@ from tfshim.eager.store.collected import (
     trainable_variables,
 )
 from tfshim.eager.store.functions import function
-from tfshim.eager.store.initializing import Initializer, initialize
+from tfshim.eager.store.initializing import Initializer, initialize, load
 from tfshim.eager.store.keras import keras_function, keras_updates, tf_variables
 from tfshim.eager.store.scope import AUTO_REUSE, VariableScope
 from tfshim.eager.store.scoping import (
@@ -34,6 +34,8 @@ __all__ = [
     "Initializer",
     "OptionalSpec",
     "Store",
+    "load",
+    "tensor_for",
     "VariableScope",
     "add_to_collection",
     "add_to_collections",

@@ -36,6 +36,11 @@ def trace(*build: Callable[..., Any], **inputs: Any) -> Any:
         return function(**{name: recording.symbolic(value) for name, value in inputs.items()})
 
 
+def tensor_for(spec: Any) -> Any:
+    """Inside a trace, the tensor of a spec that could not be handed to the builder as a parameter."""
+    return Recording.of(current()).symbolic(spec)
+
+
 class _Graph(FuncGraph):  # type: ignore[misc]
     def __init__(self, store: Store) -> None:
         # TensorFlow's own optimizers, losses and summaries then see the store's collections.
@@ -100,7 +105,7 @@ class Recording:
     def symbolic(self, value: Any) -> Any:
         """`value` with a tensor in place of each spec. What holds no spec is passed on untouched."""
         if _is_spec(value):
-            return self._argument(value)
+            return self._argument(value) if _is_input(value) else self._keras_output(value)
         if not isinstance(value, (list, tuple, dict)):
             return value
         items = list(value.values() if isinstance(value, dict) else value)
@@ -126,6 +131,18 @@ class Recording:
                 # The spec is kept so that its id stays its own.
                 self._arguments[id(spec)] = spec, tensor
             return self._arguments[id(spec)][1]
+
+    def _keras_output(self, output: Any) -> Any:
+        """Call the layer that made a Keras tensor on the tensors of its own inputs."""
+        if id(output) not in self._arguments:
+            layer, node_index, _ = output._keras_history
+            node = layer._inbound_nodes[node_index]
+            args, kwargs = self.symbolic(_arguments_of(node))
+            with self.opened(), self.at_top_level():
+                results = tf.nest.flatten(layer(*args, **kwargs))
+            for keras_tensor, result in zip(tf.nest.flatten(node.output_tensors), results):
+                self._arguments[id(keras_tensor)] = keras_tensor, result
+        return self._arguments[id(output)][1]
 
     def evaluator(self, build: Callable[[], Any]) -> Callable[[], Any]:
         """Trace an initial value, and return a function that draws it."""
@@ -170,6 +187,19 @@ def _is_spec(value: Any) -> bool:
     if isinstance(value, tf.TensorSpec) or type(value).__name__ == "KerasTensor":
         return True
     return hasattr(value, "_keras_history") and not isinstance(getattr(value, "graph", None), _Graph)
+
+
+def _is_input(spec: Any) -> bool:
+    return isinstance(spec, tf.TensorSpec) or type(spec._keras_history[0]).__name__ == "InputLayer"
+
+
+def _arguments_of(node: Any) -> Tuple[Any, Any]:
+    """What a layer was called with, in Keras 2.4 and later, in Keras 3, and before them."""
+    if hasattr(node, "call_args"):
+        return node.call_args, node.call_kwargs
+    if hasattr(node.arguments, "args"):
+        return node.arguments.args, node.arguments.kwargs
+    return [node.input_tensors], node.arguments or {}
 
 
 def set_random_seed(seed: Optional[int]) -> None:

@@ -30,6 +30,7 @@ class Function:
         self._structure = tf.nest.pack_sequence_as(outputs, [None] * len(self._leaves))
         graphs = [getattr(_graph_of(leaf), "store", None) for leaf in self._leaves]
         self._recording = Recording.of(next(filter(None, graphs), current()))
+        self._leaves = self._recording.symbolic(self._leaves)
         self._inputs = {name: self._recording.symbolic(value) for name, value in inputs.items()}
         self._names = list(inputs)
         self._is_flat = not any(isinstance(value, (list, tuple)) for value in self._inputs.values())
@@ -97,8 +98,6 @@ class Function:
         recording = self._recording
         if isinstance(leaf, Initializer) or (isinstance(leaf, tf.Variable) and _graph_of(leaf) is None):
             return []
-        if isinstance(leaf, tf.TensorSpec):
-            return [recording.symbolic(leaf)]
         if _graph_of(leaf) is not recording.graph:
             raise TypeError(
                 f"An output must be made under store.trace of one store, but this is not: {leaf!r}"

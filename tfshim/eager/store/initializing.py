@@ -2,10 +2,12 @@
 
 from typing import Any, Iterable, Optional
 
+import numpy as np
 import tensorflow as tf
 
 from tfshim.eager.store.collected import global_variables
 from tfshim.eager.store.state import current
+from tfshim.eager.store.variables import StoredVariable
 
 
 class Initializer:
@@ -27,18 +29,21 @@ class Initializer:
                 "Several objects keep their variables in this store, and this would reset them all. "
                 "Pass the variables to initialize, or build each object under `store.Store().as_default()`."
             )
-        wanted = {id(variable) for variable in self._variables}
         with store.lock, tf.init_scope():
-            for name, variable in store.by_name.items():
-                if id(variable) not in wanted:
-                    continue
-                if only_new and name in store.initialized:
+            # A Keras model that was built outside any trace has its first values already.
+            for variable in (each for each in self._variables if isinstance(each, StoredVariable)):
+                if only_new and variable in store.initialized:
                     store.has_several_owners = True
                 else:
-                    variable.assign(store.initial_values[name]())
-                    store.initialized.add(name)
+                    variable.assign(variable.draw_initial_value())
+                    store.initialized.add(variable)
 
 
 def initialize(variables: Optional[Iterable[Any]] = None, only_new: bool = False) -> None:
     """Draw new initial values for `variables`, or for all global variables."""
     Initializer(variables)(only_new)
+
+
+def load(variable: Any, value: Any) -> None:
+    """Set a variable to an array of any numeric type."""
+    variable.assign(np.asarray(value, variable.dtype.as_numpy_dtype))

@@ -2,7 +2,7 @@
 
 import contextlib
 import threading
-from typing import Any, Callable, Dict, Iterator, List, Optional, Set
+from typing import Any, Dict, Iterator, List, Optional, Set
 
 from tfshim.eager.store.scope import VariableScope
 
@@ -38,8 +38,7 @@ class Store:
 
     def __init__(self) -> None:
         self.by_name: Dict[str, Any] = {}
-        self.initial_values: Dict[str, Callable[[], Any]] = {}
-        self.initialized: Set[str] = set()
+        self.initialized: Set[Any] = set()
         self.adopted: Dict[int, Any] = {}
         self.has_several_owners = False
         self.lock = threading.RLock()

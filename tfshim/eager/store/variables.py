@@ -15,6 +15,7 @@ from tfshim.eager.store.state import Store, current
 class StoredVariable(ResourceVariable):  # type: ignore[misc]
     """A `tf.Variable` that compares and hashes by identity, as `v in frozen` and `set(variables)` expect."""
 
+    draw_initial_value: Callable[[], Any]
     __hash__ = object.__hash__
 
     def __eq__(self, other: object) -> bool:
@@ -139,7 +140,7 @@ def create(name: str, initial_value: Any, trainable: bool, dtype: Any = None, **
     with tf.init_scope():
         variable = StoredVariable(draw(), trainable=trainable, name=name + "/", **options)
     store.by_name[name] = variable
-    store.initial_values[name] = draw
+    variable.draw_initial_value = draw
     return variable
 
 

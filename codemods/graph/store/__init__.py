@@ -1,0 +1,1 @@
+"""The named-store form of a lifted graph. `lift.py` lists the stages."""

@@ -1,0 +1,219 @@
+"""Stage 6, builders: wraps each stretch of building code in a function of its inputs."""
+
+import ast
+import itertools
+from collections.abc import Iterator
+
+from codemods.graph.store.catalogue import Role
+from codemods.graph.store.draft import Builder, Draft
+from codemods.graph.store.functions import Definition
+from codemods.graph.store.heap import boxes
+from codemods.graph.store.inputs import name_super, take_inputs, traced_expression
+from codemods.graph.store.locals import settle_locals
+from codemods.graph.store.program import Program, sessions_in
+from codemods.graph.store.roles import Roles
+from codemods.graph.store.syntax import (
+    blocks_of,
+    header_of,
+    is_elif,
+    is_inside,
+    position,
+    targets_of,
+    unused_name,
+    walk_scope,
+    words_of,
+)
+from codemods.graph.store.values import INPUTS, Kind, Refusal
+
+# Plain Python between two building statements stays with them, unless there is more of it than this.
+_LONGEST_GAP = 6
+_BOUND_TO_THEIR_SCOPE = (
+    ast.Return, ast.Yield, ast.YieldFrom, ast.Await, ast.Global, ast.Nonlocal, ast.Delete,
+    ast.Import, ast.ImportFrom, ast.ClassDef, ast.NamedExpr, ast.AnnAssign,
+)  # fmt: skip
+
+
+def wrap_building_code(program: Program, roles: Roles, draft: Draft, definitions: list[Definition]) -> None:
+    wrapper = _Wrapper(program, roles, draft, definitions)
+    module = draft.module
+    for scope in (module.tree, *module.nodes(ast.FunctionDef, ast.AsyncFunctionDef)):
+        if scope not in roles.helpers:
+            wrapper.scope(scope.body)
+    for node in module.nodes(ast.Lambda):
+        wrapper.lambda_(node)
+    for cls in module.nodes(ast.ClassDef):
+        for statement in cls.body:
+            if roles.builds(walk_scope(statement)):
+                raise Refusal(statement, "this builds part of the graph in the body of a class")
+
+
+class _Wrapper:
+    def __init__(self, program: Program, roles: Roles, draft: Draft, definitions: list[Definition]) -> None:
+        self.program = program
+        self.roles = roles
+        self.draft = draft
+        self.module = draft.module
+        self.definitions = [each for each in definitions if each.home.module is draft.module]
+
+    def scope(self, body: list[ast.stmt]) -> None:
+        found = [each for stretch in self._stretches(body) if (each := self._wrap(stretch))]
+        taken = {*self.module.index.bindings, *(each.id for each in self.module.nodes(ast.Name))}
+        for builder in found:
+            wishes = ["build"] * (len(found) == 1) + [f"build_{word}" for word in _topics(builder.statements)]
+            builder.name = unused_name([*wishes, "build_graph"], taken)
+            taken.add(builder.name)
+
+    def lambda_(self, node: ast.Lambda) -> None:
+        if not self.roles.builds(walk_scope(node.body)):
+            return
+        if self.roles.computes(walk_scope(node.body)):
+            raise Refusal(node, "this lambda both builds part of the graph and runs it")
+        if not self.draft.builder_of(node) and not any(each in self.draft.traced for each in self.module.ancestors(node)):
+            if any(self.program.flow.deep(each) & INPUTS for each in ast.walk(node.body)) or node not in self.roles.helpers:
+                self.draft.replace(node.body, traced_expression(self.program, self.draft, node.body))
+
+    # Finding the stretches
+
+    def _builds(self, statement: ast.stmt) -> bool:
+        return statement not in self.draft.deleted and self.roles.builds(walk_scope(statement))
+
+    def _stretches(self, block: list[ast.stmt]) -> Iterator[list[ast.stmt]]:
+        stretch: list[ast.stmt] = []
+
+        def closed() -> Iterator[list[ast.stmt]]:
+            while stretch and not self._builds(stretch[-1]):
+                stretch.pop()
+            if stretch:
+                yield stretch[:]
+            stretch.clear()
+
+        for statement in block:
+            builds = self._builds(statement)
+            if stretch and (self._starts_cell(stretch[-1], statement) or self._is_long_gap(stretch)):
+                yield from closed()
+            if stretch and not self._can_join(statement, stretch):
+                yield from closed()
+            if not builds and not stretch:
+                continue
+            if self._can_join(statement, stretch):
+                stretch.append(statement)
+                if any(self._hands_out_specs(each) for each in _statements_in(statement)):
+                    yield from closed()
+            elif isinstance(statement, ast.Return) and not self.roles.computes(walk_scope(statement)):
+                yield [statement]
+            elif self.roles.builds(header_of(statement)):
+                raise Refusal(statement, "this statement both builds part of the graph and runs it, or leaves its block")
+            else:
+                for inner in blocks_of(statement):
+                    yield from self._stretches(inner)
+        yield from closed()
+
+    def _starts_cell(self, previous: ast.stmt, statement: ast.stmt) -> bool:
+        between = self.module.text[self.module.span(previous)[1] : self.module.span(statement)[0]]
+        return "# tfshim:cell" in between
+
+    def _is_long_gap(self, stretch: list[ast.stmt]) -> bool:
+        tail = stretch[-_LONGEST_GAP - 1 :]
+        return not any(self._builds(each) or self.roles.declares(each) for each in tail)
+
+    def _can_join(self, statement: ast.stmt, stretch: list[ast.stmt]) -> bool:
+        """Whether a statement means the same inside a builder that starts with the stretch."""
+        nodes = list(walk_scope(statement))
+        if isinstance(statement, ast.Return) and stretch:
+            nodes.remove(statement)
+        if is_elif(self.module, statement) or self.roles.computes(nodes) or "tfshim:magic" in self.module.lines[statement.lineno - 1]:
+            return False
+        if isinstance(statement, ast.FunctionDef):
+            return self._is_private_to_building(statement)
+        if any(self._is_bound_to_its_place(node, statement) for node in nodes):
+            return False
+        inner = _statements_in(statement)
+        if any(self.roles.handles_keras_tensors(each) for each in inner if each is not statement or not self._builds(each)):
+            return False
+        declaring = [each for each in inner if self.roles.declares(each) and not self._hands_out_specs(each)]
+        declaring = [each for each in declaring if self._is_declaration(each)]
+        if any(self._hands_out_specs(each) for each in inner[1:]):
+            return False
+        return all(self._can_hoist(each, [*stretch, statement]) for each in declaring)
+
+    def _is_bound_to_its_place(self, node: ast.AST, statement: ast.stmt) -> bool:
+        if isinstance(node, ast.Break | ast.Continue):
+            loop = self.module.enclosing(node, ast.For, ast.While)
+            return not (loop and is_inside(loop, statement))
+        if isinstance(node, ast.Call) and getattr(node.func, "id", "") in ("locals", "vars", "globals", "eval", "exec"):
+            return True
+        values = self.program.flow.of(node)
+        is_feed = any(box.is_dict for box in boxes(values)) and self.program.flow.heap.keys(values) & INPUTS
+        return isinstance(node, _BOUND_TO_THEIR_SCOPE) or bool(is_feed) or (bool(sessions_in(values)) and isinstance(node, ast.Call))
+
+    def _is_private_to_building(self, function: ast.FunctionDef) -> bool:
+        """A function that only the code around it calls to build may move into the builder with that code."""
+        module, block = self.module, self.module.block_of(function)
+        later = itertools.takewhile(lambda each: not self.roles.computes(walk_scope(each)), block[block.index(function) :])
+        nearby = {node for statement in later for node in ast.walk(statement)}
+        uses = {each for each in module.nodes(ast.Name) if each.id == function.name}
+        is_exported = module.parent(function) is module.tree and module.project.is_taken_from(module, function.name)
+        return bool(uses) and uses <= nearby and function not in self.roles.computing_functions and not is_exported
+
+    def _is_declaration(self, statement: ast.stmt) -> bool:
+        return any(self.program.role(each) is Role.PLACEHOLDER for each in header_of(statement))
+
+    def _hands_out_specs(self, statement: ast.stmt) -> bool:
+        """Whether a call gives back new specs. They are for the next builder to take as its inputs."""
+        targets = targets_of(statement)
+        is_direct = self._is_declaration(statement)
+        return not is_direct and self.roles.declares(statement) and any(Kind.SPEC in self.program.flow.deep(t) for t in targets)
+
+    def _can_hoist(self, declaration: ast.stmt, stretch: list[ast.stmt]) -> bool:
+        """Whether a spec can be declared before the builder, so that the building code stays in one piece."""
+        if self.roles.builds(header_of(declaration)):
+            raise Refusal(declaration, "this statement both makes a placeholder and computes with it")
+        around = [each for each in self.module.ancestors(declaration) if isinstance(each, ast.stmt) and is_inside(each, stretch[-1])]
+        if not isinstance(declaration, ast.Assign) or not all(isinstance(each, ast.With) for each in around):
+            return False
+        if self.program.role(declaration.value) is not Role.PLACEHOLDER:
+            return False
+        calls = [each for each in ast.walk(declaration.value) if isinstance(each, ast.Call)]
+        if any(getattr(each.func, "id", "") not in ("len", "int", "list", "tuple") for each in calls[1:]):
+            return False
+        earlier = [each for statement in stretch for each in _statements_in(statement) if position(each) < position(declaration)]
+        passed = self.program.run_by(n for each in earlier for n in ([each] if not blocks_of(each) else list(header_of(each))[:1] + targets_of(each)))
+        changed = {words_of(each)[-1] for each in passed if isinstance(getattr(each, "ctx", None), ast.Store) and words_of(each)}
+        used = {word for each in passed if isinstance(each, ast.Name | ast.Attribute) and self.program.owner(each) is self.program.owner(declaration) for word in words_of(each)[-1:] if type(each) is type(declaration.targets[0])}
+        reads = {word for each in ast.walk(declaration.value) for word in words_of(each)[-1:]}
+        return not reads & changed and not used & {word for each in targets_of(declaration) for word in words_of(each)[-1:]}
+
+    # Wrapping one
+
+    def _wrap(self, stretch: list[ast.stmt]) -> Builder | None:
+        program, draft = self.program, self.draft
+        only = stretch[0] if len(stretch) == 1 else None
+        if isinstance(only, ast.Assign | ast.Expr | ast.Return) and only.value and not self._is_declaration(only):
+            if not any(self.roles.holds_operation(each) for each in targets_of(only)):
+                draft.replace(only.value, traced_expression(program, draft, only.value))
+                return None
+        hoisted = [each for statement in stretch for each in _statements_in(statement) if self._is_declaration(each)]
+        builder = Builder(stretch, hoisted)
+        inputs = take_inputs(program, draft, stretch, hoisted)
+        builder.inputs = {name: "".join(path) for path, name in inputs.items()}
+        for definition in self.definitions:
+            if any(is_inside(definition.home.anchor, each) for each in stretch):
+                definition.parameters = inputs
+        name_super(draft, stretch)
+        settle_locals(program, draft, builder, self.definitions)
+        draft.builders.append(builder)
+        return builder
+
+
+def _statements_in(statement: ast.stmt) -> list[ast.stmt]:
+    return [each for each in walk_scope(statement) if isinstance(each, ast.stmt)]
+
+
+def _topics(statements: list[ast.stmt]) -> list[str]:
+    """Words for what a stretch builds: its first scope's name, or else what it assigns last."""
+    inner = [each for statement in statements for each in _statements_in(statement)]
+    opened = [item.context_expr for each in inner if isinstance(each, ast.With) for item in each.items]
+    labels = [each.args[0] for each in opened if isinstance(each, ast.Call) and each.args]
+    named = [each.value for each in labels if isinstance(each, ast.Constant) and isinstance(each.value, str)]
+    assigned = [word for each in inner[::-1] for target in targets_of(each) for word in words_of(target)[-1:]]
+    return [word.strip("_").lower() for word in (*named[:1], *assigned)]

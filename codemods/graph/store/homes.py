@@ -1,0 +1,281 @@
+"""Stage 4, homes: finds the place in the building code where the function for a run can be made once.
+
+That needs a statement after which everything that the run names exists and never changes again.
+"""
+
+import ast
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from codemods.engine import Module
+from codemods.graph.store.feeds import Path
+from codemods.graph.store.heap import boxes, lineage, union
+from codemods.graph.store.program import Program
+from codemods.graph.store.runs import Run
+from codemods.graph.store.syntax import (
+    LOOPS,
+    bound_before,
+    end_position,
+    is_elif,
+    is_inside,
+    is_none,
+    names_bound,
+    owner_of,
+    parameters,
+    position,
+    surely_bound,
+    targets_of,
+    walk_scope,
+)
+from codemods.graph.store.values import Instance, Kind, Values
+
+
+@dataclass(frozen=True)
+class Home:
+    """The function is made after `anchor`. If it belongs to an object, the run calls that `owner`."""
+
+    module: Module
+    anchor: ast.stmt
+    # Names must be distinct within this class or module.
+    namespace: ast.AST
+    owner: Path = ()
+    self_name: str = ""
+
+    def spelled(self, path: Path) -> Path:
+        if self.owner and path[: len(self.owner)] == self.owner:
+            return (self.self_name, *path[len(self.owner) :])
+        return path
+
+
+def find_home(program: Program, run: Run, paths: list[Path]) -> Home | None:
+    finder = _Finder(program, run)
+    return finder.in_an_object(paths) or finder.in_a_scope(paths)
+
+
+class _Finder:
+    def __init__(self, program: Program, run: Run) -> None:
+        self.program = program
+        self.heap = program.flow.heap
+        self.run = run
+        self.module = run.module
+
+    def _values(self, path: Path) -> Values:
+        bindings = self.module.index.lookup(path[0], self.run.call)
+        values = self.heap.read((bindings[0].scope, path[0])) if bindings else frozenset()
+        for step in path[1:]:
+            held = union(self.heap.read((each, step[1:])) for each in values if isinstance(each, Instance))
+            values = held | self.heap.items(values, ast.literal_eval(step[1:-1]) if step[0] == "[" else None)
+        return values
+
+    def _instances(self, path: Path) -> list[Instance]:
+        values = self._values(path) - {Kind.DATA}
+        return [each for each in values if isinstance(each, Instance)] * all(isinstance(v, Instance) for v in values)
+
+    def _stores(self, instances: list[Instance], name: str) -> list[ast.Attribute]:
+        """Where an attribute is given its value. Setting it to None beforehand does not count."""
+        stores = self.program.flow.attribute_stores
+        found = {target for each in (*instances, None) for target in stores.get((each, name), ())}
+        return [each for each in sorted(found, key=position) if not self._sets_none(each)]
+
+    def _sets_none(self, target: ast.AST) -> bool:
+        statement = self.program.module_of(target).statement_of(target)
+        return isinstance(statement, ast.Assign) and is_none(statement.value)
+
+    def _reaches_run(self, statement: ast.stmt) -> bool:
+        callers = self.program.functions_reaching([self.run.call])
+        return any(each is self.run.call or self.program.callees(each) & callers for each in walk_scope(statement))
+
+    # Attributes of one object
+
+    def in_an_object(self, paths: list[Path]) -> Home | None:
+        own = [path for path in paths if len(path) > 1]
+        for length in range(min(map(len, own), default=0) - 1, 0, -1):
+            owner = own[0][:length]
+            if all(path[:length] == owner and path[length][0] == "." for path in own) and self._instances(owner):
+                return self._in_the_class_of(owner, own, [path[0] for path in paths if len(path) == 1])
+        return None
+
+    def _in_the_class_of(self, owner: Path, paths: list[Path], globals_used: list[str]) -> Home | None:
+        instances = self._instances(owner)
+        stores = {path[len(owner)][1:]: self._stores(instances, path[len(owner)][1:]) for path in paths}
+        methods = {name: {self._method_storing(each) for each in some} for name, some in stores.items()}
+        if any(len(each) != 1 or None in each for each in methods.values()):
+            return None
+        candidates = dict.fromkeys(method for each in methods.values() for method in each if method)
+        for method in candidates:
+            module = self.program.module_of(method)
+            here = {name: some for name, some in stores.items() if methods[name] == {method}}
+            if not all(self._runs_once(other) for other in candidates if other is not method):
+                continue
+            outside = self._assigned_on_entry(module, method, instances)
+            anchor = _anchor(module, here, lambda s: self._attributes_at(s) | outside >= set(stores), self._reaches_run)  # noqa: B023
+            if anchor is None or not all(self._is_settled(path, len(owner) + 1, anchor) for path in paths):
+                continue
+            if all(self._is_global_for(name, module, anchor) for name in globals_used):
+                return Home(module, anchor, lineage(instances[0].of)[-1].node, owner, parameters(method)[0].arg)
+        return None
+
+    def _method_storing(self, target: ast.Attribute) -> ast.FunctionDef | None:
+        module = self.program.module_of(target)
+        method = module.scope_of(target)
+        is_method = isinstance(method, ast.FunctionDef) and isinstance(module.parent(method), ast.ClassDef)
+        if is_method and isinstance(method, ast.FunctionDef) and _is_self(method, target.value):
+            return method
+        return None
+
+    def _runs_once(self, method: ast.FunctionDef) -> bool:
+        sites = self.program.call_sites.get(method, ())
+        in_loop = any(self.program.module_of(each).enclosing(each, *LOOPS) for each in sites)
+        return method.name == "__init__" or (len(sites) == 1 and not in_loop)
+
+    def _attributes_bound(self, statement: ast.stmt, depth: int = 0) -> set[str]:
+        """The attributes of `self` that a statement surely assigns, itself or in a method that it calls."""
+        method = self.program.owner(statement)
+        targets = [each for each in targets_of(statement) if isinstance(each, ast.Attribute)]
+        found = {each.attr for each in targets if _is_self(method, each.value) and not self._sets_none(each)}
+        call = getattr(statement, "value", None)
+        if depth < 4 and isinstance(call, ast.Call) and _is_on_self(method, call) and self.program.callees(call):
+            bodies = [each.body for each in self.program.callees(call) if isinstance(each, ast.FunctionDef)]
+            bound = [surely_bound(body, lambda s: self._attributes_bound(s, depth + 1)) for body in bodies]
+            found |= set.intersection(*bound) if bound else set()
+        return found
+
+    def _attributes_at(self, statement: ast.stmt) -> set[str]:
+        module = self.program.module_of(statement)
+        return bound_before(module, statement, self._attributes_bound) | surely_bound([statement], self._attributes_bound)
+
+    def _assigned_on_entry(self, module: Module, method: ast.FunctionDef, instances: list[Instance]) -> set[str]:
+        if method.name == "__init__":
+            return set()
+        found = []
+        for site in self.program.call_sites.get(method) or [None]:
+            caller = site and self.program.owner(site)
+            if isinstance(site, ast.Call) and isinstance(caller, ast.FunctionDef) and _is_on_self(caller, site):
+                there = self.program.module_of(site)
+                found.append(bound_before(there, there.statement_of(site), self._attributes_bound))
+            else:
+                found.append(self._assigned_by_constructor(instances))
+        return set.intersection(*found)
+
+    def _assigned_by_constructor(self, instances: list[Instance]) -> set[str]:
+        found = []
+        for instance in instances:
+            bodies = (each for cls in lineage(instance.of) for each in cls.node.body)
+            init = next((each for each in bodies if isinstance(each, ast.FunctionDef) and each.name == "__init__"), None)
+            found.append(surely_bound(init.body, self._attributes_bound) if init else set())
+        return set.intersection(*found)
+
+    def _is_settled(self, path: Path, start: int, anchor: ast.stmt) -> bool:
+        """Whether all that lies along a path from `start` on exists at the anchor, and stays as it is."""
+        for length in range(start, len(path)):
+            if path[length][0] == ".":
+                instances, name = self._instances(path[:length]), path[length][1:]
+                methods = {self._method_storing(each) for each in self._stores(instances, name)}
+                if not instances or name not in self._assigned_by_constructor(instances):
+                    return False
+                if len(methods) != 1 or not all(each and self._runs_once(each) for each in methods):
+                    return False
+        values = union(self._values(path[:length]) for length in range(start, len(path) + 1))
+        changes = [each for box in boxes(self.heap.deep(values)) for each in self.heap.mutations.get(box, ())]
+        return all(self._happens_before(change, anchor) for change in changes)
+
+    def _happens_before(self, change: ast.AST, anchor: ast.stmt) -> bool:
+        module, scope = self.program.module_of(change), self.program.owner(change)
+        if scope is self.program.owner(anchor):
+            loop = module.enclosing(anchor, *LOOPS)
+            return end_position(change) <= end_position(anchor) and not (loop and not is_inside(change, loop))
+        # A helper that fills a list of its own has finished with it when it returns.
+        changed = change.func.value if isinstance(change, ast.Call) and isinstance(change.func, ast.Attribute) else None
+        sites = [box.site for box in boxes(self.program.flow.of(changed))]
+        return isinstance(changed, ast.Name) and all(self.program.owner(site) is scope for site in sites) and bool(sites)
+
+    def _is_global_for(self, name: str, module: Module, anchor: ast.stmt) -> bool:
+        """Whether a name is a global that is bound once, and that the object's own building code relies on."""
+        bindings = module.index.lookup(name, anchor)
+        if module is not self.module or bindings != module.index.lookup(name, self.run.call):
+            return False
+        if len(bindings) != 1 or bindings[0].scope is not module.tree:
+            return False
+        building = self.program.run_by([owner_of(module, anchor)])
+        is_used = any(isinstance(each, ast.Name) and each.id == name for each in building)
+        return (is_used or position(bindings[0].node) < position(anchor)) and self._is_settled((name,), 1, anchor)
+
+    # Variables of one scope
+
+    def in_a_scope(self, paths: list[Path]) -> Home | None:
+        module, call = self.module, self.run.call
+        bindings = {path[0]: module.index.lookup(path[0], call) for path in paths}
+        if not paths or not all(bindings.values()):
+            return None
+        scopes = [each for each in module.ancestors(call) if any(b[0].scope is each for b in bindings.values())]
+        scope = scopes[0]
+        if not isinstance(scope, ast.Module | ast.FunctionDef):
+            return None
+        if any(len(some) > 1 for some in bindings.values() if some[0].scope is not scope):
+            return None
+        targets = {name: [each.node for each in some] for name, some in bindings.items() if some[0].scope is scope}
+        if owner_of(module, call) is scope:
+            # What is assigned after the run does not reach it, unless a loop comes round again.
+            loops = [each for each in module.ancestors(call) if isinstance(each, LOOPS)]
+            limit = end_position(loops[-1]) if loops else position(call)
+            targets = {name: [each for each in some if position(each) < limit] for name, some in targets.items()}
+        every = [each for some in targets.values() for each in some]
+        if not all(isinstance(each, ast.Name) and module.scope_of(each) is scope for each in every):
+            return None
+        changes = [
+            change
+            for path in paths
+            for box in boxes(self.heap.deep(self._values(path)))
+            for change in self.heap.mutations.get(box, ())
+            if self.program.owner(change) is scope
+        ]
+
+        def has_all(statement: ast.stmt) -> bool:
+            bound = bound_before(module, statement) | surely_bound([statement], names_bound)
+            return bound >= set(targets) and all(end_position(each) <= end_position(statement) for each in changes)
+
+        anchor = _anchor(module, targets, has_all, self._reaches_run) if every else None
+        if anchor is None or (owner_of(module, call) is scope and end_position(anchor) > position(call)):
+            return None
+        return Home(module, anchor, module.tree) if all(self._is_settled(p, 1, anchor) for p in paths) else None
+
+
+def _anchor(
+    module: Module, targets: Mapping[str, Sequence[ast.AST]], has_all: Callable[[ast.stmt], bool], reaches_run: Callable[[ast.stmt], bool]
+) -> ast.stmt | None:
+    """The first statement after which all targets are assigned, and which no path to the run goes round."""
+    statement = module.statement_of(max((each for some in targets.values() for each in some), key=position))
+    while True:
+        block = module.block_of(statement)
+        outermost: ast.AST = statement
+        while isinstance(parent := module.parent(outermost), ast.With):
+            outermost = parent
+        assert isinstance(outermost, ast.stmt)
+        reach = module.block_of(outermost)
+        is_unconditional = isinstance(parent, ast.Module | ast.FunctionDef)
+        # In a branch it will do if something that the run needs is assigned nowhere else.
+        is_needed = any(all(any(is_inside(t, s) for s in reach) for t in some) for some in targets.values())
+        for candidate in block[block.index(statement) :] if is_unconditional or is_needed else []:
+            if _exits(candidate) or reaches_run(candidate):
+                return None
+            if has_all(candidate) and not is_elif(module, candidate):
+                return candidate
+        outer = module.parent(statement)
+        if outer is None or isinstance(outer, ast.Module | ast.FunctionDef | ast.ClassDef):
+            return None
+        statement = module.statement_of(outer)
+
+
+def _exits(statement: ast.stmt) -> bool:
+    return any(isinstance(each, ast.Return | ast.Break | ast.Continue) for each in ast.walk(statement))
+
+
+def _is_self(method: ast.AST, node: ast.AST) -> bool:
+    first = parameters(method)[:1] if isinstance(method, ast.FunctionDef) else []
+    return isinstance(node, ast.Name) and [node.id] == [each.arg for each in first]
+
+
+def _is_on_self(method: ast.AST, call: ast.Call) -> bool:
+    receiver = call.func.value if isinstance(call.func, ast.Attribute) else None
+    is_super = isinstance(receiver, ast.Call) and getattr(receiver.func, "id", "") == "super"
+    return receiver is not None and (is_super or _is_self(method, receiver))

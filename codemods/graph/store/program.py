@@ -1,0 +1,90 @@
+"""The modules that are lifted together, with the flow of their values and their call graph."""
+
+import ast
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import TypeVar
+
+from codemods.engine import Module
+from codemods.graph.store.catalogue import Role, role_of, short_name
+from codemods.graph.store.flow import Flow
+from codemods.graph.store.syntax import owner_of
+from codemods.graph.store.values import Function, Library, Session, Values
+
+Node = TypeVar("Node", bound=ast.AST)
+
+
+class Program:
+    def __init__(self, modules: list[Module], flow: Flow) -> None:
+        self.modules = modules
+        self.flow = flow
+
+    def nodes(self, *kinds: type[Node]) -> Iterator[tuple[Module, Node]]:
+        return ((module, node) for module in self.modules for node in module.nodes(*kinds))
+
+    def module_of(self, node: ast.AST) -> Module:
+        return next(each for each in self.modules if node is each.tree or node in each.index.parents)
+
+    def owner(self, node: ast.AST) -> ast.AST:
+        return owner_of(self.module_of(node), node)
+
+    def libraries(self, node: ast.AST) -> list[str]:
+        """The dotted names of the library functions that a call may call."""
+        callees = self.flow.of(node.func) if isinstance(node, ast.Call) else ()
+        return sorted(each.dotted for each in callees if isinstance(each, Library))
+
+    def role(self, node: ast.AST) -> Role | None:
+        return next(filter(None, map(role_of, self.libraries(node))), None)
+
+    def name(self, node: ast.AST) -> str | None:
+        """The short name of the TensorFlow function that a call calls."""
+        return next(filter(None, map(short_name, self.libraries(node))), None)
+
+    def calls_with(self, *roles: Role) -> list[tuple[Module, ast.Call]]:
+        return [found for role in roles for found in self._calls_by_role.get(role, ())]
+
+    @cached_property
+    def _calls_by_role(self) -> dict[Role | None, list[tuple[Module, ast.Call]]]:
+        table = defaultdict(list)
+        for module, call in self.nodes(ast.Call):
+            table[self.role(call)].append((module, call))
+        return table
+
+    def callees(self, node: ast.AST) -> set[ast.AST]:
+        return {each.node for each in self.flow.callees.get(node, ())}
+
+    @cached_property
+    def call_sites(self) -> dict[ast.AST, list[ast.AST]]:
+        """For each function, the calls (and reads of a property) that may run it."""
+        table = defaultdict(list)
+        for node in self.flow.callees:
+            for callee in self.callees(node):
+                table[callee].append(node)
+        return defaultdict(list, table)
+
+    def functions_reaching(self, nodes: Iterable[ast.AST]) -> set[ast.AST]:
+        """The functions that hold one of the nodes, and those that call them at any depth."""
+        found: set[ast.AST] = set()
+        pending = list(nodes)
+        while pending:
+            owner = self.owner(pending.pop())
+            if owner not in found:
+                found.add(owner)
+                pending += self.call_sites.get(owner, ())
+        return found
+
+    def run_by(self, statements: Iterable[ast.AST]) -> list[ast.AST]:
+        """Every node of the statements, and of the functions that they call or hand on at any depth."""
+        found = [node for statement in statements for node in ast.walk(statement)]
+        seen: set[ast.AST] = set()
+        for node in found:
+            handed = {each.node for each in self.flow.of(node) if isinstance(each, Function)}
+            for function in (self.callees(node) | handed) - seen:
+                seen.add(function)
+                found += ast.walk(function)
+        return [node for node in found if hasattr(node, "lineno")]
+
+
+def sessions_in(values: Values) -> list[Session]:
+    return [each for each in values if isinstance(each, Session)]

@@ -1,0 +1,273 @@
+"""Takes the sessions out, with the variables, attributes and parameters that only carried them.
+
+Where a program really looks at its session (`if sess is None`), the store stands in for it.
+"""
+
+import ast
+from collections import defaultdict
+from collections.abc import Hashable
+
+from codemods.engine import Module
+from codemods.graph.store.calls import is_plain_library
+from codemods.graph.store.catalogue import Role
+from codemods.graph.store.draft import Draft, Piece, operand
+from codemods.graph.store.program import Program, sessions_in
+from codemods.graph.store.syntax import argument, has_stars, is_none, owner_of
+from codemods.graph.store.values import Class, Function, Kind, Refusal, Session
+
+_MAKERS = (Role.SESSION, Role.DEFAULT_SESSION)
+_LIVE = object()
+
+
+def remove_sessions(program: Program, drafts: dict[Module, Draft]) -> None:
+    """The runs, and the calls of savers and writers, have dropped their sessions by now."""
+    remover = _Remover(program, drafts)
+    remover.find_what_is_needed()
+    remover.remove_the_rest()
+
+
+class _Remover:
+    def __init__(self, program: Program, drafts: dict[Module, Draft]) -> None:
+        self.program = program
+        self.flow = program.flow
+        self.drafts = drafts
+        self.has_graphs = any(program.name(call) == "Graph" for _, call in program.calls_with(Role.GRAPH))
+        kinds = (ast.Name, ast.Attribute, ast.Call, ast.Subscript)
+        self.uses = [(m, node) for m, node in program.nodes(*kinds) if sessions_in(self.flow.of(node))]
+        self.live: set[Hashable] = {_LIVE}
+        self.entered: list[tuple[Draft, ast.expr]] = []
+        self.dropped_parameters: set[ast.arg] = set()
+
+    def _carrier(self, module: Module, node: ast.AST) -> list[Hashable]:
+        """The variables, attributes or function results that an expression reads or writes."""
+        if any(not isinstance(each, Session) and each is not Kind.DATA for each in self.flow.of(node)):
+            return [_LIVE]
+        if isinstance(node, ast.Name):
+            bindings = module.bindings(node)
+            is_shared = bindings and bindings[0].scope is module.tree and module.project.is_taken_from(module, node.id)
+            return [(bindings[0].scope, node.id)] if bindings and not is_shared else [_LIVE]
+        if isinstance(node, ast.Attribute):
+            return [node.attr]
+        return [*self.program.callees(node)] if isinstance(node, ast.Call) else [_LIVE]
+
+    def _parameter(self, parameter: ast.arg) -> Hashable:
+        function = self.program.module_of(parameter).scope_of(parameter)
+        is_rest = isinstance(function, ast.FunctionDef | ast.Lambda) and parameter in (function.args.vararg, function.args.kwarg)
+        return _LIVE if is_rest else (function, parameter.arg)
+
+    def _destinations(self, module: Module, node: ast.AST) -> list[Hashable]:
+        """Where a session goes from here. Nowhere, if only something that is being removed wanted it."""
+        parent, statement = module.parent(node), module.statement_of(node)
+        if self.drafts[module].is_gone(node):
+            return []
+        if self._is_handover(statement):
+            assert isinstance(statement, ast.Assign)
+            return [each for target in statement.targets for each in self._carrier(module, target)]
+        if given := self.flow.parameters_given.get(node):
+            return [self._parameter(each) for each in given]
+        match parent:
+            case ast.Expr() | ast.Attribute(attr="close" | "as_default" | "__enter__"):
+                return []
+            case ast.Attribute(attr="graph"):
+                return [_LIVE] * self.has_graphs
+            case ast.Attribute(attr=name):
+                raise Refusal(parent, f"a session's `{name}` has no counterpart without a session")
+            case ast.withitem(_, target):
+                return [_LIVE] if self._enters_graph(node) else self._carrier(module, target) if target else []
+            case ast.Return():
+                return [owner_of(module, node)]
+            case ast.BoolOp() | ast.IfExp() if getattr(parent, "test", None) is not node:
+                return self._destinations(module, parent)
+        call = module.parent(parent) if isinstance(parent, ast.keyword) else parent
+        if isinstance(call, ast.Call):
+            if self.program.role(call) is Role.SET_SESSION:
+                return []
+            if not any(map(is_plain_library, self.program.libraries(call))) and not self.program.callees(call):
+                raise Refusal(node, "the session is handed to code outside the project, which may need it")
+        return [_LIVE]
+
+    def _is_handover(self, statement: ast.stmt) -> bool:
+        if not isinstance(statement, ast.Assign) or not sessions_in(self.flow.of(statement.value)):
+            return False
+        is_simple = all(isinstance(each, ast.Name | ast.Attribute) for each in statement.targets)
+        return is_simple and not any(self.program.callees(each) for each in ast.walk(statement.value))
+
+    def _enters_graph(self, node: ast.AST) -> bool:
+        """`with session:` also makes the session's graph the default."""
+        is_plain = isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "as_default"
+        sites = [each.site for each in sessions_in(self.flow.of(node)) if each.site]
+        return not is_plain and any(_graph_of(site) for site in sites)
+
+    def find_what_is_needed(self) -> None:
+        sources: dict[Hashable, list[Hashable]] = defaultdict(list)
+        for module, node in self.uses:
+            parent = module.parent(node)
+            if isinstance(getattr(node, "ctx", None), ast.Del):
+                sources[_LIVE] += self._carrier(module, node)
+            elif not isinstance(getattr(node, "ctx", None), ast.Store):
+                is_assigned = isinstance(parent, ast.Assign) and not self._is_handover(parent)
+                targets = [c for t in parent.targets for c in self._carrier(module, t)] if isinstance(parent, ast.Assign) and is_assigned else None
+                for destination in self._destinations(module, node) if targets is None else targets:
+                    sources[destination] += self._carrier(module, node)
+        pending: list[Hashable] = [_LIVE]
+        while pending:
+            fresh = set(sources[pending.pop()]) - self.live
+            self.live |= fresh
+            pending += fresh
+
+    def _is_live(self, carriers: list[Hashable]) -> bool:
+        return any(each in self.live for each in carriers)
+
+    def remove_the_rest(self) -> None:
+        self._drop_parameters()
+        for module, statement in self.program.nodes(ast.Assign, ast.Expr, ast.Return, ast.With):
+            if isinstance(statement, ast.With):
+                self._with(module, statement)
+            elif statement.value:
+                self._simple_statement(module, statement, statement.value)
+        for module, call in self.program.nodes(ast.Call):
+            self._arguments(self.drafts[module], call)
+        for module, node in self.program.nodes(ast.Attribute):
+            draft = self.drafts[module]
+            if node.attr == "graph" and sessions_in(self.flow.of(node.value)) and not draft.is_gone(node):
+                draft.replace(node, *([node.value] if self.has_graphs else [draft.store("current()", node)]))
+        for module, call in self.program.calls_with(*_MAKERS):
+            self._maker(self.drafts[module], call)
+        for draft, context in self.entered:
+            draft.replace(context, context, ".as_default()")
+
+    def _maker(self, draft: Draft, call: ast.Call) -> None:
+        graph = _graph_of(call) if self.program.role(call) is Role.SESSION else None
+        target = argument(call, 0, "target")
+        if has_stars(call) or (target and not (isinstance(target, ast.Constant) and not target.value)):
+            raise Refusal(call, "this session may run on another machine")
+        if graph and self.program.name(call) == "InteractiveSession":
+            raise Refusal(call, "this session makes its own graph the default for the rest of the program")
+        if not draft.is_gone(call):
+            draft.dropped.update(each for each in (call.func, *call.args, *(k.value for k in call.keywords)) if each is not graph)
+            draft.replace(call, *(operand(graph) if graph else [draft.store("current()", call)]))
+
+    def _simple_statement(self, module: Module, statement: ast.stmt, value: ast.expr) -> None:
+        draft = self.drafts[module]
+        if isinstance(statement, ast.Expr) and isinstance(value, ast.Call):
+            receiver = value.func.value if isinstance(value.func, ast.Attribute) else None
+            if self.program.role(value) is Role.SET_SESSION and value.args:
+                self._discard(draft, statement, value.args[0])
+            elif receiver and sessions_in(self.flow.of(receiver)) and getattr(value.func, "attr", "") in ("close", "__enter__", "as_default"):
+                self._discard(draft, statement, receiver)
+            elif self.program.role(value) in _MAKERS:
+                self._discard(draft, statement, value)
+        elif isinstance(statement, ast.Assign):
+            carriers = [each for target in statement.targets for each in self._carrier(module, target)]
+            holds_session = any(sessions_in(self._held(module, each)) for each in statement.targets)
+            if holds_session and not self._is_live(carriers):
+                self._discard(draft, statement, value)
+        elif isinstance(statement, ast.Return) and sessions_in(self.flow.of(value)):
+            if owner_of(module, value) not in self.live and not self.program.callees(value):
+                draft.dropped.add(value)
+                draft.replace(statement, "return")
+                if getattr(module.parent(statement), "name", None) and len(module.block_of(statement)) > 1:
+                    draft.deleted.add(statement)
+
+    def _held(self, module: Module, target: ast.AST) -> frozenset[object]:
+        bindings = module.bindings(target) if isinstance(target, ast.Name) else []
+        return self.flow.of(target) | (self.flow.heap.read((bindings[0].scope, bindings[0].name)) if bindings else frozenset())
+
+    def _discard(self, draft: Draft, statement: ast.stmt, value: ast.expr) -> None:
+        """A function of the project may do more than make a session, so it is still called."""
+        if any(self.program.callees(each) for each in ast.walk(value)) and self.program.role(value) not in _MAKERS:
+            draft.replace(statement, value)
+            draft.dropped.update([getattr(statement.value, "func", statement)] if isinstance(statement, ast.Expr) and statement.value is not value else [])
+        else:
+            draft.deleted.add(statement)
+
+    def _with(self, module: Module, statement: ast.With) -> None:
+        draft, gone = self.drafts[module], []
+        for item in statement.items:
+            context, target = item.context_expr, item.optional_vars
+            if self._enters_graph(context):
+                self.entered.append((draft, context))
+            elif sessions_in(self.flow.of(context)) or self._is_redundant_graph(item):
+                gone.append(context)
+                is_default = isinstance(context, ast.Call) and getattr(context.func, "attr", "") == "as_default"
+                value: Piece = context.func.value if is_default else context  # type: ignore[attr-defined]
+                if target and self._is_live(self._carrier(module, target)):
+                    draft.before[statement].append([target, " = ", value])
+                elif isinstance(value, ast.AST) and self.program.callees(value):
+                    draft.before[statement].append([value])
+                else:
+                    draft.dropped.add(context)
+        if gone and len(gone) == len(statement.items):
+            draft.unwrapped.add(statement)
+        elif gone:
+            kept = set(draft.dropped)
+            draft.drop_items([(i.context_expr, i.optional_vars or i.context_expr) for i in statement.items], gone.__contains__)
+            draft.dropped = kept
+
+    def _is_redundant_graph(self, item: ast.withitem) -> bool:
+        return not self.has_graphs and not item.optional_vars and Kind.GRAPH in self.flow.of(item.context_expr)
+
+    # Parameters
+
+    def _drop_parameters(self) -> None:
+        unneeded = {
+            parameter
+            for module, parameter in self.program.nodes(ast.arg)
+            if sessions_in(self.flow.heap.read(self._parameter(parameter)))
+            and self._parameter(parameter) not in self.live
+            and self._is_only_called(module.scope_of(parameter))
+        }
+        while True:
+            # An argument goes only if every function that may get it loses the parameter.
+            shared = {p for given in self.flow.parameters_given.values() if not given <= unneeded for p in given}
+            if not unneeded & shared:
+                break
+            unneeded -= shared
+        self.dropped_parameters = unneeded
+        for module, function in self.program.nodes(ast.FunctionDef):
+            signature = function.args
+            positional = [*signature.posonlyargs, *signature.args]
+            defaults = [None] * (len(positional) - len(signature.defaults)) + signature.defaults
+            items = [(each, default or each) for each, default in zip(positional, defaults, strict=True)]
+            self.drafts[module].drop_items(items, unneeded.__contains__)
+
+    def _is_only_called(self, function: ast.AST) -> bool:
+        """Whether every use of a function is a call that we can see and change."""
+        if not isinstance(function, ast.FunctionDef) or function.decorator_list or function in self.flow.thread_targets:
+            return False
+        signature = function.args
+        if signature.posonlyargs or signature.kwonlyargs or (len(signature.args) == 1 and (signature.vararg or signature.kwarg)):
+            return False
+        sites = self.program.call_sites.get(function, [])
+        if not sites or not all(isinstance(each, ast.Call) and not has_stars(each) and not self.program.libraries(each) for each in sites):
+            return False
+        for module, call in self.program.nodes(ast.Call):
+            name = getattr(call.func, "attr", None)
+            if name == function.name and name != "__init__" and not self.program.callees(call) and not self.program.libraries(call):
+                if any(sessions_in(self.flow.of(each)) for each in call.args) and not self.drafts[module].is_gone(call.args[0]):
+                    return False
+            for node in (*call.args, *(each.value for each in call.keywords)):
+                handed = [each.node for each in self.flow.of(node) if isinstance(each, Function | Class)]
+                owner = self.program.module_of(function).parent(function) if function.name == "__init__" else function
+                if owner in handed and node not in self.flow.parameters_given and getattr(call.func, "id", "") not in ("super", "isinstance"):
+                    return False
+        return True
+
+    def _arguments(self, draft: Draft, call: ast.Call) -> None:
+        given = self.flow.parameters_given
+        if draft.is_gone(call):
+            return
+        values = [*call.args, *(each.value for each in call.keywords)]
+        unwanted = {each for each in values if given.get(each) and given[each] <= self.dropped_parameters}
+        if unwanted:
+            draft.drop_arguments(call, unwanted.__contains__)
+        packed = [each for value in values if isinstance(value, ast.Tuple | ast.List) for each in value.elts]
+        for node in {*values, *packed} - unwanted:
+            if sessions_in(self.flow.of(node)) and given.get(node) and not self._is_live([self._parameter(p) for p in given[node]]):
+                draft.dropped.add(node)
+                draft.replace(node, "None")
+
+
+def _graph_of(call: ast.Call) -> ast.expr | None:
+    graph = argument(call, 1, "graph")
+    return None if is_none(graph) else graph

@@ -1,0 +1,199 @@
+"""Small questions about syntax that several stages ask."""
+
+import ast
+import keyword
+import re
+from collections.abc import Callable, Collection, Hashable, Iterator
+
+from codemods.engine import Module
+from codemods.graph.store.values import FunctionNode
+
+FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
+LOOPS = (ast.For, ast.AsyncFor, ast.While)
+COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_EXITS = (ast.Return, ast.Raise, ast.Break, ast.Continue)
+
+
+def argument(call: ast.Call, position: int, name: str) -> ast.expr | None:
+    if position < len(call.args):
+        return call.args[position]
+    return next((each.value for each in call.keywords if each.arg == name), None)
+
+
+def has_stars(call: ast.Call) -> bool:
+    return any(isinstance(each, ast.Starred) for each in call.args) or any(not k.arg for k in call.keywords)
+
+
+def is_none(node: ast.AST | None) -> bool:
+    return node is None or (isinstance(node, ast.Constant) and node.value is None)
+
+
+def parameters(node: FunctionNode) -> list[ast.arg]:
+    return [*node.args.posonlyargs, *node.args.args, *node.args.kwonlyargs]
+
+
+def constant_key(index: ast.AST) -> Hashable:
+    return index.value if isinstance(index, ast.Constant) else None
+
+
+def path_of(node: ast.AST) -> tuple[str, ...] | None:
+    """`("self", ".net", "['q']")` for `self.net["q"]`: a name with attributes and constant keys."""
+    steps = []
+    while not isinstance(node, ast.Name):
+        if isinstance(node, ast.Attribute):
+            steps.append(f".{node.attr}")
+        elif isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Constant):
+            steps.append(f"[{ast.unparse(node.slice)}]")
+        else:
+            return None
+        node = node.value
+    return (node.id, *steps[::-1])
+
+
+def prefixes(node: ast.expr) -> list[ast.expr]:
+    """The nodes of a path, from its name to the whole."""
+    found = [node]
+    while isinstance(inner := found[-1], ast.Attribute | ast.Subscript):
+        found.append(inner.value)
+    return found[::-1]
+
+
+def words_of(node: ast.AST) -> list[str]:
+    """The identifiers that describe an expression, the most telling one last."""
+    match node:
+        case ast.Name(name):
+            return [] if name == "self" else [name]
+        case ast.Attribute(owner, name):
+            return [*words_of(owner), name]
+        case ast.Subscript(owner, ast.Constant(key)):
+            word = re.sub(r"\W", "_", str(key))
+            words = words_of(owner)
+            return [*words, word] if word.isidentifier() else [*words[:-1], "_".join([*words[-1:], word])]
+        case ast.Subscript(inner) | ast.Starred(inner) | ast.Call(inner) | ast.ListComp(inner):
+            return words_of(inner)
+    return []
+
+
+def unused_name(wishes: list[str], taken: Collection[str]) -> str:
+    """The first wish that is free, or else the first with a number."""
+    wishes = [each + "_" * keyword.iskeyword(each) for each in wishes if each.isidentifier()] or ["value"]
+    numbered = (f"{wishes[0]}_{number}" for number in range(2, len(taken) + 3))
+    return next(each for each in (*wishes, *numbered) if each not in taken)
+
+
+def blocks_of(statement: ast.AST) -> list[list[ast.stmt]]:
+    parts = [*getattr(statement, "handlers", ()), *getattr(statement, "cases", ())]
+    found = [getattr(statement, "body", None), *(part.body for part in parts)]
+    found += [getattr(statement, "orelse", None), getattr(statement, "finalbody", None)]
+    return [block for block in found if isinstance(block, list) and block]
+
+
+def walk_scope(node: ast.AST) -> Iterator[ast.AST]:
+    """A node and all below it that runs when it does: not the bodies of functions."""
+    pending = [node]
+    while pending:
+        each = pending.pop()
+        yield each
+        if isinstance(each, FUNCTIONS):
+            pending += filter(None, [*each.args.defaults, *each.args.kw_defaults])
+        else:
+            pending += reversed(list(ast.iter_child_nodes(each)))
+
+
+def header_of(statement: ast.stmt) -> Iterator[ast.AST]:
+    """All of a statement that runs with it, less the statements in its blocks."""
+    if not blocks_of(statement) or isinstance(statement, FUNCTIONS):
+        yield from walk_scope(statement)
+        return
+    for child in ast.iter_child_nodes(statement):
+        if isinstance(child, ast.expr | ast.withitem):
+            yield from walk_scope(child)
+
+
+def owner_of(module: Module, node: ast.AST) -> ast.AST:
+    """The function, class or module whose body runs a node. Comprehensions do not count."""
+    scope = module.scope_of(node)
+    while isinstance(scope, COMPREHENSIONS):
+        scope = module.scope_of(scope)
+    return scope
+
+
+def is_elif(module: Module, statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.If) and module.text.startswith("elif", module.span(statement)[0])
+
+
+def position(node: ast.AST) -> tuple[int, int]:
+    return getattr(node, "lineno", 0), getattr(node, "col_offset", 0)
+
+
+def end_position(node: ast.AST) -> tuple[int, int]:
+    return getattr(node, "end_lineno", 0), getattr(node, "end_col_offset", 0)
+
+
+def is_inside(node: ast.AST, outer: ast.AST) -> bool:
+    """For two nodes of one file."""
+    return position(outer) <= position(node) and end_position(node) <= end_position(outer)
+
+
+Binds = Callable[[ast.stmt], set[str]]
+
+
+def names_bound(statement: ast.stmt) -> set[str]:
+    """The names that a statement's header binds whenever it runs."""
+    match statement:
+        case ast.FunctionDef() | ast.ClassDef():
+            return {statement.name}
+        case ast.Import() | ast.ImportFrom():
+            return {alias.asname or alias.name.partition(".")[0] for alias in statement.names}
+    return {target.id for target in targets_of(statement) if isinstance(target, ast.Name)}
+
+
+def targets_of(statement: ast.stmt) -> list[ast.expr]:
+    """What an assignment or a `with` stores into, tuples taken apart."""
+    pending: list[ast.expr] = []
+    match statement:
+        case ast.Assign():
+            pending = [*statement.targets]
+        case ast.AnnAssign(target, _, ast.expr()) | ast.AugAssign(target):
+            pending = [target]
+        case ast.With():
+            pending = [item.optional_vars for item in statement.items if item.optional_vars]
+    found = []
+    for each in pending:
+        if isinstance(each, ast.Tuple | ast.List):
+            pending += each.elts
+        else:
+            found.append(each.value if isinstance(each, ast.Starred) else each)
+    return found
+
+
+def surely_bound(statements: list[ast.stmt], binds: Binds = names_bound) -> set[str]:
+    """What is bound on every path that gets through the statements."""
+    found: set[str] = set()
+    for statement in statements:
+        found |= binds(statement)
+        if isinstance(statement, ast.With):
+            found |= surely_bound(statement.body, binds)
+        elif isinstance(statement, ast.If):
+            branches = [b for b in (statement.body, statement.orelse) if not (b and isinstance(b[-1], _EXITS))]
+            found |= set.intersection(*(surely_bound(each, binds) for each in branches)) if branches else set()
+    return found
+
+
+def bound_before(
+    module: Module, statement: ast.stmt, binds: Binds = names_bound, since: tuple[int, int] = (0, 0)
+) -> set[str]:
+    """What the statements of its scope, from the position `since` on, have surely bound when one starts."""
+    found: set[str] = set()
+    while True:
+        block = module.block_of(statement)
+        earlier = block[: block.index(statement)] if statement in block else []
+        found |= surely_bound([each for each in earlier if position(each) >= since], binds)
+        parent = module.parent(statement)
+        if parent is None or isinstance(parent, (*FUNCTIONS, ast.ClassDef, ast.Module)):
+            return found
+        statement = module.statement_of(parent)
+        if position(statement) >= since:
+            found |= binds(statement)
+            if isinstance(statement, ast.For) and block is statement.body and binds is names_bound:
+                found |= {each.id for each in ast.walk(statement.target) if isinstance(each, ast.Name)}

@@ -1,0 +1,85 @@
+"""What an expression may hold, as far as lifting cares."""
+
+import ast
+import enum
+from dataclasses import dataclass
+
+from codemods.engine import Module
+
+FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+
+
+class Kind(enum.Enum):
+    DATA = enum.auto()  # plain Python, or nothing that we know
+    SPEC = enum.auto()  # a placeholder, which becomes a tf.TensorSpec
+    TENSOR = enum.auto()
+    EFFECT = enum.auto()  # a tensor or operation that changes variables
+    VARIABLE = enum.auto()
+    INITIALIZER = enum.auto()  # the operation that initializes variables
+    BUILDER = enum.auto()  # an optimizer, cell or distribution: its methods make operations
+    KERAS = enum.auto()  # a Keras layer, model or optimizer
+    KERAS_TENSOR = enum.auto()
+    GRAPH = enum.auto()
+    SAVER = enum.auto()
+    WRITER = enum.auto()
+
+
+@dataclass(frozen=True)
+class Session:
+    """`site` made it. None stands for whichever session is the default."""
+
+    site: ast.Call | None
+
+
+@dataclass(frozen=True)
+class Library:
+    dotted: str
+
+
+@dataclass(frozen=True)
+class Class:
+    module: Module
+    node: ast.ClassDef
+
+
+@dataclass(frozen=True)
+class Instance:
+    of: Class
+
+
+@dataclass(frozen=True)
+class Function:
+    """With `is_bound`, a call fills its parameters from the second on."""
+
+    module: Module
+    node: FunctionNode
+    is_bound: bool = False
+
+
+@dataclass(frozen=True)
+class Box:
+    """All the lists, tuples or dicts that one expression makes. `level` tells apart those that it nests."""
+
+    site: ast.AST
+    is_dict: bool = False
+    level: int = 0
+
+
+Value = Kind | Session | Library | Class | Instance | Function | Box
+Values = frozenset[Value]
+
+NOTHING: Values = frozenset()
+DATA: Values = frozenset([Kind.DATA])
+TENSOR: Values = frozenset([Kind.TENSOR])
+# What stands for a tensor, but is none until a trace takes it as an argument.
+INPUTS: Values = frozenset([Kind.SPEC, Kind.KERAS_TENSOR])
+SYMBOLIC: Values = frozenset([Kind.SPEC, Kind.TENSOR, Kind.EFFECT, Kind.VARIABLE])
+
+
+class Refusal(Exception):
+    """Something that cannot be lifted with certainty. Its program stays in graph mode."""
+
+    def __init__(self, node: ast.AST, reason: str) -> None:
+        super().__init__(reason)
+        self.node = node
+        self.reason = reason
