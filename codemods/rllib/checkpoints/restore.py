@@ -1,0 +1,34 @@
+import ast
+from collections.abc import Iterator
+
+from codemods.engine import Finding, Module, Phase, edits, rule
+from codemods.rllib.checkpoints.owners import is_owner, is_super, method_call
+from codemods.rllib.source import uses_rllib
+
+_EXAMPLE = """
+from ray.rllib.agents.ppo import PPOTrainer
+
+trainer = PPOTrainer(env="CartPole-v0")
+trainer.restore("results/checkpoint_100/checkpoint-100")
+"""
+
+
+@rule("RW102", Phase.MODERNISE, on=ast.Call, needles=("restore",), example=_EXAMPLE)
+def restore(module: Module, call: ast.Call) -> Iterator[Finding]:
+    """Restore checkpoints of an older Ray, or of graph mode, too.
+
+    RLlib restores only what the same version wrote in the same mode. On anything else it fails, or
+    loads nothing and says that it succeeded. `tfshim.weights.restore` leaves RLlib's own checkpoints to
+    RLlib, and loads the others by name, with their observation filters and step counts.
+    """
+    receiver = method_call(call, "restore")
+    arguments = [*call.args, *call.keywords]
+    if receiver is None or len(arguments) != 1 or is_super(receiver) or not uses_rllib(module):
+        return
+    if isinstance(arguments[0], ast.keyword) and arguments[0].arg != "checkpoint_path":
+        return
+    if is_owner(module, receiver) is False or "saver" in ast.unparse(receiver).lower():
+        return
+    function = module.name_for("tfshim.weights.restore")
+    edit = edits.replace(call, function, "(", receiver, ", ", arguments[0], ")")
+    yield Finding(call, "RLlib cannot restore a checkpoint of another version or of graph mode", [edit])

@@ -1,0 +1,88 @@
+"""The export format: a NumPy archive with one array for each name, and a manifest."""
+
+import json
+import os
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any, Dict
+
+import numpy as np
+
+from tfshim.weights.checkpoint import NO_POLICY, Arrays, Checkpoint, Moments, SavedPolicy, WeightsError
+
+MANIFEST = "__tfshim__"
+VERSION = 1
+
+
+def write(checkpoint: Checkpoint, path: Path) -> None:
+    """Writes the archive whole or not at all."""
+    arrays: Arrays = {}
+
+    def add(policy_id: str, name: str, array: np.ndarray) -> str:
+        scoped = policy_id == NO_POLICY or name.startswith(policy_id + "/")
+        key = name if scoped else "{}/{}".format(policy_id, name)
+        while key in arrays or key == MANIFEST:
+            key += "'"
+        arrays[key] = array
+        return key
+
+    policies = {
+        policy_id: {
+            "weights": [[name, add(policy_id, name, array)] for name, array in policy.weights.items()],
+            "keyed_by": policy.keyed_by,
+            "filter": [
+                {
+                    "pushes": moments.pushes,
+                    "mean": add(policy_id, "filter/{}/mean".format(index), moments.mean),
+                    "squares": add(policy_id, "filter/{}/squares".format(index), moments.squares),
+                }
+                for index, moments in enumerate(policy.moments or ())
+            ],
+            "unread": policy.unread or [],
+            "hard_gates": policy.hard_gates,
+        }
+        for policy_id, policy in checkpoint.policies.items()
+    }
+    manifest = {"version": VERSION, "policies": policies, "progress": checkpoint.progress}
+    arrays[MANIFEST] = np.array(json.dumps(manifest))
+    partial = path.with_name(".{}.{}.partial".format(path.name, os.getpid()))
+    try:
+        with zipfile.ZipFile(str(partial), "w") as archive:
+            for key, array in arrays.items():
+                with archive.open(key + ".npy", "w", force_zip64=True) as member:
+                    np.save(member, array, allow_pickle=False)
+        partial.replace(path)
+    finally:
+        if partial.exists():
+            partial.unlink()
+
+
+def read(path: Path) -> Checkpoint:
+    """An export, or any archive of named arrays."""
+    try:
+        with path.open("rb") as stream, np.load(stream, allow_pickle=False) as archive:
+            arrays = {key: archive[key] for key in archive.files}
+        if MANIFEST not in arrays:
+            if not all(getattr(array, "dtype", np.dtype("O")).kind in "biufc" for array in arrays.values()):
+                raise WeightsError("it is an archive, but not of numeric arrays")
+            return Checkpoint(str(path), "NumPy archive", {NO_POLICY: SavedPolicy(arrays)})
+        manifest = json.loads(arrays[MANIFEST].item())
+        if manifest["version"] != VERSION:
+            raise WeightsError("its format, version {}, needs a newer tfshim".format(manifest["version"]))
+        policies = {policy_id: _policy(saved, arrays) for policy_id, saved in manifest["policies"].items()}
+        return Checkpoint(str(path), "tfshim export", policies, progress=manifest["progress"])
+    except WeightsError:
+        raise
+    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, KeyError, TypeError) as error:
+        raise WeightsError("it is cut short, or is no NumPy archive ({})".format(error)) from None
+
+
+def _policy(saved: Dict[str, Any], arrays: Arrays) -> SavedPolicy:
+    return SavedPolicy(
+        {name: arrays[key] for name, key in saved["weights"]},
+        saved["keyed_by"],
+        [Moments(part["pushes"], arrays[part["mean"]], arrays[part["squares"]]) for part in saved["filter"]],
+        saved["unread"],
+        saved["hard_gates"],
+    )

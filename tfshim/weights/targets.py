@@ -1,0 +1,213 @@
+"""Finds the policies of an algorithm, and the variables of a policy or a module, under their graph names."""
+
+import re
+import sys
+from typing import Any, Callable, Dict, Iterable, List, NamedTuple, Optional, Sequence, Set
+
+import numpy as np
+
+from tfshim.weights import names
+from tfshim.weights.checkpoint import DEFAULT_POLICY, Arrays, WeightsError, listing
+
+
+class Variables(NamedTuple):
+    """The variables of a policy or a module, and the session that holds their values in graph mode."""
+
+    online: Dict[str, Any]
+    target_network: Dict[str, Any]
+    session: Any = None
+
+    @property
+    def all(self) -> Dict[str, Any]:
+        return {**self.online, **self.target_network}
+
+    def read(self) -> Arrays:
+        variables = self.all
+        if self.session is not None:
+            return dict(zip(variables, map(np.asarray, self.session.run(list(variables.values())))))
+        return {name: np.array(variable.numpy()) for name, variable in variables.items()}
+
+    def write(self, values: Sequence[Optional[np.ndarray]]) -> None:
+        """Assigns by position in `all`, which is the same on every worker. None leaves a variable alone."""
+        for variable, value in zip(self.all.values(), values):
+            if value is None:
+                continue
+            if self.session is None:
+                variable.assign(value)
+            else:  # Feeding the initializer adds no op to a graph that may be finalized.
+                self.session.run(variable.initializer, {variable.initializer.inputs[1]: value})
+
+
+def is_a(value: Any, *class_names: str) -> bool:
+    """Whether `value` is an instance of one of RLlib's classes, whose modules moved between versions."""
+    return any(
+        cls.__name__ in class_names and cls.__module__.startswith("ray.") for cls in type(value).__mro__
+    )
+
+
+def is_algorithm(value: Any) -> bool:
+    return is_a(value, "Algorithm", "Trainer")
+
+
+def is_tf_policy(value: Any) -> bool:
+    return is_a(value, "Policy") and (is_a(value, "TFPolicy") or is_eager_policy(value))
+
+
+def is_eager_policy(value: Any) -> bool:
+    return is_a(value, "EagerTFPolicy", "EagerTFPolicyV2", "eager_policy_cls") or (
+        is_a(value, "Policy") and getattr(value, "framework", None) in ("tf2", "tfe")
+    )
+
+
+def worker_sets(algorithm: Any) -> List[Any]:
+    """The algorithm's workers for training and, if it has any, for evaluation."""
+    new = hasattr(algorithm, "env_runner_group")
+    attributes = ("env_runner_group", "eval_env_runner_group") if new else ("workers", "evaluation_workers")
+    found = (getattr(algorithm, attribute, None) for attribute in attributes)
+    return [workers for workers in found if is_a(workers, "WorkerSet", "EnvRunnerGroup")]
+
+
+def local_worker(target: Any) -> Any:
+    """The rollout worker that holds the policies of an algorithm or a worker; None for anything else."""
+    if not is_algorithm(target):
+        return target if is_a(target, "RolloutWorker") else None
+    for workers in worker_sets(target)[:1]:
+        worker = workers.local_env_runner if hasattr(workers, "local_env_runner") else workers.local_worker()
+        if is_a(worker, "RolloutWorker"):
+            return worker
+    raise WeightsError("{} keeps no policies in a local rollout worker".format(type(target).__name__))
+
+
+def on_every_worker(target: Any, action: Callable[[Any], None]) -> None:
+    """Runs `action` on a worker, or on all of an algorithm's, and waits for them."""
+    if not is_algorithm(target):
+        action(target)
+        return
+    for workers in worker_sets(target):
+        (getattr(workers, "foreach_env_runner", None) or workers.foreach_worker)(action)
+
+
+def choose_policy(available: Iterable[Any], policy_id: Any) -> Any:
+    """`policy_id`, or the only policy if it is None."""
+    ids = list(available)
+    if policy_id is None and len(ids) == 1:
+        return ids[0]
+    if policy_id not in ids:
+        problem = "name one with policy_id" if policy_id is None else "none is {!r}".format(policy_id)
+        raise WeightsError("the policies are {}: {}".format(listing(sorted(map(str, ids)), 50), problem))
+    return policy_id
+
+
+def own_id(policy: Any) -> Optional[str]:
+    """The id that Ray 2 gave a policy, or that the scope of one of its variables shows."""
+    known = policy.config.get("__policy_id") or getattr(policy, "_Policy__policy_id", None)
+    if known:
+        return str(known)
+    # Ray 1 builds a policy in a scope named after it, which reaches all but Keras's eager variables.
+    owned = [value for value in vars(policy).values() if is_variable(value)]
+    for variable in owned + _exploration_variables(policy):
+        if "/" in variable.name:
+            return re.sub(r"_wk\d+$", "", variable.name.partition("/")[0])
+    return _id_in_worker(policy)
+
+
+def _exploration_variables(policy: Any) -> List[Any]:
+    exploration = vars(getattr(policy, "exploration", None) or policy)
+    return [value for value in exploration.values() if is_variable(value)]
+
+
+def _id_in_worker(policy: Any) -> Optional[str]:
+    module = sys.modules.get("ray.rllib.evaluation.rollout_worker")
+    policies = getattr(getattr(module, "_global_worker", None), "policy_map", None) or {}
+    return next((str(key) for key in policies if policies[key] is policy), None)
+
+
+def is_variable(value: Any) -> bool:
+    return not isinstance(value, type) and all(hasattr(type(value), name) for name in ("assign", "shape"))
+
+
+def of_policy(policy: Any, policy_id: Optional[str] = None) -> Variables:
+    """A TensorFlow policy's variables, named as graph mode names them."""
+    scope = str(policy_id or own_id(policy) or DEFAULT_POLICY)
+    target_network = _listed(getattr(policy, "target_model", None))
+    in_target = set(map(id, target_network)) - set(map(id, _listed(getattr(policy, "model", None))))
+    online = [variable for variable in _listed(policy) if id(variable) not in in_target]
+    target_network = [variable for variable in target_network if id(variable) in in_target]
+    every = online + target_network
+    session = None if is_eager_policy(policy) else policy.get_session()
+    spelled = [variable.name.rpartition(":")[0] for variable in every]
+    if session is None:
+        spelled = _counted_from_zero([without_scope(name, scope) for name in spelled])
+        spelled = ["{}/{}".format(scope, name) for name in names.unique(spelled)]
+    named = list(zip(spelled, every))
+    return Variables(dict(named[: len(online)]), dict(named[len(online) :]), session)
+
+
+def of_module(module: Any) -> Variables:
+    """The variables of a Keras model, a `tf.Module`, an RLlib model, a list, or an object's attributes."""
+    found: Dict[int, Any] = {}
+    _collect(module, found, set(), 0)
+    if not found:
+        raise WeightsError("{} has no variables; is it built yet?".format(type(module).__name__))
+    # Keras 3 keeps the layer's part of the name in `path`.
+    spelled = [re.sub(r":\d+$", "", getattr(v, "path", None) or v.name) for v in found.values()]
+    tf = sys.modules["tensorflow"]
+    session = None if tf.executing_eagerly() else tf.compat.v1.get_default_session()
+    if session is None and not tf.executing_eagerly():
+        raise WeightsError("in graph mode, variables have values only inside `with session.as_default():`")
+    return Variables(dict(zip(names.unique(spelled), found.values())), {}, session)
+
+
+def without_scope(name: str, policy_id: str) -> str:
+    """A variable's name within its policy."""
+    return re.sub(r"^{}(_wk\d+)?/".format(re.escape(policy_id)), "", name)
+
+
+def within_policy(spelled: Iterable[str], policy_id: str) -> Dict[str, str]:
+    """From each name without the policy's scope to the name. The scope stays if it alone tells two apart."""
+    every = dict.fromkeys(spelled)
+    shortened = ((without_scope(name, policy_id), name) for name in every)
+    return {name if short in every else short: name for short, name in shortened}
+
+
+def _listed(owner: Any) -> List[Any]:
+    variables = getattr(owner, "variables", ())
+    variables = variables() if callable(variables) else variables
+    variables = variables.values() if isinstance(variables, dict) else variables
+    return list({id(variable): variable for variable in variables}.values())
+
+
+def _collect(value: Any, found: Dict[int, Any], seen: Set[int], depth: int) -> None:
+    if id(value) in seen or depth > 8 or isinstance(value, (type, type(sys))):
+        return
+    seen.add(id(value))
+    if is_variable(value):
+        found[id(value)] = value
+    elif hasattr(value, "apply_gradients"):  # An optimizer's state is no weight.
+        return
+    elif hasattr(value, "variables"):
+        found.update((id(variable), variable) for variable in _listed(value))
+    elif isinstance(value, (list, tuple, dict)) or hasattr(value, "__dict__"):
+        members = value if isinstance(value, (list, tuple, dict)) else vars(value)
+        for member in members.values() if isinstance(members, dict) else members:
+            _collect(member, found, seen, depth + 1)
+
+
+def _counted_from_zero(spelled: List[str]) -> List[str]:
+    """Renumbers automatic layer names: a graph counts for each policy, and eager mode for the process."""
+    backend = sys.modules[sys.modules["tensorflow"].keras.backend.get_uid.__module__]
+    made: Dict[Any, int] = getattr(backend, "get_default_graph_uid_map", dict)()
+    chosen_by_user = getattr(backend, "OBSERVED_NAMES", ())
+    numbers: Dict[str, Dict[str, int]] = {}
+    for part in {part for name in spelled for part in name.split("/")[:-1]}:
+        match = re.fullmatch(r"(.+)_(\d+)", part)
+        stem, number = (match.group(1), int(match.group(2))) if match else (part, 0)
+        if number < made.get(("", stem), 0) and (part not in chosen_by_user or not number):
+            numbers.setdefault(stem, {})[part] = number
+    renamed = {}
+    for stem, parts in numbers.items():
+        first = min(parts.values())
+        renamed.update(
+            {part: "{}_{}".format(stem, n - first) if n > first else stem for part, n in parts.items()}
+        )
+    return ["/".join(renamed.get(part, part) for part in name.split("/")) for name in spelled]
