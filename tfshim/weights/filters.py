@@ -32,6 +32,13 @@ def of_policy(policy: Any) -> Any:
     return next((connector.filter for connector in connectors if hasattr(connector, "filter")), None)
 
 
+def from_ray_0(moments: Moments) -> Moments:
+    """Ray 0 divided by `std + 1e-8`, and later ones by `std + 1e-6`. A smaller std keeps the quotient."""
+    degrees = max(1, moments.pushes - 1)
+    std = np.maximum(np.sqrt(moments.squares / degrees) + 1e-8 - 1e-6, 0)
+    return moments._replace(squares=std**2 * degrees)
+
+
 def assign(observation_filter: Any, moments: Sequence[Moments]) -> None:
     """Replaces the filter's statistics, and drops those that it has not yet passed on."""
     for stat, saved in zip(running_stats(observation_filter), moments):

@@ -3,6 +3,7 @@
 import functools
 import logging
 import os
+import sys
 from typing import Any, Dict, List, Mapping, NamedTuple, Optional
 
 import numpy as np
@@ -52,6 +53,7 @@ def load(
     """
     checkpoint = _as_checkpoint(source)
     checkpoint = checkpoint if source_policy is None else checkpoint.only(source_policy)
+    checkpoint = _with_todays_filters(checkpoint)
     report, options = Report({}, [], []), Options(partial, rename or {})
     worker = targets.local_worker(target)
     if worker is not None:
@@ -89,6 +91,17 @@ def _as_checkpoint(source: Any) -> Checkpoint:
         for key, weights in by_policy.items()
     }
     return Checkpoint("the given weights", "dict", policies)
+
+
+def _with_todays_filters(checkpoint: Checkpoint) -> Checkpoint:
+    running = getattr(sys.modules.get("ray"), "__version__", "")
+    if not (checkpoint.ray_version or "").startswith("0.") or running.startswith("0."):
+        return checkpoint
+    policies = {
+        key: policy._replace(moments=[filters.from_ray_0(moments) for moments in policy.moments or ()])
+        for key, policy in checkpoint.policies.items()
+    }
+    return checkpoint._replace(policies=policies)
 
 
 def _saved_for(checkpoint: Checkpoint, policy_id: Optional[str]) -> Saved:

@@ -44,7 +44,12 @@ def write(checkpoint: Checkpoint, path: Path) -> None:
         }
         for policy_id, policy in checkpoint.policies.items()
     }
-    manifest = {"version": VERSION, "policies": policies, "progress": checkpoint.progress}
+    manifest = {
+        "version": VERSION,
+        "policies": policies,
+        "ray_version": checkpoint.ray_version,
+        "progress": checkpoint.progress,
+    }
     arrays[MANIFEST] = np.array(json.dumps(manifest))
     partial = path.with_name(".{}.{}.partial".format(path.name, os.getpid()))
     try:
@@ -71,7 +76,7 @@ def read(path: Path) -> Checkpoint:
         if manifest["version"] != VERSION:
             raise WeightsError("its format, version {}, needs a newer tfshim".format(manifest["version"]))
         policies = {policy_id: _policy(saved, arrays) for policy_id, saved in manifest["policies"].items()}
-        return Checkpoint(str(path), "tfshim export", policies, progress=manifest["progress"])
+        return Checkpoint(str(path), "tfshim export", policies, manifest["ray_version"], manifest["progress"])
     except WeightsError:
         raise
     except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, KeyError, TypeError) as error:

@@ -1,0 +1,76 @@
+"""What the command asks of the probe, and what the probe answers. Both travel as JSON."""
+
+import json
+from pathlib import Path
+from typing import Any, Dict, List, NamedTuple, Optional
+
+VERSION = 1
+
+SAME = "same"
+DIFFERS = "differs"
+NOT_COMPARED = "not compared"
+
+
+class Job(NamedTuple):
+    """One run of the probe."""
+
+    recording: bool  # The original is recorded, and the migrated code replayed.
+    root: str  # The copy of the project that runs.
+    other_root: str
+    folder: str  # Where the recording and the outcome are kept.
+    script: Optional[str]
+    arguments: List[str]
+    model: Optional[Dict[str, Any]]  # For an RLlib model: how to build it, or {} to find it in the script.
+    steps: int
+    rtol: float
+    atol: float
+    timeout: float
+
+    @property
+    def outcome_path(self) -> Path:
+        return Path(self.folder, "recorded.json" if self.recording else "replayed.json")
+
+
+class Row(NamedTuple):
+    """One comparison. `old` and `new` say where: a file and a line, or "" if there is no such place."""
+
+    function: str
+    output: str
+    step: int
+    status: str
+    largest: Optional[float]
+    detail: str
+    old: str
+    new: str
+
+
+class Outcome(NamedTuple):
+    """How a run of the probe ended."""
+
+    rows: List[Row]
+    steps: int  # How many were recorded, or replayed.
+    ending: str  # "finished", "stopped", "timeout" or "failed"
+    error: str = ""
+
+
+def save(value: Any, path: Path) -> None:
+    """Writes a Job or an Outcome, whole or not at all."""
+    partial = path.with_suffix(".partial")
+    partial.write_text(json.dumps({"version": VERSION, "fields": value._asdict()}), "utf-8")
+    partial.replace(path)
+
+
+def _fields(path: Path) -> Any:
+    document = json.loads(path.read_text("utf-8"))
+    if document["version"] != VERSION:
+        raise ValueError("{} was written by another version of tfshim".format(path))
+    return document["fields"]
+
+
+def load_job(path: Path) -> Job:
+    return Job(**_fields(path))
+
+
+def load_outcome(path: Path) -> Outcome:
+    outcome = Outcome(**_fields(path))
+    return outcome._replace(rows=[Row(*row) for row in outcome.rows])

@@ -1,0 +1,64 @@
+"""Runs the probe in one of the user's interpreters."""
+
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+from tfshim.verify.job import Job, Outcome, load_outcome, save
+from tfshim.verify.sides import CannotVerify
+
+# The probe ends itself at the job's timeout; this is for one that is stuck where Python cannot.
+_GRACE_SECONDS = 30
+
+
+def launch(python: str, job: Job, working_folder: Path, project: Path) -> Outcome:
+    """Runs the job, and ends whatever processes the program leaves behind."""
+    job_path, log_path = job.outcome_path.with_suffix(".job"), job.outcome_path.with_suffix(".log")
+    save(job, job_path)
+    command = [python, "-m", "tfshim.verify.probe", str(job_path)]
+    with log_path.open("wb") as log:
+        try:
+            child = subprocess.Popen(
+                command,
+                cwd=str(working_folder),
+                env=_environment(job, project),
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise CannotVerify("cannot run {}: {}".format(python, error.strerror)) from None
+        try:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                child.wait(job.timeout + _GRACE_SECONDS)
+        finally:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(child.pid, signal.SIGKILL) if hasattr(os, "killpg") else child.kill()
+            child.wait()
+    if job.outcome_path.exists():
+        return load_outcome(job.outcome_path)
+    last_words = log_path.read_bytes()[-2000:].decode("utf-8", "replace").strip().splitlines()[-5:]
+    return Outcome(
+        [], 0, "failed", "\n".join(["the process ended with {}".format(child.returncode), *last_words])
+    )
+
+
+def _environment(job: Job, project: Path) -> "dict[str, str]":
+    # Only tfshim itself is lent: the rest of this interpreter's packages would not suit the other.
+    lent = Path(job.folder, "lent")
+    if not lent.exists():
+        shutil.copytree(
+            Path(__file__).parents[1], lent / "tfshim", ignore=shutil.ignore_patterns("__pycache__")
+        )
+    paths = [str(lent)]
+    for entry in filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep)):
+        path = Path(entry).resolve()
+        inside = project in (path, *path.parents)
+        paths.append(str(Path(job.root, path.relative_to(project)) if inside else path))
+    defaults = {"TF_CPP_MIN_LOG_LEVEL": "2", "MPLBACKEND": "Agg", "PYTHONHASHSEED": "0"}
+    # TF32 on a GPU rounds to three digits, which would pass for a difference.
+    return {**defaults, "NVIDIA_TF32_OVERRIDE": "0", **os.environ, "PYTHONPATH": os.pathsep.join(paths)}

@@ -1,0 +1,148 @@
+"""Compares a migrated RLlib model with the recording of its original."""
+
+from typing import Any, Dict, List, NamedTuple, Set
+
+import numpy as np
+
+from tfshim.verify.job import DIFFERS, NOT_COMPARED, SAME, Row
+from tfshim.verify.probe import numbers, variables
+from tfshim.verify.probe.hooks import Observer
+from tfshim.verify.probe.model_inputs import make_batch
+from tfshim.verify.probe.model_passes import EagerPasses, Results
+from tfshim.verify.probe.numbers import Tolerance, Verdict
+from tfshim.verify.probe.tape import Entry
+from tfshim.verify.probe.variables import Values
+
+
+class Built(NamedTuple):
+    """A model that has run once. Its variables are given by position."""
+
+    model: Any
+    passes: Any
+    own: List[int]
+    trained: Set[int]
+    place: str
+
+
+class Comparison:
+    """One migrated model against its recording."""
+
+    def __init__(self, observer: Observer, entry: Entry, built: Built) -> None:
+        self._observer, self._entry, self._built = observer, entry, built
+        self._tolerance = Tolerance(observer.job.rtol, observer.job.atol)
+        self._get = observer.tape.get
+        pairs = variables.pair(entry["variables"], observer.variables.described(built.own))
+        #: From the position within the original model to the position among this process's variables.
+        self._partner = {old: built.own[new] for new, old in pairs.items() if entry["weights"][old]}
+        self._rows: List[Row] = []
+
+    def _add(self, mode: str, output: str, verdict: Verdict, step: int = 1) -> None:
+        function = "{} ({})".format(self._entry["key"][0], mode)
+        self._rows.append(Row(function, output, step, *verdict, self._entry["place"], self._built.place))
+
+    def _name(self, old: int) -> str:
+        return str(self._entry["variables"][old][0])
+
+    def rows(self, tracing: bool) -> List[Row]:
+        built, everything = self._built, self._observer.variables
+        if not self._check_variables():
+            return self._rows
+        count = len(everything.all)
+        self._compare("eager" if built.passes.session is None else "graph", built.passes)
+        if len(everything.all) > count:
+            name = everything.all[count].name
+            self._add(
+                "variables", "made once", Verdict(DIFFERS, None, "a later call made {} anew".format(name))
+            )
+        elif built.passes.session is None and tracing:
+            self._compare_traced()
+        return self._rows
+
+    def _compare_traced(self) -> None:
+        passes = EagerPasses(
+            self._built.model, self._observer.variables, make_batch(self._built.model, 0), True
+        )
+        try:
+            self._compare("traced", passes)
+        except Exception as error:  # Whatever the user's code raises under a trace is the finding.
+            detail = "{}: {}".format(type(error).__name__, str(error).strip().partition("\n")[0][:200])
+            self._add("traced", "tracing", Verdict(DIFFERS, None, detail))
+            return
+        retraced = passes.traces > 2  # One trace to act, and one to learn.
+        verdict = (
+            Verdict(DIFFERS, None, "traced {} times".format(passes.traces)) if retraced else Verdict(SAME)
+        )
+        self._add("traced", "no retrace", verdict)
+
+    def _check_variables(self) -> bool:
+        """Whether the same weights can be given to both."""
+        entry, built, everything = self._entry, self._built, self._observer.variables.all
+        problems = {}
+        for old, (name, shape) in enumerate(entry["variables"]):
+            new = self._partner.get(old)
+            if new is None and entry["used"][old] and entry["weights"][old]:
+                problems[name] = "the migrated model has no such variable"
+            elif new is not None and everything[new].shape.as_list() != shape:
+                problems[name] = "shape {} became {}".format(tuple(shape), tuple(everything[new].shape))
+        fits = not problems
+        origin = {new: old for old, new in self._partner.items()}
+        for new in built.own:
+            trains = new in built.trained
+            if new in origin and entry["used"][origin[new]] and entry["trained"][origin[new]] != trains:
+                detail = (
+                    "RLlib did not train it, and now does"
+                    if trains
+                    else "RLlib does not list it, so it never trains"
+                )
+                problems[self._name(origin[new])] = detail
+            elif new not in origin and new in built.passes.used:
+                problems[everything[new].name] = "the original has no such variable"
+        for name, detail in problems.items():
+            self._add("variables", "variable " + name, Verdict(DIFFERS, None, detail))
+        if not problems:
+            self._add("variables", "listed and trained", Verdict(SAME))
+        return fits
+
+    def _compare(self, mode: str, passes: Any) -> None:
+        weights = {new: self._get(self._entry["weights"][old]) for old, new in self._partner.items()}
+        for number, recorded in enumerate(self._entry["rounds"]):
+            label, step = (mode + ", training", 1) if recorded["training"] else (mode, number + 1)
+            self._observer.variables.write(weights, passes.session)
+            results = passes.run(make_batch(self._built.model, number), recorded["training"])
+            for name, value in recorded["results"]:
+                output = name if isinstance(name, str) else "gradient " + self._name(name)
+                random = name in recorded["random"]
+                self._add(
+                    label,
+                    output,
+                    numbers.RANDOM if random else self._judge(name, self._get(value), results),
+                    step,
+                )
+            for output, verdict in self._updates(
+                recorded, weights, self._observer.variables.read(passes.session)
+            ).items():
+                self._add(label, output, verdict, step)
+
+    def _judge(self, name: Any, old: np.ndarray, results: Results) -> Verdict:
+        if isinstance(name, str) and name not in results:
+            return Verdict(DIFFERS, None, "the migrated model does not give it")
+        new = results.get(name if isinstance(name, str) else self._partner.get(name), np.zeros_like(old))
+        return self._tolerance.outputs(old, np.asarray(new))
+
+    def _updates(self, recorded: Entry, before: Values, after: Values) -> Dict[str, Verdict]:
+        """What a pass does to variables, such as the averages of batch norm."""
+        verdicts = {}
+        for old, new in self._partner.items():
+            want = self._get(recorded["after"][old])
+            moved = not np.array_equal(want, before[new])
+            if not moved and np.array_equal(after[new], want):
+                continue
+            verdict = self._tolerance.updates(before[new], want, after[new])
+            if recorded["random"] and moved and not np.array_equal(after[new], before[new]):
+                verdict = numbers.RANDOM
+            elif recorded["training"] and not moved:
+                verdict = Verdict(
+                    NOT_COMPARED, None, "the original never ran its update, and the migrated model does"
+                )
+            verdicts["variable " + self._name(old)] = verdict
+        return verdicts

@@ -1,0 +1,144 @@
+"""Records, or compares, each model that RLlib builds for the program."""
+
+import inspect
+import re
+from typing import Any, Callable, List
+
+import numpy as np
+import tensorflow as tf
+
+from tfshim.verify.job import NOT_COMPARED, Job, Row
+from tfshim.verify.probe import model_search, program
+from tfshim.verify.probe.hooks import Observer
+from tfshim.verify.probe.model_comparison import Built, Comparison
+from tfshim.verify.probe.model_inputs import make_batch
+from tfshim.verify.probe.model_passes import EagerPasses, GraphPasses
+from tfshim.verify.probe.numbers import Verdict
+
+_FORWARD = ("_build_layers_v2", "_build_layers", "forward_rnn", "forward")
+_UNTRACED = re.compile(r"eager_tracing\W+False")
+
+
+class ModelObserver(Observer):
+    """Steps in where the catalog hands a model to its policy, so that scope and config are the real ones."""
+
+    def __init__(self, job: Job, stop: Callable[[], None]) -> None:
+        super().__init__(job, stop)
+        self._waiting = [] if job.recording else self.tape.entries()
+        self._seen: List[Any] = []
+        self._busy = False
+        self._tracing = True
+        self._rows: List[Row] = []
+
+    def install(self, sources: str) -> None:
+        from ray.rllib.models import ModelCatalog
+
+        self.variables.watch_eager()
+        self._tracing = not _UNTRACED.search(sources)
+        build = ModelCatalog.get_model_v2
+
+        def get_model(*args: Any, **kwargs: Any) -> Any:
+            given = inspect.signature(build).bind(*args, **kwargs).arguments
+            custom = given["model_config"].get("custom_model") or "the default model"
+            key = [
+                getattr(custom, "__name__", custom),
+                str(given["obs_space"].shape),
+                str(given["num_outputs"]),
+            ]
+            if self._busy or key in self._seen or given.get("framework") == "torch":
+                return build(*args, **kwargs)
+            self._seen.append(key)
+            self._busy = True
+            try:
+                return self._examine(key, lambda: build(*args, **kwargs))
+            finally:
+                self._busy = False
+
+        ModelCatalog.get_model_v2 = staticmethod(get_model)
+
+    def run(self) -> None:
+        model_search.keep_local(self.job.folder, self.stop)
+        if self.job.script:
+            program.run(self.job)
+        else:
+            model_search.build(self.job.model or {}, tf.executing_eagerly() and not self.job.recording)
+
+    def conclude(self, finished: bool) -> List[Row]:
+        verdict = Verdict(NOT_COMPARED, None, "the migrated code did not build it")
+        return self._rows + [
+            Row(each["key"][0], "model", 1, *verdict, each["place"], "") for each in self._waiting
+        ]
+
+    def _examine(self, key: List[str], build: Callable[[], Any]) -> Any:
+        eager = tf.executing_eagerly()
+        graph = None if eager else tf.compat.v1.get_default_graph()
+        earlier = set(range(len(self.variables.all)) if eager else self.variables.of_graph(graph))
+        model = build()
+        passes = (EagerPasses if eager else GraphPasses)(model, self.variables, make_batch(model, 0))
+        made = set(range(len(self.variables.all)) if eager else self.variables.of_graph(graph)) - earlier
+        listed, trained = (
+            set(map(self.variables.position, each())) for each in (model.variables, model.trainable_variables)
+        )
+        built = Built(model, passes, sorted(made | listed | passes.used), trained, self._place(model))
+        if self.job.recording:
+            self._record(key, built)
+            self.steps += 1
+        else:
+            entries = [each for each in self._waiting if each["key"] == key]
+            for entry in (entries or [each for each in self._waiting if each["key"][0] == key[0]])[:1]:
+                self._waiting.remove(entry)
+                self._rows.extend(Comparison(self, entry, built).rows(self._tracing))
+                self.steps += 1
+        return model
+
+    def _place(self, model: Any) -> str:
+        """The user's method that makes the outputs, or else the line that asked for the model."""
+        owners = [model, getattr(model, "cur_instance", None)]
+        methods = (getattr(owner, name, None) for name in _FORWARD for owner in owners)
+        for code in (inspect.unwrap(method).__code__ for method in methods if method is not None):
+            if self.stacks.relative(code.co_filename):
+                return "{}:{}".format(self.stacks.relative(code.co_filename), code.co_firstlineno)
+        return str(self.stacks.site())
+
+    def _record(self, key: List[str], built: Built) -> None:
+        session, rng = built.passes.session, np.random.RandomState(0)
+        values = self.variables.read(session)
+        # Off their initial values, since a zero bias or a unit variance would hide a mistake.
+        weights = {k: _nudged(values[k], rng) for k in built.own if k in values}
+        rounds = []
+        for number in range(self.job.steps + 1):
+            training = number == self.job.steps
+            self.variables.write(weights, session)
+            results = built.passes.run(make_batch(built.model, number), training)
+            after = self.variables.read(session)
+            rounds.append(
+                {
+                    "training": training,
+                    "results": [[self._local(name, built), self.tape.put(x)] for name, x in results.items()],
+                    "random": [self._local(name, built) for name in built.passes.random[training]],
+                    "after": [self.tape.put(after[k]) if k in weights else None for k in built.own],
+                }
+            )
+        self.tape.append(
+            {
+                "key": key,
+                "place": built.place,
+                "variables": self.variables.described(built.own),
+                "weights": [self.tape.put(weights[k]) if k in weights else None for k in built.own],
+                "trained": [k in built.trained for k in built.own],
+                "used": [k in built.passes.used for k in built.own],
+                "rounds": rounds,
+            }
+        )
+
+    def _local(self, name: Any, built: Built) -> Any:
+        """A gradient goes by its variable's position within the model."""
+        return built.own.index(name) if name in built.own else name
+
+
+def _nudged(value: np.ndarray, rng: Any) -> np.ndarray:
+    if value.dtype.kind != "f":
+        return value
+    return np.asarray(
+        value * rng.uniform(0.8, 1.2, value.shape) + rng.uniform(0, 0.02, value.shape), value.dtype
+    )

@@ -1,0 +1,99 @@
+"""When two arrays, or two random quantities, count as the same."""
+
+import math
+from typing import Any, List, NamedTuple, Optional, Sequence
+
+import numpy as np
+
+from tfshim.verify.job import DIFFERS, NOT_COMPARED, SAME
+from tfshim.weights.comparing import largest_difference
+
+# An update is a small difference of rounded gradients, so it is allowed more than an output is.
+_UPDATE_SLACK = 20
+_ROUNDINGS = 8
+# A statistical test cries wolf less than once in a million times.
+_STANDARD_ERRORS = 8
+_LOG_CHANCE = math.log(1e-8)
+
+
+class Verdict(NamedTuple):
+    status: str
+    largest: Optional[float] = None
+    detail: str = ""
+
+
+RANDOM = Verdict(NOT_COMPARED, None, "downstream of a random op")
+
+
+class Tolerance(NamedTuple):
+    """Relative to the largest value in the original's array, since rounding errors are."""
+
+    rtol: float
+    atol: float
+
+    def outputs(self, old: np.ndarray, new: np.ndarray) -> Verdict:
+        return _within(old, new, self.atol + self.rtol * magnitude(old))
+
+    def updates(self, before: np.ndarray, old: np.ndarray, new: np.ndarray) -> Verdict:
+        """Judges a variable by how far it moved: beside its value, a small step would never differ."""
+        if old.dtype.kind != "f" or before.shape != old.shape:
+            return _within(old, new, 0.0)
+        rounding = _ROUNDINGS * float(np.finfo(old.dtype).eps) * magnitude(old)
+        moved = magnitude(old - before)
+        return _within(old, new, rounding + (_UPDATE_SLACK * self.rtol * moved + self.atol / 1000))
+
+
+def magnitude(array: np.ndarray) -> float:
+    """The largest finite absolute value; 0 for integers, which are never rounded."""
+    finite = np.abs(array[np.isfinite(array)]) if array.dtype.kind in "fc" else np.empty(0)
+    return float(finite.max()) if finite.size else 0.0
+
+
+def _within(old: np.ndarray, new: np.ndarray, allowed: float) -> Verdict:
+    largest = largest_difference(old, new)
+    if largest is None:
+        return Verdict(DIFFERS, None, "shape {} became {}".format(old.shape, new.shape))
+    if old.dtype != new.dtype:
+        return Verdict(DIFFERS, largest, "{} became {}".format(old.dtype, new.dtype))
+    if largest <= allowed:
+        return Verdict(SAME, largest)
+    with np.errstate(invalid="ignore"):
+        gaps = np.abs(old.astype(complex) - new.astype(complex))
+    gaps = np.where(np.isnan(gaps), np.where((old == new) | (np.isnan(old) & np.isnan(new)), 0, np.inf), gaps)
+    index = tuple(map(int, np.unravel_index(int(np.argmax(gaps)), old.shape))) if old.ndim else ()
+    place = " at {}".format(list(index)) if index else ""
+    return Verdict(DIFFERS, largest, "{!s} became {!s}{}".format(old[index], new[index], place))
+
+
+def summary(value: Any) -> List[float]:
+    """The mean, the mean size and the share of zeros of one draw of a random output."""
+    array = np.asarray(value).real.astype(np.float64)
+    return [float(part.mean()) if array.size else 0.0 for part in (array, np.abs(array), array == 0)]
+
+
+def same_distribution(old: Sequence[Sequence[float]], new: Sequence[Sequence[float]]) -> Verdict:
+    """Compares summaries of many draws. Draws can show a difference, and never that there is none."""
+    for name, first, second in zip(
+        ("mean", "mean size", "share of zeros"), np.transpose(old), np.transpose(new)
+    ):
+        if not np.isfinite(first).all():
+            continue
+        gap = abs(first.mean() - second.mean())
+        error = math.sqrt(first.var(ddof=1) / len(first) + second.var(ddof=1) / len(second))
+        if not gap <= _STANDARD_ERRORS * error + 1e-3 * abs(first.mean()) + 1e-6:
+            detail = "random, but its {} over {} draws was {:.4g} and is {:.4g}"
+            return Verdict(DIFFERS, None, detail.format(name, len(first), first.mean(), second.mean()))
+    return RANDOM
+
+
+def drawn_from(mean: float, std: float, values: np.ndarray) -> Verdict:
+    """Whether random initial values could have come from an initializer with this mean and deviation."""
+    if std > 0 and values.size:
+        scaled = (values.astype(np.float64) - mean) / std
+        ratio = max(float(np.mean(scaled**2)), 1e-300)
+        # Chernoff's bound on a chi-squared variable. The margin is for the error in `std` itself.
+        unlikely = values.size / 2 * (math.log(ratio) + 1 - ratio) < _LOG_CHANCE and abs(ratio - 1) > 0.25
+        if unlikely or not abs(scaled.mean()) * math.sqrt(values.size) < _STANDARD_ERRORS:
+            detail = "drawn with mean {:.3g} and deviation {:.3g}, now {:.3g} and {:.3g}"
+            return Verdict(DIFFERS, None, detail.format(mean, std, values.mean(), values.std()))
+    return RANDOM

@@ -1,0 +1,105 @@
+"""Prepares the interpreter for the user's program, and runs it."""
+
+import builtins
+import importlib
+import importlib.util
+import os
+import random
+import re
+import runpy
+import sys
+import threading
+from pathlib import Path
+from typing import Any, Optional
+
+import numpy as np
+
+from tfshim.verify import sides
+from tfshim.verify.job import Job
+from tfshim.verify.probe.sites import Stacks
+
+_TF_NAME = re.compile(r"\btf\.(\w+)(?:\.(\w+))?")
+_OLD_NAMESPACES = ("train", "nn", "summary", "losses", "layers")
+
+
+def sources(job: Job) -> str:
+    """The text of the script, or of the model's module, and of what that imports from the project."""
+    root = Path(job.root)
+    if job.script:
+        return sides.sources(root, [root / job.script])
+    module = re.findall(r"\w+", (job.model or {})["class"].partition(":")[0].replace(".py", ""))[-1]
+    return sides.sources(root, [*root.rglob(module + ".py"), *root.rglob(module + "/__init__.py")])
+
+
+def prepare(job: Job, text: str) -> None:
+    """Imports TensorFlow as the program would have found it."""
+    for switch in ("keras2", "tf2"):
+        wanted = not job.recording and job.script is None and "disable_eager_execution" not in text
+        if wanted or re.search(r"^\s*import tfshim\.{}\b".format(switch), text, re.MULTILINE):
+            importlib.import_module("tfshim." + switch)
+    is_legacy = job.recording and "tfshim" not in text
+    if (is_legacy or job.model is not None) and importlib.util.find_spec("tf_keras"):
+        os.environ.setdefault("TF_USE_LEGACY_KERAS", "1")
+    first = re.search(r"^(from|import) (tensorflow|ray\.rllib)", text, re.MULTILINE)
+    if job.model is not None and (first is None or first.group(2) != "tensorflow"):
+        importlib.import_module("ray.rllib")  # It switches TF2 behaviour off if it comes first.
+    import tensorflow as tf
+
+    if is_legacy and not tf.__version__.startswith("1.") and _written_for_tf1(tf, text):
+        tf.compat.v1.disable_v2_behavior()
+        _import_v1_instead(Stacks(job.root))
+
+
+def _written_for_tf1(tf: Any, text: str) -> bool:
+    if not re.search(r"^\s*import tensorflow as tf\b", text, re.MULTILINE):
+        return False
+    for first, second in set(_TF_NAME.findall(text)):
+        new, old = getattr(tf, first, None), getattr(tf.compat.v1, first, None)
+        if first in _OLD_NAMESPACES and second and new is not None:
+            new, old = getattr(new, second, None), getattr(old, second, None)
+        if new is None and old is not None:
+            return True
+    return False
+
+
+def _import_v1_instead(stacks: Stacks) -> None:
+    """In the user's own files, `tensorflow` is `tensorflow.compat.v1`."""
+    original = builtins.__import__
+
+    def v1_import(name: str, scope: Any = None, local: Any = None, fromlist: Any = (), level: int = 0) -> Any:
+        package, _, rest = name.partition(".")
+        users = package == "tensorflow" and not level and stacks.is_users(sys._getframe(1))
+        if not users or rest.startswith(("compat", "python", "contrib", "examples")):
+            return original(name, scope, local, fromlist, level)
+        found = sys.modules["tensorflow"].compat.v1
+        for part in rest.split(".") if rest and fromlist else ():
+            found = getattr(found, part)
+        return found
+
+    builtins.__import__ = v1_import  # type: ignore[assignment]
+
+
+def seed() -> None:
+    """Gives both sides the same random numbers in Python and NumPy, also from generators with no seed."""
+    random.seed(0)
+    np.random.seed(0)
+    for name in ("numpy.random.bit_generator", "numpy.random._bit_generator"):
+        if hasattr(sys.modules.get(name), "randbits"):
+            sys.modules[name].randbits = random.Random(0).getrandbits  # type: ignore[attr-defined]
+
+
+def run(job: Job) -> None:
+    """Runs the script as `python SCRIPT` would, and waits for its threads."""
+    script = str(Path(job.root, job.script or ""))
+    sys.argv[:] = [script, *job.arguments]
+    sys.path.insert(0, os.path.dirname(script))
+    code: Optional[Any] = None
+    try:
+        runpy.run_path(script, run_name="__main__")
+    except SystemExit as stop:
+        code = stop.code
+    if code:
+        raise RuntimeError("the script exited with {!r}".format(code))
+    for thread in threading.enumerate():
+        if not thread.daemon and hasattr(thread, "tfshim_number"):
+            thread.join()

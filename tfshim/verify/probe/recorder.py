@@ -1,0 +1,165 @@
+"""Records the first steps that each line of the original takes."""
+
+from collections import Counter
+from typing import Any, Callable, Dict, List, Optional, Set
+
+import numpy as np
+
+from tfshim.verify.job import Job, Row
+from tfshim.verify.probe import numbers, randomness, steps
+from tfshim.verify.probe.hooks import Observer
+from tfshim.verify.probe.sites import Site
+from tfshim.verify.probe.steps import Step
+from tfshim.verify.probe.tape import Entry
+from tfshim.verify.probe.variables import Values, Variables
+
+DRAWS = 32
+_INITIAL_NUMBERS = 2000
+
+
+def draw_again(step: Step, inputs: Any, variables: Variables, before: Values) -> Dict[str, List[List[float]]]:
+    """Takes a random step many times from the same variables, and summarises each output."""
+    after = variables.read(step.session)
+    moved = [key for key in before if not np.array_equal(before[key], after[key])]
+    summaries: Dict[str, List[List[float]]] = {}
+    for _ in range(DRAWS):
+        variables.write({key: before[key] for key in moved}, step.session)
+        for path, value in steps.numeric_leaves(step.take(inputs)).items():
+            summaries.setdefault(path, []).append(numbers.summary(value))
+    variables.write({key: after[key] for key in moved}, step.session)
+    return summaries
+
+
+class Recorder(Observer):
+    """Writes an entry for each recorded step, and for each variable when it is first initialized."""
+
+    def __init__(self, job: Job, stop: Callable[[], None]) -> None:
+        super().__init__(job, stop)
+        self._taken: Dict[Site, int] = Counter()
+        self._number = 0
+        self._initialized: Set[int] = set()
+        self._described = 0
+
+    def conclude(self, finished: bool) -> List[Row]:
+        self.tape.append(
+            {"kind": "end", "finished": finished, "steps": self._number, "threads": self.stacks.threads}
+        )
+        return []
+
+    def library_step(self, make: Callable[[], Step], plain: Callable[[], Any]) -> Any:
+        result = plain()
+        if len(self._initialized) < len(self.variables.all) or not self.variables.all:
+            self._note_initializers(make())
+        return result
+
+    def users_step(self, site: Site, make: Callable[[], Step], plain: Callable[[], Any]) -> Any:
+        if self._taken[site] >= self.job.steps:
+            self._number += 1
+            self.note_progress(False)
+            return plain()
+        try:
+            step = make()
+        except (TypeError, ValueError, KeyError):  # The program's own mistake: let TensorFlow say so.
+            return plain()
+        before = self.variables.read(step.session)
+        result = step.take(None)
+        if self._note_initializers(step) and not steps.numeric_leaves(result):
+            return result
+        self._taken[site] += 1
+        self._record(site, step, before, result)
+        self._number += 1
+        self.steps += 1
+        self.note_progress(True)
+        return result
+
+    def _record(self, site: Site, step: Step, before: Values, result: Any) -> None:
+        after, reach = self.variables.read(step.session), step.reach()
+        outputs, fetches = steps.numeric_leaves(result), dict(steps.leaves(step.fetches))
+        called = steps.users_names(self.stacks.walk()[1], [*fetches.values(), *step.fed])
+        first, writes = self._taken[site] == 1, set(reach.writes())
+        draws = (
+            draw_again(step, None, self.variables, before)
+            if first and reach.random and reach.repeatable
+            else {}
+        )
+
+        def output(path: str) -> Entry:
+            # The parts of a sparse result lie one level below their fetch.
+            fetch = fetches.get(path, fetches.get(path.rpartition("[")[0])) if step.session else None
+            random = (
+                any(map(reach.is_random, steps.parts(fetch))) if fetch is not None else bool(reach.random)
+            )
+            name = called.get(id(fetch)) or getattr(fetch, "name", "").rpartition(":")[0] or "result" + path
+            return {
+                "name": name,
+                "value": self.tape.put(outputs[path]),
+                "random": random,
+                "assigns": getattr(fetch, "_parent_op", getattr(fetch, "op", None)) in writes,
+                "draws": draws.get(path),
+            }
+
+        moved = [key for key in after if key not in before or not np.array_equal(before[key], after[key])]
+        self._describe_variables()
+        self.tape.append(
+            {
+                "kind": "step",
+                "number": self._number,
+                "site": site,
+                "feeds": [self._feed(key, value, called) for key, value in step.feeds],
+                "outputs": [[path, output(path)] for path in outputs],
+                "before": self._put(before),
+                "after": self._put(after),
+                "random": [key for key in moved if reach.disturbs(self._op(step, key))],
+            }
+        )
+
+    def _op(self, step: Step, key: int) -> Optional[Any]:
+        return self.variables.all[key].op if step.session else None
+
+    def _feed(self, key: Any, value: np.ndarray, called: Dict[int, str]) -> Entry:
+        spellings = (
+            [key] if isinstance(key, str) else [called.get(id(key), ""), key.op.name.rpartition("/")[2]]
+        )
+        return {"names": spellings, "value": self.tape.put(value)}
+
+    def _put(self, values: Values) -> List[Any]:
+        return [[key, self.tape.put(value)] for key, value in values.items()]
+
+    def _describe_variables(self) -> None:
+        if self._described != len(self.variables.all):
+            self._described = len(self.variables.all)
+            self.tape.append({"kind": "variables", "all": self.variables.described()})
+
+    def _note_initializers(self, step: Step) -> bool:
+        """Whether the step ran nothing but initializers. Notes what each gives, the first time it runs."""
+        if step.session is None:
+            return False
+        reach, everything = step.reach(), self.variables.all
+        keys = [
+            key
+            for key in self.variables.of_graph(step.session.graph)
+            if everything[key].initializer in reach.ops
+        ]
+        for key in set(keys) - self._initialized if not step.fed else ():
+            self._initialized.add(key)
+            self._note_initial_value(key, step.session)
+        only_groups = all(getattr(fetch, "type", None) == "NoOp" for _, fetch in steps.leaves(step.fetches))
+        nothing_else = len(reach.writes()) == len(keys) and not step.fed
+        return nothing_else and (bool(keys) or (only_groups and len(reach.ops) <= 3))
+
+    def _note_initial_value(self, key: int, session: Any) -> None:
+        tensor = self.variables.all[key].initializer.inputs[1]
+        reach = randomness.reach([tensor])
+        if tensor.dtype.name == "string" or not reach.repeatable or any("Var" in op.type for op in reach.ops):
+            return
+        value = np.asarray(session.run(tensor))
+        if not reach.random:
+            self.tape.append({"kind": "initial", "variable": key, "value": self.tape.put(value)})
+            return
+        draws = np.array(
+            [value]
+            + [session.run(tensor) for _ in range(min(200, 1 + _INITIAL_NUMBERS // max(1, value.size)))]
+        )
+        self.tape.append(
+            {"kind": "initial", "variable": key, "mean": float(draws.mean()), "std": float(draws.std())}
+        )

@@ -1,0 +1,256 @@
+"""Takes each recorded step again in the migrated code, from the same variables and inputs, and compares."""
+
+from collections import Counter
+from typing import Any, Callable, Dict, List, NamedTuple, Optional, Set
+
+import numpy as np
+
+from tfshim.verify.job import DIFFERS, NOT_COMPARED, SAME, Job, Row
+from tfshim.verify.probe import matching, numbers, steps, variables
+from tfshim.verify.probe.hooks import Observer
+from tfshim.verify.probe.numbers import Tolerance, Verdict
+from tfshim.verify.probe.recorder import draw_again
+from tfshim.verify.probe.sites import Lines, Site
+from tfshim.verify.probe.steps import Step
+from tfshim.verify.probe.tape import Entry
+from tfshim.verify.probe.variables import Values
+from tfshim.weights.names import is_optimizer_state
+
+
+class _Place(NamedTuple):
+    """The step that a row is about."""
+
+    function: str
+    step: int
+    old: str
+    new: str
+
+
+class Replayer(Observer):
+    """Collects a row for each output and each variable of each step."""
+
+    patience = 3
+
+    def __init__(self, job: Job, stop: Callable[[], None]) -> None:
+        super().__init__(job, stop)
+        entries = self.tape.entries()
+        self._recorded = {entry["number"]: entry for entry in entries if entry["kind"] == "step"}
+        self._initial = {entry["variable"]: entry for entry in entries if entry["kind"] == "initial"}
+        self._old: List[variables.Described] = next(
+            (entry["all"] for entry in reversed(entries) if entry["kind"] == "variables"), []
+        )
+        self._end = next((entry for entry in entries if entry["kind"] == "end"), {})
+        self._sites = matching.Sites(
+            list(self._recorded.values()), Lines(job.other_root, job.root), self.tape
+        )
+        self._tolerance = Tolerance(job.rtol, job.atol)
+        self._pairs: Dict[int, int] = {}
+        self._paired_among = 0
+        self._taken: Dict[Site, int] = Counter()
+        self._covered: Set[int] = set()
+        # While both programs take the same steps in the same order, what happens between steps counts too.
+        self._in_step = not self._end.get("threads")
+        self._last: Optional[Entry] = None
+        self._rows: List[Row] = []
+
+    def users_step(self, site: Site, make: Callable[[], Step], plain: Callable[[], Any]) -> Any:
+        step = None if self._sites.is_spent(site) else make()
+        entry = self._sites.take(site, step) if step else None
+        self.note_progress(entry is not None)
+        if step is None or entry is None:
+            return plain()
+        self._taken[site] += 1
+        old_site = Site.from_json(entry["site"])
+        name = step.name if step.name not in ("run", "lifted") else site.frames[0].function
+        result = self._replay(step, entry, _Place(name, self._taken[site], str(old_site), str(site)))
+        self.steps += 1
+        if not self._end.get("finished") and not any(self._sites.waiting.values()):
+            self.stop()
+        return result
+
+    def conclude(self, finished: bool) -> List[Row]:
+        if finished and self._end.get("finished") and self._end["steps"] - 1 in self._recorded:
+            last = self._recorded[self._end["steps"] - 1]
+            place = _Place("(end of the program)", 1, str(Site.from_json(last["site"])), "")
+            self._compare_between(
+                dict(last, number=last["number"] + 1, before=last["after"]), self._read(None), place
+            )
+        for site, entries in self._sites.waiting.items():
+            missed = [entry for entry in entries if entry["number"] not in self._covered]
+            if site not in self._sites.bound.values() and missed:
+                what = [output["name"] for _, output in missed[0]["outputs"]][:3] or ["its effects"]
+                verdict = Verdict(NOT_COMPARED, None, "no traced function is called in its place")
+                self._add(_Place(site.frames[0].function, 1, str(site), ""), ", ".join(what), verdict)
+        return self._rows
+
+    def _add(self, place: _Place, output: str, verdict: Verdict) -> None:
+        self._rows.append(Row(place.function, output, place.step, *verdict, place.old, place.new))
+
+    def _read(self, session: Any) -> Values:
+        values = self.variables.read(session)
+        if self._paired_among != len(self.variables.all):
+            self._paired_among = len(self.variables.all)
+            self._pairs = variables.pair(self._old, self.variables.described())
+        return values
+
+    def _old_values(self, entry: Entry, moment: str, present: Values) -> Values:
+        """The original's values, by the position of the migrated variable."""
+        keys = dict(entry[moment])
+        return {
+            new: self.tape.get(keys[old])
+            for new, old in self._pairs.items()
+            if old in keys and new in present
+        }
+
+    def _name(self, position: int) -> str:
+        return str(self._old[self._pairs[position]][0])
+
+    def _replay(self, step: Step, entry: Entry, place: _Place) -> Any:
+        inputs = matching.inputs_for(step, entry, self.tape)
+        self._in_step = self._in_step and not inputs.replaced
+        own = self._read(step.session)
+        self._compare_initial(own, place)
+        self._compare_between(entry, own, place)
+        before = self._old_values(entry, "before", own)
+        before = {key: value for key, value in before.items() if value.shape == own[key].shape}
+        self.variables.write({k: v for k, v in before.items() if not np.array_equal(v, own[k])}, step.session)
+        values = inputs.values if inputs.replaced else None
+        result = step.take(values)
+        first_row = len(self._rows)
+        known = set(own)
+        after = self._read(step.session)
+        result = self._compare_outputs(step, entry, values, {**own, **before}, result, place)
+        self._compare_updates(entry, {**own, **before}, after, place)
+        if not inputs.certain or any(
+            key in self._pairs and self._is_weight(key) for key in set(after) - known
+        ):
+            why = (
+                "its inputs could not be paired" if not inputs.certain else "the step made its own variables"
+            )
+            self._rows[first_row:] = [
+                row._replace(status=NOT_COMPARED, largest=None, detail=why) if row.status == DIFFERS else row
+                for row in self._rows[first_row:]
+            ]
+        # Both programs go on from the original's state, so that one difference is reported once.
+        settled = self._old_values(entry, "after", after)
+        self.variables.write({k: v for k, v in settled.items() if v.shape == after[k].shape}, step.session)
+        self._last = entry
+        return result
+
+    def _is_weight(self, position: int) -> bool:
+        return not is_optimizer_state(self._name(position))
+
+    def _compare_initial(self, own: Values, place: _Place) -> None:
+        for new, old in self._pairs.items():
+            if old not in self._initial or new not in self.variables.initial or not self._is_weight(new):
+                continue
+            initial, value = self._initial.pop(old), self.variables.initial[new]
+            if "value" in initial:
+                verdict = self._tolerance.outputs(self.tape.get(initial["value"]), value)
+            else:
+                verdict = numbers.drawn_from(initial["mean"], initial["std"], value)
+            # Random values that pass are replaced by the original's, as the command promises.
+            if verdict.status != NOT_COMPARED:
+                self._add(_Place("(initial values)", 1, "", ""), "variable " + self._name(new), verdict)
+
+    def _compare_between(self, entry: Entry, own: Values, place: _Place) -> None:
+        """Checks the original's steps that became plain eager statements, by what they did to variables."""
+        last = self._last
+        between = (
+            [self._recorded.get(n) for n in range(last["number"] + 1, entry["number"])] if last else [None]
+        )
+        chain = [each for each in (last, *between, entry) if each is not None]
+        if last is not None and last["number"] >= entry["number"]:
+            self._in_step = False
+        if not self._in_step or None in between:
+            return
+        if any(Site.from_json(each["site"]) in self._sites.bound.values() for each in chain[1:-1]):
+            self._in_step = False
+            return
+        # What a Saver or Keras changed between steps, or a random op in them, proves nothing.
+        exempt = {key for each in chain[1:-1] for key in each["random"]}
+        for earlier, later in zip(chain, chain[1:]):
+            exempt.update(
+                key for key, _ in set(map(tuple, later["before"])) - set(map(tuple, earlier["after"]))
+            )
+        start = self._old_values(chain[0], "after", own)
+        effects = [each for each in chain[1:-1] if each["before"] != each["after"]]
+        if effects:
+            place = place._replace(function="(between steps)", old=str(Site.from_json(effects[0]["site"])))
+        for key, value in self._old_values(entry, "before", own).items():
+            if key not in start or self._pairs[key] in exempt or not self._is_weight(key):
+                continue
+            if not (np.array_equal(start[key], value) and np.array_equal(value, own[key])):
+                self._add(
+                    place,
+                    "variable " + self._name(key),
+                    self._tolerance.updates(start[key], value, own[key]),
+                )
+                self._covered.update(each["number"] for each in effects)
+
+    def _compare_outputs(
+        self, step: Step, entry: Entry, inputs: Any, before: Values, result: Any, place: _Place
+    ) -> Any:
+        """Returns the result with the original's values in it, so that the program takes the same turns."""
+        recorded = dict(entry["outputs"])
+        old = {path: self.tape.get(output["value"]) for path, output in recorded.items()}
+        new = steps.numeric_leaves(result)
+        sampled = any(output["random"] and output["draws"] for output in recorded.values())
+        draws = draw_again(step, inputs, self.variables, before) if sampled else {}
+        pairs = matching.pair_outputs(old, new)
+        for old_path, path in pairs:
+            output = recorded[old_path]
+            if not output["random"] or old[old_path].ndim != new[path].ndim:
+                verdict = self._tolerance.outputs(old[old_path], new[path])
+            elif output["draws"] and path in draws:
+                verdict = numbers.same_distribution(output["draws"], draws[path])
+            else:
+                verdict = numbers.RANDOM
+            # An assignment's value is compared as its variable.
+            if verdict.status == DIFFERS or not output["assigns"]:
+                self._add(place, output["name"], verdict)
+        for path in set(old) - {old_path for old_path, _ in pairs}:
+            if not recorded[path]["assigns"]:
+                self._add(
+                    place, recorded[path]["name"], Verdict(NOT_COMPARED, None, "it is no longer returned")
+                )
+        alike = {path: old[old_path] for old_path, path in pairs if old[old_path].shape == new[path].shape}
+        return steps.with_leaves(result, alike)
+
+    def _compare_updates(self, entry: Entry, before: Values, after: Values, place: _Place) -> None:
+        old_after = self._old_values(entry, "after", after)
+        for key, value in old_after.items():
+            start = before.get(key, value)
+            if not self._is_weight(key) or (
+                np.array_equal(start, value) and np.array_equal(value, after[key])
+            ):
+                continue
+            verdict = numbers.RANDOM
+            if self._pairs[key] not in entry["random"]:
+                verdict = self._tolerance.updates(start, value, after[key])
+            elif np.array_equal(start, after[key]) and value.size > 1:
+                verdict = Verdict(DIFFERS, None, "the step changed it, and now does not")
+            if verdict.status == DIFFERS and value.shape == after[key].shape:
+                verdict = self._without_noise(key, start, old_after, after) or verdict
+            self._add(place, "variable " + self._name(key), verdict)
+        changed = {key for key, _ in set(map(tuple, entry["after"])) - set(map(tuple, entry["before"]))}
+        for old in sorted(changed - set(self._pairs.values())):
+            if not is_optimizer_state(self._old[old][0]):
+                verdict = Verdict(NOT_COMPARED, None, "the migrated code has no variable of this name")
+                self._add(place, "variable " + self._old[old][0], verdict)
+
+    def _without_noise(self, key: int, start: np.ndarray, old: Values, new: Values) -> Optional[Verdict]:
+        """Adam makes a full step of a gradient that is only rounding error, as before batch norm."""
+        moments = {self._name(other): other for other in old if self._name(other).endswith("/Adam")}
+        slot = next(
+            (other for name, other in moments.items() if name.endswith(self._name(key) + "/Adam")), None
+        )
+        if slot is None:
+            return None
+        rounding = 1e-5 * max(numbers.magnitude(old[other]) for other in moments.values())
+        gap = np.abs(old[slot] - new[slot])
+        noise = (gap <= rounding) & (gap > 1e-3 * np.abs(old[slot]))
+        verdict = self._tolerance.updates(start, old[key], np.where(noise, old[key], new[key]))
+        return (
+            Verdict(NOT_COMPARED, None, "its gradient is rounding error") if verdict.status == SAME else None
+        )

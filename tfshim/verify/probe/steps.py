@@ -1,0 +1,172 @@
+"""A step: one `Session.run`, or one call of the function that replaced it."""
+
+import sys
+from typing import Any, Callable, Dict, Iterator, List, NamedTuple, Optional, Sequence, Tuple
+
+import numpy as np
+import tensorflow as tf
+
+from tfshim.verify.probe import randomness
+from tfshim.verify.probe.tape import is_numeric
+
+
+class Step(NamedTuple):
+    """A step that is about to be taken."""
+
+    name: str
+    #: The numeric inputs, in the dtype that the step will see, each with its symbolic tensor or its name.
+    feeds: List[Tuple[Any, np.ndarray]]
+    #: Takes the step with other values for `feeds`, or with its own if given None.
+    take: Callable[[Optional[Sequence[np.ndarray]]], Any]
+    #: The symbolic fetches in the structure of the result, if known, and the fed tensors.
+    fetches: Any
+    fed: List[Any]
+    session: Any = None
+
+    def reach(self) -> randomness.Reach:
+        return randomness.reach(_elements(self.fetches), self.fed)
+
+
+def leaves(structure: Any, path: str = "") -> Iterator[Tuple[str, Any]]:
+    """The values in nested lists, tuples and dicts, each with its path."""
+    if isinstance(structure, dict):
+        for key in sorted(structure, key=str):
+            yield from leaves(structure[key], "{}[{!r}]".format(path, key))
+    elif isinstance(structure, (list, tuple)):
+        for index, item in enumerate(structure):
+            yield from leaves(item, "{}[{}]".format(path, index))
+    else:
+        yield path, structure
+
+
+def numeric_leaves(result: Any) -> Dict[str, np.ndarray]:
+    """A result's numbers by path. Eager tensors count, since a `tf.function` returns them."""
+    values = ((path, leaf.numpy() if hasattr(leaf, "numpy") else leaf) for path, leaf in leaves(result))
+    return {path: np.array(value) for path, value in values if is_numeric(value)}
+
+
+def with_leaves(result: Any, values: Dict[str, np.ndarray], path: str = "") -> Any:
+    """`result` with other numbers at the given paths."""
+    if isinstance(result, dict):
+        return type(result)(
+            (key, with_leaves(item, values, "{}[{!r}]".format(path, key))) for key, item in result.items()
+        )
+    if isinstance(result, (list, tuple)):
+        items = [with_leaves(item, values, "{}[{}]".format(path, index)) for index, item in enumerate(result)]
+        return type(result)(*items) if hasattr(result, "_fields") else type(result)(items)
+    if path not in values:
+        return result
+    return tf.constant(values[path]) if hasattr(result, "numpy") else values[path][()]
+
+
+def parts(fetch: Any) -> List[Any]:
+    """The tensors or the op behind one fetch."""
+    if isinstance(fetch, (tf.IndexedSlices, tf.SparseTensor)):
+        return [fetch.values, fetch.indices]
+    return [fetch._as_graph_element() if hasattr(fetch, "_as_graph_element") else fetch]
+
+
+def _elements(fetches: Any) -> List[Any]:
+    return [part for _, fetch in leaves(fetches) if fetch is not None for part in parts(fetch)]
+
+
+def of_session(run: Callable[..., Any], session: Any, fetches: Any, feed_dict: Any) -> Step:
+    """`run(feed_dict)` takes the step."""
+    feeds, others = [], {}
+    for key, value in _flat_feeds(feed_dict or {}):
+        tensor = None if isinstance(key, tf.SparseTensor) else session.graph.as_graph_element(key)
+        if tensor is not None and tensor.dtype.base_dtype != tf.string:
+            feeds.append((tensor, np.array(value, tensor.dtype.as_numpy_dtype)))
+        else:
+            others[key] = value
+    tensors = [tensor for tensor, _ in feeds]
+
+    def take(values: Optional[Sequence[np.ndarray]]) -> Any:
+        return run(feed_dict if values is None else {**others, **dict(zip(tensors, values))})
+
+    by_name = lambda fetch: session.graph.as_graph_element(fetch) if isinstance(fetch, str) else fetch  # noqa: E731
+    return Step("run", feeds, take, tf.nest.map_structure(by_name, fetches), tensors, session)
+
+
+def _flat_feeds(feeds: Dict[Any, Any]) -> Iterator[Tuple[Any, Any]]:
+    for key, value in feeds.items():
+        if isinstance(key, tuple):
+            yield from _flat_feeds(dict(zip(key, value)))
+        else:
+            yield key, value
+
+
+def of_keras_function(call: Callable[..., Any], function: Any, inputs: Any) -> Step:
+    """A call of what `K.function` returned in graph mode."""
+    given = list(zip(function.inputs, tf.nest.flatten_up_to(function.inputs, list(inputs))))
+    feeds = [(tensor, np.array(value, tensor.dtype.as_numpy_dtype)) for tensor, value in given]
+    session = sys.modules[type(function).__module__].get_session()
+
+    def take(values: Optional[Sequence[np.ndarray]]) -> Any:
+        return call(function, inputs if values is None else list(values))
+
+    return Step("run", feeds, take, [*function.outputs, function.updates_op], function.inputs, session)
+
+
+def of_traced(call: Callable[..., Any], traced: Any, args: Sequence[Any], kwargs: Dict[str, Any]) -> Step:
+    """A call of a function that `tfshim.eager` traced."""
+    given = {**dict(zip(traced.specs, args)), **kwargs}
+    numeric = [name for name, spec in traced.specs.items() if name in given and spec.dtype != tf.string]
+    feeds = [(name, np.array(given[name], traced.specs[name].dtype.as_numpy_dtype)) for name in numeric]
+
+    def take(values: Optional[Sequence[np.ndarray]]) -> Any:
+        return (
+            call(traced, *args, **kwargs)
+            if values is None
+            else call(traced, **{**given, **dict(zip(numeric, values))})
+        )
+
+    return Step(traced.__name__, feeds, take, traced.concrete.graph.get_operations(), [])
+
+
+def of_function(call: Callable[..., Any], function: Any, args: Sequence[Any], kwargs: Dict[str, Any]) -> Step:
+    """A call of a `tf.function`, as in code that was migrated by hand."""
+    given: Dict[Any, Any] = dict([*enumerate(args), *kwargs.items()])
+    feeds = numeric_leaves(given)
+
+    def take(values: Optional[Sequence[np.ndarray]]) -> Any:
+        now = given if values is None else with_leaves(given, dict(zip(feeds, values)))
+        return call(
+            function, *(now[index] for index in range(len(args))), **{key: now[key] for key in kwargs}
+        )
+
+    name = getattr(function.python_function, "__name__", "function")
+    return Step(name, [(path.strip("[']"), value) for path, value in feeds.items()], take, [], [])
+
+
+def users_names(frames: Sequence[Any], wanted: Sequence[Any]) -> Dict[int, str]:
+    """What the user's code calls each tensor, by its id: a variable, or an attribute of one."""
+    ids = set(map(id, wanted))
+    found: Dict[int, str] = {}
+    level = [
+        item
+        for frame in frames
+        for scope in (frame.f_locals, frame.f_globals)
+        for item in list(scope.items())
+    ]
+    modules = {frame.f_globals.get("__name__") for frame in frames}
+    for _ in range(3):
+        for name, value in level:
+            if id(value) in ids:
+                found.setdefault(id(value), str(name))
+        owners = [value for _, value in level if _is_users_object(value, modules)]
+        level = [item for owner in owners for item in list(vars(owner).items())]
+    return found
+
+
+def _is_users_object(value: Any, modules: Any) -> bool:
+    module = type(value).__module__
+    library = module.partition(".")[0] in (
+        "builtins",
+        "tensorflow",
+        "tensorflow_core",
+        "numpy",
+        "keras",
+        "tf_keras",
+    )
+    return (module in modules or not library) and hasattr(value, "__dict__")

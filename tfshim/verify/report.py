@@ -1,0 +1,92 @@
+"""Sums up the probe's rows: one line for each output, and the first divergence."""
+
+import math
+from pathlib import Path
+from typing import Any, Dict, List, NamedTuple, Optional, Tuple
+
+from tfshim.verify.job import DIFFERS, NOT_COMPARED, SAME, VERSION, Outcome, Row
+
+NOTHING = "nothing compared"
+STATUSES = (SAME, NOT_COMPARED, DIFFERS)
+
+
+class Line(NamedTuple):
+    """One output of one function, over all its steps."""
+
+    function: str
+    old: str
+    new: str
+    output: str
+    steps: int
+    status: str
+    largest: Optional[float]
+    detail: str
+
+
+class Report(NamedTuple):
+    status: str
+    lines: List[Line]
+    first: Optional[Row]
+    #: The text of the first divergence's line, in the original and in the migrated code.
+    sources: Tuple[str, str]
+    notes: List[str]
+
+    def as_json(self) -> Dict[str, Any]:
+        first = self.first and dict(
+            _finite(self.first._asdict()), old_source=self.sources[0], new_source=self.sources[1]
+        )
+        outputs = [_finite(line._asdict()) for line in self.lines]
+        return {
+            "version": VERSION,
+            "status": self.status,
+            "outputs": outputs,
+            "first_divergence": first,
+            "notes": self.notes,
+        }
+
+
+def _finite(fields: Dict[str, Any]) -> Dict[str, Any]:
+    """JSON has no infinity."""
+    return dict(fields, largest=None if fields["largest"] == math.inf else fields["largest"])
+
+
+def summarise(recorded: Outcome, replayed: Optional[Outcome], old_root: Path, new_root: Path) -> Report:
+    rows = replayed.rows if replayed else []
+    groups: Dict[Tuple[str, str, str, str], List[Row]] = {}
+    for row in rows:
+        groups.setdefault((row.function, row.old, row.new, row.output), []).append(row)
+    lines = [_line(key, group) for key, group in groups.items()]
+    first = next((row for row in rows if row.status == DIFFERS), None)
+    broke = replayed is not None and replayed.ending == "failed"
+    if first or broke:
+        status = DIFFERS
+    else:
+        status = SAME if any(row.status == SAME and row.old for row in rows) else NOTHING
+    sources = (_source(old_root, first.old), _source(new_root, first.new)) if first else ("", "")
+    return Report(status, lines, first, sources, _notes(recorded, replayed))
+
+
+def _line(key: Tuple[str, str, str, str], rows: List[Row]) -> Line:
+    worst = max(rows, key=lambda row: STATUSES.index(row.status))
+    measured = [row.largest for row in rows if row.largest is not None]
+    return Line(*key, len(rows), worst.status, max(measured) if measured else None, worst.detail)
+
+
+def _notes(recorded: Outcome, replayed: Optional[Outcome]) -> List[str]:
+    notes = []
+    for side, outcome in (("original", recorded), ("migrated code", replayed)):
+        if outcome is not None and outcome.ending == "failed":
+            notes.append("The {} failed: {}".format(side, outcome.error))
+        elif outcome is not None and outcome.ending == "timeout":
+            notes.append("The {} was stopped at the time limit (--timeout).".format(side))
+    if not recorded.steps and recorded.ending != "failed":
+        notes.append("The original ran no session in its own code, and built no custom RLlib model.")
+    return notes
+
+
+def _source(root: Path, place: str) -> str:
+    file, _, line = place.rpartition(":")
+    try:
+        return (root / file).read_text("utf-8", "replace").split("\n")[int(line) - 1].strip()
+    except (OSError, ValueError, IndexError):
+        return ""
