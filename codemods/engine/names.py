@@ -84,7 +84,8 @@ def as_dotted(found: Meaning) -> str | None:
 def possible_libraries(module: Module) -> set[str]:
     """The names that some import or alias binds. Most names are neither, and need no closer look."""
     found = {bound_name(alias) for alias in module.nodes(ast.alias)}
-    for statement in (*module.nodes(ast.Assign), *module.nodes(ast.AnnAssign)):
+    assignments: list[ast.Assign | ast.AnnAssign] = [*module.nodes(ast.Assign), *module.nodes(ast.AnnAssign)]
+    for statement in assignments:
         if (
             isinstance(statement.value, ast.Name | ast.Attribute)
             or "try_import" in module.lines[statement.lineno - 1]

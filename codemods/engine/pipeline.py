@@ -122,7 +122,8 @@ def _round(
         # No text changes until every rule has looked: they read each other's modules.
         return [module for module in share if found[module] and fix(ledger, module, found[module], last)]
 
-    return cores.shared(ledger, work, modules) if rules else work(modules)
+    # The first phase surveys the project as the user wrote it, and what a fork learns is lost.
+    return cores.shared(ledger, work, modules) if rules and phase is not Phase.NORMALISE else work(modules)
 
 
 def _project_findings(ledger: Ledger, phase: Phase, modules: list[Module]) -> dict[Module, list[Found]]:
