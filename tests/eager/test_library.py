@@ -17,6 +17,7 @@ WAYS = [
     ("tf29-ray113", "function"),
     ("tf215-ray29", "eager"),
     ("latest", "trace"),
+    ("latest", "fallback"),
 ]
 
 

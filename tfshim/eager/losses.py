@@ -6,24 +6,23 @@ from typing import Any, Callable, List, Optional
 
 import tensorflow as tf
 
-from tfshim.eager import store
-from tfshim.eager.collecting import in_store
+from tfshim.eager.scopes import is_building, keeper
 
 _v1 = tf.compat.v1.losses
 _KEYS = tf.compat.v1.GraphKeys
 
 
 def add_loss(loss: Any, loss_collection: Any = _KEYS.LOSSES) -> None:
-    if loss_collection and in_store():
-        store.add_to_collection(loss_collection, loss)
+    if loss_collection and is_building():
+        keeper().add_to_collection(loss_collection, loss)
 
 
 def get_losses(scope: Optional[str] = None, loss_collection: Any = _KEYS.LOSSES) -> List[Any]:
-    return store.get_collection(loss_collection, scope)
+    return keeper().get_collection(loss_collection, scope)
 
 
 def get_regularization_losses(scope: Optional[str] = None) -> List[Any]:
-    return store.get_collection(_KEYS.REGULARIZATION_LOSSES, scope)
+    return keeper().get_collection(_KEYS.REGULARIZATION_LOSSES, scope)
 
 
 def get_regularization_loss(scope: Optional[str] = None, name: str = "total_regularization_loss") -> Any:

@@ -6,9 +6,8 @@ from typing import Any, Iterator, Optional, Sequence
 
 import tensorflow as tf
 
-from tfshim.eager import store
-from tfshim.eager.collecting import in_store
 from tfshim.eager.event_file import FileWriter
+from tfshim.eager.scopes import is_building, keeper
 
 __all__ = ["FileWriter", "histogram", "image", "merge", "merge_all", "scalar", "summarize_activation", "text"]
 
@@ -51,7 +50,7 @@ def merge(inputs: Sequence[Any], collections: Any = None, name: Optional[str] = 
 
 def merge_all(key: Any = _SUMMARIES, scope: Optional[str] = None, name: Optional[str] = None) -> Any:
     """Every summary of the current store so far, as one. None if there is none."""
-    summaries = store.get_collection(key, scope)
+    summaries = keeper().get_collection(key, scope)
     return merge(summaries) if summaries else None
 
 
@@ -73,10 +72,10 @@ def summarize_activation(op: Any) -> Any:
 def _tag(name: str, family: Optional[str]) -> Iterator[Any]:
     """In a store the tag is the name scope that `name` opens, numbered if it is taken. Else it is `name`."""
     prefix = "" if family is None else _clean(family) + "/"
-    if not in_store():
+    if not is_building():
         yield prefix * 2 + _clean(name).rstrip("/"), None
         return
-    with store.name_scope(prefix + _clean(name)) as label:
+    with keeper().name_scope(prefix + _clean(name)) as label:
         yield prefix + label.rstrip("/"), label
 
 
@@ -85,6 +84,6 @@ def _clean(name: str) -> str:
 
 
 def _collected(summary: Any, collections: Any) -> Any:
-    if in_store():
-        store.add_to_collections([_SUMMARIES] if collections is None else collections, summary)
+    if is_building():
+        keeper().add_to_collections([_SUMMARIES] if collections is None else collections, summary)
     return summary

@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfshim.eager import by_name, store
-from tfshim.eager.collecting import in_store
+from tfshim.eager.scopes import is_building, keeper
 
 _KEYS = tf.compat.v1.GraphKeys
 
@@ -149,12 +149,12 @@ class Layer:
 
     def _choose_scope(self, scope: Any) -> None:
         if self._shared is None:
-            self._shared = scope is not None or in_store()
+            self._shared = scope is not None or is_building()
         self._store = store.current() if self._shared else store.Store()
         self._pass = self._store.this_pass
         # Under `reuse` the default name gets no number, which is how the first layer is found again.
         with self._store.as_default():
-            with store.variable_scope(scope or (self.name if self._reuse else None), self.name) as chosen:
+            with keeper().variable_scope(scope or (self.name if self._reuse else None), self.name) as chosen:
                 self._scope = chosen
 
     @contextlib.contextmanager
@@ -167,8 +167,8 @@ class Layer:
             if self._pass is not self._store.this_pass:
                 self._join_pass(self._store.this_pass)
             reuse = self.built or self._reuse
-            with store.variable_scope(self._scope, reuse=reuse, auxiliary_name_scope=False) as opened:
-                with store.name_scope(opened.original_name_scope):
+            with keeper().variable_scope(self._scope, reuse=reuse, auxiliary_name_scope=False) as opened:
+                with keeper().name_scope(opened.original_name_scope):
                     yield opened
 
     def _join_pass(self, new_pass: Any) -> None:
@@ -176,7 +176,7 @@ class Layer:
         self._pass = new_pass
         opened = new_pass.position.times_opened
         opened[self._scope.name] = opened.get(self._scope.name, 0) + 1
-        with store.variable_scope(self._scope, reuse=store.AUTO_REUSE, auxiliary_name_scope=False):
+        with keeper().variable_scope(self._scope, reuse=store.AUTO_REUSE, auxiliary_name_scope=False):
             for weight in self._weights:
                 _get_variable(weight.request, weight.regularizer)
 
@@ -206,17 +206,17 @@ def as_function(layer_class: type, name: str) -> Callable[..., Any]:
 
 def _get_variable(request: Dict[str, Any], regularizer: Any) -> Any:
     """A layer's penalty comes on top of its scope's, and only from the layer that made the variable."""
-    earlier = store.global_variables() if regularizer else []
-    variable = store.get_variable(**request)
+    earlier = keeper().global_variables() if regularizer else []
+    variable = keeper().get_variable(**request)
     if regularizer and not any(variable is other for other in earlier):
-        with store.name_scope(f"{store.get_variable_scope().full_name(request['name'])}/Regularizer/"):
+        with keeper().name_scope(f"{keeper().get_variable_scope().name}/{request['name']}/Regularizer/"):
             _add_penalty(regularizer(variable))
     return variable
 
 
 def _add_penalty(penalty: Any) -> None:
     if penalty is not None:
-        store.add_to_collection(_KEYS.REGULARIZATION_LOSSES, penalty)
+        keeper().add_to_collection(_KEYS.REGULARIZATION_LOSSES, penalty)
 
 
 def _as_tensor(value: Any) -> Any:

@@ -4,9 +4,9 @@ from typing import Any, Callable, List, NamedTuple, Optional, Sequence, Tuple
 
 import tensorflow as tf
 
-from tfshim.eager import store
 from tfshim.eager.arguments import ONES, ZEROS, channels_last, choose, known_size, refuse
 from tfshim.eager.layers.base import Layer
+from tfshim.eager.scopes import add_update
 
 
 class Norm(NamedTuple):
@@ -148,7 +148,7 @@ class BatchNormalization(Layer):
         outputs, updates = self._norm.apply(inputs, training)
         self._updates = updates if self.trainable else []
         for update in self._updates if self._shared else []:
-            store.add_update(update)
+            add_update(update)
         return outputs
 
     def update(self) -> None:

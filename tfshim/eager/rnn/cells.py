@@ -4,9 +4,10 @@ from typing import Any, Callable, List, NamedTuple, Optional, Tuple
 
 import tensorflow as tf
 
-from tfshim.eager import by_name, store
+from tfshim.eager import by_name
 from tfshim.eager.arguments import ONES, ZEROS, known_size, refuse
 from tfshim.eager.layers import Layer
+from tfshim.eager.scopes import keeper
 
 
 class LSTMStateTuple(NamedTuple):
@@ -30,8 +31,8 @@ class RNNCell(Layer):
         self._seen: List[Any] = []
 
     def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Any:  # type: ignore[override]
-        outer = store.get_variable_scope() if scope is None else scope
-        with store.variable_scope(outer, custom_getter=self._remember) as opened:
+        outer = keeper().get_variable_scope() if scope is None else scope
+        with keeper().variable_scope(outer, custom_getter=self._remember) as opened:
             return super().__call__(inputs, state, scope=None if scope is None else opened)
 
     def zero_state(self, batch_size: Any, dtype: Any) -> Any:

@@ -5,8 +5,8 @@ from typing import Any, List, Optional, Sequence, Tuple
 
 import tensorflow as tf
 
-from tfshim.eager import store
 from tfshim.eager.arguments import sizes
+from tfshim.eager.scopes import keeper
 
 _each = tf.nest.map_structure
 
@@ -30,16 +30,16 @@ def dynamic_rnn(
     # The steps that no sequence reaches are not run.
     needed = steps if lengths is None else tf.minimum(steps, tf.maximum(1, tf.reduce_max(lengths)))
 
-    with store.variable_scope(scope or "rnn") as opened:
+    with keeper().variable_scope(scope or "rnn") as opened:
         state = _initial_state(cell, initial_state, batch_size, dtype)
         # One step outside the loop, whose result is unused, makes the variables and collects their losses.
-        with store.variable_scope(opened, auxiliary_name_scope=False):
+        with keeper().variable_scope(opened, auxiliary_name_scope=False):
             sample, next_state = cell(_each(lambda x: tf.zeros(sizes(x)[1:], x.dtype), inputs), state)
         readers = _each(lambda x: _array(x.dtype, steps, x.shape[1:]).unstack(x), inputs)
 
         def step(time: Any, written: List[Any], flat_state: List[Any]) -> Any:
             before = tf.nest.pack_sequence_as(state, flat_state)
-            with store.variable_scope(opened, reuse=True, auxiliary_name_scope=False):
+            with keeper().variable_scope(opened, reuse=True, auxiliary_name_scope=False):
                 output, after = _step(cell, _each(lambda x: x.read(time), readers), before, time, lengths)
             written = _each(lambda array, value: array.write(time, value), written, tf.nest.flatten(output))
             return time + 1, written, _each(_shaped_like, tf.nest.flatten(after), flat_state)
@@ -81,7 +81,7 @@ def static_rnn(
         raise TypeError("static_rnn needs a list with an input for each step.")
     lengths = None if sequence_length is None else tf.cast(sequence_length, tf.int32)
     outputs = []
-    with store.variable_scope(scope or "rnn") as opened:
+    with keeper().variable_scope(scope or "rnn") as opened:
         batch_size = sizes(tf.convert_to_tensor(tf.nest.flatten(inputs)[0]))[0]
         state = _initial_state(cell, initial_state, batch_size, dtype)
         for time, step_inputs in enumerate(inputs):
@@ -107,7 +107,7 @@ def bidirectional_dynamic_rnn(
     """The pair of outputs and the pair of last states: forward, then backward."""
 
     def run(name: str, cell: Any, sequences: Any, state: Any) -> Tuple[Any, Any]:
-        with store.variable_scope(name) as opened:
+        with keeper().variable_scope(name) as opened:
             return dynamic_rnn(
                 cell,
                 sequences,
@@ -123,7 +123,7 @@ def bidirectional_dynamic_rnn(
     def reverse(sequences: Any) -> Any:
         return _each(lambda x: _reversed(x, sequence_length, 0 if time_major else 1), sequences)
 
-    with store.variable_scope(scope or "bidirectional_rnn"):
+    with keeper().variable_scope(scope or "bidirectional_rnn"):
         forward, forward_state = run("fw", cell_fw, inputs, initial_state_fw)
         backward, backward_state = run("bw", cell_bw, reverse(inputs), initial_state_bw)
     return (forward, reverse(backward)), (forward_state, backward_state)
@@ -142,7 +142,7 @@ def static_bidirectional_rnn(
     """The outputs of both directions side by side, then the last state of each."""
 
     def run(name: str, cell: Any, steps: Sequence[Any], state: Any) -> Tuple[List[Any], Any]:
-        with store.variable_scope(name) as opened:
+        with keeper().variable_scope(name) as opened:
             return static_rnn(cell, steps, state, dtype, sequence_length, opened)
 
     def reverse(steps: Sequence[Any]) -> List[Any]:
@@ -151,7 +151,7 @@ def static_bidirectional_rnn(
         joined = _each(lambda *parts: _reversed(tf.stack(parts), sequence_length, 0), *steps)
         return [_each(operator.itemgetter(time), joined) for time in range(len(steps))]
 
-    with store.variable_scope(scope or "bidirectional_rnn"):
+    with keeper().variable_scope(scope or "bidirectional_rnn"):
         forward, forward_state = run("fw", cell_fw, inputs, initial_state_fw)
         backward, backward_state = run("bw", cell_bw, reverse(inputs), initial_state_bw)
     outputs = _each(lambda a, b: tf.concat([a, b], 1), forward, reverse(backward))

@@ -5,10 +5,10 @@ from typing import Any, List, Optional, Sequence
 
 import tensorflow as tf
 
-from tfshim.eager import store
 from tfshim.eager.arguments import refuse
 from tfshim.eager.layers import Layer
 from tfshim.eager.rnn.cells import LSTMStateTuple, RNNCell
+from tfshim.eager.scopes import keeper
 
 
 class MultiRNNCell(RNNCell):
@@ -34,7 +34,7 @@ class MultiRNNCell(RNNCell):
             state = tf.split(state, [cell.state_size for cell in self._cells], axis=1)
         states = []
         for number, cell in enumerate(self._cells):
-            with store.variable_scope(f"cell_{number}"):
+            with keeper().variable_scope(f"cell_{number}"):
                 inputs, new_state = cell(inputs, state[number])
             states.append(new_state)
         return inputs, tuple(states) if self._state_is_tuple else tf.concat(states, 1)

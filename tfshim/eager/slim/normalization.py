@@ -4,9 +4,10 @@ from typing import Any, Optional
 
 import tensorflow as tf
 
-from tfshim.eager import layers, store
+from tfshim.eager import layers
 from tfshim.eager.arguments import ONES, ZEROS, known_size, refuse
 from tfshim.eager.layers.normalization import Norm
+from tfshim.eager.scopes import add_update, keeper
 from tfshim.eager.slim.argument_scope import add_arg_scope
 from tfshim.eager.slim.outputs import finish, layout
 from tfshim.eager.slim.variables import collect, model_getter, model_variable
@@ -58,7 +59,9 @@ def batch_norm(
 
     # slim handed the usual case to tf.layers, which orders the variables differently and can be frozen.
     if updates_collections == _UPDATE_OPS and not (fused and rank == 2):
-        with store.variable_scope(scope, "BatchNorm", reuse=reuse, custom_getter=model_getter({})) as opened:
+        with keeper().variable_scope(
+            scope, "BatchNorm", reuse=reuse, custom_getter=model_getter({})
+        ) as opened:
             options = {f"{name}_initializer": value for name, value in initializers.items()}
             options.update({f"{name}_regularizer": value for name, value in regularizers.items()})
             options.update(fused=fused, trainable=trainable, _scope=opened, _reuse=reuse)
@@ -68,7 +71,7 @@ def batch_norm(
             collect(variables_collections, **{name: getattr(layer, name) for name in names})
             return finish(outputs, activation_fn, outputs_collections)
 
-    with store.variable_scope(scope, "BatchNorm", reuse=reuse):
+    with keeper().variable_scope(scope, "BatchNorm", reuse=reuse):
         wanted = {"beta": center, "gamma": scale, "moving_mean": True, "moving_variance": True}
         variables = dict.fromkeys(wanted)
         for name in filter(wanted.__getitem__, wanted):
@@ -92,7 +95,7 @@ def _schedule(updates: Any, collections: Any, outputs: Any) -> Any:
             return tf.identity(outputs)
     for key in [collections] if isinstance(collections, str) else collections:
         for update in updates:
-            store.add_update(update, key)
+            add_update(update, key)
     return outputs
 
 
@@ -113,7 +116,7 @@ def layer_norm(
     """Normalizes over every axis but the batch, where Keras's takes only the last."""
     inputs = tf.convert_to_tensor(inputs)
     axes = range(len(inputs.shape))
-    with store.variable_scope(scope, "LayerNorm", reuse=reuse):
+    with keeper().variable_scope(scope, "LayerNorm", reuse=reuse):
         shape = [known_size(inputs.shape, axis, "layer_norm") for axis in axes[begin_params_axis:]]
         options = {"shape": shape, "dtype": inputs.dtype, "trainable": trainable}
         beta = model_variable("beta", initializer=ZEROS, **options) if center else None

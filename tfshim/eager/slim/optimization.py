@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from tfshim.eager import store, summary
 from tfshim.eager.arguments import refuse
+from tfshim.eager.scopes import is_symbolic, keeper
 
 _train = tf.compat.v1.train
 _OPTIMIZERS = {
@@ -40,22 +41,23 @@ def optimize_loss(
 ) -> Any:
     """The loss, as a tensor that runs the pending updates and takes one training step when it is fetched."""
     refuse("optimize_loss", gradient_noise_scale=gradient_noise_scale)
-    if not store.is_tracing():
+    if not is_symbolic():
         raise RuntimeError(
-            "optimize_loss differentiates a finished loss, which only works under store.trace."
+            "optimize_loss differentiates a finished loss, which needs store.trace or a graph."
         )
     summaries = _SUMMARIES[:3] if summaries is None else summaries
     if not set(summaries) <= set(_SUMMARIES):
         raise ValueError(f"`summaries` may only hold {', '.join(_SUMMARIES)}, not {summaries}.")
-    global_step = store.get_global_step() if global_step is None else global_step
+    if global_step is None:
+        global_step = store.get_global_step() if store.is_tracing() else _train.get_global_step()
 
-    with store.variable_scope(name, "OptimizeLoss"):
+    with keeper().variable_scope(name, "OptimizeLoss"):
         if update_ops is None:
-            update_ops = store.get_collection(tf.compat.v1.GraphKeys.UPDATE_OPS)
+            update_ops = keeper().get_collection(tf.compat.v1.GraphKeys.UPDATE_OPS)
         loss = _after(update_ops, loss)
         if isinstance(learning_rate, float):
             start = tf.compat.v1.constant_initializer(learning_rate)
-            learning_rate = store.get_variable("learning_rate", [], initializer=start, trainable=False)
+            learning_rate = keeper().get_variable("learning_rate", [], initializer=start, trainable=False)
         if learning_rate is not None and learning_rate_decay_fn is not None:
             learning_rate = learning_rate_decay_fn(learning_rate, global_step)
             if "learning_rate" in summaries:
@@ -64,7 +66,7 @@ def optimize_loss(
 
         gradients = optimizer.compute_gradients(
             loss,
-            store.trainable_variables() if variables is None else variables,
+            keeper().trainable_variables() if variables is None else variables,
             colocate_gradients_with_ops=colocate_gradients_with_ops,
         )
         gradients = [(_multiplied(gradient, v, gradient_multipliers or {}), v) for gradient, v in gradients]

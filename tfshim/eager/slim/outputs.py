@@ -2,14 +2,14 @@
 
 from typing import Any, Optional
 
-from tfshim.eager import store
+from tfshim.eager.scopes import keeper
 
 
 def finish(outputs: Any, activation_fn: Any, outputs_collections: Any) -> Any:
     if activation_fn is not None:
         outputs = activation_fn(outputs)
     if outputs_collections:
-        store.add_to_collections(outputs_collections, outputs)
+        keeper().add_to_collections(outputs_collections, outputs)
     return outputs
 
 

@@ -5,7 +5,7 @@ from typing import Any, Callable, Iterable, Optional
 
 import tensorflow as tf
 
-from tfshim.eager import store
+from tfshim.eager.scopes import keeper
 
 Regularizer = Callable[[Any], Any]
 
@@ -36,13 +36,13 @@ def sum_regularizer(regularizer_list: Iterable[Any], scope: Optional[str] = None
 
 def apply_regularization(regularizer: Regularizer, weights_list: Any = None) -> Any:
     """The total penalty on `weights_list`, which also joins the store's regularization losses."""
-    weights_list = weights_list or store.get_collection(tf.compat.v1.GraphKeys.WEIGHTS)
+    weights_list = weights_list or keeper().get_collection(tf.compat.v1.GraphKeys.WEIGHTS)
     if not weights_list:
         raise ValueError("There are no weights to regularize.")
-    with store.name_scope("get_regularization_penalty"):
+    with keeper().name_scope("get_regularization_penalty"):
         penalties = [regularizer(weights) for weights in weights_list]
         total = tf.add_n([tf.constant(0.0) if penalty is None else penalty for penalty in penalties])
-        store.add_to_collection(tf.compat.v1.GraphKeys.REGULARIZATION_LOSSES, total)
+        keeper().add_to_collection(tf.compat.v1.GraphKeys.REGULARIZATION_LOSSES, total)
     return total
 
 

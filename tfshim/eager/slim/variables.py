@@ -4,8 +4,8 @@ from typing import Any, Callable, Dict, Iterable, List, Optional
 
 import tensorflow as tf
 
-from tfshim.eager import store
 from tfshim.eager.arguments import refuse
+from tfshim.eager.scopes import keeper
 from tfshim.eager.slim.argument_scope import add_arg_scope
 
 _KEYS = tf.compat.v1.GraphKeys
@@ -25,13 +25,15 @@ def variable(
     partitioner: Any = None,
     custom_getter: Any = None,
     use_resource: Any = None,
-    _getter: Callable[..., Any] = store.get_variable,
+    _getter: Optional[Callable[..., Any]] = None,
     **options: Any,
 ) -> Any:
     refuse("slim.variable", partitioner=partitioner, custom_getter=custom_getter)
     options.update(shape=shape, dtype=dtype, initializer=initializer, regularizer=regularizer)
     with tf.device(device or ""):
-        return _getter(name, trainable=trainable, collections=collections, **options)
+        return (_getter or keeper().get_variable)(
+            name, use_resource=use_resource, trainable=trainable, collections=collections, **options
+        )
 
 
 @add_arg_scope
@@ -72,8 +74,8 @@ def collect(variables_collections: Any, **variables: Any) -> None:
             else variables_collections
         )
         for key in keys or []:
-            if found is not None and not any(found is other for other in store.get_collection(key)):
-                store.add_to_collection(key, found)
+            if found is not None and not any(found is other for other in keeper().get_collection(key)):
+                keeper().add_to_collection(key, found)
 
 
 def get_variables(
@@ -82,7 +84,7 @@ def get_variables(
     pattern = getattr(scope, "name", scope)
     if suffix is not None:
         pattern = f"{pattern or ''}.*{suffix}{'' if ':' in suffix else ':'}"
-    return store.get_collection(collection, pattern)
+    return keeper().get_collection(collection, pattern)
 
 
 def get_model_variables(scope: Any = None, suffix: Optional[str] = None) -> List[Any]:

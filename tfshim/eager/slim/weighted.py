@@ -5,8 +5,9 @@ from typing import Any, Callable, Dict, Optional, Sequence
 
 import tensorflow as tf
 
-from tfshim.eager import layers, store
+from tfshim.eager import layers
 from tfshim.eager.arguments import ZEROS, channels_last, known_size
+from tfshim.eager.scopes import keeper
 from tfshim.eager.slim.argument_scope import add_arg_scope
 from tfshim.eager.slim.initializers import XAVIER
 from tfshim.eager.slim.outputs import finish, layout
@@ -24,7 +25,7 @@ def _apply(given: Dict[str, Any], default_scope: str, make_layer: Callable[..., 
     """Run a layer of `tf.layers` by slim's conventions. `given` holds the arguments of the slim call."""
     normalizer, reuse = given["normalizer_fn"], given["reuse"]
     getter = model_getter(_NAMES)
-    with store.variable_scope(given["scope"], default_scope, reuse=reuse, custom_getter=getter) as scope:
+    with keeper().variable_scope(given["scope"], default_scope, reuse=reuse, custom_getter=getter) as scope:
         layer = make_layer(
             use_bias=not normalizer and given["biases_initializer"] is not None,
             bias_initializer=given["biases_initializer"],
@@ -227,7 +228,7 @@ def bias_add(
 ) -> Any:
     inputs = tf.convert_to_tensor(inputs)
     is_first = layout(data_format) == "channels_first"
-    with store.variable_scope(scope, "BiasAdd", reuse=reuse):
+    with keeper().variable_scope(scope, "BiasAdd", reuse=reuse):
         size = known_size(inputs.shape, 1 if is_first else -1, "bias_add")
         biases = model_variable(
             "biases",
@@ -258,7 +259,7 @@ def _chain(default_scope: str, inputs: Any, layer: Any, calls: Sequence[Any], kw
     function = layer if hasattr(layer, "__name__") else getattr(layer, "func", None)
     stem = scope or getattr(function, "__name__", default_scope.lower())
     outputs = tf.convert_to_tensor(inputs)
-    with store.variable_scope(scope, default_scope):
+    with keeper().variable_scope(scope, default_scope):
         for number, args in enumerate(calls, 1):
             outputs = layer(outputs, *args, scope=f"{stem}_{number}", **kwargs)
     return outputs

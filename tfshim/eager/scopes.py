@@ -1,0 +1,34 @@
+"""Who keeps the library's scopes, variables and collections: the store, or in graph mode the graph.
+
+A program that could not be lifted stays in graph mode, where TensorFlow 2 has no `tf.contrib` either.
+"""
+
+from typing import Any, Callable
+
+import tensorflow as tf
+
+from tfshim.eager import store
+from tfshim.eager.store.state import is_entered
+from tfshim.patches.tools import eager_program
+
+
+def keeper() -> Any:
+    """The module whose `variable_scope`, `get_variable` and collections are in force."""
+    return store if eager_program() else tf.compat.v1
+
+
+def is_symbolic() -> bool:
+    """Whether an operation made now only happens when something asks for it."""
+    return not eager_program() or store.is_tracing()
+
+
+def is_building() -> bool:
+    """Whether collections have a reader. Other code runs at every step, so nothing may pile up."""
+    return is_symbolic() or is_entered()
+
+
+def add_update(update: Callable[[], Any], collection: Any = tf.compat.v1.GraphKeys.UPDATE_OPS) -> None:
+    if eager_program():
+        store.add_update(update, collection)
+    else:
+        tf.compat.v1.add_to_collection(collection, update())
