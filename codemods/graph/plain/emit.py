@@ -7,7 +7,14 @@ import re
 from collections import defaultdict
 
 from codemods.graph.plain import layout
-from codemods.graph.plain.functions import INDENT, block_lines, call_text, indent, slice_lines, statement_lines
+from codemods.graph.plain.functions import (
+    INDENT,
+    block_lines,
+    call_text,
+    indent,
+    slice_lines,
+    statement_lines,
+)
 from codemods.graph.plain.layout import GAP, GONE
 from codemods.graph.plain.model import Block, Body, Decline, Patch, Point, Program, Run, Slice, Step, Symbol
 from codemods.graph.plain.naming import Names, is_just
@@ -21,10 +28,21 @@ class Emitter:
 
     def text(self) -> str:
         source, program = self._source, self._program
-        patches = [*program.patches, *self._statements(), *map(self._unwrapped, program.unwrapped), *self._methods()]
-        patches += [patch for each in self._sliced.slices for run in each.runs for patch in self._call(each, run)]
-        patches += [source.replacing(key, f'"{self._names.of[feed]}"') for key, feed in program.feed_keys.items()]
-        patches += [Patch(source.line_start(line), source.line_start(line + 1)) for line in program.moved_comments]
+        patches = [
+            *program.patches,
+            *self._statements(),
+            *map(self._unwrapped, program.unwrapped),
+            *self._methods(),
+        ]
+        patches += [
+            patch for each in self._sliced.slices for run in each.runs for patch in self._call(each, run)
+        ]
+        patches += [
+            source.replacing(key, f'"{self._names.of[feed]}"') for key, feed in program.feed_keys.items()
+        ]
+        patches += [
+            Patch(source.line_start(line), source.line_start(line + 1)) for line in program.moved_comments
+        ]
         return layout.rewritten(source, patches, lambda symbol: self._names.spell((symbol,)))
 
     def _end_of_line(self, line: int) -> int:
@@ -48,9 +66,15 @@ class Emitter:
             if point.before:
                 self._require_own_lines(point.statement)
                 above = point.statement.lineno
-                while self._source.lines[above - 2].lstrip().startswith("# ") and above - 1 in self._source.comments and "tfshim:" not in self._source.lines[above - 2]:
+                while (
+                    self._source.lines[above - 2].lstrip().startswith("# ")
+                    and above - 1 in self._source.comments
+                    and "tfshim:" not in self._source.lines[above - 2]
+                ):
                     above -= 1
-                text = "".join(f"{line}\n" for line in indent(traces, self._source.indent_of(point.statement)))
+                text = "".join(
+                    f"{line}\n" for line in indent(traces, self._source.indent_of(point.statement))
+                )
                 patches.append(Patch(self._source.line_start(above), self._source.line_start(above), (text,)))
             else:
                 lines[point.statement] += traces
@@ -70,22 +94,34 @@ class Emitter:
         self._require_own_lines(statement.body[0] if not hasattr(statement.body[0], "body") else statement)
         last = statement.items[-1].optional_vars or statement.items[-1].context_expr
         colon = self._source.text.index(":", self._source.span(last).stop)
-        return Patch(self._source.span(statement).start, self._source.text.index("\n", colon), (f"with {GONE}:",))
+        return Patch(
+            self._source.span(statement).start, self._source.text.index("\n", colon), (f"with {GONE}:",)
+        )
 
     def _traces(self, point: Point, items: list[Slice | Step]) -> list[str]:
         body = items[0].body
         column = len(self._source.indent_of(point.statement))
         blocks = [block for block in self._sliced.blocks if block.point is point]
-        lines = self._captures(body, items) if body.owner else [line for b in blocks for line in (GAP, *block_lines(self._names, b), GAP)]
+        lines = (
+            self._captures(body, items)
+            if body.owner
+            else [line for b in blocks for line in (GAP, *block_lines(self._names, b), GAP)]
+        )
         for item in items:
             if isinstance(item, Step):
                 lines += self._build_step(item)
                 continue
-            specs = [f"{self._names.of[feed]}={self._names.spell((feed.spec,))}" for feed in item.parameters if feed.spec]
+            specs = [
+                f"{self._names.of[feed]}={self._names.spell((feed.spec,))}"
+                for feed in item.parameters
+                if feed.spec
+            ]
             specs += ["jit_compile=True"] if self._source.module.project.options.jit else []
             name, traced = self._names.functions[item], self._names.traced
             if body.owner:
-                lines += call_text(f"self.{name} = {traced}(", [f"self.{self._names.methods[item]}", *specs], column).split("\n")
+                lines += call_text(
+                    f"self.{name} = {traced}(", [f"self.{self._names.methods[item]}", *specs], column
+                ).split("\n")
             else:
                 decorator = call_text(f"@{traced}(", specs, column) if specs else f"@{traced}"
                 lines += [GAP, *decorator.split("\n"), *slice_lines(self._names, item), GAP]
@@ -96,17 +132,32 @@ class Emitter:
         steps = [step for item in items if isinstance(item, Slice) for step in item.steps]
         read = {symbol.hint for step in steps for symbol in step.uses if symbol.body is body}
         captures = self._names.captures.get(body, {})
-        return [f"{path} = {name}" for name, path in captures.items() if name in read and body.copies.get(name) != path]
+        return [
+            f"{path} = {name}"
+            for name, path in captures.items()
+            if name in read and body.copies.get(name) != path
+        ]
 
     def _methods(self) -> list[Patch]:
         patches = []
         for body in self._program.bodies:
             if body.owner and not isinstance(body.node, ast.Module):
                 blocks = [block for block in self._sliced.blocks if block.steps[0].body is body]
-                slices = [item for items in self._sliced.schedule.values() for item in items if isinstance(item, Slice)]
+                slices = [
+                    item
+                    for items in self._sliced.schedule.values()
+                    for item in items
+                    if isinstance(item, Slice)
+                ]
                 methods = [block_lines(self._names, block) for block in blocks]
-                methods += [slice_lines(self._names, s) for s in slices if s.body is body and not any(is_just(s, b) for b in blocks)]
-                lines = indent([line for method in methods for line in (GAP, *method)], self._source.indent_of(body.node))
+                methods += [
+                    slice_lines(self._names, s)
+                    for s in slices
+                    if s.body is body and not any(is_just(s, b) for b in blocks)
+                ]
+                lines = indent(
+                    [line for method in methods for line in (GAP, *method)], self._source.indent_of(body.node)
+                )
                 end = self._end_of_line(body.node.end_lineno or 0)
                 patches.append(Patch(end, end, tuple(f"\n{line}" for line in lines)))
         return patches
@@ -119,8 +170,16 @@ class Emitter:
         statement = source.statement_of(run.call)
         patches = [source.replacing(run.call, callee, *self._arguments(function, run, len(callee)))]
         if run.kept_targets is not None:
-            targets: list[str | Symbol | range] = [p for t in run.kept_targets for p in (", ", source.span(t))][1:]
-            patches.append(Patch(source.span(statement).start, source.span(run.call).start, (*targets, " = ") if targets else ()))
+            targets: list[str | Symbol | range] = [
+                p for t in run.kept_targets for p in (", ", source.span(t))
+            ][1:]
+            patches.append(
+                Patch(
+                    source.span(statement).start,
+                    source.span(run.call).start,
+                    (*targets, " = ") if targets else (),
+                )
+            )
         return patches
 
     def _arguments(self, function: Slice, run: Run, callee_width: int) -> list[str | Symbol | range]:
@@ -129,10 +188,14 @@ class Emitter:
         source = self._source
         fed = [(feed, node) for feed, node in run.feeds.items() if feed in function.parameters]
         in_order = [feed for feed, _ in fed] == function.parameters
-        obvious = in_order and (len(fed) == 1 or all(ast.unparse(node) == self._names.of[feed] for feed, node in fed))
+        obvious = in_order and (
+            len(fed) == 1 or all(ast.unparse(node) == self._names.of[feed] for feed, node in fed)
+        )
         arguments = [("" if obvious else f"{self._names.of[feed]}=", source.span(node)) for feed, node in fed]
         # A value that spans lines or is a bare tuple's part keeps its meaning inside the call's parentheses.
-        width = run.call.col_offset + callee_width + sum(len(label) + len(span) + 2 for label, span in arguments)
+        width = (
+            run.call.col_offset + callee_width + sum(len(label) + len(span) + 2 for label, span in arguments)
+        )
         commented = [source.comments.get(node.end_lineno or 0, (0, ""))[1] for _, node in fed]
         one_each = len({node.end_lineno for _, node in fed} | {run.call.end_lineno}) > len(fed)
         if len(fed) < 2 or (width <= 100 and not (one_each and any(commented))):

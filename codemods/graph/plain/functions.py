@@ -4,7 +4,18 @@ from __future__ import annotations
 
 import ast
 
-from codemods.graph.plain.model import TAPE, Block, Body, Code, Slice, Step, Symbol, imported, joined, symbols_of
+from codemods.graph.plain.model import (
+    TAPE,
+    Block,
+    Body,
+    Code,
+    Slice,
+    Step,
+    Symbol,
+    imported,
+    joined,
+    symbols_of,
+)
 from codemods.graph.plain.naming import Names
 from codemods.graph.plain.slicing import Unit, steps_of
 
@@ -39,7 +50,9 @@ def statement_lines(step: Step, prefix: str, value: str) -> list[str]:
 
 
 class Writer:
-    def __init__(self, names: Names, body: Body, inputs: list[Symbol], units: list[Unit], result: Code) -> None:
+    def __init__(
+        self, names: Names, body: Body, inputs: list[Symbol], units: list[Unit], result: Code
+    ) -> None:
         self._names, self._body, self._units, self._result = names, body, units, result
         self._local = names.locals_of(body, inputs, units, result)
         self._parameters = [*(["self"] if body.owner else []), *(self._local[symbol] for symbol in inputs)]
@@ -54,13 +67,28 @@ class Writer:
         returned = units[-1] if len(units) > taped and self._is_result(units[-1]) else None
         body = [line for unit in units[taped:] for line in self._unit(unit, unit is returned)]
         if taped:
-            gradients = sum(TAPE in step.value and bool(step.effect or "list(" in step.value) for step in steps_of(units))
-            tape = self._spell((imported("tensorflow.GradientTape"), "(persistent=True)" if gradients > 1 else "()", " as ", TAPE))
-            body[:0] = [f"with {tape}:", *indent([line for unit in units[:taped] for line in self._unit(unit, False)] or ["pass"])]
+            gradients = sum(
+                TAPE in step.value and bool(step.effect or "list(" in step.value) for step in steps_of(units)
+            )
+            tape = self._spell(
+                (
+                    imported("tensorflow.GradientTape"),
+                    "(persistent=True)" if gradients > 1 else "()",
+                    " as ",
+                    TAPE,
+                )
+            )
+            body[:0] = [
+                f"with {tape}:",
+                *indent([line for unit in units[:taped] for line in self._unit(unit, False)] or ["pass"]),
+            ]
         if self._result and not returned and self._result != ("None",):
             body += f"return {self._spell(self._result)}".split("\n")
         code = any(not line.lstrip().startswith("#") for line in body)
-        return [*call_text(f"def {name}(", self._parameters, len(INDENT), "):").split("\n"), *indent(body if code else [*body, "pass"])]
+        return [
+            *call_text(f"def {name}(", self._parameters, len(INDENT), "):").split("\n"),
+            *indent(body if code else [*body, "pass"]),
+        ]
 
     def _is_result(self, unit: Unit) -> bool:
         if isinstance(unit, Block):
@@ -72,7 +100,9 @@ class Writer:
             callee = ("self." if self._body.owner else "") + self._names.functions[unit]
             wanted = [self._local[s] if s in self._read else "_" for s in unit.outputs]
             target = "return " if returned else f"{', '.join(wanted)} = " if set(wanted) != {"_"} else ""
-            return call_text(f"{target}{callee}(", [self._local[s] for s in unit.inputs], 3 * len(INDENT)).split("\n")
+            return call_text(
+                f"{target}{callee}(", [self._local[s] for s in unit.inputs], 3 * len(INDENT)
+            ).split("\n")
         if not unit.value:
             return list(unit.comments)
         target, value = self._spell(unit.target), self._spell(unit.value)
@@ -93,4 +123,6 @@ def slice_lines(names: Names, function: Slice) -> list[str]:
 
 def block_lines(names: Names, block: Block) -> list[str]:
     result = joined((symbol,) for symbol in block.outputs)
-    return Writer(names, block.steps[0].body, block.inputs, list(block.steps), result).lines(names.functions[block])
+    return Writer(names, block.steps[0].body, block.inputs, list(block.steps), result).lines(
+        names.functions[block]
+    )

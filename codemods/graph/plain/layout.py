@@ -59,11 +59,17 @@ def _restoring(source: Source, patches: Sequence[Patch], lost: Counter[str]) -> 
             lost[comment] -= 1
             start = min(patch.start for patch in around)
             first = source.text.count("\n", 0, start) + 1
-            holders = (s.lineno for s in statements if s.lineno <= first <= (s.end_lineno or 0) and not hasattr(s, "body"))
+            holders = (
+                s.lineno
+                for s in statements
+                if s.lineno <= first <= (s.end_lineno or 0) and not hasattr(s, "body")
+            )
             first = min(holders, default=first)
             text = source.lines[first - 1]
             margin = text[: len(text) - len(text.lstrip())]
-            restored.append(Patch(source.line_start(first), source.line_start(first), (f"{margin}{comment}\n",)))
+            restored.append(
+                Patch(source.line_start(first), source.line_start(first), (f"{margin}{comment}\n",))
+            )
     return restored
 
 
@@ -109,14 +115,22 @@ def _vanishes(statement: ast.stmt) -> bool:
 
 
 def _closed_up(lines: list[str]) -> list[str]:
-    lines = [line[: len(line) - len(line.lstrip())] + "pass" if GONE in line and line.endswith(" pass") else line for line in lines]
-    runs = [list(run) for _, run in itertools.groupby(lines, lambda line: not line.strip() or GONE in line or GAP in line)]
+    lines = [
+        line[: len(line) - len(line.lstrip())] + "pass" if GONE in line and line.endswith(" pass") else line
+        for line in lines
+    ]
+    runs = [
+        list(run)
+        for _, run in itertools.groupby(lines, lambda line: not line.strip() or GONE in line or GAP in line)
+    ]
     out: list[str] = []
     for number, run in enumerate(runs):
         if not any(GONE in line or GAP in line for line in run):
             out += run
             continue
-        blanks = [len(list(part)) for blank, part in itertools.groupby(run, lambda line: not line.strip()) if blank]
+        blanks = [
+            len(list(part)) for blank, part in itertools.groupby(run, lambda line: not line.strip()) if blank
+        ]
         gaps = [2 if line.startswith(GAP) else 1 for line in run if GAP in line]
         following = runs[number + 1][0] if number + 1 < len(runs) else None
         if following is None:

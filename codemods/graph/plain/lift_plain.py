@@ -56,7 +56,9 @@ def lifted(module: Module) -> Finding:
     runs = [
         {
             "line": module.original_line(run.call.lineno),
-            "function": f"{each.body.owner.name}.{names.functions[each]}" if each.body.owner else names.functions[each],
+            "function": f"{each.body.owner.name}.{names.functions[each]}"
+            if each.body.owner
+            else names.functions[each],
             "feeds": [names.of[feed] for feed in each.parameters],
         }
         for each in sliced.slices
@@ -74,7 +76,9 @@ def _unused_locals(tree: ast.Module) -> set[str]:
     unused = set()
     for function in (node for node in ast.walk(tree) if isinstance(node, Function)):
         nodes = list(ast.walk(function))
-        assigned = {t.id for n in nodes if isinstance(n, ast.Assign) for t in n.targets if isinstance(t, ast.Name)}
+        assigned = {
+            t.id for n in nodes if isinstance(n, ast.Assign) for t in n.targets if isinstance(t, ast.Name)
+        }
         read = {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load)}
         declared = {name for n in nodes if isinstance(n, ast.Global | ast.Nonlocal) for name in n.names}
         unused |= {name for name in assigned - read - declared if not name.startswith("_")}

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
+
+_READS_VARIABLES = re.compile(r"\.(?!zero_state)")
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -104,7 +107,7 @@ class Step:
         return {
             piece
             for piece, following in zip(self.value, (*self.value[1:], ""), strict=False)
-            if isinstance(piece, Symbol) and piece.lazy and sketch((following,)).startswith("(") == called
+            if isinstance(piece, Symbol) and piece.lazy and bool(_READS_VARIABLES.match(sketch((following,)))) != called
         }
 
     def __repr__(self) -> str:
@@ -208,5 +211,7 @@ class Program:
         self.consumed.update(ast.walk(node))
 
     def __str__(self) -> str:
-        runs = (f"line {run.call.lineno}: {sketch(run.fetch.code)} from {list(run.feeds)}" for run in self.runs)
+        runs = (
+            f"line {run.call.lineno}: {sketch(run.fetch.code)} from {list(run.feeds)}" for run in self.runs
+        )
         return "\n".join([*(f"{step.body}: {step}" for step in self.steps), *runs])

@@ -10,7 +10,18 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from codemods.graph.plain.model import TAPE, Block, Body, Code, Decline, Program, Slice, Stage, Symbol, symbols_of
+from codemods.graph.plain.model import (
+    TAPE,
+    Block,
+    Body,
+    Code,
+    Decline,
+    Program,
+    Slice,
+    Stage,
+    Symbol,
+    symbols_of,
+)
 from codemods.graph.plain.slicing import Sliced, Unit, defines_of, steps_of, uses_of
 from codemods.graph.plain.source import DEFINITIONS, Source, path_of
 
@@ -29,7 +40,9 @@ def _claim(wishes: Sequence[str], taken: set[str]) -> str:
 
 
 def _wishes_for(function: Slice) -> list[str]:
-    names = [re.sub(r"_?ops?$", "", name.strip("_")) or "step" for name in function.fetch.names] or ["outputs"]
+    names = [re.sub(r"_?ops?$", "", name.strip("_")) or "step" for name in function.fetch.names] or [
+        "outputs"
+    ]
     if any(step.differentiates for step in function.steps) and function.fetch.has_effect:
         first = "train_step" if names[0] in ("train", "optimizer", "optimiser", "opt", "step") else names[0]
         return [first, "_and_".join([first, *names[1:3]])] if len(names) > 1 else [first]
@@ -48,9 +61,15 @@ class Names:
         self.captures: dict[Body, dict[str, str]] = {}  # a constructor's locals, as attributes
         self._emitted = [*sliced.built, *(step for each in sliced.slices for step in each.steps)]
         spelled = {self._import(s) for step in self._emitted for s in step.uses if s.stage is Stage.IMPORT}
-        spelled |= {self._import(p) for patch in program.patches for p in patch.pieces if isinstance(p, Symbol)}
+        spelled |= {
+            self._import(p) for patch in program.patches for p in patch.pieces if isinstance(p, Symbol)
+        }
         self.traced = source.module.name_for("tfshim.eager.traced") if sliced.slices else ""
-        self._everywhere = {name.partition(".")[0] for name in spelled} | program.reserved | {self.traced, "zip", "list", "self"}
+        self._everywhere = (
+            {name.partition(".")[0] for name in spelled}
+            | program.reserved
+            | {self.traced, "zip", "list", "self"}
+        )
         self._given: dict[Body, set[str]] = {}
         for body in sorted(program.bodies, key=lambda body: len(list(source.ancestors(body.node)))):
             self._name_body(body)
@@ -69,8 +88,12 @@ class Names:
         for node in self._staying(body.node):
             if isinstance(node, ast.Name) and (inner_scopes or self._source.home(node) in around):
                 taken.add(node.id)
-            elif isinstance(node, (ast.arg, ast.alias, *DEFINITIONS)) and (inner_scopes or self._source.module.scope_of(node) is body.node):
-                taken.add(getattr(node, "asname", None) or getattr(node, "arg", None) or getattr(node, "name", ""))
+            elif isinstance(node, (ast.arg, ast.alias, *DEFINITIONS)) and (
+                inner_scopes or self._source.module.scope_of(node) is body.node
+            ):
+                taken.add(
+                    getattr(node, "asname", None) or getattr(node, "arg", None) or getattr(node, "name", "")
+                )
         for step in self._emitted:
             if step.body.node is body.node or body.node in self._source.ancestors(step.body.node):
                 taken.update(s.hint for s in (*step.uses, *step.defines) if s.stage is Stage.PYTHON)
@@ -78,15 +101,31 @@ class Names:
 
     def _taken_attributes(self, body: Body) -> set[str]:
         assert body.owner
-        taken = self._source.bound_in(body.owner) - {f.name for f in self._source.functions if f in self._program.replaced}
-        taken |= {_bare(path) for node in self._staying(body.owner) if (path := path_of(node)) and "." in path}
-        taken |= {n.attr for n in self._staying(self._source.tree) if isinstance(n, ast.Attribute) and isinstance(n.ctx, ast.Store) and not path_of(n)}
+        taken = self._source.bound_in(body.owner) - {
+            f.name for f in self._source.functions if f in self._program.replaced
+        }
+        taken |= {
+            _bare(path) for node in self._staying(body.owner) if (path := path_of(node)) and "." in path
+        }
+        taken |= {
+            n.attr
+            for n in self._staying(self._source.tree)
+            if isinstance(n, ast.Attribute) and isinstance(n.ctx, ast.Store) and not path_of(n)
+        }
         symbols = (s for step in self._emitted if step.body is body for s in (*step.uses, *step.defines))
-        return taken | {_bare(s.hint) for s in symbols if s.stage is Stage.PYTHON and s.hint.startswith(_SELF)}
+        return taken | {
+            _bare(s.hint) for s in symbols if s.stage is Stage.PYTHON and s.hint.startswith(_SELF)
+        }
 
     def _name_body(self, body: Body) -> None:
         slices = [each for each in self._sliced.slices if each.body is body]
-        state = [s for step in self._sliced.built if step.body is body for s in step.defines if s.stage is Stage.BUILD]
+        state = [
+            s
+            for step in self._sliced.built
+            if step.body is body
+            for s in step.defines
+            if s.stage is Stage.BUILD
+        ]
         if not slices and not state:
             return
         in_functions = {s for each in slices for step in each.steps for s in step.uses}
@@ -108,14 +147,22 @@ class Names:
                     taken.add(name := bare)
                 else:
                     scope = re.sub(r"\W+", "_", symbol.scope).strip("_")
-                    scoped = f"{scope}_{bare}" if f"{scope}_".isidentifier() and scope and not bare.startswith(scope) else bare
+                    scoped = (
+                        f"{scope}_{bare}"
+                        if f"{scope}_".isidentifier() and scope and not bare.startswith(scope)
+                        else bare
+                    )
                     wishes = [scoped] if rivals[bare] > 1 else [bare, scoped]
                     if symbol.lazy and symbol.depth is None and not on_self and bare in tensors:
                         wishes = [f"{bare}_layer"]
                     name = _claim(wishes, taken)
                 self.of[symbol] = _SELF + name if on_self else name
 
-        name_state(sorted((s for s in state if s.depth is not None or s.pinned), key=lambda s: (not s.pinned, s.depth)))
+        name_state(
+            sorted(
+                (s for s in state if s.depth is not None or s.pinned), key=lambda s: (not s.pinned, s.depth)
+            )
+        )
         # A function takes the name of the tensor that it stands for, ahead of what the user never named.
         callable_names = attributes if body.owner else self._taken_names(body, inner_scopes=True) | local
         for each in sorted(slices, key=lambda each: len(each.fetch.names)):
@@ -123,7 +170,9 @@ class Names:
             self.functions[each] = name
         name_state(symbol for symbol in state if symbol not in self.of)
         for each in slices if body.owner else ():
-            self.methods[each] = _claim([f"_{self.functions[each]}", f"_trace_{self.functions[each]}"], attributes)
+            self.methods[each] = _claim(
+                [f"_{self.functions[each]}", f"_trace_{self.functions[each]}"], attributes
+            )
         for block in self._sliced.blocks:
             if block.steps[0].body is body:
                 name = "_and_".join(_bare(symbol.hint).strip("_") for symbol in block.outputs[-2:])
@@ -133,7 +182,8 @@ class Names:
         if body.owner:
             locals_read = {s.hint for s in in_functions if s.stage is Stage.PYTHON and s.body is body}
             self.captures[body] = {
-                name: body.copies.get(name) or _SELF + _claim([name, f"_{name}"], attributes) for name in sorted(locals_read)
+                name: body.copies.get(name) or _SELF + _claim([name, f"_{name}"], attributes)
+                for name in sorted(locals_read)
             }
         self._given[body] = local - before
 
@@ -160,10 +210,18 @@ class Names:
                 taken.update(self.spell((symbol,), body).partition(".")[0] for symbol in outer)
         return taken
 
-    def locals_of(self, body: Body, inputs: list[Symbol], units: list[Unit], result: Code) -> dict[Symbol, str]:
+    def locals_of(
+        self, body: Body, inputs: list[Symbol], units: list[Unit], result: Code
+    ) -> dict[Symbol, str]:
         """Names inside one function. As in the user's code, a name is used again once its value is dead."""
-        outer = self._read_by(body, units) | {self.spell((s,), body) for s in symbols_of(result) if s.stage is Stage.BUILD}
-        last_use = {symbol: index for index, unit in enumerate(units) for symbol in (*uses_of(unit), *defines_of(unit))}
+        outer = self._read_by(body, units) | {
+            self.spell((s,), body) for s in symbols_of(result) if s.stage is Stage.BUILD
+        }
+        last_use = {
+            symbol: index
+            for index, unit in enumerate(units)
+            for symbol in (*uses_of(unit), *defines_of(unit))
+        }
         last_use |= dict.fromkeys(symbols_of(result), len(units))
         names = {s: self.of[s] for s in inputs if s.stage is Stage.FEED and s in self.of}
         for symbol in inputs:

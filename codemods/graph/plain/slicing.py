@@ -7,7 +7,20 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from codemods.graph.plain.model import TAPE, Block, Body, Decline, Point, Program, Run, Slice, Stage, Step, Symbol, symbols_of
+from codemods.graph.plain.model import (
+    TAPE,
+    Block,
+    Body,
+    Decline,
+    Point,
+    Program,
+    Run,
+    Slice,
+    Stage,
+    Step,
+    Symbol,
+    symbols_of,
+)
 from codemods.graph.plain.source import Source
 
 _MIN_SHARED_STEPS = 2
@@ -57,8 +70,13 @@ def _slice(source: Source, program: Program, makers: dict[Symbol, list[Step]], r
                 needed.update(makers[symbol])
                 pending += [used for step in makers[symbol] for used in step.uses]
     steps = [step for step in program.steps if step in needed]
-    parameters = sorted((feed for feed, value in run.feeds.items() if feed in reached or _must_pass(run, value)), key=lambda s: s.time)
-    symbols = [symbol for symbol in (*reached, *parameters) if symbol.stage in (Stage.BUILD, Stage.FEED, Stage.TRACE)]
+    parameters = sorted(
+        (feed for feed, value in run.feeds.items() if feed in reached or _must_pass(run, value)),
+        key=lambda s: s.time,
+    )
+    symbols = [
+        symbol for symbol in (*reached, *parameters) if symbol.stage in (Stage.BUILD, Stage.FEED, Stage.TRACE)
+    ]
     body = _body_of(source, run, steps, symbols)
     latest = max(each.time for each in (*steps, *symbols) if each.body is body)
     point = _point_after(body, latest, run.call)
@@ -68,7 +86,9 @@ def _slice(source: Source, program: Program, makers: dict[Symbol, list[Step]], r
 
 def _must_pass(run: Run, value: ast.expr) -> bool:
     """A feed that the fetches do not need is left out, unless computing it may do something."""
-    return run.feed_name is not None or any(isinstance(node, ast.Call | ast.NamedExpr) for node in ast.walk(value))
+    return run.feed_name is not None or any(
+        isinstance(node, ast.Call | ast.NamedExpr) for node in ast.walk(value)
+    )
 
 
 def _body_of(source: Source, run: Run, steps: list[Step], symbols: list[Symbol]) -> Body:
@@ -105,7 +125,9 @@ def _shared_blocks(slices: list[Slice]) -> list[Block]:
     """Steps that exactly the same slices need have no other step between them, so they can be one call."""
     users: dict[Step, list[Slice]] = defaultdict(list)
     for each in slices:
-        ordered = [s for s in each.steps if s.effect or s.differentiates or not _follows_its_layers(s, each.steps)]
+        ordered = [
+            s for s in each.steps if s.effect or s.differentiates or not _follows_its_layers(s, each.steps)
+        ]
         tainted = _downstream(each.steps, ordered)
         for step in each.steps:
             if step.stage is Stage.TRACE and step.value and step not in tainted:
@@ -119,9 +141,20 @@ def _shared_blocks(slices: list[Slice]) -> list[Block]:
             continue
         steps = [step for step in needing[0].steps if step in steps]
         inside = {symbol: None for step in steps for symbol in step.defines}
-        outside = {symbol for each in needing for step in each.steps if step not in steps for symbol in (*symbols_of(step.value), *step.defines)}
+        outside = {
+            symbol
+            for each in needing
+            for step in each.steps
+            if step not in steps
+            for symbol in (*symbols_of(step.value), *step.defines)
+        }
         outside |= {symbol for each in needing for symbol in symbols_of(each.fetch.code)}
-        inputs = {s: None for step in steps for s in step.uses if s.stage in (Stage.FEED, Stage.TRACE) and s not in inside}
+        inputs = {
+            s: None
+            for step in steps
+            for s in step.uses
+            if s.stage in (Stage.FEED, Stage.TRACE) and s not in inside
+        }
         outputs = [symbol for symbol in inside if symbol in outside] or [*steps[-1].defines]
         point = min((each.point for each in needing), key=lambda point: point.time)
         blocks.append(Block(steps, sorted(inputs, key=lambda s: s.time), outputs, point))
@@ -171,7 +204,11 @@ def _arrange(function: Slice, blocks: list[Block]) -> None:
         if unit not in ordered:
             earlier = [u for u in units if u is not unit and _computed_by(u).intersection(uses_of(unit))]
             for other in earlier:
-                if not (isinstance(other, Step) and other.is_statement and set(other.defines) & set(defines_of(unit))):
+                if not (
+                    isinstance(other, Step)
+                    and other.is_statement
+                    and set(other.defines) & set(defines_of(unit))
+                ):
                     need(other)
             ordered.append(unit)
 
@@ -189,14 +226,18 @@ def _arrange(function: Slice, blocks: list[Block]) -> None:
     function.rest = ordered[len(function.taped) :]
 
 
-def _needed_build_steps(program: Program, makers: dict[Symbol, list[Step]], slices: list[Slice]) -> list[Step]:
+def _needed_build_steps(
+    program: Program, makers: dict[Symbol, list[Step]], slices: list[Slice]
+) -> list[Step]:
     wanted = {*program.pinned}
     for each in slices:
         wanted.update(symbol for step in each.steps for symbol in step.uses)
         wanted.update(symbols_of(each.fetch.code), (feed.spec for feed in each.parameters if feed.spec))
     needed = []
     for step in reversed(program.steps):
-        if step.stage is Stage.BUILD and (not step.optional or any(s in wanted or s.pinned for s in step.defines)):
+        if step.stage is Stage.BUILD and (
+            not step.optional or any(s in wanted or s.pinned for s in step.defines)
+        ):
             needed.append(step)
             wanted.update(step.uses)
             _check_build_step(step, makers)
@@ -224,7 +265,12 @@ def _schedule(slices: list[Slice], built: list[Step]) -> dict[Point, list[Slice 
     for step in late:
         point = _point_after(step.body, step.time, step.statement)
         waiting[point].append(step)
-        appliers = (each for each in slices for s in each.steps if s.effect and s.time < step.time and s.body is step.body)
+        appliers = (
+            each
+            for each in slices
+            for s in each.steps
+            if s.effect and s.time < step.time and s.body is step.body
+        )
         if any(each.point.time > point.time for each in appliers):
             raise Decline("optimizer slots would be made after the Saver", step.statement)
     missing = {symbol for step in late for symbol in step.defines}
@@ -232,7 +278,9 @@ def _schedule(slices: list[Slice], built: list[Step]) -> dict[Point, list[Slice 
     schedule: dict[Point, list[Slice | Step]] = defaultdict(list)
     for point in sorted(waiting, key=lambda point: point.time):
         while waiting[point]:
-            ready = [(item, left) for item in waiting[point] if (left := _still_missing(item, missing)) is not None]
+            ready = [
+                (item, left) for item in waiting[point] if (left := _still_missing(item, missing)) is not None
+            ]
             if not ready:
                 raise Decline("a layer's variables are used, but no run calls the layer", point.statement)
             item, missing = ready[0]

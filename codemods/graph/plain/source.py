@@ -101,6 +101,9 @@ class Source:
                 found.setdefault(place, []).append(node)
         return found
 
+    def reads(self, name: str) -> bool:
+        return any(node.id == name and isinstance(node.ctx, ast.Load) for node in self.module.nodes(ast.Name))
+
     def stores(self, place: tuple[ast.AST, str]) -> list[ast.expr]:
         found = self.occurrences.get(place, [])
         return [node for node in found if not isinstance(getattr(node, "ctx", None), ast.Load)]

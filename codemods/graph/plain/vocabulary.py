@@ -34,16 +34,19 @@ zeros_like Bernoulli Beta Categorical Dirichlet Exponential Gamma Laplace Normal
 """
 _OP_MODULES = ("", "math", "nn", "linalg", "image", "losses", "distributions", "debugging")
 _OP_NAMES = frozenset(_OPS.split())
-_RANDOM_OPS = frozenset(f"random.{name}" for name in "normal uniform truncated_normal categorical shuffle gamma".split())
+_RANDOM_OPS = frozenset(
+    f"random.{name}" for name in "normal uniform truncated_normal categorical shuffle gamma".split()
+)
 
 TENSOR_MEMBERS = frozenset(
     """shape get_shape dtype as_list ndims dims value values indices dense_shape is_fully_defined num_elements
     sample prob log_prob cdf entropy mean stddev variance mode kl_divergence cross_entropy loc scale probs logits
-    read_value""".split()
+    read_value c h""".split()
 )
 ASSIGNS = ("assign", "assign_add", "assign_sub")
 OPTIMIZERS = frozenset(
-    f"train.{name}Optimizer" for name in ("GradientDescent", "Momentum", "Adam", "RMSProp", "Adagrad", "Adadelta")
+    f"train.{name}Optimizer"
+    for name in ("GradientDescent", "Momentum", "Adam", "RMSProp", "Adagrad", "Adadelta")
 )
 # Outside a graph these return a function that gives the current rate, and the optimizers call it.
 SCHEDULES = frozenset(
@@ -56,7 +59,11 @@ KERAS_LAYERS = frozenset(
     MaxPool2D MaxPooling2D AveragePooling2D GlobalAveragePooling2D""".split()
 ) | {"keras.Sequential", "keras.models.Sequential"}
 SESSIONS = ("Session", "InteractiveSession")
-GLOBAL_INITIALIZERS = ("global_variables_initializer", "initialize_all_variables", "initializers.global_variables")
+GLOBAL_INITIALIZERS = (
+    "global_variables_initializer",
+    "initialize_all_variables",
+    "initializers.global_variables",
+)
 # These have to do with a graph, but a function that uses only these builds none.
 HOUSEKEEPING = frozenset(
     (*SESSIONS, *GLOBAL_INITIALIZERS, "Graph", "variables_initializer", "local_variables_initializer")

@@ -59,8 +59,15 @@ class Arguments:
         if (value := self.get(name)) is None:
             return None
         if not isinstance(value.const, kind) or not (value.firm or kind is str):
-            raise Decline(f"the {name} of {self.call.name} is known only when the program runs", self.call.node)
+            raise Decline(
+                f"the {name} of {self.call.name} is known only when the program runs", self.call.node
+            )
         return value.const
+
+    def scope(self, name: str) -> str | None:
+        """The name of a scope, in which `{parameter}` stands for what a caller will pass."""
+        value = self.get(name)
+        return value.field if value and value.field else self.constant(name, str)
 
     def flag(self, name: str, default: bool) -> bool | None:
         """A switch, or None if only the running program knows it."""
@@ -86,7 +93,12 @@ class Arguments:
                 parts.append((source.span(inner), self.call.values[inner].code))
         end = source.span(node).stop - 1
         tail = source.text[spans[last].stop : end]
-        if ")" in source.text[spans[last].stop : spans[last + 1].start if kept[-1] is not listed[-1] else end].partition("#")[0]:
+        if (
+            ")"
+            in source.text[
+                spans[last].stop : spans[last + 1].start if kept[-1] is not listed[-1] else end
+            ].partition("#")[0]
+        ):
             raise Decline("an argument is in parentheses of its own", node)
         parts.append((range(spans[last].stop, end), self._ending(source, kept[-1], tail, added)))
         return source.code(node, parts)

@@ -32,7 +32,9 @@ def read_module(b: Builder) -> None:
 
 def _is_done(b: Builder, function: Function) -> bool:
     around = [function, *b.source.ancestors(function)]
-    return any(each in b.kept or each in b.inlined for each in around) or any(body.node is function for body in b.program.bodies)
+    return any(each in b.kept or each in b.inlined for each in around) or any(
+        body.node is function for body in b.program.bodies
+    )
 
 
 def _waits(b: Builder, function: Function, unread: list[Function]) -> bool:
@@ -51,6 +53,9 @@ def read_body(b: Builder, node: ast.Module | Function) -> Body:
         return body
     outer = getattr(b, "at", None)
     b.at = Cursor(body, node.body[0])
+    for parameter in parameters_of(node) if isinstance(node, Function) else ():
+        if not b.source.stores((node, parameter.arg)):
+            b.frame(node).set(parameter.arg, Value(Kind.PYTHON, ("?",), field=f"{{{parameter.arg}}}"))
     _walk(b, node.body)
     b.end_stretch()
     for scope in filter(None, (node, body.owner)):
@@ -106,7 +111,9 @@ def _definition(b: Builder, node: Function | ast.ClassDef) -> None:
     if isinstance(node, ast.ClassDef):
         evaluated_now += [each for each in node.body if not isinstance(each, DEFINITIONS)]
     else:
-        evaluated_now += [default for default in node.args.defaults if not vocabulary.tf_name(b.module, default)]
+        evaluated_now += [
+            default for default in node.args.defaults if not vocabulary.tf_name(b.module, default)
+        ]
     for each in evaluated_now:
         _require_plain(b, each)
     _note_changes(b, node)
@@ -143,7 +150,11 @@ def _simple(b: Builder, statement: ast.stmt) -> None:
 
 def _resets_the_graph(b: Builder, statement: ast.stmt) -> bool:
     callee = getattr(getattr(statement, "value", None), "func", None)
-    if not isinstance(statement, ast.Expr) or not callee or vocabulary.tf_name(b.module, callee) != "reset_default_graph":
+    if (
+        not isinstance(statement, ast.Expr)
+        or not callee
+        or vocabulary.tf_name(b.module, callee) != "reset_default_graph"
+    ):
         return False
     if b.program.steps or b.at.body.node is not b.source.tree:
         raise Decline("the graph is reset after a part of it may have been built", statement)
@@ -177,8 +188,13 @@ def _plain(b: Builder, statement: ast.stmt) -> None:
     _require_steady(b, statement)
     _construct(b, statement)
     nodes = list(own_nodes(statement))
-    escapes = any(path_of(n) == "self" and not isinstance(b.source.parent(n), ast.Attribute) and not _is_super(b, n) for n in nodes)
-    if escapes or any(helpers.may_run(b, function) for node in nodes for function in helpers.named_by(b, node)):
+    escapes = any(
+        path_of(n) == "self" and not isinstance(b.source.parent(n), ast.Attribute) and not _is_super(b, n)
+        for n in nodes
+    )
+    if escapes or any(
+        helpers.may_run(b, function) for node in nodes for function in helpers.named_by(b, node)
+    ):
         _may_run(b)
     followed = _followed_values(b, statement)
     _note_changes(b, statement)
@@ -206,7 +222,9 @@ def _followed_values(b: Builder, statement: ast.stmt) -> dict[tuple[ast.AST, str
                 with b.moved(guarded=True), suppress(Decline):
                     value = evaluate(b, node)
                     if value.is_plain:
-                        found[place] = replace(value, origin=statement if value.items == () and name is target else None)
+                        found[place] = replace(
+                            value, origin=statement if value.items == () and name is target else None
+                        )
     return found
 
 
@@ -220,7 +238,9 @@ def _note_changes(b: Builder, statement: ast.stmt) -> None:
         frame = b.frame(scope)
         mentioned = {path_of(node) for node in own_nodes(statement)}
         for path, value in list(frame.values.items()):
-            if path in stored or (value.is_plain and (path in changed or (value.origin and path in mentioned))):
+            if path in stored or (
+                value.is_plain and (path in changed or (value.origin and path in mentioned))
+            ):
                 frame.set(path, None)
     for node in own_nodes(statement):
         if isinstance(getattr(node, "ctx", None), ast.Store | ast.Del) and node not in b.program.consumed:
@@ -237,7 +257,11 @@ def _construct(b: Builder, statement: ast.stmt) -> None:
     """Read the constructors that a statement calls, at the moment when TF1 named their variables."""
     for call in own_nodes(statement):
         owner = b.source.definition(call.func) if isinstance(call, ast.Call) else None
-        for constructor in helpers.named_by(b, call.func) if isinstance(call, ast.Call) and isinstance(owner, ast.ClassDef) else []:
+        for constructor in (
+            helpers.named_by(b, call.func)
+            if isinstance(call, ast.Call) and isinstance(owner, ast.ClassDef)
+            else []
+        ):
             if not helpers.mentions_tensorflow(b, constructor):
                 continue
             if b.graph.name_scope or b.at.after:

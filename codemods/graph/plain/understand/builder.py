@@ -11,7 +11,18 @@ from dataclasses import dataclass, field, replace
 
 from codemods.engine.scopes import bound_name
 from codemods.graph.plain import vocabulary
-from codemods.graph.plain.model import Body, Code, Decline, Function, Point, Program, Stage, Step, Symbol, symbols_of
+from codemods.graph.plain.model import (
+    Body,
+    Code,
+    Decline,
+    Function,
+    Point,
+    Program,
+    Stage,
+    Step,
+    Symbol,
+    symbols_of,
+)
 from codemods.graph.plain.source import Source, path_of
 from codemods.graph.plain.understand.changes import Changes
 from codemods.graph.plain.understand.graph import Graph
@@ -19,6 +30,7 @@ from codemods.graph.plain.understand.sessions import Sessions
 from codemods.graph.plain.understand.values import Kind, Value, container, is_tuple, literal
 
 MAX_STEPS = 600
+_FIELD = re.compile(r"\{\w+\}")
 
 
 @dataclass
@@ -78,11 +90,15 @@ class Builder:
         self.changes = Changes(source)
         self.sessions = Sessions(source, self.program)
         named = ((node, vocabulary.tf_name(self.module, node)) for node, _ in self.module.references)
-        self.tensorflow_names = [(node, name) for node, name in named if name and not vocabulary.is_harmless(name)]
+        self.tensorflow_names = [
+            (node, name) for node, name in named if name and not vocabulary.is_harmless(name)
+        ]
         self.frames: dict[ast.AST, Frame] = {}
         self.inlined: set[Function] = set()
         self.kept: set[Function] = set()
         self.makers: dict[Body, bool] = {}  # bodies that make variables, and whether all are in its own graph
+        self.singular: set[Body] = set()  # makers that would name or find other variables if they ran twice
+        self.filtered_by: set[tuple[Body, str]] = set()  # parameters that collections are filtered by
         self.made_by: dict[Body, Body] = {}  # a constructor, and the body that calls it
         self.initialized_in: list[tuple[Body, ast.AST]] = []
         self.opened_in: dict[ast.AST, Body] = {}  # where each session is opened
@@ -120,6 +136,8 @@ class Builder:
         if name in frame.unsteady:
             raise Decline(f"{name} holds different things at different times", node)
         value = frame.values.get(name)
+        if value and value.field:
+            return None
         if value and value.is_plain and (len(self.source.stores(place)) > 1 or value.items is not None):
             return None
         return value
@@ -147,9 +165,9 @@ class Builder:
         self.makers[body] = self.makers.get(body, True) and self.graph_opened_in is body
 
     def symbol(self, hint: str, stage: Stage) -> Symbol:
-        name = re.sub(r"\W+", "_", hint).strip("_")
+        name = re.sub(r"\W+", "_", _FIELD.sub("", hint)).strip("_")
         name = name if name.isidentifier() else f"value_{name}"
-        return Symbol(name, stage, self.at.body, self.now(), scope=self.graph.scope.name)
+        return Symbol(name, stage, self.at.body, self.now(), scope=_FIELD.sub("", self.graph.scope.name))
 
     def add(self, stage: Stage, value: Value, target: Code = ()) -> Step:
         if self.at.guarded:
@@ -180,11 +198,18 @@ class Builder:
     def _compute_eagerly(self, code: Code) -> None:
         """Move out of the trace the tensors that an initial value is made of."""
         for symbol in symbols_of(code):
-            if symbol.stage is Stage.FEED or (symbol.stage is Stage.TRACE and symbol.body is not self.at.body):
+            if symbol.stage is Stage.FEED or (
+                symbol.stage is Stage.TRACE and symbol.body is not self.at.body
+            ):
                 raise Decline("something that is built once depends on a tensor", self.at.statement)
             if symbol.stage is Stage.TRACE:
                 for step in self.steps_of(symbol):
-                    if step.effect or step.after or any(used.lazy for used in step.uses) or len(step.defines) > 1:
+                    if (
+                        step.effect
+                        or step.after
+                        or any(used.lazy for used in step.uses)
+                        or len(step.defines) > 1
+                    ):
                         raise Decline("something that is built once depends on a tensor", self.at.statement)
                     step.stage = Stage.BUILD
                     self._compute_eagerly(step.value)
@@ -227,7 +252,11 @@ class Builder:
             return self.define(value, hint)
         del self.program.steps[-len(items) :]
         made = {step.defines[0]: step.value for step in steps}
-        code = tuple(p for piece in value.code for p in (made.get(piece, (piece,)) if isinstance(piece, Symbol) else (piece,)))
+        code = tuple(
+            p
+            for piece in value.code
+            for p in (made.get(piece, (piece,)) if isinstance(piece, Symbol) else (piece,))
+        )
         whole = self.define(replace(value, code=code), hint, Stage.BUILD)
         self.program.steps[-1].optional = False
         for symbol, key in zip(fresh, value.keys or range(len(items)), strict=True):

@@ -9,7 +9,7 @@ from dataclasses import replace
 from codemods.graph.plain import vocabulary
 from codemods.graph.plain.model import Code, Decline, Function, Stage, imported, symbols_of
 from codemods.graph.plain.source import path_of
-from codemods.graph.plain.understand import folding, helpers, layers, training, variables
+from codemods.graph.plain.understand import cells, folding, helpers, layers, training, variables
 from codemods.graph.plain.understand.arguments import Call
 from codemods.graph.plain.understand.builder import Builder
 from codemods.graph.plain.understand.graph import Reuse
@@ -31,6 +31,8 @@ _HANDLERS: dict[str, Callable[[Builder, Call], Value]] = {
         ("losses.get_regularization_loss", "losses.get_regularization_losses"), variables.regularization_loss
     ),
     **dict.fromkeys((*vocabulary.GLOBAL_INITIALIZERS, "local_variables_initializer"), variables.initializer),
+    **dict.fromkeys(cells.CELLS, cells.cell),
+    **dict.fromkeys(cells.UNROLLERS, cells.unroll),
     **dict.fromkeys(layers.LAYERS, layers.layer),
     **dict.fromkeys(vocabulary.KERAS_LAYERS, layers.keras_layer),
     **dict.fromkeys(vocabulary.OPTIMIZERS | vocabulary.SCHEDULES, training.made_once),
@@ -137,6 +139,8 @@ def _method(b: Builder, receiver: Value, call: Call) -> Value:
         return value
     if receiver.kind is Kind.OPTIMIZER and method in _OPTIMIZER_METHODS:
         return _OPTIMIZER_METHODS[method](b, receiver, call)
+    if receiver.kind is Kind.CELL and method == "zero_state":
+        return cells.zero_state(b, receiver, call)
     if receiver.kind is Kind.KERAS and method == "add":
         return layers.add_to_keras(b, receiver, call)
     if receiver.kind is Kind.SCOPE and method == "reuse_variables" and not b.at.guarded:
@@ -160,7 +164,9 @@ def _python(b: Builder, call: Call, callee_node: ast.expr, callee: Value) -> Val
     if all(value.is_plain for value in values.values()):
         value = combined(b, call.node, [(callee_node, callee), *values.items()], tensor=False)
         if not pure:
-            return replace(value, drawn=value.drawn or b.now(), is_instance=helpers.returns_initializer(b, call.node))
+            return replace(
+                value, drawn=value.drawn or b.now(), is_instance=helpers.returns_initializer(b, call.node)
+            )
     elif pure and dotted.startswith("builtins.") and dotted != "builtins.str":
         if dotted == "builtins.zip":
             values = _zippable(values)

@@ -7,7 +7,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from codemods.graph.plain import vocabulary
-from codemods.graph.plain.model import Code, Decline, Function, Stage, Symbol, imported, indented, sketch, symbols_of
+from codemods.graph.plain.model import (
+    Code,
+    Decline,
+    Function,
+    Stage,
+    Symbol,
+    imported,
+    indented,
+    sketch,
+    symbols_of,
+)
 from codemods.graph.plain.source import COMPREHENSIONS, parameters_of, path_of
 from codemods.graph.plain.understand import calls, folding, helpers, layers
 from codemods.graph.plain.understand.arguments import Call
@@ -46,14 +56,20 @@ def evaluate(b: Builder, node: ast.expr) -> Value:
         case ast.Starred(value=inner):
             value = evaluate(b, inner)
             listed = value.kind is Kind.CONTAINER and not value.partial
-            return replace(value, code=("*", *value.code), atomic=False) if listed else _generic(b, node, [(inner, value)])
+            return (
+                replace(value, code=("*", *value.code), atomic=False)
+                if listed
+                else _generic(b, node, [(inner, value)])
+            )
         case ast.Slice():
             return _generic(b, node, _children(b, node))
     raise Decline("this kind of expression is not followed", node)
 
 
 def _children(b: Builder, node: ast.expr) -> list[tuple[ast.expr, Value]]:
-    return [(child, evaluate(b, child)) for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr)]
+    return [
+        (child, evaluate(b, child)) for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr)
+    ]
 
 
 def _generic(b: Builder, node: ast.expr, children: Sequence[tuple[ast.expr, Value]]) -> Value:
@@ -64,7 +80,8 @@ def _generic(b: Builder, node: ast.expr, children: Sequence[tuple[ast.expr, Valu
 def _in_place_of(b: Builder, node: ast.expr, value: Value) -> Value:
     """`value`, with parentheses if it stands for `node` in a larger expression and needs them."""
     parent = b.source.parent(node)
-    free = isinstance(parent, ast.stmt | ast.keyword | ast.List | ast.Tuple | ast.Dict) or node in getattr(parent, "args", ())
+    free = isinstance(parent, ast.stmt | ast.keyword | ast.List | ast.Tuple | ast.Dict) or (
+        isinstance(parent, ast.Call) and node in parent.args)
     if free or value.atomic or not value.code:
         return value
     if isinstance(ast.parse(f"({sketch(value.code)})", mode="eval").body, _PRIMARY):
@@ -114,7 +131,9 @@ def _named(b: Builder, node: ast.expr) -> Value:
         return known
     if known and (known.is_unnamed or not known.is_plain):
         return replace(known, is_unnamed=False) if known.is_unnamed else known
-    if isinstance(function := b.source.definition(node), Function) and helpers.mentions_tensorflow(b, function):
+    if isinstance(function := b.source.definition(node), Function) and helpers.mentions_tensorflow(
+        b, function
+    ):
         helpers.keep_as_value(b, function, node)
     value = b.python(node)
     if known is None:
@@ -135,7 +154,9 @@ def _display(b: Builder, node: ast.List | ast.Tuple | ast.Dict) -> Value:
     if isinstance(b.source.parent(node), ast.Subscript) and isinstance(node, ast.Tuple):
         return _generic(b, node, children)
     code = b.source.code(node, [(b.source.span(child), value.code) for child, value in children])
-    if isinstance(node, ast.Tuple) and (not members or b.source.span(members[0]).start == b.source.span(node).start):
+    if isinstance(node, ast.Tuple) and (
+        not members or b.source.span(members[0]).start == b.source.span(node).start
+    ):
         code = ("(", *code, ")") if members else code
     return container([values[member] for member in members], keys, code)
 
@@ -143,9 +164,13 @@ def _display(b: Builder, node: ast.List | ast.Tuple | ast.Dict) -> Value:
 def _subscript(b: Builder, node: ast.Subscript) -> Value:
     base = evaluate(b, node.value)
     if isinstance(node.slice, ast.Slice):
-        bounds = [bound and evaluate(b, bound) for bound in (node.slice.lower, node.slice.upper, node.slice.step)]
+        bounds = [
+            bound and evaluate(b, bound) for bound in (node.slice.lower, node.slice.upper, node.slice.step)
+        ]
         members = folding.sequence(base)
-        if members is not None and all(not bound or (bound.firm and type(bound.const) is int) for bound in bounds):
+        if members is not None and all(
+            not bound or (bound.firm and type(bound.const) is int) for bound in bounds
+        ):
             part = container(members[slice(*(bound and bound.const for bound in bounds))])
             return replace(part, kind=base.kind) if base.kind is Kind.VARIABLES else part
         parts = zip((node.slice.lower, node.slice.upper, node.slice.step), bounds, strict=True)
@@ -154,7 +179,9 @@ def _subscript(b: Builder, node: ast.Subscript) -> Value:
         index = evaluate(b, node.slice)
         if (member := _member(base, index)) is not None:
             if member.kind is Kind.VARIABLE and base.symbol and not base.is_traced:
-                spelled = b.source.code(node, [(b.source.span(node.value), base.code), (b.source.span(node.slice), index.code)])
+                spelled = b.source.code(
+                    node, [(b.source.span(node.value), base.code), (b.source.span(node.slice), index.code)]
+                )
                 return replace(member, code=spelled)
             return member
     if base.effect:
@@ -171,7 +198,11 @@ def _member(base: Value, index: Value) -> Value | None:
     if base.keys is not None:
         return dict(zip(base.keys, base.items, strict=True)).get(index.const)
     lowest = 0 if base.partial else -len(base.items)
-    return base.items[index.const] if type(index.const) is int and lowest <= index.const < len(base.items) else None
+    return (
+        base.items[index.const]
+        if type(index.const) is int and lowest <= index.const < len(base.items)
+        else None
+    )
 
 
 def _operation(b: Builder, node: ast.BinOp | ast.UnaryOp | ast.Compare) -> Value:
@@ -201,7 +232,9 @@ def _concatenated(left: Value, right: Value) -> Value | None:
     if first is None or second is None:
         return None
     whole = container([*first, *second], is_tuple=left.symbol is None and is_tuple(left))
-    if Kind.VARIABLES in (left.kind, right.kind) and all(item.kind is Kind.VARIABLE for item in whole.items or ()):
+    if Kind.VARIABLES in (left.kind, right.kind) and all(
+        item.kind is Kind.VARIABLE for item in whole.items or ()
+    ):
         return replace(whole, kind=Kind.VARIABLES, code=(*left.code, " + ", *right.code))
     return whole
 
@@ -215,7 +248,8 @@ def _formatted(b: Builder, node: ast.JoinedStr) -> Value:
     )
     if all(field.conversion == -1 and not field.format_spec for field in fields):
         template = "".join(
-            str(part.value).replace("%", "%%") if isinstance(part, ast.Constant) else "%s" for part in node.values
+            str(part.value).replace("%", "%%") if isinstance(part, ast.Constant) else "%s"
+            for part in node.values
         )
         result = folding.folded(lambda *constants: template % constants, values, Value(Kind.PYTHON, ()))
         if result.const is not UNKNOWN:
@@ -249,7 +283,9 @@ def _enter(b: Builder, scope: ast.expr, target: ast.expr | ast.arg, value: Value
     if isinstance(target, ast.Tuple | ast.List):
         members = value.items if value.items and len(value.items) == len(target.elts) else None
         for number, member in enumerate(target.elts):
-            _enter(b, scope, member, replace(members[number], variables=value.variables) if members else value)
+            _enter(
+                b, scope, member, replace(members[number], variables=value.variables) if members else value
+            )
     elif isinstance(target, ast.Name | ast.arg):
         name = target.id if isinstance(target, ast.Name) else target.arg
         b.program.reserved.add(name)
@@ -288,7 +324,9 @@ def _comprehension(b: Builder, node: ast.ListComp | ast.GeneratorExp | ast.DictC
         return replace(value, kind=Kind.VARIABLES)
     if value.effect and len(children) == 2:
         target = b.source.code(node.generators[0].target)
-        return replace(value, as_loop=("for ", *target, " in ", *children[0][1].code, ":\n    ", *indented(last.code)))
+        return replace(
+            value, as_loop=("for ", *target, " in ", *children[0][1].code, ":\n    ", *indented(last.code))
+        )
     return replace(value, element=last) if last.items and last.keys is None else value
 
 

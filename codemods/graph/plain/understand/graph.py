@@ -52,6 +52,10 @@ class Entry:
     value: Value | None
 
 
+def _field(name: str) -> str:
+    return name[: name.find("}") + 1]
+
+
 @dataclass
 class Graph:
     scope: Scope = field(default_factory=Scope)
@@ -104,7 +108,9 @@ class Graph:
             self._opened = opened
         else:
             # This is why automatic names start again, and so match, when a scope is reused.
-            self._opened = Counter({n: c for n, c in self._opened.items() if not n.startswith(scope.name + "/")})
+            self._opened = Counter(
+                {n: c for n, c in self._opened.items() if not n.startswith(scope.name + "/")}
+            )
         self.scope = outer
 
     def inner(self, name: str, reuse: Reuse) -> Scope:
@@ -129,6 +135,8 @@ class Graph:
         for entry in self.collections.get(key, []):
             if scope is not None and entry.name is None:
                 raise Decline("a collection is filtered by the names of tensors", node)
+            if scope is not None and _field(scope) != _field(entry.name or ""):
+                raise Decline("whether a scope filter matches is known only when the program runs", node)
             if scope is None or re.match(scope, entry.name or ""):
                 if entry.value is None:
                     return members, True

@@ -58,7 +58,9 @@ def is_run(b: Builder, node: ast.AST) -> bool:
 
 
 def _initializes(b: Builder, call: ast.AST) -> bool:
-    return any("variables" in name and name in vocabulary.HOUSEKEEPING for _, name in tensorflow_names(b, call))
+    return any(
+        "variables" in name and name in vocabulary.HOUSEKEEPING for _, name in tensorflow_names(b, call)
+    )
 
 
 def may_run(b: Builder, function: Function) -> bool:
@@ -123,12 +125,18 @@ def attributes_named(b: Builder, attribute: str) -> list[Value]:
 def is_foreign(b: Builder, node: ast.expr) -> bool:
     """Whether `node` is an object that a library made, such as an environment or the parsed arguments."""
     place = b.source.place(node)
-    values = [getattr(b.source.parent(store), "value", None) for store in b.source.stores(place)] if place else []
+    values = (
+        [getattr(b.source.parent(store), "value", None) for store in b.source.stores(place)] if place else []
+    )
     if not values or (isinstance(node, ast.Name) and len(values) != len(b.module.bindings(node))):
         return False
     makers = [value.func if isinstance(value, ast.Call) else None for value in values]
     return all(
-        maker and (getattr(maker, "attr", "") == "parse_args" or (b.module.resolve(maker) or "").startswith(_LIBRARIES))
+        maker
+        and (
+            getattr(maker, "attr", "") == "parse_args"
+            or (b.module.resolve(maker) or "").startswith(_LIBRARIES)
+        )
         for maker in makers
     )
 
@@ -142,9 +150,14 @@ def call(b: Builder, function: Function, given: Call) -> Value:
         reads = _reads(b, function, [])
     except _NotPure:
         reads = None
+    if b.source.function_of(function) in b.at.helpers:
+        return _inline(b, function, given)  # the function around it goes, so it cannot stay
     all_plain = all(value.is_plain for value in given.values.values())
     plain = all_plain and not builds(b, function) and not _reads_the_graph(b, function)
-    if not plain and (reads is None or any(v.kind not in (*_KEEPABLE, Kind.PYTHON, Kind.TENSOR) for v in given.values.values())):
+    if not plain and (
+        reads is None
+        or any(v.kind not in (*_KEEPABLE, Kind.PYTHON, Kind.TENSOR) for v in given.values.values())
+    ):
         return _inline(b, function, given)
     values = {node: value if plain else b.operand(value) for node, value in given.values.items()}
     values[given.node.func] = b.python(given.node.func)
@@ -181,6 +194,8 @@ def keep_as_value(b: Builder, function: Function, node: ast.expr) -> None:
 
 def _keep(b: Builder, function: Function) -> None:
     b.kept.update(_reachable(b, function))
+    if any(b.source.function_of(each) in b.at.helpers for each in _reachable(b, function)):
+        raise Decline("a helper's own helper is passed on", function)
 
 
 def is_pure(b: Builder, function: Function) -> bool:
@@ -197,17 +212,27 @@ def _reads(b: Builder, function: Function, callers: list[Function], assigning: b
     reads: list[Value] = []
     local = b.source.bound_in(function) - {parameter.arg for parameter in parameters_of(function)}
     for node in own_nodes(ast.Module(function.body, [])):
-        if isinstance(node, DEFINITIONS) or (isinstance(node, ast.stmt) and not isinstance(node, _PURE_STATEMENTS)):
+        if isinstance(node, DEFINITIONS) or (
+            isinstance(node, ast.stmt) and not isinstance(node, _PURE_STATEMENTS)
+        ):
             raise _NotPure
         if isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load):
             raise _NotPure
-        if isinstance(node, ast.Yield | ast.YieldFrom) or getattr(node, "attr", "") in ("name", "op", "graph"):
+        if isinstance(node, ast.Yield | ast.YieldFrom) or getattr(node, "attr", "") in (
+            "name",
+            "op",
+            "graph",
+        ):
             raise _NotPure
         if isinstance(node, ast.Call) and not _is_pure_call(b, node, local, assigning):
             raise _NotPure
         if isinstance(callee := b.source.definition(node), Function):
             reads += _reads(b, callee, [*callers, function])
-        elif not assigning and (place := b.source.place(node)) and function not in (place[0], *b.source.ancestors(place[0])):
+        elif (
+            not assigning
+            and (place := b.source.place(node))
+            and function not in (place[0], *b.source.ancestors(place[0]))
+        ):
             reads.append(_outer(b, node, place))
     names = [name for _, name in tensorflow_names(b, function)]
     if not all(vocabulary.is_op(name) or (assigning and name in vocabulary.ASSIGNS) for name in names):
@@ -235,7 +260,9 @@ def _is_pure_call(b: Builder, node: ast.Call, local: set[str], assigning: bool) 
         return False
     if node.func.attr == "append":
         return path_of(node.func.value) in local
-    return node.func.attr in vocabulary.TENSOR_MEMBERS - {"sample"} or (assigning and node.func.attr in vocabulary.ASSIGNS)
+    return node.func.attr in vocabulary.TENSOR_MEMBERS - {"sample"} or (
+        assigning and node.func.attr in vocabulary.ASSIGNS
+    )
 
 
 def _call_on_instance(b: Builder, method: Function, given: Call) -> Value:
@@ -248,7 +275,11 @@ def _call_on_instance(b: Builder, method: Function, given: Call) -> Value:
     except _NotPure:
         raise Decline("another object builds a part of the graph", given.node) from None
     single = len(statements) == 1 and isinstance(statements[0], ast.Return)
-    if not single or not path_of(callee.value) or not all(v.is_plain and v.atomic for v in given.values.values()):
+    if (
+        not single
+        or not path_of(callee.value)
+        or not all(v.is_plain and v.atomic for v in given.values.values())
+    ):
         raise Decline("another object builds a part of the graph", given.node)
     for node in ast.walk(method):
         if isinstance(node, ast.Name) and (known := b.known(node)) and not known.is_plain:
@@ -261,7 +292,11 @@ def _call_on_instance(b: Builder, method: Function, given: Call) -> Value:
                 if value.symbol.hint != f"self.{getattr(node, 'attr', '')}":
                     raise Decline("a variable has two names", node)
                 value.symbol.pinned = True
-        if method not in b.kept and isinstance(node, ast.Call) and vocabulary.tf_name(b.module, node.func) in vocabulary.ASSIGNS:
+        if (
+            method not in b.kept
+            and isinstance(node, ast.Call)
+            and vocabulary.tf_name(b.module, node.func) in vocabulary.ASSIGNS
+        ):
             _assign_by_method(b, node)
     b.kept.add(method)
     parts = {callee.value: b.python(callee.value), **given.values}
@@ -271,7 +306,11 @@ def _call_on_instance(b: Builder, method: Function, given: Call) -> Value:
 
 def _assign_by_method(b: Builder, node: ast.Call) -> None:
     """Keras 3's variables have `assign`, but are not what `tf.assign` takes."""
-    if node.keywords or len(node.args) != 2 or not isinstance(node.args[0], ast.Name | ast.Attribute | ast.Subscript):
+    if (
+        node.keywords
+        or len(node.args) != 2
+        or not isinstance(node.args[0], ast.Name | ast.Attribute | ast.Subscript)
+    ):
         raise Decline("this assignment is not understood", node)
     whole, method = b.source.span(node), vocabulary.tf_name(b.module, node.func)
     pieces = (b.source.span(node.args[0]), f".{method}(", b.source.span(node.args[1]), ")")
@@ -280,7 +319,9 @@ def _assign_by_method(b: Builder, node: ast.Call) -> None:
 
 def _inline(b: Builder, function: Function, given: Call) -> Value:
     if function in b.at.helpers or b.at.guarded or function in b.sessions.changed_functions:
-        raise Decline("a helper that builds is called recursively, conditionally or with a session", given.node)
+        raise Decline(
+            "a helper that builds is called recursively, conditionally or with a session", given.node
+        )
     owner = b.source.parent(function)
     if isinstance(owner, ast.ClassDef) and owner is not b.at.body.owner:
         raise Decline("a method builds outside the constructor", given.node)
@@ -311,7 +352,9 @@ def _parameters(b: Builder, function: Function, given: Call) -> dict[str, Value]
             default = defaults.get(parameter)
             # A default was computed when the function was defined, so it has to be one that cannot change.
             names = [node for node in ast.walk(default) if isinstance(node, ast.Name)] if default else []
-            if default is None or not all(b.module.resolve(name) and not b.source.definition(name) for name in names):
+            if default is None or not all(
+                b.module.resolve(name) and not b.source.definition(name) for name in names
+            ):
                 raise Decline(f"{parameter.arg} is not known", given.node)
             values[parameter.arg] = b.evaluate(b, default)
             if values[parameter.arg].drawn is not None:

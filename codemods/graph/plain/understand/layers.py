@@ -9,7 +9,7 @@ from codemods.graph.plain.understand.arguments import Arguments, Call
 from codemods.graph.plain.understand.builder import Builder
 from codemods.graph.plain.understand.graph import GLOBALS, REGULARIZERS, UPDATES, Reuse
 from codemods.graph.plain.understand.values import Kind, Value, Variable, derived, literal
-from codemods.graph.plain.understand.variables import collect, discard, plain
+from codemods.graph.plain.understand.variables import collect, discard, named, plain
 
 _KERNEL = """activation use_bias kernel_initializer bias_initializer kernel_regularizer bias_regularizer
     activity_regularizer kernel_constraint bias_constraint trainable name reuse"""
@@ -61,8 +61,12 @@ def layer(b: Builder, call: Call) -> Value:
     default = call.name.removeprefix("layers.")
     reuse = reuse_of(b, arguments)
     # With reuse=True of its own a layer takes the first automatic name, not the next.
-    short = arguments.constant("name", str) or (default if reuse is not Reuse.NO else b.graph.unique_scope_name(default))
+    short = arguments.constant("name", str) or (
+        default if reuse is not Reuse.NO else b.graph.unique_scope_name(default)
+    )
     scope = b.graph.inner(short, reuse)
+    if scope.reuse is Reuse.AUTO:
+        b.singular.add(b.at.body)
     training = arguments.get("training")
     inputs = [b.operand(arguments["inputs"]), *([b.operand(training)] if training else [])]
     settings = _settings(arguments)
@@ -97,8 +101,10 @@ def _settings(arguments: Arguments) -> list[tuple[str, object]]:
 
 
 def _make(b: Builder, kind: Layer, arguments: Arguments, name: str) -> Value:
-    settings = [plain(arguments, each) for each in arguments.nodes if each not in ("inputs", "training", "reuse")]
-    added: list[Code] = [("name=", *literal(name).code)]
+    settings = [
+        plain(arguments, each) for each in arguments.nodes if each not in ("inputs", "training", "reuse")
+    ]
+    added: list[Code] = [named(b, name)]
     scope = b.graph.scope
     if scope.regularizer or (scope.initializer and kind.statistics):
         raise Decline("a layer takes settings from its scope", arguments.call.node)
@@ -117,9 +123,13 @@ def _make(b: Builder, kind: Layer, arguments: Arguments, name: str) -> Value:
     for weight, switch in (*kind.weights, *((each, "") for each in kind.statistics)):
         present = arguments.flag(switch, default=True) if switch else True
         if present is None:
-            raise Decline("which variables a layer has is known only when the program runs", arguments.call.node)
+            raise Decline(
+                "which variables a layer has is known only when the program runs", arguments.call.node
+            )
         if present:
-            variables.append(own_variable(b, made, f"{name}/{weight}", weight, False if switch == "" else trainable))
+            variables.append(
+                own_variable(b, made, f"{name}/{weight}", weight, False if switch == "" else trainable)
+            )
             if regularizer := arguments.get(f"{weight}_regularizer"):
                 _add_penalty(b, made, name, regularizer)
     b.graph.saved.append(("*", *made.code, ".variables"))
@@ -163,13 +173,17 @@ def call_keras(b: Builder, model: Value, call: Call) -> Value:
 
 def add_to_keras(b: Builder, model: Value, call: Call) -> Value:
     added = call.bind("layer")["layer"]
-    if added.kind is not Kind.KERAS or any(model.symbol in step.layers(called=True) for step in b.program.steps):
+    if added.kind is not Kind.KERAS or any(
+        model.symbol in step.layers(called=True) for step in b.program.steps
+    ):
         raise Decline("a model grows after it was called", call.node)
     b.add(Stage.BUILD, derived(Kind.PYTHON, (*model.code, ".add(", *added.code, ")"), [added]))
     return literal(None)
 
 
 def keras_weights(b: Builder, model: Value, attribute: str) -> Value:
-    weights = b.define(Value(Kind.VARIABLES, (*b.bound(model, "layer").code, f".{attribute}")), "weights", Stage.BUILD)
+    weights = b.define(
+        Value(Kind.VARIABLES, (*b.bound(model, "layer").code, f".{attribute}")), "weights", Stage.BUILD
+    )
     b.program.steps[-1].late = True
     return replace(weights, variables=frozenset([Variable("", weights.code, None)]))

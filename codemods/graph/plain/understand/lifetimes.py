@@ -6,6 +6,8 @@ Only then are the names that were worked out the ones that TF1 gave, and is a va
 from __future__ import annotations
 
 import ast
+import itertools
+import re
 
 from codemods.engine import Module
 from codemods.graph.plain.model import Body, Decline, Function
@@ -49,7 +51,11 @@ def runs_once(module: Module, node: ast.AST, seen: tuple[ast.AST, ...] = ()) -> 
 def _mentions(module: Module, name: str) -> list[ast.AST]:
     return [
         *(node for node in module.nodes(ast.Name) if node.id == name),
-        *(node for node in module.nodes(ast.Attribute) if node.attr == name and not _is_library(module, node)),
+        *(
+            node
+            for node in module.nodes(ast.Attribute)
+            if node.attr == name and not _is_library(module, node)
+        ),
         *(node for node in module.nodes(ast.alias) if node.name == name and node.asname),
     ]
 
@@ -79,13 +85,41 @@ def _once(b: Builder, body: Body) -> bool:
     return runs_once(b.module, body.node)
 
 
+def _keeps_to_its_scope(b: Builder, body: Body) -> bool:
+    """Whether each object of a class has variables of its own, under a scope that its caller names."""
+    if not body.owner or body in b.singular or len(b.makers) > 1:
+        return False
+    for _, field in b.filtered_by:
+        # A filter matches by prefix: "worker_1" would also find the variables of "worker_10".
+        names = [_literal_argument(user, mention, body, field.strip("{}")) for user in users_of(b.module) for mention in _mentions(user, body.owner.name)]
+        known = [name for name in names if name]
+        if len(known) < len(names) or any(re.match(one, other) for one, other in itertools.permutations(known, 2)):
+            return False
+    return True
+
+
+def _literal_argument(module: Module, mention: ast.AST, constructor: Body, parameter: str) -> str | None:
+    call = module.parent(mention)
+    if not isinstance(call, ast.Call) or not isinstance(constructor.node, Function) or not _is_one_call(module, mention, ()):
+        return None
+    names = [argument.arg for argument in constructor.node.args.args[1:]]
+    given = dict(zip(names, call.args, strict=False)) | {keyword.arg: keyword.value for keyword in call.keywords}
+    value = getattr(given.get(parameter), "value", None)
+    starred = any(isinstance(argument, ast.Starred) for argument in call.args)
+    return value if isinstance(value, str) and re.fullmatch(r"\w+", value) and not starred else None
+
+
 def _check_variables(b: Builder) -> None:
     if len(b.sessions.graphs) > 1:
         raise Decline("there are several graphs", b.sessions.graphs[1])
     for body, has_own_graph in b.makers.items():
-        graph_is_new = has_own_graph and len(b.makers) == 1 and b.source.function_of(b.sessions.graphs[0]) is body.node
-        if not graph_is_new and not _once(b, body):
+        graph_is_new = (
+            has_own_graph and len(b.makers) == 1 and b.source.function_of(b.sessions.graphs[0]) is body.node
+        )
+        if not (graph_is_new or _once(b, body) or _keeps_to_its_scope(b, body)):
             raise Decline("variables may be made more than once", body.node)
+    if len(b.makers) > 1 and any("{" in name for name in b.graph.shared):
+        raise Decline("a scope that a caller names may be another's", b.source.tree)
     if len({b.made_by.get(body, body) for body in b.makers}) > 1:
         raise Decline("the order in which variables are made is not known", b.source.tree)
     importers = users_of(b.module)[1:]
@@ -111,5 +145,9 @@ def _check_sessions(b: Builder) -> None:
     for body in (*openers, *initializers):
         if not (_once(b, body) or (stateful == {body} and openers == [body])):
             raise Decline("a session may be opened or initialized more than once", body.node)
-    if initializers and openers != initializers and not (initializers[0].owner and stateful == set(initializers)):
+    if (
+        initializers
+        and openers != initializers
+        and not (initializers[0].owner and stateful == set(initializers))
+    ):
         raise Decline("something may run before the variables are initialized", initializers[0].node)

@@ -22,12 +22,20 @@ def check(b: Builder) -> None:
         _check_class(b, owner)
     attributes = {name.removeprefix("self.") for owner in owners for name in _graph_names(b, owner)}
     attributes |= {path.removeprefix("self.") for _, path in b.sessions.places if path.startswith("self.")}
-    changed = {*b.inlined, *b.sessions.changed_functions, *(f for f in b.kept if helpers.mentions_tensorflow(b, f))}
-    names = _graph_names(b, b.source.tree) | {path for scope, path in b.sessions.places if scope is b.source.tree}
+    changed = {
+        *b.inlined,
+        *b.sessions.changed_functions,
+        *(f for f in b.kept if helpers.mentions_tensorflow(b, f)),
+    }
+    names = _graph_names(b, b.source.tree) | {
+        path for scope, path in b.sessions.places if scope is b.source.tree
+    }
     for function in changed:
         parent = b.source.parent(function)
         if isinstance(parent, ast.ClassDef):
-            (names if function.name == "__init__" else attributes).add(parent.name if function.name == "__init__" else function.name)
+            (names if function.name == "__init__" else attributes).add(
+                parent.name if function.name == "__init__" else function.name
+            )
         elif parent is b.source.tree:
             names.add(function.name)
     _check_reflection(b.module, attributes | names, bool(_graph_names(b, b.source.tree)), owners)
@@ -48,13 +56,17 @@ def _check_module(b: Builder) -> None:
     consumed = b.program.consumed
     for function in b.inlined | b.kept:
         left = [node for node in b.source.references(function) if node not in consumed]
-        outside = [node for node in left if not any(f in b.kept or f in b.inlined for f in b.source.ancestors(node))]
+        outside = [
+            node for node in left if not any(f in b.kept or f in b.inlined for f in b.source.ancestors(node))
+        ]
         if function in b.inlined:
             if function in b.kept or outside:
                 raise Decline("a helper that builds is also used elsewhere", function)
             b.program.replaced.add(function)
             b.program.consume(function)
-        elif helpers.mentions_tensorflow(b, function) and any(getattr(b.source.parent(n), "func", None) is n for n in outside):
+        elif helpers.mentions_tensorflow(b, function) and any(
+            getattr(b.source.parent(n), "func", None) is n for n in outside
+        ):
             raise Decline("a helper that builds is also called by plain code", function)
     for node, name in b.tensorflow_names:
         called = getattr(b.source.parent(node), "func", None) is node
@@ -79,7 +91,9 @@ def _check_class(b: Builder, owner: ast.ClassDef) -> None:
         raise Decline("a class that builds has a base", owner)
     methods = [node for node in owner.body if isinstance(node, Function)]
     for method in methods:
-        static = any(path_of(decorator) in ("staticmethod", "classmethod") for decorator in method.decorator_list)
+        static = any(
+            path_of(decorator) in ("staticmethod", "classmethod") for decorator in method.decorator_list
+        )
         if not static and [parameter.arg for parameter in method.args.args[:1]] != ["self"]:
             raise Decline("a method calls its object something other than self", method)
     if "__slots__" in b.source.bound_in(owner):
@@ -98,10 +112,14 @@ def _check_reflection(module: Module, names: set[str], has_globals: bool, owners
         builtin = (module.resolve(call.func) or "").removeprefix("builtins.")
         if builtin in ("getattr", "setattr", "hasattr") and len(call.args) > 1:
             name = call.args[1]
-            reaches = name.value in names if isinstance(name, ast.Constant) else not module.resolve(call.args[0])
+            reaches = (
+                name.value in names if isinstance(name, ast.Constant) else not module.resolve(call.args[0])
+            )
         else:
             reaches = builtin in _REFLECTION and (builtin != "globals" or has_globals)
-            reaches = reaches and not (builtin == "vars" and call.args and path_of(call.args[0]) in ("args", "FLAGS"))
+            reaches = reaches and not (
+                builtin == "vars" and call.args and path_of(call.args[0]) in ("args", "FLAGS")
+            )
         if reaches:
             raise Decline("names are looked up while the program runs", call)
     if owners and any(node.attr == "__dict__" for node in module.nodes(ast.Attribute)):

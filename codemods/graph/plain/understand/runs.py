@@ -6,7 +6,18 @@ import ast
 from dataclasses import replace
 
 from codemods.graph.plain import vocabulary
-from codemods.graph.plain.model import Body, Code, Decline, Fetch, Patch, Point, Run, Stage, Symbol, symbols_of
+from codemods.graph.plain.model import (
+    Body,
+    Code,
+    Decline,
+    Fetch,
+    Patch,
+    Point,
+    Run,
+    Stage,
+    Symbol,
+    symbols_of,
+)
 from codemods.graph.plain.source import own_nodes, path_of
 from codemods.graph.plain.understand import helpers
 from codemods.graph.plain.understand.arguments import Call
@@ -53,15 +64,23 @@ _SAVING = ("save", "restore")
 def _fetch_and_feed(b: Builder, call: ast.Call) -> tuple[ast.expr, ast.expr | None]:
     assert isinstance(call.func, ast.Attribute)
     on_session = b.sessions.holds(call.func.value)
-    nodes = Call(call, call.func.attr, {}).bind("fetches feed_dict" if on_session else "feed_dict session").nodes
+    nodes = (
+        Call(call, call.func.attr, {}).bind("fetches feed_dict" if on_session else "feed_dict session").nodes
+    )
     given = {name: node.value if isinstance(node, ast.keyword) else node for name, node in nodes.items()}
-    if (on_session and "fetches" not in given) or ("session" in given and not b.sessions.holds(given["session"])):
+    if (on_session and "fetches" not in given) or (
+        "session" in given and not b.sessions.holds(given["session"])
+    ):
         raise Decline("this run is not understood", call)
     return given["fetches"] if on_session else call.func.value, given.get("feed_dict")
 
 
 def _evaluate(b: Builder, node: ast.expr, receivers: set[str]) -> Value:
-    receivers.update("self" for each in ast.walk(node) if isinstance(each, ast.Attribute) and path_of(each) and not _is_receiver(b, each))
+    receivers.update(
+        "self"
+        for each in ast.walk(node)
+        if isinstance(each, ast.Attribute) and path_of(each) and not _is_receiver(b, each)
+    )
     with b.moved(guarded=True, receivers=receivers, after=frozenset()):
         return b.evaluate(b, node)
 
@@ -112,7 +131,11 @@ def drop_initialization(b: Builder, statement: ast.stmt) -> None:
 def follow(b: Builder, statement: ast.stmt) -> None:
     """Record each run of a statement that otherwise stays as it is."""
     first = len(b.program.steps)
-    branches = [block[0] for block in (statement.body, statement.orelse) if block] if isinstance(statement, ast.If) else []
+    branches = (
+        [block[0] for block in (statement.body, statement.orelse) if block]
+        if isinstance(statement, ast.If)
+        else []
+    )
     for each in branches:
         if is_initialization(b, each):
             drop_initialization(b, each)
@@ -171,10 +194,14 @@ def _run(b: Builder, call: ast.Call) -> None:
         b.program.patches.append(b.source.replacing(call, b.source.span(fetch_node), ".numpy()"))
         return
     fetch, kept_targets = _fetch(b, call, fetch_node, value)
-    b.program.runs.append(Run(call, fetch, feeds, receivers.pop() if receivers else "", b.now(), feed_name, kept_targets))
+    b.program.runs.append(
+        Run(call, fetch, feeds, receivers.pop() if receivers else "", b.now(), feed_name, kept_targets)
+    )
 
 
-def _fetch(b: Builder, call: ast.Call, node: ast.expr, value: Value) -> tuple[Fetch, tuple[ast.expr, ...] | None]:
+def _fetch(
+    b: Builder, call: ast.Call, node: ast.expr, value: Value
+) -> tuple[Fetch, tuple[ast.expr, ...] | None]:
     leaves: list[tuple[Symbol, Value]] = []
     whole = _result(b, node, value, leaves)
     parent = b.source.parent(call)
@@ -183,8 +210,12 @@ def _fetch(b: Builder, call: ast.Call, node: ast.expr, value: Value) -> tuple[Fe
     if isinstance(parent, ast.Expr) and value.effect:
         whole = ()
     elif members and (targets := _targets(b, parent, len(members))):
-        wanted = [(t, m) for t, m in zip(targets, members, strict=True) if not (m.effect and path_of(t) == "_")]
-        if len(wanted) < len(members) and all(member.symbol and member.kind is Kind.TENSOR for _, member in wanted):
+        wanted = [
+            (t, m) for t, m in zip(targets, members, strict=True) if not (m.effect and path_of(t) == "_")
+        ]
+        if len(wanted) < len(members) and all(
+            member.symbol and member.kind is Kind.TENSOR for _, member in wanted
+        ):
             codes = [member.code for _, member in wanted]
             whole = codes[0] if len(codes) == 1 else display(codes, is_tuple=True)[1:-1]
             kept_targets = tuple(target for target, _ in wanted)
@@ -193,10 +224,15 @@ def _fetch(b: Builder, call: ast.Call, node: ast.expr, value: Value) -> tuple[Fe
     return Fetch(whole, tuple(symbol for symbol, _ in leaves), names, value.effect), kept_targets
 
 
-def _names(nodes: list[ast.expr], values: list[Value] | tuple[Value, ...], leaves: list[tuple[Symbol, Value]]) -> tuple[str, ...]:
+def _names(
+    nodes: list[ast.expr], values: list[Value] | tuple[Value, ...], leaves: list[tuple[Symbol, Value]]
+) -> tuple[str, ...]:
     """What the user calls the fetches, effects first."""
     if len(nodes) == len(values) and all(isinstance(node, ast.Name | ast.Attribute) for node in nodes):
-        named = [(getattr(node, "attr", None) or getattr(node, "id", ""), value) for node, value in zip(nodes, values, strict=True)]
+        named = [
+            (getattr(node, "attr", None) or getattr(node, "id", ""), value)
+            for node, value in zip(nodes, values, strict=True)
+        ]
     else:
         named = [(symbol.hint.removeprefix("self."), value) for symbol, value in leaves]
     return tuple(dict.fromkeys(name for name, _ in sorted(named, key=lambda pair: not pair[1].effect)))
@@ -205,15 +241,24 @@ def _names(nodes: list[ast.expr], values: list[Value] | tuple[Value, ...], leave
 def _targets(b: Builder, statement: ast.AST | None, count: int) -> list[ast.expr] | None:
     match statement:
         case ast.Assign(targets=[ast.Tuple(elts=targets)]) if len(targets) == count:
-            read = any(path_of(n) == "_" and isinstance(n.ctx, ast.Load) for n in b.module.nodes(ast.Name))
+            read = b.source.reads("_")
             return None if read or any(isinstance(target, ast.Starred) for target in targets) else targets
     return None
 
 
 def _result(b: Builder, node: ast.expr, value: Value, leaves: list[tuple[Symbol, Value]]) -> Code:
     if value.kind is Kind.CONTAINER and not value.symbol:
-        return display([_result(b, node, item, leaves) for item in value.items or ()], value.keys, is_tuple(value))
-    if value.kind not in (Kind.TENSOR, Kind.OPERATION, Kind.VARIABLE, Kind.VARIABLES, Kind.CONTAINER, Kind.SCHEDULE):
+        return display(
+            [_result(b, node, item, leaves) for item in value.items or ()], value.keys, is_tuple(value)
+        )
+    if value.kind not in (
+        Kind.TENSOR,
+        Kind.OPERATION,
+        Kind.VARIABLE,
+        Kind.VARIABLES,
+        Kind.CONTAINER,
+        Kind.SCHEDULE,
+    ):
         raise Decline("something other than a tensor or an operation is fetched", node)
     if value.partial:
         raise Decline("optimizer slots are fetched", node)
@@ -228,10 +273,16 @@ def _result(b: Builder, node: ast.expr, value: Value, leaves: list[tuple[Symbol,
 
 def _made_in_the_run(b: Builder, node: ast.expr, value: Value) -> Value:
     """An op that is made in the call joins the body whose tensors it uses."""
-    used = [symbol for symbol in symbols_of(value.code) if symbol.stage in (Stage.BUILD, Stage.FEED, Stage.TRACE)]
+    used = [
+        symbol for symbol in symbols_of(value.code) if symbol.stage in (Stage.BUILD, Stage.FEED, Stage.TRACE)
+    ]
     home: Body = (max(used, key=lambda symbol: symbol.time).body if used else None) or b.at.body
-    settings = [s for s in symbols_of(value.code) if s.stage is Stage.PYTHON and s.hint not in b.imported_names]
-    in_expression = any(isinstance(each, ast.Lambda | ast.comprehension) for each in ast.walk(b.source.statement_of(node)))
+    settings = [
+        s for s in symbols_of(value.code) if s.stage is Stage.PYTHON and s.hint not in b.imported_names
+    ]
+    in_expression = any(
+        isinstance(each, ast.Lambda | ast.comprehension) for each in ast.walk(b.source.statement_of(node))
+    )
     if value.drawn is not None or (settings and (home is not b.at.body or in_expression)):
         raise Decline("an op is made from values that change between runs", node)
     hint = getattr(getattr(node, "func", None), "attr", "value")
@@ -242,7 +293,9 @@ def _made_in_the_run(b: Builder, node: ast.expr, value: Value) -> Value:
     return made
 
 
-def _feeds(b: Builder, call: ast.Call, node: ast.expr | None, receivers: set[str]) -> tuple[dict[Symbol, ast.expr], str | None]:
+def _feeds(
+    b: Builder, call: ast.Call, node: ast.expr | None, receivers: set[str]
+) -> tuple[dict[Symbol, ast.expr], str | None]:
     if node is None or (isinstance(node, ast.Constant) and node.value is None):
         return {}, None
     if isinstance(node, ast.Dict):
@@ -304,8 +357,14 @@ def _reaching_assignment(b: Builder, use: ast.Name) -> ast.Assign:
     if len(stores) > 1:
         statement = b.source.statement_of(use)
         block = b.module.block_of(statement)
-        earlier = [s for s in block[: block.index(statement)] if any(store in ast.walk(s) for store in stores)]
+        earlier = [
+            s for s in block[: block.index(statement)] if any(store in ast.walk(s) for store in stores)
+        ]
         stores = earlier[-1:] if earlier[-1:] and earlier[-1] in stores else []
-    if not stores or not isinstance(stores[0], ast.Assign) or b.source.function_of(stores[0]) is not b.source.function_of(use):
+    if (
+        not stores
+        or not isinstance(stores[0], ast.Assign)
+        or b.source.function_of(stores[0]) is not b.source.function_of(use)
+    ):
         raise Decline("the feed may come from several places", use)
     return stores[0]

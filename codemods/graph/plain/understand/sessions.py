@@ -41,9 +41,9 @@ class Sessions:
 
     def holds(self, node: ast.AST) -> bool:
         match node:
-            case ast.Call(func=ast.Attribute(value=value, attr="as_default")) | ast.Attribute(value, "graph") if (
-                self.holds(value)
-            ):
+            case ast.Call(func=ast.Attribute(value=value, attr="as_default")) | ast.Attribute(
+                value, "graph"
+            ) if self.holds(value):
                 return True
             case ast.BoolOp(values=values):
                 return any(map(self.holds, values))
@@ -122,7 +122,9 @@ class Sessions:
                 return self.holds(target)
             case ast.Assign(targets=[_], value=value):
                 return self.holds(value)
-            case ast.Expr(value=ast.Call(func=ast.Attribute(value, "close" | "finalize"))) if self.holds(value):
+            case ast.Expr(value=ast.Call(func=ast.Attribute(value, "close" | "finalize"))) if self.holds(
+                value
+            ):
                 return True
             case ast.Expr(value=value):
                 return self._makes(value, ("keras.backend.set_session", "InteractiveSession"))
@@ -130,7 +132,9 @@ class Sessions:
 
     def _rewrite_writer(self, call: ast.Call) -> None:
         self._program.consume(call.func)
-        self._program.patches.append(self._source.replacing(call.func, imported("tfshim.eager.summary.FileWriter")))
+        self._program.patches.append(
+            self._source.replacing(call.func, imported("tfshim.eager.summary.FileWriter"))
+        )
         listed = self._source.arguments(call)
         graphs = [a for a in listed if self.holds(a.value if isinstance(a, ast.keyword) else a)]
         if len(listed) - len(graphs) > 1 and len(call.args) > 1:
@@ -168,7 +172,9 @@ class Sessions:
             range(self._source.span(p).start, self._source.span(defaults.get(p) or p).stop)
             for p in sorted(parameters_of(function), key=lambda p: self._source.span(p).start)
         ]
-        cut = self._source.without(spans, len(function.args.posonlyargs) + function.args.args.index(parameter))
+        cut = self._source.without(
+            spans, len(function.args.posonlyargs) + function.args.args.index(parameter)
+        )
         self._program.patches.append(Patch(cut.start, cut.stop))
         self._program.consume(parameter)
         self.changed_functions.add(function)

@@ -46,7 +46,9 @@ def note_opening(b: Builder, statement: ast.AST) -> None:
 
 def comments_above(b: Builder, statement: ast.stmt) -> list[str]:
     line, found = statement.lineno - 1, []
-    while line > 2 and ((text := b.source.lines[line - 1].strip()).startswith("#") or (b.at.helpers and not text)):
+    while line > 2 and (
+        (text := b.source.lines[line - 1].strip()).startswith("#") or (b.at.helpers and not text)
+    ):
         if "tfshim:" in text or (text and line not in b.source.comments):
             break
         if text:
@@ -77,7 +79,9 @@ def _statement(b: Builder, statement: ast.stmt) -> Value | None:
             _assign(b, target, _augmented(b, statement))
         case ast.Expr(value=ast.Constant(value=str(docstring))):
             b.at.comments += [f"# {line.strip()}" for line in docstring.splitlines() if line.strip()]
-        case ast.Expr(value=ast.Call(func=ast.Attribute(value=place, attr="append"), args=[node])) if path_of(place):
+        case ast.Expr(value=ast.Call(func=ast.Attribute(value=place, attr="append"), args=[node])) if path_of(
+            place
+        ):
             _append(b, place, evaluate(b, node))
         case ast.Expr(value=node):
             _expression(b, statement)
@@ -97,6 +101,8 @@ def _statement(b: Builder, statement: ast.stmt) -> Value | None:
             _loop(b, statement)
         case ast.Pass():
             pass
+        case ast.FunctionDef(decorator_list=[]) if b.at.helpers:
+            pass  # it is inlined where it is called
         case _:
             raise Decline("this kind of statement is not followed", statement)
     return None
@@ -155,7 +161,10 @@ def _own_place(b: Builder, target: ast.expr) -> tuple[ast.AST, str]:
 def _unpack(b: Builder, target: ast.Tuple | ast.List, value: Value) -> None:
     if value.items is not None and value.keys is None and value.firm and len(value.items) == len(target.elts):
         # All of the right side is computed before any name changes.
-        if any(item.is_plain and stored_by(target) & {getattr(p, "hint", p) for p in item.code} for item in value.items):
+        if any(
+            item.is_plain and stored_by(target) & {getattr(p, "hint", p) for p in item.code}
+            for item in value.items
+        ):
             raise Decline("names are swapped", target)
         for member, item in zip(target.elts, value.items, strict=True):
             _assign(b, member, item)
@@ -172,7 +181,7 @@ def _unpack(b: Builder, target: ast.Tuple | ast.List, value: Value) -> None:
         member = replace(element_of(value), code=(symbol,), atomic=True, items=None)
         member = replace(member, kind=Kind.TENSOR) if member.kind is Kind.CONTAINER else member
         b.name(member, path)
-        b.frame(scope).set(path, member)
+        b.frame(scope).set(path, member if path != "_" or b.source.reads("_") else None)
 
 
 def _append(b: Builder, target: ast.expr, member: Value) -> None:
@@ -235,7 +244,11 @@ def _copy_whole(b: Builder, statement: ast.If | ast.For) -> None:
         b.frame(scope).set(path, value)
     with b.moved(guarded=True):
         parts = list(_parts(b, statement))
-    whole = derived(Kind.TENSOR, b.source.code(statement, [(b.source.span(n), v.code) for n, v in parts]), [v for _, v in parts])
+    whole = derived(
+        Kind.TENSOR,
+        b.source.code(statement, [(b.source.span(n), v.code) for n, v in parts]),
+        [v for _, v in parts],
+    )
     if whole.effect or whole.drawn is not None:
         raise Decline("an effect depends on a setting", statement)
     step = b.add(Stage.TRACE, whole)
@@ -320,15 +333,19 @@ def entered(b: Builder, statement: ast.With) -> Iterator[None]:
 
 
 def _variable_scope(b: Builder, call: Call) -> tuple[Scope, str | None]:
-    arguments = call.bind("name_or_scope default_name values initializer regularizer reuse" if len(call.node.args) < 6 else "")
+    arguments = call.bind(
+        "name_or_scope default_name values initializer regularizer reuse" if len(call.node.args) < 6 else ""
+    )
     reuse, given = reuse_of(b, arguments), arguments.get("name_or_scope")
     name: str | None
     if given and isinstance(given.const, Scope):
         name, scope = None, b.graph.scope if given.const.name == b.graph.scope.name else given.const
         scope = scope if reuse is Reuse.NO else replace(scope, reuse=reuse)
     else:
-        name = arguments.constant("name_or_scope", str)
+        name = arguments.scope("name_or_scope")
         name = name or b.graph.unique_scope_name(arguments.constant("default_name", str) or "")
+        if "{" in name and (b.graph.scope.name or "default_name" in arguments.nodes):
+            raise Decline("an inner scope is named by a parameter", call.node)
         if not name or "/" in name:
             raise Decline("a scope's name is not followed", call.node)
         scope = b.graph.inner(name, reuse)

@@ -10,7 +10,7 @@ from codemods.graph.plain.understand.arguments import Call
 from codemods.graph.plain.understand.builder import Builder
 from codemods.graph.plain.understand.graph import GLOBALS, SUMMARIES, TRAINABLES
 from codemods.graph.plain.understand.values import Kind, Value, container, derived, literal
-from codemods.graph.plain.understand.variables import members, plain
+from codemods.graph.plain.understand.variables import members, plain, quoted
 
 _PAIR = container([Value(Kind.TENSOR, ("gradient",)), Value(Kind.VARIABLE, ("variable",))])
 
@@ -105,7 +105,10 @@ def _note_slots(b: Builder, optimizer: Symbol, kind: str, pairs: Value) -> None:
         graph.unsaveable = "optimizer slots would have other names"
     if optimizer not in graph.slot_owners:
         graph.saved.append(("*", optimizer, ".variables()"))
-    graph.slot_owners[optimizer] = kind, graph.slot_owners.get(optimizer, ("", frozenset()))[1] | pairs.variables
+    graph.slot_owners[optimizer] = (
+        kind,
+        graph.slot_owners.get(optimizer, ("", frozenset()))[1] | pairs.variables,
+    )
 
 
 def assign(b: Builder, call: Call) -> Value:
@@ -143,16 +146,24 @@ def group(b: Builder, call: Call) -> Value:
 def saver(b: Builder, call: Call) -> Value:
     arguments = call.bind("var_list max_to_keep" if len(call.node.args) < 2 else "")
     b.touch_variables(call.node)
+    b.singular.add(b.at.body)
     listed = arguments.get("var_list")
     if listed is None and b.graph.unsaveable:
         raise Decline(b.graph.unsaveable, call.node)
-    if listed and (listed.partial or b.graph.has_keras or listed.kind not in (Kind.CONTAINER, Kind.VARIABLES)):
+    if listed and (
+        listed.partial or b.graph.has_keras or listed.kind not in (Kind.CONTAINER, Kind.VARIABLES)
+    ):
         raise Decline("what is saved is not known", call.node)
     if listed and listed.items is not None and listed.symbol:
         listed = container(listed.items, listed.keys)
     settings = [("max_to_keep=", *(plain(arguments, "max_to_keep") or literal(None)).code)]
     variables = listed.code if listed else ("[", *joined(b.graph.saved), "]")
-    code = (imported("tfshim.eager.saver.Saver"), "(", *joined([variables, *settings[: "max_to_keep" in arguments.nodes]]), ")")
+    code = (
+        imported("tfshim.eager.saver.Saver"),
+        "(",
+        *joined([variables, *settings[: "max_to_keep" in arguments.nodes]]),
+        ")",
+    )
     made = b.define(Value(Kind.SAVER, code), "saver", Stage.BUILD)
     b.program.steps[-1].late = True
     return made
@@ -164,7 +175,7 @@ def summary(b: Builder, call: Call) -> Value:
     name = re.sub(r"[^-/\w.]", "_", arguments.constant("name", str) or "").lstrip("/")
     tag = b.graph.unique_name(name)
     value = b.operand(arguments.get("values") or arguments["tensor"])
-    code = (imported("tfshim.eager.summary"), f".{kind}(", *literal(tag).code, ", ", *value.code, ")")
+    code = (imported("tfshim.eager.summary"), f".{kind}(", *quoted(b, tag), ", ", *value.code, ")")
     made = b.define(Value(Kind.TENSOR, code), f"{name}_summary")
     b.touch_variables(call.node)
     b.graph.add(SUMMARIES, tag, made)

@@ -60,6 +60,7 @@ class Value:
     variables: frozenset[Variable] = frozenset()  # those that it may hold, or have a gradient for
     effect: bool = False
     drawn: int | None = None  # when it called Python that must not be called again, or in another order
+    field: str | None = None  # "{name}" for a parameter, which may be the name of a scope
     is_unnamed: bool = False  # the variable of an unrolled loop
     is_instance: bool = False  # an initializer or regularizer, and neither None nor a class
     as_loop: Code = ()  # a comprehension of effects, as a statement
@@ -86,8 +87,12 @@ class Value:
 
 
 def literal(const: object) -> Value:
-    text = f'"{const}"' if isinstance(const, str) and repr(const) == f"'{const}'" and '"' not in const else None
-    return Value(Kind.PYTHON, (text or repr(const),), atomic=not repr(const).startswith("-"), const=const, firm=True)
+    text = (
+        f'"{const}"' if isinstance(const, str) and repr(const) == f"'{const}'" and '"' not in const else None
+    )
+    return Value(
+        Kind.PYTHON, (text or repr(const),), atomic=not repr(const).startswith("-"), const=const, firm=True
+    )
 
 
 def derived(kind: Kind, code: Code, parts: Iterable[Value]) -> Value:
@@ -108,14 +113,20 @@ def container(
     """A list, tuple or dict of `items`, spelled out unless `code` is given."""
     items = tuple(items)
     kinds = {item.kind for item in items}
-    kind = Kind.CONTAINER if kinds - {Kind.PYTHON, Kind.KEY} else Kind.KEY if Kind.KEY in kinds else Kind.PYTHON
+    kind = (
+        Kind.CONTAINER if kinds - {Kind.PYTHON, Kind.KEY} else Kind.KEY if Kind.KEY in kinds else Kind.PYTHON
+    )
     code = code or display([item.code for item in items], keys, is_tuple)
     return replace(derived(kind, code, items), items=items, keys=keys, firm=True)
 
 
 def display(codes: list[Code], keys: tuple[object, ...] | None = None, is_tuple: bool = False) -> Code:
     if keys is not None:
-        return ("{", *joined((*literal(k).code, ": ", *code) for k, code in zip(keys, codes, strict=True)), "}")
+        return (
+            "{",
+            *joined((*literal(k).code, ": ", *code) for k, code in zip(keys, codes, strict=True)),
+            "}",
+        )
     return ("(", *joined(codes), ",)" if len(codes) == 1 else ")") if is_tuple else ("[", *joined(codes), "]")
 
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import ast
+import re
 from dataclasses import replace
 
-from codemods.graph.plain.model import Code, Decline, Stage, imported, joined
+from codemods.graph.plain.model import Code, Decline, Stage, Symbol, imported, joined
 from codemods.graph.plain.understand.arguments import Arguments, Call
 from codemods.graph.plain.understand.builder import Builder
-from codemods.graph.plain.understand.graph import GLOBALS, REGULARIZERS, SUMMARIES, TRAINABLES
+from codemods.graph.plain.understand.graph import GLOBALS, REGULARIZERS, SUMMARIES, TRAINABLES, Reuse
 from codemods.graph.plain.understand.values import Kind, Value, Variable, container, derived, literal
 from codemods.graph.plain.vocabulary import GLOBAL_INITIALIZERS
 
@@ -62,7 +63,7 @@ def variable(b: Builder, call: Call) -> Value:
         raise Decline("a variable has settings by position", call.node)
     _require_no_variables(arguments["initial_value"], call.node)
     name = b.graph.unique_name(arguments.constant("name", str) or "Variable")
-    code = arguments.rewritten(b.source, (_VARIABLE,), "name collections use_resource", _named(name))
+    code = arguments.rewritten(b.source, (_VARIABLE,), "name collections use_resource", named(b, name))
     return _register(b, name, derived(Kind.VARIABLE, code, call.values.values()), arguments)
 
 
@@ -78,7 +79,7 @@ def get_variable(b: Builder, call: Call) -> Value:
     shape, dtype = plain(arguments, "shape"), plain(arguments, "dtype")
     initial = _initial_value(initializer, shape, dtype, call.node)
     settings = [("trainable=", *trainable.code)] if (trainable := plain(arguments, "trainable")) else []
-    code = (_VARIABLE, "(", *joined([initial, *settings, _named(name)]), ")")
+    code = (_VARIABLE, "(", *joined([initial, *settings, named(b, name)]), ")")
     parts = [part for part in (shape, dtype, initializer) if part]
     b.graph.unique_name(name)
     made = b.graph.shared[name] = _register(b, name, derived(Kind.VARIABLE, code, parts), arguments)
@@ -95,7 +96,9 @@ def discard(b: Builder, call: Call, but: Value | None = None) -> None:
             b.add(Stage.BUILD, value)
 
 
-def _initial_value(initializer: Value | None, shape: Value | None, dtype: Value | None, node: ast.Call) -> Code:
+def _initial_value(
+    initializer: Value | None, shape: Value | None, dtype: Value | None, node: ast.Call
+) -> Code:
     if initializer:
         _require_no_variables(initializer, node)
     if shape is None:
@@ -112,7 +115,11 @@ def _initial_value(initializer: Value | None, shape: Value | None, dtype: Value 
         maker = initializer.code
     else:
         raise Decline("an initializer may be None or a class", node)
-    size = shape.code if shape.items is not None else (imported("tensorflow.TensorShape"), "(", *shape.code, ").as_list()")
+    size = (
+        shape.code
+        if shape.items is not None
+        else (imported("tensorflow.TensorShape"), "(", *shape.code, ").as_list()")
+    )
     return (*maker, "(", *size, ", ", *(dtype.code if dtype else _FLOAT32), ")")
 
 
@@ -121,8 +128,14 @@ def _require_no_variables(initial: Value, node: ast.AST) -> None:
         raise Decline("a variable starts from another", node)
 
 
-def _named(name: str) -> Code:
-    return ("name=", *literal(name).code)
+def named(b: Builder, name: str) -> Code:
+    return ("name=", *quoted(b, name))
+
+
+def quoted(b: Builder, name: str) -> Code:
+    if not (field := re.match(r"\{(\w+)\}", name)):
+        return literal(name).code
+    return ('f"{', Symbol(field[1], Stage.PYTHON, b.at.body, b.now()), f'}}{name[field.end() :]}"')
 
 
 def _register(b: Builder, name: str, made: Value, arguments: Arguments | None) -> Value:
@@ -141,6 +154,8 @@ def _register(b: Builder, name: str, made: Value, arguments: Arguments | None) -
 
 def collect(b: Builder, name: str, value: Value, trainable: bool | None, keys: list[str]) -> None:
     b.touch_variables(b.at.statement)
+    if not name.startswith("{") or b.graph.scope.reuse is Reuse.AUTO:
+        b.singular.add(b.at.body)
     for key in keys:
         b.graph.add(key, f"{name}:0", value)
     if trainable is not False and TRAINABLES not in keys:
@@ -150,6 +165,7 @@ def collect(b: Builder, name: str, value: Value, trainable: bool | None, keys: l
 def global_step(b: Builder, call: Call) -> Value:
     call.bind("")
     b.touch_variables(call.node)
+    b.singular.add(b.at.body)
     if found := b.graph.shared.get("global_step"):
         return found
     if any(entry.name == "global_step:0" for entry in b.graph.collections.get(GLOBALS, [])):
@@ -159,7 +175,14 @@ def global_step(b: Builder, call: Call) -> Value:
         return NOTHING
     if b.graph.scope.name:
         raise Decline("the global step is made inside a scope", call.node)
-    code = (_VARIABLE, "(0, dtype=", imported("tensorflow.int64"), ", trainable=False, ", *_named("global_step"), ")")
+    code = (
+        _VARIABLE,
+        "(0, dtype=",
+        imported("tensorflow.int64"),
+        ", trainable=False, ",
+        *named(b, "global_step"),
+        ")",
+    )
     b.graph.unique_name("global_step")
     made = b.graph.shared["global_step"] = _register(b, "global_step", Value(Kind.VARIABLE, code), None)
     return made
@@ -167,6 +190,10 @@ def global_step(b: Builder, call: Call) -> Value:
 
 def members(b: Builder, key: str, scope: str | None, node: ast.AST) -> Value:
     b.touch_variables(node)
+    if scope and scope.startswith("{"):
+        b.filtered_by.add((b.at.body, scope))
+    else:
+        b.singular.add(b.at.body)
     found, partial = b.graph.collection(key, scope, node)
     if partial and key != GLOBALS:
         raise Decline(f"the members of {key} are not all known", node)
@@ -178,12 +205,12 @@ def members(b: Builder, key: str, scope: str | None, node: ast.AST) -> Value:
 
 def get_collection(b: Builder, call: Call) -> Value:
     arguments = call.bind("key scope")
-    return members(b, arguments.constant("key", str) or "", arguments.constant("scope", str), call.node)
+    return members(b, arguments.constant("key", str) or "", arguments.scope("scope"), call.node)
 
 
 def all_variables(b: Builder, call: Call) -> Value:
     key = TRAINABLES if call.name == "trainable_variables" else GLOBALS
-    return members(b, key, call.bind("scope").constant("scope", str), call.node)
+    return members(b, key, call.bind("scope").scope("scope"), call.node)
 
 
 def add_to_collection(b: Builder, call: Call) -> Value:
@@ -197,7 +224,7 @@ def add_to_collection(b: Builder, call: Call) -> Value:
 
 
 def regularization_loss(b: Builder, call: Call) -> Value:
-    losses = members(b, REGULARIZERS, call.bind("scope").constant("scope", str), call.node)
+    losses = members(b, REGULARIZERS, call.bind("scope").scope("scope"), call.node)
     if call.name.endswith("losses"):
         return losses
     if not losses.items:
