@@ -37,8 +37,8 @@ class Need:
 def import_the_shim(project: Project) -> Iterator[tuple[Module, Finding]]:
     """Import the shim, above TensorFlow and Ray, where the program would go wrong without it.
 
-    `import tfshim.tf2` marks an eager program. RLlib then leaves eager mode on, keeps graph mode's optimizers,
-    calls `custom_loss()` and `metrics()` and sets `is_training`; TensorFlow 1.15 starts in eager mode.
+    `import tfshim.tf2` marks an eager program. RLlib then leaves eager mode on, keeps graph mode's
+    optimizers, calls `custom_loss()` and `metrics()` and sets `is_training`; TensorFlow 1.15 starts eagerly.
     `import tfshim.keras2` makes `tf.keras` Keras 2, which RLlib and graph mode need. A plain `import tfshim`
     only mends RLlib's bugs. The comment on each line gives the reason.
     """
@@ -157,7 +157,9 @@ def _missing(module: Module, needs: list[Need]) -> list[Need]:
     missing = [need for need in needs if need.name not in present]
     # Any module of tfshim brings the patches along.
     patched = "tfshim" in module.packages or len(missing) > 1
-    return sorted((need for need in missing if need.name != PATCHES or not patched), key=lambda need: need.name)
+    return sorted(
+        (need for need in missing if need.name != PATCHES or not patched), key=lambda need: need.name
+    )
 
 
 def _finding(module: Module, needs: list[Need]) -> Finding:

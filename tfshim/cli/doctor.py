@@ -28,7 +28,8 @@ with warnings.catch_warnings(record=True) as caught:
             importlib.import_module(library)
         except Exception as error:
             failures.append("importing {} fails: {!r}".format(library, error))
-    for name in ["ray.rllib"] + [entry.module for entry in registry.everything()] if "ray" in sys.modules else []:
+    patched = ["ray.rllib"] + [entry.module for entry in registry.everything()]
+    for name in patched if "ray" in sys.modules else []:
         try:
             importlib.import_module(name)
         except ModuleNotFoundError:
@@ -62,7 +63,10 @@ def main(args: argparse.Namespace) -> int:
     _section("Known to be broken", [_describe(problem) for problem in problems] + probed.failures)
     if not args.quick:
         summaries = {entry.name: entry.summary for entry in registry.everything() if entry.summary}
-        _section("Patches that apply", ["{}: {}".format(name, summaries.get(name, "")) for name in sorted(probed.applied)])
+        _section(
+            "Patches that apply",
+            ["{}: {}".format(name, summaries.get(name, "")) for name in sorted(probed.applied)],
+        )
     _section("Next step", _next_step(versions))
     unmended = [problem for problem in problems if problem.patch is None or registry.disabled(problem.patch)]
     return 1 if unmended or probed.failures else 0
@@ -70,10 +74,14 @@ def main(args: argparse.Namespace) -> int:
 
 def _probe() -> _Probed:
     home = os.path.dirname(os.path.dirname(os.path.abspath(tfshim.__file__)))
-    done = subprocess.run([sys.executable, "-c", _PROBE, home], stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    done = subprocess.run(
+        [sys.executable, "-c", _PROBE, home], stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    )
     if done.returncode:
         last_words = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-        return _Probed([], ["importing the libraries ends Python with {}: {}".format(done.returncode, last_words)])
+        return _Probed(
+            [], ["importing the libraries ends Python with {}: {}".format(done.returncode, last_words)]
+        )
     return _Probed(**json.loads(done.stdout.decode(errors="replace").splitlines()[-1]))
 
 
@@ -81,7 +89,9 @@ def _describe(problem: _environment.Problem) -> str:
     if problem.patch is None:
         return "{}. Run: pip install {}".format(problem.text, problem.command)
     if registry.disabled(problem.patch):
-        return "{}. {} switches off {}, which mends it.".format(problem.text, registry.OFF_SWITCH, problem.patch)
+        return "{}. {} switches off {}, which mends it.".format(
+            problem.text, registry.OFF_SWITCH, problem.patch
+        )
     return "{}. `import tfshim` mends it ({}).".format(problem.text, problem.patch)
 
 

@@ -15,7 +15,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s [--tf2] [--keras2] (SCRIPT | -m MODULE) [ARGUMENT ...]"
     parser.add_argument("--tf2", action="store_true", help="the program is eager: as `import tfshim.tf2`")
     parser.add_argument("--keras2", action="store_true", help="it needs Keras 2: as `import tfshim.keras2`")
-    parser.add_argument("-m", dest="module", nargs=argparse.REMAINDER, help="run a module, as `python -m` does")
+    parser.add_argument(
+        "-m", dest="module", nargs=argparse.REMAINDER, help="run a module, as `python -m` does"
+    )
     parser.add_argument("script", nargs=argparse.REMAINDER, help="the script, and its own arguments")
 
 
@@ -46,8 +48,11 @@ def _run_script(command: List[str]) -> int:
 
 
 def _run_module(command: List[str]) -> int:
-    package = command[0].partition(".")[0]
-    if not package or importlib.util.find_spec(package) is None:
+    parts = command[0].split(".")
+    # Part by part, since looking for a module of a missing package raises.
+    if not all(
+        part and importlib.util.find_spec(".".join(parts[: end + 1])) for end, part in enumerate(parts)
+    ):
         return _refuse("there is no module {!r}".format(command[0]))
     runpy.run_module(command[0], run_name="__main__", alter_sys=True)
     return 0

@@ -1,4 +1,4 @@
-"""Writes docs/patches.md from the patches' docstrings: `python -m tfshim.patches.manual > docs/patches.md`."""
+"""Writes the page of patches from their docstrings: `python -m tfshim.patches.manual > docs/patches.md`."""
 
 import inspect
 

@@ -4,6 +4,7 @@ There are two kinds: `EagerTFPolicyV2` on Ray 2, and a new class for each call o
 behind `build_tf_policy(...).as_eager()`.
 """
 
+import sys
 from typing import Any, Callable, Optional
 
 from tfshim.patches.tools import source_has, wrap
@@ -12,16 +13,21 @@ BUILT = "ray.rllib.policy.eager_tf_policy"
 MODULES = (BUILT, "ray.rllib.policy.eager_tf_policy_v2")
 
 
+def is_known(module: Any) -> bool:
+    """Whether the policies of one of `MODULES` are put together as those of Ray 1.13 to 2.61 are."""
+    return source_has(module, "def _compute_gradients_helper(self, samples)")
+
+
 def builder_name(module: Any) -> Optional[str]:
-    """The name of the builder in this module, if it builds policies of the kind that Ray 1.13 has."""
-    if not source_has(module, "def _compute_gradients_helper(self, samples)"):
+    """The name of the builder in this module, if it builds policies of the known kind."""
+    if not is_known(module):
         return None
     return next((name for name in vars(module) if name.lstrip("_") == "build_eager_tf_policy"), None)
 
 
 def mend_classes(module: Any, mend: Callable[[Any], None]) -> bool:
     """Call `mend` with each policy class that one of `MODULES` defines, or builds from now on."""
-    if module.__name__ != BUILT:
+    if module.__name__ != BUILT and is_known(module):
         mend(module.EagerTFPolicyV2)
         return True
 
@@ -34,6 +40,14 @@ def mend_classes(module: Any, mend: Callable[[Any], None]) -> bool:
     if name:
         wrap(module, name, build)
     return name is not None
+
+
+def wrap_shared(module: Any, name: str, around: Callable[..., Any]) -> None:
+    """Wrap a function of the builder's module, which the other may have imported before tfshim came."""
+    if module.__name__ == BUILT:
+        wrap(module, name, around)
+    else:
+        setattr(module, name, getattr(sys.modules[BUILT], name))
 
 
 def model_v2(policy: Any) -> Any:

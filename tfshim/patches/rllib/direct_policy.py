@@ -37,7 +37,7 @@ def direct_policy(module: Any) -> bool:
     RLlib reads these only when an algorithm makes the policy. A class from `build_tf_policy` gives its eager
     form under `framework="tf2"`, and every eager class gives its traced form under `eager_tracing=True`.
     """
-    return _eager_policies.mend_classes(module, _mend)
+    return not source_has(module, "def __new__") and _eager_policies.mend_classes(module, _mend)
 
 
 @patch("rllib.direct_policy", "ray.rllib.policy.dynamic_tf_policy")

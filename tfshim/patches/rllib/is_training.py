@@ -4,7 +4,7 @@ from typing import Any, Callable, Dict
 
 from tfshim.patches.registry import patch
 from tfshim.patches.rllib import _eager_policies
-from tfshim.patches.tools import ThreadFlag, eager_program, wrap
+from tfshim.patches.tools import ThreadFlag, eager_program, source_has, wrap
 
 _KEY = "is_training"
 # For each thread, since IMPALA's learner trains while the main thread may be acting.
@@ -67,7 +67,7 @@ def is_training(module: Any) -> bool:
     RLlib leaves it out when it traces, and makes it false when it does not, so batch normalisation never
     updates and dropout never drops. `input_dict["is_training"]` and `input_dict.is_training` both work.
     """
-    if not _eager_policies.mend_classes(module, _mend):
+    if source_has(module.SampleBatch.copy, "_is_training") or not _eager_policies.mend_classes(module, _mend):
         return False
     if module.__name__ == _eager_policies.BUILT:
         from ray.rllib.models.tf.tf_modelv2 import TFModelV2

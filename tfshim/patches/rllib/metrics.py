@@ -19,7 +19,7 @@ def _stats(original: Callable[..., Any], policy: Any, *args: Any, **kwargs: Any)
 
 @patch("rllib.metrics", *_eager_policies.MODULES)
 def metrics(module: Any) -> bool:
-    """Makes eager policies report the model's `metrics()` under `learner_stats/model`, as graph policies do."""
+    """Makes eager policies report the model's `metrics()` under `learner_stats/model`, like graph ones."""
     if source_has(module, ".metrics()"):
         return False
     return _eager_policies.mend_classes(module, lambda cls: wrap(cls, "_stats", _stats))

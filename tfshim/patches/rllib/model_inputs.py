@@ -1,10 +1,12 @@
-"""Tensors as the inputs of an eager model."""
+"""The inputs of an eager model, as placeholders would have given them."""
 
 from typing import Any, Callable
 
 from tfshim.patches.registry import patch
 from tfshim.patches.rllib import _eager_policies
-from tfshim.patches.tools import eager_program, wrap
+from tfshim.patches.tools import ThreadFlag, eager_program, source_has, wrap
+
+_inside_a_model = ThreadFlag()
 
 
 def _as_fed(value: Any) -> Any:
@@ -22,6 +24,14 @@ def _as_fed(value: Any) -> Any:
     return tf.nest.map_structure(feed, value)
 
 
+def _as_observed(model: Any, obs: Any) -> Any:
+    """Environments often return integers where their space says float."""
+    import tensorflow as tf
+
+    floats = getattr(getattr(model.obs_space, "dtype", None), "kind", None) == "f"
+    return tf.cast(obs, tf.float32) if floats and tf.is_tensor(obs) and not obs.dtype.is_floating else obs
+
+
 def _convert_batch(original: Callable[..., Any], value: Any, *args: Any, **kwargs: Any) -> Any:
     import numpy as np
 
@@ -34,32 +44,36 @@ def _call_model(
     original: Callable[..., Any], model: Any, input_dict: Any, state: Any = None, seq_lens: Any = None
 ) -> Any:
     # A model that is called by another model gets what that one chose to give it.
-    if not eager_program() or "obs_flat" in input_dict:
+    if _inside_a_model or not eager_program():
         return original(model, input_dict, state, seq_lens)
-    if not hasattr(input_dict, "set_get_interceptor"):
+    is_batch = hasattr(input_dict, "set_get_interceptor")
+    if is_batch:  # it converts a column when that is read, and records which were
+        inputs = input_dict.copy(shallow=True)
+        inputs.set_get_interceptor(_as_fed)
+    else:
         inputs = input_dict.copy()
         inputs.update((key, _as_fed(value)) for key, value in input_dict.items())
-        return original(model, inputs, _as_fed(state), _as_fed(seq_lens))
-    # A SampleBatch converts on access, and records which columns were read.
-    inputs = input_dict.copy(shallow=True)
-    inputs.set_get_interceptor(_as_fed)
-    result = original(model, inputs, _as_fed(state), _as_fed(seq_lens))
-    for record in ("accessed_keys", "added_keys", "deleted_keys"):
+    inputs["obs"] = _as_observed(model, inputs["obs"])
+    with _inside_a_model.raised():
+        result = original(model, inputs, _as_fed(state), _as_fed(seq_lens))
+    for record in ("accessed_keys", "added_keys", "deleted_keys") if is_batch else ():
         setattr(input_dict, record, getattr(inputs, record))
     return result
 
 
-@patch("rllib.model_inputs", _eager_policies.BUILT)
+@patch("rllib.model_inputs", *_eager_policies.MODULES)
 def model_inputs(module: Any) -> bool:
-    """Gives an eager model and loss tensors, with float64 cast to float32, as placeholders did.
+    """Gives an eager model and loss the tensors that placeholders gave them.
 
-    RLlib passes `forward()` NumPy arrays when it asks for the value of a last observation. On Ray 1.13 that
-    crashes its own recurrent models in `add_time_dimension`.
+    RLlib passes `forward()` NumPy arrays when it asks for the value of a last observation; on Ray 1.13 that
+    crashes its own recurrent models in `add_time_dimension`. Also, float64 becomes float32, and so does an
+    integer observation from a space of floats.
     """
-    if _eager_policies.builder_name(module) is None:
-        return False
     from ray.rllib.models.tf.tf_modelv2 import TFModelV2
 
-    wrap(TFModelV2, "__call__", _call_model)
-    wrap(module, "_convert_to_tf", _convert_batch)
+    if not _eager_policies.is_known(module) or source_has(TFModelV2.__call__, "convert_to_tensor"):
+        return False
+    _eager_policies.wrap_shared(module, "_convert_to_tf", _convert_batch)
+    if module.__name__ == _eager_policies.BUILT:
+        wrap(TFModelV2, "__call__", _call_model)
     return True

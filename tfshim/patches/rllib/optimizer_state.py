@@ -4,7 +4,7 @@ from typing import Any, Callable, Dict, List
 
 from tfshim.patches.registry import patch
 from tfshim.patches.rllib import _eager_policies
-from tfshim.patches.tools import wrap
+from tfshim.patches.tools import source_has, wrap
 
 # RLlib's own entry is a list in the order of the variables' names, which differs from process to process.
 _RLLIB_KEY = "_optimizer_variables"
@@ -26,7 +26,9 @@ def _shared(optimizer: Any) -> List[Any]:
 
 
 def _save(optimizer: Any, weights: List[Any]) -> Dict[str, Any]:
-    slots = [{name: optimizer.get_slot(weight, name) for name in optimizer.get_slot_names()} for weight in weights]
+    slots = [
+        {name: optimizer.get_slot(weight, name) for name in optimizer.get_slot_names()} for weight in weights
+    ]
     return {
         "class": type(optimizer).__name__,
         "shared": [variable.numpy() for variable in _shared(optimizer)],
@@ -74,4 +76,5 @@ def optimizer_state(module: Any) -> bool:
 
     RLlib drops the state if the policy has not trained yet, and a freshly restored one never has.
     """
-    return _eager_policies.mend_classes(module, _mend)
+    drops_it = source_has(module, "if optimizer_vars and self._optimizer.variables():")
+    return drops_it and _eager_policies.mend_classes(module, _mend)

@@ -23,7 +23,7 @@ _TF1_FORMS = {"keras.optimizers.Adam": "AdamOptimizer", "keras.optimizers.RMSpro
 
 
 class _TensorFlow:
-    """`tf` as those modules see it: the same, but for the optimizers. A user's Keras optimizer is left alone."""
+    """`tf` as those modules see it: the same, but for the optimizers."""
 
     def __init__(self, path: str = "") -> None:
         self._path = path

@@ -7,7 +7,7 @@ from tfshim.patches.tools import source_has
 
 
 class _References(Set[Any]):
-    """A set of variables by reference. What cannot be trained, such as Keras's step counters, counts as in."""
+    """A set of variables by reference. What cannot be trained, like Keras's counters, is always in."""
 
     def __init__(self, variables: Iterable[Any] = ()) -> None:
         super().__init__(variable.ref() for variable in variables)

@@ -49,8 +49,7 @@ def trial_run(module: Any) -> bool:
     A layer may make its variables on that first call, which RLlib forbids. And moving averages and counters
     are put back afterwards, so that they have not seen the zeros.
     """
-    if not _eager_policies.mend_classes(module, _mend):
+    if not hasattr(module, "_disallow_var_creation") or not _eager_policies.mend_classes(module, _mend):
         return False
-    if module.__name__ == _eager_policies.BUILT:
-        wrap(module, "_disallow_var_creation", _forbid_variable)
+    _eager_policies.wrap_shared(module, "_disallow_var_creation", _forbid_variable)
     return True
