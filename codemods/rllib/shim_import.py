@@ -12,13 +12,12 @@ TF2, KERAS2, PATCHES = "tfshim.tf2", "tfshim.keras2", "tfshim"
 # Importing one of these settles the mode or the Keras, so the shim has to come first.
 _LIBRARIES = {"tensorflow", "keras", "ray", "gym", "tensorflow_probability"}
 _TF_POLICY_OR_MODEL = re.compile(
-    r"ray\.rllib\..*(\.tf\.|tf_policy|TF2?Policy|TFModel)|tfshim\.eager\.rllib\.(?!trainer)"
+    r"ray\.rllib\..*(\.tf\.|tf_policy|TF[12]?Policy|TFModel)|tfshim\.eager\.rllib\.(?!trainer)"
 )
 _EAGER_HELPER = re.compile(r"tfshim\.eager\.(?!config|envs|rllib)")
 _KERAS = re.compile(r"tensorflow\.(compat\.v1\.)?keras\b|tensorflow\.compat\.v1\.(layers|nn\.rnn_cell)\b")
 _ASKS_FOR_EAGER = re.compile(r"""framework['"]?\]?\s*[:=(]\s*['"]tf[2e]['"]""")
 _SETS_THE_MODE = re.compile(r"Session\(|enable_eager_execution|enable_v2_behavior")
-_REPLAYS = re.compile(r"\b(DQN|SAC)")
 
 
 @dataclass(frozen=True)
@@ -45,9 +44,9 @@ def import_the_shim(project: Project) -> Iterator[tuple[Module, Finding]]:
     own = {module: _first_reasons(_needs(module)) for module in project.modules}
     wanted = {module: dict(needs) for module, needs in own.items()}
     for script in filter(_is_script, project.active):
-        loaded = project.loaded_with(script)
-        first = _first_to_load_a_library(script, set())
-        for need in (need for module in loaded for need in own[module].values()):
+        inherited = [need for module in project.loaded_with(script)[1:] for need in own[module].values()]
+        first = _first_to_load_a_library(script, set()) if inherited else None
+        for need in inherited:
             if first is None or need.name not in own[first]:
                 wanted[script].setdefault(need.name, need)
     for module in project.active:
@@ -63,7 +62,7 @@ def _needs(module: Module) -> Iterator[Need]:
     """What the module's own code needs, the most telling reasons first."""
     if not module.mentions(("ray", "tf", "tensorflow", "keras")):
         return
-    names = {dotted for _, dotted in module.references}
+    names = set(_imported_names(module))
     target = module.project.options.ray
     if _is_rllib_on_tensorflow(module, names):
         if not module.graph_mode:
@@ -72,20 +71,38 @@ def _needs(module: Module) -> Iterator[Need]:
             yield Need(KERAS2, "RLlib needs Keras 2")
         if ".register_variables(" in module.text:
             yield Need(PATCHES, "RLlib rejects register_variables()")
-    if target == "2.61" and "ray" in module.packages and _REPLAYS.search(" ".join(names | _strings(module))):
+    if target == "2.61" and "ray" in module.packages and _replays(module, names):
         yield Need(PATCHES, "RLlib fails to make the replay buffer")
     if module.graph_mode:
-        if any(map(_KERAS.match, names)):
+        if module.mentions(("keras", "layers", "rnn_cell")) and _uses_keras(module, names):
             yield Need(KERAS2, "graph mode needs Keras 2")
     elif any(map(_EAGER_HELPER.match, names)) or (target == "1.13" and _lost_its_mode(module)):
         yield Need(TF2, "eager mode on TensorFlow 1.15 too")
 
 
+def _imported_names(module: Module) -> Iterator[str]:
+    for statement in module.import_statements:
+        prefix = f"{statement.module}." if isinstance(statement, ast.ImportFrom) else ""
+        yield from (prefix + alias.name for alias in statement.names)
+
+
+def _replays(module: Module, names: set[str]) -> bool:
+    algorithms = {"DQN", "SAC"}
+    imported = {part.upper() for name in names if name.startswith("ray.") for part in name.split(".")}
+    return bool(algorithms & imported or _strings(module, algorithms))
+
+
+def _uses_keras(module: Module, names: set[str]) -> bool:
+    return any(map(_KERAS.match, [*names, *(dotted for _, dotted in module.references)]))
+
+
 def _is_rllib_on_tensorflow(module: Module, names: set[str]) -> bool:
-    if any(map(_TF_POLICY_OR_MODEL.match, names)):
+    if any(map(_TF_POLICY_OR_MODEL.match, names)) or (
+        "ray" in module.packages and "TF2Policy" in module.text
+    ):
         return True
     configures = any(name.startswith("tfshim.eager.config.") for name in names)
-    frameworks = _strings(module) & {"tf", "tf2", "tfe", "torch"}
+    frameworks = _strings(module, {"tf", "tf2", "tfe", "torch"})
     if frameworks - {"torch"}:
         return "framework" in module.text and (configures or _uses_ray(module))
     # The framework is only known at run time.
@@ -93,9 +110,8 @@ def _is_rllib_on_tensorflow(module: Module, names: set[str]) -> bool:
 
 
 def _eager_rllib_reasons(module: Module) -> Iterator[str]:
-    methods = {function.name for function in module.nodes(ast.FunctionDef)}
     for hook in ("custom_loss", "metrics"):
-        if hook in methods:
+        if f"def {hook}(" in module.text:
             yield f"eager RLlib would not call {hook}()"
     if "is_training" in module.text:
         yield "eager RLlib would not set is_training"
@@ -116,10 +132,11 @@ def _lost_its_mode(module: Module) -> bool:
     return bool(_SETS_THE_MODE.search(module.original)) and module.text != module.original
 
 
-def _strings(module: Module) -> set[str]:
-    """The short strings in the code: names of frameworks and algorithms, and no docstrings."""
-    constants = (node.value for node in module.nodes(ast.Constant))
-    return {value for value in constants if isinstance(value, str) and value.isidentifier()}
+def _strings(module: Module, wanted: set[str]) -> set[str]:
+    """Those of the strings that the code has as constants."""
+    if not module.mentions(tuple(f"{quote}{text}{quote}" for text in wanted for quote in "'\"")):
+        return set()
+    return {text for text in wanted if any(node.value == text for node in module.nodes(ast.Constant))}
 
 
 def _is_script(module: Module) -> bool:
@@ -130,7 +147,7 @@ def _first_to_load_a_library(module: Module, seen: set[Module]) -> Module | None
     """The module of the project whose import of TensorFlow or Ray runs first, if `module` is started."""
     seen.add(module)
     for statement in module.import_statements:
-        if module.scope_of(statement) is not module.tree:
+        if not _runs_on_import(module, statement):
             continue
         if _packages(statement) & _LIBRARIES:
             return module
@@ -138,6 +155,10 @@ def _first_to_load_a_library(module: Module, seen: set[Module]) -> Module | None
             if other not in seen and (first := _first_to_load_a_library(other, seen)):
                 return first
     return None
+
+
+def _runs_on_import(module: Module, statement: ast.stmt) -> bool:
+    return statement.col_offset == 0 or module.scope_of(statement) is module.tree
 
 
 def _packages(statement: ast.Import | ast.ImportFrom) -> set[str]:
@@ -174,7 +195,7 @@ def _anchor(module: Module) -> ast.stmt:
     """The top-level statement that first loads a library. Settings of `os.environ` above it stay above."""
     for statement in module.import_statements:
         loads = _packages(statement) & {"tfshim", *_LIBRARIES} or _project_modules(module, statement)
-        if loads and module.scope_of(statement) is module.tree:
+        if loads and _runs_on_import(module, statement):
             return next(each for each in module.tree.body if (each.end_lineno or 0) >= statement.lineno)
     body = module.tree.body[ast.get_docstring(module.tree) is not None :]
     return next(each for each in body if not isinstance(each, ast.ImportFrom) or each.module != "__future__")

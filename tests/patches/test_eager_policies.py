@@ -46,5 +46,7 @@ def check_training(name, got):
 
 
 def test_without_the_patch_the_optimizer_differs():
-    got = run("tf115-ray113", PROGRAM, "PPO", ray=True, env={"TFSHIM_DISABLE": "rllib.optimizers"}).json["PPO"]
+    got = run("tf115-ray113", PROGRAM, "PPO", ray=True, env={"TFSHIM_DISABLE": "rllib.optimizers"}).json[
+        "PPO"
+    ]
     assert got["eager"]["level"] < 0.5 * got["graph"]["level"]

@@ -85,3 +85,11 @@ def test_graph_mode_gets_keras_2_and_never_eager_mode():
         tf.train.start_queue_runners(tf.Session())
     """
     assert shims(migrate(program).text) == ["tfshim.keras2"]
+
+
+@pytest.mark.parametrize(("from_ray", "noted"), [("0.8.5", False), ("1.13", True)])
+def test_a_flag_that_was_always_false_is_noted(from_ray, noted):
+    forward = (
+        "\n    def forward(self, input_dict, state, seq_lens):\n        return input_dict['is_training']\n"
+    )
+    assert ("SH102" in migrate(MODEL + forward, from_ray=from_ray, select=("SH",)).codes) == noted
