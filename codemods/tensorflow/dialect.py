@@ -14,6 +14,7 @@ from codemods.engine import Module, Project, version
 from codemods.tensorflow import api
 from codemods.tensorflow.api import V1
 from codemods.tensorflow.names import NEEDLES, ROOT, Use, head, uses
+from codemods.tensorflow.process import program_has, relatives
 
 _ONLY_IN_TF1 = {"contrib", "examples"}
 _TF2_HABITS = {"function", "GradientTape", "Module"}
@@ -25,6 +26,8 @@ _V1_BEHAVIOUR = re.compile(r"^[^#\n]*\bdisable_(v2_behavior|tensor_equality)\(",
 _GRAPH_SWITCH = re.compile(r"^[^#\n]*\bdisable_(v2_behavior|eager_execution)\(", re.MULTILINE)
 _EAGER_SWITCH = re.compile(r"^[^#\n]*\benable_(v2_behavior|eager_execution)\(", re.MULTILINE)
 _EAGER_HABITS = re.compile(r"\.numpy\(\)|\bGradientTape\(")
+_IMPORTS_TENSORFLOW = re.compile(r"\b(tensorflow|keras|try_import_tf)\b")
+_RLLIB = re.compile(r"\bray\.rllib\b")
 _PACKAGES = ("tensorflow", "tensorflow-gpu", "tensorflow-cpu")
 
 
@@ -60,22 +63,8 @@ def means_tf1(module: Module, use: Use) -> bool:
 
 def compares_by_identity(module: Module) -> bool:
     """Whether `==` on tensors meant `is` where this file ran."""
-    if dialect_of(module) is Dialect.TF1:
-        return True
-    texts = [each.original for each in relatives(module)]
-    return any(_V1_BEHAVIOUR.search(text) or _OLD_RLLIB_IMPORT.search(text) for text in texts)
-
-
-def relatives(module: Module) -> list[Module]:
-    """The files that can be in one process with this one: what loads it, and all that those load."""
-    project = module.project
-    key = relatives, module
-    if key not in project.cache:
-        users = [module]
-        for each in users:
-            users += [user for user in project.importers[each] if user not in users]
-        project.cache[key] = list({loaded: None for user in users for loaded in project.loaded_with(user)})
-    return cast(list[Module], project.cache[key])
+    is_tf1 = dialect_of(module) is Dialect.TF1
+    return is_tf1 or program_has(module, _V1_BEHAVIOUR) or program_has(module, _OLD_RLLIB_IMPORT)
 
 
 def _own_dialect(module: Module) -> Dialect | None:
@@ -160,19 +149,27 @@ def calls_old_importer(module: Module, call: ast.Call) -> bool:
     return not isinstance(target, ast.Tuple | ast.List) and f"{module.source(target)}[" not in module.text
 
 
-def ran_eagerly(module: Module) -> bool:
-    """Whether the program had eager execution on, whatever graphs it may also have built."""
-    texts = [each.original for each in relatives(module)]
-    if any(_GRAPH_SWITCH.search(text) for text in texts):
-        return False
-    if any(_EAGER_SWITCH.search(text) for text in texts):
-        return True
+def is_tf2_program(module: Module) -> bool:
+    """Whether a file ran on TF2 as it was written, with every file of its process."""
+    dialects = {dialect_of(each) for each in relatives(module) if _IMPORTS_TENSORFLOW.search(each.original)}
     return (
-        dialect_of(module) is Dialect.TF2
-        and any(_EAGER_HABITS.search(text) for text in texts)
-        and not uses_rllib(module)
+        Dialect.TF2 in dialects and Dialect.TF1 not in dialects and not program_has(module, _OLD_RLLIB_IMPORT)
     )
 
 
+def has_graph_switch(module: Module) -> bool:
+    return program_has(module, _GRAPH_SWITCH)
+
+
+def ran_eagerly(module: Module) -> bool:
+    """Whether the program had eager execution on, whatever graphs it may also have built."""
+    if has_graph_switch(module):
+        return False
+    if program_has(module, _EAGER_SWITCH):
+        return True
+    texts = [each.original for each in relatives(module) if "torch" not in each.original]
+    return is_tf2_program(module) and any(map(_EAGER_HABITS.search, texts)) and not uses_rllib(module)
+
+
 def uses_rllib(module: Module) -> bool:
-    return any("ray.rllib" in each.original for each in relatives(module))
+    return program_has(module, _RLLIB)

@@ -10,10 +10,14 @@ from codemods.tensorflow.names import NEEDLES, Use, uses
 from codemods.tensorflow.values import only_value
 
 EXAMPLE = """\
+import numpy as np
 import tensorflow as tf
 
-tf.add_to_collection("rates", 0.5)
-result = tf.get_default_graph().get_collection("rates")
+obs, advantage = tf.keras.Input((2,)), tf.keras.Input((1,))
+model = tf.keras.Model([obs, advantage], tf.keras.layers.Dense(1, kernel_initializer="ones")(obs))
+model.compile(optimizer="sgd", loss=lambda wanted, got: advantage * (wanted - got) ** 2)
+model.train_on_batch([np.ones((1, 2)), np.array([[-3.0]])], np.zeros((1, 1)))
+result = model.get_weights()
 """
 
 

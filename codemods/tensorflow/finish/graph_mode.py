@@ -2,11 +2,15 @@ import ast
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Mode, Module, Phase, edits, rule
-from codemods.tensorflow.dialect import Dialect, compares_by_identity, dialect_of, ran_eagerly
-from codemods.tensorflow.finish.graph_left import EXAMPLE
-from codemods.tensorflow.names import NEEDLES, Use, head, is_root, spell, uses
+from codemods.tensorflow.dialect import Dialect, dialect_of, has_graph_switch, is_tf2_program, ran_eagerly
+from codemods.tensorflow.names import NEEDLES, Use, head, is_root, respell, spell, uses
 
-_SWITCHES = {"disable_v2_behavior", "disable_eager_execution"}
+EXAMPLE = """\
+import tensorflow as tf
+
+steps = tf.get_variable("steps", initializer=[1.0, 2.0])
+result = len(tf.get_default_graph().as_graph_def().node) > 0
+"""
 
 
 @rule("TF304", Phase.FINISH, needles=NEEDLES, mode=Mode.GRAPH, example=EXAMPLE)
@@ -14,14 +18,21 @@ def graph_mode(module: Module, _tree: ast.Module) -> Iterator[Finding]:
     """Switch graph mode on, in each file of a program that stays in it.
 
     TF1 code gets `disable_v2_behavior()`, which also brings back TF1's variables, shapes, control flow and
-    `==`. A program that ran eagerly beside its graphs gets no switch.
+    `==`. A TF2 program gets no switch if it has one, or ran eagerly beside its graphs.
     """
-    if ran_eagerly(module):
+    is_tf2 = is_tf2_program(module)
+    if ran_eagerly(module) or (is_tf2 and has_graph_switch(module)):
         return
-    is_tf2 = dialect_of(module) is Dialect.TF2 and not compares_by_identity(module)
     switch = "compat.v1.disable_eager_execution" if is_tf2 else "compat.v1.disable_v2_behavior"
     for block, found in _uses_by_importing_block(module).items():
-        if any(use.name in _SWITCHES and use.call and module.scope_of(use.node) is block for use in found):
+        own = {use.name: use for use in found if use.call and module.scope_of(use.node) is block}
+        if "disable_v2_behavior" in own:
+            continue
+        if weaker := own.get("disable_eager_execution"):
+            if dialect_of(module) is Dialect.TF1:
+                yield Finding(
+                    weaker.node, "TF1 code needs all of TF1's behaviour", [respell(module, weaker, switch)]
+                )
             continue
         first = min(found, key=lambda use: module.span(use.node))
         through_root = next((use for use in found if is_root(module, head(use.node))), first)

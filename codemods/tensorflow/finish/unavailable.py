@@ -41,7 +41,8 @@ def unavailable(module: Module, _tree: ast.Module) -> Iterator[Finding]:
 
     A private module (`tensorflow.python`) gets a note, since any release may change it.
     """
-    reported = set()
+    # An alias of a module is covered by the reports on what is taken from it.
+    reported = {use.name.rpartition(".")[0] for use in uses(module)}
     for use in uses(module):
         if use.name not in reported and not is_dead_alias(module, use) and (finding := _judged(module, use)):
             reported.add(use.name)

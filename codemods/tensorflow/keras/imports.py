@@ -30,6 +30,11 @@ RENAMES = {
         }.items()
     },
 }
+_PACKAGES = {
+    "keras.backend.tensorflow_backend": "keras.backend",
+    "keras.objectives": "keras.losses",
+    "keras.optimizer_v2": "keras.optimizers",
+}
 _HOMES = ("keras.layers", "keras.models", "keras.utils")
 
 EXAMPLE = """\
@@ -64,7 +69,8 @@ def keras_imports(module: Module, _tree: ast.Module) -> Iterator[Finding]:
 
 def public_name(name: str) -> str | None:
     """The name in `tf.keras` of something that may be named by its private module."""
-    name = name.replace(".tensorflow_backend", "").replace("keras.objectives", "keras.losses")
+    for private, package in _PACKAGES.items():
+        name = name.replace(private, package)
     if api.exists(name) or name in _SESSION:
         return RENAMES.get(name, name)
     parts = name.split(".")

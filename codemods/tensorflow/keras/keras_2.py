@@ -6,10 +6,11 @@ from codemods.engine import Finding, Mode, Module, Phase, Project, edits, projec
 from codemods.tensorflow import api
 from codemods.tensorflow.arguments import keyword, method_name, text
 from codemods.tensorflow.keras.ops_on_inputs import is_op, sole_input, symbolic_ops
-from codemods.tensorflow.keras.program import may_meet_keras_3, program_has
+from codemods.tensorflow.keras.program import may_meet_keras_3
 from codemods.tensorflow.keras.slashes import can_rename, names_with_slashes
 from codemods.tensorflow.keras.symbolic import is_symbolic
 from codemods.tensorflow.names import called_name, uses
+from codemods.tensorflow.process import program_has
 
 _KERAS_MODELS = re.compile(r"\bkeras\b.*\b(layers|models|Model|Sequential)\b")
 _DROPPED_ARGUMENTS = {

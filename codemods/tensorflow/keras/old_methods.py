@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from codemods.engine import Finding, Level, Module, Phase, edits, rule
 from codemods.tensorflow.arguments import has_stars, method_name, text, visible
-from codemods.tensorflow.dialect import ran_eagerly, relatives
-from codemods.tensorflow.keras.program import program_has
+from codemods.tensorflow.dialect import ran_eagerly
+from codemods.tensorflow.process import program_has, relatives
 
 _GENERATOR_METHODS = {
     "fit_generator": (

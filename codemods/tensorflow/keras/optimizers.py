@@ -7,8 +7,9 @@ from codemods.engine.edits import Code
 from codemods.tensorflow.arguments import Arguments, is_none, keyword, method_name, number, text, visible
 from codemods.tensorflow.dialect import Dialect, dialect_of, means_tf1, ran_eagerly
 from codemods.tensorflow.keras.imports import public_name
-from codemods.tensorflow.keras.program import NEEDLES, is_for_keras_3, is_standalone, program_has
+from codemods.tensorflow.keras.program import NEEDLES, is_for_keras_3, is_standalone
 from codemods.tensorflow.names import Use, respell, spell, uses
+from codemods.tensorflow.process import program_has
 
 _RATES = {
     "Adam": 0.001,
@@ -70,7 +71,7 @@ def keras_optimizers(module: Module, _tree: ast.Module) -> Iterator[Finding]:
     Phase.MODERNISE,
     needles=NEEDLES,
     mode=Mode.GRAPH,
-    example=EXAMPLE + "tf.get_default_graph().finalize()\n",
+    example=EXAMPLE + "tf.get_default_graph().as_graph_def()\n",
 )
 def graph_optimizers(module: Module, _tree: ast.Module) -> Iterator[Finding]:
     """Take Keras optimizers from `optimizers.legacy` in graph mode, which the newer ones do not support."""

@@ -3,18 +3,15 @@
 import re
 
 from codemods.engine import Module, version
-from codemods.tensorflow.dialect import relatives, uses_rllib
+from codemods.tensorflow.dialect import uses_rllib
+from codemods.tensorflow.process import program_has
 
 NEEDLES = ("keras", "import *")
+_ON_KERAS_2 = re.compile(r"tfshim\.keras2|TF_USE_LEGACY_KERAS")
 _STANDALONE = re.compile(r"^\s*(from|import) keras\b", re.MULTILINE)
 _KERAS_3 = re.compile(
     r"\bkeras\.(ops|random)\.|from keras import .*\bops\b|\bKERAS_BACKEND\b.*\b(jax|torch)\b"
 )
-
-
-def program_has(module: Module, pattern: re.Pattern[str]) -> bool:
-    """Whether the user's text of any file in the module's process matches."""
-    return any(pattern.search(each.original) for each in relatives(module))
 
 
 def is_standalone(module: Module) -> bool:
@@ -33,5 +30,5 @@ def is_for_keras_3(module: Module) -> bool:
 
 def may_meet_keras_3(module: Module) -> bool:
     """Whether this is Keras 2 code in a process that nothing else keeps on Keras 2."""
-    is_pinned = any("tfshim.keras2" in each.original for each in relatives(module))
+    is_pinned = program_has(module, _ON_KERAS_2)
     return not (module.graph_mode or is_pinned or uses_rllib(module) or is_for_keras_3(module))

@@ -8,6 +8,7 @@ from codemods.tensorflow.arguments import bind, method_name
 from codemods.tensorflow.names import called_name, uses
 from codemods.tensorflow.values import is_private, only_value, reads, variable_of, writes
 
+_SET_SESSION = "keras.backend.set_session"
 _INITIALIZERS = {"global_variables_initializer", "initialize_all_variables", "local_variables_initializer"}
 # The environment takes these at any time, where `tf.config` raises once TensorFlow has started.
 _THREADS = {
@@ -41,12 +42,14 @@ def session_setup(module: Module, _tree: ast.Module) -> Iterator[Finding]:
 
     Memory growth and the numbers of threads become environment variables. Any other option gets a note.
     """
+    removed: set[ast.stmt] = set()
     for use in uses(module):
         statement = module.parent(use.call) if use.call else None
-        if use.name != "keras.backend.set_session" or not isinstance(statement, ast.Expr):
+        if use.name != _SET_SESSION or not isinstance(statement, ast.Expr) or statement in removed:
             continue
         setup, given = _Setup([statement]), bind(use.call, ["session"])
         if given and _take_session(module, given["session"].value, setup):
+            removed.update(setup.statements)
             settings = _settings(module, setup.options, statement)
             changes = [
                 edits.delete(each) for each in setup.statements if each is not statement or not settings
@@ -110,6 +113,8 @@ def _only_initializes(module: Module, statement: ast.stmt) -> bool:
     call = statement.value if isinstance(statement, ast.Expr) else None
     if not isinstance(call, ast.Call):
         return False
+    if called_name(module, call) == _SET_SESSION:
+        return True
     return method_name(call) in ("run", "close") and all(
         called_name(module, each) in _INITIALIZERS for each in call.args
     )

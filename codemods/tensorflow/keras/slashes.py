@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from codemods.engine import Finding, Mode, Module, Phase, edits, rule
 from codemods.tensorflow.arguments import keyword, text
-from codemods.tensorflow.keras.program import NEEDLES, may_meet_keras_3, program_has
+from codemods.tensorflow.keras.program import NEEDLES, may_meet_keras_3
 from codemods.tensorflow.names import uses
+from codemods.tensorflow.process import program_has
 
 _GOES_BY_NAME = re.compile(r"\b(load_weights|load_model|get_layer|restore|Saver|tfshim)\b|\.name\b")
 

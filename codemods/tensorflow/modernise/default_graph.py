@@ -1,11 +1,19 @@
 import ast
+import re
 from collections.abc import Iterator
 
 from codemods.engine import Edit, Finding, Mode, Module, Phase, edits, rule
 from codemods.tensorflow.arguments import is_none, method_name
 from codemods.tensorflow.dialect import ran_eagerly
 from codemods.tensorflow.names import called_name, uses
+from codemods.tensorflow.process import program_has
 from codemods.tensorflow.values import assigned, is_private, reads, writes
+
+# Which graph is the default matters to a program that has several, or that builds in one by name.
+_MATTERS_IF = {
+    "get_default_graph": re.compile(r"\bGraph\(|\b(reset_default_graph|clear_session)\("),
+    "Graph": re.compile(r"Session\(|placeholder|get_variable|_collection|_variables\(|(?<!keras)\.layers\."),
+}
 
 EXAMPLE = """\
 import tensorflow as tf
@@ -16,14 +24,16 @@ with graph.as_default():
 """
 
 
-@rule("TF212", Phase.MODERNISE, needles=("as_default",), mode=Mode.EAGER, example=EXAMPLE)
+# Before the lifters, to which this graph would look like one that is run.
+@rule("TF212", Phase.MODELS, needles=("as_default",), mode=Mode.EAGER, example=EXAMPLE)
 def default_graph(module: Module, _tree: ast.Module) -> Iterator[Finding]:
     """Remove `with graph.as_default():`, and the graph, if that is all it is used for.
 
     Threads that shared a Keras model needed it. In TF2 it turns eager execution off for its block.
     """
     for use in uses(module):
-        is_graph = use.name in ("get_default_graph", "Graph") and not ran_eagerly(module)
+        matters = _MATTERS_IF.get(use.name)
+        is_graph = matters and not program_has(module, matters) and not ran_eagerly(module)
         if is_graph and use.call and (changes := _removal(module, use.call)):
             yield Finding(use.node, "eager code needs no default graph", changes)
 

@@ -8,18 +8,20 @@ from tfshim.tables import eager_names
 EXAMPLE = """\
 import tensorflow as tf
 
-weights = tf.constant([[[1.0, 2.0]], [[3.0, 4.0]]])
-result = [tf.contrib.layers.l2_regularizer(0.1)(weights), tf.contrib.layers.flatten(weights)]
+ones = tf.ones_initializer()
+hidden = tf.contrib.layers.fully_connected(tf.ones([1, 2]), 2, weights_initializer=ones)
+result = tf.contrib.layers.l2_regularizer(0.1)(hidden)
+tf.get_default_graph().as_graph_def()
 """
 
 
 @rule("TF209", Phase.MODERNISE, needles=("contrib", "examples", "layers", "rnn_cell"), example=EXAMPLE)
 def library_calls(module: Module, _tree: ast.Module) -> Iterator[Finding]:
-    """Take from `tfshim.eager` the library functions that TF2 dropped and that need no graph.
+    """Take from `tfshim.eager` the library functions that TF2 dropped.
 
-    These are the initializers, regularizers, distributions and layers without variables of `tf.contrib` and
-    `tf.layers`, and the MNIST reader. Their Keras namesakes give other numbers: `l2_regularizer` is half
-    of Keras's `l2` at the same scale.
+    In graph mode these are the layers, initializers and regularizers of `tf.contrib`, and the MNIST reader.
+    An eager program gets those that make no variables by name. Their Keras namesakes give other numbers:
+    `l2_regularizer` is half of Keras's `l2` at the same scale.
     """
     for use in uses(module):
         replacement = eager_names.REPLACEMENTS.get(use.dotted)
@@ -37,7 +39,7 @@ def library_calls(module: Module, _tree: ast.Module) -> Iterator[Finding]:
 
 def _stands_alone(module: Module, use: Use, replacement: eager_names.Replacement) -> bool:
     if not use.is_v1:
-        return replacement.kind in (eager_names.PURE, eager_names.HOST)
+        return module.graph_mode or replacement.kind in (eager_names.PURE, eager_names.HOST)
     # A layer object owns its variables, where a function finds them by name.
     is_layer_class = use.name.startswith("layers.") and not use.name.islower()
     return not module.graph_mode and (replacement.kind == eager_names.PURE or is_layer_class)

@@ -3,9 +3,9 @@ import re
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Mode, Module, Phase, rule
-from codemods.tensorflow.dialect import relatives
 from codemods.tensorflow.forms import Form, made_plain, translates
 from codemods.tensorflow.names import Use
+from codemods.tensorflow.process import program_has
 
 _DATASETS = "data.Dataset data.TFRecordDataset data.TextLineDataset data.FixedLengthRecordDataset"
 # What TF1's datasets, checkpoints and tables have, and TF2's lack.
@@ -30,4 +30,4 @@ def same_classes(module: Module, _tree: ast.Module) -> Iterator[Finding]:
 
 @translates(f"{_DATASETS} data.experimental.CsvDataset train.Checkpoint lookup.StaticHashTable")
 def _if_members_remain(module: Module, _use: Use, name: str) -> Form | None:
-    return None if any(_TF1_MEMBERS.search(each.original) for each in relatives(module)) else Form(name)
+    return None if program_has(module, _TF1_MEMBERS) else Form(name)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from codemods.engine import Finding, Level, Mode, Module, Phase, edits, rule
 from codemods.tensorflow.arguments import method_name
 from codemods.tensorflow.dialect import compares_by_identity
-from codemods.tensorflow.names import uses
+from codemods.tensorflow.names import is_graph_only, uses
 from codemods.tensorflow.values import holds_tensors, is_hashed, is_private, is_tensor, only_value, reads
 
 _MESSAGE = "a tensor cannot be a key in TF2"
@@ -27,7 +27,9 @@ def tensor_keys(module: Module, _tree: ast.Module) -> Iterator[Finding]:
     TF2's tensors and variables cannot be hashed. If keys are read back out of the container, or it is
     passed on, the program stays in graph mode.
     """
-    if not uses(module) or not compares_by_identity(module):
+    # A feed dict that is still there keeps its keys: its graph was not lifted.
+    has_graph = any(use.is_v1 and is_graph_only(use.name) for use in uses(module))
+    if has_graph or not uses(module) or not compares_by_identity(module):
         return
     for container in dict.fromkeys(_keyed_by_tensors(module)):
         keys = _all_keys(module, container)

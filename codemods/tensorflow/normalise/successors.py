@@ -52,7 +52,9 @@ SUCCESSORS = {
         ignore_errors make_csv_dataset map_and_batch parallel_interleave prefetch_to_device
         sample_from_datasets shuffle_and_repeat unbatch""",
     ),
-    **_moved("contrib.lookup", "lookup", "KeyValueTensorInitializer TextFileInitializer"),
+    **_moved(
+        "contrib.lookup", "lookup", "HashTable=StaticHashTable KeyValueTensorInitializer TextFileInitializer"
+    ),
     **_moved(
         "contrib.signal", "signal", "frame hamming_window hann_window inverse_stft overlap_and_add stft"
     ),

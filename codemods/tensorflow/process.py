@@ -1,0 +1,31 @@
+"""The files that run in one process with a file."""
+
+import re
+from typing import cast
+
+from codemods.engine import Module
+
+
+def relatives(module: Module) -> list[Module]:
+    """The files that can be in one process with this one: what loads it, and all that those load."""
+    project = module.project
+    key = relatives, module
+    if key not in project.cache:
+        users = [module]
+        for each in users:
+            users += [user for user in project.importers[each] if user not in users]
+        project.cache[key] = list({loaded: None for user in users for loaded in project.loaded_with(user)})
+    return cast(list[Module], project.cache[key])
+
+
+def program_has(module: Module, pattern: re.Pattern[str]) -> bool:
+    """Whether the user's text of any file in the module's process matches."""
+    if pattern not in module.project.cache:
+        module.project.cache[pattern] = {}
+    matches = cast(dict[Module, bool], module.project.cache[pattern])
+    for each in relatives(module):
+        if each not in matches:
+            matches[each] = bool(pattern.search(each.original))
+        if matches[each]:
+            return True
+    return False
