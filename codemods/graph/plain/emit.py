@@ -16,7 +16,7 @@ from codemods.graph.plain.functions import (
     statement_lines,
 )
 from codemods.graph.plain.layout import GAP, GONE
-from codemods.graph.plain.model import Block, Body, Decline, Patch, Point, Program, Run, Slice, Step, Symbol
+from codemods.graph.plain.model import Body, Decline, Patch, Point, Program, Run, Slice, Step, Symbol
 from codemods.graph.plain.naming import Names, is_just
 from codemods.graph.plain.slicing import Sliced
 from codemods.graph.plain.source import Source
@@ -78,6 +78,12 @@ class Emitter:
                 patches.append(Patch(self._source.line_start(above), self._source.line_start(above), (text,)))
             else:
                 lines[point.statement] += traces
+        for statement in self._program.unwrapped & set(lines):
+            start = self._source.line_start(statement.lineno)
+            text = "".join(
+                f"{line}\n" for line in indent(lines[statement], self._source.indent_of(statement))
+            )
+            patches.append(Patch(start, start, (text,)))
         for statement in self._program.replaced:
             self._require_own_lines(statement)
             margin = self._source.indent_of(statement)
@@ -88,7 +94,8 @@ class Emitter:
 
     def _build_step(self, step: Step) -> list[str]:
         target = self._names.spell(step.target)
-        return statement_lines(step, f"{target} = " if target else "", self._names.spell(step.value))
+        column = len(INDENT) * (2 if step.body.owner else not isinstance(step.body.node, ast.Module))
+        return statement_lines(step, f"{target} = " if target else "", self._names.spell(step.value), column)
 
     def _unwrapped(self, statement: ast.With) -> Patch:
         self._require_own_lines(statement.body[0] if not hasattr(statement.body[0], "body") else statement)
@@ -170,9 +177,7 @@ class Emitter:
         statement = source.statement_of(run.call)
         patches = [source.replacing(run.call, callee, *self._arguments(function, run, len(callee)))]
         if run.kept_targets is not None:
-            targets: list[str | Symbol | range] = [
-                p for t in run.kept_targets for p in (", ", source.span(t))
-            ][1:]
+            targets: list[str | range] = [p for t in run.kept_targets for p in (", ", source.span(t))][1:]
             patches.append(
                 Patch(
                     source.span(statement).start,

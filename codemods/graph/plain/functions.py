@@ -20,6 +20,7 @@ from codemods.graph.plain.naming import Names
 from codemods.graph.plain.slicing import Unit, steps_of
 
 WIDTH = 100
+LONGEST = 110  # a line of the user's is left alone up to here
 INDENT = "    "
 
 
@@ -37,16 +38,32 @@ def call_text(opening: str, arguments: list[str], column: int, closing: str = ")
     return "\n".join([opening, *(f"{INDENT}{argument}," for argument in arguments), closing])
 
 
-def statement_lines(step: Step, prefix: str, value: str) -> list[str]:
-    """`prefix` and `value` under the step's comments. A value that relied on its parentheses gets them back."""
-    try:
-        if not step.is_statement and not value.startswith("for "):
-            ast.parse(value)
-    except SyntaxError:
-        value = f"({value})"
-    lines = (prefix + value).split("\n")
+def statement_lines(step: Step, prefix: str, value: str, column: int = 2 * len(INDENT)) -> list[str]:
+    """`prefix` and `value` under the step's comments."""
+    text = prefix + value if step.is_statement or value.startswith("for ") else _fitted(prefix, value, column)
+    lines = text.split("\n")
     lines[-1] += f"  {step.trailing}" if step.trailing else ""
     return [*step.comments, *lines]
+
+
+def _fitted(prefix: str, value: str, column: int) -> str:
+    """Give a value the parentheses that it relied on, and break a call or list that has grown too long."""
+    try:
+        node = ast.parse(value, mode="eval").body
+    except SyntaxError:
+        return f"{prefix}(\n{INDENT}{value}\n)"
+    if "\n" in value or not value.isascii() or column + len(prefix + value) <= LONGEST:
+        return prefix + value
+    members = [*node.args, *node.keywords] if isinstance(node, ast.Call) else getattr(node, "elts", [])
+    texts = [value[member.col_offset : member.end_col_offset] for member in members]
+    opening = value[: members[0].col_offset] if members else ""
+    if opening + ", ".join(texts) != value[:-1] or not opening.endswith(("(", "[")):
+        return prefix + value
+    return (
+        call_text(prefix + opening, texts, column, value[-1])
+        if len(texts) > 1 or value[-2] != ")"
+        else prefix + value
+    )
 
 
 class Writer:

@@ -1,16 +1,18 @@
 """GR101: lift a graph that can be enumerated from the source into plain functions."""
 
 import ast
+import builtins
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Level, Mode, Module, Phase, edits, rule
 from codemods.engine.module import parse
+from codemods.engine.scopes import Index
 from codemods.graph.plain.emit import Emitter
 from codemods.graph.plain.model import Decline, Function
 from codemods.graph.plain.naming import Names
 from codemods.graph.plain.slicing import slice_program
 from codemods.graph.plain.source import Source
-from codemods.graph.plain.understand.program import understand
+from codemods.graph.plain.understand.program import screen, understand
 
 EXAMPLE = """\
 import tensorflow as tf
@@ -46,13 +48,17 @@ def lift_plain(module: Module, _tree: ast.Module) -> Iterator[Finding]:
 
 def lifted(module: Module) -> Finding:
     """The finding that rewrites `module`. Raises `Decline`, which says what stood in the way."""
+    screen(module)
     source = Source(module)
     program = understand(source)
     sliced = slice_program(source, program)
     names = Names(source, program, sliced)
     text = Emitter(source, program, sliced, names).text()
-    if unused := _unused_locals(parse(text)) - _unused_locals(module.tree):
+    tree = parse(text)
+    if unused := _unused_locals(tree) - _unused_locals(module.tree):
         raise Decline(f"{min(unused)} would be left unused")
+    if undefined := _undefined_names(tree) - _undefined_names(module.tree) - set(module.wanted_imports):
+        raise Decline(f"{min(undefined)} would be undefined")
     runs = [
         {
             "line": module.original_line(run.call.lineno),
@@ -69,6 +75,12 @@ def lifted(module: Module) -> Finding:
     where = min(program.replaced, key=lambda statement: (isinstance(statement, Function), statement.lineno))
     record = {"form": "plain", "runs": sorted(runs, key=lambda run: str(run["line"]).zfill(9))}
     return Finding(where, message, [edits.rewrite_module(text)], Level.FIX, form="plain", record=record)
+
+
+def _undefined_names(tree: ast.Module) -> set[str]:
+    index = Index(tree)
+    names = (node for node in index.by_type[ast.Name] if isinstance(node, ast.Name))
+    return {name.id for name in names if not index.lookup(name.id, name) and not hasattr(builtins, name.id)}
 
 
 def _unused_locals(tree: ast.Module) -> set[str]:

@@ -13,7 +13,7 @@ _READS_VARIABLES = re.compile(r"\.(?!zero_state)")
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
-class Decline(Exception):  # noqa: N818
+class Decline(Exception):
     """The plain form cannot prove that it would keep the program's meaning."""
 
     def __init__(self, reason: str, node: ast.AST | None = None) -> None:
@@ -107,7 +107,9 @@ class Step:
         return {
             piece
             for piece, following in zip(self.value, (*self.value[1:], ""), strict=False)
-            if isinstance(piece, Symbol) and piece.lazy and bool(_READS_VARIABLES.match(sketch((following,)))) != called
+            if isinstance(piece, Symbol)
+            and piece.lazy
+            and bool(_READS_VARIABLES.match(sketch((following,)))) != called
         }
 
     def __repr__(self) -> str:

@@ -78,7 +78,7 @@ def _slice(source: Source, program: Program, makers: dict[Symbol, list[Step]], r
         symbol for symbol in (*reached, *parameters) if symbol.stage in (Stage.BUILD, Stage.FEED, Stage.TRACE)
     ]
     body = _body_of(source, run, steps, symbols)
-    latest = max(each.time for each in (*steps, *symbols) if each.body is body)
+    latest = max([s.time for s in steps if s.body is body] + [s.time for s in symbols if s.body is body])
     point = _point_after(body, latest, run.call)
     _check_settings(body, point, reached, run)
     return Slice(body, point, run.fetch, parameters, steps, [])
@@ -133,8 +133,8 @@ def _shared_blocks(slices: list[Slice]) -> list[Block]:
             if step.stage is Stage.TRACE and step.value and step not in tainted:
                 users[step].append(each)
     groups: dict[tuple[Slice, ...], list[Step]] = defaultdict(list)
-    for step, needing in users.items():
-        groups[tuple(needing)].append(step)
+    for step, found in users.items():
+        groups[tuple(found)].append(step)
     blocks = []
     for needing, steps in groups.items():
         if len(needing) < 2 or len(steps) < _MIN_SHARED_STEPS:
@@ -251,9 +251,9 @@ def _check_build_step(step: Step, makers: dict[Symbol, list[Step]]) -> None:
             raise Decline("a layer's weights are used before they exist", step.statement)
         if symbol.body and symbol.body is not step.body and symbol.body.owner:
             raise Decline("another object's variables are used", step.statement)
-        if any(symbol.time < time < until and symbol.hint in names for time, names in step.body.changes):
-            if symbol.stage is Stage.PYTHON:
-                raise Decline(f"{symbol.hint} changes before it is used", step.statement)
+        changes = (names for time, names in step.body.changes if symbol.time < time < until)
+        if symbol.stage is Stage.PYTHON and any(symbol.hint in names for names in changes):
+            raise Decline(f"{symbol.hint} changes before it is used", step.statement)
 
 
 def _schedule(slices: list[Slice], built: list[Step]) -> dict[Point, list[Slice | Step]]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import io
-import itertools
 import re
 import tokenize
 from collections.abc import Iterable, Iterator
@@ -59,6 +58,7 @@ class Source:
         self.text = module.text
         self.tree = module.tree
         self.nodes = list(ast.walk(self.tree))
+        self._walked: dict[ast.AST, list[ast.AST]] = {}
         self.lines = module.lines
         self.parent = module.parent
         self.ancestors = module.ancestors
@@ -71,6 +71,11 @@ class Source:
     @cached_property
     def functions(self) -> list[Function]:
         return sorted((node for node in self.nodes if isinstance(node, Function)), key=lambda f: f.lineno)
+
+    def walk(self, node: ast.AST) -> list[ast.AST]:
+        if node not in self._walked:
+            self._walked[node] = list(ast.walk(node))
+        return self._walked[node]
 
     def function_of(self, node: ast.AST) -> Function | ast.Module:
         return next(n for n in self.ancestors(node) if isinstance(n, Function | ast.Module))
@@ -90,7 +95,7 @@ class Source:
         """The scope and name of `x`, or the class and `self.x`."""
         if isinstance(node, ast.Name):
             return self.home(node), node.id
-        path, owner = path_of(node), self.class_of(node)
+        owner = self.class_of(node) if (path := path_of(node)) else None
         return (owner, path) if path and owner else None
 
     @cached_property
@@ -100,6 +105,9 @@ class Source:
             if isinstance(node, ast.Name | ast.Attribute) and (place := self.place(node)):
                 found.setdefault(place, []).append(node)
         return found
+
+    def is_called(self, node: ast.AST) -> bool:
+        return getattr(self.parent(node), "func", None) is node
 
     def reads(self, name: str) -> bool:
         return any(node.id == name and isinstance(node.ctx, ast.Load) for node in self.module.nodes(ast.Name))
@@ -113,13 +121,13 @@ class Source:
         place = self.place(node)
         if place is None or self.stores(place):
             return None
-        name = place[1].removeprefix("self.")
-        nodes = itertools.islice(own_nodes(place[0]), 1, None)
-        found = [n for n in nodes if isinstance(n, DEFINITIONS) and n.name == name]
-        return found[0] if len(found) == 1 else None
+        bindings = self.module.index.bindings.get(place[1].removeprefix("self."), {}).get(place[0], [])
+        return bindings[0].node if len(bindings) == 1 and isinstance(bindings[0].node, DEFINITIONS) else None
 
     def methods_named(self, name: str) -> list[Function]:
-        return [f for f in self.functions if f.name == name and isinstance(self.parent(f), ast.ClassDef)]
+        scopes = self.module.index.bindings.get(name, {})
+        members = (each.node for scope in scopes if isinstance(scope, ast.ClassDef) for each in scopes[scope])
+        return [member for member in members if isinstance(member, Function)]
 
     def references(self, definition: Function | ast.ClassDef) -> list[ast.expr]:
         """Every expression that may name `definition`."""

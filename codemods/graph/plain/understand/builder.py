@@ -89,10 +89,7 @@ class Builder:
         self.graph = Graph()
         self.changes = Changes(source)
         self.sessions = Sessions(source, self.program)
-        named = ((node, vocabulary.tf_name(self.module, node)) for node, _ in self.module.references)
-        self.tensorflow_names = [
-            (node, name) for node, name in named if name and not vocabulary.is_harmless(name)
-        ]
+        self.tensorflow_names = vocabulary.graph_names(self.module)
         self.frames: dict[ast.AST, Frame] = {}
         self.inlined: set[Function] = set()
         self.kept: set[Function] = set()

@@ -6,13 +6,14 @@ import ast
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from codemods.engine import Module
 from codemods.graph.plain import vocabulary
-from codemods.graph.plain.model import Code, Decline, Function, Stage, imported, symbols_of
+from codemods.graph.plain.model import Code, Decline, Function, Stage, imported
 from codemods.graph.plain.source import path_of
 from codemods.graph.plain.understand import cells, folding, helpers, layers, training, variables
 from codemods.graph.plain.understand.arguments import Call
 from codemods.graph.plain.understand.builder import Builder
-from codemods.graph.plain.understand.graph import Reuse
+from codemods.graph.plain.understand.graph import Reuse, Scope
 from codemods.graph.plain.understand.values import Kind, Value, derived, literal
 from tfshim.tables.eager_names import PURE, REPLACEMENTS
 
@@ -46,7 +47,20 @@ _OPTIMIZER_METHODS = {
     "compute_gradients": training.compute_gradients,
     "apply_gradients": training.apply_gradients,
 }
-_STATELESS_LIBRARY = ("flatten", "dropout", "pool", "one_hot_encoding", "softmax")
+_STATELESS_LIBRARY = ("flatten", "dropout", "pool", "one_hot_encoding", "softmax", "distributions")
+
+
+def is_followed(module: Module, node: ast.AST, name: str) -> bool:
+    """Whether the plain form knows a TensorFlow name at all."""
+    replacement = REPLACEMENTS.get(module.resolve(node) or "")
+    if replacement and replacement.kind == PURE and any(word in name for word in _STATELESS_LIBRARY):
+        return True
+    return (
+        name in _HANDLERS
+        or name in vocabulary.STRUCTURE
+        or vocabulary.is_op(name)
+        or name.startswith("GraphKeys.")
+    )
 
 
 def combined(b: Builder, node: ast.expr, children: Sequence[tuple[ast.expr, Value]], tensor: bool) -> Value:
@@ -111,13 +125,14 @@ def _tensorflow(b: Builder, call: Call, name: str, callee: Code) -> Value:
     if handler := _HANDLERS.get(name):
         return handler(b, call)
     children = [(call.node.func, Value(Kind.PYTHON, callee)), *call.values.items()]
-    replaced = any(symbol.stage is Stage.IMPORT for symbol in symbols_of(callee))
-    stateless = replaced and (any(word in name for word in _STATELESS_LIBRARY) or "distributions" in name)
-    if vocabulary.is_op(name) or stateless:
+    stateless = bool(callee) and getattr(callee[0], "stage", None) is Stage.IMPORT
+    if vocabulary.is_op(name) or (stateless and any(word in name for word in _STATELESS_LIBRARY)):
         keywords = {keyword.arg: call.values[keyword.value].const for keyword in call.node.keywords}
         if isinstance(given := keywords.get("name"), str):
             b.graph.unique_name(given)
         value = combined(b, call.node, children, tensor=True)
+        if name in ("gradients", "hessians") and value.has_keras_variables:
+            raise Decline("gradients are taken for Keras weights", call.node)
         if value.effect and name in ("cond", "case", "while_loop", "map_fn", "scan"):
             raise Decline("an effect is inside control flow", call.node)
         return replace(value, variables=frozenset()) if name == "stop_gradient" else value
@@ -143,10 +158,10 @@ def _method(b: Builder, receiver: Value, call: Call) -> Value:
         return cells.zero_state(b, receiver, call)
     if receiver.kind is Kind.KERAS and method == "add":
         return layers.add_to_keras(b, receiver, call)
-    if receiver.kind is Kind.SCOPE and method == "reuse_variables" and not b.at.guarded:
-        if getattr(receiver.const, "name", None) == b.graph.scope.name:
-            b.graph.scope = replace(b.graph.scope, reuse=Reuse.YES)
-            return literal(None)
+    is_current_scope = isinstance(receiver.const, Scope) and receiver.const.name == b.graph.scope.name
+    if is_current_scope and method == "reuse_variables" and not b.at.guarded:
+        b.graph.scope = replace(b.graph.scope, reuse=Reuse.YES)
+        return literal(None)
     if method in vocabulary.ASSIGNS:
         return training.assigned(b, receiver, method, call.bind("value")["value"])
     on_name = isinstance(node.func.value, ast.Attribute) and node.func.value.attr == "name"

@@ -27,7 +27,7 @@ _CELLS = {
 }
 CELLS = [f"{module}.{cell}" for module in ("nn.rnn_cell", "contrib.rnn") for cell in _CELLS]
 UNROLLERS = {
-    "nn.dynamic_rnn": "cell inputs sequence_length initial_state dtype parallel_iterations swap_memory time_major",
+    "nn.dynamic_rnn": "cell inputs sequence_length initial_state dtype time_major",
     "nn.static_rnn": "cell inputs initial_state dtype sequence_length",
     "contrib.rnn.static_rnn": "cell inputs initial_state dtype sequence_length",
 }
@@ -42,7 +42,7 @@ def cell(b: Builder, call: Call) -> Value:
 
 
 def unroll(b: Builder, call: Call) -> Value:
-    arguments = call.bind(f"{UNROLLERS[call.name]} scope")
+    arguments = call.bind(f"{UNROLLERS[call.name]} scope" if len(call.node.args) <= 5 else "")
     unrolled = arguments["cell"]
     scope = b.graph.inner(short := arguments.constant("scope", str) or "rnn", Reuse.NO)
     if not unrolled.symbol or not isinstance(made := unrolled.const, type(arguments)):
@@ -51,7 +51,13 @@ def unroll(b: Builder, call: Call) -> Value:
     _, automatic, weights = _CELLS[cls]
     name = scope.child(automatic)
     again = any(value.symbol is unrolled.symbol for value in b.graph.shared.values())
-    if again or name in b.graph.shared or scope.reuse is not Reuse.NO or scope.initializer or scope.regularizer:
+    if (
+        again
+        or name in b.graph.shared
+        or scope.reuse is not Reuse.NO
+        or scope.initializer
+        or scope.regularizer
+    ):
         raise Decline("a cell is shared, or takes settings from its scope", call.node)
     with b.graph.entered(scope, short):
         b.graph.shared[name] = unrolled
@@ -64,13 +70,21 @@ def unroll(b: Builder, call: Call) -> Value:
         for number, weight in enumerate(weights)
     )
     b.graph.saved.append(("*", *unrolled.code, ".variables"))
-    inputs = {each: b.operand(value) for each in arguments.nodes if each != "cell" and (value := arguments.get(each))}
+    inputs = {
+        each: b.operand(value)
+        for each in arguments.nodes
+        if each != "cell" and (value := arguments.get(each))
+    }
     callee = (imported(_RNN), f".{call.name.rpartition('.')[2]}")
-    output = derived(Kind.TENSOR, arguments.with_values(**inputs).rewritten(b.source, callee, "scope"), inputs.values())
+    output = derived(
+        Kind.TENSOR, arguments.with_values(**inputs).rewritten(b.source, callee, "scope"), inputs.values()
+    )
     return replace(output, variables=output.variables | variables)
 
 
 def zero_state(b: Builder, unrolled: Value, call: Call) -> Value:
     arguments = call.bind("batch_size dtype")
     inputs = {name: b.operand(arguments[name]) for name in arguments.nodes}
-    return Value(Kind.TENSOR, arguments.with_values(**inputs).rewritten(b.source, (*unrolled.code, ".zero_state")))
+    return Value(
+        Kind.TENSOR, arguments.with_values(**inputs).rewritten(b.source, (*unrolled.code, ".zero_state"))
+    )

@@ -8,10 +8,11 @@ import ast
 from functools import cached_property
 
 from codemods.graph.plain.source import DEFINITIONS, Source, own_nodes, path_of
+from codemods.graph.plain.vocabulary import words
 
-_MUTATORS = frozenset(
-    "append extend insert pop popitem popleft remove clear update setdefault add sort reverse fill resize".split()
-)
+_MUTATORS = words("""
+    append extend insert pop popitem popleft remove clear update setdefault add sort reverse fill resize
+""")
 
 
 def root_of(node: ast.AST) -> str | None:

@@ -8,7 +8,6 @@ from dataclasses import replace
 
 from codemods.graph.plain import vocabulary
 from codemods.graph.plain.model import (
-    Code,
     Decline,
     Function,
     Stage,
@@ -81,7 +80,8 @@ def _in_place_of(b: Builder, node: ast.expr, value: Value) -> Value:
     """`value`, with parentheses if it stands for `node` in a larger expression and needs them."""
     parent = b.source.parent(node)
     free = isinstance(parent, ast.stmt | ast.keyword | ast.List | ast.Tuple | ast.Dict) or (
-        isinstance(parent, ast.Call) and node in parent.args)
+        isinstance(parent, ast.Call) and node in parent.args
+    )
     if free or value.atomic or not value.code:
         return value
     if isinstance(ast.parse(f"({sketch(value.code)})", mode="eval").body, _PRIMARY):
@@ -93,7 +93,9 @@ def _reference(b: Builder, node: ast.Name | ast.Attribute) -> Value:
     if name := vocabulary.tf_name(b.module, node):
         return _tensorflow(b, node, name)
     if isinstance(node, ast.Name) and isinstance(b.source.home(node), (*COMPREHENSIONS, ast.Lambda)):
-        return b.frame(b.source.home(node)).values[node.id]
+        if value := b.frame(b.source.home(node)).values.get(node.id):
+            return value
+        raise Decline(f"{node.id} changes between runs", node)
     if path_of(node):
         return _named(b, node)
     assert isinstance(node, ast.Attribute)
@@ -104,7 +106,7 @@ def _reference(b: Builder, node: ast.Name | ast.Attribute) -> Value:
         return layers.keras_weights(b, base, node.attr)
     if base.kind is Kind.SCOPE and node.attr == "name":
         return literal(getattr(base.const, "name", ""))
-    if base.kind is Kind.VARIABLE and node.attr == "name":
+    if base.kind is Kind.VARIABLE and node.attr == "name" and not base.has_keras_variables:
         return derived(Kind.TENSOR, (*base.code, ".name"), [])
     if not base.is_plain and node.attr not in vocabulary.TENSOR_MEMBERS:
         raise Decline(f"`.{node.attr}` of a part of the graph is not followed", node)
@@ -164,17 +166,14 @@ def _display(b: Builder, node: ast.List | ast.Tuple | ast.Dict) -> Value:
 def _subscript(b: Builder, node: ast.Subscript) -> Value:
     base = evaluate(b, node.value)
     if isinstance(node.slice, ast.Slice):
-        bounds = [
-            bound and evaluate(b, bound) for bound in (node.slice.lower, node.slice.upper, node.slice.step)
-        ]
+        children = _children(b, node.slice)
         members = folding.sequence(base)
-        if members is not None and all(
-            not bound or (bound.firm and type(bound.const) is int) for bound in bounds
-        ):
-            part = container(members[slice(*(bound and bound.const for bound in bounds))])
+        bounds = {child: bound.const for child, bound in children if bound.firm and type(bound.const) is int}
+        if members is not None and len(bounds) == len(children):
+            ends = (node.slice.lower, node.slice.upper, node.slice.step)
+            part = container(members[slice(*(bounds[end] if end else None for end in ends))])
             return replace(part, kind=base.kind) if base.kind is Kind.VARIABLES else part
-        parts = zip((node.slice.lower, node.slice.upper, node.slice.step), bounds, strict=True)
-        index = _generic(b, node.slice, [(bound, value) for bound, value in parts if bound and value])
+        index = _generic(b, node.slice, children)
     else:
         index = evaluate(b, node.slice)
         if (member := _member(base, index)) is not None:
@@ -209,9 +208,9 @@ def _operation(b: Builder, node: ast.BinOp | ast.UnaryOp | ast.Compare) -> Value
     children = _children(b, node)
     values = [value for _, value in children]
     op = node.ops[0] if isinstance(node, ast.Compare) else node.op
-    if isinstance(op, ast.Is | ast.IsNot) and len(values) == 2 and folding.is_none(values[1]):
-        if (none := folding.is_none(values[0])) is not None:
-            return literal(none == isinstance(op, ast.Is))
+    asks_for_none = isinstance(op, ast.Is | ast.IsNot) and len(values) == 2 and folding.is_none(values[1])
+    if asks_for_none and (none := folding.is_none(values[0])) is not None:
+        return literal(none == isinstance(op, ast.Is))
     if all(value.is_plain for value in values):
         if isinstance(op, ast.Add) and (whole := _concatenated(*values)):
             return whole

@@ -78,6 +78,9 @@ class Graph:
         self._names[candidate.lower()] += 1
         return candidate
 
+    def take_name(self, full: str) -> None:
+        self._names[full.lower()] += 1
+
     def unique_scope_name(self, default: str) -> str:
         """The name that a variable scope gets from its `default_name`."""
         name, number = default, 0

@@ -21,24 +21,19 @@ _LIBRARIES = ("gym.", "gymnasium.", "argparse.", "numpy.", "pandas.", "matplotli
 _KEEPABLE = (Kind.VARIABLE, Kind.VARIABLES, Kind.CONTAINER)
 
 
-class _NotPure(Exception):  # noqa: N818
+class _NotPure(Exception):
     pass
 
 
-def tensorflow_names(b: Builder, node: ast.AST) -> list[tuple[ast.expr, str]]:
+def tensorflow_names(b: Builder, node: ast.AST) -> list[str]:
     """The TensorFlow names under `node` that mean something to a graph."""
-    span = b.module.span(node)
-    return [
-        (reference, name)
-        for reference, name in b.tensorflow_names
-        if span[0] <= b.module.span(reference)[0] < span[1]
-    ]
+    return [b.tensorflow_names[each] for each in b.source.walk(node) if each in b.tensorflow_names]
 
 
 def _reachable(b: Builder, function: Function) -> list[Function]:
     found = [function]
     for current in found:
-        for node in ast.walk(current):
+        for node in b.source.walk(current):
             if isinstance(callee := b.source.definition(node), Function) and callee not in found:
                 found.append(callee)
     return found
@@ -58,16 +53,14 @@ def is_run(b: Builder, node: ast.AST) -> bool:
 
 
 def _initializes(b: Builder, call: ast.AST) -> bool:
-    return any(
-        "variables" in name and name in vocabulary.HOUSEKEEPING for _, name in tensorflow_names(b, call)
-    )
+    return any("variables" in name and name in vocabulary.HOUSEKEEPING for name in tensorflow_names(b, call))
 
 
 def may_run(b: Builder, function: Function) -> bool:
     """Whether a call of `function` may lead to a run, through any function or method of the module."""
     found = [function]
     for current in found:
-        for node in ast.walk(current):
+        for node in b.source.walk(current):
             if is_run(b, node) and not _initializes(b, node):
                 return True
             found += [each for each in named_by(b, node) if each not in found]
@@ -86,7 +79,7 @@ def named_by(b: Builder, node: ast.AST) -> list[Function]:
 
 def builds(b: Builder, function: Function) -> bool:
     """Whether `function` is a part of its caller's building code."""
-    names = (name for each in _reachable(b, function) for _, name in tensorflow_names(b, each))
+    names = (name for each in _reachable(b, function) for name in tensorflow_names(b, each))
     return any(name not in vocabulary.HOUSEKEEPING for name in names) and not may_run(b, function)
 
 
@@ -170,12 +163,12 @@ def call(b: Builder, function: Function, given: Call) -> Value:
 
 
 def _reads_the_graph(b: Builder, function: Function) -> bool:
-    nodes = (node for each in _reachable(b, function) for node in ast.walk(each))
+    nodes = (node for each in _reachable(b, function) for node in b.source.walk(each))
     return any((known := b.known(node)) and not known.is_plain for node in nodes)
 
 
 def _unseen(reads: list[Value]) -> tuple[Symbol, ...]:
-    """Symbols for what a helper reads by itself. They are spelled as nothing, but order and checks see them."""
+    """What a helper reads by itself. It is spelled as nothing, but slicing and its checks see it."""
     symbols = [symbol for value in reads for symbol in symbols_of(value.code)]
     for symbol in symbols:
         symbol.pinned = True
@@ -234,7 +227,7 @@ def _reads(b: Builder, function: Function, callers: list[Function], assigning: b
             and function not in (place[0], *b.source.ancestors(place[0]))
         ):
             reads.append(_outer(b, node, place))
-    names = [name for _, name in tensorflow_names(b, function)]
+    names = tensorflow_names(b, function)
     if not all(vocabulary.is_op(name) or (assigning and name in vocabulary.ASSIGNS) for name in names):
         raise _NotPure
     return reads

@@ -35,9 +35,9 @@ LAYERS = {
     "layers.conv2d_transpose": Layer("Conv2DTranspose", f"{_CONVOLUTION} {_KERNEL}"),
     "layers.batch_normalization": Layer(
         "BatchNormalization",
-        """inputs axis momentum epsilon center scale beta_initializer gamma_initializer moving_mean_initializer
-        moving_variance_initializer beta_regularizer gamma_regularizer beta_constraint gamma_constraint training
-        trainable name reuse fused""",
+        """inputs axis momentum epsilon center scale beta_initializer gamma_initializer
+        moving_mean_initializer moving_variance_initializer beta_regularizer gamma_regularizer
+        beta_constraint gamma_constraint training trainable name reuse fused""",
         (("gamma", "scale"), ("beta", "center")),
         ("moving_mean", "moving_variance"),
     ),
@@ -56,7 +56,11 @@ def reuse_of(b: Builder, arguments: Arguments) -> Reuse:
 def layer(b: Builder, call: Call) -> Value:
     kind = LAYERS[call.name]
     arguments = call.bind(kind.signature, _UNSUPPORTED)
-    if len(call.node.args) > 7 or arguments["inputs"].kind not in (Kind.TENSOR, Kind.VARIABLE):
+    if (
+        b.at.guarded
+        or len(call.node.args) > 7
+        or arguments["inputs"].kind not in (Kind.TENSOR, Kind.VARIABLE)
+    ):
         raise Decline("a layer's arguments are not understood", call.node)
     default = call.name.removeprefix("layers.")
     reuse = reuse_of(b, arguments)

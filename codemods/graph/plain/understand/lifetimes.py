@@ -1,6 +1,6 @@
 """Checks that variables and sessions are made once, and in an order that the source shows.
 
-Only then are the names that were worked out the ones that TF1 gave, and is a variable's life that of its session.
+Only then are the names that were worked out TF1's, and is a variable's life that of its session.
 """
 
 from __future__ import annotations
@@ -91,19 +91,31 @@ def _keeps_to_its_scope(b: Builder, body: Body) -> bool:
         return False
     for _, field in b.filtered_by:
         # A filter matches by prefix: "worker_1" would also find the variables of "worker_10".
-        names = [_literal_argument(user, mention, body, field.strip("{}")) for user in users_of(b.module) for mention in _mentions(user, body.owner.name)]
+        names = [
+            _literal_argument(user, mention, body, field.strip("{}"))
+            for user in users_of(b.module)
+            for mention in _mentions(user, body.owner.name)
+        ]
         known = [name for name in names if name]
-        if len(known) < len(names) or any(re.match(one, other) for one, other in itertools.permutations(known, 2)):
+        if len(known) < len(names) or any(
+            re.match(one, other) for one, other in itertools.permutations(known, 2)
+        ):
             return False
     return True
 
 
 def _literal_argument(module: Module, mention: ast.AST, constructor: Body, parameter: str) -> str | None:
     call = module.parent(mention)
-    if not isinstance(call, ast.Call) or not isinstance(constructor.node, Function) or not _is_one_call(module, mention, ()):
+    if (
+        not isinstance(call, ast.Call)
+        or not isinstance(constructor.node, Function)
+        or not _is_one_call(module, mention, ())
+    ):
         return None
     names = [argument.arg for argument in constructor.node.args.args[1:]]
-    given = dict(zip(names, call.args, strict=False)) | {keyword.arg: keyword.value for keyword in call.keywords}
+    given = dict(zip(names, call.args, strict=False)) | {
+        keyword.arg: keyword.value for keyword in call.keywords
+    }
     value = getattr(given.get(parameter), "value", None)
     starred = any(isinstance(argument, ast.Starred) for argument in call.args)
     return value if isinstance(value, str) and re.fullmatch(r"\w+", value) and not starred else None

@@ -15,6 +15,12 @@ from codemods.graph.plain.understand.lifetimes import users_of
 _REFLECTION = ("eval", "exec", "vars", "locals", "globals", "getattr", "setattr", "hasattr")
 
 
+def neighbours_of(module: Module) -> list[Module]:
+    """The other modules that are loaded in some process together with this one."""
+    loaded = (each for user in users_of(module) for each in module.project.loaded_with(user))
+    return [each for each in dict.fromkeys(loaded) if each is not module]
+
+
 def check(b: Builder) -> None:
     _check_module(b)
     owners = [body.owner for body in b.program.bodies if body.owner and _graph_names(b, body.owner)]
@@ -39,10 +45,8 @@ def check(b: Builder) -> None:
         elif parent is b.source.tree:
             names.add(function.name)
     _check_reflection(b.module, attributes | names, bool(_graph_names(b, b.source.tree)), owners)
-    users = users_of(b.module)
-    for other in dict.fromkeys(each for user in users for each in b.module.project.loaded_with(user)):
-        if other is not b.module:
-            _check_other(b, other, attributes, owners)
+    for other in neighbours_of(b.module):
+        _check_other(b, other, attributes, owners)
     if taken := [name for name in sorted(names) if b.module.project.is_taken_from(b.module, name)]:
         raise Decline(f"another module uses {taken[0]}")
 
@@ -64,14 +68,11 @@ def _check_module(b: Builder) -> None:
                 raise Decline("a helper that builds is also used elsewhere", function)
             b.program.replaced.add(function)
             b.program.consume(function)
-        elif helpers.mentions_tensorflow(b, function) and any(
-            getattr(b.source.parent(n), "func", None) is n for n in outside
-        ):
+        elif helpers.mentions_tensorflow(b, function) and any(b.source.is_called(n) for n in outside):
             raise Decline("a helper that builds is also called by plain code", function)
-    for node, name in b.tensorflow_names:
-        called = getattr(b.source.parent(node), "func", None) is node
+    for node, name in b.tensorflow_names.items():
         kept = any(each in b.kept for each in b.source.ancestors(node))
-        if node not in consumed and not kept and (called or not vocabulary.is_op(name)):
+        if node not in consumed and not kept and (b.source.is_called(node) or not vocabulary.is_op(name)):
             raise Decline(f"{name} is not followed", node)
     for node in b.source.nodes:
         if node in consumed or not isinstance(node, ast.Name | ast.Attribute):
@@ -127,9 +128,6 @@ def _check_reflection(module: Module, names: set[str], has_globals: bool, owners
 
 
 def _check_other(b: Builder, other: Module, attributes: set[str], owners: list[ast.ClassDef]) -> None:
-    for node, _ in other.references:
-        if (name := vocabulary.tf_name(other, node)) and not vocabulary.is_harmless(name):
-            raise Decline(f"{other.name} shares the graph")
     for attribute in other.nodes(ast.Attribute):
         if attribute.attr in attributes and not path_of(attribute) and not other.resolve(attribute):
             raise Decline(f"{other.name} may use `{attribute.attr}`")

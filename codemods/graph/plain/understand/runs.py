@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-from dataclasses import replace
 
 from codemods.graph.plain import vocabulary
 from codemods.graph.plain.model import (
@@ -11,7 +10,6 @@ from codemods.graph.plain.model import (
     Code,
     Decline,
     Fetch,
-    Patch,
     Point,
     Run,
     Stage,
@@ -28,11 +26,6 @@ from codemods.graph.plain.understand.values import Kind, Value, display, is_tupl
 
 def graph_part(b: Builder, node: ast.AST) -> ast.AST | None:
     """A node under `node` that belongs to the graph and has not been dealt with."""
-    named = {
-        reference
-        for reference, name in b.tensorflow_names
-        if not vocabulary.is_op(name) or getattr(b.source.parent(reference), "func", None) is reference
-    }
     for each in own_nodes(node):
         if each in b.program.consumed:
             continue
@@ -40,11 +33,21 @@ def graph_part(b: Builder, node: ast.AST) -> ast.AST | None:
             return each
         if not isinstance(each, ast.Name | ast.Attribute) or not isinstance(each.ctx, ast.Load):
             continue
-        if each in named or b.sessions.holds(each) or ((known := b.known(each)) and not known.is_plain):
+        if (
+            _is_the_graphs(b, each)
+            or b.sessions.holds(each)
+            or ((known := b.known(each)) and not known.is_plain)
+        ):
             return each
         if isinstance(each, ast.Attribute) and is_of_an_instance(b, each):
             return each
     return None
+
+
+def _is_the_graphs(b: Builder, node: ast.expr) -> bool:
+    """An op that is only passed on, as an activation is, is plain Python."""
+    name = b.tensorflow_names.get(node)
+    return name is not None and (not vocabulary.is_op(name) or b.source.is_called(node))
 
 
 def is_of_an_instance(b: Builder, node: ast.Attribute) -> bool:
@@ -219,7 +222,7 @@ def _fetch(
             codes = [member.code for _, member in wanted]
             whole = codes[0] if len(codes) == 1 else display(codes, is_tuple=True)[1:-1]
             kept_targets = tuple(target for target, _ in wanted)
-    spelled = [each for each in (node.elts if isinstance(node, ast.List | ast.Tuple) else [node])]
+    spelled = node.elts if isinstance(node, ast.List | ast.Tuple) else [node]
     names = _names(spelled, members if len(spelled) > 1 and members else [value], leaves)
     return Fetch(whole, tuple(symbol for symbol, _ in leaves), names, value.effect), kept_targets
 

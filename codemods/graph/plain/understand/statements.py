@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 from codemods.graph.plain import vocabulary
-from codemods.graph.plain.model import Code, Decline, Stage, Step, Symbol, joined
-from codemods.graph.plain.source import path_of
+from codemods.graph.plain.model import Decline, Stage, Step, Symbol, joined
+from codemods.graph.plain.source import COMPREHENSIONS, path_of
 from codemods.graph.plain.understand import folding, runs, training
 from codemods.graph.plain.understand.arguments import Call
 from codemods.graph.plain.understand.builder import Builder
@@ -20,8 +21,7 @@ from codemods.graph.plain.understand.layers import reuse_of
 from codemods.graph.plain.understand.values import Kind, Value, container, derived, literal
 from codemods.graph.plain.understand.variables import plain
 
-CONTEXTS = ("variable_scope", "name_scope", "control_dependencies")
-_MAX_UNROLLED = 8
+_MAX_UNROLLED = 16
 
 
 def execute(b: Builder, statements: list[ast.stmt]) -> Value | None:
@@ -75,7 +75,7 @@ def _statement(b: Builder, statement: ast.stmt) -> Value | None:
             value = evaluate(b, node)
             for target in targets:
                 value = _assign(b, target, value)
-        case ast.AugAssign(target=target, op=op, value=node) if path_of(target):
+        case ast.AugAssign(target=target) if path_of(target):
             _assign(b, target, _augmented(b, statement))
         case ast.Expr(value=ast.Constant(value=str(docstring))):
             b.at.comments += [f"# {line.strip()}" for line in docstring.splitlines() if line.strip()]
@@ -83,7 +83,7 @@ def _statement(b: Builder, statement: ast.stmt) -> Value | None:
             place
         ):
             _append(b, place, evaluate(b, node))
-        case ast.Expr(value=node):
+        case ast.Expr():
             _expression(b, statement)
         case ast.Return(value=node) if b.at.helpers:
             value = evaluate(b, node) if node else literal(None)
@@ -166,8 +166,8 @@ def _unpack(b: Builder, target: ast.Tuple | ast.List, value: Value) -> None:
             for item in value.items
         ):
             raise Decline("names are swapped", target)
-        for member, item in zip(target.elts, value.items, strict=True):
-            _assign(b, member, item)
+        for each, item in zip(target.elts, value.items, strict=True):
+            _assign(b, each, item)
         return
     if value.effect or value.partial or value.kind not in (Kind.TENSOR, Kind.VARIABLES, Kind.PYTHON):
         raise Decline("this cannot be unpacked", target)
@@ -197,7 +197,7 @@ def _append(b: Builder, target: ast.expr, member: Value) -> None:
     if listed.origin:
         b.program.replaced.add(listed.origin)
         b.program.consume(listed.origin)
-    member = b.bound(member, path.removeprefix("self.").removesuffix("s") or path)
+    member = b.bound(member, re.sub(r"(?<=[^isu])s$", "", re.sub(r"ies$", "y", path.removeprefix("self."))))
     frame.set(path, replace(container([*listed.items, member]), atomic=True))
 
 
@@ -226,9 +226,14 @@ def _bind_loop_variable(b: Builder, target: ast.expr, member: Value) -> None:
 
 
 def _copy_whole(b: Builder, statement: ast.If | ast.For) -> None:
-    """A branch or loop that depends on settings, and only computes tensors, goes into the functions as it is."""
-    targets = [node for node in ast.walk(statement) if isinstance(getattr(node, "ctx", None), ast.Store)]
-    places = {_own_place(b, node) for node in targets if isinstance(b.source.parent(node), ast.stmt)}
+    """A branch or loop on settings that only computes tensors goes into the functions as it is."""
+    targets = [
+        node
+        for node in ast.walk(statement)
+        if isinstance(node, ast.Name | ast.Attribute | ast.Subscript) and isinstance(node.ctx, ast.Store)
+        if not isinstance(b.module.scope_of(node), COMPREHENSIONS)
+    ]
+    places = {_own_place(b, node) for node in targets}
     symbols: dict[tuple[ast.AST, str], Symbol] = {}
     certain = _always_assigned([statement])
     for scope, path in sorted(places, key=lambda place: place[1]):
@@ -303,7 +308,7 @@ def _block_reads(block: list[ast.stmt], path: str) -> bool:
 
 def is_context(b: Builder, statement: ast.With) -> bool:
     callees = (getattr(item.context_expr, "func", statement) for item in statement.items)
-    return all(vocabulary.tf_name(b.module, callee) in CONTEXTS for callee in callees)
+    return all(vocabulary.tf_name(b.module, callee) in vocabulary.CONTEXTS for callee in callees)
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from codemods.graph.plain.understand.arguments import Call
 from codemods.graph.plain.understand.builder import Builder
 from codemods.graph.plain.understand.graph import GLOBALS, SUMMARIES, TRAINABLES
 from codemods.graph.plain.understand.values import Kind, Value, container, derived, literal
-from codemods.graph.plain.understand.variables import members, plain, quoted
+from codemods.graph.plain.understand.variables import free_name, members, plain, quoted
 
 _PAIR = container([Value(Kind.TENSOR, ("gradient",)), Value(Kind.VARIABLE, ("variable",))])
 
@@ -19,7 +19,8 @@ def made_once(b: Builder, call: Call) -> Value:
     """An optimizer or a schedule. It may hold variables and schedules, which it reads when it is traced."""
     values = {}
     for node, value in call.values.items():
-        if value.kind not in (Kind.PYTHON, Kind.VARIABLE, Kind.SCHEDULE):
+        scheduled = value.kind is Kind.SCHEDULE and call.name.endswith("Optimizer")
+        if value.kind not in (Kind.PYTHON, Kind.VARIABLE) and not scheduled:
             raise Decline(f"{call.name} is given a tensor", call.node)
         values[b.source.span(node)] = value.code
     values[b.source.span(call.node.func)] = (imported(f"tensorflow.compat.v1.{call.name}"),)
@@ -173,7 +174,7 @@ def summary(b: Builder, call: Call) -> Value:
     kind = call.name.removeprefix("summary.")
     arguments = call.bind("name values" if kind == "histogram" else "name tensor")
     name = re.sub(r"[^-/\w.]", "_", arguments.constant("name", str) or "").lstrip("/")
-    tag = b.graph.unique_name(name)
+    tag = free_name(b, name, call)
     value = b.operand(arguments.get("values") or arguments["tensor"])
     code = (imported("tfshim.eager.summary"), f".{kind}(", *quoted(b, tag), ", ", *value.code, ")")
     made = b.define(Value(Kind.TENSOR, code), f"{name}_summary")

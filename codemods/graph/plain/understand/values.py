@@ -71,6 +71,11 @@ class Value:
         return self.kind is Kind.PYTHON
 
     @property
+    def has_keras_variables(self) -> bool:
+        """Keras names its own variables, and in Keras 3 they are not TensorFlow's."""
+        return any(not variable.name for variable in self.variables)
+
+    @property
     def symbol(self) -> Symbol | None:
         return self.code[0] if len(self.code) == 1 and isinstance(self.code[0], Symbol) else None
 

@@ -11,7 +11,7 @@ from codemods.graph.plain.understand.arguments import Arguments, Call
 from codemods.graph.plain.understand.builder import Builder
 from codemods.graph.plain.understand.graph import GLOBALS, REGULARIZERS, SUMMARIES, TRAINABLES, Reuse
 from codemods.graph.plain.understand.values import Kind, Value, Variable, container, derived, literal
-from codemods.graph.plain.vocabulary import GLOBAL_INITIALIZERS
+from codemods.graph.plain.vocabulary import GLOBAL_INITIALIZERS, may_name_an_op
 
 _FLOAT32 = (imported("tensorflow.float32"),)
 _VARIABLE = imported("tensorflow.Variable")
@@ -55,16 +55,19 @@ def _feed(b: Builder, arguments: Arguments, dtype: Value) -> Value:
 
 
 def variable(b: Builder, call: Call) -> Value:
-    arguments = call.bind(
-        "initial_value trainable collections validate_shape caching_device name variable_def dtype use_resource",
-        unsupported="validate_shape caching_device variable_def",
-    )
+    arguments = call.bind("initial_value trainable name dtype collections use_resource")
     if len(call.node.args) > 2:
         raise Decline("a variable has settings by position", call.node)
     _require_no_variables(arguments["initial_value"], call.node)
-    name = b.graph.unique_name(arguments.constant("name", str) or "Variable")
+    name = free_name(b, arguments.constant("name", str) or "Variable", call)
     code = arguments.rewritten(b.source, (_VARIABLE,), "name collections use_resource", named(b, name))
     return _register(b, name, derived(Kind.VARIABLE, code, call.values.values()), arguments)
+
+
+def free_name(b: Builder, name: str, call: Call) -> str:
+    if may_name_an_op(name):
+        raise Decline(f"an op may have the name {name} already", call.node)
+    return b.graph.unique_name(name)
 
 
 def get_variable(b: Builder, call: Call) -> Value:
@@ -81,7 +84,7 @@ def get_variable(b: Builder, call: Call) -> Value:
     settings = [("trainable=", *trainable.code)] if (trainable := plain(arguments, "trainable")) else []
     code = (_VARIABLE, "(", *joined([initial, *settings, named(b, name)]), ")")
     parts = [part for part in (shape, dtype, initializer) if part]
-    b.graph.unique_name(name)
+    b.graph.take_name(name)
     made = b.graph.shared[name] = _register(b, name, derived(Kind.VARIABLE, code, parts), arguments)
     if regularizer:
         penalty = (*b.bound(regularizer, f"{short}_regularizer").code, "(", *made.code, ")")
@@ -102,11 +105,11 @@ def _initial_value(
     if initializer:
         _require_no_variables(initializer, node)
     if shape is None:
-        if initializer is None or initializer.dotted or "initializer" in ast.unparse(node.func):
+        if initializer is None or initializer.dotted or initializer.is_instance:
             raise Decline("a variable has no shape", node)
         return initializer.code
     if initializer is None:
-        if dtype and "float" not in ast.unparse(node):
+        if dtype and "float" not in (dtype.dotted or ""):
             raise Decline("the default initializer depends on the type", node)
         maker: Code = (imported("tensorflow.compat.v1.glorot_uniform_initializer"), "()")
     elif initializer.dotted:
@@ -183,7 +186,7 @@ def global_step(b: Builder, call: Call) -> Value:
         *named(b, "global_step"),
         ")",
     )
-    b.graph.unique_name("global_step")
+    b.graph.take_name("global_step")
     made = b.graph.shared["global_step"] = _register(b, "global_step", Value(Kind.VARIABLE, code), None)
     return made
 
@@ -216,7 +219,7 @@ def all_variables(b: Builder, call: Call) -> Value:
 def add_to_collection(b: Builder, call: Call) -> Value:
     arguments = call.bind("name value")
     key, value = arguments.constant("name", str) or "", b.bound(arguments["value"], "collected")
-    if key in (GLOBALS, TRAINABLES, SUMMARIES):
+    if key in (GLOBALS, TRAINABLES, SUMMARIES) or b.at.guarded:
         raise Decline(f"something is added to {key}", call.node)
     b.touch_variables(call.node)
     b.graph.add(key, None, value)

@@ -1,0 +1,133 @@
+"""Programs that the plain form would get wrong, and so has to leave alone."""
+
+import textwrap
+from pathlib import Path
+
+import pytest
+
+from codemods.engine import Options, Project
+from codemods.graph.plain.lift_plain import lifted
+from codemods.graph.plain.model import Decline
+
+START = """\
+import numpy as np
+import tensorflow.compat.v1 as tf
+
+x = tf.placeholder(tf.float32, [None])
+w = tf.Variable(1.0)
+"""
+RUN = """
+sess = tf.Session()
+sess.run(tf.global_variables_initializer())
+print(sess.run(y, {x: [1]}))
+"""
+AGENT = """\
+import tensorflow.compat.v1 as tf
+
+class Agent:
+    def __init__(self, name="agent"):
+        self.x = tf.placeholder(tf.float32, [None, 1])
+        with tf.variable_scope(%s):
+            self.y = tf.layers.dense(self.x, 1)
+        %s
+        self.sess = tf.Session()
+        self.sess.run(tf.global_variables_initializer())
+
+    def act(self):
+        return self.sess.run(self.y, {self.x: [[1]]})
+"""
+FIXED = AGENT % ("'agent'", "")
+FILTERING = AGENT % ("name", "own = tf.trainable_variables(name)")
+
+SCRIPTS = {
+    "gain may change": "gain = 2\ny = gain * x\ngain = 3\nz = gain * x",
+    "table may change": "table = np.ones(1)\nview = table\ny = table * x\nview[0] = 5\nz = y + 1",
+    "scale may change": """
+        scale = 1
+        def grow():
+            global scale
+            scale += 1
+        y = scale * x
+        grow()
+        z = y + 1""",
+    "also computed in runs": "noise = tf.random_normal([])\nv = tf.Variable(noise)\ny = x + noise",
+    "starts from another": "v = tf.Variable(w * 2)\ny = x * v",
+    "depends on the running program": "for _ in range(np.size(1)):\n    x = x * tf.Variable(1.0)\ny = x",
+    "one of several effects": "y = [v.assign_add(1.0) for v in tf.global_variables()][0]",
+    "inside control flow": "y = tf.cond(x[0] > 0, lambda: w.assign(2.0), lambda: w.read_value())",
+    "not trainable": """
+        frozen = tf.Variable(1.0, trainable=False)
+        y = tf.train.AdamOptimizer().minimize(x * frozen, var_list=[frozen])""",
+    "slots are fetched": "step = tf.train.AdamOptimizer().minimize(x * w)\ny = tf.global_variables()",
+    "slots would have other names": """
+        with tf.variable_scope("train"):
+            y = tf.train.AdamOptimizer().minimize(x * w)
+        saver = tf.train.Saver()""",
+    "reused with other settings": """
+        a = tf.layers.dense(x[None], 1, tf.tanh, name="d")
+        y = tf.layers.dense(x[None], 1, name="d", reuse=True)""",
+    "handed to code that is not followed": "import sonnet\ny = sonnet.mlp(x)",
+    "compared by identity": "y = x if x == w else w",
+    "looked up while the program runs": "y = x * w\nprint(globals()['y'])",
+}
+ENDINGS = {
+    "after they may have changed": "sess.run(tf.global_variables_initializer())",
+    "second session": "other = tf.Session()\nprint(other.run(y, {x: [1]}))",
+    "other than a placeholder is fed": "print(sess.run(y + 1, {y: [1]}))",
+    "is not fed": "print(sess.run(y))",
+    "may or may not be": "for _ in range(2):\n    y = sess.run(y, {x: [1]})",
+    "i may change": "for i in range(2):\n    print(sess.run(y * i, {x: [1]}))",
+    "i changes between runs": "print([sess.run(y * i, {x: [1]}) for i in range(2)])",
+}
+PROJECTS = {
+    "made more than once": {"agent.py": FIXED, "use.py": "from agent import Agent\n[Agent() for _ in 'ab']"},
+    "may use `y`": {"agent.py": FIXED, "use.py": "from agent import Agent\nprint(Agent().y)"},
+    "may use `sess`": {"agent.py": FIXED, "use.py": "import agent\nagent.Agent().sess.close()"},
+    "shares the graph": {"agent.py": FIXED, "use.py": "import agent, tensorflow as tf\ntf.constant(1)"},
+    "has a subclass": {
+        "agent.py": AGENT % ("name", ""),
+        "use.py": "import agent\nclass Mine(agent.Agent): pass",
+    },
+    "may be made more": {"agent.py": FILTERING + "Agent('net_10')\nAgent('net_1')\n"},
+    "another module uses w": {"agent.py": START + "y = x * w" + RUN, "use.py": "from agent import w"},
+}
+
+
+def lift(files):
+    project = Project(Path("/project"), Options())
+    modules = [project.add(project.root / name, text + "\n") for name, text in files.items()]
+    return lifted(modules[0])
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"script.py": START + "y = x * w" + RUN},
+        {
+            "agent.py": FIXED,
+            "use.py": "from agent import Agent\nAgent().act()",
+            "too.py": "import agent\nagent.Agent()",
+        },
+        {"agent.py": FILTERING + "Agent('left')\nAgent('right')\n"},
+    ],
+)
+def test_the_programs_that_the_others_differ_from_are_lifted(files):
+    assert lift(files).form == "plain"
+
+
+@pytest.mark.parametrize("reason", SCRIPTS)
+def test_building_code(reason):
+    with pytest.raises(Decline, match=reason):
+        lift({"script.py": START + textwrap.dedent(SCRIPTS[reason]) + RUN})
+
+
+@pytest.mark.parametrize("reason", ENDINGS)
+def test_running_code(reason):
+    with pytest.raises(Decline, match=reason):
+        lift({"script.py": START + "y = x * w" + RUN + ENDINGS[reason]})
+
+
+@pytest.mark.parametrize("reason", PROJECTS)
+def test_other_users(reason):
+    with pytest.raises(Decline, match=reason):
+        lift(PROJECTS[reason])

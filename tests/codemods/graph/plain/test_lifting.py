@@ -1,0 +1,74 @@
+"""Programs that take the plain form: their numbers before and after, and what the output looks like."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from codemods.graph.plain.source import comments_in
+from tests.support import CASES, assert_close, migrate, run
+
+FIXTURES = sorted((Path(__file__).parent / "fixtures").glob("*.py"))
+PROBE = (Path(__file__).parents[1] / "property" / "fixtures" / "probe.py").read_text()
+PROGRAMS = FIXTURES + [
+    CASES / name / "legacy.py" for name in ("dqn_target_net", "script_with_saver", "threaded_sync")
+]
+
+
+def name_of(path):
+    return path.parent.name if path.stem == "legacy" else path.stem
+
+
+@pytest.mark.parametrize("path", FIXTURES, ids=name_of)
+def test_numbers_and_names_stay(path):
+    legacy = path.read_text()
+    expected = run("tf115-ray113", {"legacy.py": legacy, "probe.py": PROBE}, warm=True).json
+    got = run("latest", {"legacy.py": migrate(legacy).text, "probe.py": PROBE}, warm=True).json
+    assert_close(got, expected)
+
+
+@pytest.mark.parametrize("path", PROGRAMS, ids=name_of)
+def test_the_output_is_plain_keeps_comments_and_passes_a_linter(path):
+    legacy = path.read_text()
+    migrated = migrate(legacy)
+    assert [finding.form for finding in migrated.findings if finding.form] == ["plain"]
+    assert not migrated.left
+    before, after = ({text for _, text in comments_in(code).values()} for code in (legacy, migrated.text))
+    assert before <= after
+    linter = [sys.executable, "-m", "ruff", "check", "--isolated", "--no-cache", "--select=F", "-"]
+    linted = subprocess.run(linter, input=migrated.text, capture_output=True, text=True)
+    assert linted.returncode == 0, linted.stdout
+
+
+def test_runs_become_methods_that_share_code_and_are_recorded():
+    migrated = migrate(CASES / "dqn_target_net")
+    assert migrated.text.count("# the only hidden layer") == 1
+    assert "q = self._q(state)" in migrated.text
+    (record,) = (finding.record for finding in migrated.findings if finding.form)
+    lines = (CASES / "dqn_target_net" / "legacy.py").read_text().split("\n")
+    assert [run["function"] for run in record["runs"]] == ["Learner.q", "Learner.sync", "Learner.train_step"]
+    assert all("sess.run(" in lines[run["line"] - 1] for run in record["runs"])
+
+
+def test_jit_asks_for_xla_and_keeps_the_numbers():
+    case = CASES / "dqn_target_net"
+    migrated = migrate(case, jit=True)
+    assert migrated.text.count("jit_compile=True") == 3
+    expected = json.loads((case / "case.json").read_text())["expected"]
+    assert_close(run("latest", migrated, warm=True).json, expected)
+
+
+def test_a_notebook_keeps_its_cells():
+    sources = [
+        "import tensorflow as tf\n%matplotlib inline",
+        "# The model\nx = tf.placeholder(tf.float32, [])\ny = 2 * x",
+        "with tf.Session() as sess:\n    print([float(sess.run(y, {x: 3}))])",
+    ]
+    cells = [{"cell_type": "code", "metadata": {}, "outputs": [], "source": source} for source in sources]
+    migrated = migrate({"model.ipynb": json.dumps({"cells": cells, "metadata": {}, "nbformat": 4})})
+    first, model, use = ("".join(cell["source"]) for cell in json.loads(migrated.text)["cells"])
+    assert "%matplotlib inline" in first
+    assert model.startswith("# The model\n")
+    assert run("latest", "\n".join([first.replace("%", "#"), model, use]), warm=True).json == [6.0]
