@@ -9,8 +9,8 @@ import ast
 import importlib.util
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Iterator, List, Set
 
 PACKAGES = {"ray": ("rllib", "tune"), "gymnasium": (".",)}
 UNLISTED = re.compile(r"\.(tests?|tuned_examples|benchmarks|core|connectors)\b(?<!gymnasium\.core)")
@@ -22,7 +22,7 @@ def raises(node: ast.AST) -> bool:
     return re.search(r"(?i)deprecat.*'error', value=\w+\(value=True", ast.dump(node)) is not None
 
 
-def bound_names(body: List[ast.stmt], package: str, with_imports: bool) -> Iterator[str]:
+def bound_names(body: list[ast.stmt], package: str, with_imports: bool) -> Iterator[str]:
     for node in body:
         if isinstance(node, (ast.FunctionDef, ast.ClassDef)):
             if not any(map(raises, node.decorator_list)):
@@ -59,11 +59,11 @@ def module_lines() -> Iterator[str]:
             yield " ".join([module + ":", *listed])
 
 
-def config_keys() -> Set[str]:
+def config_keys() -> set[str]:
     os.environ.update(RLLIB_TEST_NO_TF_IMPORT="1", RLLIB_TEST_NO_TORCH_IMPORT="1")
     old = importlib.util.find_spec("ray.rllib.algorithms") is None
     registry = importlib.import_module("ray.rllib.%s.registry" % ("agents" if old else "algorithms"))
-    keys: Set[str] = set()
+    keys: set[str] = set()
     for name, load in registry.ALGORITHMS.items():
         if name != "DreamerV3":  # It needs pillow, and has no legacy users.
             config = load()[1]

@@ -49,9 +49,13 @@ def missing_name(module: Module, _tree: ast.Module) -> Iterator[Finding]:
         yield from _finding(statement, needed, target)
     reported = tuple(dotted for found in missing.values() for _, dotted in found)
     for node, dotted in module.references:
-        if isinstance(node, ast.Attribute) and names.resolves(dotted, target) is False:
-            if not dotted.startswith(reported) and names.resolves(_root(module, node), target) is not False:
-                yield from _finding(node, [dotted], target)
+        lacking = isinstance(node, ast.Attribute) and names.resolves(dotted, target) is False
+        if (
+            lacking
+            and not dotted.startswith(reported)
+            and names.resolves(_root(module, node), target) is not False
+        ):
+            yield from _finding(node, [dotted], target)
 
 
 def _root(module: Module, node: ast.expr) -> str:

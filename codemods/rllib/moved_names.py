@@ -108,7 +108,7 @@ def _can_rename(module: Module, alias: ast.alias, name: str) -> bool:
     """Whether the file may call the import by its new name. One as bare as `get` would say too little."""
     if alias.asname or name in ("get", "_Timer") or module.project.is_taken_from(module, alias.name):
         return False
-    rebound = any(not isinstance(each.node, ast.alias) for each in module.index.lookup(alias.name, alias))
+    rebound = any(getattr(each.node, "asname", True) for each in module.index.lookup(alias.name, alias))
     quoted = re.search(rf"""["']{alias.name}["']""", module.text)
     return not rebound and not quoted and module.fresh_name(name) == name
 

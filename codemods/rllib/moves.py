@@ -41,6 +41,10 @@ _ALGORITHMS = [
         ("agents.impala.vtrace", "agents.impala.vtrace_tf"),
         ("agents.impala.vtrace_policy_graph", "agents.impala.vtrace_tf_policy"),
         ("agents.impala.vtrace_policy", "agents.impala.vtrace_tf_policy"),
+        (
+            "agents.ppo.ppo_tf_policy.postprocess_ppo_gae",
+            "evaluation.postprocessing.compute_gae_for_sample_batch",
+        ),
         ("agents", "algorithms"),
         ("algorithms.trainer", "algorithms.algorithm"),
         ("algorithms.trainer_config", "algorithms.algorithm_config"),

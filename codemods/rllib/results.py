@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from codemods.engine import Finding, Level, Module, Phase, edits, rule, version
 from codemods.rllib import values
 from codemods.rllib.configs import handovers
-from codemods.rllib.configs.handovers import HELPERS
+from codemods.rllib.configs.run_time import HELPERS
 from codemods.rllib.source import source_ray, uses_rllib
 from codemods.rllib.values import Ref, last_name, text_of
 from tfshim.tables import rllib_tune as tables
@@ -117,9 +117,13 @@ def _paths(ref: Ref, depth: int = 0) -> set[tuple[str, ...]]:
     for source in values.origins(ref) if depth < 8 else ():
         module, node = source
         inner, key = _lookup(node)
-        if key == "result" or last_name(node) in _HOLD_A_RESULT or _is_result_parameter(module, node):
-            found.add(())
-        elif isinstance(node, ast.Call) and last_name(node.func) in _GIVE_A_RESULT:
+        if (
+            key == "result"
+            or last_name(node) in _HOLD_A_RESULT
+            or _is_result_parameter(module, node)
+            or isinstance(node, ast.Call)
+            and last_name(node.func) in _GIVE_A_RESULT
+        ):
             found.add(())
         elif inner is not None:
             found.update((*path, key or "*") for path in _paths(source.to(inner), depth + 1))
@@ -193,18 +197,17 @@ def result_keys(module: Module, key: ast.Constant) -> Iterator[Finding]:
             yield Finding(key, f'"{name}" is now under "{tables.EPISODE_RESULTS}"', [change])
     elif any(_FRAMES.fullmatch(last_name(part)) for each in sources for part in ast.walk(each)):
         yield from _renamed(module, key)
-    elif (
-        not paths
-        and not any(isinstance(each, ast.Dict) for each in sources)
-        and not _is_written(module, name)
-    ):
-        if _lookup(mapping)[1] != tables.EPISODE_RESULTS:
-            message = f'if this is a result of Ray 2.61, "{name}" is under "{tables.EPISODE_RESULTS}"'
-            yield Finding(key, message, level=Level.NOTE)
+    elif not paths and not _is_own(module, mapping, name):
+        message = f'if this is a result of Ray 2.61, "{name}" is under "{tables.EPISODE_RESULTS}"'
+        yield Finding(key, message, level=Level.NOTE)
 
 
-def _is_written(module: Module, key: str) -> bool:
-    return any(key in values.items(each) for each in module.nodes(ast.Dict))
+def _is_own(module: Module, mapping: ast.expr, key: str) -> bool:
+    """Whether the key is already in its new place, or in a dict that the program makes itself."""
+    moved = any(
+        _lookup(each.node)[1] == tables.EPISODE_RESULTS for each in values.origins(Ref(module, mapping))
+    )
+    return moved or any(key in values.items(each) for each in module.nodes(ast.Dict))
 
 
 @rule("RL409", Phase.MODERNISE, on=ast.Subscript, needles=("learner",), example=_STATS_EXAMPLE)

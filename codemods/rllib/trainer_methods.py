@@ -83,8 +83,8 @@ def save_result(module: Module, call: ast.Call) -> Iterator[Finding]:
     """`save()` no longer returns a path, and no longer makes a numbered folder.
 
     Ray 2.9 writes straight into the folder that it is given, so each save would overwrite the last, and
-    into a temporary one if given none. `tfshim.eager.trainers.save_checkpoint` makes the `checkpoint_000001` folder
-    and returns its path.
+    into a temporary one if given none. `tfshim.eager.trainers.save_checkpoint` makes the
+    `checkpoint_000001` folder and returns its path.
     """
     method = call.func
     if not isinstance(method, ast.Attribute) or method.attr != "save" or source_ray(module) >= (2, 7):
@@ -115,6 +115,12 @@ def trainer_workers(module: Module, node: ast.Attribute) -> Iterator[Finding]:
     elif latest:
         changes = [edits.replace(node, node.value, f".{_GROUPS[node.attr]}"), *_group_member(module, node)]
         yield Finding(node, f"{node.attr} is now {_GROUPS[node.attr]}", changes)
+        for test in module.nodes(ast.Call):
+            if last_name(test.func) == "hasattr" and values.text_of(test.args[-1]) == node.attr:
+                change = edits.replace(
+                    test.args[-1], values.quoted(module, _GROUPS[node.attr], test.args[-1])
+                )
+                yield Finding(test, f"{node.attr} is now {_GROUPS[node.attr]}", [change])
     member = module.parent(node)
     if (
         last_name(member) in ("remote_workers", "foreach_worker_with_index")

@@ -6,10 +6,8 @@ from collections.abc import Iterator
 from codemods.engine import Finding, Module, Phase, edits, rule, version
 from codemods.engine.edits import Piece
 from codemods.rllib import values
-from codemods.rllib.configs import handovers
-from codemods.rllib.configs.dicts import restated_goal
-from codemods.rllib.configs.handovers import HELPERS
-from codemods.rllib.source import goal_keywords, goal_of, uses_rllib
+from codemods.rllib.configs import handovers, run_time
+from codemods.rllib.source import goal_of, uses_rllib
 from codemods.rllib.values import Ref
 from tfshim.tables import rllib_tune as tables
 from tfshim.tables.rllib_keys import RAY_2
@@ -66,17 +64,13 @@ def _at_run_time(
     module: Module, node: ast.expr, helper: str, algorithm: ast.expr | None = None
 ) -> Iterator[Finding]:
     goal = goal_of(module)
-    if isinstance(node, ast.Call) and module.resolve(node.func) == f"{HELPERS}.{helper}":
-        yield from restated_goal(module, node, goal)
+    if isinstance(node, ast.Call) and run_time.is_helper_call(module, node, helper):
+        yield from run_time.restated_goal(module, node, goal)
         return
-    arguments = [module.source(algorithm)] if algorithm else []
-    arguments += [f"{key}={value}" for key, value in goal_keywords(goal).items()]
-    change = edits.replace(
-        node, f"{module.name_for(f'{HELPERS}.{helper}')}(", node, f", {', '.join(arguments)})"
-    )
-    yield Finding(
-        node, "this experiment is upgraded at run time: its keys cannot be seen in the source", [change]
-    )
+    opening, closing = run_time.helper_call(module, node, helper, goal)
+    named = f"{module.source(algorithm)}, " if algorithm else ""
+    message = "this experiment is upgraded at run time: its keys cannot be seen in the source"
+    yield Finding(node, message, [edits.replace(node, opening, node, f", {named}{closing}")])
 
 
 def _options(module: Module, holder: ast.Call | ast.Dict, is_experiment: bool = False) -> Iterator[Finding]:

@@ -60,7 +60,7 @@ def key_of(module: Module, value: ast.AST) -> str | None:
     if isinstance(parent, ast.keyword):
         return parent.arg
     if isinstance(parent, ast.Dict) and value in parent.values:
-        return text_of(parent.keys[parent.values.index(value)])  # type: ignore[arg-type]
+        return text_of(parent.keys[parent.values.index(value)])
     if isinstance(parent, ast.Assign) and parent.value is value:
         target = parent.targets[0]
         return text_of(target.slice) if isinstance(target, ast.Subscript) else getattr(target, "attr", None)
@@ -215,7 +215,7 @@ def constant(ref: Ref) -> Any:
 
 def _literal(node: ast.AST) -> Any:
     try:
-        value = ast.literal_eval(node)  # type: ignore[arg-type]
+        value = ast.literal_eval(node)
     except (ValueError, TypeError):
         return UNKNOWN
     return UNKNOWN if isinstance(value, dict) and "grid_search" in value else value

@@ -23,9 +23,9 @@ Config = Dict[str, Any]
 def default_config(
     algorithm: Any = None, *, written_for: str, framework: str = "tf2", eager_tracing: bool = True
 ) -> Config:
-    """What `DEFAULT_CONFIG` was: every setting of an algorithm (a name or a class), with the defaults of Ray `written_for`.
+    """What `DEFAULT_CONFIG` was: all settings of an algorithm, with the defaults of Ray `written_for`.
 
-    Without an algorithm, the settings that all of them share.
+    `algorithm` is a name or a class. Without one, the settings that all of them share.
     """
     goal = _goal(written_for, framework, eager_tracing)
     name = _algorithm_name(algorithm, goal.target) or ""
@@ -209,7 +209,7 @@ def _upgrade(old: Config, algorithm: str, goal: Goal, partial: bool = False) -> 
             _holder(config, key).setdefault(name, value)
         elif action == "problem":
             warnings.warn('This Ray cannot honour "%s": %s' % (key, value), stacklevel=4)
-        elif action == "defer" and name in holder and key not in ("horizon", "rollout_fragment_length"):
+        elif action == "defer" and key != "horizon" and _is_search_space(holder.get(name)):
             warnings.warn('"%s" is a search space, and was not upgraded' % key, stacklevel=4)
     _upgrade_parts(config, algorithm, goal)
     return config
@@ -226,6 +226,11 @@ def _upgrade_parts(config: Config, algorithm: str, goal: Goal) -> None:
     """The settings that hold code, or configs of their own."""
     if isinstance(config.get("evaluation_config"), dict):
         config["evaluation_config"] = _upgrade(config["evaluation_config"], algorithm, goal, partial=True)
+    model = config.get("model") or {}
+    if "state_shape" in model:
+        model["custom_model_config"] = dict(
+            model.get("custom_model_config", {}), state_shape=model.pop("state_shape")
+        )
     agents = config.get("multiagent") or {}
     if "policy_graphs" in agents:
         agents["policies"] = agents.pop("policy_graphs")
@@ -248,7 +253,7 @@ def _upgrade_parts(config: Config, algorithm: str, goal: Goal) -> None:
 def _policy_spec(spec: Any, algorithm: str, goal: Goal) -> Any:
     if isinstance(spec, (tuple, list)) and len(spec) == 4 and isinstance(spec[3], dict):
         parts = (*spec[:3], _upgrade(spec[3], algorithm, goal, partial=True))
-        return type(spec)(*parts) if hasattr(spec, "_fields") else parts
+        return getattr(spec, "_make", tuple)(parts)
     if isinstance(getattr(spec, "config", None), dict):
         spec = copy.copy(spec)
         spec.config = _upgrade(spec.config, algorithm, goal, partial=True)

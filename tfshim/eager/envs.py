@@ -1,4 +1,4 @@
-"""Bridges between gym's and gymnasium's environment API, for where the source does not tell which is meant."""
+"""Bridges between gym's and gymnasium's API, for where the source does not tell which is meant."""
 
 from typing import Any, Dict, Optional, Tuple
 

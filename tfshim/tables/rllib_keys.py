@@ -161,7 +161,6 @@ REMOVED = (
             "object_store_memory",
             "object_store_memory_per_worker",
             "straggler_mitigation",
-            "model.state_shape",
             "model.channel_major",
             "beta_annealing_fraction",
             "prioritized_replay_beta_annealing_timesteps",
@@ -236,6 +235,8 @@ PINNED = (
 
 # Before "auto" became the default of rollout_fragment_length.
 AUTO_FRAGMENTS = (2, 2)
+# From here PPO shortened the fragments to fit the batch. Before, and in PG, the batch was rounded up.
+PPO_FITS_FRAGMENTS = (1, 3)
 FRAGMENT_LENGTH = {"PPO": 200, "PG": 200, "DQN": 4, "SimpleQ": 4, "SAC": 1}
 # What decides whether Ray 2 accepts a fragment length, with the defaults.
 ON_POLICY_BATCH = {

@@ -51,13 +51,33 @@ def removal(key: str, algorithm: str, target: Version) -> Optional[keys.Removed]
     return None
 
 
-def plan(settings: Settings, algorithm: str, goal: Goal) -> List[Change]:
-    """The changes for a config of `algorithm`; "" is an algorithm of the user's own."""
-    steps = (_framework, _keys, _previous_step, _epsilon_schedule, _pins, _fragments, _replay_buffer, _hooks)
+def nested(settings: Settings) -> Dict[str, Any]:
+    """Settings as a config holds them: `{"model.dim": 1}` is `{"model": {"dim": 1}}`."""
+    config: Dict[str, Any] = {}
+    for key, value in settings.items():
+        section, _, name = key.rpartition(".")
+        (config.setdefault(section, {}) if section else config)[name] = value
+    return config
+
+
+def plan(settings: Settings, algorithm: Optional[str], goal: Goal) -> List[Change]:
+    """The changes for a config of `algorithm`: "" is one of the user's own, and None may be any."""
+    if algorithm is None:
+        return _plan_for_any(settings, goal)
+    steps = (
+        _framework,
+        _keys,
+        _previous_step,
+        _epsilon_schedule,
+        _pins,
+        _fragments,
+        _replay_buffer,
+        _special_cases,
+    )
     return [change for step in steps for change in step(settings, algorithm, goal)]
 
 
-def plan_for_any(settings: Settings, goal: Goal) -> List[Change]:
+def _plan_for_any(settings: Settings, goal: Goal) -> List[Change]:
     """The changes that are right whichever algorithm gets the config; the rest is deferred."""
     plans = [plan(settings, name, goal) for name in ("PPO", "APPO", "IMPALA", "DQN", "SAC", "MARWIL")]
     changes: List[Change] = []
@@ -184,7 +204,10 @@ def _fragments(settings: Settings, algorithm: str, goal: Goal) -> Iterator[Chang
     if algorithm in keys.ON_POLICY_BATCH:
         batch, workers, envs = values
         excess = -batch % max(max(workers, 1) * envs * length, 1)
-        fitting = "auto" if excess > 0.1 * batch else length
+        fits = algorithm == "PPO" and goal.source >= keys.PPO_FITS_FRAGMENTS
+        fitting = "auto" if fits and excess else length
+        if not fits and excess:
+            yield from (Change(action, "train_batch_size", batch + excess) for action in ("set", "default"))
     if fitting != length:
         yield from (Change("set", name, fitting) for name in (key, "sample_batch_size"))
     if fitting != "auto" and algorithm != "SAC":
@@ -192,7 +215,7 @@ def _fragments(settings: Settings, algorithm: str, goal: Goal) -> Iterator[Chang
 
 
 def _replay_buffer(settings: Settings, algorithm: str, goal: Goal) -> Iterator[Change]:
-    """Name the buffer's class, which decides on prioritization in Ray 2; 2.61's default needs the new stack."""
+    """Name the buffer's class: in Ray 2 it decides on priorities, and 2.61's default needs the new stack."""
     if algorithm not in keys.REPLAYING or goal.target < RAY_2 or goal.source >= RAY_LATEST:
         return
     prefix = "replay_buffer_config."
@@ -219,7 +242,13 @@ def _replay_buffer(settings: Settings, algorithm: str, goal: Goal) -> Iterator[C
         yield from (Change("default", prefix + key, value) for key, value in keys.PRIORITIES.items())
 
 
-def _hooks(settings: Settings, algorithm: str, goal: Goal) -> Iterator[Change]:
+def _special_cases(settings: Settings, algorithm: str, goal: Goal) -> Iterator[Change]:
+    if settings.get("model.state_shape") is not None:
+        yield Change("defer", "model.state_shape", '"state_shape" goes into "custom_model_config"')
+    elif "model.state_shape" in settings:
+        yield Change("remove", "model.state_shape")
+    if goal.target >= RAY_LATEST and settings.get("output") is not None:
+        yield Change("default", "output_write_episodes", False)
     if goal.target < RAY_2:
         return
     if settings.get("horizon") is not None:

@@ -39,7 +39,7 @@ def metric_path(path: str, target: Version) -> str:
     return EPISODE_RESULTS + "/" + path if head in EPISODE_KEYS else path
 
 
-# Options of tune.run and of an experiment that only tuned Tune's own machinery, and the target that drops them.
+# Options that only tuned Tune's own machinery, and the target that drops them.
 DROPPED_OPTIONS: Dict[str, Version] = {
     "queue_trials": RAY_1,
     "with_server": RAY_1,

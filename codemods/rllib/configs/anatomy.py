@@ -4,12 +4,14 @@ import ast
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from codemods.engine import Module
 from codemods.rllib import values
-from codemods.rllib.configs.handovers import HELPERS
+from codemods.rllib.configs.run_time import is_helper_call
 from codemods.rllib.values import Ref, last_name, text_of
 from tfshim.tables.rllib_keys import SECTIONS
+from tfshim.tables.rllib_plan import UNKNOWN, Settings
 
 DEFAULTS = re.compile(r"ray\.rllib\.(agents|algorithms)\b.*\.\w*(DEFAULT|COMMON)_CONFIG$")
 _MERGES = (
@@ -19,6 +21,8 @@ _MERGES = (
     "merge_trainer_configs",
     "merge_algorithm_configs",
 )
+# The plan computes with these, so a value that is only sometimes set is not known.
+SIZES = re.compile(r"batch_size|fragment_length|num_workers|num_envs|n_step|use_pytorch|prioritized_replay$")
 _SHOWS = ("print", "pprint", "pformat", "pretty_print", "str", "repr", "format", "info", "debug")
 _DEEPEST = 40
 
@@ -55,6 +59,9 @@ class Choice:
 class Defaults:
     """An algorithm's default config, or a section of it."""
 
+    # The `default_config` call that an earlier run wrote.
+    call: ast.Call | None = None
+
 
 @dataclass(frozen=True)
 class Hidden:
@@ -84,6 +91,48 @@ def always_has(part: Part, key: str) -> bool:
     return isinstance(part, Defaults)
 
 
+@dataclass(frozen=True)
+class Config:
+    whole: Part
+    # For each entry that holds a section, such as "model", what that is made of.
+    sections: dict[Entry, Part]
+    # The keys that the program looks up in it, each with its section.
+    reads: list[tuple[str, Ref]]
+
+    @cached_property
+    def entries(self) -> list[Entry]:
+        return [entry for part in (self.whole, *self.sections.values()) for entry in entries(part)]
+
+    @cached_property
+    def leaves(self) -> list[Part]:
+        return [leaf for part in (self.whole, *self.sections.values()) for leaf in leaves(part)]
+
+    @property
+    def starts_from_defaults(self) -> bool:
+        return any(isinstance(leaf, Defaults) for leaf in leaves(self.whole))
+
+    def has(self, kind: type) -> bool:
+        return any(isinstance(leaf, kind) for leaf in self.leaves)
+
+    def under(self, key: str) -> list[Entry]:
+        return [entry for entry in self.entries if entry.key == key]
+
+    @property
+    def settings(self) -> Settings:
+        """Each key's value, where all its entries agree on a constant."""
+        settings: Settings = {}
+        for key in dict.fromkeys(entry.key for entry in self.entries):
+            possible = [value for entry in self.under(key) for value in values.constants(entry.value)]
+            settings[key] = possible[0] if all(each == possible[0] for each in possible) else UNKNOWN
+            if key == "framework" and UNKNOWN not in possible:
+                settings[key] = next((each for each in ("tf", "tfe", "tf2") if each in possible), possible[0])
+            if SIZES.search(key) and "." not in key and not always_has(self.whole, key):
+                settings[key] = UNKNOWN
+        if settings.get("framework") == "torch" and not always_has(self.whole, "framework"):
+            del settings["framework"]
+        return settings
+
+
 @dataclass
 class Tracer:
     """Takes one config apart. It also keeps what else the program does with the variables on the way."""
@@ -91,9 +140,15 @@ class Tracer:
     followed: set[ast.AST] = field(default_factory=set)
     # Uses of those variables that are neither a write nor the read of one key.
     passed_on: list[Ref] = field(default_factory=list)
-    # The keys that are looked up, each with its section.
     reads: list[tuple[str, Ref]] = field(default_factory=list)
     _open: list[ast.AST] = field(default_factory=list)
+
+    def config(self, ref: Ref | None) -> Config:
+        whole = self.trace(ref) if ref else Merge(())
+        sections = {
+            each: self.trace(each.value, f"{each.key}.") for each in entries(whole) if each.key in SECTIONS
+        }
+        return Config(whole, sections, self.reads)
 
     def trace(self, ref: Ref, section: str = "") -> Part:
         """`section` is "" for a whole config, or a prefix such as "model."."""
@@ -113,7 +168,8 @@ class Tracer:
             whole = values.origins(ref.to(node.value))
             return Defaults() if all(_is_defaults(*each) for each in whole) else Hidden()
         if _is_defaults(module, node):
-            return Hidden() if isinstance(node, ast.Name) and is_changed(module, node) else Defaults()
+            changed = isinstance(node, ast.Name) and is_changed(module, node)
+            return Hidden() if changed else Defaults(node if isinstance(node, ast.Call) else None)
         if isinstance(node, ast.Dict):
             spread = [
                 self.trace(ref.to(v), section) for k, v in zip(node.keys, node.values, strict=True) if not k
@@ -191,7 +247,7 @@ class Tracer:
 
 def _is_defaults(module: Module, node: ast.AST) -> bool:
     if isinstance(node, ast.Call):
-        return module.resolve(node.func) == f"{HELPERS}.default_config"
+        return is_helper_call(module, node, "default_config")
     return last_name(node) == "_default_config" or bool(DEFAULTS.match(module.resolve(node) or ""))
 
 

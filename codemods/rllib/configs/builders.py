@@ -11,7 +11,7 @@ from codemods.rllib.configs.builder_chains import Root, attribute_span, roots_of
 from codemods.rllib.source import goal_of, uses_rllib
 from codemods.rllib.values import Ref, last_name
 from tfshim.tables import rllib_keys as keys
-from tfshim.tables.rllib_plan import UNKNOWN, Change, Settings, plan, plan_for_any, removal, successor
+from tfshim.tables.rllib_plan import UNKNOWN, Change, Settings, nested, plan, removal, successor
 
 _EXAMPLE = """
 from ray.rllib.algorithms.ppo import PPOConfig
@@ -27,6 +27,7 @@ _HOMES = {
     "env_runners": re.compile(r".*_per_env_runner$|rollout_fragment_length"),
     "learners": re.compile(r"num_learners|.*_per_learner$"),
     "environment": re.compile(r"disable_env_checking"),
+    "offline_data": re.compile(r"output_write_episodes"),
     "reporting": re.compile(r"min_time_s_per_iteration"),
 }
 
@@ -102,7 +103,7 @@ _OLD_KEYS = (*(row.old for row in keys.MOVED if "." not in row.old), "num_worker
     example=_EXAMPLE + "config.sgd_minibatch_size = 64\n",
 )
 def builder_attribute(module: Module, node: ast.Attribute | ast.Constant) -> Iterator[Finding]:
-    """A setting of a config builder is read or assigned under its old name, which the target silently ignores."""
+    """A setting of a config builder is read or assigned under an old name, which the target ignores."""
     key = node.attr if isinstance(node, ast.Attribute) else values.text_of(node)
     if key not in _OLD_KEYS or not uses_rllib(module):
         return
@@ -167,7 +168,7 @@ def _settings(given: dict[str, Ref]) -> Settings:
 def _defaults(root: Root, calls: list[Ref]) -> Iterator[tuple[Module, Finding]]:
     module, given = root.module, _given(calls)
     goal, settings = goal_of(module), _settings(given)
-    changes = plan_for_any(settings, goal) if root.algorithm is None else plan(settings, root.algorithm, goal)
+    changes = plan(settings, root.algorithm, goal)
     have = {successor(key, root.algorithm or "PPO", goal.target) for key in given}
     wanted = {each.key: each.value for each in changes if each.action == "default" and each.key not in have}
     yield from _values(given, changes)
@@ -198,12 +199,8 @@ def _literal(value: Any) -> str:
 
 
 def _as_arguments(settings: Settings, target: keys.Version) -> dict[str, list[str]]:
-    nested: dict[str, Any] = {}
-    for key, value in settings.items():
-        section, _, name = key.rpartition(".")
-        (nested.setdefault(section, {}) if section else nested)[name] = value
     arguments: dict[str, list[str]] = {}
-    for key, value in nested.items():
+    for key, value in nested(settings).items():
         code = _literal(value) if key == "framework" else f"{key}={_literal(value)}"
         arguments.setdefault(_home(key, "training", target), []).append(code)
     return arguments

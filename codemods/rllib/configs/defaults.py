@@ -5,10 +5,8 @@ from collections.abc import Iterator
 
 from codemods.engine import Finding, Module, Phase, edits, rule
 from codemods.rllib import names
-from codemods.rllib.configs import anatomy
-from codemods.rllib.configs.dicts import restated_goal
-from codemods.rllib.configs.handovers import HELPERS
-from codemods.rllib.source import goal_keywords, goal_of, uses_rllib
+from codemods.rllib.configs import anatomy, run_time
+from codemods.rllib.source import goal_of, uses_rllib
 from codemods.rllib.values import last_name
 
 _EXAMPLE = """
@@ -21,7 +19,12 @@ ppo.PPOTrainer(config, env="CartPole-v0")
 _MESSAGE = "default configs are no longer dicts, and their values changed"
 
 
-@rule("RL202", Phase.MODERNISE, needles=("_CONFIG", "_config"), example=_EXAMPLE)
+@rule(
+    "RL202",
+    Phase.MODERNISE,
+    needles=("_CONFIG", "default_config", "with_common_config", "with_base_config"),
+    example=_EXAMPLE,
+)
 def default_config(module: Module, _tree: ast.Module) -> Iterator[Finding]:
     """`DEFAULT_CONFIG` is gone, and what replaces it has other defaults.
 
@@ -33,46 +36,52 @@ def default_config(module: Module, _tree: ast.Module) -> Iterator[Finding]:
         return
     for alias in module.nodes(ast.alias):
         yield from _shared_import(module, alias)
+    aliased = {alias.asname for alias in module.nodes(ast.alias) if alias.name.endswith("_CONFIG")}
     for node in module.nodes(ast.Name, ast.Attribute):
-        dotted = module.resolve(node) or ""
-        if anatomy.DEFAULTS.match(dotted) and not _is_gone(module, dotted):
-            yield from _reference(module, node, dotted)
-        elif (
-            isinstance(node, ast.Attribute)
-            and node.attr == "_default_config"
-            and isinstance(node.ctx, ast.Load)
-        ):
-            if last_name(node.value) not in ("self", "cls"):
-                call = _call(module, node, "\0").split("\0")
-                yield Finding(node, _MESSAGE, [edits.replace(node, call[0], node.value, call[1])])
-    for each in module.nodes(ast.Call):
-        dotted = module.resolve(each.func) or ""
-        if dotted == f"{HELPERS}.default_config":
-            yield from restated_goal(module, each, goal_of(module))
-        elif dotted.startswith("ray.rllib.") and dotted.endswith(
-            (".with_common_config", ".with_base_config")
-        ):
-            merge = module.name_for("ray.rllib.utils.merge_dicts", each)
-            if dotted.endswith("base_config"):
-                yield Finding(each, _MESSAGE, [edits.replace(each.func, merge)])
-            elif len(each.args) == 1:
-                change = edits.replace(each, f"{merge}({_call(module, each, '')}, ", each.args[0], ")")
-                yield Finding(each, _MESSAGE, [change])
+        name = last_name(node)
+        if name == "_default_config":
+            yield from _of_a_trainer(module, node)
+        elif name in ("with_common_config", "with_base_config", "default_config"):
+            yield from _function(module, node)
+        elif name.endswith("_CONFIG") or name in aliased:
+            dotted = module.resolve(node) or ""
+            if anatomy.DEFAULTS.match(dotted) and not _is_gone(module, dotted):
+                yield from _reference(module, node, dotted)
+
+
+def _of_a_trainer(module: Module, node: ast.expr) -> Iterator[Finding]:
+    if (
+        isinstance(node, ast.Attribute)
+        and isinstance(node.ctx, ast.Load)
+        and last_name(node.value) not in ("self", "cls")
+    ):
+        opening, closing = run_time.helper_call(module, node, "default_config", goal_of(module))
+        yield Finding(node, _MESSAGE, [edits.replace(node, opening, node.value, f", {closing}")])
+
+
+def _function(module: Module, function: ast.expr) -> Iterator[Finding]:
+    call = module.parent(function)
+    if not isinstance(call, ast.Call) or call.func is not function:
+        return
+    if run_time.is_helper_call(module, call, "default_config"):
+        yield from run_time.restated_goal(module, call, goal_of(module))
+    elif (module.resolve(function) or "").startswith("ray.rllib."):
+        merge = module.name_for("ray.rllib.utils.merge_dicts", call)
+        if last_name(function) == "with_base_config":
+            yield Finding(call, _MESSAGE, [edits.replace(function, merge)])
+        elif len(call.args) == 1:
+            change = edits.replace(call, f"{merge}({_call_for(module, call, '')}, ", call.args[0], ")")
+            yield Finding(call, _MESSAGE, [change])
 
 
 def _is_gone(module: Module, dotted: str) -> bool:
     return names.is_gone(names.algorithm_in(dotted), module.project.options.ray)
 
 
-def _call(module: Module, at: ast.AST, algorithm: str) -> str:
-    keywords = [f"{key}={value}" for key, value in goal_keywords(goal_of(module)).items()]
-    helper = module.name_for(f"{HELPERS}.default_config", at)
-    return f"{helper}({', '.join([algorithm] * bool(algorithm) + keywords)})"
-
-
 def _call_for(module: Module, at: ast.AST, dotted: str) -> str:
     algorithm = names.algorithm_in(dotted)
-    return _call(module, at, f'"{algorithm}"' if algorithm else "")
+    opening, closing = run_time.helper_call(module, at, "default_config", goal_of(module))
+    return opening + (f'"{algorithm}", ' if algorithm else "") + closing
 
 
 def _is_one_object(module: Module, alias: ast.alias) -> bool:

@@ -9,32 +9,13 @@ from typing import Any
 from codemods.engine import Edit, Module, edits
 from codemods.engine.edits import Piece
 from codemods.rllib.configs import anatomy
-from codemods.rllib.configs.anatomy import Choice, Entry, Merge, Part, Written
+from codemods.rllib.configs.anatomy import Choice, Config, Entry, Merge, Part, Written
 from codemods.rllib.values import Ref, constants, last_name, quoted, text_of
 from tfshim.tables.rllib_plan import Change
 
 
 class NeedsRunTime(Exception):
     """The change cannot be written into the source without knowing more."""
-
-
-@dataclass(frozen=True)
-class Config:
-    whole: Part
-    # For each entry that holds a section, such as "model", what that is made of.
-    sections: dict[Entry, Part]
-    reads: list[tuple[str, Ref]]
-
-    @property
-    def entries(self) -> list[Entry]:
-        return [entry for part in (self.whole, *self.sections.values()) for entry in anatomy.entries(part)]
-
-    @property
-    def leaves(self) -> list[Part]:
-        return [leaf for part in (self.whole, *self.sections.values()) for leaf in anatomy.leaves(part)]
-
-    def under(self, key: str) -> list[Entry]:
-        return [entry for entry in self.entries if entry.key == key]
 
 
 @dataclass
@@ -125,7 +106,7 @@ class Draft:
         (module, value), holder, section = entry.value, entry.holder, _section(new)
         rivals = self.config.under(section)
         if _section(entry.key) or isinstance(holder, ast.Subscript):
-            if _section(entry.key) or rivals or not self._has_defaults():
+            if _section(entry.key) or rivals or not self.config.starts_from_defaults:
                 raise NeedsRunTime
             assert isinstance(holder, ast.Subscript)
             keys = "".join(f"[{quoted(module, name, holder.slice)}]" for name in new.split("."))
@@ -149,9 +130,6 @@ class Draft:
         section = put.setdefault(_section(key), {}) if _section(key) else put
         assert isinstance(section, dict)
         section[_name(key)] = value
-
-    def _has_defaults(self) -> bool:
-        return any(isinstance(leaf, anatomy.Defaults) for leaf in anatomy.leaves(self.config.whole))
 
     def _default(self, key: str, value: Any) -> None:
         if self._arriving.get(key) and not _section(key):

@@ -4,19 +4,19 @@ import ast
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
-from codemods.engine import Edit, Finding, Level, Module, Phase, Project, edits, project_rule
+from codemods.engine import Edit, Finding, Level, Module, Phase, Project, edits, project_rule, version
 from codemods.rllib import names, values
-from codemods.rllib.callbacks import is_upgradable_callbacks
-from codemods.rllib.configs import anatomy
+from codemods.rllib.configs import anatomy, inner_code, run_time
+from codemods.rllib.configs.anatomy import Config
 from codemods.rllib.configs.builder_chains import roots_of
-from codemods.rllib.configs.dict_edits import Config, Draft, NeedsRunTime, literal
-from codemods.rllib.configs.handovers import BY_NAME, HELPERS, Handover, handovers
-from codemods.rllib.mapping_functions import is_upgradable_mapping
-from codemods.rllib.source import goal_keywords, goal_of, is_assumed
+from codemods.rllib.configs.dict_edits import Draft, NeedsRunTime, literal
+from codemods.rllib.configs.handovers import BY_NAME, Handover, handovers
+from codemods.rllib.source import goal_of, is_assumed
 from codemods.rllib.values import Ref, last_name
 from tfshim.tables import rllib_keys as keys
-from tfshim.tables.rllib_plan import UNKNOWN, Change, Goal, Settings, plan, plan_for_any
+from tfshim.tables.rllib_plan import Change, Goal, nested, plan
 
 Found = Iterator[tuple[Module, Finding]]
 
@@ -25,8 +25,6 @@ from ray.rllib.agents.ppo import PPOTrainer
 
 PPOTrainer(env="CartPole-v0", config={"num_sgd_iter": 5, "sample_batch_size": 100})
 """
-# The plan computes with these, so a value that is only sometimes set is not known.
-_SIZES = re.compile(r"batch_size|fragment_length|num_workers|num_envs|n_step|use_pytorch|prioritized_replay$")
 
 
 @dataclass
@@ -37,7 +35,7 @@ class _Case:
     # The `upgrade_config` call that an earlier run wrote.
     wrapper: ast.Call | None
 
-    @property
+    @cached_property
     def holders(self) -> set[ast.AST]:
         return {leaf.holder.node for leaf in self.config.leaves if isinstance(leaf, anatomy.Written)}
 
@@ -67,16 +65,10 @@ def config_dict(project: Project) -> Found:
 
 def _case(handover: Handover) -> _Case:
     module, node, wrapper = handover.module, handover.config, None
-    if isinstance(node, ast.Call) and module.resolve(node.func) == f"{HELPERS}.upgrade_config":
-        wrapper, node = node, node.args[0]
+    if isinstance(node, ast.Call) and run_time.is_helper_call(module, node, "upgrade_config"):
+        wrapper, node = node, values.argument(node, 0, "config")
     tracer = anatomy.Tracer()
-    whole = tracer.trace(Ref(module, node)) if node else anatomy.Merge(())
-    sections = {
-        entry: tracer.trace(entry.value, f"{entry.key}.")
-        for entry in anatomy.entries(whole)
-        if entry.key in keys.SECTIONS
-    }
-    return _Case(handover, Config(whole, sections, tracer.reads), tracer, wrapper)
+    return _Case(handover, tracer.config(Ref(module, node) if node else None), tracer, wrapper)
 
 
 def _is_builder(case: _Case) -> bool:
@@ -88,44 +80,31 @@ def _is_builder(case: _Case) -> bool:
 def _is_hidden(case: _Case, followed: set[ast.AST]) -> bool:
     """Whether keys may come from, or be read by, code that was not followed."""
     escapes = any(use.node not in followed for use in case.tracer.passed_on)
-    return escapes or any(isinstance(leaf, anatomy.Hidden) for leaf in case.config.leaves)
+    return escapes or case.config.has(anatomy.Hidden)
 
 
-def settings_of(config: Config) -> Settings:
-    settings: Settings = {}
-    for key in dict.fromkeys(entry.key for entry in config.entries):
-        first, *others = possible = [
-            value for entry in config.under(key) for value in values.constants(entry.value)
-        ]
-        settings[key] = first if all(each == first for each in others) else UNKNOWN
-        if key == "framework" and UNKNOWN not in possible:
-            settings[key] = next((each for each in ("tf", "tfe", "tf2") if each in possible), first)
-        if _SIZES.search(key) and "." not in key and not anatomy.always_has(config.whole, key):
-            settings[key] = UNKNOWN
-    if settings.get("framework") == "torch" and not anatomy.always_has(config.whole, "framework"):
-        del settings["framework"]
-    return settings
-
-
-def _plan(settings: Settings, algorithm: str | None, goal: Goal) -> list[Change]:
-    return plan_for_any(settings, goal) if algorithm is None else plan(settings, algorithm, goal)
+def _goal(case: _Case) -> Goal:
+    """An earlier run has recorded which Ray the config was written for; the code no longer shows it."""
+    goal = goal_of(case.handover.module, *(entry.value.module for entry in case.config.entries))
+    for call in (case.wrapper, *(getattr(leaf, "call", None) for leaf in case.config.leaves)):
+        if call and (recorded := values.text_of(values.items(call).get("written_for"))):
+            return goal._replace(source=version(recorded))
+    return goal
 
 
 def _findings(case: _Case, sharing: list[_Case], visible: bool, edited: set[tuple[object, ...]]) -> Found:
-    handover, config = case.handover, case.config
-    module = handover.module
-    goal = goal_of(module, *(entry.value.module for entry in config.entries))
+    handover, config, goal = case.handover, case.config, _goal(case)
     agreed = all(other.handover.algorithm == handover.algorithm for other in sharing)
     algorithm = handover.algorithm if agreed else None
-    changes = _plan(settings_of(config), algorithm, goal)
+    changes = plan(config.settings, algorithm, goal)
     changes = [each for each in changes if each.action != "default" or not handover.partial]
     yield from _problems(config, changes, algorithm, goal)
 
-    reason = next((change.value for change in changes if change.action == "defer"), None)
-    reason = reason or _code_needs_run_time(config, algorithm, goal)
-    reason = reason if visible else "not all of its keys can be seen in the source"
+    reason = None if visible else "not all of its keys can be seen in the source"
+    reason = reason or next((change.value for change in changes if change.action == "defer"), None)
+    reason = reason or inner_code.needs_run_time(config, algorithm, goal)
     # What `upgrade_config` and `default_config` add by themselves need not be written down.
-    usual = [change for change in _plan({}, algorithm, goal) if change.action == "default"]
+    usual = [change for change in plan({}, algorithm, goal) if change.action == "default"]
     draft = Draft(config)
     try:
         if not visible or not _is_independent(case, sharing, changes, usual):
@@ -136,29 +115,38 @@ def _findings(case: _Case, sharing: list[_Case], visible: bool, edited: set[tupl
         reason = reason or "its new keys cannot be written where the old ones are"
         draft = Draft(config)
         draft.carry_out([each for each in changes if (each.action, each.key) == ("set", "eager_tracing")])
+    yield from _not_yet_made(draft, edited)
 
-    made: dict[Module, list[Edit]] = {}
-    for owner, edit in draft.edits():
-        if (identity := (edit.node, edit.pieces, repr(getattr(edit.change, "keywords", None)))) not in edited:
+    found: list[Finding] = []
+    if case.wrapper:
+        found += run_time.restated_goal(handover.module, case.wrapper, goal)
+    elif reason:
+        found.append(_upgrade_at_run_time(handover, goal, reason))
+    elif handover.config is None and usual:
+        found.append(_new_config(handover, usual))
+    if (draft.said or found) and not case.wrapper and is_assumed(handover.module):
+        assumed = run_time.dotted(goal.source)
+        message = f"the code does not tell which Ray it is for; {assumed} is assumed (see --from-ray)"
+        found.append(Finding(handover.holder, message, level=Level.NOTE))
+    yield from ((handover.module, each) for each in found)
+
+
+def _not_yet_made(draft: Draft, edited: set[tuple[object, ...]]) -> Found:
+    """A dict that several configs share is edited once."""
+    groups: dict[Module, list[Edit]] = {}
+    for module, edit in draft.edits():
+        identity = edit.node, edit.pieces, repr(getattr(edit.change, "keywords", None))
+        if identity not in edited:
             edited.add(identity)
-            made.setdefault(owner, []).append(edit)
-    for owner, group in made.items():
-        yield owner, Finding(group[0].node or owner.tree, "; ".join(dict.fromkeys(draft.said)), group)
-    if reason or case.wrapper:
-        yield from ((module, each) for each in _upgrade_at_run_time(case, goal, reason or ""))
-    elif handover.config is None:
-        yield from ((module, each) for each in _new_config(handover, usual))
-    if is_assumed(module) and (made or reason) and not case.wrapper:
-        message = (
-            "the code does not tell which Ray it was written for; 1.13's defaults are kept (see --from-ray)"
-        )
-        yield module, Finding(handover.holder, message, level=Level.NOTE)
+            groups.setdefault(module, []).append(edit)
+    for module, group in groups.items():
+        yield module, Finding(group[0].node or module.tree, "; ".join(dict.fromkeys(draft.said)), group)
 
 
 def _is_independent(case: _Case, sharing: list[_Case], changes: list[Change], usual: list[Change]) -> bool:
     """Whether the changes are right for every other config that is made of the same dicts."""
     defaults = [change for change in changes if change.action == "default"]
-    if any(isinstance(leaf, anatomy.Defaults) for leaf in anatomy.leaves(case.config.whole)):
+    if case.config.starts_from_defaults:
         # The old defaults are already in there, so only the user's own entries can be changed.
         unusual = [each.key for each in defaults if each not in usual]
         unusual += [each.key for each in usual if each not in defaults]
@@ -169,63 +157,11 @@ def _is_independent(case: _Case, sharing: list[_Case], changes: list[Change], us
     differing = {
         key for other in sharing for key, _ in own ^ {(e.key, e.value.node) for e in other.config.entries}
     }
-    return not any(key in {each.key for each in defaults} or _SIZES.search(key) for key in differing)
-
-
-def _code_needs_run_time(config: Config, algorithm: str | None, goal: Goal) -> str | None:
-    """Callbacks, mapping functions and inner configs that their own rules cannot reach."""
-    for entry in config.entries:
-        if (
-            entry.key == "callbacks"
-            and goal.target >= keys.RAY_2
-            and not is_upgradable_callbacks(entry.value)
-        ):
-            return "its callbacks may be a dict of functions"
-        if entry.key == "multiagent.policy_mapping_fn" and not is_upgradable_mapping(entry.value):
-            return "its policy mapping function cannot be seen"
-        if entry.key == "multiagent.policy_graphs":
-            return '"policy_graphs" is now "policies"'
-        inner = [entry.value] if entry.key == "evaluation_config" else []
-        for override in _policy_configs(entry.value) if entry.key == "multiagent.policies" else inner:
-            if _override_changes(override, algorithm, goal):
-                return "a config inside it has keys to upgrade"
-    return None
-
-
-def _policy_configs(policies: Ref) -> Iterator[Ref]:
-    """The config of whatever looks like a policy's specification, near a config that has policies."""
-    for module in policies.module.project.loaded_with(policies.module):
-        for spec in module.nodes(ast.Tuple):
-            if len(spec.elts) == 4 and re.search(r"(?i)space|box|discrete|obs", module.source(spec.elts[1])):
-                if isinstance(spec.ctx, ast.Load) and not isinstance(
-                    module.parent(spec), ast.Assign | ast.Return
-                ):
-                    yield Ref(module, spec.elts[3])
-                elif isinstance(spec.ctx, ast.Load) and re.search(
-                    r"None|Policy", module.source(spec.elts[0])
-                ):
-                    yield Ref(module, spec.elts[3])
-        for call in module.nodes(ast.Call):
-            if last_name(call.func) == "PolicySpec" and (config := values.argument(call, 3, "config")):
-                yield Ref(module, config)
-
-
-def _override_changes(override: Ref, algorithm: str | None, goal: Goal) -> bool:
-    tracer = anatomy.Tracer()
-    whole = tracer.trace(override)
-    parts = {e: tracer.trace(e.value, f"{e.key}.") for e in anatomy.entries(whole) if e.key in keys.SECTIONS}
-    config = Config(whole, parts, [])
-    changed = {each.key for each in _plan(settings_of(config), algorithm, goal) if each.action != "default"}
-    hidden = any(isinstance(leaf, anatomy.Hidden) for leaf in config.leaves)
-    needed = changed.intersection(entry.key for entry in config.entries) - {
-        "framework",
-        "model.custom_options",
-    }
-    return (hidden and values.constant(override) is not None) or bool(needed)
+    return not any(key in {each.key for each in defaults} or anatomy.SIZES.search(key) for key in differing)
 
 
 def _problems(config: Config, changes: list[Change], algorithm: str | None, goal: Goal) -> Found:
-    target = ".".join(map(str, goal.target))
+    target = run_time.dotted(goal.target)
     for change in changes:
         for entry in config.under(change.key) if change.action == "problem" else ():
             message = f'Ray {target} cannot honour "{change.key}": {change.value}'
@@ -248,53 +184,29 @@ def _is_read(project: Project, key: str) -> bool:
     return any(read.search(module.text) for module in project.modules)
 
 
-def _new_config(handover: Handover, defaults: list[Change]) -> Iterator[Finding]:
-    if not defaults:
-        return
-    settings: dict[str, object] = {}
-    for _, key, value in defaults:
-        section, _, name = key.rpartition(".")
-        (settings.setdefault(section, {}) if section else settings)[name] = value  # type: ignore[index]
+def _new_config(handover: Handover, defaults: list[Change]) -> Finding:
+    settings = nested({each.key: each.value for each in defaults})
     code = repr(settings).replace("'", literal(handover.module, "", handover.holder)[0])
     message = "with no config, the defaults that changed must be given"
-    yield Finding(handover.holder, message, [edits.edit_dict(handover.holder, put={handover.keyword: code})])
+    return Finding(handover.holder, message, [edits.edit_dict(handover.holder, put={handover.keyword: code})])
 
 
-def _upgrade_at_run_time(case: _Case, goal: Goal, reason: str) -> Iterator[Finding]:
-    handover, keywords = case.handover, goal_keywords(goal)
-    module = handover.module
-    if case.wrapper:
-        yield from restated_goal(module, case.wrapper, goal)
-        return
+def _upgrade_at_run_time(handover: Handover, goal: Goal, reason: str) -> Finding:
+    extra = ["partial=True"] * handover.partial
+    opening, closing = run_time.helper_call(handover.module, handover.holder, "upgrade_config", goal, *extra)
+    closing = f", {_algorithm_code(handover)}, {closing}"
+    if handover.config is None:
+        change = edits.edit_dict(handover.holder, put={handover.keyword: f"{opening}{{}}{closing}"})
+    else:
+        change = edits.replace(handover.config, opening, handover.config, closing)
+    message = f"this config is upgraded at run time: {reason}"
+    return Finding(handover.config or handover.holder, message, [change])
+
+
+def _algorithm_code(handover: Handover) -> str:
+    if handover.algorithm is not None:
+        return f'"{handover.algorithm}"'
     trainable = handover.trainable
     if isinstance(trainable, ast.Call) and last_name(trainable.func) in BY_NAME and trainable.args:
         trainable = trainable.args[0]
-    keywords.update({"partial": "True"} if handover.partial else {})
-    if handover.algorithm is not None:
-        name = f'"{handover.algorithm}"'
-    elif any(
-        isinstance(each, ast.Call) and last_name(each.func) not in ("get", "upper", "lower")
-        for each in ast.walk(trainable)
-    ):
-        name = '""'  # Evaluating it twice could do harm.
-    else:
-        name = module.source(trainable)
-    helper = module.name_for(f"{HELPERS}.upgrade_config", handover.holder)
-    tail = f", {name}, {', '.join(f'{key}={value}' for key, value in keywords.items())})"
-    if handover.config is None:
-        change = edits.edit_dict(handover.holder, put={handover.keyword: f"{helper}({{}}{tail}"})
-    else:
-        change = edits.replace(handover.config, f"{helper}(", handover.config, tail)
-    yield Finding(
-        handover.config or handover.holder, f"this config is upgraded at run time: {reason}", [change]
-    )
-
-
-def restated_goal(module: Module, call: ast.Call, goal: Goal) -> Iterator[Finding]:
-    """Bring the framework that an earlier run wrote into a helper's call up to date."""
-    given = {key: module.source(value) for key, value in values.items(call).items()}
-    wanted = {key: value for key, value in goal_keywords(goal).items() if key != "written_for"}
-    if given.get("framework", '"tf2"') != wanted["framework"] or (
-        not goal.tracing and given.get("eager_tracing") != "False" and goal.framework != "tf"
-    ):
-        yield Finding(call, f"the program now runs with {wanted}", [edits.edit_call(call, put=wanted)])
+    return handover.module.source(trainable)

@@ -12,7 +12,7 @@ from codemods.rllib.removed_algorithms import why_blocked
 from codemods.rllib.source import source_of_data, uses_rllib
 from tfshim.tables import rllib_keys as keys
 from tfshim.tables import rllib_tune as tune_tables
-from tfshim.tables.rllib_plan import Goal, plan, plan_for_any
+from tfshim.tables.rllib_plan import Goal, plan
 
 _EXAMPLE = """
 cartpole:
@@ -168,7 +168,7 @@ def _config(work: _Work, top: dict[str, Pair], algorithm: str | None, path: _Pat
         inner = pairs(top[section].value) if section in top else {}
         entries.update((f"{section}.{key}", pair) for key, pair in inner.items())
     settings = {key: document.value(pair.value) for key, pair in entries.items()}
-    changes = plan_for_any(settings, work.goal) if algorithm is None else plan(settings, algorithm, work.goal)
+    changes = plan(settings, algorithm, work.goal)
     present = {*entries, *(each.value for each in changes if each.action == "move")}
     for action, key, value in sorted(changes, key=lambda each: each.action != "set"):
         pair = entries.get(key)

@@ -65,7 +65,7 @@ def _to_tf2(ref: Ref) -> Iterator[tuple[Module, Finding]]:
 
 
 def _option(declaration: Ref) -> Iterator[tuple[Module, Finding]]:
-    module, given = declaration.module, values.items(declaration.node)
+    given = values.items(declaration.node)
     if "default" in given:
         yield from _to_tf2(declaration.to(given["default"]))
     choices = getattr(given.get("choices"), "elts", [])

@@ -21,11 +21,11 @@ from codemods.rllib.values import (
 )
 from tfshim.tables.rllib_keys import NEWEST_TARGET, algorithm_named
 
-HELPERS = "tfshim.eager.config"
 _RUNS = re.compile(r"ray\.tune(\.tune)?\.run$")
 _EXPERIMENT = re.compile(r"ray\.tune(\.experiment)*\.Experiment$")
 _TUNER = re.compile(r"ray\.tune(\.tuner)?\.Tuner$")
 _BASES = re.compile(r"(ray\.rllib\.(agents|algorithms)|tfshim\.eager\.rllib)\b.*\.(Trainer|Agent|Algorithm)$")
+_TRAINER_NAME = re.compile(r"^[A-Z]|(?i:cls|class|agent|trainer|algo)")
 BY_NAME = ("get_agent_class", "get_trainer_class", "get_algorithm_class", "get_trainable_cls")
 _POLICY = re.compile(r"ray\.rllib\.(agents|algorithms)\..*Policy(Graph)?$|tfshim\.eager\.rllib\..*Policy$")
 
@@ -89,15 +89,18 @@ def _algorithm(ref: Ref) -> Algorithm:
 def _registered(module: Module, name: str) -> Algorithm:
     for each in module.project.modules:
         for call in each.nodes(ast.Call) if "register_trainable" in each.text else ():
-            if last_name(call.func) == "register_trainable" and len(call.args) == 2:
-                if text_of(call.args[0]) == name and text_of(call.args[1]) is None:
-                    return algorithm_of(Ref(each, call.args[1]))
+            registers = last_name(call.func) == "register_trainable" and len(call.args) == 2
+            if registers and text_of(call.args[0]) == name and text_of(call.args[1]) is None:
+                return algorithm_of(Ref(each, call.args[1]))
     return None
 
 
 def builds_trainer(module: Module, call: ast.Call) -> bool:
     """Whether a call surely, or by its keywords very likely, constructs a trainer."""
     if last_name(call.func) in ("__init__", "with_updates", *BY_NAME):
+        return False
+    named_so = isinstance(call.func, ast.Call) or _TRAINER_NAME.search(last_name(call.func))
+    if not named_so and not {"env", "config"} & set(items(call)):
         return False
     sources = origins(Ref(module, call.func))
     if any(isinstance(_algorithm(each), str) for each in sources if text_of(each.node) is None):

@@ -46,7 +46,8 @@ class Document:
     _removed: dict[Any, set[Any]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        from ruamel.yaml import YAML, YAMLError
+        from ruamel.yaml import YAML
+        from ruamel.yaml.error import YAMLError
 
         self._yaml = YAML(typ="safe", pure=True)
         self._yaml.version = None

@@ -91,9 +91,13 @@ def _looks_like_one(module: Module, env: ast.expr) -> bool:
 
 def _first_value(module: Module, call: ast.Call) -> Edit:
     statement = module.parent(call)
-    if isinstance(statement, ast.Assign) and len(statement.targets) == 1 and not _reads_underscore(module):
-        if isinstance(target := statement.targets[0], ast.Name | ast.Attribute):
-            return edits.replace(target, target, ", _")
+    targets = statement.targets if isinstance(statement, ast.Assign) else []
+    if (
+        len(targets) == 1
+        and isinstance(targets[0], ast.Name | ast.Attribute)
+        and not _reads_underscore(module)
+    ):
+        return edits.replace(targets[0], targets[0], ", _")
     return edits.replace(call, call, "[0]")
 
 

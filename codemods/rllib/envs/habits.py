@@ -1,6 +1,7 @@
 """Smaller habits of gym that gymnasium dropped."""
 
 import ast
+import re
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Module, Phase, edits, rule
@@ -44,10 +45,11 @@ _GENERATOR_METHODS = {
     "randn": "standard_normal",
     "random_sample": "random",
 }
-_WRAPPER_MEMBERS = frozenset(
-    "env action_space observation_space metadata spec unwrapped np_random render_mode step reset render close "
-    "class_name observation action reward".split()
+_WRAPPER_MEMBERS = re.compile(
+    r"_\w*|env|(action|observation)(_space)?|reward|metadata|spec|unwrapped|np_random|render(_mode)?"
+    r"|step|reset|close|class_name|\w+_wrapper_attr"
 )
+_PLAIN_WRAPPER = re.compile(r"gym\w*\.(core\.)?(Observation|Reward|Action)?Wrapper")
 
 
 @rule("GY103", Phase.MODERNISE, on=ast.Constant, needles=tuple(RENAMED_ENVS), example=_EXAMPLE)
@@ -129,28 +131,16 @@ def wrapper_attributes(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
 
     `get_wrapper_attr` looks through the wrappers as gym did.
     """
-    inherits_own = any(module.definition(base) for base in cls.bases)
-    if (
-        not uses_rllib(module)
-        or not kinds.is_wrapper(module, cls)
-        or inherits_own
-        or "__getattr__" in module.source(cls)
-    ):
+    bases = module.bases(cls)
+    if not bases or not all(map(_PLAIN_WRAPPER.fullmatch, bases)) or not uses_rllib(module):
         return
     attributes = [each for each in ast.walk(cls) if isinstance(each, ast.Attribute)]
     defined = {name for name, scopes in module.index.bindings.items() if cls in scopes}
     defined |= {each.attr for each in attributes if isinstance(each.ctx, ast.Store)}
-    only_gyms_base = all(
-        base.rpartition(".")[2] in ("Wrapper", "ObservationWrapper", "RewardWrapper", "ActionWrapper")
-        for base in module.bases(cls)
-    )
-    for node in attributes if only_gyms_base else ():
-        if module.source(node.value) == "self" and node.attr not in defined | _WRAPPER_MEMBERS:
-            if not node.attr.startswith(("_", "get_wrapper")):
-                change = edits.replace(
-                    node,
-                    f"self.get_wrapper_attr({node.attr!r})".replace(
-                        "'", "'" if module.enclosing(node, ast.JoinedStr) else '"'
-                    ),
-                )
-                yield Finding(node, f"a wrapper no longer passes {node.attr} on", [change])
+    for node in attributes if "__getattr__" not in defined else ():
+        if module.source(node.value) == "self" and not (
+            node.attr in defined or _WRAPPER_MEMBERS.fullmatch(node.attr)
+        ):
+            quote = "'" if module.enclosing(node, ast.JoinedStr) else '"'
+            change = edits.replace(node, f"self.get_wrapper_attr({quote}{node.attr}{quote})")
+            yield Finding(node, f"a wrapper no longer passes {node.attr} on", [change])

@@ -26,19 +26,14 @@ class Kind(enum.Enum):
 
 def speaks_gym(module: Module) -> bool:
     """Whether the module is part of an RLlib program that was written for gym's API."""
-    project = module.project
-    if speaks_gym not in project.cache:
-        modern = re.compile(
-            r"^\s*(from|import) gymnasium\b|tfshim\.eager\.envs|\btruncateds?\b", re.MULTILINE
-        )
-        project.cache[speaks_gym] = {each for each in project.modules if modern.search(each.original)}
-    modern_modules = project.cache[speaks_gym]
-    assert isinstance(modern_modules, set)
-    if not uses_rllib(module) or re.search(r"(?m)^\s*(from|import) gymnasium\b", module.original):
+    if not uses_rllib(module) or _imports(module, "gymnasium"):
         return False
-    return bool(re.search(r"(?m)^\s*(from|import) gym\b", module.original)) or (
-        source_ray(module) < (2, 3) and module not in modern_modules
-    )
+    is_modern = HELPERS in module.original or re.search(r"\btruncateds?\b(?![\"'])", module.original)
+    return _imports(module, "gym") or (not is_modern and source_ray(module) < (2, 3))
+
+
+def _imports(module: Module, package: str) -> bool:
+    return re.search(rf"(?m)^[ \t]*(from|import) {package}\b", module.original) is not None
 
 
 def kind_of_class(module: Module, cls: ast.ClassDef) -> Kind:
@@ -65,15 +60,15 @@ def _kind(module: Module, node: ast.AST) -> Kind:
         return kind_of_class(module, owner)
     if owner and last_name(callee) == "super":
         return _inherited(module, owner)
-    if owner and isinstance(node, ast.Attribute) and (last_name(node.value), node.attr) == ("self", "env"):
-        if is_wrapper(module, owner):
-            return Kind.SINGLE
     if (
-        isinstance(node, ast.Attribute)
-        and node.attr in ("unwrapped", "env")
-        and last_name(node.value) != "self"
+        owner
+        and isinstance(node, ast.Attribute)
+        and module.source(node) == "self.env"
+        and is_wrapper(module, owner)
     ):
-        return kind_of(Ref(module, node.value)) if node.attr == "unwrapped" else Kind.UNKNOWN
+        return Kind.SINGLE
+    if isinstance(node, ast.Attribute) and node.attr == "unwrapped":
+        return kind_of(Ref(module, node.value))
     own = module.definition(callee or node)
     if own and isinstance(own.node, ast.ClassDef):
         return kind_of_class(own.module, own.node)

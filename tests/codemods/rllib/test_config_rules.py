@@ -1,0 +1,261 @@
+"""What the RLlib rules decide from the source alone. test_configs_on_rllib.py runs their output."""
+
+import ast
+import json
+import textwrap
+
+import pytest
+import yaml
+
+from tests.support import migrate
+
+PPO = "from ray.rllib.agents.ppo import PPOTrainer\n"
+TUNE = "from ray import tune\n"
+OLD = {"from_ray": "0.8.5"}
+
+
+def config_in(text, name="config"):
+    """The value that a migrated program's first statements give a variable."""
+    scope = {}
+    plain = [
+        each for each in ast.parse(text).body if not isinstance(each, ast.Import | ast.ImportFrom | ast.Expr)
+    ]
+    exec(compile(ast.Module(plain, []), "<migrated>", "exec"), scope)
+    return scope[name]
+
+
+def messages(result):
+    return " | ".join(finding.message for finding in result.left)
+
+
+def test_a_dict_that_is_no_config_is_left_alone():
+    other = 'loader = {"num_sgd_iter": 3, "num_workers": 2, "horizon": 5}\n'
+    other += 'web = {"framework": "tf", "port": 80}\n'
+    assert other in migrate(PPO + other + 'PPOTrainer(env="x")\n').text
+
+
+def test_the_config_of_a_function_trainable_is_left_alone():
+    call = 'tune.run(f, config={"num_sgd_iter": 1}, stop={"episode_reward_mean": 1})\n'
+    assert call in migrate(TUNE + "import ray.rllib\ndef f(config): pass\n" + call).text
+
+
+@pytest.mark.parametrize("choice", ['"framework": "torch"', '"use_pytorch": True'])
+def test_a_pytorch_config_keeps_its_framework(choice):
+    config = config_in(migrate(PPO + f'config = {{{choice}, "num_sgd_iter": 2}}\nPPOTrainer(config)\n').text)
+    assert (config["framework"], config["num_epochs"]) == ("torch", 2)
+    assert "eager_tracing" not in config and "use_pytorch" not in config
+
+
+@pytest.mark.parametrize(("torch", "framework"), [(True, "torch"), (False, "tf2")])
+def test_a_default_never_hides_a_later_choice(torch, framework):
+    code = f'config = {{"lr": 1}}\nif {torch}:\n    config["framework"] = "torch"\n'
+    code += "PPOTrainer(dict(config, gamma=1, grad_clip=2))\n"
+    assert config_in(migrate(PPO + code).text)["framework"] == framework
+
+
+def test_code_for_a_ray_that_defaults_to_pytorch_gets_no_framework():
+    code = "import gymnasium\nfrom ray.rllib.algorithms.ppo import PPOConfig\nconfig = PPOConfig()\n"
+    assert "framework" not in migrate(code).text
+
+
+def test_an_option_that_defaults_to_graph_mode():
+    code = """
+        import argparse
+        from ray import tune
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--framework", choices=["tf", "torch"], default="tf")
+        args = parser.parse_args()
+        tune.run("PPO", config={"framework": args.framework})
+    """
+    assert 'choices=["tf2", "torch"], default="tf2"' in migrate(code).text
+
+
+def test_a_variable_that_is_reused_for_another_algorithm():
+    code = TUNE + 'config = {"num_sgd_iter": 1}\ntune.run("PPO", config=config)\nfirst = config\n'
+    code += 'config = {"buffer_size": 9}\ntune.run("DQN", config=config)\n'
+    assert config_in(migrate(code).text)["replay_buffer_config"]["capacity"] == 9
+
+
+def test_keys_stay_if_other_code_may_read_them():
+    text = migrate(
+        PPO + 'import report\nconfig = {"num_sgd_iter": 2}\nreport.log(config)\nPPOTrainer(config)\n'
+    ).text
+    assert config_in(text) == {"num_sgd_iter": 2}
+    assert 'PPO(upgrade_config(config, "PPO", written_for="1.13.0"' in text
+
+
+def test_a_config_from_another_file():
+    files = {
+        "legacy.py": PPO + "from settings import CONFIG\nPPOTrainer(CONFIG)\n",
+        "settings.py": 'CONFIG = {"num_sgd_iter": 2}\n',
+    }
+    assert config_in(migrate(files).files["settings.py"], "CONFIG")["num_epochs"] == 2
+
+
+@pytest.mark.parametrize(
+    ("entry", "said"),
+    [
+        ('"soft_horizon": True', "soft_horizon"),
+        ('"no_such_key": 1', "silently ignores"),
+        ('"num_gpus": 2', "one GPU"),
+    ],
+)
+def test_a_setting_that_cannot_be_honoured_is_reported(entry, said):
+    assert said in messages(migrate(PPO + f"PPOTrainer(config={{{entry}}})\n"))
+
+
+def test_a_graph_that_stays_keeps_framework_tf():
+    code = (
+        PPO
+        + "import tensorflow as tf\ntf.train.start_queue_runners(tf.Session())\n"
+        + 'config = {"lr": 1}\nPPOTrainer(config)\n'
+    )
+    text = migrate(code).text
+    assert '"framework": "tf"' in text and "eager_tracing" not in text
+
+
+@pytest.mark.parametrize(
+    ("code", "target", "newest"),
+    [
+        (
+            "from ray.rllib.agents.a3c import A3CTrainer\nA3CTrainer(config={'num_sgd_iter': 1})\n",
+            "2.9",
+            "1.13",
+        ),
+        (TUNE + "tune.run('PG', config={'num_workers': 1})\n", "2.61", "2.9"),
+    ],
+)
+def test_a_removed_algorithm_gets_one_finding(code, target, newest):
+    result = migrate(code, ray=target)
+    assert [finding.code for finding in result.left] == ["RL103"]
+    assert f"--ray {newest}" in messages(result)
+    assert not migrate(code, ray=newest).left
+
+
+def test_a_name_without_successor_is_reported():
+    assert "SyncReplayOptimizer" in messages(
+        migrate("from ray.rllib.optimizers import SyncReplayOptimizer as O\nO()\n")
+    )
+
+
+def test_a_name_that_other_files_take_keeps_its_spelling():
+    files = {"legacy.py": "from common import PPOTrainer\nprint(PPOTrainer)\n", "common.py": PPO}
+    assert "import PPO as PPOTrainer" in migrate(files).files["common.py"]
+
+
+def test_gym_stays_outside_rllib_and_on_ray_1():
+    plain = 'import gym\nstate = gym.make("CartPole-v0").reset()\n'
+    assert migrate({"legacy.py": plain, "train.py": PPO}).text == plain
+    assert plain in migrate(PPO + plain, ray="1.13").text
+
+
+@pytest.mark.parametrize(
+    ("files", "options", "pinned"),
+    [
+        ({}, {}, False),
+        ({}, OLD, True),
+        ({"requirements.txt": "ray[rllib]==1.2.0\n"}, {}, True),
+        ({"model.py": "from ray.rllib.utils import try_import_tf\ntf = try_import_tf()\n"}, {}, True),
+        (
+            {
+                "requirements.txt": "ray==0.8.5\n",
+                "spec.py": "from ray.rllib.policy.policy import PolicySpec\n",
+            },
+            {},
+            False,
+        ),
+    ],
+)
+def test_the_source_version_decides_what_is_pinned(files, options, pinned):
+    result = migrate({"legacy.py": PPO + "config = {}\nPPOTrainer(config)\n", **files}, **options)
+    assert ("normalize_actions" in config_in(result.text)) == pinned
+
+
+def test_callback_methods_take_what_ray_2_passes():
+    code = """
+        from ray.rllib.agents.callbacks import DefaultCallbacks
+        class Mine(DefaultCallbacks):
+            def on_train_result(self, trainer, result):
+                result["seen"] = trainer.iteration + result["episode_reward_mean"]
+    """
+    text = migrate(code).text
+    assert "def on_train_result(self, algorithm, result, **kwargs):" in text
+    assert 'algorithm.iteration + result["env_runners"]["episode_reward_mean"]' in text
+
+
+def test_the_users_own_table_of_results_keeps_its_keys():
+    code = (
+        PPO + 'result = PPOTrainer().train()\nrow = {"episode_reward_mean": result["episode_reward_mean"]}\n'
+    )
+    assert 'print(row["episode_reward_mean"])' in migrate(code + 'print(row["episode_reward_mean"])\n').text
+
+
+EXPERIMENT = """\
+# Tuned by hand.
+base: &base
+    num_sgd_iter: 3  # epochs
+cartpole:
+    env: Pendulum-v0
+    run: PPO
+    checkpoint_freq: 5
+    stop: {episode_reward_mean: 150}
+    config:
+        <<: *base
+        # Shared trunk.
+        vf_share_layers:
+            grid_search: [true, false]
+        eager: false  # graph mode
+        sample_batch_size: 100
+        model:
+            fcnet_hiddens:
+            - 4
+
+# The end.
+"""
+UPGRADED = {
+    "env": "Pendulum-v1",
+    "run": "PPO",
+    "checkpoint_config": {"checkpoint_frequency": 5},
+    "stop": {"env_runners/episode_reward_mean": 150},
+    "config": {
+        "num_epochs": 3,
+        "rollout_fragment_length": 100,
+        "model": {"fcnet_hiddens": [4], "vf_share_layers": {"grid_search": [True, False]}},
+        "framework": "tf2",
+        "eager_tracing": True,
+        "enable_rl_module_and_learner": False,
+        "enable_env_runner_and_connector_v2": False,
+        "restart_failed_env_runners": False,
+        "normalize_actions": False,
+        "clip_actions": True,
+    },
+}
+
+
+def test_a_yaml_experiment_keeps_its_comments():
+    text = migrate({"experiment.yaml": EXPERIMENT}).text
+    assert yaml.safe_load(text)["cartpole"] == UPGRADED
+    assert all("#" + comment.partition("\n")[0] in text for comment in EXPERIMENT.split("#")[1:])
+
+
+@pytest.mark.parametrize("indent", [None, 2, "\t"])
+def test_a_json_experiment(indent):
+    written = json.dumps({"cartpole": yaml.safe_load(EXPERIMENT)["cartpole"]}, indent=indent)
+    assert json.loads(migrate({"experiment.json": written}).text) == {"cartpole": UPGRADED}
+
+
+@pytest.mark.parametrize("config", ["", "  config:\n", "  config: {}\n", "  config:\n    eager: true\n"])
+def test_an_experiment_without_settings(config):
+    text = migrate({"experiment.yaml": f"a:\n  run: DQN\n  env: x\n{config}"}).text
+    assert yaml.safe_load(text)["a"]["config"]["replay_buffer_config"]["prioritized_replay_eps"] == 1e-6
+
+
+def test_other_yaml_is_left_alone():
+    workflow = textwrap.dedent("""\
+        jobs:
+          test:
+            env: {A: 1}
+            run: Make test
+            config: {num_workers: 2}
+    """)
+    assert migrate({"legacy.py": PPO, "ci.yml": workflow}).files["ci.yml"] == workflow

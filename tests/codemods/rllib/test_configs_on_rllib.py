@@ -1,0 +1,50 @@
+"""Programs before and after migration, on real trainers and environments."""
+
+import functools
+from pathlib import Path
+
+import pytest
+
+from tests.support import RAY_OF, migrate, run
+
+FIXTURES = Path(__file__).with_name("fixtures")
+WITHOUT_TENSORFLOW = {"RLLIB_TEST_NO_TF_IMPORT": 1}
+
+
+def observed(stack, files, **env):
+    return run(stack, {**files, "observe.py": (FIXTURES / "observe.py").read_text()}, ray=True, env=env).json
+
+
+@functools.cache
+def spellings_before():
+    return observed(
+        "tf115-ray085", {file.name: file.read_text() for file in (FIXTURES / "spellings").glob("*.*")}
+    )
+
+
+@pytest.mark.parametrize(
+    ("stack", "stages"), [("tf29-ray113", ["1.13"]), ("tf215-ray29", ["2.9"]), ("latest", ["1.13", "2.61"])]
+)
+def test_every_spelling_of_a_config_means_what_it_meant(stack, stages):
+    program = FIXTURES / "spellings"
+    for target in stages:
+        program = migrate(program, ray=target)
+        assert not program.left
+    assert "# for each worker" in program.text
+    assert observed(stack, program.files, MIGRATED=1) == spellings_before()
+
+
+def test_builders_mean_what_they_meant():
+    code = (FIXTURES / "builders.py").read_text()
+    migrated = migrate(code)
+    assert not migrated.left
+    assert observed("latest", migrated.files, MIGRATED=1) == observed("tf215-ray29", {"legacy.py": code})
+
+
+@pytest.mark.parametrize("stack", ["tf215-ray29", "latest"])
+def test_callers_see_of_an_environment_what_they_saw(stack):
+    code = (FIXTURES / "environments.py").read_text()
+    migrated = migrate(code, ray=RAY_OF[stack])
+    assert not migrated.left
+    before = run("tf115-ray085", code, env=WITHOUT_TENSORFLOW).json
+    assert run(stack, migrated, env=WITHOUT_TENSORFLOW).json == before
