@@ -87,8 +87,8 @@ _add(
     """get_variables get_model_variables get_trainable_variables get_variables_by_name
     get_variables_by_suffix get_variables_to_restore""",
 )
-_add("contrib.layers", "tfshim.eager.slim", EFFECT, "optimize_loss", {"gradient_noise_scale": 4})
-_add("contrib.layers", "tfshim.eager.summary", COLLECTIONS, "summarize_activation")
+_add("contrib.slim contrib.layers", "tfshim.eager.slim", EFFECT, "optimize_loss", {"gradient_noise_scale": 4})
+_add("contrib.slim contrib.layers", "tfshim.eager.summary", COLLECTIONS, "summarize_activation")
 
 _CELLS = "compat.v1.nn.rnn_cell contrib.rnn", "tfshim.eager.rnn"
 _add(*_CELLS, VARIABLES, "RNNCell BasicRNNCell GRUCell BasicLSTMCell MultiRNNCell ResidualWrapper")
