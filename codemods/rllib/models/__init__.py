@@ -1,1 +1,1 @@
-"""Rules for RLlib's TensorFlow models: scopes, the old Model class, and the variables that RLlib must find."""
+"""Rules for RLlib's TensorFlow models: scopes, the old Model class, and where variables are kept."""

@@ -39,15 +39,15 @@ def time_dimension(module: Module, call: ast.Call) -> Iterator[Finding]:
     longest, framework = argument(call, None, "max_seq_len"), argument(call, 2, "framework")
     if inputs is None or (framework and ast.unparse(framework) == "'torch'"):
         return
-    later = {
+    later: dict[str | int, str] = {
         position: key for position, key in ((2, "framework"), (3, "time_major")) if position < len(call.args)
     }
     message = "add_time_dimension's arguments changed"
     if module.project.options.ray == "1.13":
         if lengths:
             shape = module.name_for("tensorflow.shape", call)
-            steps = [shape, "(", inputs, ")[0] // ", shape, "(", lengths, ")[0]"]
-            rename = {1 if call.args[1:] else "seq_lens": "max_seq_len", **later}
+            steps: edits.Code = [shape, "(", inputs, ")[0] // ", shape, "(", lengths, ")[0]"]
+            rename: dict[str | int, str] = {1 if call.args[1:] else "seq_lens": "max_seq_len", **later}
             yield Finding(call, message, [edits.edit_call(call, rename=rename, put={"max_seq_len": steps})])
     elif call.args[1:]:
         yield Finding(call, message, [edits.edit_call(call, rename={1: "seq_lens", **later})])

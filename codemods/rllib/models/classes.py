@@ -39,11 +39,12 @@ def per_text(compute: Callable[[Project], Result]) -> Callable[[Project], Result
 
     @wraps(compute)
     def cached(project: Project) -> Result:
-        texts = [module.text for module in project.modules]
-        known = cast("tuple[list[str], Result] | None", project.cache.get(compute))
-        if known is None or len(known[0]) != len(texts) or any(a is not b for a, b in zip(known[0], texts)):
-            known = project.cache[compute] = texts, compute(project)
-        return known[1]
+        # A file's own cache is emptied when it changes, which takes the mark with it.
+        if compute not in project.cache or not all(compute in module.cache for module in project.modules):
+            project.cache[compute] = compute(project)
+            for module in project.modules:
+                module.cache[compute] = True
+        return cast(Result, project.cache[compute])
 
     return cached
 

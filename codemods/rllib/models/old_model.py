@@ -60,10 +60,10 @@ def successor(dotted: str) -> str | None:
 def old_model(module: Module, _tree: ast.Module) -> Iterator[Finding]:
     """Makes a class that derives from the old `Model` a TFModelV2 with the same logits and values.
 
-    Its `_build_layers_v2` stays. The new base class calls it under the old variable names, and adds what RLlib
-    used to: `free_log_std`, `use_lstm`, and the value branch, which is a second copy of the whole network
-    unless `vf_share_layers` is set. A class with its own constructor becomes a `Network`, and is registered
-    through `as_model`.
+    Its `_build_layers_v2` stays. The new base class calls it under the old variable names, and adds what
+    RLlib used to: `free_log_std`, `use_lstm`, and the value branch, which is a second copy of the whole
+    network unless `vf_share_layers` is set. A class with its own constructor becomes a `Network`, and is
+    registered through `as_model`.
     """
     yield from redirect(module, successor, "went with RLlib's first model API: tfshim has a stand-in")
     for model in models_in(module):
@@ -124,7 +124,7 @@ def old_model_hooks(module: Module, _tree: ast.Module) -> Iterator[Finding]:
                 message = (
                     "value_function gives the value only under vf_share_layers, as before"
                     if was_used
-                    else "RLlib never called this value_function; name it _shared_value to use it under vf_share_layers"
+                    else "RLlib never called this value_function; as _shared_value it would be used"
                 )
                 yield Finding(method, message, changes, Level.FIX if was_used else Level.NOTE)
             elif method.name == "get_initial_state" and len(parameters(method)) > 1:
@@ -178,7 +178,7 @@ class Memory(Model):
 """,
 )
 def old_model_state(module: Module, _tree: ast.Module) -> Iterator[Finding]:
-    """Drops the placeholders that an old recurrent model made when it was given no state: it always gets one."""
+    """Drops the placeholders that an old recurrent model made for a missing state: it always gets one."""
     choices = {
         choice: branch for m in models_in(module) for at, choice, branch in state_fallbacks(m) if at is module
     }

@@ -64,7 +64,7 @@ def global_layer(module: Module, _tree: ast.Module) -> Iterator[Finding]:
 
 @project_rule("RM161", Phase.MODELS, needles=("rllib",), mode=Mode.EAGER, example=_EXAMPLE)
 def unfound_variables(project: Project) -> Iterator[tuple[Module, Finding]]:
-    """Reports weights that RLlib will not find: in globals, class attributes, sets, closures or plain objects.
+    """Reports weights that RLlib misses: in globals, class attributes, sets, closures or plain objects.
 
     Ray 2's graph policies trained them all the same, so code for Ray 2 gets `@finds_variables`, which adds
     what `forward` reads to the model's variables. Before that PPO and DQN left them untrained, and still do.

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 
 from codemods.engine import Edit, Finding, Module, edits
 
+_LINE_LENGTH = 88
 Successor = Callable[[str], str | None]
 
 
@@ -23,11 +24,20 @@ def redirect(module: Module, successor: Successor, why: str) -> Iterator[Finding
 
 
 def _follows_import(module: Module, node: ast.expr, successor: Successor) -> bool:
-    """Whether the reference starts with an imported name that is itself redirected, here or where it came from."""
+    """Whether the reference starts with a name whose import is redirected, here or in another file."""
     while isinstance(node, ast.Attribute):
         node = node.value
     return isinstance(node, ast.Name) and bool(
         module.bindings(node) and successor(module.resolve(node) or "")
+    )
+
+
+def _import(package: str, names: list[str]) -> str:
+    line = f"from {package} import {', '.join(names)}"
+    return (
+        line
+        if len(line) <= _LINE_LENGTH
+        else f"from {package} import (\n    " + ",\n    ".join(names) + ",\n)"
     )
 
 
@@ -42,7 +52,7 @@ def _in_import(statement: ast.ImportFrom, successor: Successor, why: str) -> Ite
             positions.append(position)
     if not moved:
         return
-    code = "\n".join(f"from {package} import {', '.join(names)}" for package, names in moved.items())
+    code = "\n".join(_import(package, names) for package, names in moved.items())
     changes: list[Edit] = [edits.replace_statement(statement, code)]
     if len(positions) < len(statement.names):
         changes = [edits.drop_aliases(statement, positions), edits.insert_after(statement, code)]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from codemods.engine import Finding, Module, Phase, Project, edits, project_rule
 from codemods.rllib.models import registrations
 from codemods.rllib.models.classes import Model, models
-from codemods.rllib.models.syntax import RUNTIME
+from codemods.rllib.models.syntax import RUNTIME, insert_text
 from codemods.rllib.models.variable_names import names_variables
 
 _MIXIN = f"{RUNTIME}.variables.RegisteredVariables"
@@ -47,9 +47,7 @@ def register_variables(project: Project) -> Iterator[tuple[Module, Finding]]:
             gone |= {statement: module for module, statement in registrations.statements_to_drop(model)}
         elif _MIXIN not in model.module.bases(model.node) and not _inherits_registrations(model):
             first = model.node.bases[0]
-            change = edits.replace_span(
-                *[model.module.span(first)[0]] * 2, f"{model.module.name_for(_MIXIN, first)}, "
-            )
+            change = insert_text(model.module.span(first)[0], f"{model.module.name_for(_MIXIN, first)}, ")
             message = "RLlib would not find exactly these variables by itself, so the registration stays"
             yield model.module, Finding(model.node, message, [change])
     for statement, module in gone.items():

@@ -86,7 +86,7 @@ def _holders(model: Model, module: Module, node: ast.expr) -> Iterator[str | Non
 
 
 def _lists_own_scope(model: Model, module: Module, node: ast.expr) -> bool:
-    """Whether this asks for the variables of a `with variable_scope(...) as scope` that holds all the others."""
+    """Whether this lists the variables of a `with variable_scope(...) as scope` that holds all others."""
     scope = receiver(node, "global_variables", "trainable_variables")
     if isinstance(node, ast.Call) and callee(module, node) in _QUERIES:
         name = argument(node, _QUERIES[callee(module, node)], "scope")
@@ -116,7 +116,7 @@ def _layer_attributes(model: Model) -> Iterator[str]:
 
 
 def statements_to_drop(model: Model) -> Iterator[tuple[Module, ast.stmt]]:
-    """The calls, with the `if not self.registered:` around one, that flag, and variables that only fed them."""
+    """The calls, an `if not self.registered:` around one, that flag, and variables that only fed them."""
     dropped = {each.statement: each.module for each in registrations(model)}
     for each in registrations(model):
         module, guard = each.module, each.module.parent(each.statement)

@@ -13,6 +13,7 @@ from codemods.rllib.models.syntax import (
     RUNTIME,
     V1,
     argument,
+    assigned,
     attribute_writes,
     call_of,
     callee,
@@ -219,7 +220,7 @@ def _renamed(module: Module, node: ast.expr, dotted: str) -> Edit:
 
 
 def _import_to_replace(module: Module, node: ast.expr, package: str) -> ast.stmt | None:
-    """The statement that binds `slim`, if all that the file takes from it is in `package` under the same name."""
+    """The statement that binds `slim`, if `package` has all that the file takes from it."""
     owner = getattr(node, "value", None)
     if (
         not isinstance(owner, ast.Name)
@@ -281,18 +282,22 @@ def _decorators(model: Model, names: Names) -> Found:
         own_attribute(target)
         for module, method in model.methods
         for target in attribute_writes(method)
-        if method.name == "__init__" and needs(module, module.statement_of(target))
+        if method.name == "__init__"
+        and not callee(module, assigned(module, target)).endswith(".get_variable")
+        and needs(module, module.statement_of(target))
     }
     for module, method in model.methods:
         is_helper = method.name[:1] == "_" and method.name[:2] != "__" and any(model.attributes(method.name))
-        is_static = any(last_name(each) in ("staticmethod", "classmethod") for each in method.decorator_list)
+        is_static = any(
+            last_name(each) in ("staticmethod", "classmethod", "property") for each in method.decorator_list
+        )
         if is_helper or is_static or (model.is_old and method.name in _OLD_BUILDERS):
             continue
         used = (n for code in model.reached_from(method.name) for n in inside(code.node, ast.Attribute))
-        if needs(module, method) or any(own_attribute(node) in late for node in used):
-            if not is_decorated(module, method, _SCOPED) and method.name != "update_ops":
-                change = decorate(module, method, module.name_for(_SCOPED, method))
-                yield (
-                    module,
-                    Finding(method, f"{method.name} makes its named variables once", [change], form="store"),
-                )
+        is_done = is_decorated(module, method, _SCOPED) or method.name == "update_ops"
+        if not is_done and (needs(module, method) or any(own_attribute(node) in late for node in used)):
+            change = decorate(module, method, module.name_for(_SCOPED, method))
+            yield (
+                module,
+                Finding(method, f"{method.name} makes its named variables once", [change], form="store"),
+            )

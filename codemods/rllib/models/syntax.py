@@ -95,13 +95,17 @@ def is_decorated(module: Module, function: ast.FunctionDef, dotted: str) -> bool
     return any(module.resolve(decorator) == dotted for decorator in function.decorator_list)
 
 
+def insert_text(offset: int, text: str) -> Edit:
+    return edits.replace_span(offset, offset, text)
+
+
 def decorate(module: Module, function: ast.FunctionDef, decorator: str) -> Edit:
     """Add a decorator, above any others."""
     start = module.span(function)[0]
     indent = module.text[
         module.offset(function.lineno, 0) : module.offset(function.lineno, function.col_offset)
     ]
-    return edits.replace_span(start, start, f"@{decorator}\n{indent}")
+    return insert_text(start, f"@{decorator}\n{indent}")
 
 
 def rename_function(module: Module, function: ast.FunctionDef, name: str) -> Edit:

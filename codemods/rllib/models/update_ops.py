@@ -87,8 +87,8 @@ class Net(TFModelV2):
 def update_ops(project: Project) -> Iterator[tuple[Module, Finding]]:
     """Drops an `update_ops` that only hands RLlib the updates of batch normalisation.
 
-    In eager mode a layer makes its updates itself while `is_training` is true. Any other assignment in a model
-    happened only if something fetched it, and would now happen on every call, so it keeps graph mode.
+    In eager mode a layer makes its updates itself while `is_training` is true. Any other assignment in a
+    model happened only if something fetched it, and would now happen on every call, so it keeps graph mode.
     """
     for model in models(project):
         gone = bookkeeping(model)

@@ -41,8 +41,8 @@ class Net(TFModelV2):
 def fresh_layers(project: Project) -> Found:
     """Keeps graph mode for a model that makes a new Keras layer or `tf.Variable` on every call.
 
-    Scopes never shared these, so the graphs for acting and for learning each had their own weights. Eager mode
-    has no way to say that. Make the layer in `__init__`, which is most likely what was meant.
+    Scopes never shared these, so the graphs for acting and for learning each had their own weights. Eager
+    mode has no way to say that. Make the layer in `__init__`, which is most likely what was meant.
     """
     for model in models(project):
         for code in model.reached_from(*RUN_EACH_BATCH):

@@ -20,7 +20,7 @@ def sample(first, second):
 """,
 )
 def tuple_actions(module: Module, call: ast.Call) -> Iterator[Finding]:
-    """Writes a plain tuple for `TupleActions`: that is how a distribution now returns a Tuple space's action."""
+    """Writes a plain tuple for `TupleActions`: that is now the action of a Tuple space."""
     name, parts = callee(module, call), argument(call, 0, "batches")
     if name.startswith("ray.rllib.") and name.endswith(".TupleActions") and parts:
         if isinstance(parts, ast.List) and len(parts.elts) > 1:

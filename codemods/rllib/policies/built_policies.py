@@ -20,11 +20,26 @@ _PIECES = {
     "vf_preds_and_logits_fetches": "vf_preds_fetches",
     **{
         name: name
-        for name in """BEHAVIOUR_LOGITS KLCoeffMixin PPOLoss PPOTFPolicy ValueNetworkMixin compute_and_clip_gradients
-        kl_and_loss_stats postprocess_ppo_gae ppo_surrogate_loss setup_config setup_mixins vf_preds_fetches""".split()
+        for name in [
+            "BEHAVIOUR_LOGITS",
+            "KLCoeffMixin",
+            "PPOLoss",
+            "PPOTFPolicy",
+            "ValueNetworkMixin",
+            "compute_and_clip_gradients",
+            "kl_and_loss_stats",
+            "postprocess_ppo_gae",
+            "ppo_surrogate_loss",
+            "setup_config",
+            "setup_mixins",
+            "vf_preds_fetches",
+        ]
     },
 }
-_RENAMED = {"gradients_fn": "compute_gradients_fn", "extra_action_fetches_fn": "extra_action_out_fn"}
+_RENAMED: dict[str | int, str] = {
+    "gradients_fn": "compute_gradients_fn",
+    "extra_action_fetches_fn": "extra_action_out_fn",
+}
 # The policies that Ray 2 still builds from functions.
 STILL_BUILT = ("DQNTFPolicy", "SACTFPolicy", "CQLTFPolicy")
 # For the others: the method for each keyword, and its parameters after the policy.
@@ -66,10 +81,11 @@ Doubled = PPOTFPolicy.with_updates(name="Doubled", loss_fn=doubled_loss)
 """,
 )
 def policy_pieces(module: Module, _tree: ast.Module) -> Iterator[Finding]:
-    """Takes `build_tf_policy` and the pieces of PPO's policy from tfshim, so that your functions stay as they are.
+    """Takes `build_tf_policy` and the pieces of PPO's policy from tfshim, so your functions can stay.
 
     Ray 2 folded PPO's loss, statistics and mixins into one class without `with_updates`, and changed what
-    `vf_clip_param` means. Its eager `build_tf_policy` trains fewer variables than the graph did, and drops columns.
+    `vf_clip_param` means. Its eager `build_tf_policy` trains fewer variables than the graph did, and drops
+    columns.
     """
     source = source_ray(module)
     has_old_names = any(name.endswith(("PPOLoss", "BEHAVIOUR_LOGITS")) for _, name in module.references)
@@ -105,7 +121,7 @@ def policy_pieces(module: Module, _tree: ast.Module) -> Iterator[Finding]:
     example="""
 from ray.rllib.agents.dqn.dqn_tf_policy import DQNTFPolicy
 
-Chatty = DQNTFPolicy.with_updates(name="Chatty", extra_action_fetches_fn=lambda policy: {"q": policy.q_values})
+Chatty = DQNTFPolicy.with_updates(name="Chatty", extra_action_fetches_fn=lambda p: {"q": p.q_values})
 """,
 )
 def policy_updates(module: Module, call: ast.Call) -> Iterator[Finding]:

@@ -66,7 +66,7 @@ def built_trainer(module: Module, call: ast.Call) -> Iterator[Finding]:
     if not is_trainer(module, call):
         return
     parent = receiver(call, "with_updates")
-    given = dict(zip(("name", "default_policy"), call.args)) | {
+    given = dict(zip(("name", "default_policy"), call.args, strict=False)) | {
         each.arg or "": each.value for each in call.keywords
     }
     parts = {key: value for key, value in given.items() if not _is_none(value)}
@@ -158,7 +158,7 @@ def _class_methods(module: Module, call: ast.Call, parts: Parts) -> Iterator[Met
     if isinstance(choose, ast.Lambda) and len(parameters(choose)) == 1 and not _may_be_none(choose.body):
         config, chosen = parameters(choose)[0], [choose.body]
     elif choose:
-        chosen = [choose, f"({config})", *([" or ", default] if default else [])]
+        chosen = [choose, f"({config})", *([" or "] if default else []), *chosen]
     if chosen:
         yield Method("get_default_policy_class", config, [["return ", *chosen]], is_classmethod=True)
 

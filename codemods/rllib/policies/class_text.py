@@ -30,7 +30,7 @@ class Method:
 def class_statement(
     module: Module, call: ast.Call, bases: Sequence[edits.Piece], methods: Sequence[Method]
 ) -> list[Edit] | None:
-    """`Name = call` becomes `class Name`; any other call gets a class before its statement. None if it cannot."""
+    """`Name = call` becomes `class Name`; another call gets a class before its statement, if it can."""
     statement = module.statement_of(call)
     if module.scope_of(call) is not module.scope_of(statement) or hasattr(statement, "body"):
         return None

@@ -2,11 +2,22 @@
 
 import ast
 import copy
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from codemods.engine import Module, Project
 from codemods.rllib.models.classes import per_text
-from codemods.rllib.models.syntax import V1, argument, callee, inside, last_name, receiver, value_of
+from codemods.rllib.models.syntax import (
+    V1,
+    argument,
+    call_of,
+    callee,
+    inside,
+    last_name,
+    own_attribute,
+    receiver,
+    value_of,
+)
 from codemods.rllib.policies import session_uses
 
 
@@ -27,14 +38,15 @@ def inline(module: Module, run: ast.Call) -> Inlined | None:
         return None
     made = module.statement_of(definition)
     owner = ast.unparse(made.targets[0].value) if isinstance(made, ast.Assign) else ""  # type: ignore[attr-defined]
-    spent = [made] if _is_only_run(module, fetch.attr) else []
+    is_only_run = all(receiver(at.parent(node), "run") for at, node in reads(module.project, fetch.attr))
+    spent = [made] if is_only_run else []
     if feed is not None and fed is not feed:
         if sum(name.id == last_name(feed) for name in inside(module.scope_of(run), ast.Name)) > 2:
             return None
         spent.append(module.statement_of(fed))
 
     values: dict[str, str] = {}
-    for key, value in zip(fed.keys, fed.values):
+    for key, value in zip(fed.keys, fed.values, strict=True):
         placeholder = _only_value(module, key)
         dtype = argument(placeholder, 0, "dtype") if isinstance(placeholder, ast.Call) else None
         if placeholder and dtype and callee(module, placeholder) == f"{V1}.placeholder" and made in spent:
@@ -58,6 +70,8 @@ def inline(module: Module, run: ast.Call) -> Inlined | None:
 def _only_value(module: Module, node: ast.expr | None) -> ast.expr | None:
     """What a policy's attribute is set to, if that happens once, and in this file."""
     values = session_uses.values_of(module.project, node.attr) if isinstance(node, ast.Attribute) else []
+    if own_attribute(node):  # another file's mixin may use the same name
+        values = [each for each in values if each[0] is module]
     return values[0][1] if len(values) == 1 and values[0][0] is module else None
 
 
@@ -68,43 +82,31 @@ def _key(node: ast.AST | None) -> str:
     return node.attr if isinstance(node, ast.Attribute) else ""
 
 
-def _is_only_run(module: Module, attribute: str) -> bool:
-    users = (each for each in module.project.modules if attribute in each.text)
-    reads = [
-        (at, n)
-        for at in users
-        for n in at.nodes(ast.Attribute)
-        if n.attr == attribute and isinstance(n.ctx, ast.Load)
-    ]
-    return all(receiver(at.parent(node), "run") for at, node in reads if not _is_method_call(at, node))
-
-
-def _is_method_call(module: Module, node: ast.Attribute) -> bool:
-    return getattr(module.parent(node), "func", None) is node
+def reads(project: Project, attribute: str) -> Iterator[tuple[Module, ast.Attribute]]:
+    """Where an attribute of this name is read as a value. A method may have the same name."""
+    for module in (each for each in project.modules if attribute in each.text):
+        for node in module.nodes(ast.Attribute):
+            is_read = node.attr == attribute and isinstance(node.ctx, ast.Load)
+            if is_read and not call_of(module, node) and last_name(node.value) != "model":
+                yield module, node
 
 
 def _is_closed(module: Module, definition: ast.expr, owner: str, fed: dict[str, str]) -> bool:
-    """Whether the expression needs nothing but the feed, the policy's model and variables, and global names."""
-    for node in inside(definition, ast.Name, ast.Attribute, ast.Call):
-        if isinstance(node, ast.Name):
-            if node.id != owner and any(
-                binding.scope is not module.tree for binding in module.bindings(node)
-            ):
-                return False
-        elif isinstance(node, ast.Call):
-            if receiver(node, "get_placeholder") and _key(node) not in fed:
-                return False
-            if receiver(node, "value_function", "last_output"):
-                return False
-        elif ast.unparse(node.value) == owner and node.attr not in (
-            "model",
-            "config",
-            "get_placeholder",
-            *fed,
-        ):
-            if not (session_uses.is_variable(module, node) or _is_method_call(module, node)):
-                return False
-    return isinstance(definition, ast.Call | ast.BinOp)
+    """Whether the expression needs only the feed, the policy's model and variables, and global names."""
+    names = (name for name in inside(definition, ast.Name) if name.id != owner)
+    if any(binding.scope is not module.tree for name in names for binding in module.bindings(name)):
+        return False
+    for call in inside(definition, ast.Call):
+        is_unfed = receiver(call, "get_placeholder") and _key(call) not in fed
+        if is_unfed or receiver(call, "value_function", "last_output"):
+            return False
+    own = (node for node in inside(definition, ast.Attribute) if ast.unparse(node.value) == owner)
+    return isinstance(definition, ast.Call | ast.BinOp) and all(
+        node.attr in ("model", "config", *fed)
+        or session_uses.is_variable(module, node)
+        or call_of(module, node)
+        for node in own
+    )
 
 
 class _Substitute(ast.NodeTransformer):

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from codemods.engine import Finding, Level, Mode, Module, Phase, edits, rule
 from codemods.rllib.models.classes import methods_of
 from codemods.rllib.models.redirect import redirect
-from codemods.rllib.models.syntax import RUNTIME, has_unpacking, inside, last_name, receiver
+from codemods.rllib.models.syntax import RUNTIME, has_unpacking, insert_text, inside, last_name, receiver
 from codemods.rllib.policies.built_policies import STILL_BUILT
 from codemods.rllib.policies.survey import is_builder_call, is_policy, policies
 
@@ -52,8 +52,9 @@ class Quiet(DQNTFPolicy):
 def policy_subclass(module: Module, _tree: ast.Module) -> Iterator[Finding]:
     """Derives a policy's subclass from the eager form of its base.
 
-    In eager mode RLlib swaps a built policy for its `as_eager()`, and so silently drops the subclass. A policy that
-    makes its own placeholders, or overrides a method that only graph policies call, keeps graph mode.
+    In eager mode RLlib swaps a built policy for its `as_eager()`, and so silently drops the subclass. A
+    policy that makes its own placeholders, or overrides a method that only graph policies call, keeps graph
+    mode.
     """
     own = [code for code in policies(module.project).classes if code.module is module]
     for _, method in methods_of(own):
@@ -71,7 +72,7 @@ def policy_subclass(module: Module, _tree: ast.Module) -> Iterator[Finding]:
             elif _is_built(module, base):
                 owners = (each.value for each in inside(cls, ast.Attribute))
                 uses = [base, *(each for each in owners if ast.dump(each) == ast.dump(base))]
-                changes = [edits.replace_span(*[module.span(use)[1]] * 2, ".as_eager()") for use in uses]
+                changes = [insert_text(module.span(use)[1], ".as_eager()") for use in uses]
                 yield Finding(
                     base, "RLlib would replace this subclass with the eager form of its base", changes
                 )

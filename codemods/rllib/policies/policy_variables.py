@@ -82,15 +82,19 @@ def _as_variable(module: Module, call: ast.Call) -> list[edits.Piece] | None:
         value = [start, "()(" if is_class else "(", shape, ", dtype=", kind, ")"]
     trainable = argument(call, None, "trainable")
     options: list[edits.Piece] = [", trainable=", trainable] if trainable else []
-    return name and [
-        module.name_for("tensorflow.Variable", call),
-        "(",
-        *value,
-        *options,
-        ", name=",
-        name,
-        ")",
-    ]
+    return (
+        None
+        if name is None
+        else [
+            module.name_for("tensorflow.Variable", call),
+            "(",
+            *value,
+            *options,
+            ", name=",
+            name,
+            ")",
+        ]
+    )
 
 
 def _is_scalar_constant(module: Module, start: ast.expr, shape: ast.expr) -> bool:

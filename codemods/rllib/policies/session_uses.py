@@ -49,9 +49,12 @@ def sources(module: Module) -> Iterator[ast.expr]:
     has_own_getter = any("def get_session(self" in each.text for each in project.loaded_with(module))
     for call in module.nodes(ast.Call):
         owner = receiver(call, "get_session")
-        if owner and not (call.args or has_own_getter or module.resolve(call.func)):
-            yield call
-        elif callee(module, call) == f"{V1}.Session" and _surrounds_policy(module, call):
+        if (
+            owner
+            and not (call.args or has_own_getter or module.resolve(call.func))
+            or callee(module, call) == f"{V1}.Session"
+            and _surrounds_policy(module, call)
+        ):
             yield call
     in_policies = {
         node for code in policies(project).code if code.module is module for node in ast.walk(code.node)

@@ -34,10 +34,10 @@ def first_kernel(trainer: PPOTrainer):
 """,
 )
 def policy_session(module: Module, _tree: ast.Module) -> Iterator[Finding]:
-    """Replaces uses of a policy's session: `run` on variables, `load`, `eval`, `as_default`, `make_tf_callable`.
+    """Replaces uses of a policy's session: `run`, `load`, `eval`, `as_default` and `make_tf_callable`.
 
-    A tensor that a mixin built from placeholders is computed where it was run. Any other fetch needs the graph,
-    and keeps the program in graph mode.
+    A tensor that a mixin built from placeholders is computed where it was run. Any other fetch needs the
+    graph, and keeps the program in graph mode.
     """
     for source in session_uses.sources(module) if uses_rllib(module) else ():
         rewrites = {use: _rewrite(module, use) for use in session_uses.uses(module, source)}
@@ -147,18 +147,27 @@ def bonus(policy, batch):
 """,
 )
 def policy_graph(module: Module, call: ast.Call) -> Iterator[Finding]:
-    """Leaves out `with model.graph.as_default()`, and reads the train batch for `get_placeholder` in a loss."""
+    """Drops `with model.graph.as_default()`, and reads the train batch for `get_placeholder` in a loss."""
     graph, parent = receiver(call, "as_default"), module.parent(call)
-    if isinstance(graph, ast.Attribute) and graph.attr == "graph" and isinstance(parent, ast.withitem):
-        if uses_rllib(module) and _is_policys_model(module, graph.value) and not parent.optional_vars:
-            yield Finding(call, "an eager model has no graph", [drop_item(module, parent)])
+    is_models = (
+        isinstance(graph, ast.Attribute) and graph.attr == "graph" and _is_policys_model(module, graph.value)
+    )
+    if is_models and isinstance(parent, ast.withitem) and not parent.optional_vars and uses_rllib(module):
+        yield Finding(call, "an eager model has no graph", [drop_item(module, parent)])
     policy = receiver(call, "get_placeholder")
     if policy and call.args and uses_rllib(module) and not _is_fed(module, call):
         if module.enclosing(call, ast.FunctionDef) in traced_code(module.project).functions:
             change = edits.replace(call, policy, ".loss_inputs[", call.args[0], "]")
             yield Finding(call, "an eager loss reads the train batch itself", [change])
+        elif _is_unused(module, statement := module.statement_of(call)):
+            yield Finding(call, "nothing reads this tensor", [edits.delete(statement)])
         else:
             yield Finding(call, "an eager policy has no placeholders", level=Level.GRAPH)
+
+
+def _is_unused(module: Module, statement: ast.stmt) -> bool:
+    target = statement.targets[0] if isinstance(statement, ast.Assign) and not statement.targets[1:] else None
+    return isinstance(target, ast.Attribute) and not any(fed_tensors.reads(module.project, target.attr))
 
 
 def _is_policys_model(module: Module, node: ast.expr) -> bool:
@@ -172,7 +181,7 @@ def _is_policys_model(module: Module, node: ast.expr) -> bool:
 
 
 def _is_fed(module: Module, call: ast.Call) -> bool:
-    """Whether the call is a key of a feed, or in a statement that goes with one: the rule for sessions decides."""
+    """Whether the call is a feed's key, or in a statement that goes with one: RM240 decides on those."""
     parent = module.parent(call)
     is_key = isinstance(parent, ast.Dict) and call in parent.keys
     return is_key or call in fed_tensors.inlined_placeholders(module.project)

@@ -1,4 +1,4 @@
-"""Follows tensors through the code that RLlib traces: which functions run there, and which values are tensors."""
+"""Which of the project's functions run in RLlib's traces, and which of their values are tensors."""
 
 from __future__ import annotations
 
@@ -155,7 +155,7 @@ class Traced:
         assert isinstance(code.node, Function)
         names = parameters(code.node)
         is_bound = names[:1] in (["self"], ["cls"]) and not (last_name(call.func) == "__init__" and call.args)
-        given = dict(zip(names[is_bound:], call.args)) | {
+        given = dict(zip(names[is_bound:], call.args, strict=False)) | {
             each.arg or "": each.value for each in call.keywords
         }
         return {name: self.kind(module, value) for name, value in given.items()}

@@ -39,8 +39,9 @@ class Net(TFModelV2):
 def needs_values(project: Project) -> Found:
     """Leaves tracing off where a model or loss needs the value of a tensor in Python.
 
-    RLlib traces without AutoGraph, so `if tensor:`, `.numpy()`, `float(tensor)` and NumPy on a tensor all raise.
-    Use `tf.cond`, `tf.where` or `tf.numpy_function`, and migrate again: untraced sampling is several times slower.
+    RLlib traces without AutoGraph, so `if tensor:`, `.numpy()`, `float(tensor)` and NumPy on a tensor all
+    raise. Use `tf.cond`, `tf.where` or `tf.numpy_function`, and migrate again: untraced sampling is several
+    times slower.
     """
     traced = traced_code(project)
     for module, node in traced_nodes(traced):
@@ -61,6 +62,8 @@ def _value_needed(traced: Traced, module: Module, node: ast.AST) -> str | None:
         return "this condition needs a tensor's value"
     if isinstance(parent, ast.For) and parent.iter is node and ran_untraced(module.project):
         return "this loop needs a tensor's length" if traced.kind(module, node) is Kind.TENSOR else None
+    if ran_untraced(module.project) and _is_batch_size(traced, module, node):
+        return "this needs the size of the batch"
     if not isinstance(node, ast.Call):
         return None
     if receiver(node, "numpy", "predict") and not re.search(r"\.(detach|cpu)\(", module.source(node)):
@@ -75,6 +78,14 @@ def _value_needed(traced: Traced, module: Module, node: ast.AST) -> str | None:
     return None
 
 
+def _is_batch_size(traced: Traced, module: Module, node: ast.AST) -> bool:
+    """`x.shape[0]`, which is None once RLlib's trace has seen batches of two sizes."""
+    shape = node.value if isinstance(node, ast.Subscript) and ast.unparse(node.slice) == "0" else None
+    return (
+        isinstance(shape, ast.Attribute) and shape.attr == "shape" and bool(traced.kind(module, shape.value))
+    )
+
+
 def _is_direct(call: ast.Call) -> bool:
     return any(
         isinstance(each, ast.Subscript | ast.Call) and "obs" in ast.unparse(each) for each in call.args
@@ -84,9 +95,9 @@ def _is_direct(call: ast.Call) -> bool:
 def _is_guarded(module: Module, node: ast.AST) -> bool:
     """Whether the code runs only eagerly or only under PyTorch, or inside `tf.py_function` or AutoGraph."""
     for outer in module.ancestors(node):
-        if isinstance(outer, ast.If | ast.IfExp) and node is not outer.test:
-            if re.search(r"executing_eagerly|torch|hasattr\(.*numpy", ast.unparse(outer.test)):
-                return True
+        test = outer.test if isinstance(outer, ast.If | ast.IfExp) else node
+        if test is not node and re.search(r"executing_eagerly|torch|hasattr\(.*numpy", ast.unparse(test)):
+            return True
         if isinstance(outer, ast.Call) and last_name(outer.func) in (
             "py_function",
             "py_func",
@@ -116,7 +127,7 @@ CONFIG = {"framework": "tf2", "eager_tracing": False}
 """,
 )
 def python_state(project: Project) -> Found:
-    """Leaves tracing off where a model or loss depends on Python that changes: counters, lists, random numbers.
+    """Leaves tracing off where a model or loss depends on changing Python: counters, lists, random numbers.
 
     A trace runs the Python once. So did a graph, so for a program that ran in graph mode this is only a note.
     Keep a changing number in a `tf.Variable`, and draw random numbers with `tf.random`.
@@ -145,6 +156,8 @@ def _changes(traced: Traced, module: Module, node: ast.AST, set_later: set[str])
         while isinstance(target, ast.Subscript):
             target = target.value
         if isinstance(target, ast.Attribute):
+            if traced.kind(module, target.value):  # a part of something that this call made
+                return False
             writes = attribute_writes(module.enclosing(node, ast.FunctionDef) or node)
             resets = [module.parent(each) for each in writes if each.attr == target.attr]
             return not any(
@@ -214,8 +227,9 @@ CONFIG = {"framework": "tf2", "eager_tracing": False}
 def dead_tensors(project: Project) -> Found:
     """Leaves tracing off where code reads a tensor that the model kept from its last call.
 
-    Outside the trace that made it, such a tensor has no value. Call the model first, or return the tensor through
-    `extra_action_out_fn`. In a program that ran in graph mode it was a node of the graph, so graph mode stays.
+    Outside the trace that made it, such a tensor has no value. Call the model first, or return the tensor
+    through `extra_action_out_fn`. In a program that ran in graph mode it was a node of the graph, so graph
+    mode stays.
     """
     traced = traced_code(project)
     if ran_eagerly(project) and not ran_untraced(project):

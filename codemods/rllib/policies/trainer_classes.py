@@ -32,8 +32,8 @@ class Counting(PPOTrainer):
 def trainer_class(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
     """Keeps the methods of a trainer's subclass in use.
 
-    RLlib silently ignores an override of a method that it has renamed or dropped. A class that derives from the
-    bare `Trainer` gets a base that still has its training step, which Ray 2.61's does not.
+    RLlib silently ignores an override of a method that it has renamed or dropped. A class that derives from
+    the bare `Trainer` gets a base that still has its training step, which Ray 2.61's does not.
     """
     if not is_trainer(module, cls):
         return

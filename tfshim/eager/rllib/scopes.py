@@ -59,27 +59,31 @@ def scoped(method: Callable[..., Any]) -> Callable[..., Any]:
     The variables that it names are kept in ``model.scoped_variables``. Batch-norm updates are carried out
     when the policy takes a gradient step, as RLlib did with the ``UPDATE_OPS`` collection.
     """
-    restart = method.__name__ in ("forward", "forward_rnn")
 
+    # Ray pickles this wrapper by value, with each global that it names: so it names only a function.
     @functools.wraps(method)
     def run(model: Any, *args: Any, **kwargs: Any) -> Any:
-        if _thread.running or not tf.compat.v1.executing_eagerly_outside_functions():
-            return method(model, *args, **kwargs)
-        if "_model_scope" not in vars(model):
-            model._model_scope, model.scoped_variables = _ModelScope(), {}
-        scope = model._model_scope
-        with scope.entered(restart):
-            result = method(model, *args, **kwargs)
-            for variable in store.global_variables():
-                name = variable.name.rpartition(":")[0]
-                if scope.shared.get(name) is not variable:
-                    model.scoped_variables[name] = variable
-            if learning:
-                store.apply_updates()
-            del store.get_collection_ref(tf.compat.v1.GraphKeys.UPDATE_OPS)[:]
-        return result
+        return _run_scoped(model, lambda: method(model, *args, **kwargs), method.__name__)
 
     return run
+
+
+def _run_scoped(model: Any, call: Callable[[], Any], method_name: str) -> Any:
+    if _thread.running or not tf.compat.v1.executing_eagerly_outside_functions():
+        return call()
+    if "_model_scope" not in vars(model):
+        model._model_scope, model.scoped_variables = _ModelScope(), {}
+    scope = model._model_scope
+    with scope.entered(restart=method_name in ("forward", "forward_rnn")):
+        result = call()
+        for variable in store.global_variables():
+            name = variable.name.rpartition(":")[0]
+            if scope.shared.get(name) is not variable:
+                model.scoped_variables[name] = variable
+        if learning:
+            store.apply_updates()
+        del store.get_collection_ref(tf.compat.v1.GraphKeys.UPDATE_OPS)[:]
+    return result
 
 
 def root_scope(reuse: Any, name: str = "", across_policies: bool = False) -> Any:

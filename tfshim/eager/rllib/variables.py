@@ -60,7 +60,8 @@ def finds_variables(forward: Callable[..., Any]) -> Callable[..., Any]:
 def one_per_process(layer: Any, name: Optional[str] = None) -> Any:
     """Make a layer or variable stay one object in each process, however often Ray unpickles it.
 
-    With a ``name`` the first that was given under that name is returned, for a global that is set on first use.
+    With a ``name`` the first that was given under that name is returned, for a global that is set on first
+    use.
     """
     key = name or uuid.uuid4().hex
     return _of_process[key] if key in _of_process else _keep(key, layer, cloudpickle.dumps(layer))
