@@ -36,13 +36,11 @@ def on_episode_step(info):
     print(episode.last_observation_for())
 """
 _RAY_2 = ("2.9", "2.61")
+_COLUMNS = {"last_observation_for": "obs", "last_action_for": "actions", "last_reward_for": "rewards"}
 # What Ray 2's episodes no longer keep.
 _GONE_FROM_EPISODES = (
-    "last_observation_for",
     "last_raw_obs_for",
-    "last_action_for",
     "prev_action_for",
-    "last_reward_for",
     "prev_reward_for",
     "last_done_for",
     "last_pi_info_for",
@@ -93,7 +91,7 @@ def callbacks_dict(module: Module, node: ast.Dict) -> Iterator[Finding]:
     for key, function in functions.items():
         hook = HOOKS[key]
         info = [f'"{entry}": {parameter}' for entry, parameter in hook.info.items()]
-        info += ['"pre_batch": original_batches[agent_id]'] * ("all_pre_batches" in hook.info)
+        info += ['"pre_batch": original_batches[agent_id][-2:]'] * ("all_pre_batches" in hook.info)
         lines += [
             f"    def {hook.method}(self, *, {', '.join(hook.info.values())}, **kwargs):",
             f"        {module.source(function)}({{{', '.join(info)}}})",
@@ -154,18 +152,28 @@ def _calls_hook(module: Module, keyword: ast.keyword) -> bool:
     "RL303",
     Phase.MODERNISE,
     on=ast.Attribute,
-    needles=("episode", "unwrapped"),
+    needles=("get_unwrapped", *_COLUMNS, *_GONE_FROM_EPISODES),
     targets=_RAY_2,
     example=_EPISODE_EXAMPLE,
 )
 def episode_members(module: Module, node: ast.Attribute) -> Iterator[Finding]:
-    """Ray 2's episodes no longer keep the last observation, action and reward.
+    """Ray 2's episodes no longer tell what an agent last saw or did.
 
-    Put what a callback needs into the environment's info dict and read it with `last_info_for`, or read
-    the batch in `on_postprocess_trajectory`. `base_env.get_unwrapped()` is now `get_sub_environments()`.
+    `tfshim.eager.trainers.last_in_episode` gives the observation, the action and the reward. For anything
+    else, put it into the environment's info dict and read it with `last_info_for`.
+    `base_env.get_unwrapped()` is now `get_sub_environments()`.
     """
+    call = module.parent(node)
     if node.attr == "get_unwrapped" and uses_rllib(module):
         change = edits.replace(node, node.value, ".get_sub_environments")
         yield Finding(node, "get_unwrapped is now get_sub_environments", [change])
+    elif node.attr in _COLUMNS and isinstance(call, ast.Call) and uses_rllib(module):
+        helper = module.name_for("tfshim.eager.trainers.last_in_episode")
+        quote = "'" if module.enclosing(node, ast.JoinedStr) else '"'
+        agent = [piece for each in (*call.args, *call.keywords) for piece in (", ", each)]
+        change = edits.replace(
+            call, f"{helper}(", node.value, f", {quote}{_COLUMNS[node.attr]}{quote}", *agent, ")"
+        )
+        yield Finding(node, f"Ray 2's episodes have no {node.attr}", [change])
     elif node.attr in _GONE_FROM_EPISODES and "episode" in module.source(node.value) and uses_rllib(module):
         yield Finding(node, f"Ray 2's episodes have no {node.attr}: pass the value through the info dict")

@@ -210,6 +210,29 @@ def _is_own(module: Module, mapping: ast.expr, key: str) -> bool:
     return moved or any(key in values.items(each) for each in module.nodes(ast.Dict))
 
 
+_COUNTERS = {"num_steps_sampled": "num_env_steps_sampled", "num_steps_trained": "num_env_steps_trained"}
+_COUNTER_EXAMPLE = _READ_EXAMPLE.replace('["episode_reward_mean"]', '["info"]["num_steps_trained"]')
+
+
+@rule(
+    "RL411",
+    Phase.MODERNISE,
+    on=ast.Constant,
+    needles=tuple(_COUNTERS),
+    example=_COUNTER_EXAMPLE,
+)
+def step_counters(module: Module, key: ast.Constant) -> Iterator[Finding]:
+    """The counters in `result["info"]` now say whether they count the environment's steps or the agents'."""
+    path, _, name = (text_of(key) or "").rpartition("/")
+    if name in _COUNTERS and uses_rllib(module):
+        mapping = values.looked_up(module, key)
+        if path == "info" or (mapping and _paths(Ref(module, mapping)) == {("info",)}):
+            new = f"{path}/{_COUNTERS[name]}".lstrip("/")
+            yield Finding(
+                key, f'"{name}" is now "{new}"', [edits.replace(key, values.quoted(module, new, key))]
+            )
+
+
 @rule("RL409", Phase.MODERNISE, on=ast.Subscript, needles=("learner",), example=_STATS_EXAMPLE)
 def learner_stats(module: Module, item: ast.Subscript) -> Iterator[Finding]:
     """A policy's statistics moved one level down, into `"learner_stats"`.

@@ -7,7 +7,7 @@ from codemods.engine import Finding, Module, Phase, edits, rule, version
 from codemods.engine.edits import Piece
 from codemods.rllib import values
 from codemods.rllib.configs import handovers, run_time
-from codemods.rllib.source import goal_of, uses_rllib
+from codemods.rllib.source import goal_of, source_ray, uses_rllib
 from codemods.rllib.values import Ref
 from tfshim.tables import rllib_tune as tables
 from tfshim.tables.rllib_keys import RAY_2
@@ -45,6 +45,7 @@ def tune_options(module: Module, call: ast.Call) -> Iterator[Finding]:
         yield from _options(module, call)
     elif where := handovers.is_tune_call(module, call):
         yield from _options(module, call, is_experiment=where[1] == "run")
+        yield from _by_keyword(module, call, first=where[0] + 1)
         spread = [each.value for each in call.keywords if not each.arg]
         if spread and "config" not in values.items(call) and where[1] != "trainable":
             yield from _at_run_time(module, spread[0], "upgrade_experiment", values.argument(call, *where))
@@ -53,6 +54,16 @@ def tune_options(module: Module, call: ast.Call) -> Iterator[Finding]:
             yield from _options(module, call)
         elif dotted.endswith(".Experiment.from_json") and (given := values.argument(call, 1, "spec")):
             yield from _at_run_time(module, given, "upgrade_experiment")
+
+
+def _by_keyword(module: Module, call: ast.Call, first: int) -> Iterator[Finding]:
+    """Ray 2 takes by keyword all that follows the trainable. Ray 1.0 had changed the order."""
+    order = ("", "name", "stop", "config") if source_ray(module) < (1, 0) else ("", "name")
+    if first < len(call.args) <= len(order):
+        rename: dict[str | int, str] = {
+            position: order[position] for position in range(first, len(call.args))
+        }
+        yield Finding(call, "Tune takes its options by keyword", [edits.edit_call(call, rename=rename)])
 
 
 def _are_experiments(module: Module, node: ast.AST) -> bool:

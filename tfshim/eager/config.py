@@ -284,7 +284,7 @@ def _callbacks_class(functions: Dict[str, Any]) -> Any:
         def call(self: Any, **kwargs: Any) -> None:
             info = {key: kwargs[parameter] for key, parameter in hook.info.items()}
             if "all_pre_batches" in info:
-                info["pre_batch"] = info["all_pre_batches"][info["agent_id"]]
+                info["pre_batch"] = info["all_pre_batches"][info["agent_id"]][-2:]
             function(info)
 
         return call

@@ -53,6 +53,8 @@ def config_dict(project: Project) -> Found:
     """
     cases = [_case(each) for module in project.modules for each in handovers(module)]
     cases = [case for case in cases if not _is_builder(case)]
+    handed_over = {node for case in cases if not case.handover.partial for node in case.tracer.followed}
+    cases = [case for case in cases if not (case.handover.partial and case.handover.holder in handed_over)]
     followed = {node for case in cases for node in case.tracer.followed}
     hidden = {id(case) for case in cases if _is_hidden(case, followed)}
     edited: set[tuple[object, ...]] = set()
@@ -98,7 +100,7 @@ def _findings(case: _Case, sharing: list[_Case], visible: bool, edited: set[tupl
     algorithm = handover.algorithm if agreed else None
     changes = plan(config.settings, algorithm, goal)
     changes = [each for each in changes if each.action != "default" or not handover.partial]
-    yield from _problems(config, changes, algorithm, goal)
+    yield from _problems(config, changes, algorithm, goal, check_names=not handover.partial)
 
     reason = None if visible else "not all of its keys can be seen in the source"
     reason = reason or next((change.value for change in changes if change.action == "defer"), None)
@@ -160,7 +162,9 @@ def _is_independent(case: _Case, sharing: list[_Case], changes: list[Change], us
     return not any(key in {each.key for each in defaults} or anatomy.SIZES.search(key) for key in differing)
 
 
-def _problems(config: Config, changes: list[Change], algorithm: str | None, goal: Goal) -> Found:
+def _problems(
+    config: Config, changes: list[Change], algorithm: str | None, goal: Goal, check_names: bool
+) -> Found:
     target = run_time.dotted(goal.target)
     for change in changes:
         for entry in config.under(change.key) if change.action == "problem" else ():
@@ -168,7 +172,7 @@ def _problems(config: Config, changes: list[Change], algorithm: str | None, goal
             yield entry.value.module, Finding(entry.value.node, message)
     planned = {change.key for change in changes}
     known = names.config_keys(target) | {row.old for row in keys.MOVED} | {row.key for row in keys.REMOVED}
-    for entry in config.entries if algorithm else ():
+    for entry in config.entries if algorithm and check_names else ():
         module, node = entry.value
         if (
             "." not in entry.key

@@ -8,7 +8,9 @@ from typing import cast
 
 from codemods.engine import Module
 from codemods.rllib import names
+from codemods.rllib.configs.anatomy import DEFAULTS
 from codemods.rllib.configs.builder_chains import builder_class, roots_of
+from codemods.rllib.configs.run_time import is_helper_call
 from codemods.rllib.source import uses_rllib
 from codemods.rllib.values import (
     Ref,
@@ -165,10 +167,24 @@ def _handovers_at(module: Module, call: ast.Call) -> Iterator[Handover]:
     elif _POLICY.match(dotted := module.resolve(call.func) or ""):
         if config := argument(call, 2, "config"):
             yield Handover(module, call, "config", config, call.func, names.algorithm_in(dotted))
+    elif last_name(call.func) in ("with_common_config", "with_base_config", "merge_dicts") and call.args:
+        yield from _own_defaults(module, call)
     elif last_name(call.func) in ("from_dict", "update_from_dict") and call.args:
         yield from _into_builder(module, call)
     elif (call.args or call.keywords) and builds_trainer(module, call):
         yield from _handover(module, call, "config", argument(call, 0, "config"), call.func)
+
+
+def _own_defaults(module: Module, call: ast.Call) -> Iterator[Handover]:
+    """Settings that are laid over a default config, as those of the user's own trainer are."""
+    algorithm: str | None = "" if last_name(call.func) == "with_common_config" else None
+    for owner, base in origins(Ref(module, call.args[0])) if len(call.args) == 2 else ():
+        if isinstance(base, ast.Call) and is_helper_call(owner, base, "default_config"):
+            algorithm = text_of(argument(base, 0, "algorithm")) or ""
+        elif DEFAULTS.match(dotted := owner.resolve(base) or ""):
+            algorithm = names.algorithm_in(dotted) or ""
+    if algorithm is not None:
+        yield Handover(module, call, "", call.args[-1], call.func, algorithm, partial=True)
 
 
 def _into_builder(module: Module, call: ast.Call) -> Iterator[Handover]:

@@ -26,6 +26,15 @@ import ray.rllib
 def epochs(policy):
     return policy.config["num_sgd_iter"]
 """
+_SEARCH_EXAMPLE = """
+import ray.rllib
+from ray.tune.schedulers import PopulationBasedTraining
+
+PopulationBasedTraining(hyperparam_mutations={"num_sgd_iter": [5, 10]})
+"""
+_HAS_A_CONFIG = re.compile(
+    r"ray\.rllib\.(agents|algorithms|policy)\b|tfshim\.eager\.rllib\.\w+\.\w*(Policy|Trainer)"
+)
 _OWNERS = re.compile(r"(?i)policy|trainer|agent|algo")
 _OLD_KEYS = (*(row.old for row in keys.MOVED if "." not in row.old), "multiagent")
 
@@ -53,37 +62,112 @@ def custom_options(module: Module, _tree: ast.Module) -> Iterator[Finding]:
             )
 
 
-@rule("RL205", Phase.MODERNISE, on=ast.Subscript, needles=_OLD_KEYS, example=_LOOKUP_EXAMPLE)
-def config_lookup(module: Module, item: ast.Subscript) -> Iterator[Finding]:
-    """A policy's or a trainer's config is read by a key that the target renamed.
+@rule("RL205", Phase.MODERNISE, on=(ast.Subscript, ast.Call), needles=_OLD_KEYS, example=_LOOKUP_EXAMPLE)
+def config_lookup(module: Module, item: ast.Subscript | ast.Call) -> Iterator[Finding]:
+    """A config that RLlib or Tune hands back is used by a key that the target renamed.
 
     On Ray 2.61 `policy.config["sgd_minibatch_size"]` is silently -1.
     """
-    key, config = text_of(item.slice), item.value
-    if key not in _OLD_KEYS or not isinstance(item.ctx, ast.Load) or not _is_rllibs(module, config):
+    key_node = item.slice if isinstance(item, ast.Subscript) else next(iter(item.args), None)
+    key = text_of(key_node)
+    config = values.looked_up(module, key_node) if key_node and key in _OLD_KEYS else None
+    if not key or not key_node or not config or not uses_rllib(module) or not _is_rllibs(module, config):
         return
-    target = version(module.project.options.ray)
-    outer = module.parent(item)
+    target, outer = version(module.project.options.ray), module.parent(item)
+    is_read = isinstance(item, ast.Subscript) and isinstance(item.ctx, ast.Load)
     if key == "multiagent":
-        if target >= keys.RAY_2 and isinstance(outer, ast.Subscript) and outer.value is item:
+        if target >= keys.RAY_2 and is_read and isinstance(outer, ast.Subscript) and _is_live(module, config):
             yield Finding(
                 item, "the multi-agent settings are now at the top level", [edits.replace(item, config)]
             )
-        return
-    new = next((each for name in ("PPO", "DQN") if (each := successor(key, name, target)) != key), None)
-    if new:
-        path = "".join(f"[{values.quoted(module, name, item.slice)}]" for name in new.split("."))
+    elif (new := _new_key(module, key)) and "." not in new:
+        yield _renamed(module, key_node, new)
+    elif new and isinstance(item, ast.Subscript):
+        path = "".join(f"[{values.quoted(module, name, key_node)}]" for name in new.split("."))
         yield Finding(item, f'"{key}" is now "{new}"', [edits.replace(item, config, path)])
 
 
+@rule(
+    "RL210",
+    Phase.MODERNISE,
+    on=(ast.keyword, ast.Attribute),
+    needles=("hyperparam_", "spec.config"),
+    example=_SEARCH_EXAMPLE,
+)
+def search_space(module: Module, node: ast.keyword | ast.Attribute) -> Iterator[Finding]:
+    """Tune is told to vary, or to read, a key that the target renamed.
+
+    Population-based training would mutate a setting that RLlib no longer reads.
+    """
+    if not uses_rllib(module):
+        return
+    if isinstance(node, ast.Attribute):
+        new = _new_key(module, node.attr) if node.attr in _OLD_KEYS else None
+        if new and module.source(node.value) == "spec.config":
+            yield Finding(node, f"{node.attr} is now {new}", [edits.replace(node, node.value, f".{new}")])
+    elif node.arg in ("hyperparam_mutations", "hyperparam_bounds"):
+        for owner, space in values.origins(values.Ref(module, node.value)):
+            for key in space.keys if owner is module and isinstance(space, ast.Dict) else ():
+                if key and (new := _new_key(module, text_of(key) or "")):
+                    yield (
+                        Finding(key, f'this key is now "{new}"') if "." in new else _renamed(module, key, new)
+                    )
+
+
+def _renamed(module: Module, key: ast.expr, new: str) -> Finding:
+    return Finding(
+        key, f'"{text_of(key)}" is now "{new}"', [edits.replace(key, values.quoted(module, new, key))]
+    )
+
+
+def _new_key(module: Module, key: str) -> str | None:
+    """A key's successor. One that the program's own trainer declares stays its own."""
+    target = version(module.project.options.ray)
+    texts = (each.original for each in module.project.loaded_with(module))
+    own = any(
+        re.search(r"with_common_config\(|default_config\(\s*written", text)
+        and re.search(rf"""["']{key}["']\s*:""", text)
+        for text in texts
+    )
+    found = (successor(key, name, target) for name in (("",) if own else ("PPO", "DQN")))
+    return next((each for each in found if each != key), None)
+
+
 def _is_rllibs(module: Module, config: ast.expr) -> bool:
-    if not isinstance(config, ast.Attribute) or config.attr != "config" or not uses_rllib(module):
+    for owner, source in values.origins(values.Ref(module, config)):
+        of_tune = (
+            last_name(source) == "best_config"
+            or last_name(getattr(source, "func", None)) == "get_best_config"
+        )
+        of_trial = last_name(source) == "config" and last_name(getattr(source, "value", None)).endswith(
+            ("trial", "spec")
+        )
+        if of_tune or of_trial or _is_live(owner, source) or _is_explored(owner, source):
+            return True
+    return _is_live(module, config)
+
+
+def _is_live(module: Module, config: ast.AST) -> bool:
+    """Whether an expression is the config of a policy or a trainer."""
+    if last_name(config) != "config":
         return False
-    if last_name(config.value) != "self":
+    if isinstance(config, ast.Attribute) and last_name(config.value) != "self":
         return bool(_OWNERS.search(module.source(config.value)))
+    if isinstance(config, ast.Name):
+        function = module.scope_of(config)
+        parameters = (
+            [each.arg for each in function.args.args] if isinstance(function, ast.FunctionDef) else []
+        )
+        return "config" in parameters and (parameters[0] == "policy" or "action_space" in parameters)
     owner = module.enclosing(config, ast.ClassDef)
-    bases = module.bases(owner) if owner else []
-    return any(
-        re.match(r"ray\.rllib\.(agents|algorithms|policy)\b|tfshim\.eager\.rllib\.[pet]", each)
-        for each in bases
+    return owner is not None and any(map(_HAS_A_CONFIG.match, module.bases(owner)))
+
+
+def _is_explored(module: Module, config: ast.AST) -> bool:
+    """Whether it is the parameter of population-based training's `custom_explore_fn`."""
+    function = module.scope_of(config)
+    named = isinstance(config, ast.Name) and isinstance(function, ast.FunctionDef)
+    return (
+        named
+        and re.search(rf"custom_explore_fn\s*=\s*{getattr(function, 'name', '')}\b", module.text) is not None
     )

@@ -1,6 +1,7 @@
 """The `reset` and `step` of an environment or a wrapper."""
 
 import ast
+import re
 from collections.abc import Iterator
 
 from codemods.engine import Edit, Finding, Module, Phase, edits, rule
@@ -41,6 +42,8 @@ def environment_class(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
     """
     if not kinds.speaks_gym(module) or (kind := kinds.kind_of_class(module, cls)) is Kind.OTHER:
         return
+    if kinds.is_duck_typed(module, cls):
+        yield Finding(cls, "an environment must be a gymnasium.Env", [_new_base(module, cls)])
     for method in cls.body:
         if isinstance(method, ast.FunctionDef) and method.name in ("reset", "step"):
             changes = list(
@@ -48,6 +51,15 @@ def environment_class(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
             )
             if changes:
                 yield Finding(method, f"{method.name}() gets gymnasium's API", changes)
+
+
+def _new_base(module: Module, cls: ast.ClassDef) -> Edit:
+    base = module.name_for("gymnasium.Env")
+    if cls.bases:
+        return edits.replace(cls.bases[0], base)
+    header = re.compile(rf"class\s+{cls.name}(\s*\(\s*\))?").search(module.text, module.span(cls)[0])
+    assert header is not None
+    return edits.replace_span(*header.span(), f"class {cls.name}({base})")
 
 
 def _reset(module: Module, cls: ast.ClassDef, method: ast.FunctionDef) -> Iterator[Edit]:

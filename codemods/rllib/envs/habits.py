@@ -67,8 +67,12 @@ def environment_id(module: Module, node: ast.Constant) -> Iterator[Finding]:
 
 def _is_gyms_own(ref: Ref, method: str) -> bool:
     """Whether a call reaches gym's method, and none that the project defines."""
-    own = any(f"def {method}(" in each.text for each in ref.module.project.loaded_with(ref.module))
-    return not own and kinds.speaks_gym(ref.module) and kinds.kind_of(ref) is Kind.SINGLE
+    if not kinds.speaks_gym(ref.module) or kinds.kind_of(ref) is not Kind.SINGLE:
+        return False
+    made = [last_name(getattr(each.node, "func", None)) == "make" for each in values.origins(ref)]
+    if all(made) and not any("entry_point" in each.original for each in ref.module.project.modules):
+        return True
+    return not any(f"def {method}(" in each.text for each in ref.module.project.loaded_with(ref.module))
 
 
 @rule("GY105", Phase.MODERNISE, on=ast.Call, needles=(".seed(", ".render("), targets=_RAY_2, example=_EXAMPLE)
@@ -79,9 +83,20 @@ def seed_and_render(module: Module, call: ast.Call) -> Iterator[Finding]:
     """
     if (env := kinds.env_call(call, "seed")) and _is_gyms_own(Ref(module, env), "seed"):
         changes = [edits.edit_call(call, func=[env, ".reset"], rename={0: "seed"})]
+        if isinstance(statement := module.parent(call), ast.Expr) and _is_own_class(Ref(module, env)):
+            changes = [edits.delete(statement)]  # gym.Env.seed() did nothing.
         yield Finding(call, "an environment is seeded by reset(seed=...)", changes)
     elif (env := kinds.env_call(call, "render")) and _is_gyms_own(Ref(module, env), "render"):
         yield from _render(module, call, env)
+
+
+def _is_own_class(ref: Ref) -> bool:
+    for module, node in values.origins(ref):
+        own = module.definition(getattr(node, "func", node))
+        cls = module.enclosing(node, ast.ClassDef) if last_name(node) == "self" else own and own.node
+        if not isinstance(cls, ast.ClassDef) or kinds.is_wrapper(own.module if own else module, cls):
+            return False
+    return True
 
 
 def _render(module: Module, call: ast.Call, env: ast.expr) -> Iterator[Finding]:

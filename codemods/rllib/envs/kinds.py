@@ -40,7 +40,23 @@ def kind_of_class(module: Module, cls: ast.ClassDef) -> Kind:
     bases = module.bases(cls)
     if any(map(_MULTI.match, bases)):
         return Kind.MULTI
-    return Kind.SINGLE if any(map(_SINGLE.match, bases)) else Kind.OTHER
+    own = (module.definition(base) for base in cls.bases)
+    parents = [(each.module, each.node) for each in own if each and isinstance(each.node, ast.ClassDef)]
+    inherited = any(kind_of_class(*each) is Kind.SINGLE for each in parents if each[1] is not cls)
+    return (
+        Kind.SINGLE
+        if inherited or any(map(_SINGLE.match, bases)) or is_duck_typed(module, cls)
+        else Kind.OTHER
+    )
+
+
+def is_duck_typed(module: Module, cls: ast.ClassDef) -> bool:
+    """Whether a class with no base has all of gym's interface, which was enough for RLlib."""
+    if any(last_name(base) != "object" for base in cls.bases) or not speaks_gym(module):
+        return False
+    members = (r"def reset\(", r"def step\(", r"observation_space =", r"action_space =")
+    code = module.source(cls)
+    return all(re.search(member, code) for member in members) and "__all__" not in code
 
 
 def is_wrapper(module: Module, cls: ast.ClassDef) -> bool:

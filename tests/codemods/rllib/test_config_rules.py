@@ -259,3 +259,37 @@ def test_other_yaml_is_left_alone():
             config: {num_workers: 2}
     """)
     assert migrate({"legacy.py": PPO, "ci.yml": workflow}).files["ci.yml"] == workflow
+
+
+def test_population_based_training_varies_the_new_keys():
+    code = """
+        from ray import tune
+        from ray.tune.schedulers import PopulationBasedTraining
+        def explore(config):
+            config["num_sgd_iter"] = max(config["num_sgd_iter"], 1)
+            return config
+        pbt = PopulationBasedTraining(
+            metric="episode_reward_mean",
+            hyperparam_mutations={"num_sgd_iter": [1]}, custom_explore_fn=explore
+        )
+        size = tune.sample_from(lambda spec: spec.config.num_sgd_iter)
+        tune.run("PPO", scheduler=pbt, config={"num_sgd_iter": 2, "sgd_minibatch_size": size})
+    """
+    text = migrate(code).text
+    assert "num_sgd_iter" not in text and text.count("num_epochs") == 5
+    assert 'metric="env_runners/episode_reward_mean"' in text
+
+
+def test_a_trainer_of_the_users_own_keeps_its_own_keys():
+    code = """
+        from ray.rllib.agents.trainer import with_common_config
+        DEFAULTS = with_common_config({"num_sgd_iter": 3, "sample_batch_size": 10})
+        def epochs(policy):
+            return policy.config["num_sgd_iter"] * policy.config["sample_batch_size"]
+    """
+    text = migrate(code).text
+    assert text.count('"num_sgd_iter"') == text.count('"rollout_fragment_length"') == 2
+
+
+def test_an_argument_that_is_gone_is_reported():
+    assert "logger_creator" in messages(migrate(PPO + "PPOTrainer(env='x', logger_creator=print)\n"))
