@@ -76,6 +76,8 @@ def evaluate(flow: Flow, call: ast.Call) -> Values:
         return _super_call(flow, call, func.attr)
     callees = flow.evaluate(func)
     found = NOTHING
+    if isinstance(func, ast.Attribute) and func.attr == "run" and flow.of(func.value) <= DATA:
+        return DATA
     if isinstance(func, ast.Attribute):
         receivers = {_as_library_object(flow, each, func.attr) for each in flow.of(func.value)}
         results = [_method(flow, call, receiver, func.attr) for receiver in receivers]
@@ -86,6 +88,10 @@ def evaluate(flow: Flow, call: ast.Call) -> Values:
         callees = DATA
     if not callees and not found and flow.is_settled and not any(boxes(flow.of(getattr(func, "value", None)))):
         callees = DATA
+    if not flow.is_settled or any(isinstance(each, Function | Class | Instance | Library) for each in callees):
+        # A default of None is no callee, and until the flow has settled the real one may yet arrive.
+        if Kind.DATA in callees and _given(flow, arguments) & SYMBOLIC:
+            callees -= DATA
     return found | union(_call(flow, call, callee, arguments) for callee in callees)
 
 
@@ -286,6 +292,8 @@ def _method(flow: Flow, call: ast.Call, receiver: Value, name: str) -> Values | 
     match receiver:
         case Box():
             return _container_method(flow, call, receiver, name)
+        case Kind.GRAPH if name == "get_tensor_by_name":
+            return TENSOR
         case Session() | Kind.GRAPH:
             return frozenset([receiver]) if name == "as_default" else DATA
         case Kind.SAVER | Kind.WRITER | Kind.INITIALIZER | Kind.KERAS_TENSOR:

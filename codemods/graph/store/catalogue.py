@@ -60,7 +60,7 @@ _ROLES = [
     (Role.HOST, r"(random\.)?set_(random_)?seed|reset_default_graph|(dis|en)able_\w+|executing_eagerly|is_tensor"),
     (Role.HOST, r"train\.(Coordinator|latest_checkpoint|get_checkpoint_state|checkpoint_exists|list_variables)"),
     (Role.HOST, r"train\.(load_variable|load_checkpoint|NewCheckpointReader|Example|Features?|\w+List)"),
-    (Role.HOST, r"io\.TFRecordWriter|contrib\.learn\.python\.learn\.datasets\..*"),
+    (Role.HOST, r"saved_model\..*|io\.TFRecordWriter|contrib\.learn\.python\.learn\.datasets\..*"),
 ]
 
 _SAME_IN_THE_STORE = """variable_scope get_variable get_variable_scope name_scope AUTO_REUSE VariableScope
@@ -79,6 +79,8 @@ STORE_NAMES = {
     "train.create_global_step": "get_or_create_global_step",
     "train.get_or_create_global_step": "get_or_create_global_step",
     "train.ExponentialMovingAverage": "ExponentialMovingAverage",
+    "saved_model.simple_save": "simple_save",
+    "saved_model.loader.load": "load_saved_model",
     "K.function": "keras_function",
     "K.name_scope": "name_scope",
 }

@@ -49,6 +49,10 @@ class Draft:
         self._spans: list[tuple[int, int]] = []
         self._lost_comments: dict[ast.stmt, list[ast.AST]] = defaultdict(list)
 
+    @property
+    def is_changed(self) -> bool:
+        return any((self._patches, self.deleted, self.unwrapped, self.builders, *self.before.values(), *self.after.values()))
+
     def store(self, name: str, at: ast.AST) -> str:
         return f"{self.module.name_for(STORE, at)}.{name}"
 
@@ -95,7 +99,7 @@ class Draft:
             line = f"{callee}({', '.join(written)})"
             if not written or (column or len(indent)) + len(line.partition("\n")[0]) <= LINE_LENGTH:
                 return line
-            inner = indent + self._step
+            inner = indent + self._step(at)
             if len(inner + ", ".join(written)) <= LINE_LENGTH:
                 return f"{callee}(\n{inner}{', '.join(written)}\n{indent})"
             return f"{callee}(\n{''.join(f'{inner}{each},{chr(10)}' for each in written)}{indent})"
@@ -140,11 +144,13 @@ class Draft:
             position = span[1]
         return "".join([*parts, self.module.text[position:end]])
 
-    @property
-    def _step(self) -> str:
-        """The file's own step of indentation."""
-        firsts = (block[0] for statement in self.module.tree.body for block in blocks_of(statement))
-        return next((layout.indent_of(self.module, each) for each in firsts), "    ") or "    "
+    def _step(self, at: ast.AST) -> str:
+        """The step of indentation that the file uses around a node."""
+        module = self.module
+        for outer in (*module.ancestors(module.statement_of(at)), *module.tree.body):
+            if isinstance(outer, ast.stmt) and (blocks := blocks_of(outer)):
+                return layout.indent_of(module, blocks[0][0])[len(layout.indent_of(module, outer)) :] or "    "
+        return "    "
 
     def _end_of(self, statement: ast.stmt) -> int:
         """Past its comment and line feed, unless another statement follows on the line."""
@@ -170,16 +176,22 @@ class Draft:
                 return self._between(position, end)
         indent = layout.indent_of(module, block[0])
         parts: list[str] = ["\n"] if is_inline else []
-        builder, body = None, []
+        builder, body, is_after_removal = None, [], False
         for statement in block:
             above = position
             if layout.starts_line(module, statement):
                 above = max(position, layout.above_comments(module, statement))
             gap = module.text[position:above]
+            if is_after_removal and not gap.strip():
+                # The blank lines on the two sides of a removed statement should not add up.
+                so_far = "".join(body if builder else parts)
+                gap = gap[len(so_far) - len(so_far.rstrip("\n")) - 1 :] if so_far.strip() else ""
             if builder is None:
                 parts.append(gap)
                 builder, gap = self._builder_at.get(statement), ""
-            (body if builder else parts).append(gap + self._statement(statement, above, indent))
+            code = self._statement(statement, above, indent)
+            is_after_removal = not code
+            (body if builder else parts).append(gap + code)
             if builder and statement is builder.statements[-1]:
                 parts.append(self._builder(builder, "".join(body), indent, statement is not block[-1]))
                 builder, body = None, []
@@ -226,7 +238,7 @@ class Draft:
         return lost * (not is_elif(module, statement)) + indent + code + "\n" * (not code.endswith("\n"))
 
     def _builder(self, builder: Builder, body: str, indent: str, is_followed: bool) -> str:
-        first, inner = builder.statements[0], indent + self._step
+        first, inner = builder.statements[0], indent + self._step(builder.statements[0])
         hoisted = ""
         for statement in builder.hoisted:
             own = layout.indent_of(self.module, statement)
@@ -246,7 +258,7 @@ class Draft:
         body = body.lstrip("\n").rstrip("\n") + "\n" + (f"{indent}return {results}\n" if builder.results else "")
         body = layout.reindent("\n" + body, indent, inner)[1:]
         text, start = self.module.text, layout.above_comments(self.module, first)
-        is_spaced = not hoisted and (text[start - 2 : start] == "\n\n" or self.module.block_of(first)[0] is first)
+        is_spaced = not hoisted and (start == 0 or "tfshim:cell" in text[start - 20 : start] or text[start - 2 : start] == "\n\n" or self.module.block_of(first)[0] is first)
         end = self._end_of(builder.statements[-1])
         closing = "\n" * (is_followed and text[end : end + 1] != "\n" and "tfshim:cell" not in text[end : end + 20])
         return f"{hoisted}{chr(10) * (not is_spaced)}{indent}{head}:\n{declared}{body}\n{indent}{gives}{call}\n{closing}"

@@ -50,6 +50,8 @@ class _Entry:
     box: Box
     whole: ast.AST | None = None
     values: ast.expr | None = None
+    # For `feed[keys[i]] = ...`: `key` is the list, `whole` the target, and this the index.
+    index: tuple[Piece, ...] = ()
 
 
 def read_feeds(program: Program, runs: list[Run], drafts: dict[Module, Draft]) -> dict[Run, Feed]:
@@ -99,7 +101,7 @@ class _Reader:
         elif isinstance(node, ast.Subscript):
             loop = module.parent(module.statement_of(node))
             pair = _zipped(loop) if loop else None
-            yield _Entry(pair[0], box, loop, pair[1]) if pair else _Entry(node.slice, box)
+            yield _Entry(pair[0], box, loop, pair[1]) if pair else _item_entry(module, node, box)
         elif isinstance(node, ast.Call) and words_of(node)[-1] in ("dict", "update") and not node.keywords:
             for other in node.args:
                 yield from self._entries(other, seen)
@@ -117,8 +119,11 @@ class _Reader:
             self.names.update(_named(group, set()))
 
     def rewrite(self, entries: list[_Entry]) -> None:
-        for entry in {each.key: each for each in entries}.values():
+        for entry in {each.whole or each.key: each for each in entries}.values():
             draft, name = self.drafts[self.program.module_of(entry.key)], f'"{self.names[entry.key]}"'
+            if entry.index and isinstance(entry.whole, ast.Subscript):
+                draft.replace(entry.whole, entry.whole.value, f".setdefault({name}, {{}})[", *entry.index, "]")
+                continue
             draft.dropped.add(entry.key)
             if isinstance(entry.whole, ast.For) and isinstance(store := entry.whole.body[0], ast.Assign):
                 assert entry.values and isinstance(store.targets[0], ast.Subscript)
@@ -142,7 +147,7 @@ class _Reader:
 
     def _check_use(self, module: Module, node: ast.expr) -> None:
         parent = module.parent(node)
-        if isinstance(parent, ast.Subscript) and parent.slice not in self.names:
+        if isinstance(parent, ast.Subscript) and not isinstance(parent.ctx, ast.Store):
             text = ast.unparse(parent.slice)
             known = {name for key, name in self.names.items() if ast.unparse(key) == text and key in module.index.parents}
             if len(known) == 1:
@@ -237,6 +242,22 @@ def _zipped(node: ast.AST) -> tuple[ast.expr, ast.expr] | None:
         ) if isinstance(target, ast.Tuple) and list(map(ast.unparse, target.elts)) == list(map(ast.unparse, (key, value))):
             return keys, values
     return None
+
+
+def _item_entry(module: Module, target: ast.Subscript, box: Box) -> _Entry:
+    """The key of `feed[key] = ...`. One that picks from a list of tensors names the list, and a place in it."""
+    key = target.slice
+    if isinstance(key, ast.Subscript) and not path_of(key) and path_of(key.value):
+        return _Entry(key.value, box, target, index=(key.slice,))
+    for loop in module.ancestors(target):
+        match loop:
+            case ast.For(ast.Tuple([ast.Name(counter), item]), ast.Call(ast.Name("enumerate"), [keys], [])):
+                parts = item.elts if isinstance(item, ast.Tuple) else [item]
+                texts = [ast.unparse(each) for each in parts]
+                if ast.unparse(key) in texts:
+                    inner = f", {texts.index(ast.unparse(key))}" * isinstance(item, ast.Tuple)
+                    return _Entry(keys, box, target, index=(counter + inner,))
+    return _Entry(key, box)
 
 
 def _computed_feed(module: Module, feed: ast.DictComp) -> Feed:

@@ -34,6 +34,7 @@ from codemods.graph.store.values import (
 
 SESSION_NAME = re.compile(r"(?i)(\w*_)?sess(ion)?")
 _ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
+_TEST_SESSIONS = ("test_session", "cached_session", "session")
 _PLAIN_ATTRIBUTES = ("shape", "dtype", "trainable")
 
 
@@ -284,6 +285,8 @@ class Flow:
     def attribute(self, node: ast.AST, owner: Value, name: str) -> Values:
         """What `owner.name` may hold."""
         match owner:
+            case Instance(cls) if name in _TEST_SESSIONS and "tensorflow.test.TestCase" in cls.module.bases(cls.node):
+                return frozenset([Library("tensorflow.compat.v1.get_default_session")])
             case Instance(cls):
                 found = self.heap.read((owner, name)) | self.member(node, lineage(cls), name, owner)
                 inherited = library_base(cls)

@@ -53,6 +53,7 @@ class Emitter:
         self.drafts = drafts
         self.builds = roles.holds_operation
         self.result = Functions()
+        self._options: list[list[Piece]] = [["jit_compile=True"]] * program.modules[0].project.options.jit
         self._known: dict[object, Definition] = {}
         self._given_names: dict[ast.AST, set[str]] = defaultdict(set)
 
@@ -115,7 +116,8 @@ class Emitter:
 
         draft.mentions += [(path[0], home.anchor) for path in definition.paths]
         target = f"{home.self_name}{'.' * bool(home.owner)}{definition.name} = "
-        arguments = [[fetch], *([f"{name}=", given(path)] for name, path in inputs.items())]
+        arguments: list[list[Piece]] = [[fetch], *([f"{name}=", given(path)] for name, path in inputs.items())]
+        arguments += self._options
         head = [target, draft.store("function", home.anchor)]
         draft.after[home.anchor].append([draft.call(home.anchor, head, arguments, home.anchor.col_offset + 4)])
 
@@ -123,6 +125,7 @@ class Emitter:
         """What is fetched or fed is only known here. The store traces each distinct function once."""
         draft, statement = self.drafts[run.module], run.module.statement_of(run.call)
         arguments: list[list[Piece]] = [[run.fetch], *([f"{each.name}=", *each.code] for each in feed.inputs)]
+        arguments += self._options
         if self.builds(run.fetch):
             arguments[0] = [traced_expression(self.program, draft, run.fetch)]
         around = [*itertools.takewhile(lambda each: each is not statement, run.module.ancestors(run.call)), statement]

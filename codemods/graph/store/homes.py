@@ -105,11 +105,11 @@ class _Finder:
         for method in candidates:
             module = self.program.module_of(method)
             here = {name: some for name, some in stores.items() if methods[name] == {method}}
-            if not all(self._runs_once(other) for other in candidates if other is not method):
-                continue
             outside = self._assigned_on_entry(module, method, instances)
             anchor = _anchor(module, here, lambda s: self._attributes_at(s) | outside >= set(stores), self._reaches_run)  # noqa: B023
             if anchor is None or not all(self._is_settled(path, len(owner) + 1, anchor) for path in paths):
+                continue
+            if not all(self._is_done_by(other, anchor) for other in candidates if other is not method):
                 continue
             if all(self._is_global_for(name, module, anchor) for name in globals_used):
                 return Home(module, anchor, lineage(instances[0].of)[-1].node, owner, parameters(method)[0].arg)
@@ -127,6 +127,12 @@ class _Finder:
         sites = self.program.call_sites.get(method, ())
         in_loop = any(self.program.module_of(each).enclosing(each, *LOOPS) for each in sites)
         return method.name == "__init__" or (len(sites) == 1 and not in_loop)
+
+    def _is_done_by(self, method: ast.FunctionDef, anchor: ast.stmt) -> bool:
+        """Whether a method has assigned its attributes for the last time when the anchor is through."""
+        sites, scope = self.program.call_sites.get(method, ()), self.program.owner(anchor)
+        is_earlier = all(self.program.owner(s) is scope and end_position(s) <= end_position(anchor) for s in sites)
+        return is_earlier and bool(sites) or self._runs_once(method)
 
     def _attributes_bound(self, statement: ast.stmt, depth: int = 0) -> set[str]:
         """The attributes of `self` that a statement surely assigns, itself or in a method that it calls."""
@@ -196,7 +202,9 @@ class _Finder:
             return False
         if len(bindings) != 1 or bindings[0].scope is not module.tree:
             return False
-        building = self.program.run_by([owner_of(module, anchor)])
+        cls = module.enclosing(anchor, ast.ClassDef)
+        methods = [each for each in (cls.body if cls else []) if not is_inside(self.run.call, each)]
+        building = self.program.run_by(methods)
         is_used = any(isinstance(each, ast.Name) and each.id == name for each in building)
         return (is_used or position(bindings[0].node) < position(anchor)) and self._is_settled((name,), 1, anchor)
 
@@ -255,7 +263,10 @@ def _anchor(
         is_unconditional = isinstance(parent, ast.Module | ast.FunctionDef)
         # In a branch it will do if something that the run needs is assigned nowhere else.
         is_needed = any(all(any(is_inside(t, s) for s in reach) for t in some) for some in targets.values())
-        for candidate in block[block.index(statement) :] if is_unconditional or is_needed else []:
+        # In a loop, a later turn could assign one of them again and skip the rest.
+        turns = [each for each in module.ancestors(statement) if isinstance(each, LOOPS)]
+        is_safe = (is_unconditional or is_needed) and all(map(reaches_run, turns))
+        for candidate in block[block.index(statement) :] if is_safe else []:
             if _exits(candidate) or reaches_run(candidate):
                 return None
             if has_all(candidate) and not is_elif(module, candidate):

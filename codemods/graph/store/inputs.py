@@ -52,6 +52,7 @@ def take_inputs(program: Program, draft: Draft, code: Sequence[ast.AST], skipped
     for read in filter(is_available, reads):
         path, words = path_of(read) or (), words_of(read)
         wishes = [words[-1], "_".join(words[-2:]), f"{words[-1]}_input"] if words else []
+        wishes = [each for each in wishes if not each.startswith(("input", "output")) or len(words) < 2 or each != words[-1]]
         found.setdefault(path, path[0] if len(path) == 1 else unused_name(wishes, {*taken, *found.values()}))
     for read in reads:
         if (path := path_of(read) or ()) in found and not _is_rebound(module, read, code, skipped, len(path)):

@@ -6,13 +6,13 @@ rest of the graph API; `builders` makes the building code a function of its inpu
 """
 
 import ast
+import re
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Level, Mode, Module, Phase, Project, edits, project_rule
-from codemods.graph.graph_only import is_graph_only
 from codemods.graph.store import owners, renames
 from codemods.graph.store.builders import wrap_building_code
-from codemods.graph.store.catalogue import Role, replacement_of
+from codemods.graph.store.catalogue import Role, role_of
 from codemods.graph.store.draft import Draft
 from codemods.graph.store.feeds import read_feeds
 from codemods.graph.store.flow import Flow
@@ -23,6 +23,7 @@ from codemods.graph.store.runs import Run, find_runs
 from codemods.graph.store.sessions import remove_sessions
 from codemods.graph.store.values import Refusal
 
+_SESSION_RUN = re.compile(r"(?i)sess(ion)?(\(\))?\.run\(|\.eval\((\{|feed_dict|session)")
 _EXAMPLE = """
 import tensorflow as tf
 
@@ -61,7 +62,12 @@ def lift_into_a_store(project: Project) -> Iterator[tuple[Module, Finding]]:
 def _graph_use(module: Module) -> ast.AST | None:
     if not module.mentions(("tf", "tensorflow", "keras", "import *")):
         return None
-    return next((n for n, dotted in module.references if is_graph_only(dotted) or replacement_of(dotted)), None)
+    return next((node for node, dotted in module.references if renames.needs_lifting(dotted)), None)
+
+
+def _runs_a_graph(module: Module) -> bool:
+    roles = {role_of(dotted) for _, dotted in module.references}
+    return bool(roles & {Role.SESSION, Role.KERAS_FUNCTION} or _SESSION_RUN.search(module.text))
 
 
 def _programs(project: Project, seeds: list[Module]) -> list[list[Module]]:
@@ -74,14 +80,18 @@ def _programs(project: Project, seeds: list[Module]) -> list[list[Module]]:
 
 
 def _lift(modules: list[Module], first: Module) -> Iterator[tuple[Module, Finding]]:
+    renames.check_symbols(modules)
+    drafts = {module: Draft(module) for module in modules}
+    if not any(map(_runs_a_graph, modules)):
+        renames.rename_without_a_graph(drafts)
+        yield from _findings(drafts, {})
+        return
     program = Program(modules, Flow(modules))
     runs = find_runs(program)
     if traced := Roles(program, runs).known_to_be_traced():
         program = Program(modules, Flow(modules, traced))
         runs = find_runs(program)
     roles = Roles(program, runs)
-    drafts = {module: Draft(module) for module in modules}
-    is_graph = bool(runs or program.calls_with(Role.SESSION, Role.KERAS_FUNCTION))
 
     owners.check_sessions_take_turns(program)
     feeds = read_feeds(program, runs, drafts)
@@ -94,34 +104,18 @@ def _lift(modules: list[Module], first: Module) -> Iterator[tuple[Module, Findin
     remove_sessions(program, drafts)
     for draft in drafts.values():
         renames.rename_symbols(program, draft)
-        if is_graph:
-            renames.check_tensor_uses(program, draft)
-            wrap_building_code(program, roles, draft, emitter.result.definitions)
-    if not is_graph:
-        _check_needs_no_graph(program, first)
+        renames.check_tensor_uses(program, draft)
+        wrap_building_code(program, roles, draft, emitter.result.definitions)
+    renames.collect_keras_variables(program, drafts)
+    yield from _findings(drafts, emitter.result.names)
 
+
+def _findings(drafts: dict[Module, Draft], names: dict[Run, str]) -> Iterator[tuple[Module, Finding]]:
     for module, draft in drafts.items():
-        text = draft.text()
-        if text != module.text:
-            own = [run for run in runs if run.module is module]
-            at = own[0].call if own else _graph_use(module) or module.tree.body[0]
+        if draft.is_changed:
+            runs = [run for run in names if run.module is module]
+            at = runs[0].call if runs else _graph_use(module) or module.tree.body[0]
+            listed = [{"line": module.original_line(run.call.lineno), "function": names[run]} for run in runs]
+            changes = [edits.rewrite_module(draft.text())]
             message = "lifted into traced functions over a named store"
-            record = _record(own, emitter.result.names)
-            yield module, Finding(at, message, [edits.rewrite_module(text)], form="store", record=record)
-
-
-def _check_needs_no_graph(program: Program, first: Module) -> None:
-    """Without a run in sight, only a program that is eager already can be changed safely."""
-    if any(program.name(call) == "enable_eager_execution" for _, call in program.nodes(ast.Call)):
-        if not program.calls_with(Role.PLACEHOLDER):
-            return
-    for module in program.modules:
-        for node, dotted in module.references:
-            new = replacement_of(dotted)
-            if (new.kind not in ("pure", "host")) if new else is_graph_only(dotted) and "session" not in dotted:
-                raise Refusal(node, "nothing in these paths runs this graph, so its users cannot be lifted with it")
-
-
-def _record(runs: list[Run], names: dict[Run, str]) -> dict[str, object]:
-    listed = [{"line": run.module.original_line(run.call.lineno), "function": names[run]} for run in runs if run in names]
-    return {"runs": listed}
+            yield module, Finding(at, message, changes, form="store", record={"runs": listed})

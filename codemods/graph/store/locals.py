@@ -70,6 +70,12 @@ class _Names:
         needs_old_value = reads_old_value or (is_needed and name not in self.surely_assigned)
         can_return = not isinstance(self.last, ast.Return)
         is_rebound_later = any(position(each.node) > position(self.first) for each in others)
+        is_mentioned = any(each == name and self.holds(at) for each, at in self.draft.mentions)
+        is_plainly_assigned = any(isinstance(module.parent(b.node), ast.Assign | ast.withitem) for b in bindings if self.holds(b.node))
+        if is_plainly_assigned and not is_mentioned and not any(map(self.holds, uses)) and (self.scope is module.tree or outside):
+            # As an unused local it would trip a linter that had nothing to say before.
+            is_needed = True
+            needs_old_value = needs_old_value or name not in self.surely_assigned
         if is_declared or is_read_meanwhile or (has_closure and is_rebound_later) or (needs_old_value and not is_bound) or (is_needed and not can_return and any(owner_of(module, each) is not self.scope for each in outside)):
             self._share(name, is_bound_outside=bool(others))
             return

@@ -24,7 +24,11 @@ class Program:
         return ((module, node) for module in self.modules for node in module.nodes(*kinds))
 
     def module_of(self, node: ast.AST) -> Module:
-        return next(each for each in self.modules if node is each.tree or node in each.index.parents)
+        return self._modules[node]
+
+    @cached_property
+    def _modules(self) -> dict[ast.AST, Module]:
+        return {node: module for module in self.modules for node in (module.tree, *module.index.parents)}
 
     def owner(self, node: ast.AST) -> ast.AST:
         return owner_of(self.module_of(node), node)

@@ -6,6 +6,7 @@ from codemods.engine import Module
 from codemods.graph.graph_only import is_graph_only
 from codemods.graph.store.calls import is_plain_library
 from codemods.graph.store.catalogue import (
+    KERAS_HOST_METHODS,
     KERAS_WEIGHTS,
     STORE_NAMES,
     Role,
@@ -20,8 +21,9 @@ from codemods.graph.store.values import SYMBOLIC, Kind, Refusal
 from tfshim.tables import eager_names
 
 _CALLED_ONLY = (Role.PLACEHOLDER, Role.INITIALIZER, Role.SESSION, Role.DEFAULT_SESSION, Role.SET_SESSION)
-_NEEDS_A_GRAPH = ("estimator", "data", "Dataset", "contrib", "examples", "feature_column", "lookup", "K.eval")
+_NEEDS_A_GRAPH = ("estimator", "contrib", "examples", "feature_column", "lookup", "K.eval")
 _TENSOR_LIBRARIES = ("tensorflow_probability", "tfshim", "ray")
+_ITERATORS = {"make_initializable_iterator": "", "make_one_shot_iterator": ", started=True"}
 _SAVER_METHODS = ("save", "restore", "last_checkpoints", "recover_last_checkpoints")
 
 
@@ -35,12 +37,19 @@ def rewrite_methods(program: Program, draft: Draft) -> None:
             continue
         if call and (node.attr == "get_updates" or Kind.SAVER in owners or Kind.WRITER in owners):
             _object_method(program, draft, call, node)
+        elif call and node.attr in _ITERATORS and Kind.TENSOR in owners:
+            draft.replace(call, draft.store("iterator", call), "(", node.value, _ITERATORS[node.attr], ")")
+        elif Kind.GRAPH in owners and call and _is_loaded_tensor(program, call, node.attr):
+            draft.replace(node, draft.store("loaded_tensor", node))
+            draft.dropped.add(node.value)
+            _drop_if_unused(draft, node.value)
         elif Kind.GRAPH in owners and node.attr != "as_default":
             _graph_member(draft, node, call)
         elif Kind.VARIABLE in owners:
             _variable_member(program, draft, node, call)
         elif Kind.KERAS in owners and KERAS_WEIGHTS.fullmatch(node.attr) and isinstance(node.ctx, ast.Load):
-            if getattr(getattr(parent, "func", None), "attr", "") != "get_updates":
+            user = draft.module.parent(parent) if isinstance(parent, ast.keyword) else parent
+            if getattr(getattr(user, "func", None), "attr", "") != "get_updates":
                 draft.replace(node, draft.store("tf_variables", node), "(", node, ")")
         elif Kind.KERAS in owners and node.attr in ("updates", "get_updates_for", "get_gradients"):
             raise Refusal(node, f"Keras has `{node.attr}` only in graph mode")
@@ -50,6 +59,26 @@ def rewrite_methods(program: Program, draft: Draft) -> None:
             if len(call.args) > 2:
                 raise Refusal(call, "give the arguments of this FileWriter by name")
             draft.drop_arguments(call, graphs.__contains__)
+    for call in draft.module.nodes(ast.Call):
+        if program.name(call) == "saved_model.loader.load":
+            if not isinstance(draft.module.parent(call), ast.Expr) or len(call.args) + len(call.keywords) != 3:
+                raise Refusal(call, "the MetaGraphDef or the options of this SavedModel need a graph")
+            draft.drop_arguments(call, {argument(call, 0, "sess")}.__contains__)
+
+
+def _is_loaded_tensor(program: Program, call: ast.Call, method: str) -> bool:
+    """A name that was written down beside a SavedModel is of its signature. One in the source may be any."""
+    loads = any(program.name(each) == "saved_model.loader.load" and program.owner(each) is program.owner(call) for each in program.module_of(call).nodes(ast.Call))
+    return method == "get_tensor_by_name" and loads and all(isinstance(each, ast.Name) for each in call.args)
+
+
+def _drop_if_unused(draft: Draft, name: ast.expr) -> None:
+    """Remove `graph = tf.get_default_graph()` once nothing reads it."""
+    module = draft.module
+    bindings = module.bindings(name) if isinstance(name, ast.Name) else []
+    reads = [each for each in module.nodes(ast.Name) if isinstance(each.ctx, ast.Load) and module.bindings(each) == bindings]
+    if len(bindings) == 1 and isinstance(module.parent(bindings[0].node), ast.Assign) and all(map(draft.is_gone, reads)):
+        draft.deleted.add(module.statement_of(bindings[0].node))
 
 
 def _object_method(program: Program, draft: Draft, call: ast.Call, method: ast.Attribute) -> None:
@@ -118,6 +147,8 @@ def rename_symbols(program: Program, draft: Draft) -> None:
             _spec(draft, call, is_keras=name.startswith("K."))
         elif call and role is Role.INITIALIZER:
             _initializer(draft, call, name)
+        elif call and name.removeprefix("data.") in _ITERATORS and len(call.args) == 1:
+            draft.replace(call, draft.store("iterator", call), "(", call.args[0], _ITERATORS[name[5:]], ")")
         elif call and name == "K.gradients":
             draft.replace(node, module.name_for("tensorflow.gradients", node))
         elif call and name == "group" and Kind.INITIALIZER in program.flow.deep(call):
@@ -126,8 +157,47 @@ def rename_symbols(program: Program, draft: Draft) -> None:
             draft.replace(node, draft.store(STORE_NAMES[name], node))
         elif isinstance(parent, ast.Assign) and _is_module_with_replacements(dotted):
             draft.deleted.add(parent)
-        elif is_graph_only(dotted) or name.startswith(tuple(f"{each}." for each in _NEEDS_A_GRAPH)) or name in _NEEDS_A_GRAPH:
-            raise Refusal(node, f"`{name}` works only in a graph, and the store has nothing in its place")
+        elif is_graph_only(dotted):
+            raise Refusal(node, f"`{name}` is passed around instead of being called")
+
+
+def needs_lifting(dotted: str) -> bool:
+    """TF1's loss functions work eagerly as they are, so long as nothing reads their collection."""
+    return is_graph_only(dotted) or (bool(replacement_of(dotted)) and not dotted.startswith("tensorflow.compat.v1.losses."))
+
+
+def rename_without_a_graph(drafts: dict[Module, Draft]) -> None:
+    """With no run in sight, only what means the same in eager code can be changed."""
+    is_eager = any("enable_eager_execution" in module.text for module in drafts)
+    for module, draft in drafts.items():
+        for node, dotted in module.references:
+            new, parent = replacement_of(dotted), module.parent(node)
+            call = parent if isinstance(parent, ast.Call) and parent.func is node else None
+            is_object = is_eager and dotted.rpartition(".")[2][:1].isupper() and "Saver" not in dotted
+            if new and needs_lifting(dotted) and (is_object or new.kind == eager_names.PURE or ".mnist." in dotted):
+                _use_replacement(draft, node, call, new)
+            elif new and call and role_of(dotted) is Role.WRITER and len(call.args) + len(call.keywords) == 1:
+                _use_replacement(draft, node, call, new)
+            elif isinstance(parent, ast.Assign) and _is_module_with_replacements(dotted):
+                draft.deleted.add(parent)
+            elif needs_lifting(dotted) and role_of(dotted) is not Role.SET_SESSION:
+                raise Refusal(node, "nothing in these paths runs this graph, so its users cannot be lifted with it")
+
+
+def check_symbols(modules: list[Module]) -> None:
+    """Refuse a program that uses a part of TF1 for which the store has nothing."""
+    has_iterator = any(name in module.text for module in modules for name in _ITERATORS)
+    has_session = any("Session" in module.text for module in modules)
+    for module in modules:
+        for node, dotted in module.references:
+            name = short_name(dotted) or ""
+            if any(map(_is_known, (dotted, dotted.rpartition(".")[0]))) or _is_module_with_replacements(dotted):
+                continue
+            if role_of(dotted) in _CALLED_ONLY or name in ("K.gradients", *(f"data.{each}" for each in _ITERATORS)):
+                continue
+            is_dataset = name.startswith("data.") and has_session and not has_iterator
+            if is_graph_only(dotted) or is_dataset or any(f"{name}.".startswith(f"{each}.") for each in _NEEDS_A_GRAPH):
+                raise Refusal(node, f"`{name}` works only in a graph, and the store has nothing in its place")
 
 
 def _is_known(dotted: str) -> bool:
@@ -196,6 +266,25 @@ def check_tensor_uses(program: Program, draft: Draft) -> None:
                 raise Refusal(call, f"`{dotted}` is given a tensor, and may need a graph")
             if dotted in ("builtins.set", "builtins.frozenset") and any(flow.deep(each) & by_value for each in given):
                 raise Refusal(call, "a set of tensors needs them to be hashable, as they were in TF1")
+        is_keras = program.role(call) is Role.KERAS_INPUT or (program.name(call) or "").endswith(("Model", "Sequential"))
+        if isinstance(call.func, ast.Attribute) and Kind.KERAS in flow.of(call.func.value):
+            is_keras = is_keras or call.func.attr.startswith("add") or bool(KERAS_HOST_METHODS.fullmatch(call.func.attr))
+        if is_keras and any(flow.deep(each) & by_value and Kind.DATA not in flow.of(each) for each in given):
+            raise Refusal(call, "this Keras model is wired to tensors of the graph")
         if any(Kind.GRAPH in flow.of(each) and not draft.is_gone(each) for each in given):
             if not program.callees(call) and program.role(call) is not Role.SESSION:
                 raise Refusal(call, "a graph is handed to code outside the project")
+
+
+def collect_keras_variables(program: Program, drafts: dict[Module, Draft]) -> None:
+    """TF1 collected the weights of Keras layers wherever they were built, and some programs count on it."""
+    minimizes = any(getattr(call.func, "attr", "") in ("minimize", "compute_gradients") and not argument(call, 2, "var_list") for _, call in program.nodes(ast.Call))
+    if not minimizes and not program.calls_with(Role.VARIABLES, Role.COLLECTION, Role.SAVER):
+        return
+    layers = [module for module, call in program.calls_with(Role.KERAS) if ".optimizers." not in (program.name(call) or "")]
+    for module in dict.fromkeys(layers):
+        imports = [each for each in module.tree.body if isinstance(each, ast.Import | ast.ImportFrom)]
+        first_use = next(call for each, call in program.calls_with(Role.KERAS) if each is module)
+        earlier = [each for each in imports if each.lineno < first_use.lineno]
+        following = module.tree.body[module.tree.body.index(earlier[-1]) + 1] if earlier else module.tree.body[0]
+        drafts[module].before[following].insert(0, [drafts[module].store("collect_all_variables()", following)])

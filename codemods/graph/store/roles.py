@@ -5,13 +5,16 @@ One that also declares inputs or computes gets builders of its own.
 """
 
 import ast
+import re
 from collections.abc import Iterable
 
 from codemods.graph.store.catalogue import KERAS_HOST_METHODS, Role
 from codemods.graph.store.program import Program
 from codemods.graph.store.runs import Run
 from codemods.graph.store.syntax import header_of, position, walk_scope
-from codemods.graph.store.values import INPUTS, Instance, Kind
+from codemods.graph.store.values import INPUTS, SYMBOLIC, Instance, Kind
+
+_COMPUTING_CALLS = re.compile(r"K\.\w+_value|K\.clear_session|reset_default_graph|saved_model\..*")
 
 
 class Roles:
@@ -27,6 +30,7 @@ class Roles:
         self.building_functions = program.functions_reaching(self._operations)
         closed = self.computing_functions | self.declaring_functions | flow.thread_targets
         closed |= {each for each in self.building_functions if self._reads_inputs(each)}
+        closed |= {each for each in self.building_functions if self._is_entry_point(each)}
         self.helpers: set[ast.AST] = set()
         pending = list(self._operations - self.in_fetches)
         while pending:
@@ -46,7 +50,7 @@ class Roles:
             (is_keras and bool(KERAS_HOST_METHODS.fullmatch(method)))
             or (Kind.SAVER in receivers and method in ("save", "restore"))
             or (Kind.VARIABLE in receivers and method == "load")
-            or self.program.name(call) in ("K.get_value", "K.set_value", "K.batch_get_value", "K.batch_set_value")
+            or bool(_COMPUTING_CALLS.fullmatch(self.program.name(call) or ""))
         )
 
     def _reads_inputs(self, function: ast.AST) -> bool:
@@ -56,6 +60,17 @@ class Roles:
         return any(Kind.SPEC in self.program.flow.deep(node) for node in nodes) or any(
             node in self.program.flow.traced and not self.program.callees(node) for node in nodes
         )
+
+    def _is_entry_point(self, function: ast.AST) -> bool:
+        """Whether code that we cannot see calls a function to put tensors on an object of the project's own."""
+        if not isinstance(function, ast.FunctionDef) or self.program.call_sites.get(function):
+            return False
+        module = self.program.module_of(function)
+        cls = module.parent(function)
+        if isinstance(cls, ast.ClassDef) and any(each.startswith(("tensorflow", "ray", "tfshim")) for each in module.bases(cls)):
+            return False
+        stored = [each for each in ast.walk(function) if isinstance(each, ast.Attribute) and isinstance(each.ctx, ast.Store)]
+        return any(self.program.flow.deep(each) & SYMBOLIC for each in stored)
 
     def is_operation(self, node: ast.AST) -> bool:
         return node in self._operations or bool(self.program.callees(node) & self.helpers)

@@ -33,6 +33,8 @@ def _as_run(program: Program, module: Module, call: ast.Call) -> Run | None:
     values = program.flow.of(receiver)
     looks_like_session = values <= DATA and SESSION_NAME.fullmatch("".join(words_of(receiver)[-1:]))
     if call.func.attr == "run" and (sessions_in(values) or looks_like_session):
+        if values and not sessions_in(values):
+            raise Refusal(call, "this session comes from code that cannot be followed")
         if len(call.args) > 2 or any(each.arg not in ("fetches", "feed_dict") for each in call.keywords):
             raise Refusal(call, "this run takes options, which a function has no place for")
         fetch, feed, session = argument(call, 0, "fetches"), argument(call, 1, "feed_dict"), receiver

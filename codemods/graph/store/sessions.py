@@ -12,7 +12,7 @@ from codemods.graph.store.calls import is_plain_library
 from codemods.graph.store.catalogue import Role
 from codemods.graph.store.draft import Draft, Piece, operand
 from codemods.graph.store.program import Program, sessions_in
-from codemods.graph.store.syntax import argument, has_stars, is_none, owner_of
+from codemods.graph.store.syntax import argument, has_stars, is_none, owner_of, prefixes
 from codemods.graph.store.values import Class, Function, Kind, Refusal, Session
 
 _MAKERS = (Role.SESSION, Role.DEFAULT_SESSION)
@@ -82,6 +82,8 @@ class _Remover:
         if isinstance(call, ast.Call):
             if self.program.role(call) is Role.SET_SESSION:
                 return []
+            if self.program.name(call) == "saved_model.simple_save":
+                return [_LIVE]
             if not any(map(is_plain_library, self.program.libraries(call))) and not self.program.callees(call):
                 raise Refusal(node, "the session is handed to code outside the project, which may need it")
         return [_LIVE]
@@ -133,12 +135,29 @@ class _Remover:
                 draft.replace(node, *([node.value] if self.has_graphs else [draft.store("current()", node)]))
         for module, call in self.program.calls_with(*_MAKERS):
             self._maker(self.drafts[module], call)
+        for module, statement in reversed(list(self.program.nodes(ast.Assign))):
+            self._settings(self.drafts[module], statement)
         for draft, context in self.entered:
             draft.replace(context, context, ".as_default()")
+
+    def _settings(self, draft: Draft, statement: ast.Assign) -> None:
+        """Remove a ConfigProto that only a session read, with the statements that fill it in."""
+        module, target = draft.module, statement.targets[0]
+        if self.program.name(statement.value) not in ("ConfigProto", "GPUOptions") or not isinstance(target, ast.Name):
+            return
+        uses = [n for n in module.nodes(ast.Name) if n.id == target.id and module.bindings(n) == module.bindings(target)]
+        holders = [module.statement_of(each) for each in uses if not draft.is_gone(each)]
+        if all(isinstance(each, ast.Assign) and prefixes(each.targets[0])[0] in uses for each in holders):
+            for holder in holders:
+                own_calls = [each for each in ast.walk(holder) if self.program.callees(each)][:1]
+                draft.deleted.add(holder)
+                draft.before[holder] += [[each] for each in own_calls]
 
     def _maker(self, draft: Draft, call: ast.Call) -> None:
         graph = _graph_of(call) if self.program.role(call) is Role.SESSION else None
         target = argument(call, 0, "target")
+        if isinstance(call.func, ast.Attribute) and call.func.attr.endswith("session") and (call.args or argument(call, 0, "graph")):
+            raise Refusal(call, "this test's session has a graph of its own")
         if has_stars(call) or (target and not (isinstance(target, ast.Constant) and not target.value)):
             raise Refusal(call, "this session may run on another machine")
         if graph and self.program.name(call) == "InteractiveSession":

@@ -14,8 +14,11 @@ from tfshim.eager.store.collected import (
     local_variables,
     trainable_variables,
 )
+from tfshim.eager.store.creator import collect_all_variables
+from tfshim.eager.store.exports import load_saved_model, loaded_tensor, simple_save
 from tfshim.eager.store.functions import function
 from tfshim.eager.store.initializing import Initializer, initialize, load
+from tfshim.eager.store.iterators import iterator
 from tfshim.eager.store.keras import keras_function, keras_updates, tf_variables
 from tfshim.eager.store.scope import AUTO_REUSE, VariableScope
 from tfshim.eager.store.scoping import (
@@ -34,6 +37,11 @@ __all__ = [
     "Initializer",
     "OptionalSpec",
     "Store",
+    "collect_all_variables",
+    "load_saved_model",
+    "loaded_tensor",
+    "simple_save",
+    "iterator",
     "load",
     "tensor_for",
     "VariableScope",

@@ -1,7 +1,6 @@
 """`trace`: runs building code once, as a function of its inputs, and keeps its operations."""
 
 import contextlib
-import re
 import threading
 from typing import Any, Callable, Dict, Iterator, List, Optional, Tuple
 
@@ -9,8 +8,9 @@ import tensorflow as tf
 from tensorflow.python.eager import context
 from tensorflow.python.framework.func_graph import FuncGraph
 
-from tfshim.eager.store import state, variables
-from tfshim.eager.store.scoping import get_variable_scope, name_scope
+from tfshim.eager.store import variables
+from tfshim.eager.store.creator import create_in_store
+from tfshim.eager.store.scoping import name_scope
 from tfshim.eager.store.slicing import Slice
 from tfshim.eager.store.state import Store, current
 
@@ -61,6 +61,9 @@ class Recording:
         self.graph = _Graph(store)
         self.times_copied: Dict[str, int] = {}
         self.functions: Dict[Tuple[Any, ...], Tuple[Any, ...]] = {}
+        # The SavedModels that were loaded, which own their variables, and their tensors by name.
+        self.loaded: List[Any] = []
+        self.named: Dict[str, Any] = {}
         self._arguments: Dict[int, Tuple[Any, Any]] = {}
         self._global_seed = self.graph.seed
         self._thread = threading.local()
@@ -86,7 +89,7 @@ class Recording:
         if self.is_open():
             yield
             return
-        with self.store.lock, tf.variable_creator_scope(self._create_variable):
+        with self.store.lock, tf.variable_creator_scope(create_in_store):
             if context.global_seed() != self._global_seed:
                 self.graph.seed = self._global_seed = context.global_seed()
             was_open, self._thread.is_open = (getattr(self._thread, "is_open", False), True)
@@ -151,35 +154,6 @@ class Recording:
         if tensor.op.type == "Const":
             return lambda: tf.constant(tf.get_static_value(tensor), tensor.dtype)
         return lambda: Slice(self.graph, [tensor], []).evaluate()[0]
-
-    def _create_variable(self, _next_creator: Any, **arguments: Any) -> Any:
-        """Put the variables of `tf.Variable`, Keras layers and optimizers into the store."""
-        name = arguments.get("name") or "Variable"
-        if name.endswith("/"):
-            # A slot. TensorFlow numbers them over the whole process; TF1 did so for each graph.
-            full_name = get_variable_scope().full_name(re.sub(r"(_\d+)?/$", "", name))
-        else:
-            prefix = context.context().scope_name if tf.executing_eagerly() else _graph_name_scope()
-            full_name = prefix + name
-        options = {key: arguments[key] for key in ("constraint", "shape") if arguments.get(key) is not None}
-        if arguments.get("validate_shape") is False:
-            options["shape"] = tf.TensorShape(None)
-        trainable = arguments.get("trainable")
-        variable = variables.create(
-            self.store.unique_name(full_name),
-            arguments["initial_value"],
-            trainable is None or trainable,
-            arguments.get("dtype"),
-            **options,
-        )
-        keys: List[Any] = arguments.get("collections") or [state.GLOBAL_VARIABLES]
-        variables.collect(variable, keys)
-        return variable
-
-
-def _graph_name_scope() -> str:
-    scope = tf.compat.v1.get_default_graph().get_name_scope()
-    return scope + "/" if scope else ""
 
 
 def _is_spec(value: Any) -> bool:

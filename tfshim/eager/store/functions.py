@@ -1,5 +1,7 @@
 """`function`: a traced function with named arguments, made of what its outputs need."""
 
+import functools
+import operator
 from typing import Any, Dict, Iterator, List, Optional, Sequence, Tuple
 
 import tensorflow as tf
@@ -11,7 +13,7 @@ from tfshim.eager.store.state import current
 from tfshim.eager.tracing import Traced
 
 
-def function(*outputs: Any, **inputs: Any) -> "Function":
+def function(*outputs: Any, jit_compile: bool = False, **inputs: Any) -> "Function":
     """The function from `inputs` to `outputs`, both made under `store.trace`.
 
     `outputs` is a tensor, an update or a variable, or a nest of them. An input is a spec, any traced
@@ -19,13 +21,14 @@ def function(*outputs: Any, **inputs: Any) -> "Function":
     carries out only the updates among its outputs, and returns NumPy values.
     """
     (structure,) = outputs
-    return Function(structure, inputs)
+    return Function(structure, inputs, jit_compile)
 
 
 class Function:
     """Takes its arguments by name or in order. Those that the outputs do not need may be left out."""
 
-    def __init__(self, outputs: Any, inputs: Dict[str, Any]) -> None:
+    def __init__(self, outputs: Any, inputs: Dict[str, Any], jit_compile: bool = False) -> None:
+        self._jit_compile = jit_compile
         self._leaves = tf.nest.flatten(outputs)
         self._structure = tf.nest.pack_sequence_as(outputs, [None] * len(self._leaves))
         graphs = [getattr(_graph_of(leaf), "store", None) for leaf in self._leaves]
@@ -33,13 +36,16 @@ class Function:
         self._leaves = self._recording.symbolic(self._leaves)
         self._inputs = {name: self._recording.symbolic(value) for name, value in inputs.items()}
         self._names = list(inputs)
-        self._is_flat = not any(isinstance(value, (list, tuple)) for value in self._inputs.values())
+        self._is_flat = not any(isinstance(value, (list, tuple, dict)) for value in self._inputs.values())
         self._initializers = [leaf for leaf in self._leaves if isinstance(leaf, Initializer)]
         self._with_all_arguments: Optional[Traced] = None
 
     def __call__(*args: Any, **named: Any) -> Any:
         # `self` is taken from args so that an argument may have any name.
         self, values = args[0], args[1:]
+        if not tf.executing_eagerly():
+            with tf.init_scope():
+                return self(*values, **named)
         for initializer in self._initializers:
             initializer()
         if self._with_all_arguments and len(values) + len(named) == len(self._names):
@@ -91,12 +97,12 @@ class Function:
             ]
             return tf.nest.pack_sequence_as(self._structure, results)
 
-        return Traced(lifted, {name: tf.TensorSpec(x.shape, x.dtype) for name, x in inputs.items()}, False)
+        return Traced(lifted, {name: tf.TensorSpec(x.shape, x.dtype) for name, x in inputs.items()}, self._jit_compile)
 
     def _parts(self, leaf: Any) -> List[Any]:
         """The tensors and operations of the trace that make up one output."""
         recording = self._recording
-        if isinstance(leaf, Initializer) or (isinstance(leaf, tf.Variable) and _graph_of(leaf) is None):
+        if isinstance(leaf, Initializer) or (isinstance(leaf, tf.Variable) and not hasattr(leaf, "_parent_op")):
             return []
         if _graph_of(leaf) is not recording.graph:
             raise TypeError(
@@ -127,8 +133,12 @@ def _rebuilt(leaf: Any, parts: Sequence[Any]) -> Any:
 
 
 def _pairs(name: str, tensors: Any, values: Any) -> Iterator[Tuple[str, Any, Any]]:
-    if isinstance(tensors, (list, tuple)):
-        for index, (tensor, value) in enumerate(zip(tensors, values)):
-            yield from _pairs(f"{name}_{index}", tensor, value)
-    else:
+    """An input that is a container takes a sequence of values, or a dict by index (a tuple goes deeper)."""
+    if not isinstance(tensors, (list, tuple, dict)):
         yield name, tensors, values
+        return
+    keyed = values.items() if isinstance(values, dict) else zip(range(len(tensors)), values)
+    for number, (key, value) in enumerate(keyed):
+        is_deep = isinstance(key, tuple) and not (isinstance(tensors, dict) and key in tensors)
+        inner = functools.reduce(operator.getitem, key if is_deep else [key], tensors)
+        yield from _pairs("{}_{}".format(name, number), inner, value)

@@ -4,6 +4,8 @@ import contextlib
 import threading
 from typing import Any, Dict, Iterator, List, Optional, Set
 
+from tensorflow.python.framework import ops
+
 from tfshim.eager.store.scope import VariableScope
 
 GLOBAL_VARIABLES = "variables"
@@ -99,12 +101,21 @@ class _Stack(threading.local):
 
 
 _stack = _Stack()
-_process_wide = [Store()]
+_lock = threading.Lock()
 
 
 def current() -> Store:
     """The store that this thread entered last, or else the one of the process."""
-    return (_stack.stores or _process_wide)[-1]
+    if _stack.stores:
+        return _stack.stores[-1]
+    # It hangs on the default graph, so that whatever used to clear that graph clears the store:
+    # `keras.backend.clear_session()`, or the `setUp` of a `tf.test.TestCase`.
+    graph = ops._default_graph_stack._GetGlobalDefaultGraph()
+    if getattr(graph, "_tfshim_store", None) is None:
+        with _lock:
+            graph._tfshim_store = getattr(graph, "_tfshim_store", None) or Store()
+    store: Store = graph._tfshim_store
+    return store
 
 
 def is_entered() -> bool:
@@ -116,4 +127,4 @@ def reset() -> None:
     """Give the process an empty store. Functions that exist keep their variables."""
     if _stack.stores:
         raise AssertionError("store.reset() cannot be called while another store is entered")
-    _process_wide[0] = Store()
+    ops._default_graph_stack._GetGlobalDefaultGraph()._tfshim_store = None
