@@ -104,13 +104,13 @@ def _stands_alone(code: str) -> bool:
     return not isinstance(node, ast.Tuple | ast.Yield)
 
 
-def _operand(code: str) -> str:
+def _operand(code: str, in_brackets: bool = False) -> str:
     if _DOTTED.fullmatch(code):
         return code
     from codemods.engine import concrete
 
     operand = concrete.as_operand(code)
-    return operand if "\n" not in code or operand != code or _stands_alone(code) else f"({code})"
+    return operand if in_brackets or operand != code or _stands_alone(code) else f"({code})"
 
 
 def _binds_tightly(module: Module, node: ast.AST) -> bool:
@@ -133,7 +133,10 @@ def _expression(module: Module, edit: Edit, inner: Inner, current: Callable[[], 
 
         change = concrete.change_module if isinstance(edit.node, ast.Module) else concrete.change_expression
         code = change(current(), _bound_change(module, edit, inner, current))
-    return _operand(code) if isinstance(edit.node, ast.expr) and _binds_tightly(module, edit.node) else code
+    if isinstance(edit.node, ast.expr) and _binds_tightly(module, edit.node):
+        # A link of a chain that already broke its line is inside someone's brackets.
+        return _operand(code, in_brackets="\n" not in code or not _stands_alone(module.source(edit.node)))
+    return code
 
 
 def _bound_change(

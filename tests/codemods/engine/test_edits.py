@@ -146,3 +146,9 @@ def test_lines_remember_where_they_came_from():
     done = splice(module, [[edits.insert_before(a, "new"), edits.delete(b), edits.replace(c.value, "e")]])
     assert done.text == "new\na\ne\nd\n"
     assert done.origins[:4] == [-1, 1, 3, 4]
+
+
+def test_a_link_of_a_chain_gets_no_more_parentheses():
+    chain = "c = (\n    C()\n    .a(x=1)\n    .b()\n)\n"
+    got = edited(chain, lambda m: [edits.edit_call(m.nodes(ast.Call)[1], rename={"x": "y"})])
+    assert got == chain.replace("x=", "y=")
