@@ -49,12 +49,12 @@ _GROUPS = {
         FixedLengthRecordReader IdentityReader LMDBReader TFRecordReader TextLineReader WholeFileReader
     """,
 }
-_REASONS = {name: reason for reason, names in _GROUPS.items() for name in names.split()}
+REASONS = {name: reason for reason, names in _GROUPS.items() for name in names.split()}
 
 
 def why_graph_only(name: str) -> str | None:
     """Why the `compat.v1` thing of this name needs graph mode, if it does."""
-    return next((_REASONS[prefix] for prefix in api.prefixes(name) if prefix in _REASONS), None)
+    return next((REASONS[prefix] for prefix in api.prefixes(name) if prefix in REASONS), None)
 
 
 def is_graph_only(name: str) -> bool:

@@ -109,7 +109,9 @@ def _methods(module: Module) -> Iterator[Habit]:
         ):
             yield call, "Keras 3 saves weights in another format"
     for node in module.nodes(ast.Attribute):
-        if node.attr == "lr" and module.source(node.value).endswith("optimizer"):
+        if node.attr == "as_list" and module.source(node.value).startswith("input_shape"):
+            yield node, "the shapes of Keras 3 are tuples"
+        elif node.attr == "lr" and module.source(node.value).endswith("optimizer"):
             yield node, "Keras 3 has no optimizer.lr"
         elif node.attr in ("input_shape", "output_shape") and "layer" in module.source(node.value):
             yield node, f"the layers of Keras 3 have no {node.attr}"

@@ -10,10 +10,9 @@ from codemods.tensorflow.process import program_has
 from codemods.tensorflow.values import assigned, is_private, reads, writes
 
 # Which graph is the default matters to a program that has several, or that builds in one by name.
-_MATTERS_IF = {
-    "get_default_graph": re.compile(r"\bGraph\(|\b(reset_default_graph|clear_session)\("),
-    "Graph": re.compile(r"Session\(|placeholder|get_variable|_collection|_variables\(|(?<!keras)\.layers\."),
-}
+_HAS_SEVERAL = re.compile(r"\bGraph\(|\b(reset_default_graph|clear_session)\(")
+_BUILDS = re.compile(r"Session\(|placeholder|get_variable|_collection|_variables\(|(?<!keras)\.layers\.")
+_MATTERS_IF = {"get_default_graph": _HAS_SEVERAL, "Graph": _BUILDS, "reset_default_graph": _BUILDS}
 
 EXAMPLE = """\
 import tensorflow as tf
@@ -25,7 +24,7 @@ with graph.as_default():
 
 
 # Before the lifters, to which this graph would look like one that is run.
-@rule("TF212", Phase.MODELS, needles=("as_default",), mode=Mode.EAGER, example=EXAMPLE)
+@rule("TF212", Phase.MODELS, needles=("as_default", "reset_default_graph"), mode=Mode.EAGER, example=EXAMPLE)
 def default_graph(module: Module, _tree: ast.Module) -> Iterator[Finding]:
     """Remove `with graph.as_default():`, and the graph, if that is all it is used for.
 
@@ -40,6 +39,8 @@ def default_graph(module: Module, _tree: ast.Module) -> Iterator[Finding]:
 
 def _removal(module: Module, graph: ast.Call) -> list[Edit] | None:
     statement = module.parent(graph)
+    if isinstance(statement, ast.Expr):
+        return [edits.delete(statement)]
     if not isinstance(statement, ast.Assign):
         return _without_blocks(module, [graph])
     target = statement.targets[0]

@@ -21,14 +21,13 @@ def dimension_value(module: Module, node: ast.Attribute) -> Iterator[Finding]:
     """Read a dimension without `.value`.
 
     Shapes hold `Dimension` objects in TF1 and ints in TF2. Under RLlib one program can see both, so the
-    rule writes forms that take either.
+    rule writes `tf.compat.dimension_value`, which takes either.
     """
     owner = node.value
     if node.attr != "value" or not isinstance(node.ctx, ast.Load):
         return
-    if isinstance(owner, ast.Subscript) and _is_shape(module, owner.value):
-        yield Finding(node, _MESSAGE, [edits.replace(node, owner.value, ".as_list()[", owner.slice, "]")])
-    elif any(_binds_dimension(module, target) for target in writes(module, owner)):
+    is_indexed = isinstance(owner, ast.Subscript) and _is_shape(module, owner.value)
+    if is_indexed or any(_binds_dimension(module, target) for target in writes(module, owner)):
         function = spell(module, "compat.dimension_value", node)
         yield Finding(node, _MESSAGE, [edits.replace(node, f"{function}(", owner, ")")])
 

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from codemods.engine import Finding, Module, Phase, edits, rule
 from codemods.tensorflow import api
 from codemods.tensorflow.api import V1
-from codemods.tensorflow.names import respell, uses
+from codemods.tensorflow.names import Use, respell, tf_name, uses
+from codemods.tensorflow.values import is_private, reads
 
 
 def _moved(old: str, new: str, names: str) -> dict[str, str]:
@@ -73,6 +74,8 @@ SUCCESSORS = {
     ),
     **_moved("train", "summary", "SummaryWriter=FileWriter"),
 }
+_ITERATOR = "contrib.eager.Iterator"
+_PACKAGES = {name.rpartition(".")[0] for name in SUCCESSORS if name.startswith("contrib.")}
 
 EXAMPLE = """\
 import tensorflow as tf
@@ -88,11 +91,24 @@ result = tfe.Variable(2.0) * rows.next()
 def successors(module: Module, _tree: ast.Module) -> Iterator[Finding]:
     """Use the public name of what `tf.contrib` and the private modules only passed on."""
     for use in uses(module):
-        if use.name in SUCCESSORS:
+        if use.name in _PACKAGES and _has_served(module, use):
+            yield Finding(
+                use.node, f"TF2 has no tf.{use.name}", [edits.delete(module.statement_of(use.node))]
+            )
+        elif use.name in SUCCESSORS:
             name = SUCCESSORS[use.name]
             # `contrib.eager.Variable` was a resource variable, as TF2's is.
             same = name == "Variable" or (api.exists(name) and not api.is_changed(name))
             spelled = name if same else V1 + name
             yield Finding(use.node, f"tf.{use.name} is tf.{spelled}", [respell(module, use, spelled)])
-        elif use.name == "contrib.eager.Iterator" and use.call and len(use.call.args) == 1:
+        elif use.name == _ITERATOR:
             yield Finding(use.node, "a dataset is iterable in TF2", [edits.replace(use.node, "iter")])
+
+
+def _has_served(module: Module, use: Use) -> bool:
+    """Whether this is an alias of a package, like `tfe`, all of whose uses are being replaced."""
+    statement = module.parent(use.node)
+    if not isinstance(statement, ast.Assign) or not is_private(module, statement.targets[0]):
+        return False
+    members = [tf_name(module, module.parent(read) or read) for read in reads(module, statement.targets[0])]
+    return len(statement.targets) == 1 and all(name in SUCCESSORS or name == _ITERATOR for name in members)

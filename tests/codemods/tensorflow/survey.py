@@ -47,11 +47,12 @@ def walk(module, prefix, depth=0):
             yield from walk(thing, prefix + name + ".", depth + 1)
 
 
+def described(is_open, thing):
+    is_callable = type(thing) is not types.ModuleType and callable(thing)
+    return [is_open, id(thing), parameters(thing)] if is_callable else [is_open, 0, []]
+
+
 if __name__ == "__main__":
-    names = list(walk(tf, "")) + list(walk(tf.compat.v1, "compat.v1."))
-    survey = {
-        name: [is_open, id(thing), parameters(thing)] if type(thing) is not types.ModuleType and callable(thing)
-        else [is_open, 0, []]
-        for name, is_open, thing in names
-    }  # fmt: skip
-    print(json.dumps(survey))
+    # The list keeps each thing alive, so that no two share an identity.
+    names = [*walk(tf, ""), *walk(tf.compat.v1, "compat.v1.")]
+    print(json.dumps({name: described(is_open, thing) for name, is_open, thing in names}))
