@@ -19,6 +19,7 @@ from tfshim.verify.sides import CannotVerify
 
 _MODEL_CLASS = re.compile(r"[\w./\\-]+:\w+")
 _FEW_VARIABLES = 3
+_CONCLUSIONS = {SAME: "Verified", DIFFERS: "Not verified", report.NOTHING: "Nothing could be compared"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -51,6 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="for each side (default: 300)",
     )
     add("--json", action="store_true", help="print JSON")
+    add("--verbose", action="store_true", help="show what the two programs print, on stderr")
     add = parser.add_argument_group("an RLlib model, instead of a script").add_argument
     add("--model", metavar="MODULE:CLASS", help="the model's class")
     add("--env", help="a Gym id or MODULE:CLASS, for its spaces")
@@ -94,7 +96,10 @@ def _verify(args: argparse.Namespace, scratch: Path) -> report.Report:
         limits = args.steps, args.rtol, args.atol, args.timeout
         job = Job(copy is old, str(copy), str(other), str(tape), script, args.arguments, model, *limits)
         (copy / here.relative_to(root)).mkdir(parents=True, exist_ok=True)
-        return launch(python, job, copy / here.relative_to(root), root)
+        outcome = launch(python, job, copy / here.relative_to(root), root)
+        if args.verbose:
+            print(job.log_path.read_text("utf-8", "replace"), file=sys.stderr)
+        return outcome
 
     if model is None and _trains_with_rllib(old, script):
         model = {}
@@ -203,10 +208,9 @@ def _text(result: report.Report) -> str:
         table = [list(place) for place in places if place[1]]
         parts.append("\n".join([printable(lines[0]), format_table(table, "  ")]).rstrip())
     parts += ["\n".join(map(printable, note.splitlines())) for note in result.notes]
-    counts = {status: sum(line.status == status for line in result.lines) for status in report.STATUSES}
-    parts.append(
-        "{}: {}".format(result.status, ", ".join("{} {}".format(n, name) for name, n in counts.items()))
-    )
+    counts = [sum(line.status == status for line in result.lines) for status in report.STATUSES]
+    tally = "{} the same, {} not compared, {} different".format(*counts)
+    parts.append("{}: {}.".format(_CONCLUSIONS[result.status], tally))
     return "\n\n".join(parts)
 
 

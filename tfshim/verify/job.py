@@ -30,6 +30,10 @@ class Job(NamedTuple):
     def outcome_path(self) -> Path:
         return Path(self.folder, "recorded.json" if self.recording else "replayed.json")
 
+    @property
+    def log_path(self) -> Path:
+        return self.outcome_path.with_suffix(".log")
+
 
 class Row(NamedTuple):
     """One comparison. `old` and `new` say where: a file and a line, or "" if there is no such place."""

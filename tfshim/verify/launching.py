@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 from pathlib import Path
+from typing import Dict
 
 from tfshim.verify.job import Job, Outcome, load_outcome, save
 from tfshim.verify.sides import CannotVerify
@@ -16,7 +17,7 @@ _GRACE_SECONDS = 30
 
 def launch(python: str, job: Job, working_folder: Path, project: Path) -> Outcome:
     """Runs the job, and ends whatever processes the program leaves behind."""
-    job_path, log_path = job.outcome_path.with_suffix(".job"), job.outcome_path.with_suffix(".log")
+    job_path, log_path = job.outcome_path.with_suffix(".job"), job.log_path
     save(job, job_path)
     command = [python, "-m", "tfshim.verify.probe", str(job_path)]
     with log_path.open("wb") as log:
@@ -47,7 +48,7 @@ def launch(python: str, job: Job, working_folder: Path, project: Path) -> Outcom
     )
 
 
-def _environment(job: Job, project: Path) -> "dict[str, str]":
+def _environment(job: Job, project: Path) -> Dict[str, str]:
     # Only tfshim itself is lent: the rest of this interpreter's packages would not suit the other.
     lent = Path(job.folder, "lent")
     if not lent.exists():

@@ -1,6 +1,7 @@
 """Hands each step that the user's own code takes to an observer."""
 
 import os
+import re
 import sys
 import threading
 import time
@@ -21,12 +22,9 @@ _IDLE_SECONDS = 15
 # A step may block on a queue that another thread's step fills.
 _LOCK_SECONDS = 2
 # What may lie between the user's line and its step: `eval`, a monitored session, a lifted function.
-_PASSING_THROUGH = (
-    "framework/ops.py",
-    "ops/variables.py",
-    "client/session.py",
-    "monitored_session.py",
-    "store/functions.py",
+_PASSING_THROUGH = re.compile(
+    r"/tensorflow(_core)?/python/(framework/|ops/|client/|util/|training/monitored_session)"
+    r"|/tfshim/(verify|eager/store)/"
 )
 
 
@@ -72,9 +70,7 @@ class Observer:
             return plain()
         inside, users = self.stacks.walk()
         files = [frame.f_code.co_filename.replace(os.sep, "/") for frame in inside]
-        direct = bool(users) and all(
-            file.endswith(_PASSING_THROUGH) or "/verify/probe/" in file for file in files
-        )
+        direct = bool(users) and all(map(_PASSING_THROUGH.search, files))
         locked = self.lock.acquire(timeout=_LOCK_SECONDS)
         self._inside.step = True
         try:

@@ -39,6 +39,21 @@ def _forward(model: Any, batch: Batch, training: Any) -> Results:
     return {name: tf.convert_to_tensor(value) for name, value in outputs.items() if value is not None}
 
 
+def _custom_loss(model: Any, batch: Batch) -> Results:
+    """What `custom_loss` makes of a loss of one, if it has its own idea and this batch is enough for it."""
+    columns, one = batch.columns, tf.constant(1.0)
+    inputs = _Inputs(
+        columns, actions=columns["prev_actions"], rewards=columns["prev_rewards"], is_training=False
+    )
+    given = one if sys.modules["ray"].__version__.startswith("0.") else [one]
+    try:
+        losses = tf.nest.flatten(model.custom_loss(given, inputs))
+    except Exception:  # It needs a column that only training has. The original's would too.
+        return {}
+    changed = any(loss is not one for loss in losses)
+    return {"custom loss": sum(tf.reduce_sum(loss) for loss in losses)} if changed else {}
+
+
 def _loss(outputs: Results) -> Any:
     """Weighs each element differently, so that no two gradients cancel."""
     flat = [tf.reshape(value, [-1]) for value in outputs.values() if value.dtype.is_floating]
@@ -73,8 +88,11 @@ class GraphPasses:
             trained = {key: variables.all[key] for key in self.used if variables.all[key].trainable}
             gradients = tf.gradients(_loss(outputs), list(trained.values())) if trained else []
             outputs.update(zip(trained, map(_dense, gradients, trained.values())))
+            outputs.update({} if training else _custom_loss(model, self._batch))
             reach = randomness.reach(outputs.values())
             self.random[training] = {name for name, value in outputs.items() if reach.is_random(value)}
+            # A loss may read demonstrations from a file, a batch further on each call.
+            self.random[training].update([] if reach.repeatable else ["custom loss"])
             self._fetches[training] = outputs, updates
         self.session = v1.Session()
         self.session.run([variables.all[key].initializer for key in variables.of_graph(graph)])
@@ -114,6 +132,7 @@ class EagerPasses:
         self.used.update(trained)
         gradients = tape.gradient(loss, list(trained.values())) if trained else []
         outputs.update(zip(trained, map(_dense, gradients, trained.values())))
+        outputs.update({} if training else _custom_loss(self._model, batch))
         self._names = list(outputs)
         return list(outputs.values())
 

@@ -4,13 +4,14 @@ from collections import Counter
 from typing import Any, Callable, Dict, List, Optional, Set
 
 import numpy as np
+import tensorflow as tf
 
 from tfshim.verify.job import Job, Row
 from tfshim.verify.probe import numbers, randomness, steps
 from tfshim.verify.probe.hooks import Observer
 from tfshim.verify.probe.sites import Site
 from tfshim.verify.probe.steps import Step
-from tfshim.verify.probe.tape import Entry
+from tfshim.verify.probe.tape import Entry, is_numeric
 from tfshim.verify.probe.variables import Values, Variables
 
 DRAWS = 32
@@ -83,6 +84,8 @@ class Recorder(Observer):
             else {}
         )
 
+        racing = self._racing(step, fetches, before, after) if writes and step.session else {}
+
         def output(path: str) -> Entry:
             # The parts of a sparse result lie one level below their fetch.
             fetch = fetches.get(path, fetches.get(path.rpartition("[")[0])) if step.session else None
@@ -92,7 +95,7 @@ class Recorder(Observer):
             name = called.get(id(fetch)) or getattr(fetch, "name", "").rpartition(":")[0] or "result" + path
             return {
                 "name": name,
-                "value": self.tape.put(outputs[path]),
+                "values": [self.tape.put(value) for value in (outputs[path], *racing.get(path, ()))],
                 "random": random,
                 "assigns": getattr(fetch, "_parent_op", getattr(fetch, "op", None)) in writes,
                 "draws": draws.get(path),
@@ -112,6 +115,33 @@ class Recorder(Observer):
                 "random": [key for key in moved if reach.disturbs(self._op(step, key))],
             }
         )
+
+    def _racing(
+        self, step: Step, fetches: Dict[str, Any], before: Values, after: Values
+    ) -> Dict[str, List[Any]]:
+        """What else a fetch beside an update could have given: the graph left their order open.
+
+        A loss counts as computed before the update. A variable may have been read before or after it.
+        """
+        wanted = {}
+        for path, fetch in fetches.items():
+            reach = randomness.reach(steps.parts(fetch), step.fed)
+            # Only numeric feeds were kept, so whatever needs another cannot be computed again.
+            is_fed = not any(op.type == "Placeholder" for op in reach.ops)
+            if (
+                hasattr(fetch, "dtype")
+                and is_fed
+                and reach.repeatable
+                and not (reach.random or reach.writes())
+            ):
+                wanted[path] = fetch
+        if not wanted:
+            return {}
+        self.variables.write(before, step.session)
+        early = step.session.run(wanted, dict(step.feeds))
+        self.variables.write(after, step.session)
+        late = step.session.run({path: x for path, x in wanted.items() if isinstance(x, tf.Variable)})
+        return {path: [x for x in (early[path], late.get(path)) if is_numeric(x)] for path in wanted}
 
     def _op(self, step: Step, key: int) -> Optional[Any]:
         return self.variables.all[key].op if step.session else None

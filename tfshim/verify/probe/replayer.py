@@ -61,7 +61,9 @@ class Replayer(Observer):
             return plain()
         self._taken[site] += 1
         old_site = Site.from_json(entry["site"])
-        name = step.name if step.name not in ("run", "lifted") else site.frames[0].function
+        name = (
+            step.name if step.name not in ("run", "lifted", "lambda", "<lambda>") else site.frames[0].function
+        )
         result = self._replay(step, entry, _Place(name, self._taken[site], str(old_site), str(site)))
         self.steps += 1
         if not self._end.get("finished") and not any(self._sites.waiting.values()):
@@ -193,7 +195,7 @@ class Replayer(Observer):
     ) -> Any:
         """Returns the result with the original's values in it, so that the program takes the same turns."""
         recorded = dict(entry["outputs"])
-        old = {path: self.tape.get(output["value"]) for path, output in recorded.items()}
+        old = {path: self.tape.get(output["values"][0]) for path, output in recorded.items()}
         new = steps.numeric_leaves(result)
         sampled = any(output["random"] and output["draws"] for output in recorded.values())
         draws = draw_again(step, inputs, self.variables, before) if sampled else {}
@@ -201,7 +203,10 @@ class Replayer(Observer):
         for old_path, path in pairs:
             output = recorded[old_path]
             if not output["random"] or old[old_path].ndim != new[path].ndim:
-                verdict = self._tolerance.outputs(old[old_path], new[path])
+                verdicts = [
+                    self._tolerance.outputs(self.tape.get(key), new[path]) for key in output["values"]
+                ]
+                verdict = next((each for each in verdicts if each.status == SAME), verdicts[0])
             elif output["draws"] and path in draws:
                 verdict = numbers.same_distribution(output["draws"], draws[path])
             else:

@@ -1,0 +1,48 @@
+"""`tfshim verify` on RLlib models: found in a script's config, or named with --model."""
+
+import pytest
+
+from tests.support import cli
+
+OLD, NEW = "tf115-ray085", "tf29-ray113"
+MUTANTS = {
+    "is_training": ("eager, training", "variable is_training/norm/moving_mean"),
+    "unlisted": ("variables", "variable unlisted/gain"),
+    "computed_early": ("eager", "gradient computed_early/gain"),
+    "python_state": ("eager", "logits"),
+    "branches": ("traced", "tracing"),
+    "shared_value": ("eager", "value"),
+    "made_again": ("variables", "made once"),
+    "custom_loss": ("eager", "custom loss"),
+}
+
+
+@pytest.fixture(scope="module")
+def mutated(project, verify):
+    folder = project("models_after.py", "main.py")
+    return verify(folder, OLD, NEW, "--steps", "2", "main.py", "mutants", before="models_before.py")
+
+
+def test_right_models_pass(project, verify):
+    report = verify(project("models_after.py", "main.py"), OLD, NEW, "main.py", before="models_before.py")
+    assert {row["status"] for row in report["outputs"]} == {"same"}, report
+    assert sum(row["output"] == "no retrace" for row in report["outputs"]) == len(MUTANTS)
+    assert report["code"] == 0
+
+
+@pytest.mark.parametrize("trap", MUTANTS)
+def test_mutant(mutated, trap):
+    differing = {(row["function"], row["output"]) for row in mutated["outputs"] if row["status"] == "differs"}
+    mode, output = MUTANTS[trap]
+    assert (f"{trap} ({mode})", output) in differing
+
+
+def test_migrated_recurrent_model_by_name(project, verify):
+    folder = project("recurrent.py", "memory.py")
+    assert cli("migrate", folder, "--ray", "1.13").returncode == 0
+    spaces = ["--obs-space", "Dict({'at': Discrete(3), 'speed': Box(-inf, inf, (2,))})"]
+    spaces += ["--action-space", "Discrete(2)", "--model-config", '{"custom_options": {"size": 3}}']
+    report = verify(folder, OLD, NEW, "--model", "memory:Memory", *spaces)
+    traced = {row["output"] for row in report["outputs"] if row["function"] == "Memory (traced)"}
+    assert {"logits", "value", "state 0", "state 1"} <= traced, report
+    assert report["code"] == 0, report["first_divergence"]

@@ -1,0 +1,115 @@
+"""`tfshim verify SCRIPT` passes a right migration, and catches each planted mistake."""
+
+import subprocess
+
+import pytest
+
+from tests.support import cli
+
+OLD, NEW = "tf115-ray113", "tf29-ray113"
+MUTANTS = {
+    "rmsprop": "variable rmsprop",
+    "adam_epsilon": "variable adam",
+    "identity": "variable second",
+    "initial deviation": "variable wide",
+    "initial dtype": "variable narrow",
+    "eager_sync": "variable target",
+}
+MUTATED_FUNCTIONS = [
+    "dropout", "where", "resize", "label_gradient", "regularizer", "cell", "keras_lstm",
+    "unshared_layers", "loss_beside_step", "argument_order",
+]  # fmt: skip
+
+
+@pytest.fixture(scope="module")
+def right(project, verify):
+    return verify(project("traps_after.py", "main.py"), OLD, NEW, "main.py", before="traps_before.py")
+
+
+@pytest.fixture(scope="module")
+def mutated(project, verify):
+    return verify(
+        project("traps_after.py", "main.py"), OLD, NEW, "main.py", "mutants", before="traps_before.py"
+    )
+
+
+def statuses(report, **wanted):
+    return {row["status"] for row in report["outputs"] if wanted.items() <= row.items()}
+
+
+def test_a_right_migration_passes(right):
+    assert [row for row in right["outputs"] if row["status"] == "differs"] == []
+    assert (right["code"], right["status"], right["notes"]) == (0, "same", [])
+
+
+def test_random_outputs_and_noise_are_never_called_equal(right):
+    assert statuses(right, function="dropout") == {"not compared"}
+    assert statuses(right, function="learn", output="variable shift") == {"not compared"}
+    assert statuses(right, function="learn", output="variable scale") == {"same"}
+
+
+@pytest.mark.parametrize("trap", MUTANTS)
+def test_mutant_in_a_variable(right, mutated, trap):
+    assert statuses(right, output=MUTANTS[trap]) <= {"same"}
+    assert "differs" in statuses(mutated, output=MUTANTS[trap])
+
+
+@pytest.mark.parametrize("function", MUTATED_FUNCTIONS)
+def test_mutant_in_an_output(right, mutated, function):
+    assert statuses(right, function=function)
+    assert "differs" in statuses(mutated, function=function)
+
+
+def test_first_divergence_has_both_lines(mutated):
+    first = mutated["first_divergence"]
+    assert (mutated["code"], first["step"], first["output"]) == (1, 1, "variable rmsprop")
+    assert (first["old_source"], first["new_source"]) == ("sess.run(step, {x: data(2)})", "step(x=data(2))")
+
+
+def test_endless_loop_with_unseeded_inputs(project, verify):
+    """The original is the one that migrate kept, and it runs on TensorFlow 2, in graph mode."""
+    folder = project("endless.py", "main.py")
+    (folder / "log.txt").write_text("kept")
+    assert cli("migrate", folder, "--ray", "1.13").returncode == 0
+    report = verify(folder, NEW, OLD, "main.py", "--steps", "3")
+    compared = {row["output"]: (row["status"], row["steps"]) for row in report["outputs"]}
+    assert compared == dict.fromkeys(["guess", "loss", "variable w"], ("same", 3))
+    assert (folder / "log.txt").read_text() == "kept"
+
+
+def test_git_revision_and_code_that_stayed_in_graph_mode(project, verify):
+    folder = project("endless.py", "main.py")
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
+    for command in (["init"], ["add", "."], [*identity, "commit", "-m", "Add the original"]):
+        subprocess.run(["git", *command], cwd=folder, check=True, capture_output=True)
+    (folder / "main.py").write_text((folder / "main.py").read_text().replace("0.125", "0.25"))
+    text = verify(folder, OLD, OLD, "main.py", "--before", "HEAD", as_json=False)
+    assert "First divergence: <module>, step 1, variable w" in text
+    assert "migrated  main.py:24  _, error = sess.run([train, loss], {goal: wanted, state: seen})" in text
+
+
+def test_nothing_to_compare_is_no_success(tmp_path, verify):
+    (tmp_path / "main.py").write_text("raise KeyError('no data')\n")
+    report = verify(tmp_path, OLD, OLD, "main.py", "--before", "main.py")
+    assert (report["code"], report["status"]) == (1, "nothing compared")
+    assert report["notes"] == ["The original failed: main.py:1: KeyError: 'no data'"]
+
+
+@pytest.mark.parametrize(
+    "arguments, message",
+    [
+        ([], "either a script or --model"),
+        (["absent.py"], "is no Python script"),
+        (["main.py"], "name one with --before"),
+        (["main.py", "--before", "absent"], "no such file, folder or git revision"),
+        (["main.py", "--old-python", "absent"], "no interpreter"),
+        (["main.py", "--steps", "0"], "positive"),
+        (["--model", "main"], "MODULE:CLASS"),
+        (["--model", "main:Net"], "needs --env"),
+        (["--model", "main:Net", "--env", "CartPole-v0", "--model-config", "3"], "JSON object"),
+    ],
+)
+def test_bad_input(tmp_path, arguments, message):
+    (tmp_path / "main.py").write_text("")
+    done = cli("verify", *arguments, cwd=tmp_path)
+    assert (done.returncode, message in done.stderr) == (2, True), done.stderr
