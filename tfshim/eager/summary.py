@@ -6,6 +6,7 @@ from typing import Any, Iterator, Optional, Sequence
 
 import tensorflow as tf
 
+from tfshim.eager import store
 from tfshim.eager.event_file import FileWriter
 from tfshim.eager.scopes import is_building, keeper
 
@@ -15,31 +16,28 @@ _SUMMARIES = tf.compat.v1.GraphKeys.SUMMARIES
 
 
 def scalar(name: str, tensor: Any, collections: Any = None, family: Optional[str] = None) -> Any:
-    with _tag(name, family) as (tag, label):
-        return _collected(tf.raw_ops.ScalarSummary(tags=tag, values=tensor, name=label), collections)
+    with _tag(name, family) as tag:
+        return _collected(tf.raw_ops.ScalarSummary(tags=tag, values=tensor), collections)
 
 
 def histogram(name: str, values: Any, collections: Any = None, family: Optional[str] = None) -> Any:
-    with _tag("HistogramSummary" if name is None else name, family) as (tag, label):
-        return _collected(tf.raw_ops.HistogramSummary(tag=tag, values=values, name=label), collections)
+    with _tag("HistogramSummary" if name is None else name, family) as tag:
+        return _collected(tf.raw_ops.HistogramSummary(tag=tag, values=values), collections)
 
 
 def image(
     name: str, tensor: Any, max_outputs: int = 3, collections: Any = None, family: Optional[str] = None
 ) -> Any:
-    with _tag(name, family) as (tag, label):
-        summary = tf.raw_ops.ImageSummary(tag=tag, tensor=tensor, max_images=max_outputs, name=label)
+    with _tag(name, family) as tag:
+        summary = tf.raw_ops.ImageSummary(tag=tag, tensor=tensor, max_images=max_outputs)
         return _collected(summary, collections)
 
 
 def text(name: str, tensor: Any, collections: Any = None) -> Any:
     metadata = tf.compat.v1.SummaryMetadata(plugin_data={"plugin_name": "text"}).SerializeToString()
-    with _tag(name, None) as (tag, label):
+    with _tag(name, None) as tag:
         summary = tf.raw_ops.TensorSummaryV2(
-            tag=tag,
-            tensor=tf.convert_to_tensor(tensor, tf.string),
-            serialized_summary_metadata=metadata,
-            name=label,
+            tag=tag, tensor=tf.convert_to_tensor(tensor, tf.string), serialized_summary_metadata=metadata
         )
         return _collected(summary, collections)
 
@@ -69,14 +67,27 @@ def summarize_activation(op: Any) -> Any:
 
 
 @contextlib.contextmanager
-def _tag(name: str, family: Optional[str]) -> Iterator[Any]:
+def _tag(name: str, family: Optional[str]) -> Iterator[str]:
     """In a store the tag is the name scope that `name` opens, numbered if it is taken. Else it is `name`."""
     prefix = "" if family is None else _clean(family) + "/"
+    name = prefix + _clean(name).rstrip("/")
     if not is_building():
-        yield prefix * 2 + _clean(name).rstrip("/"), None
+        yield prefix + name
         return
-    with keeper().name_scope(prefix + _clean(name)) as label:
-        yield prefix + label.rstrip("/"), label
+    while True:
+        with keeper().name_scope(name) as scope:
+            if not _names_an_operation(scope.rstrip("/")):
+                yield prefix + scope.rstrip("/")
+                return
+
+
+def _names_an_operation(name: str) -> bool:
+    """In TF1 tags and operations drew on one stock of names: a tensor named `loss` made the tag `loss_1`."""
+    if not store.is_tracing():
+        return False
+    graph = tf.compat.v1.get_default_graph()
+    with graph.name_scope(None):
+        return bool(graph.unique_name(name, mark_as_used=False) != name)
 
 
 def _clean(name: str) -> str:
