@@ -4,6 +4,8 @@ import ast
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from codemods.engine.edits import Code
+
 
 @dataclass(frozen=True)
 class Argument:
@@ -13,6 +15,8 @@ class Argument:
 
 
 Arguments = dict[str, Argument]
+# Values for `edits.edit_call` to put.
+Values = dict[str | int, Code]
 
 
 def has_stars(call: ast.Call) -> bool:

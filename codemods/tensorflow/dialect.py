@@ -18,7 +18,8 @@ from codemods.tensorflow.process import program_has, relatives
 
 _ONLY_IN_TF1 = {"contrib", "examples"}
 _TF2_HABITS = {"function", "GradientTape", "Module"}
-_SESSION_HABITS = re.compile(r"\bfeed_dict\b|\bsess(ion)?\.run\(")
+_SESSION_HABITS = re.compile(r"\bfeed_dict\b|\bsess(ion)?\.run\(|\.get_updates\(|\bK\.placeholder\(")
+_COMPAT = re.compile(r"\bcompat\b|\btry_import_tf\b")
 _KERAS_OF_TF1 = re.compile(r"\btensorflow_backend\b|\b(nb_epoch|border_mode) *=")
 _MIGRATED = re.compile(r"^\s*(from|import) tfshim\.(eager|tf2)\b", re.MULTILINE)
 _OLD_RLLIB_IMPORT = re.compile(r"^\s*tf *= *try_import_tf\(", re.MULTILINE)
@@ -71,13 +72,14 @@ def _own_dialect(module: Module) -> Dialect | None:
     bare = [use for use in uses(module) if not use.is_v1 and not use.is_v2]
     if any(map(_fails_on_tf2, bare)) or _KERAS_OF_TF1.search(module.text):
         return Dialect.TF1
+    if any(map(_fails_on_tf1, bare)) or _MIGRATED.search(module.text):
+        return Dialect.TF2
+    # TensorFlow 1.15 runs these too, and its warnings asked for `compat.v1`.
     spells_versions = any(
         (use.is_v1 or use.is_v2) and module.resolve(head(use.node)) == ROOT for use in uses(module)
     )
-    if spells_versions or any(map(_is_tf2_habit, bare)) or _MIGRATED.search(module.text):
-        return Dialect.TF2
-    if bare and len(bare) == len(uses(module)) and _SESSION_HABITS.search(module.text):
-        return Dialect.TF1
+    if spells_versions or any(use.name in _TF2_HABITS for use in bare):
+        return _pinned(module.project) or Dialect.TF2
     return None
 
 
@@ -95,10 +97,8 @@ def _fails_on_tf2(use: Use) -> bool:
     return False
 
 
-def _is_tf2_habit(use: Use) -> bool:
-    if use.is_keras:
-        return False
-    return use.name in _TF2_HABITS or (api.exists(use.name) and not api.exists(V1 + use.name))
+def _fails_on_tf1(use: Use) -> bool:
+    return not use.is_keras and api.exists(use.name) and not api.exists(V1 + use.name)
 
 
 def _inferred(module: Module, marked: dict[Module, Dialect]) -> Dialect:
@@ -109,6 +109,8 @@ def _inferred(module: Module, marked: dict[Module, Dialect]) -> Dialect:
             return found
     if found := _pinned(project):
         return found
+    if _SESSION_HABITS.search(module.original) and not _COMPAT.search(module.original):
+        return Dialect.TF1
     for folder in module.path.parents:
         near = [dialect for each, dialect in marked.items() if each.path.is_relative_to(folder)]
         if near:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from codemods.engine import Finding, Module, edits
 from codemods.engine.edits import Code
 from codemods.tensorflow import api
-from codemods.tensorflow.names import Use, is_through_variable, respell, uses
+from codemods.tensorflow.names import Use, is_through_variable, respell, spell, uses
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,8 @@ def made_plain(module: Module, translator: Translator, message: str) -> Iterator
             or is_through_variable(module, use)
         ):
             continue
-        if form := plain_form(module, use):
+        form = plain_form(module, use)
+        if form and (form.changes_arguments or spell(module, form.name, use.node) != module.source(use.node)):
             changes = [respell(module, use, form.name)]
             if use.call and form.changes_arguments:
                 changes.append(edits.edit_call(use.call, rename=form.rename, drop=form.drop, put=form.put))

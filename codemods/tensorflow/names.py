@@ -72,7 +72,19 @@ def short_name(dotted: str | None) -> str | None:
 
 def tf_name(module: Module, node: ast.AST) -> str | None:
     """What an expression names in TensorFlow, in whichever version: "train.AdamOptimizer"."""
-    return short_name(module.resolve(node))
+    return short_name(resolve(module, node))
+
+
+def resolve(module: Module, node: ast.AST) -> str | None:
+    """`module.resolve`, which with the tables can also tell which of several star imports gives a name."""
+    dotted = module.resolve(node)
+    if dotted or len(module.star_imports) < 2 or not isinstance(node, ast.Name) or module.bindings(node):
+        return dotted
+    for statement in reversed(module.star_imports):
+        package = short_name(statement.module) or ""
+        if package and node.id in api.members(".".join(package.split(".")[:2])):
+            return f"{statement.module}.{node.id}"
+    return None
 
 
 def called_name(module: Module, node: ast.AST | None) -> str:
@@ -83,7 +95,11 @@ def called_name(module: Module, node: ast.AST | None) -> str:
 @per_text
 def uses(module: Module) -> list[Use]:
     found = []
-    for node, dotted in module.references:
+    unbound = (
+        [name for name in module.nodes(ast.Name) if not module.resolve(name)] if module.star_imports else []
+    )
+    starred = [(name, dotted) for name in unbound if (dotted := resolve(module, name))]
+    for node, dotted in [*module.references, *starred]:
         name = short_name(dotted)
         if name is None or not isinstance(node.ctx, ast.Load):
             continue
@@ -119,10 +135,14 @@ def is_through_variable(module: Module, use: Use) -> bool:
 
 def spell(module: Module, name: str, at: ast.AST) -> str:
     """How to write `tensorflow.<name>` at a node."""
-    if is_root(module, head(at)):
-        return f"{head(at).id}.{name}"
-    bindings = module.index.lookup("tf", at)
-    if any(names.of_binding(module, binding) == ROOT_V1 for binding in bindings):
+    start = head(at)
+    if module.resolve(start) == ROOT and isinstance(start, ast.Name):
+        return f"{start.id}.{name}"
+    # A `tf` that is compat.v1 is about to become the root. If it cannot, it still serves for what it has.
+    is_tf = is_root(module, start) or any(
+        names.of_binding(module, binding) == ROOT_V1 for binding in module.index.lookup("tf", at)
+    )
+    if is_tf and (name.startswith(("compat.", "keras.")) or api.exists(api.V1 + name)):
         return f"tf.{name}"
     # Through the root, since an import of a part may be the very thing that the target lacks.
     return f"{module.name_for(ROOT, at)}.{name}"

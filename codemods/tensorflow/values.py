@@ -40,14 +40,15 @@ def variable_of(module: Module, node: ast.AST) -> Variable | None:
         return (bindings[0].scope, node.id) if bindings else None
     if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name) and node.value.id == "self":
         owner = module.enclosing(node, ast.ClassDef)
-        return owner and (owner, f"self.{node.attr}")
+        return (owner, f"self.{node.attr}") if owner else None
     return None
 
 
 @per_text
 def _occurrences(module: Module) -> dict[Variable, list[ast.Name | ast.Attribute]]:
     table = defaultdict(list)
-    for node in (*module.nodes(ast.Name), *module.nodes(ast.Attribute)):
+    nodes: list[ast.Name | ast.Attribute] = [*module.nodes(ast.Name), *module.nodes(ast.Attribute)]
+    for node in nodes:
         if variable := variable_of(module, node):
             table[variable].append(node)
     return table

@@ -7,7 +7,16 @@ from codemods.engine import Edit, Finding, Module, Phase, edits, rule
 from codemods.tensorflow import api
 from codemods.tensorflow.api import V1
 from codemods.tensorflow.keras.program import NEEDLES, is_for_keras_3
-from codemods.tensorflow.names import Use, head, is_root, is_through_variable, respell, short_name, uses
+from codemods.tensorflow.names import (
+    Use,
+    head,
+    is_root,
+    is_through_variable,
+    resolve,
+    respell,
+    short_name,
+    uses,
+)
 
 _SESSION = {"keras.backend.get_session", "keras.backend.set_session"}
 # Names that Keras 2 or 3 dropped, and the same thing under a name that both have.
@@ -164,6 +173,6 @@ def _new_spelling(module: Module, use: Use) -> str | None:
         return None if is_explicit else V1 + public
     if is_through_variable(module, use):
         return None if public == use.name else public
-    base = "" if is_root(module, start) else _importable(module.resolve(start) or "")
+    base = "" if is_root(module, start) else _importable(resolve(module, start) or "")
     rest = ast.unparse(use.node).split(".")[1:]
     return None if base is not None and ".".join([base, *rest]).lstrip(".") == public else public

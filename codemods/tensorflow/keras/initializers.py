@@ -3,7 +3,7 @@ from collections.abc import Iterator
 
 from codemods.engine import Finding, Module, Phase, edits, rule
 from codemods.tensorflow.api import V1
-from codemods.tensorflow.arguments import has_stars, keyword, visible
+from codemods.tensorflow.arguments import Values, has_stars, keyword, visible
 from codemods.tensorflow.dialect import means_tf1
 from codemods.tensorflow.keras.imports import public_name
 from codemods.tensorflow.keras.program import NEEDLES
@@ -39,19 +39,22 @@ def keras_initializers(module: Module, _tree: ast.Module) -> Iterator[Finding]:
     """Keep a shared Keras initializer random.
 
     From Keras 2.10 on, one initializer object gives the same values each time, so two layers of one shape
-    that share it start out equal. An initializer that may be shared becomes TF1's own. The others only lose
-    their `dtype`, which the layer passes now.
+    that share it start out equal. An initializer that may be shared becomes TF1's own, as does one with a
+    seed. The others only lose their `dtype`, which the layer passes now.
     """
     for use in uses(module):
         name = public_name(use.name) if use.is_keras and use.name != "keras" else None
         if not (use.call and name and name.startswith("keras.initializers.") and means_tf1(module, use)):
             continue
         stateful = _STATEFUL.get(name.rpartition(".")[2].replace("_", "").lower())
-        if stateful and not has_stars(use.call) and not _is_for_one_layer(module, use.call):
+        is_seeded = keyword(use.call, "seed") is not None
+        if stateful and not has_stars(use.call) and (is_seeded or not _is_for_one_layer(module, use.call)):
             given = visible(use.call, list(stateful[1]))
-            defaults = {each: value for each, value in stateful[1].items() if value and each not in given}
+            defaults: Values = {
+                each: value for each, value in stateful[1].items() if value and each not in given
+            }
             changes = [respell(module, use, V1 + stateful[0]), edits.edit_call(use.call, put=defaults)]
-            yield Finding(use.node, "a shared Keras initializer now repeats its values", changes)
+            yield Finding(use.node, "Keras's initializers now draw other values", changes)
         elif keyword(use.call, "dtype"):
             yield Finding(
                 use.node, "initializers no longer take a dtype", [edits.edit_call(use.call, drop=["dtype"])]

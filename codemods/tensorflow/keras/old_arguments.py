@@ -2,7 +2,7 @@ import ast
 from collections.abc import Iterator
 
 from codemods.engine import Edit, Finding, Module, Phase, edits, rule
-from codemods.tensorflow.arguments import number, visible
+from codemods.tensorflow.arguments import Values, number, visible
 from codemods.tensorflow.dialect import means_tf1
 from codemods.tensorflow.keras.imports import public_name
 from codemods.tensorflow.keras.program import NEEDLES, is_for_keras_3, is_standalone
@@ -96,7 +96,7 @@ def _for_keras_3(_module: Module, _use: Use, call: ast.Call, name: str) -> Edit 
         # TF 1.15 has only the old keyword, and Keras 3 only the new.
         return edits.replace(call.keywords[0], call.keywords[0].value)
     if name == "l1_l2":
-        missing = {each: "0.01" for each in ("l1", "l2") if each not in visible(call, ["l1", "l2"])}
+        missing: Values = {each: "0.01" for each in ("l1", "l2") if each not in visible(call, ["l1", "l2"])}
         return edits.edit_call(call, put=missing) if missing else None
     if name.startswith(("AveragePool", "AvgPool")) and not {"pool_size", "pool_length"} & set(
         visible(call, ["pool_size"])

@@ -4,7 +4,16 @@ from collections.abc import Iterator
 
 from codemods.engine import Edit, Finding, Mode, Module, Phase, edits, rule
 from codemods.engine.edits import Code
-from codemods.tensorflow.arguments import Arguments, is_none, keyword, method_name, number, text, visible
+from codemods.tensorflow.arguments import (
+    Arguments,
+    Values,
+    is_none,
+    keyword,
+    method_name,
+    number,
+    text,
+    visible,
+)
 from codemods.tensorflow.dialect import Dialect, dialect_of, means_tf1, ran_eagerly
 from codemods.tensorflow.keras.imports import public_name
 from codemods.tensorflow.keras.program import NEEDLES, is_for_keras_3, is_standalone
@@ -92,7 +101,7 @@ def _same_steps(module: Module, use: Use, call: ast.Call, kind: str) -> list[Edi
     is_old = means_tf1(module, use) or "lr" in given or "decay" in given
     drop = [name for name, each in given.items() if _is_default(name, each.value)]
     rename: dict[str | int, str] = {"lr": "learning_rate"} if "lr" in given else {}
-    put: dict[str | int, Code] = {}
+    put: Values = {}
     if is_old and is_standalone(module):
         defaults = _STANDALONE_DEFAULTS.get(kind, {})
         put = {name: value for name, value in defaults.items() if name not in {*given, *rename.values()}}

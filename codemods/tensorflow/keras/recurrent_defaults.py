@@ -1,10 +1,9 @@
 import ast
 from collections.abc import Iterator
 
-from codemods.engine import Finding, Module, Phase, edits, rule
-from codemods.tensorflow.arguments import visible
-from codemods.tensorflow.dialect import means_tf1
-from codemods.tensorflow.keras.imports import public_name
+from codemods.engine import Finding, Level, Module, Phase, edits, rule
+from codemods.tensorflow.arguments import Values, has_stars, visible
+from codemods.tensorflow.dialect import Dialect, dialect_of, means_tf1
 from codemods.tensorflow.keras.program import NEEDLES, is_for_keras_3, is_standalone, pins_keras_from
 from codemods.tensorflow.names import Use, uses
 
@@ -44,20 +43,35 @@ def recurrent_defaults(module: Module, _tree: ast.Module) -> Iterator[Finding]:
     Keras 3 changed the gates of `ConvLSTM2D`.
     """
     for use in uses(module):
-        if use.call is None or not use.is_keras or is_for_keras_3(module):
-            continue
         layer = use.name.rpartition(".")[2]
-        if not (public_name(use.name) or "").startswith("keras.layers."):
-            continue
-        given = visible(use.call, [] if layer in _FIXED else ["units", "activation", "recurrent_activation"])
-        if "inner_activation" in given:  # Keras 1's name for it
-            given["recurrent_activation"] = given["inner_activation"]
-        missing = {name: value for name, value in _defaults(module, use, layer).items() if name not in given}
-        message = f"{layer} had {', '.join(f'{name}={value}' for name, value in missing.items())}"
-        if missing and any(each.arg is None for each in use.call.keywords):
-            yield Finding(use.node, f"{message}: pass that, unless the ** arguments do")
-        elif missing:
-            yield Finding(use.node, message, [edits.edit_call(use.call, put=missing)])
+        is_recurrent = (layer in _TF1_DEFAULTS or layer in _FIXED) and use.name.startswith("keras.layers.")
+        if is_recurrent and not is_for_keras_3(module) and (finding := _finding(module, use, layer)):
+            yield finding
+
+
+def _finding(module: Module, use: Use, layer: str) -> Finding | None:
+    parameters = [] if layer in _FIXED else ["units", "activation", "recurrent_activation"]
+    given = set(visible(use.call, parameters)) if use.call else set()
+    if "inner_activation" in given:  # Keras 1's name for it
+        given.add("recurrent_activation")
+    missing: Values = {
+        name: value for name, value in _defaults(module, use, layer).items() if name not in given
+    }
+    message = f"{layer} had {', '.join(f'{name}={value}' for name, value in missing.items())}"
+    if not missing:
+        if "recurrent_activation" in given or use.is_v2 or dialect_of(module) is not Dialect.UNKNOWN:
+            return None
+        message = (
+            f'{layer} keeps its TF2 gates; if this is TF1 code, pass recurrent_activation="hard_sigmoid"'
+        )
+        return Finding(use.node, message, level=Level.NOTE)
+    if use.call and not has_stars(use.call):
+        return Finding(use.node, message, [edits.edit_call(use.call, put=missing)])
+    statement = module.statement_of(use.node)
+    is_alias = isinstance(statement, ast.Assign) and statement.value is use.node
+    if is_alias or "isinstance(" in module.lines[use.node.lineno - 1]:
+        return None
+    return Finding(use.node, f"{message}: see that it is made with that")
 
 
 def _defaults(module: Module, use: Use, layer: str) -> dict[str, str]:

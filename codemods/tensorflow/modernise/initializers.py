@@ -31,7 +31,8 @@ def initializers(module: Module, _tree: ast.Module) -> Iterator[Finding]:
     """Use TF2's initializers, with TF1's defaults written out.
 
     The standard deviation was 1.0 and is 0.05; the uniform range was 0 to 1 and is -0.05 to 0.05. A
-    constant that is not a plain float stays `compat.v1`, which casts it to float32.
+    constant that is not a plain float stays `compat.v1`, which casts it to float32. So does an initializer
+    with a seed, from which TF2's draws other values.
     """
     yield from made_plain(module, _with_old_defaults, "{new} gives the same with these arguments")
 
@@ -40,7 +41,7 @@ def initializers(module: Module, _tree: ast.Module) -> Iterator[Finding]:
 def _with_old_defaults(_module: Module, use: Use, name: str) -> Form | None:
     name = _SHORT_NAMES.get(name, name)
     given = bind(use.call, api.parameters(name)[1])
-    if given is None or ("maxval" in given and is_none(given["maxval"].value)):
+    if given is None or "seed" in given or ("maxval" in given and is_none(given["maxval"].value)):
         return None
     if name == "constant_initializer" and not (
         "value" in given and isinstance(number(given["value"].value), float)

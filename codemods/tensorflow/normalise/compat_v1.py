@@ -1,7 +1,7 @@
 import ast
 from collections.abc import Iterator
 
-from codemods.engine import Finding, Level, Module, Phase, rule
+from codemods.engine import Finding, Level, Module, Phase, edits, rule
 from codemods.tensorflow import api
 from codemods.tensorflow.api import V1
 from codemods.tensorflow.dialect import Dialect, dialect_of, means_tf1
@@ -41,12 +41,9 @@ def compat_v1(module: Module, _tree: ast.Module) -> Iterator[Finding]:
     have other epsilons and starting values than those of Keras.
     """
     for use in uses(module):
-        if (
-            use.is_keras
-            or not api.exists(V1 + use.name)
-            or _is_explicit(module, use)
-            or is_plain(module, use)
-        ):
+        if use.is_keras or not api.exists(V1 + use.name):
+            continue
+        if is_plain(module, use) or _is_explicit(module, use):
             continue
         if means_tf1(module, use):
             reason = "has another meaning in TF2" if api.exists(use.name) else "is not in TF2"
@@ -56,6 +53,13 @@ def compat_v1(module: Module, _tree: ast.Module) -> Iterator[Finding]:
                 f"tf.{use.name} keeps its TF2 meaning; if this is TF1 code, write tf.compat.v1.{use.name}"
             )
             yield Finding(use.node, message, level=Level.NOTE)
+    for call in module.nodes(ast.Call) if "getattr" in module.text else []:
+        package = call.args[0] if call.args and module.resolve(call.func) == "builtins.getattr" else call
+        if is_root(module, package) and (
+            module.resolve(package) == ROOT_V1 or dialect_of(module) is Dialect.TF1
+        ):
+            change = edits.replace(package, package, ".compat.v1")
+            yield Finding(package, "this looks a name up in TF1", [change])
 
 
 def _is_explicit(module: Module, use: Use) -> bool:
