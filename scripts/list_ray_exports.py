@@ -5,6 +5,8 @@ source, since importing every module would need every optional dependency. The l
 the top-level keys of the default configs.
 """
 
+from __future__ import annotations
+
 import ast
 import importlib.util
 import os

@@ -1,6 +1,7 @@
 """Callbacks: from a dict of functions to a class, and from `trainer` to `algorithm`."""
 
 import ast
+import re
 from collections.abc import Iterator
 
 from codemods.engine import Edit, Finding, Module, Phase, edits, rule
@@ -19,6 +20,12 @@ def report(info):
 
 tune.run("PPO", config={"env": "CartPole-v0", "callbacks": {"on_train_result": report}})
 """
+_ADDED_EXAMPLE = """
+from ray.rllib.agents import ppo
+
+config = ppo.DEFAULT_CONFIG.copy()
+config["callbacks"]["on_train_result"] = print
+"""
 _CLASS_EXAMPLE = """
 from ray.rllib.agents.callbacks import DefaultCallbacks
 
@@ -35,6 +42,7 @@ def on_episode_step(info):
     episode = info["episode"]
     print(episode.last_observation_for())
 """
+_ADDED_TO = re.compile(r"""\[["']callbacks["']\](\[|\.update)""")
 _RAY_2 = ("2.9", "2.61")
 _COLUMNS = {"last_observation_for": "obs", "last_action_for": "actions", "last_reward_for": "rewards"}
 # What Ray 2's episodes no longer keep.
@@ -55,6 +63,8 @@ _GONE_FROM_EPISODES = (
 def _functions(module: Module, node: ast.AST) -> dict[str, ast.expr] | None:
     """The functions of a callbacks dict, if a class can be written for them above the statement."""
     if not isinstance(node, ast.Dict) or values.key_of(module, node) != "callbacks":
+        return None
+    if _ADDED_TO.search(module.text):
         return None
     found = {
         hook: value.args[0] if isinstance(value, ast.Call) and last_name(value.func) == "function" else value
@@ -101,6 +111,31 @@ def callbacks_dict(module: Module, node: ast.Dict) -> Iterator[Finding]:
     code = "\n".join(lines) + "\n" * (module.parent(statement) is module.tree)
     changes = [edits.insert_before(statement, code), edits.replace(node, name)]
     yield Finding(node, "callbacks must be a class", changes)
+
+
+@rule("RL305", Phase.MODERNISE, on=ast.Constant, needles=("callbacks",), example=_ADDED_EXAMPLE)
+def callbacks_of_the_defaults(module: Module, key: ast.Constant) -> Iterator[Finding]:
+    """A function is added to the default config's callbacks, which are no longer a dict.
+
+    The config gets a dict of its own, which `upgrade_config` turns into a class.
+    """
+    item = module.parent(key)
+    if key.value != "callbacks" or not isinstance(item, ast.Subscript) or not uses_rllib(module):
+        return
+    first = _ADDED_TO.search(module.text)
+    is_first = first is not None and first.end() > module.span(item)[1] > first.start()
+    if is_first and not re.search(r"""["']callbacks["']\]?\s*[:=]""", module.text):
+        statement = module.statement_of(item)
+        if module.parent(statement) is module.scope_of(item):
+            yield Finding(
+                item,
+                "the default callbacks are a class",
+                [edits.insert_before(statement, f"{module.source(item)} = {{}}")],
+            )
+        else:
+            yield Finding(
+                item, 'the default callbacks are a class: set "callbacks" to {} before adding to it'
+            )
 
 
 @rule("RL302", Phase.MODERNISE, on=ast.ClassDef, needles=("def on_",), example=_CLASS_EXAMPLE)

@@ -146,6 +146,7 @@ _ENVS = [
     ("gymnasium.wrappers.GrayScaleObservation", "gymnasium.wrappers.GrayscaleObservation"),
 ]
 
+_DEPRECATION = ("DEPRECATED_VALUE", "Deprecated", "deprecation_warning")
 _UTILITIES = [
     *_rllib(
         ("utils.explained_variance", "utils.tf_utils"),
@@ -156,7 +157,7 @@ _UTILITIES = [
         ("utils.framework", "utils.typing"),
         ("utils.window_stat", "utils.metrics.window_stat"),
     ),
-    ("ray.rllib.utils.deprecation", "ray._common.deprecation"),
+    *((f"ray.rllib.utils.deprecation.{name}", f"ray._common.deprecation.{name}") for name in _DEPRECATION),
     ("ray.rllib.utils.timer.TimerStat", "ray.util.timer._Timer"),
     ("ray.rllib.utils.memory.ray_get_and_free", "ray.get"),
     ("ray.tune.result.DEFAULT_RESULTS_DIR", "ray.train.constants.DEFAULT_STORAGE_PATH"),
@@ -228,6 +229,6 @@ RENAMES = {
 ELSEWHERE = {
     "ray.get": "1.13",
     "ray.util.timer._Timer": "1.13",
-    "ray._common.deprecation": "2.61",
+    **{f"ray._common.deprecation.{name}": "2.61" for name in _DEPRECATION},
     "ray.train.constants.DEFAULT_STORAGE_PATH": "2.61",
 }

@@ -180,6 +180,14 @@ def result_keys(module: Module, key: ast.Constant) -> Iterator[Finding]:
     look-up in something that cannot be followed gets a note.
     """
     name = text_of(key) or ""
+    if any("{" + each in name for each in tables.EPISODE_KEYS) and uses_rllib(module):
+        yield from _formatted(module, key)
+    elif (
+        name in tables.EPISODE_KEYS
+        and isinstance(module.parent(key), ast.List | ast.Tuple)
+        and _is_looped_over(module, key)
+    ):
+        yield Finding(key, f'in a result of Ray 2.61, "{name}" is under "{tables.EPISODE_RESULTS}"')
     mapping = values.looked_up(module, key) if name.partition("/")[0] in _KEYS else None
     if mapping is None or not uses_rllib(module):
         return
@@ -200,6 +208,27 @@ def result_keys(module: Module, key: ast.Constant) -> Iterator[Finding]:
     elif not paths and not _is_own(module, mapping, name):
         message = f'if this is a result of Ray 2.61, "{name}" is under "{tables.EPISODE_RESULTS}"'
         yield Finding(key, message, level=Level.NOTE)
+
+
+def _formatted(module: Module, template: ast.Constant) -> Iterator[Finding]:
+    """`"{episode_reward_mean}".format(**result)`"""
+    call = module.parent(module.parent(template) or template)
+    for spread in (each.value for each in getattr(call, "keywords", ()) if not each.arg):
+        if _paths(Ref(module, spread)) == {()}:
+            inner = f"[{values.quoted(module, tables.EPISODE_RESULTS, template)}]}}"
+            change = edits.replace(spread, "{**", spread, ", **", spread, inner)
+            yield Finding(spread, f'the episode results are now under "{tables.EPISODE_RESULTS}"', [change])
+
+
+def _is_looped_over(module: Module, key: ast.Constant) -> bool:
+    """Whether a list of keys is looked up in a result, one by one."""
+    for loop in module.nodes(ast.For, ast.comprehension):
+        if any(each.node is module.parent(key) for each in values.origins(Ref(module, loop.iter))):
+            uses = (each for each in module.nodes(ast.Name) if each.id == last_name(loop.target))
+            mappings = filter(None, (values.looked_up(module, each) for each in uses))
+            if any(() in _paths(Ref(module, each)) for each in mappings):
+                return True
+    return False
 
 
 def _is_own(module: Module, mapping: ast.expr, key: str) -> bool:

@@ -17,6 +17,11 @@ from ray import tune
 
 tune.run("PPO", config={"env": "CartPole-v0"}, local_dir="results", queue_trials=True)
 """
+_TUNER_EXAMPLE = """
+from ray import air, tune
+
+tune.Tuner("PPO", run_config=air.RunConfig(stop={"training_iteration": 1}))
+"""
 _FUNCTION_EXAMPLE = """
 import ray.rllib
 from ray import tune
@@ -79,9 +84,9 @@ def _at_run_time(
         yield from run_time.restated_goal(module, node, goal)
         return
     opening, closing = run_time.helper_call(module, node, helper, goal)
-    named = f"{module.source(algorithm)}, " if algorithm else ""
+    named: list[Piece] = [", ", algorithm] if algorithm else []
     message = "this experiment is upgraded at run time: its keys cannot be seen in the source"
-    yield Finding(node, message, [edits.replace(node, opening, node, f", {named}{closing}")])
+    yield Finding(node, message, [edits.replace(node, opening, node, *named, f", {closing}")])
 
 
 def _options(module: Module, holder: ast.Call | ast.Dict, is_experiment: bool = False) -> Iterator[Finding]:
@@ -129,6 +134,17 @@ def _checkpoint_config(module: Module, options: dict[str, ast.expr]) -> list[Pie
     for key, value in tables.checkpoint_config(given, version(module.project.options.ray)).items():
         pieces += [", " if pieces else "{", f'"{key}": ', f'"{value}"' if isinstance(value, str) else value]
     return [*pieces, "}"]
+
+
+@rule("RL412", Phase.MODERNISE, on=ast.Call, needles=("Tuner",), targets=("2.61",), example=_TUNER_EXAMPLE)
+def tuner_config(module: Module, call: ast.Call) -> Iterator[Finding]:
+    """A `Tuner` takes Tune's own `RunConfig`. Ray Train's no longer has `stop` or `verbose`."""
+    name = values.last_name(call.func)
+    if name not in ("RunConfig", "CheckpointConfig", "FailureConfig") or not uses_rllib(module):
+        return
+    if (module.resolve(call.func) or "").startswith(("ray.air.", "ray.train.")):
+        new = module.name_for(f"ray.tune.{name}")
+        yield Finding(call.func, f"Tune has a {name} of its own", [edits.replace(call.func, new)])
 
 
 @rule("RL406", Phase.MODERNISE, on=ast.Call, needles=("function(",), example=_FUNCTION_EXAMPLE)

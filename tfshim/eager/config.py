@@ -219,6 +219,8 @@ def _holder(config: Config, key: str) -> Config:
     section = key.rpartition(".")[0]
     if section and config.get(section) is None:
         config[section] = {}
+    if section and _is_search_space(config[section]):
+        raise ValueError('"%s" must be set in each of the choices for "%s"' % (key, section))
     return config[section] if section else config
 
 
@@ -266,13 +268,18 @@ def _mapping_function(function: Callable[..., Any]) -> Callable[..., Any]:
         parameters = list(inspect.signature(function).parameters.values())
     except ValueError:  # A builtin such as `str`.
         parameters = []
-    names = [parameter.name for parameter in parameters]
-    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters) and len(names) > 2:
+    later = parameters[1:]
+    takes_episode = bool(later) and (later[0].name == "episode" or later[0].default is later[0].empty)
+    takes_episode = takes_episode and later[0].kind in (
+        later[0].POSITIONAL_OR_KEYWORD,
+        later[0].VAR_POSITIONAL,
+    )
+    takes_worker = any(each.name == "worker" or each.kind is each.VAR_KEYWORD for each in later)
+    if takes_episode and takes_worker:
         return function
 
     def policy_mapping_fn(agent_id: Any, episode: Any = None, worker: Any = None, **kwargs: Any) -> Any:
-        offered = {"episode": episode, "worker": worker}
-        return function(agent_id, **{name: value for name, value in offered.items() if name in names[1:]})
+        return function(agent_id, *[episode] * takes_episode, **({"worker": worker} if takes_worker else {}))
 
     return policy_mapping_fn
 

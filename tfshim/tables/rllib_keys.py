@@ -64,6 +64,7 @@ class Moved(NamedTuple):
 
 MOVED = (
     Moved("sample_batch_size", "rollout_fragment_length", RAY_1),
+    Moved("_fake_sampler", "fake_sampler", RAY_1),
     Moved("sgd_batchsize", "sgd_minibatch_size", RAY_1, PPO),
     Moved("sgd_stepsize", "lr", RAY_1, PPO),
     Moved("timesteps_per_batch", "train_batch_size", RAY_1, PPO),

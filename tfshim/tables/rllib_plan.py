@@ -136,7 +136,7 @@ def _keys(settings: Settings, algorithm: str, goal: Goal) -> Iterator[Change]:
             continue
         elif unset or gone.harmless is None or value in gone.harmless:
             yield Change("remove", key)
-        elif value is UNKNOWN:
+        elif value is UNKNOWN and gone.harmless != (None,):
             yield Change("defer", key, '"%s" is gone, and its value is only known at run time' % key)
         else:
             yield Change("problem", key, gone.advice)
@@ -251,6 +251,8 @@ def _special_cases(settings: Settings, algorithm: str, goal: Goal) -> Iterator[C
         yield Change("defer", "model.state_shape", '"state_shape" goes into "custom_model_config"')
     elif "model.state_shape" in settings:
         yield Change("remove", "model.state_shape")
+    if goal.target >= RAY_LATEST and settings.get("custom_eval_function") is not None:
+        yield Change("problem", "custom_eval_function", "the old API stack calls it with no arguments")
     if goal.target >= RAY_LATEST and settings.get("output") is not None:
         yield Change("default", "output_write_episodes", False)
     if goal.target < RAY_2:

@@ -8,6 +8,7 @@ from functools import cached_property
 
 from codemods.engine import Module
 from codemods.rllib import values
+from codemods.rllib.configs.builder_chains import roots_of
 from codemods.rllib.configs.run_time import is_helper_call
 from codemods.rllib.values import Ref, last_name, text_of
 from tfshim.tables.rllib_keys import SECTIONS
@@ -61,6 +62,11 @@ class Defaults:
 
     # The `default_config` call that an earlier run wrote.
     call: ast.Call | None = None
+
+
+@dataclass(frozen=True)
+class Built(Defaults):
+    """A builder's `to_dict()`. The builder's own rules have seen to its defaults."""
 
 
 @dataclass(frozen=True)
@@ -190,6 +196,8 @@ class Tracer:
         dotted, name = ref.module.resolve(call.func) or "", last_name(call.func)
         if dotted in ("builtins.dict", "copy.copy", "copy.deepcopy"):
             return self._arguments(ref, call, section)
+        if name == "to_dict" and roots_of(ref, through_dicts=True):
+            return Built()
         if name == "copy" and isinstance(call.func, ast.Attribute) and not call.args:
             return self.trace(ref.to(call.func.value), section)
         if dotted.startswith("ray.") and name in (*_MERGES, "with_common_config"):
@@ -225,7 +233,7 @@ class Tracer:
         call = module.parent(parent) if isinstance(parent, ast.Attribute) else None
         if isinstance(parent, ast.Subscript) and parent.value is node:
             key, value = text_of(parent.slice), values.assigned(module, parent)
-            if key is None:
+            if key is None or (key == "callbacks" and value is None and changes_in_place(module, parent)):
                 yield Hidden()
             elif value is not None and isinstance(parent.ctx, ast.Store):
                 yield Written(use.to(parent), (Entry(section + key, use.to(value), parent),))

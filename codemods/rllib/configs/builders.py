@@ -7,7 +7,7 @@ from typing import Any
 
 from codemods.engine import Edit, Finding, Module, Phase, Project, edits, project_rule, rule, version
 from codemods.rllib import names, values
-from codemods.rllib.configs.builder_chains import Root, attribute_span, roots_of
+from codemods.rllib.configs.builder_chains import Root, attribute_span, builder_class, roots_of
 from codemods.rllib.source import goal_of, uses_rllib
 from codemods.rllib.values import Ref, last_name
 from tfshim.tables import rllib_keys as keys
@@ -55,13 +55,14 @@ def builder_call(module: Module, call: ast.Call) -> Iterator[Finding]:
     On Ray 2.61 `rollouts` and `exploration` are `env_runners`, and most `*_worker` keywords raise an error.
     """
     method = call.func
-    if (
-        not isinstance(method, ast.Attribute)
-        or not uses_rllib(module)
-        or not (roots := roots_of(Ref(module, call)))
-    ):
+    if not isinstance(method, ast.Attribute) or not call.keywords and method.attr not in _RENAMED_METHODS:
         return
-    target, algorithm = version(module.project.options.ray), roots[0].algorithm or "PPO"
+    overrides = builder_class(module, method.value) if method.attr == "overrides" else None
+    roots = roots_of(Ref(module, call)) if uses_rllib(module) else []
+    if not roots and not overrides:
+        return
+    target = version(module.project.options.ray)
+    algorithm = (keys.algorithm_named(overrides) if overrides else roots[0].algorithm) or "PPO"
     name = _RENAMED_METHODS.get(method.attr, method.attr) if target >= keys.RAY_LATEST else method.attr
     changes = [edits.replace_span(*attribute_span(module, method), name)] if name != method.attr else []
     rename: dict[str | int, str] = {}
@@ -77,7 +78,7 @@ def builder_call(module: Module, call: ast.Call) -> Iterator[Finding]:
         elif gone or key == "horizon" or "." in new:
             advice = gone.advice if gone else f'use "{new}"' if "." in new else "use gymnasium's TimeLimit"
             yield Finding(value, f'Ray {module.project.options.ray} cannot honour "{key}": {advice}')
-        elif target >= keys.RAY_LATEST and (home := _home(new, name, target)) != name:
+        elif not overrides and target >= keys.RAY_LATEST and (home := _home(new, name, target)) != name:
             drop.append(key)
             elsewhere.setdefault(home, []).append(f"{new}={module.source(value)}")
         elif new != key:

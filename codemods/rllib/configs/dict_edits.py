@@ -10,7 +10,7 @@ from codemods.engine import Edit, Module, edits
 from codemods.engine.edits import Piece
 from codemods.rllib.configs import anatomy
 from codemods.rllib.configs.anatomy import Choice, Config, Entry, Merge, Part, Written
-from codemods.rllib.values import Ref, constants, last_name, quoted, text_of
+from codemods.rllib.values import Ref, constants, quoted, text_of
 from tfshim.tables.rllib_plan import Change
 
 
@@ -119,9 +119,8 @@ class Draft:
         self._changes(module, holder).drop.add(entry.key)
         if not rivals:
             self._put(module, holder, new, value)
-        elif isinstance(rivals[0].value.node, ast.Dict) and not any(map(_is_call, ast.walk(value))):
-            # As text: the value leaves the span that is being edited.
-            self._changes(module, rivals[0].value.node).put[_name(new)] = module.source(value)
+        elif isinstance(rivals[0].value.node, ast.Dict):
+            self._changes(module, rivals[0].value.node).put[_name(new)] = value
         else:
             raise NeedsRunTime
 
@@ -219,10 +218,6 @@ def _has_room(part: Part) -> bool:
     written = [leaf for leaf in anatomy.leaves(part) if isinstance(leaf, Written)]
     inner = bool(written) and all("." in entry.key for entry in written[0].entries) and _size(part) > 0
     return bool(written) and not isinstance(written[0].holder.node, ast.Subscript) and not inner
-
-
-def _is_call(node: ast.AST) -> bool:
-    return isinstance(node, ast.Call) and last_name(node.func) not in ("int", "float", "grid_search")
 
 
 def _own_statement(module: Module, target: ast.Subscript) -> ast.stmt:

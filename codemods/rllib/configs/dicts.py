@@ -3,10 +3,11 @@
 import ast
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from codemods.engine import Edit, Finding, Level, Module, Phase, Project, edits, project_rule, version
+from codemods.engine.edits import Piece
 from codemods.rllib import names, values
 from codemods.rllib.configs import anatomy, inner_code, run_time
 from codemods.rllib.configs.anatomy import Config
@@ -70,13 +71,19 @@ def _case(handover: Handover) -> _Case:
     if isinstance(node, ast.Call) and run_time.is_helper_call(module, node, "upgrade_config"):
         wrapper, node = node, values.argument(node, 0, "config")
     tracer = anatomy.Tracer()
-    return _Case(handover, tracer.config(Ref(module, node) if node else None), tracer, wrapper)
+    config = tracer.config(Ref(module, node) if node else None)
+    return _Case(
+        replace(handover, partial=True) if config.has(anatomy.Built) else handover, config, tracer, wrapper
+    )
 
 
 def _is_builder(case: _Case) -> bool:
     """Whether the config is an `AlgorithmConfig`, which has a rule of its own."""
     module, node = case.handover.module, case.handover.config
-    return node is not None and bool(roots_of(Ref(module, node), through_dicts=True))
+    untouched = (
+        case.config.has(anatomy.Built) and not case.config.entries and not case.config.has(anatomy.Hidden)
+    )
+    return untouched or (node is not None and bool(roots_of(Ref(module, node))))
 
 
 def _is_hidden(case: _Case, followed: set[ast.AST]) -> bool:
@@ -148,7 +155,7 @@ def _not_yet_made(draft: Draft, edited: set[tuple[object, ...]]) -> Found:
 def _is_independent(case: _Case, sharing: list[_Case], changes: list[Change], usual: list[Change]) -> bool:
     """Whether the changes are right for every other config that is made of the same dicts."""
     defaults = [change for change in changes if change.action == "default"]
-    if case.config.starts_from_defaults:
+    if case.config.starts_from_defaults and not case.handover.partial:
         # The old defaults are already in there, so only the user's own entries can be changed.
         unusual = [each.key for each in defaults if each not in usual]
         unusual += [each.key for each in usual if each not in defaults]
@@ -198,19 +205,22 @@ def _new_config(handover: Handover, defaults: list[Change]) -> Finding:
 def _upgrade_at_run_time(handover: Handover, goal: Goal, reason: str) -> Finding:
     extra = ["partial=True"] * handover.partial
     opening, closing = run_time.helper_call(handover.module, handover.holder, "upgrade_config", goal, *extra)
-    closing = f", {_algorithm_code(handover)}, {closing}"
+    rest: list[Piece] = [", ", _algorithm_code(handover), f", {closing}"]
     if handover.config is None:
-        change = edits.edit_dict(handover.holder, put={handover.keyword: f"{opening}{{}}{closing}"})
+        change = edits.edit_dict(handover.holder, put={handover.keyword: [opening, "{}", *rest]})
     else:
-        change = edits.replace(handover.config, opening, handover.config, closing)
+        change = edits.replace(handover.config, opening, handover.config, *rest)
     message = f"this config is upgraded at run time: {reason}"
     return Finding(handover.config or handover.holder, message, [change])
 
 
-def _algorithm_code(handover: Handover) -> str:
-    if handover.algorithm is not None:
-        return f'"{handover.algorithm}"'
+def _algorithm_code(handover: Handover) -> Piece:
     trainable = handover.trainable
-    if isinstance(trainable, ast.Call) and last_name(trainable.func) in BY_NAME and trainable.args:
-        trainable = trainable.args[0]
-    return handover.module.source(trainable)
+    own = handover.module.definition(trainable)
+    # A trainer of the user's own may have keys of its own, which its base's name would get warnings for.
+    if handover.algorithm is not None and (
+        handover.partial or not (own and isinstance(own.node, ast.ClassDef))
+    ):
+        return f'"{handover.algorithm}"'
+    by_name = isinstance(trainable, ast.Call) and last_name(trainable.func) in BY_NAME and trainable.args
+    return by_name[0] if by_name else trainable

@@ -190,7 +190,7 @@ def _own_defaults(module: Module, call: ast.Call) -> Iterator[Handover]:
 def _into_builder(module: Module, call: ast.Call) -> Iterator[Handover]:
     builder = getattr(call.func, "value", call.func)
     if cls := builder_class(module, builder):
-        yield Handover(module, call, "config_dict", call.args[0], builder, algorithm_named(cls) or "")
+        yield Handover(module, call, "config_dict", call.args[0], call.func, algorithm_named(cls) or "")
     elif roots := roots_of(Ref(module, builder)):
         partial = last_name(call.func) == "update_from_dict"
         yield Handover(

@@ -74,10 +74,9 @@ def _is_done(module: Module, call: ast.Call, env: ast.expr) -> bool:
         return True
     if last_name(call.func) == "step":
         return len(targets) == 5
-    written_so = module.source(module.statement_of(call)) in module.original
     indexed = isinstance(parent, ast.Subscript) and module.source(parent.slice) == "0"
     marked = indexed or (len(targets) == 2 and last_name(targets[1]) == "_")
-    return marked and (not written_so or "gym" not in module.packages)
+    return marked and module.source(module.parent(call) or call) not in module.original
 
 
 def _looks_like_one(module: Module, env: ast.expr) -> bool:

@@ -9,6 +9,7 @@ from codemods.rllib import values
 from codemods.rllib.callbacks import after_parameters
 from codemods.rllib.envs import kinds
 from codemods.rllib.envs.kinds import Kind
+from codemods.rllib.source import uses_rllib
 
 _EXAMPLE = """
 import gym
@@ -23,6 +24,14 @@ class Corridor(gym.Env):
     def step(self, action):
         self.position += action
         return self.position, -1, self.position == 5, {}
+"""
+_VECTOR_EXAMPLE = """
+from ray.rllib.env import VectorEnv
+
+
+class Many(VectorEnv):
+    def vector_reset(self):
+        return [0, 0]
 """
 
 
@@ -51,6 +60,24 @@ def environment_class(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
             )
             if changes:
                 yield Finding(method, f"{method.name}() gets gymnasium's API", changes)
+
+
+@rule(
+    "GY108",
+    Phase.FINISH,
+    on=ast.FunctionDef,
+    needles=("vector_reset", "try_reset"),
+    targets=("2.9", "2.61"),
+    example=_VECTOR_EXAMPLE,
+)
+def batched_environment(module: Module, method: ast.FunctionDef) -> Iterator[Finding]:
+    """A `VectorEnv` or a `BaseEnv` has to follow gymnasium's API too.
+
+    Its resets take seeds and options and also give infos, and its steps also give `truncateds`.
+    """
+    takes_options = any(each.arg == "options" for each in (*method.args.args, *method.args.kwonlyargs))
+    if method.name in ("vector_reset", "try_reset") and not takes_options and uses_rllib(module):
+        yield Finding(method, "port this class's resets and steps to gymnasium's API")
 
 
 def _new_base(module: Module, cls: ast.ClassDef) -> Edit:
@@ -90,12 +117,7 @@ def _reset(module: Module, cls: ast.ClassDef, method: ast.FunctionDef) -> Iterat
         if statement.value is None:
             yield edits.replace_statement(statement, "return None, {}")
         elif statement.value not in passed_on:
-            # At the end of the statement, so that it composes with any edit of the value.
-            end = module.span(statement)[1]
-            if isinstance(statement.value, ast.Tuple) and not module.source(statement.value).endswith(")"):
-                yield edits.replace(statement.value, "(", module.source(statement.value), "), {}")
-            else:
-                yield edits.replace_span(end, end, ", {}")
+            yield edits.replace_statement(statement, "return ", statement.value, ", {}")
 
 
 def _gives_info(value: ast.expr | None) -> bool:

@@ -26,14 +26,29 @@ class Kind(enum.Enum):
 
 def speaks_gym(module: Module) -> bool:
     """Whether the module is part of an RLlib program that was written for gym's API."""
-    if not uses_rllib(module) or _imports(module, "gymnasium"):
+    project = module.project
+    if (speaks_gym, module) not in project.cache:
+        project.cache[speaks_gym, module] = _speaks_gym(module)
+    return bool(project.cache[speaks_gym, module])
+
+
+def _speaks_gym(module: Module) -> bool:
+    if not uses_rllib(module) or _imports(module, "gymnasium") or HELPERS in module.original:
         return False
-    is_modern = HELPERS in module.original or re.search(r"\btruncateds?\b(?![\"'])", module.original)
-    return _imports(module, "gym") or (not is_modern and source_ray(module) < (2, 3))
+    if _imports(module, "gym"):
+        return True
+    project = module.project
+    if speaks_gym not in project.cache:
+        project.cache[speaks_gym] = not any(
+            _imports(each, "gymnasium") for each in project.modules if uses_rllib(each)
+        )
+    return bool(project.cache[speaks_gym]) and source_ray(module) < (2, 3)
 
 
 def _imports(module: Module, package: str) -> bool:
-    return re.search(rf"(?m)^[ \t]*(from|import) {package}\b", module.original) is not None
+    return package in module.original and bool(
+        re.search(rf"(?m)^[ \t]*(from|import) {package}\b", module.original)
+    )
 
 
 def kind_of_class(module: Module, cls: ast.ClassDef) -> Kind:
