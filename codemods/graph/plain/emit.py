@@ -48,12 +48,24 @@ class Emitter:
     def _end_of_line(self, line: int) -> int:
         return self._source.line_start(line) + len(self._source.lines[line - 1])
 
-    def _require_own_lines(self, statement: ast.stmt) -> None:
-        span = self._source.span(statement)
-        before = self._source.text[self._source.line_start(statement.lineno) : span.start]
-        after = self._source.text[span.stop : self._end_of_line(statement.end_lineno or 0)]
+    def _require_own_lines(self, first: ast.stmt, last: ast.stmt | None = None) -> None:
+        last = last or first
+        before = self._source.text[self._source.line_start(first.lineno) : self._source.span(first).start]
+        after = self._source.text[self._source.span(last).stop : self._end_of_line(last.end_lineno or 0)]
         if before.strip() or "\t" in before or not re.fullmatch(r"[\s;]*(#.*)?", after):
-            raise Decline("a statement shares its line, or is indented with tabs", statement)
+            raise Decline("a statement shares its line, or is indented with tabs", first)
+
+    def _replaced_lines(self) -> list[list[ast.stmt]]:
+        """The statements that go, with those that semicolons join in one list."""
+        groups: list[list[ast.stmt]] = []
+        for statement in sorted(self._program.replaced, key=lambda each: self._source.span(each).start):
+            last = groups[-1][-1] if groups else None
+            block = self._source.module.block_of(statement)
+            if last and last.end_lineno == statement.lineno and block[block.index(statement) - 1] is last:
+                groups[-1].append(statement)
+            else:
+                groups.append([statement])
+        return groups
 
     def _statements(self) -> list[Patch]:
         lines: dict[ast.stmt, list[str]] = defaultdict(list)
@@ -78,18 +90,16 @@ class Emitter:
                 patches.append(Patch(self._source.line_start(above), self._source.line_start(above), (text,)))
             else:
                 lines[point.statement] += traces
-        for statement in self._program.unwrapped & set(lines):
-            start = self._source.line_start(statement.lineno)
-            text = "".join(
-                f"{line}\n" for line in indent(lines[statement], self._source.indent_of(statement))
-            )
+        for header in self._program.unwrapped & set(lines):
+            start = self._source.line_start(header.lineno)
+            text = "".join(f"{line}\n" for line in indent(lines[header], self._source.indent_of(header)))
             patches.append(Patch(start, start, (text,)))
-        for statement in self._program.replaced:
-            self._require_own_lines(statement)
-            margin = self._source.indent_of(statement)
-            text = "\n".join(indent(lines[statement] or [GONE], margin))
-            start = self._source.line_start(statement.lineno)
-            patches.append(Patch(start, self._end_of_line(statement.end_lineno or 0), (text,)))
+        for group in self._replaced_lines():
+            self._require_own_lines(group[0], group[-1])
+            written = [line for statement in group for line in lines[statement]] or [GONE]
+            text = "\n".join(indent(written, self._source.indent_of(group[0])))
+            start = self._source.line_start(group[0].lineno)
+            patches.append(Patch(start, self._end_of_line(group[-1].end_lineno or 0), (text,)))
         return patches
 
     def _build_step(self, step: Step) -> list[str]:
@@ -165,6 +175,7 @@ class Emitter:
                 lines = indent(
                     [line for method in methods for line in (GAP, *method)], self._source.indent_of(body.node)
                 )
+                lines += [self._source.indent_of(body.node) + GAP] * bool(lines)
                 end = self._end_of_line(body.node.end_lineno or 0)
                 patches.append(Patch(end, end, tuple(f"\n{line}" for line in lines)))
         return patches

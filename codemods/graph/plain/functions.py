@@ -54,7 +54,9 @@ def _fitted(prefix: str, value: str, column: int) -> str:
         return f"{prefix}(\n{INDENT}{value}\n)"
     if "\n" in value or not value.isascii() or column + len(prefix + value) <= LONGEST:
         return prefix + value
-    members = [*node.args, *node.keywords] if isinstance(node, ast.Call) else getattr(node, "elts", [])
+    members: list[ast.expr | ast.keyword] = (
+        [*node.args, *node.keywords] if isinstance(node, ast.Call) else getattr(node, "elts", [])
+    )
     texts = [value[member.col_offset : member.end_col_offset] for member in members]
     opening = value[: members[0].col_offset] if members else ""
     if opening + ", ".join(texts) != value[:-1] or not opening.endswith(("(", "[")):

@@ -39,7 +39,7 @@ _OP_NAMES = words("""
     stack stop_gradient strided_slice subtract swish tan tanh tensordot tile to_double to_float to_int32
     to_int64 top_k trace transpose truediv truncated_normal unique unsorted_segment_sum unstack
     weighted_cross_entropy_with_logits where while_loop xw_plus_b zero_fraction zeros zeros_like Bernoulli
-    Beta Categorical Dirichlet Exponential Gamma Laplace Normal StudentT Uniform
+    Beta Categorical Dirichlet Exponential Gamma Laplace Normal StudentT Uniform py_func numpy_function
 """)
 _OP_MODULES = ("", "math", "nn", "linalg", "image", "losses", "distributions", "debugging")
 # The names that ops take by default, where they are not their function's.

@@ -9,7 +9,7 @@ from dataclasses import replace
 from codemods.graph.plain import vocabulary
 from codemods.graph.plain.model import Body, Decline, Function
 from codemods.graph.plain.source import DEFINITIONS, is_main_guard, own_nodes, parameters_of, path_of
-from codemods.graph.plain.understand import helpers, runs, statements
+from codemods.graph.plain.understand import helpers, restarts, runs, statements
 from codemods.graph.plain.understand.builder import Builder, Cursor
 from codemods.graph.plain.understand.changes import stored_by
 from codemods.graph.plain.understand.expressions import evaluate
@@ -91,6 +91,13 @@ def _walk(b: Builder, block: list[ast.stmt]) -> None:
 
 def _session_block(b: Builder, statement: ast.With) -> None:
     outer = b.graph_opened_in
+    if (overridden := restarts.restoring_start(b, statement)) is not None:
+        b.sessions.opened = [
+            call for call in b.sessions.opened if b.source.statement_of(call) is not statement
+        ]
+        for initialization in overridden:
+            b.program.replaced.add(initialization)
+            b.program.consume(initialization)
     for item in statement.items:
         statements.note_opening(b, item)
         root = getattr(getattr(item.context_expr, "func", None), "value", None)

@@ -90,6 +90,7 @@ class Builder:
         self.changes = Changes(source)
         self.sessions = Sessions(source, self.program)
         self.tensorflow_names = vocabulary.graph_names(self.module)
+        self.follows_losses = "losses.get_total_loss" in self.tensorflow_names.values()
         self.frames: dict[ast.AST, Frame] = {}
         self.inlined: set[Function] = set()
         self.kept: set[Function] = set()

@@ -10,7 +10,7 @@ from codemods.engine import Module
 from codemods.graph.plain import vocabulary
 from codemods.graph.plain.model import Code, Decline, Function, Stage, imported
 from codemods.graph.plain.source import path_of
-from codemods.graph.plain.understand import cells, folding, helpers, layers, training, variables
+from codemods.graph.plain.understand import cells, folding, helpers, layers, shapes, training, variables
 from codemods.graph.plain.understand.arguments import Call
 from codemods.graph.plain.understand.builder import Builder
 from codemods.graph.plain.understand.graph import Reuse, Scope
@@ -24,6 +24,7 @@ _HANDLERS: dict[str, Callable[[Builder, Call], Value]] = {
     "get_variable": variables.get_variable,
     "get_collection": variables.get_collection,
     "add_to_collection": variables.add_to_collection,
+    "losses.get_total_loss": variables.total_loss,
     "train.Saver": training.saver,
     "get_variable_scope": lambda b, _: Value(Kind.SCOPE, ("None",), atomic=True, const=b.graph.scope),
     **dict.fromkeys(("trainable_variables", "global_variables"), variables.all_variables),
@@ -135,6 +136,9 @@ def _tensorflow(b: Builder, call: Call, name: str, callee: Code) -> Value:
             raise Decline("gradients are taken for Keras weights", call.node)
         if value.effect and name in ("cond", "case", "while_loop", "map_fn", "scan"):
             raise Decline("an effect is inside control flow", call.node)
+        value = replace(value, is_instance=True, dims=shapes.of_op(call))
+        if name.startswith("losses.") and b.follows_losses:
+            return variables.collect_loss(b, call, value)
         return replace(value, variables=frozenset()) if name == "stop_gradient" else value
     if vocabulary.is_harmless(name) and all(value.is_plain for value in call.values.values()):
         value = combined(b, call.node, children, tensor=False)

@@ -18,7 +18,7 @@ from codemods.graph.plain.model import (
     symbols_of,
 )
 from codemods.graph.plain.source import COMPREHENSIONS, parameters_of, path_of
-from codemods.graph.plain.understand import calls, folding, helpers, layers
+from codemods.graph.plain.understand import calls, folding, helpers, layers, shapes
 from codemods.graph.plain.understand.arguments import Call
 from codemods.graph.plain.understand.builder import Builder
 from codemods.graph.plain.understand.graph import KEYS
@@ -53,16 +53,17 @@ def evaluate(b: Builder, node: ast.expr) -> Value:
         case ast.BinOp() | ast.UnaryOp() | ast.Compare():
             return _operation(b, node)
         case ast.Starred(value=inner):
-            value = evaluate(b, inner)
-            listed = value.kind is Kind.CONTAINER and not value.partial
-            return (
-                replace(value, code=("*", *value.code), atomic=False)
-                if listed
-                else _generic(b, node, [(inner, value)])
-            )
+            return _starred(b, evaluate(b, inner))
         case ast.Slice():
             return _generic(b, node, _children(b, node))
     raise Decline("this kind of expression is not followed", node)
+
+
+def _starred(b: Builder, value: Value) -> Value:
+    """Its members stay known, for `tf.group`, but it is no longer one value."""
+    if not value.is_plain:
+        value = replace(b.operand(value), kind=Kind.TENSOR)
+    return replace(value, code=("*", *value.code), atomic=False, firm=False, unrolled=None, dims=None)
 
 
 def _children(b: Builder, node: ast.expr) -> list[tuple[ast.expr, Value]]:
@@ -164,6 +165,11 @@ def _display(b: Builder, node: ast.List | ast.Tuple | ast.Dict) -> Value:
 
 
 def _subscript(b: Builder, node: ast.Subscript) -> Value:
+    if (tensor := shapes.asked_of(node.value)) and (known := b.known(tensor)) and known.dims:
+        with b.moved(guarded=True):
+            index = evaluate(b, node.slice)
+        if size := shapes.dimension(known.dims, index):
+            return _in_place_of(b, node, size)
     base = evaluate(b, node.value)
     if isinstance(node.slice, ast.Slice):
         children = _children(b, node.slice)
@@ -223,6 +229,8 @@ def _operation(b: Builder, node: ast.BinOp | ast.UnaryOp | ast.Compare) -> Value
     if isinstance(op, ast.Add) and (whole := _concatenated(*values)):
         return whole
     result = _generic(b, node, children)
+    if isinstance(op, ast.Add | ast.Sub | ast.Mult | ast.Div | ast.Gt | ast.Lt):
+        result = replace(result, is_instance=True, dims=shapes.broadcast(values))
     return replace(result, kind=Kind.VARIABLES) if all(v.kind is Kind.VARIABLES for v in values) else result
 
 
@@ -316,6 +324,8 @@ def _comprehension(b: Builder, node: ast.ListComp | ast.GeneratorExp | ast.DictC
             children += [(condition, evaluate(b, condition)) for condition in generator.ifs]
         children += [(result, evaluate(b, result)) for result in results]
         value = _generic(b, node, children)
+    if value.effect and isinstance(node, ast.GeneratorExp):
+        raise Decline("effects are made lazily", node)
     last = children[-1][1]
     if isinstance(node, ast.DictComp):
         return value

@@ -59,7 +59,11 @@ def is_none(value: Value) -> bool | None:
     """Whether `value is None`, if the source says."""
     if value.firm and value.const is None:
         return True
-    return False if value.firm or value.dotted or not value.is_plain else None
+    # A gradient may be None.
+    unknown = value.kind in (Kind.PYTHON, Kind.TENSOR) and not (
+        value.firm or value.dotted or value.is_instance
+    )
+    return None if unknown else False
 
 
 def truth(value: Value) -> bool | None:

@@ -14,7 +14,7 @@ from codemods.graph.plain.model import Code, Decline, Symbol
 from codemods.graph.plain.understand.values import Value, Variable
 
 GLOBALS, TRAINABLES, UPDATES = "variables", "trainable_variables", "update_ops"
-REGULARIZERS, SUMMARIES = "regularization_losses", "summaries"
+LOSSES, REGULARIZERS, SUMMARIES = "losses", "regularization_losses", "summaries"
 KEYS = {
     "GLOBAL_VARIABLES": GLOBALS,
     "VARIABLES": GLOBALS,
@@ -24,7 +24,7 @@ KEYS = {
     "SUMMARIES": SUMMARIES,
 }
 # Library calls fill these, and what they add is not followed.
-UNFOLLOWED = ("losses", "local_variables", "model_variables", "global_step", "train_op")
+UNFOLLOWED = ("local_variables", "model_variables", "global_step", "train_op")
 
 
 class Reuse(Enum):

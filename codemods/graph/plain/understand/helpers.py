@@ -228,6 +228,8 @@ def _reads(b: Builder, function: Function, callers: list[Function], assigning: b
         ):
             reads.append(_outer(b, node, place))
     names = tensorflow_names(b, function)
+    if b.follows_losses and any(name.startswith("losses.") for name in names):
+        raise _NotPure
     if not all(vocabulary.is_op(name) or (assigning and name in vocabulary.ASSIGNS) for name in names):
         raise _NotPure
     return reads

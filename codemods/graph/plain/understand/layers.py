@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from codemods.graph.plain.model import Code, Decline, Stage, imported, joined, symbols_of
+from codemods.graph.plain.understand import shapes
 from codemods.graph.plain.understand.arguments import Arguments, Call
 from codemods.graph.plain.understand.builder import Builder
 from codemods.graph.plain.understand.graph import GLOBALS, REGULARIZERS, UPDATES, Reuse
@@ -86,6 +87,8 @@ def layer(b: Builder, call: Call) -> Value:
         b.graph.shared[scope.name] = made
     codes = [inputs[0].code, *(("training=", *value.code) for value in inputs[1:])]
     output = derived(Kind.TENSOR, (*made.code, "(", *joined(codes), ")"), [made, *inputs])
+    dims = shapes.with_last(inputs[0].dims, arguments["units"]) if "units" in arguments.nodes else None
+    output = replace(output, is_instance=True, dims=inputs[0].dims if kind.statistics else dims)
     if not (kind.statistics and training and arguments.flag("training", default=False) is not False):
         return output
     if arguments.flag("trainable", default=True) is not True:

@@ -184,8 +184,29 @@ def _saving(b: Builder, call: ast.Call) -> None:
                 raise Decline("a checkpoint is numbered by a tensor", node)
 
 
+def _assign_now(b: Builder, call: ast.Call, fetch: ast.expr) -> bool:
+    """`sess.run(rate.assign(0.1))` needs no function: outside a graph the assignment just happens."""
+    if not isinstance(fetch, ast.Call) or fetch.keywords or not isinstance(b.source.parent(call), ast.Expr):
+        return False
+    method = vocabulary.tf_name(b.module, fetch.func)
+    operands = fetch.args
+    if method is None and isinstance(fetch.func, ast.Attribute):
+        method, operands = fetch.func.attr, [fetch.func.value, *operands]
+    if method not in vocabulary.ASSIGNS or len(operands) != 2 or graph_part(b, operands[1]):
+        return False
+    variable = _evaluate(b, operands[0], set())
+    if variable.kind is not Kind.VARIABLE or not _keep_spelling(b, operands[0], variable):
+        return False
+    b.program.consumed.update(set(ast.walk(call)) - set(ast.walk(operands[1])))
+    spans = [b.source.span(operand) for operand in operands]
+    b.program.patches.append(b.source.replacing(call, spans[0], f".{method}(", spans[1], ")"))
+    return True
+
+
 def _run(b: Builder, call: ast.Call) -> None:
     fetch_node, feed_node = _fetch_and_feed(b, call)
+    if not feed_node and _assign_now(b, call, fetch_node):
+        return
     receivers: set[str] = set()
     value = _evaluate(b, fetch_node, receivers)
     feeds, feed_name = _feeds(b, call, feed_node, receivers)

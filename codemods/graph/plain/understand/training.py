@@ -140,6 +140,7 @@ def dependencies(b: Builder, values: list[Value]) -> frozenset[Symbol]:
 
 def group(b: Builder, call: Call) -> Value:
     inputs = [call.values[node] for node in call.node.args] if call.name == "group" else []
+    inputs = [replace(value, code=value.code[1:]) if value.code[0] == "*" else value for value in inputs]
     with b.moved(after=b.at.after | dependencies(b, inputs)):
         return b.define(Value(Kind.OPERATION, (), effect=True), "update")
 
@@ -165,7 +166,9 @@ def saver(b: Builder, call: Call) -> Value:
         *joined([variables, *settings[: "max_to_keep" in arguments.nodes]]),
         ")",
     )
-    made = b.define(Value(Kind.SAVER, code), "saver", Stage.BUILD)
+    made = b.define(
+        Value(Kind.SAVER, code, const=None if listed else ("saves", len(b.graph.saved))), "saver", Stage.BUILD
+    )
     b.program.steps[-1].late = True
     return made
 

@@ -60,9 +60,10 @@ class Value:
     variables: frozenset[Variable] = frozenset()  # those that it may hold, or have a gradient for
     effect: bool = False
     drawn: int | None = None  # when it called Python that must not be called again, or in another order
+    dims: Dims | None = None  # a tensor's static shape, with None for each size that is not known
     field: str | None = None  # "{name}" for a parameter, which may be the name of a scope
     is_unnamed: bool = False  # the variable of an unrolled loop
-    is_instance: bool = False  # an initializer or regularizer, and neither None nor a class
+    is_instance: bool = False  # surely neither None nor a class: an op's output, an initializer
     as_loop: Code = ()  # a comprehension of effects, as a statement
     origin: ast.stmt | None = None  # the statement `name = []`
 
@@ -89,6 +90,9 @@ class Value:
         return any(s.stage in (Stage.TRACE, Stage.FEED) or s.lazy for s in symbols_of(self.code)) and (
             self.kind not in (Kind.KERAS, Kind.CELL)
         )
+
+
+Dims = tuple[Value | None, ...]
 
 
 def literal(const: object) -> Value:

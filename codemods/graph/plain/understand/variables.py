@@ -7,9 +7,10 @@ import re
 from dataclasses import replace
 
 from codemods.graph.plain.model import Code, Decline, Stage, Symbol, imported, joined
+from codemods.graph.plain.understand import shapes
 from codemods.graph.plain.understand.arguments import Arguments, Call
 from codemods.graph.plain.understand.builder import Builder
-from codemods.graph.plain.understand.graph import GLOBALS, REGULARIZERS, SUMMARIES, TRAINABLES, Reuse
+from codemods.graph.plain.understand.graph import GLOBALS, LOSSES, REGULARIZERS, SUMMARIES, TRAINABLES, Reuse
 from codemods.graph.plain.understand.values import Kind, Value, Variable, container, derived, literal
 from codemods.graph.plain.vocabulary import GLOBAL_INITIALIZERS, may_name_an_op
 
@@ -51,7 +52,7 @@ def _feed(b: Builder, arguments: Arguments, dtype: Value) -> Value:
     spec = b.define(derived(Kind.PYTHON, code, [shape, dtype]), name).symbol
     feed = b.symbol(name, Stage.FEED)
     feed.spec = spec
-    return Value(Kind.TENSOR, (feed,), atomic=True)
+    return Value(Kind.TENSOR, (feed,), atomic=True, is_instance=True, dims=shapes.declared(shape))
 
 
 def variable(b: Builder, call: Call) -> Value:
@@ -85,7 +86,9 @@ def get_variable(b: Builder, call: Call) -> Value:
     code = (_VARIABLE, "(", *joined([initial, *settings, named(b, name)]), ")")
     parts = [part for part in (shape, dtype, initializer) if part]
     b.graph.take_name(name)
-    made = b.graph.shared[name] = _register(b, name, derived(Kind.VARIABLE, code, parts), arguments)
+    made = b.graph.shared[name] = _register(
+        b, name, replace(derived(Kind.VARIABLE, code, parts), dims=shapes.declared(shape)), arguments
+    )
     if regularizer:
         penalty = (*b.bound(regularizer, f"{short}_regularizer").code, "(", *made.code, ")")
         b.graph.add(REGULARIZERS, f"{name}/Regularizer", derived(Kind.TENSOR, penalty, [made]))
@@ -105,7 +108,7 @@ def _initial_value(
     if initializer:
         _require_no_variables(initializer, node)
     if shape is None:
-        if initializer is None or initializer.dotted or initializer.is_instance:
+        if initializer is None or initializer.dotted or (initializer.is_instance and initializer.is_plain):
             raise Decline("a variable has no shape", node)
         return initializer.code
     if initializer is None:
@@ -114,7 +117,7 @@ def _initial_value(
         maker: Code = (imported("tensorflow.compat.v1.glorot_uniform_initializer"), "()")
     elif initializer.dotted:
         maker = (*initializer.code, "()")
-    elif initializer.is_instance:
+    elif initializer.is_instance and initializer.is_plain:
         maker = initializer.code
     else:
         raise Decline("an initializer may be None or a class", node)
@@ -193,6 +196,8 @@ def global_step(b: Builder, call: Call) -> Value:
 
 def members(b: Builder, key: str, scope: str | None, node: ast.AST) -> Value:
     b.touch_variables(node)
+    if key == LOSSES and not b.follows_losses:
+        raise Decline("the members of the losses collection are not known", node)
     if scope and scope.startswith("{"):
         b.filtered_by.add((b.at.body, scope))
     else:
@@ -232,6 +237,23 @@ def regularization_loss(b: Builder, call: Call) -> Value:
         return losses
     if not losses.items:
         return Value(Kind.TENSOR, (imported("tensorflow.constant"), "(0.0)"))
+    return derived(Kind.TENSOR, (imported("tensorflow.add_n"), "(", *losses.code, ")"), [losses])
+
+
+def collect_loss(b: Builder, call: Call, loss: Value) -> Value:
+    if any(keyword.arg == "loss_collection" for keyword in call.node.keywords) or len(call.node.args) > 4:
+        raise Decline("a loss may go to another collection", call.node)
+    b.touch_variables(call.node)
+    loss = b.define(loss, "loss")
+    b.graph.add(LOSSES, None, loss)
+    return loss
+
+
+def total_loss(b: Builder, call: Call) -> Value:
+    call.bind("")
+    losses = container(
+        item for key in (LOSSES, REGULARIZERS) for item in members(b, key, None, call.node).items or ()
+    )
     return derived(Kind.TENSOR, (imported("tensorflow.add_n"), "(", *losses.code, ")"), [losses])
 
 

@@ -219,15 +219,17 @@ class Generator:
             ([], f"dict(zip([{', '.join(keys)}], [{', '.join(values)}]))"),
         )
         lines = ["inputs, goals = batch(4 + turn)", *setup]
-        lines += self.pick(
+        together = [
             [f"_, seen = @sess.run([@train, @loss], {feed})"],
             [f"seen = @sess.run((@loss, @train), {feed})[0]"],
             [
                 f"seen = @sess.run({{'a': [@out, @train], 'b': @loss}}, {feed})",
                 "seen = [seen['a'], seen['b']]",
             ],
-            [f"@sess.run(@train, {feed})", f"seen = @loss.eval({feed}, session=@sess)"],
-        )
+        ]
+        apart = [f"@sess.run(@train, {feed})", f"seen = @loss.eval({feed}, session=@sess)"]
+        # In a session nothing orders a penalty before the update of the weights that it reads.
+        lines += apart if self.regularizes else self.pick(apart, *together)
         lines += block("if turn % 2:", ["@sess.run(@sync)"]) * self.has_target
         lines += block("if turn == 2:", ["@saver.save(@sess, PATH)"]) * self.saves
         return [*lines, "results.append(seen)"]

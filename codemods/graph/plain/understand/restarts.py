@@ -1,0 +1,40 @@
+"""A second session, which starts from nothing. That does not show if it first restores every variable."""
+
+from __future__ import annotations
+
+import ast
+
+from codemods.graph.plain.model import Decline
+from codemods.graph.plain.understand import runs
+from codemods.graph.plain.understand.builder import Builder
+
+
+def restoring_start(b: Builder, block: ast.With) -> list[ast.stmt] | None:
+    """If `block` is a session after one that is closed, the initializations that its restore overrides."""
+    closed = [
+        each
+        for each in b.module.block_of(block)
+        if isinstance(each, ast.With) and each.lineno < block.lineno
+        if any(item.context_expr in b.opened_in for item in each.items)
+    ]
+    if not closed or not any(item.context_expr in b.sessions.opened for item in block.items):
+        return None
+    initializations = []
+    for statement in block.body:
+        if runs.is_initialization(b, statement):
+            initializations.append(statement)
+        elif _restores_everything(b, statement):
+            return initializations
+        elif any(
+            isinstance(node, ast.Call) and ast.unparse(node.func) != "print" for node in ast.walk(statement)
+        ):
+            break
+    raise Decline("variables start again in a second session", block)
+
+
+def _restores_everything(b: Builder, statement: ast.stmt) -> bool:
+    match statement:
+        case ast.Expr(value=ast.Call(func=ast.Attribute(value=saver, attr="restore"))):
+            known = b.known(saver)
+            return known is not None and known.const == ("saves", len(b.graph.saved))
+    return False
