@@ -122,4 +122,4 @@ def test_importing_loads_no_library_and_every_patch_loads_on_every_python(stack)
 def test_the_page_of_patches_is_current():
     page = (ROOT / "docs" / "patches.md").read_text()
     assert page == manual.render(), "run: python -m tfshim.patches.manual > docs/patches.md"
-    assert all(f"## `{entry.name}`" in page for entry in registry.everything())
+    assert all(manual.descriptions().values()), "a patch has no docstring"

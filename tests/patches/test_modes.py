@@ -1,8 +1,10 @@
 """Which mode and which Keras a program gets."""
 
+import json
+
 import pytest
 
-from tests.support import run
+from tests.support import CASES, assert_close, run
 
 REPORT = """
 import json
@@ -66,3 +68,10 @@ def test_refs_on_tensorflow_1():
         print(json.dumps([len(set(refs)), [ref.deref() is thing for ref, thing in zip(refs, things)]]))
     """
     assert run("tf115-ray113", program, warm=True).json == [3, [True] * 3]
+
+
+def test_unmigrated_code_on_the_oldest_ray_gives_the_same_numbers():
+    case = CASES / "batch_norm_is_training"
+    ran = run("tf115-ray085", "import tfshim\n" + (case / "legacy.py").read_text(), ray=True)
+    assert "tfshim:" not in ran.stderr
+    assert_close(ran.json, json.loads((case / "case.json").read_text())["expected"])

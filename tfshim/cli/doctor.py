@@ -10,7 +10,7 @@ from typing import Dict, List, NamedTuple
 
 import tfshim
 from tfshim.cli import _environment
-from tfshim.patches import registry
+from tfshim.patches import manual, registry
 
 # A patch applies if its probe finds the fault, so the libraries are really imported: in a process of their
 # own, which a broken one may crash.
@@ -62,11 +62,7 @@ def main(args: argparse.Namespace) -> int:
     probed = _Probed([], []) if args.quick else _probe()
     _section("Known to be broken", [_describe(problem) for problem in problems] + probed.failures)
     if not args.quick:
-        summaries = {entry.name: entry.summary for entry in registry.everything() if entry.summary}
-        _section(
-            "Patches that apply",
-            ["{}: {}".format(name, summaries.get(name, "")) for name in sorted(probed.applied)],
-        )
+        _section("Patches that apply", _summaries(probed.applied))
     _section("Next step", _next_step(versions))
     unmended = [problem for problem in problems if problem.patch is None or registry.disabled(problem.patch)]
     return 1 if unmended or probed.failures else 0
@@ -93,6 +89,11 @@ def _describe(problem: _environment.Problem) -> str:
             problem.text, registry.OFF_SWITCH, problem.patch
         )
     return "{}. `import tfshim` mends it ({}).".format(problem.text, problem.patch)
+
+
+def _summaries(names: List[str]) -> List[str]:
+    descriptions = manual.descriptions()
+    return ["{}: {}".format(name, descriptions[name][0].splitlines()[0]) for name in sorted(names)]
 
 
 def _next_step(versions: Dict[str, str]) -> List[str]:

@@ -1,6 +1,7 @@
 """Writes the page of patches from their docstrings: `python -m tfshim.patches.manual > docs/patches.md`."""
 
 import inspect
+from typing import Dict, List
 
 from tfshim.patches import registry
 
@@ -13,10 +14,22 @@ Everything that `import tfshim` may change. A patch applies only where its probe
 """
 
 
+def descriptions() -> Dict[str, List[str]]:
+    """For each name, the docstrings of the functions that are registered under it."""
+    found: Dict[str, List[str]] = {}
+    for entry in registry.everything():
+        texts, text = found.setdefault(entry.name, []), inspect.getdoc(entry.function)
+        if text and text not in texts:
+            texts.append(text)
+    return found
+
+
 def render() -> str:
     """The page, with a section for each name."""
-    entries = {entry.name: inspect.getdoc(entry.function) for entry in registry.everything() if entry.summary}
-    return "\n".join([_HEAD, *("## `{}`\n\n{}\n".format(*entry) for entry in sorted(entries.items()))])
+    sections = (
+        "## `{}`\n\n{}\n".format(name, "\n\n".join(texts)) for name, texts in sorted(descriptions().items())
+    )
+    return "\n".join([_HEAD, *sections])
 
 
 if __name__ == "__main__":

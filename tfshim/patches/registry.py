@@ -41,8 +41,6 @@ class Patch:
         self.before = before
         self.mode = mode
         self.tried = False
-        # Of the functions that share a name, one has the docstring.
-        self.summary = " ".join((function.__doc__ or "").partition("\n\n")[0].split())
 
 
 _lock = _thread.RLock()  # type: ignore[attr-defined,unused-ignore]
@@ -114,17 +112,15 @@ def watched_modules() -> "List[str]":
 
 def load(module: str) -> None:
     """Import the patches that belong to `module`, if it is the root of a library."""
+    import pkgutil
+
     for family in FAMILIES.get(module, ()):
-        folder = os.path.join(os.path.dirname(__file__), family)
-        if not os.path.isdir(folder):
-            continue
-        for file in sorted(os.listdir(folder)):
-            stem, extension = os.path.splitext(file)
-            if extension == ".py" and not stem.startswith("_"):
-                try:
-                    __import__("tfshim.patches.{}.{}".format(family, stem))
-                except Exception as error:
-                    warn("could not load the patches in {}/{}: {!r}".format(family, file, error))
+        for _, name, _ in pkgutil.iter_modules([os.path.join(os.path.dirname(__file__), family)]):
+            try:
+                if not name.startswith("_"):
+                    __import__("tfshim.patches.{}.{}".format(family, name))
+            except Exception as error:
+                warn("could not load the patches in {}.{}: {!r}".format(family, name, error))
 
 
 def everything() -> "List[Patch]":

@@ -46,9 +46,10 @@ def _call_model(original: Callable[..., Any], model: Any, input_dict: Any, *args
 
 def _new_batch(original: Callable[..., None], batch: Any, *args: Any, **kwargs: Any) -> None:
     """A batch that a loss puts together, as DQN's does, is for training unless it says otherwise."""
-    stated = learning and ("_is_training" in kwargs or _KEY in dict(*args, **kwargs))
     original(batch, *args, **kwargs)
-    if learning and not stated:
+    if not learning or "_is_training" in kwargs:
+        return
+    if not any(isinstance(columns, dict) and _KEY in columns for columns in (*args, kwargs)):
         batch.set_training(True)
 
 

@@ -1,5 +1,7 @@
 """Graph mode's optimizers in eager policies."""
 
+import functools
+import numbers
 from typing import Any, Callable
 
 from tfshim.patches.registry import patch
@@ -22,6 +24,17 @@ _CHOOSERS = (
 _TF1_FORMS = {"keras.optimizers.Adam": "AdamOptimizer", "keras.optimizers.RMSprop": "RMSPropOptimizer"}
 
 
+def _tf1_optimizer(name: str, learning_rate: Any, *args: Any, **kwargs: Any) -> Any:
+    """A TF1 optimizer whose rate can be assigned to, as code for eager policies does with Keras's."""
+    import tensorflow as tf
+
+    if isinstance(learning_rate, numbers.Real):
+        learning_rate = tf.Variable(float(learning_rate), trainable=False, name="learning_rate")
+    optimizer = getattr(tf.compat.v1.train, name)(learning_rate, *args, **kwargs)
+    optimizer.learning_rate = optimizer.lr = learning_rate
+    return optimizer
+
+
 class _TensorFlow:
     """`tf` as those modules see it: the same, but for the optimizers."""
 
@@ -36,7 +49,7 @@ class _TensorFlow:
 
         path = self._path + name
         if path in _TF1_FORMS:
-            return getattr(tf.compat.v1.train, _TF1_FORMS[path])
+            return functools.partial(_tf1_optimizer, _TF1_FORMS[path])
         if path in ("keras", "keras.optimizers"):
             return _TensorFlow(path + ".")
         found = tf
@@ -47,13 +60,13 @@ class _TensorFlow:
 
 def _default_optimizer(policy: Any, config: Any) -> Any:
     """What `build_tf_policy` chooses in graph mode: a mixin's `optimizer()`, else Adam."""
-    import tensorflow as tf
-
     choose = getattr(policy, "optimizer", None)
-    # RLlib's own mixin needs its learning rate, which an eager policy may set up later.
-    if callable(choose) and (hasattr(policy, "cur_lr") or not choose.__module__.startswith("ray.rllib")):
+    if callable(choose) and not choose.__module__.startswith("ray.rllib"):
         return choose()
-    return tf.compat.v1.train.AdamOptimizer(config["lr"])
+    # RLlib's own mixin follows `cur_lr`, which an eager policy may set up only later.
+    return _tf1_optimizer(
+        "AdamOptimizer", getattr(policy, "cur_lr", config["lr"]) if choose else config["lr"]
+    )
 
 
 def _build(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
@@ -64,7 +77,8 @@ def _build(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
 
 def _follow_schedule(original: Callable[..., Any], policy: Any, *args: Any, **kwargs: Any) -> Any:
     """RLlib copies each new rate to `optimizer.learning_rate`. A TF1 optimizer reads `cur_lr` itself."""
-    if policy.framework != "tf" and not hasattr(policy._optimizer, "learning_rate"):
+    scheduled = policy._lr_schedule is not None and policy.framework != "tf"
+    if scheduled and not hasattr(policy._optimizer, "learning_rate"):
         policy._optimizer.learning_rate = policy.cur_lr
     return original(policy, *args, **kwargs)
 

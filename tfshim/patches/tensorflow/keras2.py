@@ -43,7 +43,7 @@ def _switch_loaded(tf: Any) -> None:
     from tensorflow.python.util.lazy_loader import KerasLazyLoader
 
     taken = [name for name in sys.modules if (name + ".").startswith("tensorflow.keras.")]
-    if taken or "keras._tf_keras.keras" in sys.modules and not isinstance(tf.keras, KerasLazyLoader):
+    if taken or not isinstance(tf.keras, KerasLazyLoader):  # it replaces itself when first used
         warn(
             "Keras 3 was in use before Keras 2 could be chosen, and names taken from it stay Keras 3. "
             "Put `import tfshim.keras2` above the other imports."
