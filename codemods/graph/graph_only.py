@@ -13,8 +13,17 @@ _V1 = re.compile(
     r"|train\.(Saver|Supervisor|Scaffold|Server|\w*Session\w*|\w+_meta_graph|write_graph|\w+_global_step"
     r"|\w+_producer|(maybe_)?(shuffle_)?batch(_join)?|\w*[qQ]ueue_?[rR]unners?|replica_device_setter)"
 )
-_BACKEND = re.compile(r"(keras|tf_keras|tensorflow(\.compat\.v1|\.python)?\.keras)\.backend(\.tensorflow_backend)?\.")
-_BACKEND_GRAPH_NAMES = {"function", "placeholder", "get_session", "set_session", "gradients", "learning_phase"}
+_BACKEND = re.compile(
+    r"(keras|tf_keras|tensorflow(\.compat\.v1|\.python)?\.keras)\.backend(\.tensorflow_backend)?\."
+)
+_BACKEND_GRAPH_NAMES = {
+    "function",
+    "placeholder",
+    "get_session",
+    "set_session",
+    "gradients",
+    "learning_phase",
+}
 
 
 def backend_name(dotted: str) -> str | None:

@@ -68,8 +68,13 @@ class _Wrapper:
             return
         if self.roles.computes(walk_scope(node.body)):
             raise Refusal(node, "this lambda both builds part of the graph and runs it")
-        if not self.draft.builder_of(node) and not any(each in self.draft.traced for each in self.module.ancestors(node)):
-            if any(self.program.flow.deep(each) & INPUTS for each in ast.walk(node.body)) or node not in self.roles.helpers:
+        if not self.draft.builder_of(node) and not any(
+            each in self.draft.traced for each in self.module.ancestors(node)
+        ):
+            if (
+                any(self.program.flow.deep(each) & INPUTS for each in ast.walk(node.body))
+                or node not in self.roles.helpers
+            ):
                 self.draft.replace(node.body, traced_expression(self.program, self.draft, node.body))
 
     # Finding the stretches
@@ -102,7 +107,9 @@ class _Wrapper:
             elif isinstance(statement, ast.Return) and not self.roles.computes(walk_scope(statement)):
                 yield [statement]
             elif self.roles.builds(header_of(statement)):
-                raise Refusal(statement, "this statement both builds part of the graph and runs it, or leaves its block")
+                raise Refusal(
+                    statement, "this statement both builds part of the graph and runs it, or leaves its block"
+                )
             else:
                 for inner in blocks_of(statement):
                     yield from self._stretches(inner)
@@ -121,14 +128,22 @@ class _Wrapper:
         nodes = list(walk_scope(statement))
         if isinstance(statement, ast.Return) and stretch:
             nodes.remove(statement)
-        if is_elif(self.module, statement) or self.roles.computes(nodes) or "tfshim:magic" in self.module.lines[statement.lineno - 1]:
+        if (
+            is_elif(self.module, statement)
+            or self.roles.computes(nodes)
+            or "tfshim:magic" in self.module.lines[statement.lineno - 1]
+        ):
             return False
         if isinstance(statement, ast.FunctionDef):
             return self._is_private_to_building(statement)
         if any(self._is_bound_to_its_place(node, statement) for node in nodes):
             return False
         inner = _statements_in(statement)
-        if any(self.roles.handles_keras_tensors(each) for each in inner if each is not statement or not self._builds(each)):
+        if any(
+            self.roles.handles_keras_tensors(each)
+            for each in inner
+            if each is not statement or not self._builds(each)
+        ):
             return False
         declaring = [each for each in inner if self.roles.declares(each) and not self._hands_out_specs(each)]
         declaring = [each for each in declaring if self._is_declaration(each)]
@@ -140,20 +155,39 @@ class _Wrapper:
         if isinstance(node, ast.Break | ast.Continue):
             loop = self.module.enclosing(node, ast.For, ast.While)
             return not (loop and is_inside(loop, statement))
-        if isinstance(node, ast.Call) and getattr(node.func, "id", "") in ("locals", "vars", "globals", "eval", "exec"):
+        if isinstance(node, ast.Call) and getattr(node.func, "id", "") in (
+            "locals",
+            "vars",
+            "globals",
+            "eval",
+            "exec",
+        ):
             return True
         values = self.program.flow.of(node)
         is_feed = any(box.is_dict for box in boxes(values)) and self.program.flow.heap.keys(values) & INPUTS
-        return isinstance(node, _BOUND_TO_THEIR_SCOPE) or bool(is_feed) or (bool(sessions_in(values)) and isinstance(node, ast.Call))
+        return (
+            isinstance(node, _BOUND_TO_THEIR_SCOPE)
+            or bool(is_feed)
+            or (bool(sessions_in(values)) and isinstance(node, ast.Call))
+        )
 
     def _is_private_to_building(self, function: ast.FunctionDef) -> bool:
         """A function that only the code around it calls to build may move into the builder with that code."""
         module, block = self.module, self.module.block_of(function)
-        later = itertools.takewhile(lambda each: not self.roles.computes(walk_scope(each)), block[block.index(function) :])
+        later = itertools.takewhile(
+            lambda each: not self.roles.computes(walk_scope(each)), block[block.index(function) :]
+        )
         nearby = {node for statement in later for node in ast.walk(statement)}
         uses = {each for each in module.nodes(ast.Name) if each.id == function.name}
-        is_exported = module.parent(function) is module.tree and module.project.is_taken_from(module, function.name)
-        return bool(uses) and uses <= nearby and function not in self.roles.computing_functions and not is_exported
+        is_exported = module.parent(function) is module.tree and module.project.is_taken_from(
+            module, function.name
+        )
+        return (
+            bool(uses)
+            and uses <= nearby
+            and function not in self.roles.computing_functions
+            and not is_exported
+        )
 
     def _is_declaration(self, statement: ast.stmt) -> bool:
         return any(self.program.role(each) is Role.PLACEHOLDER for each in header_of(statement))
@@ -162,13 +196,21 @@ class _Wrapper:
         """Whether a call gives back new specs. They are for the next builder to take as its inputs."""
         targets = targets_of(statement)
         is_direct = self._is_declaration(statement)
-        return not is_direct and self.roles.declares(statement) and any(Kind.SPEC in self.program.flow.deep(t) for t in targets)
+        return (
+            not is_direct
+            and self.roles.declares(statement)
+            and any(Kind.SPEC in self.program.flow.deep(t) for t in targets)
+        )
 
     def _can_hoist(self, declaration: ast.stmt, stretch: list[ast.stmt]) -> bool:
         """Whether a spec can be declared before the builder, so that the building code stays in one piece."""
         if self.roles.builds(header_of(declaration)):
             raise Refusal(declaration, "this statement both makes a placeholder and computes with it")
-        around = [each for each in self.module.ancestors(declaration) if isinstance(each, ast.stmt) and is_inside(each, stretch[-1])]
+        around = [
+            each
+            for each in self.module.ancestors(declaration)
+            if isinstance(each, ast.stmt) and is_inside(each, stretch[-1])
+        ]
         if not isinstance(declaration, ast.Assign) or not all(isinstance(each, ast.With) for each in around):
             return False
         if self.program.role(declaration.value) is not Role.PLACEHOLDER:
@@ -176,23 +218,51 @@ class _Wrapper:
         calls = [each for each in ast.walk(declaration.value) if isinstance(each, ast.Call)]
         if any(getattr(each.func, "id", "") not in ("len", "int", "list", "tuple") for each in calls[1:]):
             return False
-        earlier = [each for statement in stretch for each in _statements_in(statement) if position(each) < position(declaration)]
-        passed = self.program.run_by(n for each in earlier for n in ([each] if not blocks_of(each) else list(header_of(each))[:1] + targets_of(each)))
-        changed = {words_of(each)[-1] for each in passed if isinstance(getattr(each, "ctx", None), ast.Store) and words_of(each)}
-        used = {word for each in passed if isinstance(each, ast.Name | ast.Attribute) and self.program.owner(each) is self.program.owner(declaration) for word in words_of(each)[-1:] if type(each) is type(declaration.targets[0])}
+        earlier = [
+            each
+            for statement in stretch
+            for each in _statements_in(statement)
+            if position(each) < position(declaration)
+        ]
+        passed = self.program.run_by(
+            n
+            for each in earlier
+            for n in ([each] if not blocks_of(each) else list(header_of(each))[:1] + targets_of(each))
+        )
+        changed = {
+            words_of(each)[-1]
+            for each in passed
+            if isinstance(getattr(each, "ctx", None), ast.Store) and words_of(each)
+        }
+        used = {
+            word
+            for each in passed
+            if isinstance(each, ast.Name | ast.Attribute)
+            and self.program.owner(each) is self.program.owner(declaration)
+            for word in words_of(each)[-1:]
+            if type(each) is type(declaration.targets[0])
+        }
         reads = {word for each in ast.walk(declaration.value) for word in words_of(each)[-1:]}
-        return not reads & changed and not used & {word for each in targets_of(declaration) for word in words_of(each)[-1:]}
+        return not reads & changed and not used & {
+            word for each in targets_of(declaration) for word in words_of(each)[-1:]
+        }
 
     # Wrapping one
 
     def _wrap(self, stretch: list[ast.stmt]) -> Builder | None:
         program, draft = self.program, self.draft
         only = stretch[0] if len(stretch) == 1 else None
-        if isinstance(only, ast.Assign | ast.Expr | ast.Return) and only.value and not self._is_declaration(only):
+        if (
+            isinstance(only, ast.Assign | ast.Expr | ast.Return)
+            and only.value
+            and not self._is_declaration(only)
+        ):
             if not any(self.roles.holds_operation(each) for each in targets_of(only)):
                 draft.replace(only.value, traced_expression(program, draft, only.value))
                 return None
-        hoisted = [each for statement in stretch for each in _statements_in(statement) if self._is_declaration(each)]
+        hoisted = [
+            each for statement in stretch for each in _statements_in(statement) if self._is_declaration(each)
+        ]
         builder = Builder(stretch, hoisted)
         inputs = take_inputs(program, draft, stretch, hoisted)
         builder.inputs = {name: "".join(path) for path, name in inputs.items()}

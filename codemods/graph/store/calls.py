@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from codemods.graph.store import flow as analysis
 from codemods.graph.store.catalogue import EFFECT_METHODS, Role, role_of, short_name
-from codemods.graph.store.heap import boxes, lineage, union
+from codemods.graph.store.heap import ANY_ATTRIBUTE, EVERY_ATTRIBUTE, boxes, lineage, union
 from codemods.graph.store.syntax import argument, parameters
 from codemods.graph.store.values import (
     DATA,
@@ -86,12 +86,27 @@ def evaluate(flow: Flow, call: ast.Call) -> Values:
             callees = frozenset(each for each in callees if not isinstance(each, Kind))
     elif not callees and flow.is_settled:
         callees = DATA
-    if not callees and not found and flow.is_settled and not any(boxes(flow.of(getattr(func, "value", None)))):
+    if (
+        not callees
+        and not found
+        and flow.is_settled
+        and not any(boxes(flow.of(getattr(func, "value", None))))
+    ):
         callees = DATA
-    if not flow.is_settled or any(isinstance(each, Function | Class | Instance | Library) for each in callees):
+    if not flow.is_settled or any(
+        isinstance(each, Function | Class | Instance | Library) for each in callees
+    ):
         # A default of None is no callee, and until the flow has settled the real one may yet arrive.
         if Kind.DATA in callees and _given(flow, arguments) & SYMBOLIC:
             callees -= DATA
+    if flow.module.resolve(func) is None and not _given(flow, arguments) & (SYMBOLIC | INPUTS):
+        # A dict of settings mixes `tf.tanh` up with all its other values. Without a tensor, this is one of those.
+        ops = {
+            each for each in callees if isinstance(each, Library) and role_of(each.dotted) is Role.OPERATION
+        }
+        callees -= ops if callees != ops or not flow.is_settled else set()
+    if any(isinstance(each, Function) for each in callees):
+        callees -= {each for each in callees if isinstance(each, Library) and not role_of(each.dotted)}
     return found | union(_call(flow, call, callee, arguments) for callee in callees)
 
 
@@ -105,7 +120,9 @@ def _super_call(flow: Flow, call: ast.Call, name: str) -> Values:
     if not owner or not method or not parameters(method):
         return DATA
     bases = lineage(Class(flow.module, owner))[1:]
-    selves = [each for each in flow.heap.read((method, parameters(method)[0].arg)) if isinstance(each, Instance)]
+    selves = [
+        each for each in flow.heap.read((method, parameters(method)[0].arg)) if isinstance(each, Instance)
+    ]
     callees = union(flow.member(call, bases, name, instance) for instance in selves)
     arguments = Arguments(call.args, call.keywords)
     return union(_call(flow, call, each, arguments) for each in callees or (DATA if flow.is_settled else ()))
@@ -114,8 +131,10 @@ def _super_call(flow: Flow, call: ast.Call, name: str) -> Values:
 def _as_library_object(flow: Flow, value: Value, name: str) -> Value:
     """An object whose method comes from a TensorFlow base class acts as that class's objects do."""
     if isinstance(value, Instance) and (base := analysis.library_base(value.of)):
-        is_own = any(name in cls.module.index.bindings and cls.node in cls.module.index.bindings[name]
-                     for cls in lineage(value.of))
+        is_own = any(
+            name in cls.module.index.bindings and cls.node in cls.module.index.bindings[name]
+            for cls in lineage(value.of)
+        )
         return value if is_own or flow.heap.read((value, name)) else base
     return value
 
@@ -145,7 +164,11 @@ def _call(flow: Flow, call: ast.Call, callee: Value, arguments: Arguments) -> Va
         case Kind.BUILDER:
             return _operation(flow, call)
         case Kind.KERAS if not _given(flow, arguments) & SYMBOLIC:
-            return frozenset([Kind.KERAS_TENSOR]) if flow.is_settled or _given(flow, arguments) & INPUTS else NOTHING
+            return (
+                frozenset([Kind.KERAS_TENSOR])
+                if flow.is_settled or _given(flow, arguments) & INPUTS
+                else NOTHING
+            )
     return _operation(flow, call) if _given(flow, arguments) & SYMBOLIC else DATA
 
 
@@ -204,6 +227,8 @@ def _tensorflow(flow: Flow, call: ast.Call, dotted: str, role: Role) -> Values:
             return frozenset([Session(call if role is Role.SESSION else None)])
         case Role.HOST if short_name(dotted) == "nest.flatten":
             return flow.heap.put(Box(call), frozenset(each for each in given if not isinstance(each, Box)))
+        case Role.HOST if short_name(dotted) == "make_template":
+            return flow.of(argument(call, 1, "func_"))
         case Role.KERAS_FUNCTION:
             return _operation(flow, call, Kind.DATA)
         case Role.HOST | Role.SET_SESSION:
@@ -214,12 +239,18 @@ def _tensorflow(flow: Flow, call: ast.Call, dotted: str, role: Role) -> Values:
             return flow.heap.put(Box(call), frozenset([Kind.VARIABLE] if is_variables else [Kind.TENSOR]))
         case Role.KERAS:
             is_function = dotted.rpartition(".")[2].islower() and ".layers." in dotted
-            return _call(flow, call, Kind.KERAS, Arguments(call.args, [])) if is_function else frozenset([Kind.KERAS])
+            return (
+                _call(flow, call, Kind.KERAS, Arguments(call.args, []))
+                if is_function
+                else frozenset([Kind.KERAS])
+            )
         case Role.EFFECT if Kind.INITIALIZER in given:
             return flow.heap.put(Box(call), given)
         case Role.VARIABLE | Role.EFFECT:
             return _operation(flow, call, _KINDS[role])
-        case Role.OPERATION if Kind.KERAS_TENSOR in given and not given & SYMBOLIC and call not in flow.traced:
+        case Role.OPERATION if (
+            Kind.KERAS_TENSOR in given and not given & SYMBOLIC and call not in flow.traced
+        ):
             flow.keras_operations.add(call)
             return frozenset([Kind.KERAS_TENSOR])
         case Role.OPERATION if flow.is_settled or all(flow.of(each) for each in call.args):
@@ -270,6 +301,14 @@ def _library(flow: Flow, call: ast.Call, dotted: str, arguments: Arguments) -> V
         return first
     if name == "getattr" and isinstance(key := argument(call, 1, ""), ast.Constant):
         return union(flow.attribute(call, owner, str(key.value)) for owner in first) | DATA
+    if name == "getattr":
+        return union(heap.read((owner, EVERY_ATTRIBUTE)) for owner in first) | DATA
+    if name == "setattr" and len(given) == 3:
+        for owner in first if heap.deep(given[2]) & SYMBOLIC else ():
+            heap.add((owner, ANY_ATTRIBUTE), given[2])
+            heap.add((owner, EVERY_ATTRIBUTE), given[2])
+    if name == "isinstance" and Kind.SPEC in first and "Tensor" in ast.unparse(call):
+        return _operation(flow, call, Kind.DATA)
     if name in ("namedtuple", "NamedTuple"):
         return frozenset([Library("collections.record")])
     if name == "record":
@@ -298,7 +337,12 @@ def _method(flow: Flow, call: ast.Call, receiver: Value, name: str) -> Values | 
             return frozenset([receiver]) if name == "as_default" else DATA
         case Kind.SAVER | Kind.WRITER | Kind.INITIALIZER | Kind.KERAS_TENSOR:
             return DATA
-        case Kind.TENSOR | Kind.EFFECT | Kind.VARIABLE | Kind.SPEC if name in ("eval", "run", "load", "get_shape"):
+        case Kind.TENSOR | Kind.EFFECT | Kind.VARIABLE | Kind.SPEC if name in (
+            "eval",
+            "run",
+            "load",
+            "get_shape",
+        ):
             return DATA
         case Kind.BUILDER if name in ("average", "get_slot"):
             return frozenset([Kind.VARIABLE])
@@ -320,7 +364,19 @@ def _method(flow: Flow, call: ast.Call, receiver: Value, name: str) -> Values | 
 def _container_method(flow: Flow, call: ast.Call, box: Box, name: str) -> Values | None:
     heap, own = flow.heap, frozenset([box])
     last = flow.of(call.args[-1]) if call.args else NOTHING
-    if name in ("append", "add", "insert", "setdefault", "extend", "update", "pop", "remove", "clear", "sort", "reverse"):
+    if name in (
+        "append",
+        "add",
+        "insert",
+        "setdefault",
+        "extend",
+        "update",
+        "pop",
+        "remove",
+        "clear",
+        "sort",
+        "reverse",
+    ):
         heap.mutations[box].add(call)
     match name:
         case "append" | "add" | "insert":

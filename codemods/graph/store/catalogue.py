@@ -50,20 +50,35 @@ _ROLES = [
     (Role.KERAS_FUNCTION, r"K\.function"),
     (Role.KERAS_INPUT, r"keras\.(layers\.)?Input"),
     (Role.BUILDER, r"train\.(\w+Optimizer|ExponentialMovingAverage)|\w+_initializer|initializers\.\w+"),
-    (Role.BUILDER, r"layers\.[A-Z]\w+|.*\.(\w+Cell|\w+Wrapper)|contrib\.\w+\.\w+_(initializer\w*|regularizer)"),
+    (
+        Role.BUILDER,
+        r"layers\.[A-Z]\w+|.*\.(\w+Cell|\w+Wrapper)|contrib\.\w+\.\w+_(initializer\w*|regularizer)",
+    ),
     (Role.KERAS, r"keras\.(Model|Sequential|(layers|models|optimizers|applications)\..*)"),
     (Role.OPERATION, r"keras\.(losses|activations|metrics)\.[a-z]\w*"),
     (Role.HOST, r"keras\..*|K\.(\w*_value|set_\w+|clear_session|image_\w+|floatx|epsilon|int_shape|backend)"),
     (Role.HOST, r"(app|flags|logging|gfile|io\.gfile|test|errors|config|compat|python_io|examples|nest)\..*"),
-    (Role.HOST, r"ConfigProto.*|GPUOptions|\w+Options|Summary.*|HistogramProto|TensorShape|Dimension|as_dtype"),
-    (Role.HOST, r"device|name_scope|variable_scope|get_variable_scope|contrib\.\w+\.(add_)?arg_scope|TensorSpec"),
-    (Role.HOST, r"(random\.)?set_(random_)?seed|reset_default_graph|(dis|en)able_\w+|executing_eagerly|is_tensor"),
-    (Role.HOST, r"train\.(Coordinator|latest_checkpoint|get_checkpoint_state|checkpoint_exists|list_variables)"),
+    (
+        Role.HOST,
+        r"ConfigProto.*|GPUOptions|\w+Options|Summary.*|HistogramProto|TensorShape|Dimension|as_dtype",
+    ),
+    (
+        Role.HOST,
+        r"make_template|train\.global_step|device|name_scope|variable_scope|get_variable_scope|contrib\.\w+\.(add_)?arg_scope|TensorSpec",
+    ),
+    (
+        Role.HOST,
+        r"(random\.)?set_(random_)?seed|reset_default_graph|(dis|en)able_\w+|executing_eagerly|is_tensor",
+    ),
+    (
+        Role.HOST,
+        r"train\.(Coordinator|latest_checkpoint|get_checkpoint_state|checkpoint_exists|list_variables)",
+    ),
     (Role.HOST, r"train\.(load_variable|load_checkpoint|NewCheckpointReader|Example|Features?|\w+List)"),
     (Role.HOST, r"saved_model\..*|io\.TFRecordWriter|contrib\.learn\.python\.learn\.datasets\..*"),
 ]
 
-_SAME_IN_THE_STORE = """variable_scope get_variable get_variable_scope name_scope AUTO_REUSE VariableScope
+_SAME_IN_THE_STORE = """variable_scope get_variable get_variable_scope name_scope make_template metrics AUTO_REUSE VariableScope
     get_collection get_collection_ref add_to_collection add_to_collections
     global_variables local_variables trainable_variables set_random_seed"""
 STORE_NAMES = {
@@ -86,7 +101,9 @@ STORE_NAMES = {
 }
 
 # Keras methods that compute, and so cannot be called while a trace is being made.
-KERAS_HOST_METHODS = re.compile(r"(predict|fit|evaluate)\w*|\w+_on_batch|[gs]et_weights|(save|load)\w*|compile")
+KERAS_HOST_METHODS = re.compile(
+    r"(predict|fit|evaluate)\w*|\w+_on_batch|[gs]et_weights|(save|load)\w*|compile"
+)
 KERAS_WEIGHTS = re.compile(r"((non_)?trainable_)?(weights|variables)")
 EFFECT_METHODS = re.compile(r"minimize|apply_gradients|apply|assign(_add|_sub)?|scatter_\w+|get_updates")
 

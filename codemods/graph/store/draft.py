@@ -51,7 +51,16 @@ class Draft:
 
     @property
     def is_changed(self) -> bool:
-        return any((self._patches, self.deleted, self.unwrapped, self.builders, *self.before.values(), *self.after.values()))
+        return any(
+            (
+                self._patches,
+                self.deleted,
+                self.unwrapped,
+                self.builders,
+                *self.before.values(),
+                *self.after.values(),
+            )
+        )
 
     def store(self, name: str, at: ast.AST) -> str:
         return f"{self.module.name_for(STORE, at)}.{name}"
@@ -64,7 +73,9 @@ class Draft:
     def replace_span(self, start: int, end: int, text: str) -> None:
         self._patches[start, end].append([text])
 
-    def drop_items(self, items: Sequence[tuple[ast.AST, ast.AST]], unwanted: Callable[[ast.AST], bool]) -> None:
+    def drop_items(
+        self, items: Sequence[tuple[ast.AST, ast.AST]], unwanted: Callable[[ast.AST], bool]
+    ) -> None:
         """Remove some of a list of arguments or parameters. Each item is given by its first and last node."""
         text = self.module.text
         spans = [(self.module.span(first)[0], self.module.span(last)[1]) for first, last in items]
@@ -85,12 +96,18 @@ class Draft:
     def drop_arguments(self, call: ast.Call, unwanted: Callable[[ast.AST], bool]) -> None:
         """`unwanted` is asked about each argument's value."""
         items = sorted([*call.args, *call.keywords], key=self.module.span)
-        self.drop_items([(x, x) for x in items], lambda x: unwanted(x.value if isinstance(x, ast.keyword) else x))
+        self.drop_items(
+            [(x, x) for x in items], lambda x: unwanted(x.value if isinstance(x, ast.keyword) else x)
+        )
 
     def is_gone(self, node: ast.AST) -> bool:
-        return any(each in self.dropped or each in self.deleted for each in (node, *self.module.ancestors(node)))
+        return any(
+            each in self.dropped or each in self.deleted for each in (node, *self.module.ancestors(node))
+        )
 
-    def call(self, at: ast.AST, head: Sequence[Piece], arguments: Sequence[Sequence[Piece]], column: int = 0) -> Piece:
+    def call(
+        self, at: ast.AST, head: Sequence[Piece], arguments: Sequence[Sequence[Piece]], column: int = 0
+    ) -> Piece:
         """A call, on one line if it fits there."""
 
         def write() -> str:
@@ -149,7 +166,9 @@ class Draft:
         module = self.module
         for outer in (*module.ancestors(module.statement_of(at)), *module.tree.body):
             if isinstance(outer, ast.stmt) and (blocks := blocks_of(outer)):
-                return layout.indent_of(module, blocks[0][0])[len(layout.indent_of(module, outer)) :] or "    "
+                return (
+                    layout.indent_of(module, blocks[0][0])[len(layout.indent_of(module, outer)) :] or "    "
+                )
         return "    "
 
     def _end_of(self, statement: ast.stmt) -> int:
@@ -171,7 +190,9 @@ class Draft:
         module = self.module
         position, end = self._extent(block)
         is_inline = not layout.starts_line(module, block[0])
-        if (is_inline or len({each.lineno for each in block}) < len(block)) and not self._is_restructured(block):
+        if (is_inline or len({each.lineno for each in block}) < len(block)) and not self._is_restructured(
+            block
+        ):
             if not any(blocks_of(statement) for statement in block):
                 return self._between(position, end)
         indent = layout.indent_of(module, block[0])
@@ -220,7 +241,9 @@ class Draft:
         if statement in self.unwrapped:
             (body,) = blocks_of(statement)
             header = layout.comments_in(module.text[position : self._extent(body)[0]])
-            inner = layout.reindent("\n" + self._block(body).lstrip("\n"), layout.indent_of(module, body[0]), indent)
+            inner = layout.reindent(
+                "\n" + self._block(body).lstrip("\n"), layout.indent_of(module, body[0]), indent
+            )
             return "".join(f"{indent}{each}\n" for each in header) + inner[1:]
         parts = []
         for block in blocks_of(statement):
@@ -233,7 +256,11 @@ class Draft:
                 parts += [head.rstrip(" ") if written.startswith("\n") else head, written]
             position = stop
         code = "".join([*parts, self._between(position, end)])
-        replaced = [each for node in self._lost_comments.get(statement, ()) for each in layout.comments_in(module.source(node))]
+        replaced = [
+            each
+            for node in self._lost_comments.get(statement, ())
+            for each in layout.comments_in(module.source(node))
+        ]
         lost = "".join(f"{indent}{each}\n" for each in dict.fromkeys(replaced) if each not in code)
         return lost * (not is_elif(module, statement)) + indent + code + "\n" * (not code.endswith("\n"))
 
@@ -249,18 +276,33 @@ class Draft:
         results = ", ".join(builder.results)
         if len(indent + results) > LINE_LENGTH - 30:
             results = "(\n" + "".join(f"{inner}{name},\n" for name in builder.results) + f"{indent})"
-        gives = "return " if isinstance(builder.statements[-1], ast.Return) else f"{results} = " if results else ""
+        gives = (
+            "return "
+            if isinstance(builder.statements[-1], ast.Return)
+            else f"{results} = "
+            if results
+            else ""
+        )
         arguments = [[builder.name], *([f"{name}={value}"] for name, value in builder.inputs.items())]
         column = len(indent + gives.rpartition("\n")[2])
         call = self.join([self.call(first, [self.store("trace", first)], arguments, column)])
         head = self.join([self.call(first, [f"def {builder.name}"], [[name] for name in builder.inputs])])
         declared = "".join(f"{inner}{word} {', '.join(names)}\n" for word, names in builder.shared.items())
-        body = body.lstrip("\n").rstrip("\n") + "\n" + (f"{indent}return {results}\n" if builder.results else "")
+        body = (
+            body.lstrip("\n").rstrip("\n") + "\n" + (f"{indent}return {results}\n" if builder.results else "")
+        )
         body = layout.reindent("\n" + body, indent, inner)[1:]
         text, start = self.module.text, layout.above_comments(self.module, first)
-        is_spaced = not hoisted and (start == 0 or "tfshim:cell" in text[start - 20 : start] or text[start - 2 : start] == "\n\n" or self.module.block_of(first)[0] is first)
+        is_spaced = not hoisted and (
+            start == 0
+            or "tfshim:cell" in text[start - 20 : start]
+            or text[start - 2 : start] == "\n\n"
+            or self.module.block_of(first)[0] is first
+        )
         end = self._end_of(builder.statements[-1])
-        closing = "\n" * (is_followed and text[end : end + 1] != "\n" and "tfshim:cell" not in text[end : end + 20])
+        closing = "\n" * (
+            is_followed and text[end : end + 1] != "\n" and "tfshim:cell" not in text[end : end + 20]
+        )
         return f"{hoisted}{chr(10) * (not is_spaced)}{indent}{head}:\n{declared}{body}\n{indent}{gives}{call}\n{closing}"
 
     def builder_of(self, node: ast.AST) -> Builder | None:

@@ -122,7 +122,9 @@ class _Reader:
         for entry in {each.whole or each.key: each for each in entries}.values():
             draft, name = self.drafts[self.program.module_of(entry.key)], f'"{self.names[entry.key]}"'
             if entry.index and isinstance(entry.whole, ast.Subscript):
-                draft.replace(entry.whole, entry.whole.value, f".setdefault({name}, {{}})[", *entry.index, "]")
+                draft.replace(
+                    entry.whole, entry.whole.value, f".setdefault({name}, {{}})[", *entry.index, "]"
+                )
                 continue
             draft.dropped.add(entry.key)
             if isinstance(entry.whole, ast.For) and isinstance(store := entry.whole.body[0], ast.Assign):
@@ -149,7 +151,11 @@ class _Reader:
         parent = module.parent(node)
         if isinstance(parent, ast.Subscript) and not isinstance(parent.ctx, ast.Store):
             text = ast.unparse(parent.slice)
-            known = {name for key, name in self.names.items() if ast.unparse(key) == text and key in module.index.parents}
+            known = {
+                name
+                for key, name in self.names.items()
+                if ast.unparse(key) == text and key in module.index.parents
+            }
             if len(known) == 1:
                 self.drafts[module].replace(parent.slice, _quoted(module, parent, f'"{known.pop()}"'))
                 self.drafts[module].dropped.add(parent.slice)
@@ -157,7 +163,11 @@ class _Reader:
                 raise Refusal(parent, "this reads a feed dict by a key that cannot be named")
         is_method = isinstance(parent, ast.Attribute) and parent.attr not in ("update", "copy", "values")
         is_searched = isinstance(parent, ast.Compare) and isinstance(parent.ops[0], ast.In | ast.NotIn)
-        if is_method or is_searched or (isinstance(parent, ast.For | ast.comprehension) and parent.iter is node):
+        if (
+            is_method
+            or is_searched
+            or (isinstance(parent, ast.For | ast.comprehension) and parent.iter is node)
+        ):
             raise Refusal(node, "this looks at the keys of a feed dict, which become names")
 
     # One run
@@ -201,7 +211,11 @@ class _Reader:
             raise Refusal(key, "this key of a feed is only known at run time")
         bindings = module.bindings(root)
         for binding in bindings if len(bindings) > 1 or module.enclosing(key, *LOOPS) else []:
-            loops = [each for each in module.ancestors(binding.node) if isinstance(each, (*LOOPS, ast.comprehension))]
+            loops = [
+                each
+                for each in module.ancestors(binding.node)
+                if isinstance(each, (*LOOPS, ast.comprehension))
+            ]
             if any(is_inside(key, loop) and not is_inside(entry.box.site, loop) for loop in loops) or (
                 module is run.module and position(key) < position(binding.node) < position(run.call)
             ):
@@ -221,7 +235,11 @@ class _Reader:
     def _handed(self, caller: ast.AST, callee: ast.AST) -> Iterator[tuple[Path, str]]:
         """The objects that one function passes to another, each with the parameter that gets it."""
         for call in self.program.call_sites.get(callee, ()):
-            if isinstance(call, ast.Call) and isinstance(callee, ast.FunctionDef) and self.program.owner(call) is caller:
+            if (
+                isinstance(call, ast.Call)
+                and isinstance(callee, ast.FunctionDef)
+                and self.program.owner(call) is caller
+            ):
                 is_bound = any(each.is_bound for each in self.flow.callees[call])
                 if is_bound and isinstance(call.func, ast.Attribute) and (path := path_of(call.func.value)):
                     yield path, parameters(callee)[0].arg
@@ -236,10 +254,16 @@ def _zipped(node: ast.AST) -> tuple[ast.expr, ast.expr] | None:
     match node:
         case ast.Call(ast.Name("dict"), [ast.Call(ast.Name("zip"), [keys, values])], []):
             return keys, values
-        case (
-            ast.DictComp(key, value, [ast.comprehension(target, ast.Call(ast.Name("zip"), [keys, values]), [])])
-            | ast.For(target, ast.Call(ast.Name("zip"), [keys, values]), [ast.Assign([ast.Subscript(_, key)], value)], [])
-        ) if isinstance(target, ast.Tuple) and list(map(ast.unparse, target.elts)) == list(map(ast.unparse, (key, value))):
+        case ast.DictComp(
+            key, value, [ast.comprehension(target, ast.Call(ast.Name("zip"), [keys, values]), [])]
+        ) | ast.For(
+            target,
+            ast.Call(ast.Name("zip"), [keys, values]),
+            [ast.Assign([ast.Subscript(_, key)], value)],
+            [],
+        ) if isinstance(target, ast.Tuple) and list(map(ast.unparse, target.elts)) == list(
+            map(ast.unparse, (key, value))
+        ):
             return keys, values
     return None
 
@@ -264,13 +288,21 @@ def _computed_feed(module: Module, feed: ast.DictComp) -> Feed:
     """`{key: value for ...}` becomes one argument, a list."""
     name = unused_name(words_of(feed.key)[::-1], ())
     first = feed.generators[0]
-    if any(isinstance(each, ast.Call) and words_of(each)[-1] not in ("items", "keys", "zip", "enumerate", "range", "len")
-           for generator in feed.generators for each in ast.walk(generator)):
+    if any(
+        isinstance(each, ast.Call)
+        and words_of(each)[-1] not in ("items", "keys", "zip", "enumerate", "range", "len")
+        for generator in feed.generators
+        for each in ast.walk(generator)
+    ):
         raise Refusal(feed, "the keys of this feed come from a call, which would have to be made twice")
-    loops = " for " + module.text[module.span(first.target)[0] : module.span(feed)[1] - 1].strip().removesuffix(",")
+    loops = " for " + module.text[
+        module.span(first.target)[0] : module.span(feed)[1] - 1
+    ].strip().removesuffix(",")
     if not isinstance(first.target, ast.Name | ast.Tuple) or "#" in loops:
         raise Refusal(feed, "the keys of this feed are only known at run time")
-    return Feed([Input(name, None, ("[", feed.key, loops, "]"))], [[f"{name}=[", feed.value, loops, "]"]], [feed.key])
+    return Feed(
+        [Input(name, None, ("[", feed.key, loops, "]"))], [[f"{name}=[", feed.value, loops, "]"]], [feed.key]
+    )
 
 
 def _named(keys: list[ast.expr], taken: set[str]) -> dict[ast.expr, str]:

@@ -12,7 +12,7 @@ from collections.abc import Collection, Hashable, Iterable
 from codemods.engine import Module, names
 from codemods.graph.store import calls
 from codemods.graph.store.catalogue import KERAS_WEIGHTS, Role, role_of
-from codemods.graph.store.heap import Heap, boxes, lineage, union
+from codemods.graph.store.heap import ANY_ATTRIBUTE, EVERY_ATTRIBUTE, Heap, boxes, lineage, union
 from codemods.graph.store.reaching import reaching_assignments
 from codemods.graph.store.syntax import constant_key, parameters
 from codemods.graph.store.values import (
@@ -35,6 +35,7 @@ from codemods.graph.store.values import (
 SESSION_NAME = re.compile(r"(?i)(\w*_)?sess(ion)?")
 _ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
 _TEST_SESSIONS = ("test_session", "cached_session", "session")
+_WEIGHT = re.compile(r"(\w+_)?kernel|bias|gamma|beta|embeddings|moving_(mean|variance)")
 _PLAIN_ATTRIBUTES = ("shape", "dtype", "trainable")
 
 
@@ -137,7 +138,9 @@ class Flow:
             self.heap.add((node, positional[0].arg), [first])
         for parameter in parameters(node) if self.is_settled else []:
             if SESSION_NAME.fullmatch(parameter.arg) and self.heap.read((node, parameter.arg)) <= DATA:
-                if re.search(rf"\b{parameter.arg}\.run\(|\.(save|restore)\({parameter.arg}\b", self.module.text):
+                if re.search(
+                    rf"\b{parameter.arg}\.run\(|\.(save|restore)\({parameter.arg}\b", self.module.text
+                ):
                     self.heap.add((node, parameter.arg), [Session(None)])
 
         outer, self._function = self._function, node
@@ -169,6 +172,7 @@ class Flow:
                 for each in self.evaluate(owner):
                     instance = each if isinstance(each, Instance) else None
                     self.heap.add((each.node if isinstance(each, Class) else instance, name), values)
+                    self.heap.add((instance, EVERY_ATTRIBUTE), values & SYMBOLIC)
                     self.attribute_stores[instance, name].add(target)
                 if source := self._project_module(owner):
                     self.heap.add(_global_cell(source, name), values)
@@ -285,17 +289,23 @@ class Flow:
     def attribute(self, node: ast.AST, owner: Value, name: str) -> Values:
         """What `owner.name` may hold."""
         match owner:
-            case Instance(cls) if name in _TEST_SESSIONS and "tensorflow.test.TestCase" in cls.module.bases(cls.node):
+            case Instance(cls) if name in _TEST_SESSIONS and "tensorflow.test.TestCase" in cls.module.bases(
+                cls.node
+            ):
                 return frozenset([Library("tensorflow.compat.v1.get_default_session")])
             case Instance(cls):
                 found = self.heap.read((owner, name)) | self.member(node, lineage(cls), name, owner)
+                found = found or self.heap.read((owner, ANY_ATTRIBUTE))
                 inherited = library_base(cls)
                 return found or (self.attribute(node, inherited, name) if inherited else NOTHING)
             case Class():
                 return self.member(node, lineage(owner), name, None)
-            case Box():
+            case Box() if not hasattr(dict, name) and not hasattr(list, name):
+                # A named tuple or a namespace.
                 return self.heap.items(frozenset([owner]), name) | self.heap.read((None, name))
-            case Library(dotted) if dotted.count(".") < 8:
+            case Library(dotted) if (
+                dotted.count(".") < 8 and not name.startswith("__") and not hasattr(dict, name)
+            ):
                 return frozenset([Library(f"{dotted}.{name}")])
             case Session() | Kind.TENSOR | Kind.EFFECT | Kind.SPEC | Kind.VARIABLE if name == "graph":
                 return frozenset([Kind.GRAPH])
@@ -308,8 +318,11 @@ class Flow:
                 return frozenset([owner])
             case Kind.KERAS | Kind.BUILDER if KERAS_WEIGHTS.fullmatch(name):
                 return self.heap.put(Box(node), frozenset([Kind.VARIABLE]))
-            case Kind.KERAS | Kind.BUILDER if name in ("kernel", "bias"):
+            case Kind.KERAS | Kind.BUILDER if _WEIGHT.fullmatch(name):
                 return frozenset([Kind.VARIABLE])
+            case Kind.KERAS | Kind.BUILDER if name == "losses":
+                self.operations.add(node)
+                return self.heap.put(Box(node), TENSOR)
             case Kind.KERAS if name in ("input", "output", "inputs", "outputs"):
                 return self.heap.put(Box(node), frozenset([Kind.KERAS_TENSOR])) | {Kind.KERAS_TENSOR}
             case Kind.KERAS if name == "layers":

@@ -69,7 +69,9 @@ class Emitter:
             callee = self._at_home(run, feed) or self._on_the_spot(run, feed)
             arguments = feed.arguments
             if run.module.enclosing(run.call, ast.JoinedStr):
-                flat = [piece for index, each in enumerate(arguments) for piece in (", " * bool(index), *each)]
+                flat = [
+                    piece for index, each in enumerate(arguments) for piece in (", " * bool(index), *each)
+                ]
                 draft.replace(run.call, *callee, "(", *flat, ")")
             else:
                 draft.replace(run.call, draft.call(run.call, callee, arguments, run.call.col_offset))
@@ -116,10 +118,15 @@ class Emitter:
 
         draft.mentions += [(path[0], home.anchor) for path in definition.paths]
         target = f"{home.self_name}{'.' * bool(home.owner)}{definition.name} = "
-        arguments: list[list[Piece]] = [[fetch], *([f"{name}=", given(path)] for name, path in inputs.items())]
+        arguments: list[list[Piece]] = [
+            [fetch],
+            *([f"{name}=", given(path)] for name, path in inputs.items()),
+        ]
         arguments += self._options
         head = [target, draft.store("function", home.anchor)]
-        draft.after[home.anchor].append([draft.call(home.anchor, head, arguments, home.anchor.col_offset + 4)])
+        draft.after[home.anchor].append(
+            [draft.call(home.anchor, head, arguments, home.anchor.col_offset + 4)]
+        )
 
     def _on_the_spot(self, run: Run, feed: Feed) -> list[Piece]:
         """What is fetched or fed is only known here. The store traces each distinct function once."""
@@ -128,8 +135,13 @@ class Emitter:
         arguments += self._options
         if self.builds(run.fetch):
             arguments[0] = [traced_expression(self.program, draft, run.fetch)]
-        around = [*itertools.takewhile(lambda each: each is not statement, run.module.ancestors(run.call)), statement]
-        is_conditional = any(isinstance(each, _CONDITIONALS) for each in around) or is_elif(run.module, statement)
+        around = [
+            *itertools.takewhile(lambda each: each is not statement, run.module.ancestors(run.call)),
+            statement,
+        ]
+        is_conditional = any(isinstance(each, _CONDITIONALS) for each in around) or is_elif(
+            run.module, statement
+        )
         head = [draft.store("function", run.call)]
         draft.mentions += [(each.path[0], statement) for each in feed.inputs if each.path]
         if is_conditional:
@@ -144,7 +156,9 @@ class Emitter:
         effects, values = [], []
         for leaf in _leaves(run.fetch):
             word = re.sub(r"(?<=.)_ops?$", "", "".join(words_of(leaf)[-1:]).strip("_"))
-            (effects if Kind.EFFECT in self.program.flow.deep(leaf) else values).extend([word] if word else [])
+            (effects if Kind.EFFECT in self.program.flow.deep(leaf) else values).extend(
+                [word] if word else []
+            )
         stem = "_and_".join(list(dict.fromkeys(effects or values))[:2]) or "result"
         stem = f"compute_{stem}" if not effects else f"run_{stem}" if "step" in stem else f"{stem}_step"
         wishes = [stem]
@@ -158,7 +172,11 @@ class Emitter:
 
 
 def _identifiers(module: Module) -> set[str]:
-    return {*module.index.bindings, *(n.id for n in module.nodes(ast.Name)), *(n.attr for n in module.nodes(ast.Attribute))}
+    return {
+        *module.index.bindings,
+        *(n.id for n in module.nodes(ast.Name)),
+        *(n.attr for n in module.nodes(ast.Attribute)),
+    }
 
 
 def _leaves(fetch: ast.expr) -> list[ast.expr]:

@@ -7,6 +7,8 @@ from collections.abc import Hashable, Iterable, Iterator
 from codemods.graph.store.values import DATA, NOTHING, Box, Class, Instance, Kind, Value, Values
 
 _ANY, _ALL, _KEYS = object(), object(), object()
+# What `setattr` stored under a name that we cannot know, and what `getattr` may find under such a name.
+ANY_ATTRIBUTE, EVERY_ATTRIBUTE = object(), object()
 
 
 class Heap:

@@ -69,7 +69,9 @@ class _Finder:
 
     def _instances(self, path: Path) -> list[Instance]:
         values = self._values(path) - {Kind.DATA}
-        return [each for each in values if isinstance(each, Instance)] * all(isinstance(v, Instance) for v in values)
+        return [each for each in values if isinstance(each, Instance)] * all(
+            isinstance(v, Instance) for v in values
+        )
 
     def _stores(self, instances: list[Instance], name: str) -> list[ast.Attribute]:
         """Where an attribute is given its value. Setting it to None beforehand does not count."""
@@ -83,7 +85,9 @@ class _Finder:
 
     def _reaches_run(self, statement: ast.stmt) -> bool:
         callers = self.program.functions_reaching([self.run.call])
-        return any(each is self.run.call or self.program.callees(each) & callers for each in walk_scope(statement))
+        return any(
+            each is self.run.call or self.program.callees(each) & callers for each in walk_scope(statement)
+        )
 
     # Attributes of one object
 
@@ -91,7 +95,9 @@ class _Finder:
         own = [path for path in paths if len(path) > 1]
         for length in range(min(map(len, own), default=0) - 1, 0, -1):
             owner = own[0][:length]
-            if all(path[:length] == owner and path[length][0] == "." for path in own) and self._instances(owner):
+            if all(path[:length] == owner and path[length][0] == "." for path in own) and self._instances(
+                owner
+            ):
                 return self._in_the_class_of(owner, own, [path[0] for path in paths if len(path) == 1])
         return None
 
@@ -106,13 +112,17 @@ class _Finder:
             module = self.program.module_of(method)
             here = {name: some for name, some in stores.items() if methods[name] == {method}}
             outside = self._assigned_on_entry(module, method, instances)
-            anchor = _anchor(module, here, lambda s: self._attributes_at(s) | outside >= set(stores), self._reaches_run)  # noqa: B023
+            anchor = _anchor(
+                module, here, lambda s: self._attributes_at(s) | outside >= set(stores), self._reaches_run
+            )
             if anchor is None or not all(self._is_settled(path, len(owner) + 1, anchor) for path in paths):
                 continue
             if not all(self._is_done_by(other, anchor) for other in candidates if other is not method):
                 continue
             if all(self._is_global_for(name, module, anchor) for name in globals_used):
-                return Home(module, anchor, lineage(instances[0].of)[-1].node, owner, parameters(method)[0].arg)
+                return Home(
+                    module, anchor, lineage(instances[0].of)[-1].node, owner, parameters(method)[0].arg
+                )
         return None
 
     def _method_storing(self, target: ast.Attribute) -> ast.FunctionDef | None:
@@ -131,7 +141,9 @@ class _Finder:
     def _is_done_by(self, method: ast.FunctionDef, anchor: ast.stmt) -> bool:
         """Whether a method has assigned its attributes for the last time when the anchor is through."""
         sites, scope = self.program.call_sites.get(method, ()), self.program.owner(anchor)
-        is_earlier = all(self.program.owner(s) is scope and end_position(s) <= end_position(anchor) for s in sites)
+        is_earlier = all(
+            self.program.owner(s) is scope and end_position(s) <= end_position(anchor) for s in sites
+        )
         return is_earlier and bool(sites) or self._runs_once(method)
 
     def _attributes_bound(self, statement: ast.stmt, depth: int = 0) -> set[str]:
@@ -140,7 +152,12 @@ class _Finder:
         targets = [each for each in targets_of(statement) if isinstance(each, ast.Attribute)]
         found = {each.attr for each in targets if _is_self(method, each.value) and not self._sets_none(each)}
         call = getattr(statement, "value", None)
-        if depth < 4 and isinstance(call, ast.Call) and _is_on_self(method, call) and self.program.callees(call):
+        if (
+            depth < 4
+            and isinstance(call, ast.Call)
+            and _is_on_self(method, call)
+            and self.program.callees(call)
+        ):
             bodies = [each.body for each in self.program.callees(call) if isinstance(each, ast.FunctionDef)]
             bound = [surely_bound(body, lambda s: self._attributes_bound(s, depth + 1)) for body in bodies]
             found |= set.intersection(*bound) if bound else set()
@@ -148,15 +165,23 @@ class _Finder:
 
     def _attributes_at(self, statement: ast.stmt) -> set[str]:
         module = self.program.module_of(statement)
-        return bound_before(module, statement, self._attributes_bound) | surely_bound([statement], self._attributes_bound)
+        return bound_before(module, statement, self._attributes_bound) | surely_bound(
+            [statement], self._attributes_bound
+        )
 
-    def _assigned_on_entry(self, module: Module, method: ast.FunctionDef, instances: list[Instance]) -> set[str]:
+    def _assigned_on_entry(
+        self, module: Module, method: ast.FunctionDef, instances: list[Instance]
+    ) -> set[str]:
         if method.name == "__init__":
             return set()
         found = []
         for site in self.program.call_sites.get(method) or [None]:
             caller = site and self.program.owner(site)
-            if isinstance(site, ast.Call) and isinstance(caller, ast.FunctionDef) and _is_on_self(caller, site):
+            if (
+                isinstance(site, ast.Call)
+                and isinstance(caller, ast.FunctionDef)
+                and _is_on_self(caller, site)
+            ):
                 there = self.program.module_of(site)
                 found.append(bound_before(there, there.statement_of(site), self._attributes_bound))
             else:
@@ -167,7 +192,10 @@ class _Finder:
         found = []
         for instance in instances:
             bodies = (each for cls in lineage(instance.of) for each in cls.node.body)
-            init = next((each for each in bodies if isinstance(each, ast.FunctionDef) and each.name == "__init__"), None)
+            init = next(
+                (each for each in bodies if isinstance(each, ast.FunctionDef) and each.name == "__init__"),
+                None,
+            )
             found.append(surely_bound(init.body, self._attributes_bound) if init else set())
         return set.intersection(*found)
 
@@ -191,9 +219,17 @@ class _Finder:
             loop = module.enclosing(anchor, *LOOPS)
             return end_position(change) <= end_position(anchor) and not (loop and not is_inside(change, loop))
         # A helper that fills a list of its own has finished with it when it returns.
-        changed = change.func.value if isinstance(change, ast.Call) and isinstance(change.func, ast.Attribute) else None
+        changed = (
+            change.func.value
+            if isinstance(change, ast.Call) and isinstance(change.func, ast.Attribute)
+            else None
+        )
         sites = [box.site for box in boxes(self.program.flow.of(changed))]
-        return isinstance(changed, ast.Name) and all(self.program.owner(site) is scope for site in sites) and bool(sites)
+        return (
+            isinstance(changed, ast.Name)
+            and all(self.program.owner(site) is scope for site in sites)
+            and bool(sites)
+        )
 
     def _is_global_for(self, name: str, module: Module, anchor: ast.stmt) -> bool:
         """Whether a name is a global that is bound once, and that the object's own building code relies on."""
@@ -206,7 +242,9 @@ class _Finder:
         methods = [each for each in (cls.body if cls else []) if not is_inside(self.run.call, each)]
         building = self.program.run_by(methods)
         is_used = any(isinstance(each, ast.Name) and each.id == name for each in building)
-        return (is_used or position(bindings[0].node) < position(anchor)) and self._is_settled((name,), 1, anchor)
+        return (is_used or position(bindings[0].node) < position(anchor)) and self._is_settled(
+            (name,), 1, anchor
+        )
 
     # Variables of one scope
 
@@ -215,18 +253,24 @@ class _Finder:
         bindings = {path[0]: module.index.lookup(path[0], call) for path in paths}
         if not paths or not all(bindings.values()):
             return None
-        scopes = [each for each in module.ancestors(call) if any(b[0].scope is each for b in bindings.values())]
+        scopes = [
+            each for each in module.ancestors(call) if any(b[0].scope is each for b in bindings.values())
+        ]
         scope = scopes[0]
         if not isinstance(scope, ast.Module | ast.FunctionDef):
             return None
         if any(len(some) > 1 for some in bindings.values() if some[0].scope is not scope):
             return None
-        targets = {name: [each.node for each in some] for name, some in bindings.items() if some[0].scope is scope}
+        targets = {
+            name: [each.node for each in some] for name, some in bindings.items() if some[0].scope is scope
+        }
         if owner_of(module, call) is scope:
             # What is assigned after the run does not reach it, unless a loop comes round again.
             loops = [each for each in module.ancestors(call) if isinstance(each, LOOPS)]
             limit = end_position(loops[-1]) if loops else position(call)
-            targets = {name: [each for each in some if position(each) < limit] for name, some in targets.items()}
+            targets = {
+                name: [each for each in some if position(each) < limit] for name, some in targets.items()
+            }
         every = [each for some in targets.values() for each in some]
         if not all(isinstance(each, ast.Name) and module.scope_of(each) is scope for each in every):
             return None
@@ -240,16 +284,23 @@ class _Finder:
 
         def has_all(statement: ast.stmt) -> bool:
             bound = bound_before(module, statement) | surely_bound([statement], names_bound)
-            return bound >= set(targets) and all(end_position(each) <= end_position(statement) for each in changes)
+            return bound >= set(targets) and all(
+                end_position(each) <= end_position(statement) for each in changes
+            )
 
         anchor = _anchor(module, targets, has_all, self._reaches_run) if every else None
         if anchor is None or (owner_of(module, call) is scope and end_position(anchor) > position(call)):
             return None
-        return Home(module, anchor, module.tree) if all(self._is_settled(p, 1, anchor) for p in paths) else None
+        return (
+            Home(module, anchor, module.tree) if all(self._is_settled(p, 1, anchor) for p in paths) else None
+        )
 
 
 def _anchor(
-    module: Module, targets: Mapping[str, Sequence[ast.AST]], has_all: Callable[[ast.stmt], bool], reaches_run: Callable[[ast.stmt], bool]
+    module: Module,
+    targets: Mapping[str, Sequence[ast.AST]],
+    has_all: Callable[[ast.stmt], bool],
+    reaches_run: Callable[[ast.stmt], bool],
 ) -> ast.stmt | None:
     """The first statement after which all targets are assigned, and which no path to the run goes round."""
     statement = module.statement_of(max((each for some in targets.values() for each in some), key=position))

@@ -41,7 +41,9 @@ with tf.Session() as sess:
 """
 
 
-@project_rule("GR201", Phase.LIFT_STORE, mode=Mode.EAGER, needles=("tf", "tensorflow", "keras"), example=_EXAMPLE)
+@project_rule(
+    "GR201", Phase.LIFT_STORE, mode=Mode.EAGER, needles=("tf", "tensorflow", "keras"), example=_EXAMPLE
+)
 def lift_into_a_store(project: Project) -> Iterator[tuple[Module, Finding]]:
     """Sessions and placeholders become traced functions, over a store that keeps the variables by name.
 
@@ -118,4 +120,7 @@ def _findings(drafts: dict[Module, Draft], names: dict[Run, str]) -> Iterator[tu
             listed = [{"line": module.original_line(run.call.lineno), "function": names[run]} for run in runs]
             changes = [edits.rewrite_module(draft.text())]
             message = "lifted into traced functions over a named store"
-            yield module, Finding(at, message, changes, form="store", record={"runs": listed})
+            yield (
+                module,
+                Finding(at, message, changes, form="store", record={"form": "store", "runs": listed}),
+            )

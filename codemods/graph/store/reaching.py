@@ -20,7 +20,9 @@ def _reaching(module: Module, name: ast.Name) -> list[ast.AST]:
     if len(bindings) < 2 or bindings[0].scope is not owner_of(module, name):
         return []
     targets = [binding.node for binding in bindings]
-    if any(module.scope_of(target) is not bindings[0].scope for target in targets if isinstance(target, ast.Name)):
+    if any(
+        module.scope_of(target) is not bindings[0].scope for target in targets if isinstance(target, ast.Name)
+    ):
         return []
     earlier = [target for target in targets if _takes_effect(module, target) <= position(name)]
     ancestors = list(module.ancestors(name))

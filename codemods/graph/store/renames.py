@@ -1,6 +1,7 @@
 """Swaps graph-only names for their stand-ins, and refuses those that have none."""
 
 import ast
+import re
 
 from codemods.engine import Module
 from codemods.graph.graph_only import is_graph_only
@@ -24,6 +25,10 @@ _CALLED_ONLY = (Role.PLACEHOLDER, Role.INITIALIZER, Role.SESSION, Role.DEFAULT_S
 _NEEDS_A_GRAPH = ("estimator", "contrib", "examples", "feature_column", "lookup", "K.eval")
 _TENSOR_LIBRARIES = ("tensorflow_probability", "tfshim", "ray")
 _ITERATORS = {"make_initializable_iterator": "", "make_one_shot_iterator": ", started=True"}
+_PRIVATE_GRAPH_API = re.compile(
+    r"python\.(layers|client\.session|summary|training\.(?!moving_averages|optimizer)"
+    r"|ops\.(variable_scope|variables|rnn|array_ops\.placeholder)|framework\.ops\.\w*(collection|default_|Graph\b))"
+)
 _SAVER_METHODS = ("save", "restore", "last_checkpoints", "recover_last_checkpoints")
 
 
@@ -55,20 +60,34 @@ def rewrite_methods(program: Program, draft: Draft) -> None:
             raise Refusal(node, f"Keras has `{node.attr}` only in graph mode")
     for module, call in program.calls_with(Role.WRITER):
         if module is draft.module:
-            graphs = {*call.args[1:2], *(each.value for each in call.keywords if each.arg in ("graph", "graph_def"))}
+            graphs = {
+                *call.args[1:2],
+                *(each.value for each in call.keywords if each.arg in ("graph", "graph_def")),
+            }
             if len(call.args) > 2:
                 raise Refusal(call, "give the arguments of this FileWriter by name")
             draft.drop_arguments(call, graphs.__contains__)
     for call in draft.module.nodes(ast.Call):
-        if program.name(call) == "saved_model.loader.load":
-            if not isinstance(draft.module.parent(call), ast.Expr) or len(call.args) + len(call.keywords) != 3:
+        if program.name(call) == "train.global_step" and (step := argument(call, 1, "global_step_tensor")):
+            if program.flow.of(step) - {Kind.DATA} != {Kind.VARIABLE}:
+                raise Refusal(call, "this step is not known to be a variable")
+            draft.dropped.update(filter(None, [call.func, argument(call, 0, "sess")]))
+            draft.replace(call, "int(", *operand(step), ".numpy())")
+        elif program.name(call) == "saved_model.loader.load":
+            if (
+                not isinstance(draft.module.parent(call), ast.Expr)
+                or len(call.args) + len(call.keywords) != 3
+            ):
                 raise Refusal(call, "the MetaGraphDef or the options of this SavedModel need a graph")
             draft.drop_arguments(call, {argument(call, 0, "sess")}.__contains__)
 
 
 def _is_loaded_tensor(program: Program, call: ast.Call, method: str) -> bool:
     """A name that was written down beside a SavedModel is of its signature. One in the source may be any."""
-    loads = any(program.name(each) == "saved_model.loader.load" and program.owner(each) is program.owner(call) for each in program.module_of(call).nodes(ast.Call))
+    loads = any(
+        program.name(each) == "saved_model.loader.load" and program.owner(each) is program.owner(call)
+        for each in program.module_of(call).nodes(ast.Call)
+    )
     return method == "get_tensor_by_name" and loads and all(isinstance(each, ast.Name) for each in call.args)
 
 
@@ -76,8 +95,16 @@ def _drop_if_unused(draft: Draft, name: ast.expr) -> None:
     """Remove `graph = tf.get_default_graph()` once nothing reads it."""
     module = draft.module
     bindings = module.bindings(name) if isinstance(name, ast.Name) else []
-    reads = [each for each in module.nodes(ast.Name) if isinstance(each.ctx, ast.Load) and module.bindings(each) == bindings]
-    if len(bindings) == 1 and isinstance(module.parent(bindings[0].node), ast.Assign) and all(map(draft.is_gone, reads)):
+    reads = [
+        each
+        for each in module.nodes(ast.Name)
+        if isinstance(each.ctx, ast.Load) and module.bindings(each) == bindings
+    ]
+    if (
+        len(bindings) == 1
+        and isinstance(module.parent(bindings[0].node), ast.Assign)
+        and all(map(draft.is_gone, reads))
+    ):
         draft.deleted.add(module.statement_of(bindings[0].node))
 
 
@@ -102,7 +129,10 @@ def _object_method(program: Program, draft: Draft, call: ast.Call, method: ast.A
 def _keras_updates(draft: Draft, call: ast.Call, optimizer: ast.expr) -> None:
     """Keras 2.0 took (params, constraints, loss), and later versions (loss, params)."""
     is_early = len(call.args) + len(call.keywords) == 3
-    params, loss = argument(call, 0 if is_early else 1, "params"), argument(call, 2 if is_early else 0, "loss")
+    params, loss = (
+        argument(call, 0 if is_early else 1, "params"),
+        argument(call, 2 if is_early else 0, "loss"),
+    )
     constraints = argument(call, 1, "constraints") if is_early else None
     if params is None or loss is None or (constraints and ast.unparse(constraints) not in ("[]", "{}")):
         raise Refusal(call, "these updates have constraints, or arguments that cannot be read")
@@ -126,14 +156,19 @@ def _variable_member(program: Program, draft: Draft, node: ast.Attribute, call: 
         draft.replace(call, draft.store("load", call), "(", node.value, ", ", value, ")")
     elif node.attr == "op" and isinstance(parent, ast.Attribute) and parent.attr == "name":
         draft.replace(parent, *operand(node.value), ".name[:-2]")
-    elif node.attr in ("op", "initial_value") and not program.flow.of(node.value) & {Kind.TENSOR, Kind.EFFECT}:
+    elif node.attr in ("op", "initial_value") and not program.flow.of(node.value) & {
+        Kind.TENSOR,
+        Kind.EFFECT,
+    }:
         raise Refusal(node, f"an eager variable has no `{node.attr}`")
 
 
 def rename_symbols(program: Program, draft: Draft) -> None:
     module = draft.module
     for node, dotted in module.references:
-        while not _is_known(dotted) and isinstance(node, ast.Attribute) and _is_known(dotted.rpartition(".")[0]):
+        while (
+            not _is_known(dotted) and isinstance(node, ast.Attribute) and _is_known(dotted.rpartition(".")[0])
+        ):
             node, dotted = node.value, dotted.rpartition(".")[0]  # type: ignore[assignment]
         name = short_name(dotted)
         if name is None or draft.is_gone(node) or not isinstance(node.ctx, ast.Load):
@@ -163,7 +198,9 @@ def rename_symbols(program: Program, draft: Draft) -> None:
 
 def needs_lifting(dotted: str) -> bool:
     """TF1's loss functions work eagerly as they are, so long as nothing reads their collection."""
-    return is_graph_only(dotted) or (bool(replacement_of(dotted)) and not dotted.startswith("tensorflow.compat.v1.losses."))
+    return is_graph_only(dotted) or (
+        bool(replacement_of(dotted)) and not dotted.startswith("tensorflow.compat.v1.losses.")
+    )
 
 
 def rename_without_a_graph(drafts: dict[Module, Draft]) -> None:
@@ -174,14 +211,18 @@ def rename_without_a_graph(drafts: dict[Module, Draft]) -> None:
             new, parent = replacement_of(dotted), module.parent(node)
             call = parent if isinstance(parent, ast.Call) and parent.func is node else None
             is_object = is_eager and dotted.rpartition(".")[2][:1].isupper() and "Saver" not in dotted
-            if new and needs_lifting(dotted) and (is_object or new.kind == eager_names.PURE or ".mnist." in dotted):
-                _use_replacement(draft, node, call, new)
-            elif new and call and role_of(dotted) is Role.WRITER and len(call.args) + len(call.keywords) == 1:
+            if (
+                new
+                and needs_lifting(dotted)
+                and (is_object or new.kind == eager_names.PURE or ".mnist." in dotted)
+            ) or new and call and role_of(dotted) is Role.WRITER and len(call.args) + len(call.keywords) == 1:
                 _use_replacement(draft, node, call, new)
             elif isinstance(parent, ast.Assign) and _is_module_with_replacements(dotted):
                 draft.deleted.add(parent)
             elif needs_lifting(dotted) and role_of(dotted) is not Role.SET_SESSION:
-                raise Refusal(node, "nothing in these paths runs this graph, so its users cannot be lifted with it")
+                raise Refusal(
+                    node, "nothing in these paths runs this graph, so its users cannot be lifted with it"
+                )
 
 
 def check_symbols(modules: list[Module]) -> None:
@@ -191,12 +232,23 @@ def check_symbols(modules: list[Module]) -> None:
     for module in modules:
         for node, dotted in module.references:
             name = short_name(dotted) or ""
-            if any(map(_is_known, (dotted, dotted.rpartition(".")[0]))) or _is_module_with_replacements(dotted):
+            if any(map(_is_known, (dotted, dotted.rpartition(".")[0]))) or _is_module_with_replacements(
+                dotted
+            ):
                 continue
-            if role_of(dotted) in _CALLED_ONLY or name in ("K.gradients", *(f"data.{each}" for each in _ITERATORS)):
+            if role_of(dotted) in _CALLED_ONLY or name in (
+                "K.gradients",
+                "train.global_step",
+                *(f"data.{each}" for each in _ITERATORS),
+            ):
                 continue
             is_dataset = name.startswith("data.") and has_session and not has_iterator
-            if is_graph_only(dotted) or is_dataset or any(f"{name}.".startswith(f"{each}.") for each in _NEEDS_A_GRAPH):
+            if (
+                is_graph_only(dotted)
+                or is_dataset
+                or _PRIVATE_GRAPH_API.match(name)
+                or any(f"{name}.".startswith(f"{each}.") for each in _NEEDS_A_GRAPH)
+            ):
                 raise Refusal(node, f"`{name}` works only in a graph, and the store has nothing in its place")
 
 
@@ -205,10 +257,16 @@ def _is_known(dotted: str) -> bool:
 
 
 def _is_module_with_replacements(dotted: str) -> bool:
-    return any(legacy.startswith(f"{dotted}.") for legacy in eager_names.REPLACEMENTS) and dotted.count(".") > 1 and not dotted.endswith(("v1", "train", "nn"))
+    return (
+        any(legacy.startswith(f"{dotted}.") for legacy in eager_names.REPLACEMENTS)
+        and dotted.count(".") > 1
+        and not dotted.endswith(("v1", "train", "nn"))
+    )
 
 
-def _use_replacement(draft: Draft, node: ast.expr, call: ast.Call | None, new: eager_names.Replacement) -> None:
+def _use_replacement(
+    draft: Draft, node: ast.expr, call: ast.Call | None, new: eager_names.Replacement
+) -> None:
     for keyword, index in new.unsupported.items():
         value = argument(call, index, keyword) if call else None
         if value and not draft.is_gone(value) and not (isinstance(value, ast.Constant) and not value.value):
@@ -221,17 +279,29 @@ def _spelled(module: Module, new: eager_names.Replacement, at: ast.AST) -> str:
     package, _, name = new.name.rpartition(".")
     last = package.rpartition(".")[2]
     is_taken = last in module.index.bindings and package not in map(module.resolve, module.nodes(ast.alias))
-    if new.kind == eager_names.HOST or not package.startswith("tfshim") or (is_taken and name not in module.index.bindings):
+    if (
+        new.kind == eager_names.HOST
+        or not package.startswith("tfshim")
+        or (is_taken and name not in module.index.bindings)
+    ):
         return module.name_for(new.name, at)
     return f"{module.name_for(package, at)}.{name}"
 
 
 def _spec(draft: Draft, call: ast.Call, is_keras: bool) -> None:
     order = ("shape", "ndim", "dtype", "sparse", "name") if is_keras else ("dtype", "shape", "name")
-    given = {name: value for index, name in enumerate(order) if not is_none(value := argument(call, index, name))}
+    given = {
+        name: value for index, name in enumerate(order) if not is_none(value := argument(call, index, name))
+    }
     if has_stars(call) or "sparse" in given:
         raise Refusal(call, "this placeholder cannot be described by a tf.TensorSpec")
-    shape: list[Piece] = [given["shape"]] if "shape" in given else ["[None] * ", *operand(given["ndim"])] if "ndim" in given else ["None"]  # type: ignore[list-item,arg-type]
+    shape: list[Piece] = (
+        [given["shape"]]
+        if "shape" in given
+        else ["[None] * ", *operand(given["ndim"])]
+        if "ndim" in given
+        else ["None"]
+    )  # type: ignore[list-item,arg-type]
     dtype = given.get("dtype") or draft.module.name_for("tensorflow.float32", call)
     arguments: list[list[Piece]] = [shape, [dtype], *([["name=", given["name"]]] if "name" in given else [])]  # type: ignore[list-item]
     head = [draft.module.name_for("tensorflow.TensorSpec", call)]
@@ -239,7 +309,9 @@ def _spec(draft: Draft, call: ast.Call, is_keras: bool) -> None:
 
 
 def _initializer(draft: Draft, call: ast.Call, name: str) -> None:
-    listed = argument(call, 0, "var_list") or (draft.store("local_variables()", call) if "local" in name else "")
+    listed = argument(call, 0, "var_list") or (
+        draft.store("local_variables()", call) if "local" in name else ""
+    )
     draft.replace(call, draft.store("Initializer", call), "(", listed, ")")
 
 
@@ -250,8 +322,12 @@ def check_tensor_uses(program: Program, draft: Draft) -> None:
     for node in module.nodes(ast.Compare):
         left, right = flow.of(node.left), flow.of(node.comparators[0])
         if isinstance(node.ops[0], ast.Eq | ast.NotEq) and (left | right) & by_value:
-            if len(node.ops) > 1 or not (left <= SYMBOLIC or right <= SYMBOLIC or is_none(node.comparators[0])):
-                raise Refusal(node, "this may compare tensors, which TF1 did by identity and TF2 does by value")
+            if len(node.ops) > 1 or not (
+                left <= SYMBOLIC or right <= SYMBOLIC or is_none(node.comparators[0])
+            ):
+                raise Refusal(
+                    node, "this may compare tensors, which TF1 did by identity and TF2 does by value"
+                )
             word = " is " if isinstance(node.ops[0], ast.Eq) else " is not "
             if isinstance(node.comparators[0], ast.Constant) and not is_none(node.comparators[0]):
                 raise Refusal(node, "this compares a tensor with a constant, which TF1 did by identity")
@@ -260,15 +336,23 @@ def check_tensor_uses(program: Program, draft: Draft) -> None:
             raise Refusal(node, "this looks for a tensor in a container, which TF1 did by identity")
     for call in module.nodes(ast.Call):
         given = [*call.args, *(each.value for each in call.keywords)]
-        for dotted in program.libraries(call):
+        for dotted in program.libraries(call) if not program.callees(call) and not program.role(call) else []:
             is_known = role_of(dotted) or is_plain_library(dotted) or dotted.startswith(_TENSOR_LIBRARIES)
             if not is_known and any(flow.of(each) & SYMBOLIC for each in given):
                 raise Refusal(call, f"`{dotted}` is given a tensor, and may need a graph")
-            if dotted in ("builtins.set", "builtins.frozenset") and any(flow.deep(each) & by_value for each in given):
+            if dotted in ("builtins.set", "builtins.frozenset") and any(
+                flow.deep(each) & by_value for each in given
+            ):
                 raise Refusal(call, "a set of tensors needs them to be hashable, as they were in TF1")
-        is_keras = program.role(call) is Role.KERAS_INPUT or (program.name(call) or "").endswith(("Model", "Sequential"))
+        is_keras = program.role(call) is Role.KERAS_INPUT or (program.name(call) or "").endswith(
+            ("Model", "Sequential")
+        )
         if isinstance(call.func, ast.Attribute) and Kind.KERAS in flow.of(call.func.value):
-            is_keras = is_keras or call.func.attr.startswith("add") or bool(KERAS_HOST_METHODS.fullmatch(call.func.attr))
+            is_keras = (
+                is_keras
+                or call.func.attr.startswith("add")
+                or bool(KERAS_HOST_METHODS.fullmatch(call.func.attr))
+            )
         if is_keras and any(flow.deep(each) & by_value and Kind.DATA not in flow.of(each) for each in given):
             raise Refusal(call, "this Keras model is wired to tensors of the graph")
         if any(Kind.GRAPH in flow.of(each) and not draft.is_gone(each) for each in given):
@@ -278,13 +362,25 @@ def check_tensor_uses(program: Program, draft: Draft) -> None:
 
 def collect_keras_variables(program: Program, drafts: dict[Module, Draft]) -> None:
     """TF1 collected the weights of Keras layers wherever they were built, and some programs count on it."""
-    minimizes = any(getattr(call.func, "attr", "") in ("minimize", "compute_gradients") and not argument(call, 2, "var_list") for _, call in program.nodes(ast.Call))
+    minimizes = any(
+        getattr(call.func, "attr", "") in ("minimize", "compute_gradients")
+        and not argument(call, 2, "var_list")
+        for _, call in program.nodes(ast.Call)
+    )
     if not minimizes and not program.calls_with(Role.VARIABLES, Role.COLLECTION, Role.SAVER):
         return
-    layers = [module for module, call in program.calls_with(Role.KERAS) if ".optimizers." not in (program.name(call) or "")]
+    layers = [
+        module
+        for module, call in program.calls_with(Role.KERAS)
+        if ".optimizers." not in (program.name(call) or "")
+    ]
     for module in dict.fromkeys(layers):
         imports = [each for each in module.tree.body if isinstance(each, ast.Import | ast.ImportFrom)]
         first_use = next(call for each, call in program.calls_with(Role.KERAS) if each is module)
         earlier = [each for each in imports if each.lineno < first_use.lineno]
-        following = module.tree.body[module.tree.body.index(earlier[-1]) + 1] if earlier else module.tree.body[0]
-        drafts[module].before[following].insert(0, [drafts[module].store("collect_all_variables()", following)])
+        following = (
+            module.tree.body[module.tree.body.index(earlier[-1]) + 1] if earlier else module.tree.body[0]
+        )
+        drafts[module].before[following].insert(
+            0, [drafts[module].store("collect_all_variables()", following)]
+        )

@@ -14,7 +14,9 @@ from codemods.graph.store.runs import Run
 from codemods.graph.store.syntax import header_of, position, walk_scope
 from codemods.graph.store.values import INPUTS, SYMBOLIC, Instance, Kind
 
-_COMPUTING_CALLS = re.compile(r"K\.\w+_value|K\.clear_session|reset_default_graph|saved_model\..*")
+_COMPUTING_CALLS = re.compile(
+    r"K\.\w+_value|K\.clear_session|reset_default_graph|train\.global_step|saved_model\..*"
+)
 
 
 class Roles:
@@ -23,7 +25,9 @@ class Roles:
         flow = program.flow
         self.in_fetches = {node for run in runs for node in ast.walk(run.fetch) if isinstance(node, ast.expr)}
         self._operations = (flow.operations | set(flow.traced)) - {run.call for run in runs}
-        self._computing = {run.call for run in runs} | {c for _, c in program.nodes(ast.Call) if self._computes(c)}
+        self._computing = {run.call for run in runs} | {
+            c for _, c in program.nodes(ast.Call) if self._computes(c)
+        }
         self._declaring = {call for _, call in program.calls_with(Role.PLACEHOLDER)}
         self.computing_functions = program.functions_reaching(self._computing)
         self.declaring_functions = program.functions_reaching(self._declaring)
@@ -35,7 +39,11 @@ class Roles:
         pending = list(self._operations - self.in_fetches)
         while pending:
             owner = program.owner(pending.pop())
-            if owner not in closed and owner not in self.helpers and not isinstance(owner, ast.Module | ast.ClassDef):
+            if (
+                owner not in closed
+                and owner not in self.helpers
+                and not isinstance(owner, ast.Module | ast.ClassDef)
+            ):
                 self.helpers.add(owner)
                 pending += [each for each in program.call_sites.get(owner, ()) if each not in self.in_fetches]
 
@@ -45,10 +53,15 @@ class Roles:
         if not isinstance(call.func, ast.Attribute):
             return False
         receivers, method = self.program.flow.of(call.func.value), call.func.attr
-        is_keras = Kind.KERAS in receivers or (method != "compile" and not self.program.callees(call) and any(isinstance(each, Instance) for each in receivers))
+        is_keras = Kind.KERAS in receivers or (
+            method != "compile"
+            and not self.program.callees(call)
+            and any(isinstance(each, Instance) for each in receivers)
+        )
         return (
             (is_keras and bool(KERAS_HOST_METHODS.fullmatch(method)))
             or (Kind.SAVER in receivers and method in ("save", "restore"))
+            or (Kind.GRAPH in receivers and method == "as_default")
             or (Kind.VARIABLE in receivers and method == "load")
             or bool(_COMPUTING_CALLS.fullmatch(self.program.name(call) or ""))
         )
@@ -67,9 +80,15 @@ class Roles:
             return False
         module = self.program.module_of(function)
         cls = module.parent(function)
-        if isinstance(cls, ast.ClassDef) and any(each.startswith(("tensorflow", "ray", "tfshim")) for each in module.bases(cls)):
+        if isinstance(cls, ast.ClassDef) and any(
+            each.startswith(("tensorflow", "ray", "tfshim")) for each in module.bases(cls)
+        ):
             return False
-        stored = [each for each in ast.walk(function) if isinstance(each, ast.Attribute) and isinstance(each.ctx, ast.Store)]
+        stored = [
+            each
+            for each in ast.walk(function)
+            if isinstance(each, ast.Attribute) and isinstance(each.ctx, ast.Store)
+        ]
         return any(self.program.flow.deep(each) & SYMBOLIC for each in stored)
 
     def is_operation(self, node: ast.AST) -> bool:
@@ -97,14 +116,24 @@ class Roles:
             callees = program.callees(call)
             given = [*call.args, *(each.value for each in call.keywords)]
             if callees & self.building_functions and not callees & self.computing_functions:
-                is_fresh = any(n in self._declaring or program.callees(n) & self.declaring_functions for each in given for n in ast.walk(each))
+                is_fresh = any(
+                    n in self._declaring or program.callees(n) & self.declaring_functions
+                    for each in given
+                    for n in ast.walk(each)
+                )
                 if not is_fresh and any(Kind.SPEC in flow.deep(each) for each in given):
                     found.add(call)
-        graph_scopes = {program.owner(each) for each in (*flow.operations, *self._declaring, *self.in_fetches)}
-        models = [call for _, call in program.calls_with(Role.KERAS) if (program.name(call) or "").endswith("Model")]
+        graph_scopes = {
+            program.owner(each) for each in (*flow.operations, *self._declaring, *self.in_fetches)
+        }
+        models = [
+            call for _, call in program.calls_with(Role.KERAS) if (program.name(call) or "").endswith("Model")
+        ]
         for node in flow.keras_operations:
             scope = program.owner(node)
-            is_layer = any(program.owner(each) is scope and position(each) > position(node) for each in models)
+            is_layer = any(
+                program.owner(each) is scope and position(each) > position(node) for each in models
+            )
             if scope in graph_scopes and not is_layer:
                 found.add(node)
         return found

@@ -44,7 +44,11 @@ class _Remover:
             return [_LIVE]
         if isinstance(node, ast.Name):
             bindings = module.bindings(node)
-            is_shared = bindings and bindings[0].scope is module.tree and module.project.is_taken_from(module, node.id)
+            is_shared = (
+                bindings
+                and bindings[0].scope is module.tree
+                and module.project.is_taken_from(module, node.id)
+            )
             return [(bindings[0].scope, node.id)] if bindings and not is_shared else [_LIVE]
         if isinstance(node, ast.Attribute):
             return [node.attr]
@@ -52,7 +56,10 @@ class _Remover:
 
     def _parameter(self, parameter: ast.arg) -> Hashable:
         function = self.program.module_of(parameter).scope_of(parameter)
-        is_rest = isinstance(function, ast.FunctionDef | ast.Lambda) and parameter in (function.args.vararg, function.args.kwarg)
+        is_rest = isinstance(function, ast.FunctionDef | ast.Lambda) and parameter in (
+            function.args.vararg,
+            function.args.kwarg,
+        )
         return _LIVE if is_rest else (function, parameter.arg)
 
     def _destinations(self, module: Module, node: ast.AST) -> list[Hashable]:
@@ -73,7 +80,9 @@ class _Remover:
             case ast.Attribute(attr=name):
                 raise Refusal(parent, f"a session's `{name}` has no counterpart without a session")
             case ast.withitem(_, target):
-                return [_LIVE] if self._enters_graph(node) else self._carrier(module, target) if target else []
+                return (
+                    [_LIVE] if self._enters_graph(node) else self._carrier(module, target) if target else []
+                )
             case ast.Return():
                 return [owner_of(module, node)]
             case ast.BoolOp() | ast.IfExp() if getattr(parent, "test", None) is not node:
@@ -84,7 +93,9 @@ class _Remover:
                 return []
             if self.program.name(call) == "saved_model.simple_save":
                 return [_LIVE]
-            if not any(map(is_plain_library, self.program.libraries(call))) and not self.program.callees(call):
+            if not any(map(is_plain_library, self.program.libraries(call))) and not self.program.callees(
+                call
+            ):
                 raise Refusal(node, "the session is handed to code outside the project, which may need it")
         return [_LIVE]
 
@@ -108,7 +119,11 @@ class _Remover:
                 sources[_LIVE] += self._carrier(module, node)
             elif not isinstance(getattr(node, "ctx", None), ast.Store):
                 is_assigned = isinstance(parent, ast.Assign) and not self._is_handover(parent)
-                targets = [c for t in parent.targets for c in self._carrier(module, t)] if isinstance(parent, ast.Assign) and is_assigned else None
+                targets = (
+                    [c for t in parent.targets for c in self._carrier(module, t)]
+                    if isinstance(parent, ast.Assign) and is_assigned
+                    else None
+                )
                 for destination in self._destinations(module, node) if targets is None else targets:
                     sources[destination] += self._carrier(module, node)
         pending: list[Hashable] = [_LIVE]
@@ -143,9 +158,15 @@ class _Remover:
     def _settings(self, draft: Draft, statement: ast.Assign) -> None:
         """Remove a ConfigProto that only a session read, with the statements that fill it in."""
         module, target = draft.module, statement.targets[0]
-        if self.program.name(statement.value) not in ("ConfigProto", "GPUOptions") or not isinstance(target, ast.Name):
+        if self.program.name(statement.value) not in ("ConfigProto", "GPUOptions") or not isinstance(
+            target, ast.Name
+        ):
             return
-        uses = [n for n in module.nodes(ast.Name) if n.id == target.id and module.bindings(n) == module.bindings(target)]
+        uses = [
+            n
+            for n in module.nodes(ast.Name)
+            if n.id == target.id and module.bindings(n) == module.bindings(target)
+        ]
         holders = [module.statement_of(each) for each in uses if not draft.is_gone(each)]
         if all(isinstance(each, ast.Assign) and prefixes(each.targets[0])[0] in uses for each in holders):
             for holder in holders:
@@ -156,14 +177,22 @@ class _Remover:
     def _maker(self, draft: Draft, call: ast.Call) -> None:
         graph = _graph_of(call) if self.program.role(call) is Role.SESSION else None
         target = argument(call, 0, "target")
-        if isinstance(call.func, ast.Attribute) and call.func.attr.endswith("session") and (call.args or argument(call, 0, "graph")):
+        if (
+            isinstance(call.func, ast.Attribute)
+            and call.func.attr.endswith("session")
+            and (call.args or argument(call, 0, "graph"))
+        ):
             raise Refusal(call, "this test's session has a graph of its own")
         if has_stars(call) or (target and not (isinstance(target, ast.Constant) and not target.value)):
             raise Refusal(call, "this session may run on another machine")
         if graph and self.program.name(call) == "InteractiveSession":
             raise Refusal(call, "this session makes its own graph the default for the rest of the program")
         if not draft.is_gone(call):
-            draft.dropped.update(each for each in (call.func, *call.args, *(k.value for k in call.keywords)) if each is not graph)
+            draft.dropped.update(
+                each
+                for each in (call.func, *call.args, *(k.value for k in call.keywords))
+                if each is not graph
+            )
             draft.replace(call, *(operand(graph) if graph else [draft.store("current()", call)]))
 
     def _simple_statement(self, module: Module, statement: ast.stmt, value: ast.expr) -> None:
@@ -172,7 +201,11 @@ class _Remover:
             receiver = value.func.value if isinstance(value.func, ast.Attribute) else None
             if self.program.role(value) is Role.SET_SESSION and value.args:
                 self._discard(draft, statement, value.args[0])
-            elif receiver and sessions_in(self.flow.of(receiver)) and getattr(value.func, "attr", "") in ("close", "__enter__", "as_default"):
+            elif (
+                receiver
+                and sessions_in(self.flow.of(receiver))
+                and getattr(value.func, "attr", "") in ("close", "__enter__", "as_default")
+            ):
                 self._discard(draft, statement, receiver)
             elif self.program.role(value) in _MAKERS:
                 self._discard(draft, statement, value)
@@ -190,13 +223,22 @@ class _Remover:
 
     def _held(self, module: Module, target: ast.AST) -> frozenset[object]:
         bindings = module.bindings(target) if isinstance(target, ast.Name) else []
-        return self.flow.of(target) | (self.flow.heap.read((bindings[0].scope, bindings[0].name)) if bindings else frozenset())
+        return self.flow.of(target) | (
+            self.flow.heap.read((bindings[0].scope, bindings[0].name)) if bindings else frozenset()
+        )
 
     def _discard(self, draft: Draft, statement: ast.stmt, value: ast.expr) -> None:
         """A function of the project may do more than make a session, so it is still called."""
-        if any(self.program.callees(each) for each in ast.walk(value)) and self.program.role(value) not in _MAKERS:
+        if (
+            any(self.program.callees(each) for each in ast.walk(value))
+            and self.program.role(value) not in _MAKERS
+        ):
             draft.replace(statement, value)
-            draft.dropped.update([getattr(statement.value, "func", statement)] if isinstance(statement, ast.Expr) and statement.value is not value else [])
+            draft.dropped.update(
+                [getattr(statement.value, "func", statement)]
+                if isinstance(statement, ast.Expr) and statement.value is not value
+                else []
+            )
         else:
             draft.deleted.add(statement)
 
@@ -206,9 +248,13 @@ class _Remover:
             context, target = item.context_expr, item.optional_vars
             if self._enters_graph(context):
                 self.entered.append((draft, context))
+                if target and not self._is_live(self._carrier(module, target)):
+                    draft.replace_span(module.span(context)[1], module.span(target)[1], "")
             elif sessions_in(self.flow.of(context)) or self._is_redundant_graph(item):
                 gone.append(context)
-                is_default = isinstance(context, ast.Call) and getattr(context.func, "attr", "") == "as_default"
+                is_default = (
+                    isinstance(context, ast.Call) and getattr(context.func, "attr", "") == "as_default"
+                )
                 value: Piece = context.func.value if is_default else context  # type: ignore[attr-defined]
                 if target and self._is_live(self._carrier(module, target)):
                     draft.before[statement].append([target, " = ", value])
@@ -220,11 +266,16 @@ class _Remover:
             draft.unwrapped.add(statement)
         elif gone:
             kept = set(draft.dropped)
-            draft.drop_items([(i.context_expr, i.optional_vars or i.context_expr) for i in statement.items], gone.__contains__)
+            draft.drop_items(
+                [(i.context_expr, i.optional_vars or i.context_expr) for i in statement.items],
+                gone.__contains__,
+            )
             draft.dropped = kept
 
     def _is_redundant_graph(self, item: ast.withitem) -> bool:
-        return not self.has_graphs and not item.optional_vars and Kind.GRAPH in self.flow.of(item.context_expr)
+        return (
+            not self.has_graphs and not item.optional_vars and Kind.GRAPH in self.flow.of(item.context_expr)
+        )
 
     # Parameters
 
@@ -238,7 +289,9 @@ class _Remover:
         }
         while True:
             # An argument goes only if every function that may get it loses the parameter.
-            shared = {p for given in self.flow.parameters_given.values() if not given <= unneeded for p in given}
+            shared = {
+                p for given in self.flow.parameters_given.values() if not given <= unneeded for p in given
+            }
             if not unneeded & shared:
                 break
             unneeded -= shared
@@ -252,23 +305,49 @@ class _Remover:
 
     def _is_only_called(self, function: ast.AST) -> bool:
         """Whether every use of a function is a call that we can see and change."""
-        if not isinstance(function, ast.FunctionDef) or function.decorator_list or function in self.flow.thread_targets:
+        if (
+            not isinstance(function, ast.FunctionDef)
+            or function.decorator_list
+            or function in self.flow.thread_targets
+        ):
             return False
         signature = function.args
-        if signature.posonlyargs or signature.kwonlyargs or (len(signature.args) == 1 and (signature.vararg or signature.kwarg)):
+        if (
+            signature.posonlyargs
+            or signature.kwonlyargs
+            or (len(signature.args) == 1 and (signature.vararg or signature.kwarg))
+        ):
             return False
         sites = self.program.call_sites.get(function, [])
-        if not sites or not all(isinstance(each, ast.Call) and not has_stars(each) and not self.program.libraries(each) for each in sites):
+        if not sites or not all(
+            isinstance(each, ast.Call) and not has_stars(each) and not self.program.libraries(each)
+            for each in sites
+        ):
             return False
         for module, call in self.program.nodes(ast.Call):
             name = getattr(call.func, "attr", None)
-            if name == function.name and name != "__init__" and not self.program.callees(call) and not self.program.libraries(call):
-                if any(sessions_in(self.flow.of(each)) for each in call.args) and not self.drafts[module].is_gone(call.args[0]):
+            if (
+                name == function.name
+                and name != "__init__"
+                and not self.program.callees(call)
+                and not self.program.libraries(call)
+            ):
+                if any(sessions_in(self.flow.of(each)) for each in call.args) and not self.drafts[
+                    module
+                ].is_gone(call.args[0]):
                     return False
             for node in (*call.args, *(each.value for each in call.keywords)):
                 handed = [each.node for each in self.flow.of(node) if isinstance(each, Function | Class)]
-                owner = self.program.module_of(function).parent(function) if function.name == "__init__" else function
-                if owner in handed and node not in self.flow.parameters_given and getattr(call.func, "id", "") not in ("super", "isinstance"):
+                owner = (
+                    self.program.module_of(function).parent(function)
+                    if function.name == "__init__"
+                    else function
+                )
+                if (
+                    owner in handed
+                    and node not in self.flow.parameters_given
+                    and getattr(call.func, "id", "") not in ("super", "isinstance")
+                ):
                     return False
         return True
 
@@ -282,7 +361,11 @@ class _Remover:
             draft.drop_arguments(call, unwanted.__contains__)
         packed = [each for value in values if isinstance(value, ast.Tuple | ast.List) for each in value.elts]
         for node in {*values, *packed} - unwanted:
-            if sessions_in(self.flow.of(node)) and given.get(node) and not self._is_live([self._parameter(p) for p in given[node]]):
+            if (
+                sessions_in(self.flow.of(node))
+                and given.get(node)
+                and not self._is_live([self._parameter(p) for p in given[node]])
+            ):
                 draft.dropped.add(node)
                 draft.replace(node, "None")
 

@@ -175,8 +175,12 @@ def surely_bound(statements: list[ast.stmt], binds: Binds = names_bound) -> set[
         if isinstance(statement, ast.With):
             found |= surely_bound(statement.body, binds)
         elif isinstance(statement, ast.If):
-            branches = [b for b in (statement.body, statement.orelse) if not (b and isinstance(b[-1], _EXITS))]
-            found |= set.intersection(*(surely_bound(each, binds) for each in branches)) if branches else set()
+            branches = [
+                b for b in (statement.body, statement.orelse) if not (b and isinstance(b[-1], _EXITS))
+            ]
+            found |= (
+                set.intersection(*(surely_bound(each, binds) for each in branches)) if branches else set()
+            )
     return found
 
 

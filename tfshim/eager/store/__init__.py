@@ -1,5 +1,7 @@
 """Variables by name, for code that builds its network in scopes, loops and helpers."""
 
+import tensorflow as tf
+
 from tfshim.eager.store.averages import ExponentialMovingAverage
 from tfshim.eager.store.building import OptionalSpec, set_random_seed, tensor_for, trace
 from tfshim.eager.store.collected import (
@@ -24,6 +26,7 @@ from tfshim.eager.store.scope import AUTO_REUSE, VariableScope
 from tfshim.eager.store.scoping import (
     get_name_scope,
     get_variable_scope,
+    make_template,
     name_scope,
     unique_scope_name,
     variable_scope,
@@ -31,12 +34,17 @@ from tfshim.eager.store.scoping import (
 from tfshim.eager.store.state import Store, current, is_entered, reset
 from tfshim.eager.store.variables import get_global_step, get_or_create_global_step, get_variable, variable
 
+# They keep their counts in local variables, and work only under `trace`.
+metrics = tf.compat.v1.metrics
+
 __all__ = [
     "AUTO_REUSE",
     "ExponentialMovingAverage",
     "Initializer",
     "OptionalSpec",
     "Store",
+    "make_template",
+    "metrics",
     "collect_all_variables",
     "load_saved_model",
     "loaded_tensor",

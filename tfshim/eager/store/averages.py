@@ -19,7 +19,12 @@ class ExponentialMovingAverage(tf.train.ExponentialMovingAverage):  # type: igno
     def apply(self, var_list: Optional[Iterable[Any]] = None) -> Any:
         values = list(tf.compat.v1.trainable_variables() if var_list is None else var_list)
         updates = [self._follow(value) for value in values if not isinstance(value, tf.Variable)]
-        return tf.group(super().apply([value for value in values if isinstance(value, tf.Variable)]), updates)
+        followed = [value for value in values if isinstance(value, tf.Variable)]
+        updates.append(super().apply(followed))
+        for variable in followed:
+            # Initializing draws the variable anew, and its average must start from that draw.
+            self.average(variable).draw_initial_value = variable.read_value
+        return tf.group(updates)
 
     def average(self, var: Any) -> Any:
         return self._of_tensors[id(var)][1] if id(var) in self._of_tensors else super().average(var)

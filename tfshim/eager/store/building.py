@@ -2,10 +2,12 @@
 
 import contextlib
 import threading
+import warnings
 from typing import Any, Callable, Dict, Iterator, List, Optional, Tuple
 
 import tensorflow as tf
 from tensorflow.python.eager import context
+from tensorflow.python.framework import ops
 from tensorflow.python.framework.func_graph import FuncGraph
 
 from tfshim.eager.store import variables
@@ -46,6 +48,13 @@ class _Graph(FuncGraph):  # type: ignore[misc]
         # TensorFlow's own optimizers, losses and summaries then see the store's collections.
         super().__init__("store", collections=store.this_pass.collections)
         self.store = store
+
+    def capture(self, tensor: Any, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(tensor, ops.EagerTensor) and tensor.dtype.is_floating:
+            warnings.warn(
+                "A tensor that was computed outside store.trace is frozen into the trace", stacklevel=2
+            )
+        return super().capture(tensor, *args, **kwargs)
 
     def watch_variable(self, variable: Any) -> None:
         """A Keras model that was built elsewhere joins the collections when it is first used."""

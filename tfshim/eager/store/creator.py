@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from typing import Any
+from typing import Any, Dict
 
 import tensorflow as tf
 from tensorflow.python.eager import context
@@ -22,7 +22,9 @@ def collect_all_variables() -> None:
     _never_closed.enter_context(tf.variable_creator_scope(create_in_store))
 
 
-def create_in_store(_next_creator: Any, **arguments: Any) -> Any:
+def create_in_store(next_creator: Any, **arguments: Any) -> Any:
+    if _is_keras_bookkeeping(arguments):
+        return next_creator(**arguments)
     name = arguments.get("name") or "Variable"
     if name.endswith("/"):
         # A slot. TensorFlow numbers them over the whole process; TF1 did so for each graph.
@@ -42,6 +44,21 @@ def create_in_store(_next_creator: Any, **arguments: Any) -> Any:
     )
     variables.collect(variable, arguments.get("collections"))
     return variable
+
+
+def _is_keras_bookkeeping(arguments: Dict[str, Any]) -> bool:
+    """Later versions of Keras keep step counters, metrics and seeds in variables that TF1 did not have."""
+    name = arguments.get("name")
+    if name is None:
+        return bool(
+            tf.executing_eagerly()
+            or arguments.get("aggregation") == tf.VariableAggregation.ONLY_FIRST_REPLICA
+        )
+    is_metric = arguments.get("synchronization") == tf.VariableSynchronization.ON_READ and name in (
+        "total",
+        "count",
+    )
+    return (is_metric and not arguments.get("collections")) or name == "seed_generator_state"
 
 
 def _name_scope() -> str:

@@ -26,7 +26,9 @@ def simple_save(session: Any, export_dir: str, inputs: Dict[str, Any], outputs: 
     root = tf.Module()
     root.weights = [*recording.store.variables, *recording.store.adopted.values()]
     root.flat = tf.function(lambda *given: needed.copy(given), input_signature=specs, autograph=False)
-    keyed = tf.function(lambda *given: dict(zip(outputs, root.flat(*given))), input_signature=specs, autograph=False)
+    keyed = tf.function(
+        lambda *given: dict(zip(outputs, root.flat(*given))), input_signature=specs, autograph=False
+    )
     tf.saved_model.save(root, export_dir, signatures=keyed)
     names = {"version": _VERSION, "inputs": _names(inputs.values()), "outputs": _names(outputs.values())}
     tf.io.gfile.makedirs(os.path.dirname(os.path.join(export_dir, _NAMES_FILE)))
@@ -42,7 +44,9 @@ def load_saved_model(tags: Any, export_dir: str) -> None:
         concrete, input_names, output_names = _signature(loaded, export_dir)
     graph = concrete.graph
     with recording.opened(), recording.at_top_level():
-        given = [recording.symbolic(tf.TensorSpec(x.shape, x.dtype)) for x in graph.inputs[: len(input_names)]]
+        given = [
+            recording.symbolic(tf.TensorSpec(x.shape, x.dtype)) for x in graph.inputs[: len(input_names)]
+        ]
         captured = [recording.graph.capture(handle) for handle in concrete.captured_inputs]
         results = Slice(graph, graph.outputs, graph.inputs).copy([*given, *captured])
     recording.loaded.append(loaded)
@@ -53,7 +57,9 @@ def loaded_tensor(name: str) -> Any:
     """An input or output of the SavedModel that was loaded last, by the name it had when it was saved."""
     named = Recording.of(current()).named
     if name not in named:
-        raise KeyError("{!r} is not in the signature of a loaded model, which has {}".format(name, sorted(named)))
+        raise KeyError(
+            "{!r} is not in the signature of a loaded model, which has {}".format(name, sorted(named))
+        )
     return named[name]
 
 
@@ -66,7 +72,9 @@ def _signature(loaded: Any, export_dir: str) -> Tuple[Any, List[str], List[str]]
     with tf.io.gfile.GFile(path) as file:
         names = json.load(file)
     if names.get("version") != _VERSION:
-        raise ValueError("{} has version {}, and this tfshim reads {}".format(path, names.get("version"), _VERSION))
+        raise ValueError(
+            "{} has version {}, and this tfshim reads {}".format(path, names.get("version"), _VERSION)
+        )
     return loaded.flat.concrete_functions[0], names["inputs"], names["outputs"]
 
 

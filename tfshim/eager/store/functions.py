@@ -9,7 +9,7 @@ import tensorflow as tf
 from tfshim.eager.store.building import Recording
 from tfshim.eager.store.initializing import Initializer
 from tfshim.eager.store.slicing import Slice
-from tfshim.eager.store.state import current
+from tfshim.eager.store.state import Store, current
 from tfshim.eager.tracing import Traced
 
 
@@ -89,6 +89,7 @@ class Function:
                 raise TypeError(f"The input {name!r} is not a spec or a tensor of this store: {value!r}")
         parts = [self._parts(leaf) for leaf in self._leaves]
         needed = Slice(recording.graph, [part for some in parts for part in some], list(inputs.values()))
+        _check_one_owner(recording.store, needed.captured())
 
         def lifted(**arguments: Any) -> Any:
             copies = iter(needed.copy([arguments[name] for name in inputs], recording.times_copied))
@@ -97,12 +98,16 @@ class Function:
             ]
             return tf.nest.pack_sequence_as(self._structure, results)
 
-        return Traced(lifted, {name: tf.TensorSpec(x.shape, x.dtype) for name, x in inputs.items()}, self._jit_compile)
+        return Traced(
+            lifted, {name: tf.TensorSpec(x.shape, x.dtype) for name, x in inputs.items()}, self._jit_compile
+        )
 
     def _parts(self, leaf: Any) -> List[Any]:
         """The tensors and operations of the trace that make up one output."""
         recording = self._recording
-        if isinstance(leaf, Initializer) or (isinstance(leaf, tf.Variable) and not hasattr(leaf, "_parent_op")):
+        if isinstance(leaf, Initializer) or (
+            isinstance(leaf, tf.Variable) and not hasattr(leaf, "_parent_op")
+        ):
             return []
         if _graph_of(leaf) is not recording.graph:
             raise TypeError(
@@ -112,6 +117,17 @@ class Function:
             return [part for part in (leaf.values, leaf.indices, leaf.dense_shape) if part is not None]
         with recording.at_top_level():
             return [leaf if isinstance(leaf, tf.Operation) else tf.convert_to_tensor(leaf)]
+
+
+def _check_one_owner(store: Store, handles: List[Any]) -> None:
+    """A second TF1 session had its own copy of the older variables, which the store cannot give it."""
+    used = {id(handle) for handle in handles}
+    names = {owner: variable.name for variable, owner in store.owners.items() if id(variable.handle) in used}
+    if store.has_several_owners and len(names) > 1:
+        raise RuntimeError(
+            "{} were initialized by different objects, each of which had its own copy of both in TF1. "
+            "Build each object under `store.Store().as_default()`.".format(" and ".join(names.values()))
+        )
 
 
 def _graph_of(value: Any) -> Any:

@@ -30,13 +30,14 @@ class Initializer:
                 "Pass the variables to initialize, or build each object under `store.Store().as_default()`."
             )
         with store.lock, tf.init_scope():
+            owner = max(store.owners.values(), default=0) + only_new
             # A Keras model that was built outside any trace has its first values already.
             for variable in (each for each in self._variables if isinstance(each, StoredVariable)):
-                if only_new and variable in store.initialized:
+                if only_new and variable in store.owners:
                     store.has_several_owners = True
                 else:
                     variable.assign(variable.draw_initial_value())
-                    store.initialized.add(variable)
+                    store.owners.setdefault(variable, owner)
 
 
 def initialize(variables: Optional[Iterable[Any]] = None, only_new: bool = False) -> None:

@@ -1,7 +1,8 @@
 """Opens variable scopes and name scopes by TF1's rules."""
 
 import contextlib
-from typing import Any, Callable, Iterator, Optional, Union
+import itertools
+from typing import Any, Callable, Iterator, List, Optional, Union
 
 import tensorflow as tf
 
@@ -100,6 +101,28 @@ def variable_scope(
                 inner = scope.name + "/"
                 opened_before = {k: n for k, n in position.times_opened.items() if not k.startswith(inner)}
             position.times_opened = opened_before
+
+
+def make_template(
+    name_: str, func_: Callable[..., Any], create_scope_now_: bool = False, **given: Any
+) -> Any:
+    """A function that makes its variables at the first call, in a scope of its own, and then reuses them."""
+    scopes: List[VariableScope] = []
+    calls = itertools.count()
+
+    def own_scope() -> VariableScope:
+        if not scopes:
+            with variable_scope(None, name_, auxiliary_name_scope=False) as scope:
+                scopes.append(scope)
+        return scopes[0]
+
+    def template(*args: Any, **kwargs: Any) -> Any:
+        with variable_scope(own_scope(), reuse=next(calls) > 0):
+            return func_(*args, **{**given, **kwargs})
+
+    if create_scope_now_:
+        own_scope()
+    return template
 
 
 def _chained(inner: Callable[..., Any], outer: Optional[Callable[..., Any]]) -> Callable[..., Any]:

@@ -61,6 +61,10 @@ class Slice:
             stack.extend(before for before in reversed(waits[op]) if before not in waits)
         return done
 
+    def captured(self) -> List[Any]:
+        """The eager tensors, such as the handles of variables, that the operations read."""
+        return [self._captured[id(x)] for op in self.operations for x in op.inputs if id(x) in self._captured]
+
     def copy(self, arguments: Sequence[Any], times_copied: Optional[Dict[str, int]] = None) -> List[Any]:
         """Make the operations again in the function that is being traced. An operation's result is None."""
         target = tf.compat.v1.get_default_graph()

@@ -40,7 +40,8 @@ class Store:
 
     def __init__(self) -> None:
         self.by_name: Dict[str, Any] = {}
-        self.initialized: Set[Any] = set()
+        # For each variable, which start-up initialized it first. Each stands for a TF1 session of its own.
+        self.owners: Dict[Any, int] = {}
         self.adopted: Dict[int, Any] = {}
         self.has_several_owners = False
         self.lock = threading.RLock()

@@ -152,7 +152,11 @@ def collect(variable: Any, collections: Optional[Iterable[Any]] = None) -> None:
 
 def adopt(store: Store, variable: Any) -> None:
     """Collect a variable that was made outside the store, as TF1 collected every variable."""
-    if type(variable) is ResourceVariable and id(variable) not in store.adopted:
+    if (
+        type(variable) is ResourceVariable
+        and variable.dtype.is_floating
+        and id(variable) not in store.adopted
+    ):
         store.adopted[id(variable)] = variable
         with store.as_default():
             collect(variable)

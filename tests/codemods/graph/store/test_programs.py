@@ -6,10 +6,13 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import CASES, assert_close, migrate, run
+from tests.codemods.graph.store.lifting import migrate_to_a_store
+from tests.support import CASES, assert_close, run
 
 PROGRAMS = {path.stem: path for path in sorted((Path(__file__).parent / "fixtures").glob("*.py"))}
-GRAPH_API = re.compile(r"Session\(|placeholder|feed_dict|\.eval\(|sess\.run|v1\.(variable_scope|get_variable|layers)")
+GRAPH_API = re.compile(
+    r"Session\(|placeholder|feed_dict|\.eval\(|sess\.run|v1\.(variable_scope|get_variable|layers)"
+)
 # Every program runs on the newest stack, and the others share them out.
 OLDER_STACKS = {
     "tf115-ray113": ["scopes", "training", "keras_backend", "files"],
@@ -22,7 +25,7 @@ ROWS += [(name, stack) for stack, names in OLDER_STACKS.items() for name in name
 
 @functools.cache
 def lifted(path):
-    result = migrate(path.read_text(), ignore=("GR1",), ray="1.13")
+    result = migrate_to_a_store(path.read_text(), ray="1.13")
     assert not result.left, result.left
     assert "store" in {finding.form for finding in result.findings}
     assert not GRAPH_API.search(result.text)

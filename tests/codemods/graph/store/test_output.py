@@ -1,0 +1,103 @@
+"""What the lifted code looks like, and that moving it into builders keeps the meaning of Python's names."""
+
+import json
+import subprocess
+import sys
+import textwrap
+
+from tests.codemods.graph.store.lifting import migrate_to_a_store
+from tests.support import assert_close, run, write_files
+
+PROJECT = {
+    "net.py": """
+        import tensorflow as tf
+
+        class Base:
+            def head(self, x):
+                return x + 1
+
+        class Net(Base):
+            def __init__(self, sess, width):
+                self.sess = sess  # shared with the caller
+                with tf.variable_scope("net"):
+                    # What the agent sees.
+                    self.x = tf.placeholder(tf.float32, [None, width])
+                    w = tf.get_variable("w", [width], initializer=tf.ones_initializer())
+                    self.y = super().head(self.x * w)
+                self.train_op = tf.train.GradientDescentOptimizer(0.1).minimize(self.y)
+
+            def learn(self, x):
+                return self.sess.run(
+                    [self.train_op, self.y],  # the value before the step
+                    {self.x: x},
+                )[1]
+        """,
+    "legacy.py": """
+        import json
+        import tensorflow as tf
+        from net import Net
+
+        config = tf.ConfigProto()
+        config.gpu_options.allow_growth = True
+        calls = 0
+        gain = tf.placeholder(tf.float32)
+
+        def scaled(x):
+            global calls
+            calls += 1
+            return x * gain * offset
+
+        with tf.Session(config=config) as sess:
+            net = Net(sess, 2)
+            offset = tf.Variable(3.0)
+            unused = tf.identity(offset)
+            for depth in range(2):
+                out = scaled(net.y)
+            sess.run(tf.global_variables_initializer())
+            steps = [net.learn([[1, 2]]).tolist() for _ in range(2)]
+            print(json.dumps([steps, sess.run(out, {net.x: [[1, 1]], gain: 2}).tolist(), calls, depth]))
+        """,
+}
+
+
+def test_a_project_keeps_its_numbers_and_runs_its_python_once():
+    result = migrate_to_a_store(PROJECT)
+    assert_close(run("latest", result, warm=True).json, run("tf115-ray113", PROJECT, warm=True).json)
+
+
+def test_each_run_becomes_a_named_function_beside_the_building_code():
+    result = migrate_to_a_store(PROJECT)
+    net = result.files["net.py"]
+    assert "def __init__(self, width):" in net and "Net(2)" in result.text
+    assert "def build(x):" in net
+    assert "self.train_step = store.function([self.train_op, self.y], x=x)" in net
+    assert "return self.train_step(x=x)[1]" in net
+    (record,) = [each.record for each in result.findings if each.form and each.path.name == "net.py"]
+    assert record["runs"] == [{"line": 18, "function": "train_step"}]
+
+
+def test_comments_stay_and_no_name_is_left_unused_or_undefined(tmp_path):
+    result = migrate_to_a_store(PROJECT)
+    for comment in ("# shared with the caller", "# What the agent sees.", "# the value before the step"):
+        assert comment in result.files["net.py"]
+    ruff = [sys.executable, "-m", "ruff", "check", "--isolated", "--no-cache", "--select=F"]
+    checked = subprocess.run([*ruff, write_files(tmp_path, result)], capture_output=True, text=True)
+    assert checked.returncode == 0, checked.stdout
+
+
+def test_jit_is_asked_for_on_each_function():
+    assert "x=x, jit_compile=True)" in migrate_to_a_store(PROJECT, jit=True).files["net.py"]
+
+
+def test_each_cell_of_a_notebook_gets_its_own_builder():
+    sources = [
+        "import json\nimport tensorflow as tf\nx = tf.placeholder(tf.float32)",
+        "w = tf.Variable(2.0)\ny = x * w",
+        "z = y + x\ninit = tf.global_variables_initializer()",
+        "with tf.Session() as sess:\n    sess.run(init)\n    print(json.dumps([float(sess.run(z, {x: 3}))]))",
+    ]
+    cells = [{"cell_type": "code", "metadata": {}, "outputs": [], "source": source} for source in sources]
+    result = migrate_to_a_store({"book.ipynb": json.dumps({"cells": cells, "metadata": {}, "nbformat": 4})})
+    lifted = [textwrap.dedent("".join(cell["source"])) for cell in json.loads(result.text)["cells"]]
+    assert ["store.trace(" in cell for cell in lifted] == [False, True, True, False]
+    assert run("latest", "\n".join(lifted), warm=True).json == [9.0]

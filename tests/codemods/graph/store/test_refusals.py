@@ -1,0 +1,64 @@
+"""What cannot be lifted with certainty keeps its graph, and the finding names the line and the reason."""
+
+import pytest
+
+from codemods.engine import Level
+from tests.codemods.graph.store.lifting import migrate_to_a_store
+
+HEAD = """\
+import tensorflow as tf
+x = tf.placeholder(tf.float32, [None])
+y = x * tf.Variable(2.0)
+sess = tf.Session()
+"""
+# Each is refused at the line that is marked.
+REFUSED = {
+    "sess.run('mul:0', {x: [1]})  # here": "cannot be followed back",
+    "sess.run(y, {'Placeholder:0': [1]})  # here": "cannot be followed back",
+    "sess.run(y, {x: [1]}, options=tf.RunOptions())  # here": "takes options",
+    "import data\nsess.run(y, data.feed())  # here": "cannot be followed back to the dict",
+    "feed = {x: [1]}\nprint(list(feed.items()))  # here\nsess.run(y, feed)": "keys of a feed dict",
+    "feed = {}\nfor each in [x]:\n    feed[each] = [1]  # here\nsess.run(y, feed)": "another tensor",
+    "sizes = {x: 1, y: 2}  # here\nsess.run(y, {x: [1]})": "tensors as keys",
+    "step = sess.make_callable(y, [x])  # here": "make_callable",
+    "import baselines\nbaselines.learn(sess)  # here": "outside the project",
+    "import tflearn\nsess.run(tflearn.relu(y), {x: [1]})  # here": "may need a graph",
+    "z = sess.graph.get_tensor_by_name('mul:0')  # here": "get_tensor_by_name",
+    "other = tf.Session()  # here\nsess.run(y, {x: [1]})": "two sessions",
+    "remote = tf.Session('grpc://worker')  # here": "another machine",
+    "queue = tf.FIFOQueue(3, tf.float32)  # here": "FIFOQueue",
+    "z = y + tf.placeholder(tf.float32)  # here": "makes a placeholder and computes",
+    "z = y * sess.run(y, {x: [1]})  # here": "both builds",
+    "class Settings:\n    rate = tf.constant(0.1)  # here": "body of a class",
+    "model = tf.keras.Model(tf.keras.Input(tensor=x), y)  # here": "Keras model",
+}
+
+
+@pytest.mark.parametrize(("code", "reason"), REFUSED.items(), ids=REFUSED.values())
+def test_a_refusal_names_its_line_and_keeps_the_graph(code, reason):
+    program = HEAD + code + "\n"
+    result = migrate_to_a_store(program)
+    (finding,) = [each for each in result.findings if each.code == "GR201"]
+    assert finding.level is Level.GRAPH
+    assert reason in finding.message
+    assert program.splitlines()[finding.line - 1].endswith("# here")
+    assert "tf.compat.v1.placeholder(" in result.text
+    assert "store" not in result.text.replace("the store", "").replace("a store", "")
+
+
+def test_a_graph_that_nothing_runs_is_left_for_its_unseen_users():
+    result = migrate_to_a_store(
+        "import tensorflow as tf\ndef inputs():\n    return tf.placeholder(tf.float32)\n"
+    )
+    assert [each.line for each in result.left if each.code == "GR201"] == [3]
+
+
+def test_one_refusal_holds_back_every_user_of_a_shared_helper():
+    script = "import tensorflow as tf\nfrom net import net\nx, y = net()\ntf.Session().run({}, {{x: 1}})\n"
+    files = {
+        "net.py": "import tensorflow as tf\ndef net():\n    x = tf.placeholder(tf.float32)\n    return x, -x\n",
+        "good.py": script.format("y"),
+        "bad.py": script.format("'Neg:0'"),
+    }
+    result = migrate_to_a_store(files)
+    assert not any("TensorSpec" in text or "store." in text for text in result.files.values())
