@@ -1,16 +1,12 @@
 import ast
 from collections.abc import Iterator
-from dataclasses import replace
 
 from codemods.engine import Finding, Mode, Module, Phase, rule
 from codemods.tensorflow.arguments import bind
 from codemods.tensorflow.forms import Form, made_plain, translates
-from codemods.tensorflow.modernise.signatures import with_new_parameters
 from codemods.tensorflow.names import Use, called_name, spell
 
 _NAME = "nn.softmax_cross_entropy_with_logits"
-_OLD = ["labels", "logits", "axis", "name", "dim"]
-_NEW = ["labels", "logits", "axis", "name"]
 
 EXAMPLE = """\
 import tensorflow as tf
@@ -18,7 +14,7 @@ import tensorflow as tf
 scores = tf.constant([[1.0, -1.0]])
 with tf.GradientTape() as tape:
     tape.watch(scores)
-    loss = tf.nn.softmax_cross_entropy_with_logits(labels=tf.nn.softmax(2 * scores), logits=scores, dim=1)
+    loss = tf.nn.softmax_cross_entropy_with_logits(labels=tf.nn.softmax(2 * scores), logits=scores)
 result = tape.gradient(loss, scores)
 """
 
@@ -36,12 +32,13 @@ def label_gradient(module: Module, _tree: ast.Module) -> Iterator[Finding]:
 
 @translates(f"{_NAME} {_NAME}_v2")
 def _with_still_labels(module: Module, use: Use, name: str) -> Form | None:
-    given = bind(use.call, _OLD)
+    # The axis has no keyword that TF 1.15 and TF2 both take.
+    given = bind(use.call, ["labels", "logits", "name"])
     if use.call is None or use.call.args or given is None or "labels" not in given:
         return None
-    form, labels = with_new_parameters(_NAME, given, _OLD, _NEW), given["labels"].value
-    if form is None or called_name(module, labels) in ("stop_gradient", "one_hot"):
-        return form
+    labels = given["labels"].value
+    if called_name(module, labels) in ("stop_gradient", "one_hot"):
+        return Form(_NAME)
     if name != _NAME:  # `_v2` lets the gradient through, which the plain name does not on TF 1.15
         return None
-    return replace(form, put={"labels": [spell(module, "stop_gradient", use.node), "(", labels, ")"]})
+    return Form(_NAME, put={"labels": [spell(module, "stop_gradient", use.node), "(", labels, ")"]})

@@ -38,6 +38,14 @@ _NEW_NAMES = {
     "fn1": "true_fn", "fn2": "false_fn", "preferred_dtype": "dtype_hint", "t": "x", "msg": "message",
     "device_name_or_function": "device_name",
 }  # fmt: skip
+# TF 1.15 has the new keyword for these, but fails without the old.
+_REQUIRED = {
+    ("nn.avg_pool", "value"),
+    ("nn.avg_pool2d", "value"),
+    ("nn.max_pool", "value"),
+    ("nn.conv3d_transpose", "value"),
+    ("nn.convolution", "filter"),
+}
 # Hints that do not change a result.
 _HINTS = {"use_cudnn_on_gpu", "use_resource", "optimize", "validate_indices"}
 # What is the same thing in both when it is not called: a class to test for, or an activation.
@@ -67,17 +75,19 @@ def signatures(module: Module, _tree: ast.Module) -> Iterator[Finding]:
 
 
 @translates(SAME_MEANING)
-def _same_meaning(_module: Module, use: Use, name: str) -> Form | None:
+def _same_meaning(module: Module, use: Use, name: str) -> Form | None:
     if use.call is None:
-        return Form(name) if name in _SAME_AS_VALUES else None
+        # What is assigned may be called later with any of TF1's arguments.
+        is_assigned = isinstance(module.parent(use.node), ast.Assign)
+        return Form(name) if name in _SAME_AS_VALUES and not is_assigned else None
     old, new = api.parameters(name)
     given = bind(use.call, old)
     if given is None or (name in _CONDITIONS and not _CONDITIONS[name](given)):
         return None
-    return with_new_parameters(name, given, old, new)
+    return _with_new_parameters(name, given, old, new)
 
 
-def with_new_parameters(name: str, given: Arguments, old: list[str], new: list[str]) -> Form | None:
+def _with_new_parameters(name: str, given: Arguments, old: list[str], new: list[str]) -> Form | None:
     """The form that passes `given` in a way that both lists of parameters take."""
     rename: dict[str | int, str] = {}
     drop: list[str | int] = []
@@ -89,7 +99,7 @@ def with_new_parameters(name: str, given: Arguments, old: list[str], new: list[s
             drop.append(argument.key)
         elif isinstance(argument.key, int) and not rename and not drop and new.index(target) == argument.key:
             continue
-        elif target not in old:
+        elif target not in old or (parameter != target and (name, parameter) in _REQUIRED):
             return None
         elif target != argument.key:
             rename[argument.key] = target

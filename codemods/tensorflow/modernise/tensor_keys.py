@@ -29,7 +29,9 @@ def tensor_keys(module: Module, _tree: ast.Module) -> Iterator[Finding]:
     """
     # A feed dict that is still there keeps its keys: its graph was not lifted.
     has_graph = any(use.is_v1 and is_graph_only(use.name) for use in uses(module))
-    if has_graph or not uses(module) or not compares_by_identity(module):
+    # The store's variables can be keys.
+    has_store = any(dotted.startswith("tfshim.eager.store") for _, dotted in module.references)
+    if has_graph or has_store or not uses(module) or not compares_by_identity(module):
         return
     for container in dict.fromkeys(_keyed_by_tensors(module)):
         keys = _all_keys(module, container)
