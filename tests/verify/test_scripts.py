@@ -14,6 +14,7 @@ MUTANTS = {
     "initial deviation": "variable wide",
     "initial dtype": "variable narrow",
     "eager_sync": "variable target",
+    "dropped_run": "variable copy",
 }
 MUTATED_FUNCTIONS = [
     "dropout", "where", "resize", "label_gradient", "regularizer", "cell", "keras_lstm",

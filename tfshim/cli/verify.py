@@ -189,7 +189,7 @@ def _lay_out(args: argparse.Namespace, old: Path, new: Path) -> Path:
 
 
 def _trains_with_rllib(root: Path, script: str) -> bool:
-    text = sides.sources(root, [root / script])
+    text = "\n".join(sides.sources(root, [root / script]).values())
     return (
         re.search(r"ray\.rllib\.(agents|algorithms)|\btune\.(run|Tuner)|run_experiments|ModelCatalog", text)
         is not None

@@ -7,6 +7,7 @@ from typing import Any, Dict, List, NamedTuple, Optional, Tuple
 from tfshim.verify.job import DIFFERS, NOT_COMPARED, SAME, VERSION, Outcome, Row
 
 NOTHING = "nothing compared"
+_MOST_PLACES = 10
 STATUSES = (SAME, NOT_COMPARED, DIFFERS)
 
 
@@ -79,6 +80,10 @@ def _notes(recorded: Outcome, replayed: Optional[Outcome]) -> List[str]:
             notes.append("The {} failed: {}".format(side, outcome.error))
         elif outcome is not None and outcome.ending == "timeout":
             notes.append("The {} was stopped at the time limit (--timeout).".format(side))
+    if recorded.steps and recorded.rows:
+        places = [row.old for row in recorded.rows]
+        more = " and {} more".format(len(places) - _MOST_PLACES) if len(places) > _MOST_PLACES else ""
+        notes.append("The original never came to these runs: " + ", ".join(places[:_MOST_PLACES]) + more)
     if not recorded.steps and recorded.ending != "failed":
         notes.append("The original ran no session in its own code, and built no custom RLlib model.")
     return notes

@@ -57,8 +57,8 @@ def put(data: bytes, path: Path) -> None:
     path.write_bytes(data)
 
 
-def sources(root: Path, files: List[Path]) -> str:
-    """The text of the files, and of the project's modules that they may import. It need not parse."""
+def sources(root: Path, files: List[Path]) -> Dict[str, str]:
+    """The texts of the files, and of the project's modules that they may import, by relative path."""
     by_name: Dict[str, List[Path]] = {}
     for path in filter(Path.is_file, root.rglob("*.py")):
         by_name.setdefault(path.parent.name if path.stem == "__init__" else path.stem, []).append(path)
@@ -67,7 +67,7 @@ def sources(root: Path, files: List[Path]) -> str:
         texts.append(file.read_text("utf-8", "replace"))
         for name in set(re.findall(r"\w+", " ".join(_IMPORT.findall(texts[-1])))):
             found.extend(path for path in by_name.get(name, ()) if path not in found)
-    return "\n".join(texts)
+    return {file.relative_to(root).as_posix(): text for file, text in zip(found, texts)}
 
 
 def restore_originals(root: Path, copy: Path) -> None:

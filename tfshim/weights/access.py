@@ -132,10 +132,9 @@ class _WorkerView(_View):
 
     def _views(self) -> Dict[Any, _PolicyView]:
         try:
-            policies = targets.local_worker(self._owner).policy_map
+            found = targets.policies_of(targets.local_worker(self._owner))
         except WeightsError:
             return {}
-        found = {key: policies[key] for key in policies.keys()}  # noqa: SIM118
         return {
             key: _PolicyView(policy, key) for key, policy in found.items() if targets.is_eager_policy(policy)
         }

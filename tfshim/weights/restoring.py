@@ -56,10 +56,10 @@ def _local_path(checkpoint: Any) -> str:
 
 def _has_tf_policies(algorithm: Any) -> bool:
     try:
-        policies = targets.local_worker(algorithm).policy_map
+        policies = targets.policies_of(targets.local_worker(algorithm))
     except WeightsError:
         return False
-    return any(targets.is_tf_policy(policies[key]) for key in policies.keys())  # noqa: SIM118
+    return any(map(targets.is_tf_policy, policies.values()))
 
 
 def _is_this_ray(version: Any) -> bool:
@@ -67,8 +67,8 @@ def _is_this_ray(version: Any) -> bool:
 
 
 def _is_native(checkpoint: Checkpoint, algorithm: Any) -> bool:
-    policies = targets.local_worker(algorithm).policy_map
-    eager = any(targets.is_eager_policy(policies[key]) for key in policies.keys())  # noqa: SIM118
+    policies = targets.policies_of(targets.local_worker(algorithm))
+    eager = any(map(targets.is_eager_policy, policies.values()))
     keyed_by = {policy.keyed_by for policy in checkpoint.policies.values() if policy.weights}
     if not _is_this_ray(checkpoint.ray_version) or keyed_by != {"order" if eager else "names"}:
         return False

@@ -50,13 +50,17 @@ def is_algorithm(value: Any) -> bool:
 
 
 def is_tf_policy(value: Any) -> bool:
-    return is_a(value, "Policy") and (is_a(value, "TFPolicy") or is_eager_policy(value))
+    return is_a(value, "TFPolicy") or is_eager_policy(value)
 
 
 def is_eager_policy(value: Any) -> bool:
-    return is_a(value, "EagerTFPolicy", "EagerTFPolicyV2", "eager_policy_cls") or (
-        is_a(value, "Policy") and getattr(value, "framework", None) in ("tf2", "tfe")
-    )
+    return is_a(value, "EagerTFPolicy", "EagerTFPolicyV2")
+
+
+def policies_of(worker: Any) -> Dict[Any, Any]:
+    """A worker's policies by id. Its map is a cache, which only `keys` and look-ups see through."""
+    ids = list(worker.policy_map.keys())
+    return {key: worker.policy_map[key] for key in ids}
 
 
 def worker_sets(algorithm: Any) -> List[Any]:

@@ -1,9 +1,12 @@
 import ast
+import re
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Module, Phase, edits, rule
 from codemods.rllib.checkpoints.owners import is_owner, is_super, method_call
 from codemods.rllib.source import uses_rllib
+
+_RESTORES_ITSELF = re.compile(r"saver|checkpoint|ckpt", re.IGNORECASE)
 
 _EXAMPLE = """
 from ray.rllib.agents.ppo import PPOTrainer
@@ -27,7 +30,8 @@ def restore(module: Module, call: ast.Call) -> Iterator[Finding]:
         return
     if isinstance(arguments[0], ast.keyword) and arguments[0].arg != "checkpoint_path":
         return
-    if is_owner(module, receiver) is False or "saver" in ast.unparse(receiver).lower():
+    spelled, owner = ast.unparse(receiver), is_owner(module, receiver)
+    if owner is False or "worker" in spelled or (owner is None and _RESTORES_ITSELF.search(spelled)):
         return
     function = module.name_for("tfshim.weights.restore")
     edit = edits.replace(call, function, "(", receiver, ", ", arguments[0], ")")

@@ -25,7 +25,7 @@ class _Run:
             rows, steps = [], 0
             if self.observer is not None:
                 self.observer.pause()
-                rows, steps = self.observer.conclude(ending == "finished"), self.observer.steps
+                rows, steps = self.observer.conclude(ending), self.observer.steps
             save(Outcome(rows, steps, ending, error), self.job.outcome_path)
         except Exception:
             traceback.print_exc()
@@ -35,9 +35,9 @@ class _Run:
             os._exit(0)
 
     def start(self) -> None:
-        job, text = self.job, program.sources(self.job)
+        job, sources = self.job, program.sources(self.job)
         sys.path.insert(0, job.root)
-        program.prepare(job, text)
+        program.prepare(job, "\n".join(sources.values()))
         # These import TensorFlow, which had to wait until now.
         from tfshim.verify.probe import models, recorder, replayer
 
@@ -45,7 +45,7 @@ class _Run:
         self.observer = (of_script if job.model is None else models.ModelObserver)(
             job, lambda: self.end("stopped")
         )
-        self.observer.install(text)
+        self.observer.install(sources)
         program.seed()
         self.observer.run()
 

@@ -5,7 +5,7 @@ import re
 import sys
 import threading
 import time
-from typing import Any, Callable, List, Optional
+from typing import Any, Callable, Dict, List, Optional
 
 import tensorflow as tf
 
@@ -16,11 +16,10 @@ from tfshim.verify.probe.steps import Step
 from tfshim.verify.probe.tape import Tape
 from tfshim.verify.probe.variables import Variables
 
-# A loop that has shown nothing new for so many steps or seconds is taken to be endless.
-_IDLE_STEPS = 2000
-_IDLE_SECONDS = 15
-# A step may block on a queue that another thread's step fills.
-_LOCK_SECONDS = 2
+# Steps take turns. But one may block on a queue that another thread's step has to fill.
+_MAY_BLOCK = re.compile(r"\btf\.[\w.]*(Queue|StagingArea|py_func)|start_queue_runners")
+_BLOCKED_SECONDS = 2
+_TURN_SECONDS = 60
 # What may lie between the user's line and its step: `eval`, a monitored session, a lifted function.
 _PASSING_THROUGH = re.compile(
     r"/tensorflow(_core)?/python/(framework/|ops/|client/|util/|training/monitored_session)"
@@ -30,8 +29,6 @@ _PASSING_THROUGH = re.compile(
 
 class Observer:
     """Sees one step at a time. Subclasses record it, or compare it with the recording."""
-
-    patience = 1
 
     def __init__(self, job: Job, stop: Callable[[], None]) -> None:
         self.job = job
@@ -45,24 +42,28 @@ class Observer:
         self.steps = 0
         self._idle_steps = 0
         self._idle_since: Optional[float] = None
+        self._turn_seconds = _TURN_SECONDS
 
     def users_step(self, site: Site, make: Callable[[], Step], plain: Callable[[], Any]) -> Any:
         raise NotImplementedError
 
-    def conclude(self, finished: bool) -> List[Row]:
-        """Called once, as the process ends. `finished` says that the program came to its own end."""
+    def conclude(self, ending: str) -> List[Row]:
+        """Called once, as the process ends. `ending` is an Outcome's."""
         raise NotImplementedError
 
     def library_step(self, make: Callable[[], Step], plain: Callable[[], Any]) -> Any:
         """A run that a library makes: a Saver's, or Keras's."""
         return plain()
 
+    def is_endless(self, idle_steps: int, idle_seconds: float) -> bool:
+        """Whether to stop a program that has shown nothing new for so long."""
+        raise NotImplementedError
+
     def note_progress(self, progress: bool) -> None:
         self._idle_steps = 0 if progress else self._idle_steps + 1
         if progress or self._idle_since is None:
             self._idle_since = time.monotonic()
-        waited = time.monotonic() - self._idle_since
-        if self._idle_steps > self.patience * _IDLE_STEPS or waited > self.patience * _IDLE_SECONDS:
+        if self.is_endless(self._idle_steps, time.monotonic() - self._idle_since):
             self.stop()
 
     def observe(self, make: Callable[[], Step], plain: Callable[[], Any]) -> Any:
@@ -71,7 +72,7 @@ class Observer:
         inside, users = self.stacks.walk()
         files = [frame.f_code.co_filename.replace(os.sep, "/") for frame in inside]
         direct = bool(users) and all(map(_PASSING_THROUGH.search, files))
-        locked = self.lock.acquire(timeout=_LOCK_SECONDS)
+        locked = self.lock.acquire(timeout=self._turn_seconds)
         self._inside.step = True
         try:
             return (
@@ -87,17 +88,19 @@ class Observer:
 
     def pause(self) -> None:
         """Keeps other threads from taking steps, and this thread's from being observed."""
-        self.lock.acquire(timeout=_LOCK_SECONDS)
+        self.lock.acquire(timeout=_BLOCKED_SECONDS)
         self._inside.step = True
 
-    def install(self, sources: str) -> None:
-        """`sources` is the text of the project, which shows what is worth importing."""
+    def install(self, sources: Dict[str, str]) -> None:
+        """`sources` are the program's files, which show what is worth importing."""
+        text = "\n".join(sources.values())
+        self._turn_seconds = _BLOCKED_SECONDS if _MAY_BLOCK.search(text) else _TURN_SECONDS
         self.stacks.number_threads()
         self.variables.watch_eager()
         self._hook_sessions()
-        if not tf.executing_eagerly() and "function(" in sources and "keras" in sources:
+        if not tf.executing_eagerly() and "function(" in text and "keras" in text:
             self._hook_keras_functions()
-        if "tfshim.eager" in sources or "import eager" in sources:
+        if "tfshim.eager" in text or "import eager" in text:
             from tfshim.eager.tracing import Traced
 
             self._hook_calls(Traced, steps.of_traced)

@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from typing import Any, Callable, List
+from typing import Any, Callable, Dict, List
 
 import numpy as np
 import tensorflow as tf
@@ -30,11 +30,11 @@ class ModelObserver(Observer):
         self._tracing = True
         self._rows: List[Row] = []
 
-    def install(self, sources: str) -> None:
+    def install(self, sources: Dict[str, str]) -> None:
         from ray.rllib.models import ModelCatalog
 
         self.variables.watch_eager()
-        self._tracing = not _UNTRACED.search(sources)
+        self._tracing = not any(map(_UNTRACED.search, sources.values()))
         build = ModelCatalog.get_model_v2
 
         def get_model(*args: Any, **kwargs: Any) -> Any:
@@ -63,7 +63,7 @@ class ModelObserver(Observer):
         else:
             model_search.build(self.job.model or {}, tf.executing_eagerly() and not self.job.recording)
 
-    def conclude(self, finished: bool) -> List[Row]:
+    def conclude(self, ending: str) -> List[Row]:
         verdict = Verdict(NOT_COMPARED, None, "the migrated code did not build it")
         return self._rows + [
             Row(each["key"][0], "model", 1, *verdict, each["place"], "") for each in self._waiting

@@ -10,7 +10,7 @@ import runpy
 import sys
 import threading
 from pathlib import Path
-from typing import Any, Optional
+from typing import Any, Dict, Optional
 
 import numpy as np
 
@@ -22,8 +22,8 @@ _TF_NAME = re.compile(r"\btf\.(\w+)(?:\.(\w+))?")
 _OLD_NAMESPACES = ("train", "nn", "summary", "losses", "layers")
 
 
-def sources(job: Job) -> str:
-    """The text of the script, or of the model's module, and of what that imports from the project."""
+def sources(job: Job) -> Dict[str, str]:
+    """The texts of the script, or of the model's module, and of what that imports from the project."""
     root = Path(job.root)
     if job.script:
         return sides.sources(root, [root / job.script])

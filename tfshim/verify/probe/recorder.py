@@ -1,20 +1,23 @@
 """Records the first steps that each line of the original takes."""
 
 from collections import Counter
-from typing import Any, Callable, Dict, List, Optional, Set
+from typing import Any, Callable, Dict, List, Optional, Set, Tuple
 
 import numpy as np
 import tensorflow as tf
 
-from tfshim.verify.job import Job, Row
+from tfshim.verify.job import NOT_COMPARED, Job, Row
 from tfshim.verify.probe import numbers, randomness, steps
 from tfshim.verify.probe.hooks import Observer
-from tfshim.verify.probe.sites import Site
+from tfshim.verify.probe.sites import Site, run_statements
 from tfshim.verify.probe.steps import Step
 from tfshim.verify.probe.tape import Entry, is_numeric
 from tfshim.verify.probe.variables import Values, Variables
 
 DRAWS = 32
+# A loop that shows nothing new for so long is taken to be endless; sooner, once every run has been seen.
+IDLE_SECONDS = 15
+IDLE_STEPS = 200
 _INITIAL_NUMBERS = 2000
 
 
@@ -40,12 +43,29 @@ class Recorder(Observer):
         self._number = 0
         self._initialized: Set[int] = set()
         self._described = 0
+        self._unreached: List[Tuple[str, range]] = []
 
-    def conclude(self, finished: bool) -> List[Row]:
-        self.tape.append(
-            {"kind": "end", "finished": finished, "steps": self._number, "threads": self.stacks.threads}
+    def install(self, sources: Dict[str, str]) -> None:
+        super().install(sources)
+        self._unreached = run_statements(sources)
+
+    def is_endless(self, idle_steps: int, idle_seconds: float) -> bool:
+        rare = any(0 < count < self.job.steps for count in self._taken.values())
+        return idle_seconds > IDLE_SECONDS or (
+            not self._unreached and idle_steps > IDLE_STEPS * (50 if rare else 1)
         )
-        return []
+
+    def conclude(self, ending: str) -> List[Row]:
+        self.tape.append(
+            {
+                "kind": "end",
+                "finished": ending == "finished",
+                "steps": self._number,
+                "threads": self.stacks.threads,
+            }
+        )
+        places = ("{}:{}".format(file, lines.start) for file, lines in self._unreached)
+        return [Row("(not reached)", "run", 1, NOT_COMPARED, None, "", place, "") for place in places]
 
     def library_step(self, make: Callable[[], Step], plain: Callable[[], Any]) -> Any:
         result = plain()
@@ -58,6 +78,8 @@ class Recorder(Observer):
             self._number += 1
             self.note_progress(False)
             return plain()
+        for file, _, line in site.frames[:1]:
+            self._unreached = [run for run in self._unreached if run[0] != file or line not in run[1]]
         try:
             step = make()
         except (TypeError, ValueError, KeyError):  # The program's own mistake: let TensorFlow say so.

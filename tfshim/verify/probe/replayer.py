@@ -9,7 +9,7 @@ from tfshim.verify.job import DIFFERS, NOT_COMPARED, SAME, Job, Row
 from tfshim.verify.probe import matching, numbers, steps, variables
 from tfshim.verify.probe.hooks import Observer
 from tfshim.verify.probe.numbers import Tolerance, Verdict
-from tfshim.verify.probe.recorder import draw_again
+from tfshim.verify.probe.recorder import IDLE_SECONDS, IDLE_STEPS, draw_again
 from tfshim.verify.probe.sites import Lines, Site
 from tfshim.verify.probe.steps import Step
 from tfshim.verify.probe.tape import Entry
@@ -26,10 +26,14 @@ class _Place(NamedTuple):
     new: str
 
 
+def _changed(earlier: List[Any], later: List[Any]) -> List[int]:
+    """The variables that differ between two recorded moments."""
+    known = dict(earlier)
+    return [key for key, value in later if known.get(key) != value]
+
+
 class Replayer(Observer):
     """Collects a row for each output and each variable of each step."""
-
-    patience = 3
 
     def __init__(self, job: Job, stop: Callable[[], None]) -> None:
         super().__init__(job, stop)
@@ -51,6 +55,9 @@ class Replayer(Observer):
         # While both programs take the same steps in the same order, what happens between steps counts too.
         self._in_step = not self._end.get("threads")
         self._last: Optional[Entry] = None
+        # The eager variables as the last replayed step left them, and those that have moved in between.
+        self._left_at: Values = {}
+        self._moved_by_program: Set[int] = set()
         self._rows: List[Row] = []
 
     def users_step(self, site: Site, make: Callable[[], Step], plain: Callable[[], Any]) -> Any:
@@ -70,20 +77,43 @@ class Replayer(Observer):
             self.stop()
         return result
 
-    def conclude(self, finished: bool) -> List[Row]:
-        if finished and self._end.get("finished") and self._end["steps"] - 1 in self._recorded:
+    def is_endless(self, idle_steps: int, idle_seconds: float) -> bool:
+        # Its episodes may be longer than the original's were, and its steps slower.
+        return idle_seconds > 3 * IDLE_SECONDS or idle_steps > 3 * (self._end.get("steps", 0) + IDLE_STEPS)
+
+    def conclude(self, ending: str) -> List[Row]:
+        own = self._read(None)
+        self._note_own_changes(own)
+        if ending == "finished" and self._end.get("finished") and self._end["steps"] - 1 in self._recorded:
             last = self._recorded[self._end["steps"] - 1]
             place = _Place("(end of the program)", 1, str(Site.from_json(last["site"])), "")
-            self._compare_between(
-                dict(last, number=last["number"] + 1, before=last["after"]), self._read(None), place
-            )
+            self._compare_between(dict(last, number=last["number"] + 1, before=last["after"]), own, place)
         for site, entries in self._sites.waiting.items():
             missed = [entry for entry in entries if entry["number"] not in self._covered]
             if site not in self._sites.bound.values() and missed:
-                what = [output["name"] for _, output in missed[0]["outputs"]][:3] or ["its effects"]
-                verdict = Verdict(NOT_COMPARED, None, "no traced function is called in its place")
-                self._add(_Place(site.frames[0].function, 1, str(site), ""), ", ".join(what), verdict)
+                self._report_missed(site, missed[0], had_time=ending in ("finished", "stopped"))
         return self._rows
+
+    def _report_missed(self, site: Site, entry: Entry, had_time: bool) -> None:
+        """A run that no function stands for may be a plain statement now, unless its variables never move."""
+        place, partners = (
+            _Place(site.frames[0].function, 1, str(site), ""),
+            {old: new for new, old in self._pairs.items()},
+        )
+        moved = [partners[old] for old in _changed(entry["before"], entry["after"]) if old in partners]
+        weights = [key for key in moved if self._is_weight(key) and key in self._left_at]
+        if had_time and weights and not self._moved_by_program.intersection(weights):
+            verdict = Verdict(DIFFERS, None, "this run changed it, and nothing in the migrated code does")
+            self._add(place, "variable " + self._name(weights[0]), verdict)
+            return
+        what = [output["name"] for _, output in entry["outputs"] if not output["assigns"]]
+        verdict = Verdict(NOT_COMPARED, None, "no traced function is called in its place")
+        self._add(place, ", ".join(what[:3]) or "its effects", verdict)
+
+    def _note_own_changes(self, own: Values) -> None:
+        for key, value in own.items():
+            if not np.array_equal(value, self._left_at.get(key, self.variables.initial.get(key))):
+                self._moved_by_program.add(key)
 
     def _add(self, place: _Place, output: str, verdict: Verdict) -> None:
         self._rows.append(Row(place.function, output, place.step, *verdict, place.old, place.new))
@@ -111,6 +141,7 @@ class Replayer(Observer):
         inputs = matching.inputs_for(step, entry, self.tape)
         self._in_step = self._in_step and not inputs.replaced
         own = self._read(step.session)
+        self._note_own_changes(own)
         self._compare_initial(own, place)
         self._compare_between(entry, own, place)
         before = self._old_values(entry, "before", own)
@@ -136,7 +167,7 @@ class Replayer(Observer):
         # Both programs go on from the original's state, so that one difference is reported once.
         settled = self._old_values(entry, "after", after)
         self.variables.write({k: v for k, v in settled.items() if v.shape == after[k].shape}, step.session)
-        self._last = entry
+        self._last, self._left_at = entry, {} if step.session else self._read(None)
         return result
 
     def _is_weight(self, position: int) -> bool:
@@ -172,9 +203,7 @@ class Replayer(Observer):
         # What a Saver or Keras changed between steps, or a random op in them, proves nothing.
         exempt = {key for each in chain[1:-1] for key in each["random"]}
         for earlier, later in zip(chain, chain[1:]):
-            exempt.update(
-                key for key, _ in set(map(tuple, later["before"])) - set(map(tuple, earlier["after"]))
-            )
+            exempt.update(_changed(earlier["after"], later["before"]))
         start = self._old_values(chain[0], "after", own)
         effects = [each for each in chain[1:-1] if each["before"] != each["after"]]
         if effects:
@@ -238,8 +267,7 @@ class Replayer(Observer):
             if verdict.status == DIFFERS and value.shape == after[key].shape:
                 verdict = self._without_noise(key, start, old_after, after) or verdict
             self._add(place, "variable " + self._name(key), verdict)
-        changed = {key for key, _ in set(map(tuple, entry["after"])) - set(map(tuple, entry["before"]))}
-        for old in sorted(changed - set(self._pairs.values())):
+        for old in sorted(set(_changed(entry["before"], entry["after"])) - set(self._pairs.values())):
             if not is_optimizer_state(self._old[old][0]):
                 verdict = Verdict(NOT_COMPARED, None, "the migrated code has no variable of this name")
                 self._add(place, "variable " + self._old[old][0], verdict)

@@ -8,7 +8,11 @@ import re
 import sys
 import threading
 from pathlib import Path
-from typing import Any, Dict, List, NamedTuple, Optional, Set, Tuple
+from typing import Any, Dict, List, NamedTuple, Optional, Sequence, Set, Tuple
+
+_RUNS_SESSION = re.compile(r"[^#]*(sess\w*(\(\))?\.run|\.eval)\(", re.IGNORECASE)
+# A bracket in a long string would otherwise join the rest of the file.
+_LONGEST_STATEMENT = 40
 
 
 class Frame(NamedTuple):
@@ -130,16 +134,7 @@ class Lines:
         return difflib.SequenceMatcher(None, self._text(0, file), self._text(1, file), False).get_opcodes()
 
     def _statement(self, side: int, frame: Frame) -> range:
-        """The lines that brackets join to this one. Python versions blame different lines of a call."""
-        start, depth = 1, 0
-        for number, line in enumerate(self._text(side, frame.file), 1):
-            code = re.sub(r"""(["']).*?\1|#.*""", "", line)
-            depth = max(0, depth + len(re.findall(r"[(\[{]", code)) - len(re.findall(r"[)\]}]", code)))
-            if (depth == 0 and not code.endswith("\\")) or number - start > 40:
-                if number >= frame.line:
-                    return range(start, number + 1)
-                start, depth = number + 1, 0
-        return range(frame.line, frame.line + 1)
+        return statement_around(self._text(side, frame.file), frame.line)
 
     def _words(self, side: int, file: str, lines: range) -> Set[str]:
         text = " ".join(self._text(side, file)[lines.start - 1 : lines.stop - 1])
@@ -152,3 +147,26 @@ class Lines:
             "self",
             "op",
         }
+
+
+def statement_around(lines: Sequence[str], wanted: int) -> range:
+    """The lines that brackets join to the wanted one. Python versions blame different lines of a call."""
+    start, depth = 1, 0
+    for number, line in enumerate(lines, 1):
+        code = re.sub(r"""(["']).*?\1|#.*""", "", line).rstrip()
+        depth = max(0, depth + len(re.findall(r"[(\[{]", code)) - len(re.findall(r"[)\]}]", code)))
+        if (depth == 0 and not code.endswith("\\")) or number - start > _LONGEST_STATEMENT:
+            if number >= wanted:
+                return range(start, number + 1)
+            start, depth = number + 1, 0
+    return range(wanted, wanted + 1)
+
+
+def run_statements(sources: Dict[str, str]) -> List[Tuple[str, range]]:
+    """Each statement that looks as if it runs a session, with its file."""
+    found = []
+    for file, text in sources.items():
+        lines = text.split("\n")
+        runs = [number for number, line in enumerate(lines, 1) if _RUNS_SESSION.match(line)]
+        found += [(file, statement_around(lines, number)) for number in runs]
+    return found
