@@ -152,7 +152,7 @@ class Emitter:
         return [
             f"{path} = {name}"
             for name, path in captures.items()
-            if name in read and body.copies.get(name) != path
+            if name in read and body.copy_of(name) != path
         ]
 
     def _methods(self) -> list[Patch]:

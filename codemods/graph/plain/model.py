@@ -134,7 +134,13 @@ class Body:
     owner: ast.ClassDef | None = None  # set for a constructor, whose state goes on `self`
     points: list[Point] = field(default_factory=list)
     changes: list[tuple[int, frozenset[str]]] = field(default_factory=list)  # to plain Python names
-    copies: dict[str, str] = field(default_factory=dict)  # local -> the attribute that has its value
+    copies: dict[str, tuple[int, str]] = field(default_factory=dict)  # `self.x = x`: when, and where to
+
+    def copy_of(self, local: str) -> str | None:
+        """The attribute that has a local's value wherever functions are traced."""
+        time, path = self.copies.get(local, (0, None))
+        changed = any(when > time and {local, path} & names for when, names in self.changes)
+        return None if changed or time > self.points[0].time else path
 
     def __repr__(self) -> str:
         return getattr(self.owner or self.node, "name", "<module>")

@@ -181,7 +181,7 @@ class Names:
         if body.owner:
             locals_read = {s.hint for s in in_functions if s.stage is Stage.PYTHON and s.body is body}
             self.captures[body] = {
-                name: body.copies.get(name) or _SELF + _claim([name, f"_{name}"], attributes)
+                name: body.copy_of(name) or _SELF + _claim([name, f"_{name}"], attributes)
                 for name in sorted(locals_read)
             }
         self._given[body] = local - before

@@ -9,7 +9,7 @@ from dataclasses import replace
 from codemods.graph.plain import vocabulary
 from codemods.graph.plain.model import Body, Decline, Function
 from codemods.graph.plain.source import DEFINITIONS, is_main_guard, own_nodes, parameters_of, path_of
-from codemods.graph.plain.understand import helpers, restarts, runs, statements
+from codemods.graph.plain.understand import feeds, helpers, initializations, restarts, runs, sites, statements
 from codemods.graph.plain.understand.builder import Builder, Cursor
 from codemods.graph.plain.understand.changes import stored_by
 from codemods.graph.plain.understand.expressions import evaluate
@@ -130,15 +130,15 @@ def _simple(b: Builder, statement: ast.stmt) -> None:
     if _resets_the_graph(b, statement):
         b.program.replaced.add(statement)
         b.program.consume(statement)
-    elif runs.is_initialization(b, statement):
-        runs.drop_initialization(b, statement)
-    elif runs.is_feed(b, statement) and not runs.sites(b, statement):
-        # Its keys are consumed by the runs that use it, and its values are checked at the end.
-        b.feed_statements.append(statement)
-        for value in getattr(statement, "value").values:  # noqa: B009
+    elif initializations.is_initialization(b, statement):
+        initializations.drop_initialization(b, statement)
+    elif (feed := feeds.assigned_feed(b, statement)) and not sites.run_calls(b, statement):
+        # The runs that use it deal with its keys.
+        b.feed_dicts.append(feed)
+        for value in feed.values:
             _require_plain(b, value)
         _note_changes(b, statement)
-    elif runs.sites(b, statement):
+    elif sites.run_calls(b, statement):
         b.end_stretch()
         _construct(b, statement)
         _require_steady(b, statement)
@@ -146,7 +146,7 @@ def _simple(b: Builder, statement: ast.stmt) -> None:
         _require_plain(b, statement)
         _may_run(b)
         _note_changes(b, statement)
-    elif runs.graph_part(b, statement):
+    elif sites.graph_part(b, statement):
         statements.execute(b, [statement])
         b.program.replaced.add(statement)
         b.program.consume(statement)
@@ -169,7 +169,7 @@ def _resets_the_graph(b: Builder, statement: ast.stmt) -> bool:
 
 
 def _require_plain(b: Builder, node: ast.AST) -> None:
-    if part := runs.graph_part(b, node):
+    if part := sites.graph_part(b, node):
         raise Decline("a part of the graph is used outside of building and running", part)
 
 
@@ -209,7 +209,7 @@ def _plain(b: Builder, statement: ast.stmt) -> None:
         b.frame(scope).set(path, value)
         copied = value.symbol.hint if value.symbol else ""
         if path.startswith("self.") and copied.isidentifier():
-            b.at.body.copies[copied] = path
+            b.at.body.copies[copied] = b.now(), path
 
 
 def _is_super(b: Builder, node: ast.AST) -> bool:
@@ -239,7 +239,6 @@ def _note_changes(b: Builder, statement: ast.stmt) -> None:
     changed = b.changes.of(statement)
     body = b.at.body
     body.changes.append((b.now(), changed))
-    body.copies = {local: path for local, path in body.copies.items() if not {local, path} & changed}
     stored = stored_by(statement)
     for scope in filter(None, (body.node, body.owner)):
         frame = b.frame(scope)
@@ -263,12 +262,9 @@ def _forget(b: Builder, path: str) -> None:
 def _construct(b: Builder, statement: ast.stmt) -> None:
     """Read the constructors that a statement calls, at the moment when TF1 named their variables."""
     for call in own_nodes(statement):
-        owner = b.source.definition(call.func) if isinstance(call, ast.Call) else None
-        for constructor in (
-            helpers.named_by(b, call.func)
-            if isinstance(call, ast.Call) and isinstance(owner, ast.ClassDef)
-            else []
-        ):
+        if not isinstance(call, ast.Call) or not isinstance(b.source.definition(call.func), ast.ClassDef):
+            continue
+        for constructor in helpers.named_by(b, call.func):
             if not helpers.mentions_tensorflow(b, constructor):
                 continue
             if b.graph.name_scope or b.at.after:

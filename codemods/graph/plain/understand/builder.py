@@ -100,7 +100,7 @@ class Builder:
         self.made_by: dict[Body, Body] = {}  # a constructor, and the body that calls it
         self.initialized_in: list[tuple[Body, ast.AST]] = []
         self.opened_in: dict[ast.AST, Body] = {}  # where each session is opened
-        self.feed_statements: list[ast.stmt] = []
+        self.feed_dicts: list[ast.Dict] = []
         self.imported_names = {bound_name(alias) for alias in self.module.nodes(ast.alias)}
         self.graph_opened_in: Body | None = None
         self._clock = itertools.count(1)

@@ -8,7 +8,7 @@ from codemods.engine import Module
 from codemods.graph.plain import vocabulary
 from codemods.graph.plain.model import Decline, Function
 from codemods.graph.plain.source import path_of
-from codemods.graph.plain.understand import helpers, runs
+from codemods.graph.plain.understand import helpers, sites
 from codemods.graph.plain.understand.builder import Builder
 from codemods.graph.plain.understand.lifetimes import users_of
 
@@ -80,11 +80,11 @@ def _check_module(b: Builder) -> None:
         if b.sessions.holds(node):
             raise Decline("a session is used for something other than running", node)
         kept = any(each in b.kept for each in b.source.ancestors(node))
-        if isinstance(node, ast.Attribute) and not kept and runs.is_of_an_instance(b, node):
+        if isinstance(node, ast.Attribute) and not kept and sites.is_of_an_instance(b, node):
             raise Decline(f"another object's `{node.attr}` is used", node)
-    for statement in b.feed_statements:
-        if not all(key in consumed for key in getattr(statement, "value").keys):  # noqa: B009
-            raise Decline("a feed is never run", statement)
+    for feed in b.feed_dicts:
+        if not consumed.issuperset(feed.keys):
+            raise Decline("a feed is never run", feed)
 
 
 def _check_class(b: Builder, owner: ast.ClassDef) -> None:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import ast
 
 from codemods.graph.plain.model import Decline
-from codemods.graph.plain.understand import runs
 from codemods.graph.plain.understand.builder import Builder
+from codemods.graph.plain.understand.initializations import is_initialization
 
 
 def restoring_start(b: Builder, block: ast.With) -> list[ast.stmt] | None:
@@ -21,7 +21,7 @@ def restoring_start(b: Builder, block: ast.With) -> list[ast.stmt] | None:
         return None
     initializations = []
     for statement in block.body:
-        if runs.is_initialization(b, statement):
+        if is_initialization(b, statement):
             initializations.append(statement)
         elif _restores_everything(b, statement):
             return initializations

@@ -11,7 +11,7 @@ from dataclasses import replace
 from codemods.graph.plain import vocabulary
 from codemods.graph.plain.model import Decline, Stage, Step, Symbol, joined
 from codemods.graph.plain.source import COMPREHENSIONS, path_of
-from codemods.graph.plain.understand import folding, runs, training
+from codemods.graph.plain.understand import folding, initializations, training
 from codemods.graph.plain.understand.arguments import Call
 from codemods.graph.plain.understand.builder import Builder
 from codemods.graph.plain.understand.changes import stored_by
@@ -109,8 +109,8 @@ def _statement(b: Builder, statement: ast.stmt) -> Value | None:
 
 
 def _expression(b: Builder, statement: ast.Expr) -> None:
-    if b.at.helpers and runs.is_initialization(b, statement):
-        runs.drop_initialization(b, statement)
+    if b.at.helpers and initializations.is_initialization(b, statement):
+        initializations.drop_initialization(b, statement)
         return
     value = evaluate(b, statement.value)
     if value.drawn is not None:
