@@ -12,7 +12,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from tests.support import RAY_OF, migrate, run
 
 STACK = "tf215-ray29"
-STEPS = 2000
+STEPS = 1000
 LEGACY = f"""
 import json
 import sys
@@ -43,8 +43,9 @@ class Net(TFModelV2):
 
 
 ray.init(num_cpus=2, include_dashboard=False, object_store_memory=200 * 1024**2)
-config = PPOConfig().environment("CartPole-v1").framework("tf").rollouts(num_rollout_workers=0).debugging(seed=0)
-config = config.training(train_batch_size={STEPS}, sgd_minibatch_size=125, num_sgd_iter=10, model={{"custom_model": Net}})
+config = PPOConfig().environment("CartPole-v1").framework("tf").rollouts(num_rollout_workers=0)
+config = config.training(train_batch_size={STEPS}, sgd_minibatch_size=125, num_sgd_iter=10)
+config = config.training(model={{"custom_model": Net}}).debugging(seed=0)
 algorithm = config.build()
 worker = algorithm.workers.local_worker()
 sample, sampling = worker.sample, []
@@ -66,13 +67,14 @@ for _ in range(1 + int(sys.argv[1])):
     learning.append(time.process_time() - start - sampling[-1])
     traces.append(getattr(algorithm.get_policy(), "_re_trace_counter", 0))
 ray.shutdown()
-print(json.dumps({{"sample": min(sampling[1:]), "learn": min(learning[1:]), "retraces": traces[-1] - traces[0]}}))
+best = {{"sample": min(sampling[1:]), "learn": min(learning[1:])}}
+print(json.dumps(dict(best, retraces=traces[-1] - traces[0])))
 """
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--iterations", type=int, default=4, help="timed iterations, after one that is not")
+    parser.add_argument("--iterations", type=int, default=3, help="timed iterations, after one that is not")
     arguments = parser.parse_args()
     migrated = migrate(LEGACY, ray=RAY_OF[STACK]).text
     assert "eager_tracing=True" in migrated

@@ -212,10 +212,16 @@ def rename_without_a_graph(drafts: dict[Module, Draft]) -> None:
             call = parent if isinstance(parent, ast.Call) and parent.func is node else None
             is_object = is_eager and dotted.rpartition(".")[2][:1].isupper() and "Saver" not in dotted
             if (
-                new
-                and needs_lifting(dotted)
-                and (is_object or new.kind == eager_names.PURE or ".mnist." in dotted)
-            ) or new and call and role_of(dotted) is Role.WRITER and len(call.args) + len(call.keywords) == 1:
+                (
+                    new
+                    and needs_lifting(dotted)
+                    and (is_object or new.kind == eager_names.PURE or ".mnist." in dotted)
+                )
+                or new
+                and call
+                and role_of(dotted) is Role.WRITER
+                and len(call.args) + len(call.keywords) == 1
+            ):
                 _use_replacement(draft, node, call, new)
             elif isinstance(parent, ast.Assign) and _is_module_with_replacements(dotted):
                 draft.deleted.add(parent)

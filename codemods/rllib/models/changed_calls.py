@@ -1,9 +1,10 @@
 """Calls in models and losses whose arguments changed between the Ray versions."""
 
 import ast
+import re
 from collections.abc import Iterator
 
-from codemods.engine import Finding, Module, Phase, edits, rule
+from codemods.engine import Finding, Level, Module, Phase, edits, rule
 from codemods.rllib.models.classes import models_in
 from codemods.rllib.models.syntax import (
     argument,
@@ -135,3 +136,41 @@ def single_policy_loss(module: Module, _tree: ast.Module) -> Iterator[Finding]:
             line = f"[{name}] = {module.name_for('tensorflow.nest.flatten', hook.body[-1])}({name})"
             change = edits.insert_before(first_statement(hook), line)
             yield Finding(hook, "custom_loss now gets a list of losses", [change])
+
+
+@rule(
+    "RM143",
+    Phase.MODELS,
+    needles=("__init__",),
+    example="""
+from ray.rllib.models.tf.tf_modelv2 import TFModelV2
+
+class Net(TFModelV2):
+    def __init__(self, obs_space, action_space, num_outputs, model_config, name, cell_size=64):
+        super().__init__(obs_space, action_space, num_outputs, model_config, name)
+
+MODEL = {"custom_model": "net", "custom_options": {"cell_size": 256}}
+""",
+)
+def options_as_arguments(module: Module, _tree: ast.Module) -> Iterator[Finding]:
+    """Points out a constructor's parameter that has the name of one of the model's `custom_options`.
+
+    Until Ray 0.8.6 it kept its default. RLlib now passes each custom option as a keyword argument.
+    """
+    own = [
+        each
+        for model in models_in(module)
+        if not model.is_constructed
+        for at, each in model.methods
+        if at is module
+    ]
+    for constructor in dict.fromkeys(each for each in own if each.name == "__init__"):
+        for parameter in constructor.args.args[6:]:
+            option = re.compile(rf"""custom_options["']?\]?\s*[:=][^}}]*?\b{parameter.arg}["']?\s*:""")
+            if any(
+                option.search(each.original) for each in (*module.project.modules, *module.project.data_files)
+            ):
+                message = (
+                    f"RLlib now passes the custom option {parameter.arg} here; it used to keep its default"
+                )
+                yield Finding(parameter, message, level=Level.NOTE)

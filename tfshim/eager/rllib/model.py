@@ -46,7 +46,9 @@ class Model(_Builder, TFModelV2):  # type: ignore[misc]
                 setattr(cls, name, getattr(cls.__bases__[-1], name))
 
     def get_initial_state(self) -> List[Any]:
-        shapes = self.model_config.get("custom_model_config", {}).get("state_shape")
+        shapes = dict(self.model_config, **self.model_config.get("custom_model_config", {})).get(
+            "state_shape"
+        )
         if not shapes and self.model_config.get("use_lstm"):
             shapes = [self.model_config["lstm_cell_size"]] * 2
         return [np.zeros(shape, np.float32) for shape in shapes or []]

@@ -31,7 +31,7 @@ def build_tf_policy(name: str, **parts: Any) -> Any:
         def __init__(
             self: Any, obs_space: Any, action_space: Any, config: Any, *args: Any, **kw: Any
         ) -> None:
-            config = dict(as_dict(get_defaults()), **as_dict(config))
+            config = _exploring(dict(as_dict(get_defaults()), **as_dict(config)))
             base.__init__(self, obs_space, action_space, config, *args, **kw)
 
         return type(base.__name__, (base,), {"__init__": __init__})
@@ -60,7 +60,14 @@ def make_policy(policy_class: Any, obs_space: Any, action_space: Any, config: An
         policy_class = policy_class.as_eager()
     if trace:
         policy_class = policy_class.with_tracing()
-    return policy_class(obs_space, action_space, dict(as_dict(config), framework="tf2", eager_tracing=trace))
+    config = dict(as_dict(config), framework="tf2", eager_tracing=trace)
+    return policy_class(obs_space, action_space, _exploring(config))
+
+
+def _exploring(config: Dict[str, Any]) -> Dict[str, Any]:
+    """Ray 2.61's default configs are for its new API, and have no exploration."""
+    lacks_it = config.get("exploration_config") == {}
+    return dict(config, exploration_config={"type": "StochasticSampling"}) if lacks_it else config
 
 
 def numpy_callable(function: Callable[..., Any]) -> Callable[..., Any]:

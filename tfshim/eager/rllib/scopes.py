@@ -10,6 +10,7 @@ import tensorflow as tf
 from ray.rllib.evaluation.rollout_worker import get_global_worker
 
 from tfshim.eager import store
+from tfshim.eager.rllib.variables import held_variables
 from tfshim.patches.rllib.is_training import learning
 
 __all__ = ["root_scope", "scope_vars", "scoped"]
@@ -39,7 +40,18 @@ class _ModelScope:
         self.store = store.Store()
         if self.name:
             self.store.by_name = _of_policy.setdefault(policy_scope, {})
+        self.named: Variables = {}
         self.shared = _of_process if worker is None else _of_worker.setdefault(worker, {})
+
+    def hand_over(self, model: Any) -> None:
+        """Give the model this pass's variables, but for shared ones and those that it holds already."""
+        named = {variable.name.rpartition(":")[0]: variable for variable in store.global_variables()}
+        if named.keys() <= self.named.keys():
+            return
+        self.named.update(named)
+        # RLlib would update a variable that it finds twice two times in each step.
+        taken = {id(variable) for variable in [*held_variables(model), *self.shared.values()]}
+        model.scoped_variables = {name: v for name, v in self.named.items() if id(v) not in taken}
 
     @contextlib.contextmanager
     def entered(self, restart: bool) -> Iterator[None]:
@@ -76,10 +88,7 @@ def _run_scoped(model: Any, call: Callable[[], Any], method_name: str) -> Any:
     scope = model._model_scope
     with scope.entered(restart=method_name in ("forward", "forward_rnn")):
         result = call()
-        for variable in store.global_variables():
-            name = variable.name.rpartition(":")[0]
-            if scope.shared.get(name) is not variable:
-                model.scoped_variables[name] = variable
+        scope.hand_over(model)
         if learning:
             store.apply_updates()
         del store.get_collection_ref(tf.compat.v1.GraphKeys.UPDATE_OPS)[:]

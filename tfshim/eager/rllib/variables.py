@@ -1,8 +1,9 @@
 """For models whose variables RLlib's search of their attributes would miss, or find twice."""
 
+import contextlib
 import functools
 import uuid
-from typing import Any, Callable, Dict, Iterable, Optional
+from typing import Any, Callable, Dict, Iterable, List, Optional
 
 import tensorflow as tf
 from ray import cloudpickle
@@ -10,6 +11,16 @@ from ray import cloudpickle
 __all__ = ["RegisteredVariables", "finds_variables", "one_per_process"]
 
 _of_process: Dict[str, Any] = {}
+
+
+def held_variables(model: Any) -> List[Any]:
+    """What RLlib's search finds in a model's attributes, but for ``scoped_variables``."""
+    found: List[Any] = []
+    for name, value in vars(model).items():
+        if name != "scoped_variables":
+            with contextlib.suppress(ValueError):  # a Keras model that its first call has yet to build
+                found += model._find_sub_modules(name, value).values()
+    return found
 
 
 class RegisteredVariables:
@@ -25,10 +36,9 @@ class RegisteredVariables:
         registered.extend(variable for variable in variables if id(variable) not in known)
 
     def variables(self: Any, as_dict: bool = False) -> Any:
-        attributes = dict(vars(self))
         # Of the variables that were made by name, only the registered ones were trained.
-        named = attributes.pop("scoped_variables", {}).values()
-        found = [*self._find_sub_modules("", attributes).values(), *(v for v in named if not v.trainable)]
+        named = vars(self).get("scoped_variables", {}).values()
+        found = [*held_variables(self), *(variable for variable in named if not variable.trainable)]
         each_once = {
             id(variable): variable for variable in [*vars(self).get("_registered_variables", ()), *found]
         }

@@ -23,7 +23,8 @@ def model(init="pass", forward="pass", more="", before=""):
     return (
         f"{HEAD}{before}\nclass Net(TFModelV2):\n"
         f"    def __init__(self, *args):\n        super().__init__(*args)\n{block(init)}\n\n"
-        f"    def forward(self, input_dict, state, seq_lens):\n        x = input_dict['obs']\n{block(forward)}\n"
+        f"    def forward(self, input_dict, state, seq_lens):\n"
+        f"        x = input_dict['obs']\n{block(forward)}\n"
         f"        return x, state\n\n{textwrap.indent(textwrap.dedent(more), ' ' * 4)}"
     )
 

@@ -140,8 +140,24 @@ def test_with_updates_becomes_a_subclass_only_where_ray_dropped_it():
 
 
 def test_a_subclass_of_a_built_policy_derives_from_its_eager_form():
-    code = "class Mine(DQNTFPolicy):\n    def __init__(self, *args):\n        DQNTFPolicy.__init__(self, *args)\n"
+    code = """
+        class Mine(DQNTFPolicy):
+            def __init__(self, *args):
+                DQNTFPolicy.__init__(self, *args)
+    """
     assert with_policy(code).text.count("DQNTFPolicy.as_eager()") == 2
+
+
+def test_an_override_gets_the_pairs_that_it_unpacks():
+    result = with_policy("""
+        class Mine(DQNTFPolicy):
+            def postprocess_trajectory(self, batch, others=None, episode=None):
+                return {agent: other for agent, (_, other) in others.items()}
+    """)
+    method = result.text[result.text.index("    def postprocess") :]
+    scope = {}
+    exec(textwrap.dedent(method), scope)
+    assert scope["postprocess_trajectory"](None, None, {"b": ("id", "policy", "batch")}) == {"b": "batch"}
 
 
 def test_a_central_value_is_computed_where_it_was_fed():
