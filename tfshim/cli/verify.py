@@ -24,8 +24,10 @@ _CONCLUSIONS = {SAME: "Verified", DIFFERS: "Not verified", report.NOTHING: "Noth
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("script", nargs="?", type=Path, help="the migrated script")
-    add("arguments", nargs="*", metavar="-- ARG", help="arguments for the script")
+    parser.usage = "%(prog)s (SCRIPT | --model MODULE:CLASS) [OPTION ...] [-- ARG ...]"
+    # With "?" and "*", argparse would take no `-- ARG` once an option has followed the script.
+    add("script", type=Path, metavar="SCRIPT", help="the migrated script").required = False
+    add("arguments", nargs="+", default=[], metavar="ARG", help="arguments for the script").required = False
     add(
         "--before",
         metavar="PATH|REV",

@@ -18,11 +18,11 @@ def add_loss(loss: Any, loss_collection: Any = _KEYS.LOSSES) -> None:
 
 
 def get_losses(scope: Optional[str] = None, loss_collection: Any = _KEYS.LOSSES) -> List[Any]:
-    return keeper().get_collection(loss_collection, scope)
+    return list(keeper().get_collection(loss_collection, scope))
 
 
 def get_regularization_losses(scope: Optional[str] = None) -> List[Any]:
-    return keeper().get_collection(_KEYS.REGULARIZATION_LOSSES, scope)
+    return list(keeper().get_collection(_KEYS.REGULARIZATION_LOSSES, scope))
 
 
 def get_regularization_loss(scope: Optional[str] = None, name: str = "total_regularization_loss") -> Any:

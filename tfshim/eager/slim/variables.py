@@ -84,7 +84,7 @@ def get_variables(
     pattern = getattr(scope, "name", scope)
     if suffix is not None:
         pattern = f"{pattern or ''}.*{suffix}{'' if ':' in suffix else ':'}"
-    return keeper().get_collection(collection, pattern)
+    return list(keeper().get_collection(collection, pattern))
 
 
 def get_model_variables(scope: Any = None, suffix: Optional[str] = None) -> List[Any]:

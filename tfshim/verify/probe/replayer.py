@@ -112,7 +112,8 @@ class Replayer(Observer):
 
     def _note_own_changes(self, own: Values) -> None:
         for key, value in own.items():
-            if not np.array_equal(value, self._left_at.get(key, self.variables.initial.get(key))):
+            known = self._left_at.get(key, self.variables.initial.get(key))
+            if known is None or not np.array_equal(value, known):
                 self._moved_by_program.add(key)
 
     def _add(self, place: _Place, output: str, verdict: Verdict) -> None:
