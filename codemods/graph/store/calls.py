@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 
 _COPIES = {"list", "tuple", "set", "frozenset", "sorted", "reversed", "iter", "filter", "deque", "chain"}
 _DICTS = {"dict", "OrderedDict", "defaultdict", "SimpleNamespace"}
+_PLAIN_LIBRARIES = {*sys.stdlib_module_names, "numpy", "matplotlib", "scipy", "six"}
 _KINDS = {
     Role.PLACEHOLDER: Kind.SPEC,
     Role.INITIALIZER: Kind.INITIALIZER,
@@ -64,7 +65,7 @@ def decorated(node: FunctionNode, *decorators: str) -> bool:
 
 
 def is_plain_library(dotted: str) -> bool:
-    return dotted.partition(".")[0] in (*sys.stdlib_module_names, "numpy", "matplotlib", "scipy", "six")
+    return dotted.partition(".")[0] in _PLAIN_LIBRARIES
 
 
 def evaluate(flow: Flow, call: ast.Call) -> Values:
@@ -93,14 +94,13 @@ def evaluate(flow: Flow, call: ast.Call) -> Values:
         and not any(boxes(flow.of(getattr(func, "value", None))))
     ):
         callees = DATA
-    if not flow.is_settled or any(
-        isinstance(each, Function | Class | Instance | Library) for each in callees
-    ):
+    given = _given(flow, arguments)
+    is_known = any(isinstance(each, Function | Class | Instance | Library) for each in callees)
+    if given & SYMBOLIC and (is_known or not flow.is_settled):
         # A default of None is no callee, and until the flow has settled the real one may yet arrive.
-        if Kind.DATA in callees and _given(flow, arguments) & SYMBOLIC:
-            callees -= DATA
-    if flow.module.resolve(func) is None and not _given(flow, arguments) & (SYMBOLIC | INPUTS):
-        # A dict of settings mixes `tf.tanh` up with all its other values. Without a tensor, this is one of those.
+        callees -= DATA
+    if flow.module.resolve(func) is None and not given & (SYMBOLIC | INPUTS):
+        # A dict of settings mixes `tf.tanh` up with its other values. With no tensor, this is one of those.
         ops = {
             each for each in callees if isinstance(each, Library) and role_of(each.dotted) is Role.OPERATION
         }
@@ -140,7 +140,7 @@ def _as_library_object(flow: Flow, value: Value, name: str) -> Value:
 
 
 def _given(flow: Flow, arguments: Arguments) -> Values:
-    return union(flow.deep(node) for node in arguments.nodes)
+    return flow.heap.deep(union(map(flow.of, arguments.nodes)))
 
 
 def _call(flow: Flow, call: ast.Call, callee: Value, arguments: Arguments) -> Values:

@@ -78,8 +78,8 @@ _ROLES = [
     (Role.HOST, r"saved_model\..*|io\.TFRecordWriter|contrib\.learn\.python\.learn\.datasets\..*"),
 ]
 
-_SAME_IN_THE_STORE = """variable_scope get_variable get_variable_scope name_scope make_template metrics AUTO_REUSE VariableScope
-    get_collection get_collection_ref add_to_collection add_to_collections
+_SAME_IN_THE_STORE = """variable_scope get_variable get_variable_scope name_scope make_template metrics
+    AUTO_REUSE VariableScope get_collection get_collection_ref add_to_collection add_to_collections
     global_variables local_variables trainable_variables set_random_seed"""
 STORE_NAMES = {
     **{name: name for name in _SAME_IN_THE_STORE.split()},
@@ -108,6 +108,7 @@ KERAS_WEIGHTS = re.compile(r"((non_)?trainable_)?(weights|variables)")
 EFFECT_METHODS = re.compile(r"minimize|apply_gradients|apply|assign(_add|_sub)?|scatter_\w+|get_updates")
 
 
+@functools.cache
 def short_name(dotted: str | None) -> str | None:
     """`train.Saver` for any spelling of it, `K.sum` for the Keras backend's; None outside TensorFlow."""
     if dotted is None:

@@ -7,14 +7,14 @@ what an expression *may* hold.
 import ast
 import re
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable, Iterator
 
 from codemods.engine import Module, names
 from codemods.graph.store import calls
 from codemods.graph.store.catalogue import KERAS_WEIGHTS, Role, role_of
 from codemods.graph.store.heap import ANY_ATTRIBUTE, EVERY_ATTRIBUTE, Heap, boxes, lineage, union
 from codemods.graph.store.reaching import reaching_assignments
-from codemods.graph.store.syntax import constant_key, parameters
+from codemods.graph.store.syntax import constant_key, parameters, remembered
 from codemods.graph.store.values import (
     DATA,
     NOTHING,
@@ -69,11 +69,17 @@ class Flow:
         return self.heap.deep(self.of(node))
 
     def _converge(self) -> None:
-        self.heap.has_grown = True
-        while self.heap.has_grown:
-            self.heap.has_grown = False
-            for self.module in self.modules:
-                self._block(self.module.tree.body)
+        """Go over all statements, and then over those that have something new to read, until none has."""
+        heap = self.heap
+        units = [(module, each) for module in self.modules for each in _units(module.tree.body)]
+        heap.stale.update(each for _, each in units)
+        while heap.stale:
+            for module, statement in units:
+                if statement in heap.stale:
+                    heap.stale.remove(statement)
+                    self.module, heap.reader = module, statement
+                    self._statement(statement)
+        heap.reader = None
 
     # Statements
 
@@ -109,13 +115,12 @@ class Flow:
                 self.heap.add(self.cell(node.name, node), self._define(node))
             case ast.ClassDef():
                 self.heap.add(self.cell(node.name, node), [Class(self.module, node)])
-                self._block(node.body)
+                self._block(node.body if node is not self.heap.reader else ())
             case ast.ImportFrom():
-                source = self.module.project.find(node.module or "", self.module, node.level)
-                for alias in node.names if source else []:
-                    assert source is not None
-                    cell = self.cell(alias.asname or alias.name, node)
-                    self.heap.add(cell, self.heap.read(_global_cell(source, alias.name)))
+                if origin := self.module.project.find(node.module or "", self.module, node.level):
+                    for alias in node.names:
+                        cell = self.cell(alias.asname or alias.name, node)
+                        self.heap.add(cell, self.heap.read(_global_cell(origin, alias.name)))
             case ast.expr():
                 self.evaluate(node)
             case _:
@@ -137,11 +142,8 @@ class Flow:
             first = cls if calls.decorated(node, "classmethod") else Instance(cls)
             self.heap.add((node, positional[0].arg), [first])
         for parameter in parameters(node) if self.is_settled else []:
-            if SESSION_NAME.fullmatch(parameter.arg) and self.heap.read((node, parameter.arg)) <= DATA:
-                if re.search(
-                    rf"\b{parameter.arg}\.run\(|\.(save|restore)\({parameter.arg}\b", self.module.text
-                ):
-                    self.heap.add((node, parameter.arg), [Session(None)])
+            if self._is_outside_session(node, parameter.arg):
+                self.heap.add((node, parameter.arg), [Session(None)])
 
         outer, self._function = self._function, node
         if isinstance(node, ast.Lambda):
@@ -151,9 +153,16 @@ class Flow:
         self._function = outer
         return frozenset([Function(self.module, node)])
 
+    def _is_outside_session(self, function: FunctionNode, name: str) -> bool:
+        """Whether a parameter is used as a session, though no caller that we can see passes one."""
+        return bool(
+            SESSION_NAME.fullmatch(name)
+            and self.heap.read((function, name)) <= DATA
+            and re.search(rf"\b{name}\.run\(|\.(save|restore)\({name}\b", self.module.text)
+        )
+
     def cell(self, name: str, at: ast.AST) -> Hashable:
-        bindings = self.module.index.lookup(name, at)
-        return (bindings[0].scope, name) if bindings else _global_cell(self.module, name)
+        return _cell(self.module, (name, at))
 
     def _assign(self, target: ast.AST, values: Values) -> None:
         self.values[target] = self.of(target) | values
@@ -174,7 +183,7 @@ class Flow:
                     self.heap.add((each.node if isinstance(each, Class) else instance, name), values)
                     self.heap.add((instance, EVERY_ATTRIBUTE), values & SYMBOLIC)
                     self.attribute_stores[instance, name].add(target)
-                if source := self._project_module(owner):
+                if source := _project_module(self.module, owner):
                     self.heap.add(_global_cell(source, name), values)
             case ast.Subscript(owner, index):
                 keys = self.evaluate(index)
@@ -194,14 +203,14 @@ class Flow:
         match node:
             case ast.Constant():
                 return DATA
-            case ast.Name() | ast.Attribute() if isinstance(dotted := names.meaning(self.module, node), str):
-                return frozenset([Library(dotted)])
+            case ast.Name() | ast.Attribute() if library := _library(self.module, node):
+                return library
             case ast.Name(name):
                 if assignments := reaching_assignments(self.module, node):
                     return union(heap.read(target) for target in assignments)
                 return heap.read(self.cell(name, node))
             case ast.Attribute(owner, name):
-                if source := self._project_module(owner):
+                if source := _project_module(self.module, owner):
                     return heap.read(_global_cell(source, name))
                 return union(self.attribute(node, each, name) for each in self.evaluate(owner))
             case ast.Call():
@@ -282,10 +291,6 @@ class Flow:
             return self.heap.put(Box(node, is_dict=True), self.evaluate(node.value))
         return self.heap.put(Box(node), self.evaluate(node.elt))
 
-    def _project_module(self, node: ast.AST) -> Module | None:
-        found = self.module.definition(node)
-        return found.module if found and isinstance(found.node, ast.Module) else None
-
     def attribute(self, node: ast.AST, owner: Value, name: str) -> Values:
         """What `owner.name` may hold."""
         match owner:
@@ -357,6 +362,32 @@ def library_base(cls: Class) -> Kind | None:
     """What an object of the class is to TensorFlow, if it inherits from an optimizer, a cell or a layer."""
     roles = {role_of(base) for base in cls.module.bases(cls.node)}
     return Kind.KERAS if Role.KERAS in roles else Kind.BUILDER if roles - {None, Role.HOST} else None
+
+
+def _units(block: list[ast.stmt]) -> Iterator[ast.stmt]:
+    """The statements that are analysed as a whole: those of a module and of its classes."""
+    for statement in block:
+        yield statement
+        if isinstance(statement, ast.ClassDef):
+            yield from _units(statement.body)
+
+
+@remembered
+def _project_module(module: Module, node: ast.AST) -> Module | None:
+    found = module.definition(node)
+    return found.module if found and isinstance(found.node, ast.Module) else None
+
+
+@remembered
+def _library(module: Module, node: ast.AST) -> Values:
+    dotted = names.meaning(module, node)
+    return frozenset([Library(dotted)]) if isinstance(dotted, str) else NOTHING
+
+
+@remembered
+def _cell(module: Module, use: tuple[str, ast.AST]) -> Hashable:
+    bindings = module.index.lookup(*use)
+    return (bindings[0].scope, use[0]) if bindings else _global_cell(module, use[0])
 
 
 def _global_cell(module: Module, name: str, seen: tuple[Module, ...] = ()) -> Hashable:

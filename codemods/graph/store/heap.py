@@ -2,7 +2,7 @@
 
 import ast
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable
 
 from codemods.graph.store.values import DATA, NOTHING, Box, Class, Instance, Kind, Value, Values
 
@@ -12,22 +12,27 @@ ANY_ATTRIBUTE, EVERY_ATTRIBUTE = object(), object()
 
 
 class Heap:
-    """Cells only grow, so an analysis is complete once a whole pass has left `has_grown` false."""
+    """Cells only grow, so an analysis is complete once no code is `stale`."""
 
     def __init__(self) -> None:
-        self.has_grown = False
+        # The statement that is being analysed, and those that read a cell which has grown since.
+        self.reader: ast.AST | None = None
+        self.stale: set[ast.AST] = set()
         self._cells: dict[Hashable, Values] = {}
+        self._readers: dict[Hashable, set[ast.AST]] = defaultdict(set)
         # The statements and calls that change a container after it was made.
         self.mutations: dict[Box, set[ast.AST]] = defaultdict(set)
 
     def read(self, cell: Hashable) -> Values:
+        if self.reader:
+            self._readers[cell].add(self.reader)
         return self._cells.get(cell, NOTHING)
 
-    def add(self, cell: Hashable, values: Iterable[Value]) -> None:
-        old = self.read(cell)
+    def add(self, cell: Hashable, values: Collection[Value]) -> None:
+        old = self._cells.get(cell, NOTHING)
         if not old.issuperset(values):
             self._cells[cell] = old.union(values)
-            self.has_grown = True
+            self.stale.update(self._readers.pop(cell, ()))
 
     def put(self, box: Box, values: Values, key: Hashable = _ANY) -> Values:
         """Add items to a container, under a constant key or index if that is known."""
@@ -54,7 +59,10 @@ class Heap:
 
     def deep(self, values: Values) -> Values:
         """The values, and all that their containers hold at any depth."""
-        found, pending = set(values), list(boxes(values))
+        pending = boxes(values)
+        if not pending:
+            return values
+        found = set(values)
         while pending:
             fresh = self.read((pending.pop(), _ALL)) - found
             found |= fresh
@@ -66,8 +74,8 @@ def union(sets: Iterable[Values]) -> Values:
     return NOTHING.union(*sets)
 
 
-def boxes(values: Values) -> Iterator[Box]:
-    return (value for value in values if isinstance(value, Box))
+def boxes(values: Values) -> list[Box]:
+    return [value for value in values if type(value) is Box]
 
 
 def _has_instance(values: Values) -> bool:

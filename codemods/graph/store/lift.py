@@ -73,11 +73,22 @@ def _runs_a_graph(module: Module) -> bool:
 
 
 def _programs(project: Project, seeds: list[Module]) -> list[list[Module]]:
-    """The seeds with all that shares a process with them, in groups that have no TensorFlow code in common."""
+    """The seeds in groups, each with the modules that imports connect it to within a process."""
     found: list[list[Module]] = []
+    grouped: set[Module] = set()
     for seed in seeds:
-        if not any(seed in each for each in found):
-            found.append(project.sharing_a_process([seed]))
+        if seed in grouped:
+            continue
+        # A module that RLlib loads by name shares the trainers' process, but no value with them.
+        process = set(project.sharing_a_process([seed]))
+        group = [seed]
+        for module in group:
+            neighbours = dict.fromkeys([*project.importers[module], *project.imports.get(module, ())])
+            process.discard(module)
+            group += [each for each in neighbours if each in process]
+            process.difference_update(neighbours)
+        grouped.update(group)
+        found.append(group)
     return found
 
 

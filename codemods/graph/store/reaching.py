@@ -1,21 +1,14 @@
 """Which assignments can a name have its value from? Scripts reuse `x` for a tensor and then for an array."""
 
 import ast
-from typing import cast
 
 from codemods.engine import Module
-from codemods.graph.store.syntax import LOOPS, end_position, is_inside, owner_of, position
+from codemods.graph.store.syntax import LOOPS, end_position, is_inside, owner_of, position, remembered
 
 
+@remembered
 def reaching_assignments(module: Module, name: ast.Name) -> list[ast.AST]:
     """The assignment targets that reach a use. Empty where that cannot be narrowed down."""
-    known = cast(dict[ast.Name, list[ast.AST]], module.cache.setdefault(reaching_assignments, {}))
-    if name not in known:
-        known[name] = _reaching(module, name)
-    return known[name]
-
-
-def _reaching(module: Module, name: ast.Name) -> list[ast.AST]:
     bindings = module.bindings(name)
     if len(bindings) < 2 or bindings[0].scope is not owner_of(module, name):
         return []

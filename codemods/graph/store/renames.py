@@ -1,6 +1,7 @@
 """Swaps graph-only names for their stand-ins, and refuses those that have none."""
 
 import ast
+import functools
 import re
 
 from codemods.engine import Module
@@ -262,6 +263,7 @@ def _is_known(dotted: str) -> bool:
     return bool(replacement_of(dotted)) or short_name(dotted) in STORE_NAMES
 
 
+@functools.cache
 def _is_module_with_replacements(dotted: str) -> bool:
     return (
         any(legacy.startswith(f"{dotted}.") for legacy in eager_names.REPLACEMENTS)

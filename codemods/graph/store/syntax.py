@@ -1,17 +1,36 @@
 """Small questions about syntax that several stages ask."""
 
 import ast
+import functools
 import keyword
 import re
-from collections.abc import Callable, Collection, Hashable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from typing import Any, TypeVar
 
 from codemods.engine import Module
 from codemods.graph.store.values import FunctionNode
+
+Key = TypeVar("Key", bound=Hashable)
+Answer = TypeVar("Answer")
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 LOOPS = (ast.For, ast.AsyncFor, ast.While)
 COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _EXITS = (ast.Return, ast.Raise, ast.Break, ast.Continue)
+
+
+def remembered(question: Callable[[Module, Key], Answer]) -> Callable[[Module, Key], Answer]:
+    """Keeps the answers for as long as the module keeps its text."""
+
+    @functools.wraps(question)
+    def ask(module: Module, key: Key) -> Answer:
+        answers: Any = module.cache.get(question) or module.cache.setdefault(question, {})
+        if key not in answers:
+            answers[key] = question(module, key)
+        answer: Answer = answers[key]
+        return answer
+
+    return ask
 
 
 def argument(call: ast.Call, position: int, name: str) -> ast.expr | None:
@@ -88,16 +107,20 @@ def blocks_of(statement: ast.AST) -> list[list[ast.stmt]]:
     return [block for block in found if isinstance(block, list) and block]
 
 
-def walk_scope(node: ast.AST) -> Iterator[ast.AST]:
+@functools.lru_cache(maxsize=4096)
+def walk_scope(node: ast.AST) -> tuple[ast.AST, ...]:
     """A node and all below it that runs when it does: not the bodies of functions."""
-    pending = [node]
-    while pending:
-        each = pending.pop()
-        yield each
-        if isinstance(each, FUNCTIONS):
-            pending += filter(None, [*each.args.defaults, *each.args.kw_defaults])
-        else:
-            pending += reversed(list(ast.iter_child_nodes(each)))
+    if isinstance(node, FUNCTIONS):
+        below: Iterable[ast.AST] = filter(None, [*node.args.defaults, *node.args.kw_defaults])
+    else:
+        below = ast.iter_child_nodes(node)
+    found = [node]
+    for child in below:
+        if isinstance(child, ast.Name | ast.Constant):
+            found.append(child)
+        elif not isinstance(child, ast.expr_context):
+            found += walk_scope(child)
+    return tuple(found)
 
 
 def header_of(statement: ast.stmt) -> Iterator[ast.AST]:
@@ -110,6 +133,7 @@ def header_of(statement: ast.stmt) -> Iterator[ast.AST]:
             yield from walk_scope(child)
 
 
+@remembered
 def owner_of(module: Module, node: ast.AST) -> ast.AST:
     """The function, class or module whose body runs a node. Comprehensions do not count."""
     scope = module.scope_of(node)

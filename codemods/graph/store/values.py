@@ -23,6 +23,9 @@ class Kind(enum.Enum):
     SAVER = enum.auto()
     WRITER = enum.auto()
 
+    # Enum's own hash is written in Python, and the analysis spends its time in sets.
+    __hash__ = object.__hash__
+
 
 @dataclass(frozen=True)
 class Session:
