@@ -17,8 +17,9 @@ MUTANTS = {
     "dropped_run": "variable copy",
 }
 MUTATED_FUNCTIONS = [
-    "dropout", "where", "resize", "label_gradient", "regularizer", "cell", "keras_lstm",
-    "unshared_layers", "loss_beside_step", "argument_order",
+    "dropout", "where", "resize", "label_gradient", "regularizer", "collection", "auto_reuse", "gate_order",
+    "forget_bias", "state_order", "unrolled", "keras_lstm", "unshared_layers",
+    "loss_beside_step", "argument_order",
 ]  # fmt: skip
 
 
@@ -72,10 +73,25 @@ def test_endless_loop_with_unseeded_inputs(project, verify):
     folder = project("endless.py", "main.py")
     (folder / "log.txt").write_text("kept")
     assert cli("migrate", folder, "--ray", "1.13").returncode == 0
-    report = verify(folder, NEW, OLD, "main.py", "--steps", "3")
+    report = verify(folder, NEW, OLD, "main.py", "--steps", "3", "--", "--unused", "1")
     compared = {row["output"]: (row["status"], row["steps"]) for row in report["outputs"]}
     assert compared == dict.fromkeys(["guess", "loss", "variable w"], ("same", 3))
     assert (folder / "log.txt").read_text() == "kept"
+
+
+def test_keras_steps(project, verify):
+    folder = project("keras_agent.py", "main.py")
+    assert cli("migrate", folder).returncode == 0
+    report = verify(folder, OLD, "latest", "main.py")
+    assert report["code"] == 0, report
+    for function in ("predict", "fit", "train_on_batch", "evaluate"):
+        assert "same" in statuses(report, function=function)
+    dropping = [row for row in report["outputs"] if row["old"] == "main.py:25"]
+    assert {row["detail"] for row in dropping} == {"downstream of a random op"}
+
+    (folder / "main.py").write_text((folder / "main.py").read_text().replace("0.03", "0.001"))
+    first = verify(folder, OLD, NEW, "main.py")["first_divergence"]
+    assert (first["function"], first["old"]) == ("fit", "main.py:19")
 
 
 def test_git_revision_and_code_that_stayed_in_graph_mode(project, verify):

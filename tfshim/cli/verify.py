@@ -220,7 +220,7 @@ def _rows(lines: List[report.Line]) -> List[List[str]]:
     """One row for each output, and one for a function's variables where they all fared alike."""
     groups: Dict[Tuple[Any, ...], List[report.Line]] = {}
     for line in lines:
-        is_variable = line.output.startswith(("variable ", "gradient "))
+        is_variable = line.output.startswith(("variable ", "gradient ", "setting "))
         detail = "" if line.status == DIFFERS else line.detail
         kind = (line.output.split()[0], line.status, detail) if is_variable else line.output
         groups.setdefault((line.function, line.old, kind), []).append(line)

@@ -2,17 +2,20 @@
 
 import contextlib
 import os
+import re
 import shutil
 import signal
 import subprocess
 from pathlib import Path
 from typing import Dict
 
+from tfshim.patches.registry import OFF_SWITCH
 from tfshim.verify.job import Job, Outcome, load_outcome, save
-from tfshim.verify.sides import CannotVerify
+from tfshim.verify.sides import CannotVerify, sources
 
 # The probe ends itself at the job's timeout; this is for one that is stuck where Python cannot.
 _GRACE_SECONDS = 30
+_SHIM = re.compile(r"^\s*(from|import) tfshim\b", re.MULTILINE)
 
 
 def launch(python: str, job: Job, working_folder: Path, project: Path) -> Outcome:
@@ -48,6 +51,10 @@ def launch(python: str, job: Job, working_folder: Path, project: Path) -> Outcom
     )
 
 
+def _imports_shim(root: Path, script: str) -> bool:
+    return any(map(_SHIM.search, sources(root, [root / script]).values()))
+
+
 def _environment(job: Job, project: Path) -> Dict[str, str]:
     # Only tfshim itself is lent: the rest of this interpreter's packages would not suit the other.
     lent = Path(job.folder, "lent")
@@ -61,5 +68,9 @@ def _environment(job: Job, project: Path) -> Dict[str, str]:
         inside = project in (path, *path.parents)
         paths.append(str(Path(job.root, path.relative_to(project)) if inside else path))
     defaults = {"TF_CPP_MIN_LOG_LEVEL": "2", "MPLBACKEND": "Agg", "PYTHONHASHSEED": "0"}
+    if job.script and not _imports_shim(Path(job.root), job.script):
+        # The probe brings the shim along, which must not mend what the program itself would run into.
+        # An original keeps what lets it run on this stack at all.
+        defaults[OFF_SWITCH] = "rllib" if job.recording else "all"
     # TF32 on a GPU rounds to three digits, which would pass for a difference.
     return {**defaults, "NVIDIA_TF32_OVERRIDE": "0", **os.environ, "PYTHONPATH": os.pathsep.join(paths)}

@@ -1,6 +1,7 @@
 """Sums up the probe's rows: one line for each output, and the first divergence."""
 
 import math
+import re
 from pathlib import Path
 from typing import Any, Dict, List, NamedTuple, Optional, Tuple
 
@@ -58,13 +59,18 @@ def summarise(recorded: Outcome, replayed: Optional[Outcome], old_root: Path, ne
         groups.setdefault((row.function, row.old, row.new, row.output), []).append(row)
     lines = [_line(key, group) for key, group in groups.items()]
     first = next((row for row in rows if row.status == DIFFERS), None)
-    broke = replayed is not None and replayed.ending == "failed"
+    # Where the original fails in the same way, the migration is not to blame.
+    broke = replayed is not None and replayed.ending == "failed" and _cause(replayed) != _cause(recorded)
     if first or broke:
         status = DIFFERS
     else:
         status = SAME if any(row.status == SAME and row.old for row in rows) else NOTHING
     sources = (_source(old_root, first.old), _source(new_root, first.new)) if first else ("", "")
     return Report(status, lines, first, sources, _notes(recorded, replayed))
+
+
+def _cause(outcome: Outcome) -> str:
+    return re.sub(r"^\S+:\d+: ", "", outcome.error)
 
 
 def _line(key: Tuple[str, str, str, str], rows: List[Row]) -> Line:
@@ -85,7 +91,9 @@ def _notes(recorded: Outcome, replayed: Optional[Outcome]) -> List[str]:
         more = " and {} more".format(len(places) - _MOST_PLACES) if len(places) > _MOST_PLACES else ""
         notes.append("The original never came to these runs: " + ", ".join(places[:_MOST_PLACES]) + more)
     if not recorded.steps and recorded.ending != "failed":
-        notes.append("The original ran no session in its own code, and built no custom RLlib model.")
+        notes.append(
+            "The original ran no session or Keras model in its own code, and built no custom RLlib model."
+        )
     return notes
 
 

@@ -1,8 +1,8 @@
 """Hands each step that the user's own code takes to an observer."""
 
+import functools
 import os
 import re
-import sys
 import threading
 import time
 from typing import Any, Callable, Dict, List, Optional
@@ -10,7 +10,7 @@ from typing import Any, Callable, Dict, List, Optional
 import tensorflow as tf
 
 from tfshim.verify.job import Job, Row
-from tfshim.verify.probe import program, steps
+from tfshim.verify.probe import keras_steps, program, steps
 from tfshim.verify.probe.sites import Site, Stacks
 from tfshim.verify.probe.steps import Step
 from tfshim.verify.probe.tape import Tape
@@ -98,8 +98,8 @@ class Observer:
         self.stacks.number_threads()
         self.variables.watch_eager()
         self._hook_sessions()
-        if not tf.executing_eagerly() and "function(" in text and "keras" in text:
-            self._hook_keras_functions()
+        if "keras" in text:
+            self._hook_keras(text)
         if "tfshim.eager" in text or "import eager" in text:
             from tfshim.eager.tracing import Traced
 
@@ -122,12 +122,23 @@ class Observer:
 
         BaseSession.run = run
 
-    def _hook_keras_functions(self) -> None:
-        cls = getattr(sys.modules[tf.keras.backend.get_uid.__module__], "GraphExecutionFunction", None)
-        if cls is not None:
-            self._hook_calls(
-                cls, lambda call, function, args, _: steps.of_keras_function(call, function, args[0])
-            )
+    def _hook_keras(self, text: str) -> None:
+        for cls in keras_steps.model_classes(text):
+            for name in set(keras_steps.METHODS).intersection(vars(cls)):
+                setattr(cls, name, self._observed_method(vars(cls)[name]))
+        for cls in keras_steps.function_classes():
+            self._hook_calls(cls, keras_steps.of_function)
+
+    def _observed_method(self, original: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(original)
+        def method(*args: Any, **kwargs: Any) -> Any:
+            call = keras_steps.ModelCall(original, args, kwargs)
+            if not call.has_arrays:
+                return original(*args, **kwargs)
+            result = self.observe(call.step, lambda: original(*args, **kwargs))
+            return result if call.history is None else call.history
+
+        return method
 
     def _hook_calls(self, cls: Any, describe: Callable[..., Step]) -> None:
         original = cls.__call__

@@ -7,6 +7,7 @@ from typing import Any, Dict, List, Optional, Sequence, Set, Tuple
 import numpy as np
 import tensorflow as tf
 
+from tfshim.patches import registry
 from tfshim.verify.probe import randomness
 from tfshim.verify.probe.model_inputs import Batch
 from tfshim.verify.probe.variables import Variables
@@ -137,8 +138,9 @@ class EagerPasses:
         return list(outputs.values())
 
     def run(self, batch: Batch, training: bool) -> Results:
-        # Under the shim, this flag is what tells a model that a gradient step is under way.
+        # Under the shim, this flag tells a model that a gradient step is under way. Without, nothing does.
         flag = getattr(sys.modules.get("tfshim.patches.rllib.is_training"), "learning", None)
+        training = training and not registry.disabled("rllib.is_training")
         with flag.raised() if flag is not None and training else contextlib.ExitStack():
             values = (self._function or self._pass)(tf.nest.map_structure(tf.constant, batch), training)
         return {name: np.array(value) for name, value in zip(self._names, values)}

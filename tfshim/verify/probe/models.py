@@ -7,8 +7,8 @@ from typing import Any, Callable, Dict, List
 import numpy as np
 import tensorflow as tf
 
-from tfshim.verify.job import NOT_COMPARED, Job, Row
-from tfshim.verify.probe import model_search, program
+from tfshim.verify.job import DIFFERS, NOT_COMPARED, SAME, Job, Row
+from tfshim.verify.probe import model_search, policy_settings, program
 from tfshim.verify.probe.hooks import Observer
 from tfshim.verify.probe.model_comparison import Built, Comparison
 from tfshim.verify.probe.model_inputs import make_batch
@@ -24,7 +24,10 @@ class ModelObserver(Observer):
 
     def __init__(self, job: Job, stop: Callable[[], None]) -> None:
         super().__init__(job, stop)
-        self._waiting = [] if job.recording else self.tape.entries()
+        entries = [] if job.recording else self.tape.entries()
+        self._waiting = [entry for entry in entries if "key" in entry]
+        self._old_settings = next((entry for entry in entries if "settings" in entry), None)
+        self._found = model_search.Found()
         self._seen: List[Any] = []
         self._busy = False
         self._tracing = True
@@ -57,17 +60,34 @@ class ModelObserver(Observer):
         ModelCatalog.get_model_v2 = staticmethod(get_model)
 
     def run(self) -> None:
-        model_search.keep_local(self.job.folder, self.stop)
+        model_search.keep_local(self.job.folder, self._found, self.stop)
         if self.job.script:
             program.run(self.job)
         else:
             model_search.build(self.job.model or {}, tf.executing_eagerly() and not self.job.recording)
 
     def conclude(self, ending: str) -> List[Row]:
+        if ending in ("finished", "stopped"):
+            self._examine_settings()
         verdict = Verdict(NOT_COMPARED, None, "the migrated code did not build it")
         return self._rows + [
             Row(each["key"][0], "model", 1, *verdict, each["place"], "") for each in self._waiting
         ]
+
+    def _examine_settings(self) -> None:
+        found, place = self._found, str(self.stacks.site())
+        new = {**policy_settings.of_policies(found.policies), **policy_settings.of_stop(found.stop_keys)}
+        new.update({} if found.worker is None else policy_settings.of_worker(found.worker))
+        if self.job.recording:
+            self.tape.append({"settings": new, "place": place})
+        elif self._old_settings:
+            old = self._old_settings["settings"]
+            for name in filter(new.__contains__, old):
+                change = "{} became {}".format(old[name], new[name])
+                verdict = Verdict(SAME) if old[name] == new[name] else Verdict(DIFFERS, None, change)
+                self._rows.append(
+                    Row("(algorithm)", "setting " + name, 1, *verdict, self._old_settings["place"], place)
+                )
 
     def _examine(self, key: List[str], build: Callable[[], Any]) -> Any:
         eager = tf.executing_eagerly()

@@ -38,7 +38,8 @@ def prepare(job: Job, text: str) -> None:
         if wanted or re.search(r"^\s*import tfshim\.{}\b".format(switch), text, re.MULTILINE):
             importlib.import_module("tfshim." + switch)
     is_legacy = job.recording and "tfshim" not in text
-    if (is_legacy or job.model is not None) and importlib.util.find_spec("tf_keras"):
+    wants_keras_2 = is_legacy or job.model is not None or "TF_USE_LEGACY_KERAS" in text
+    if wants_keras_2 and importlib.util.find_spec("tf_keras"):
         os.environ.setdefault("TF_USE_LEGACY_KERAS", "1")
     first = re.search(r"^(from|import) (tensorflow|ray\.rllib)", text, re.MULTILINE)
     if job.model is not None and (first is None or first.group(2) != "tensorflow"):

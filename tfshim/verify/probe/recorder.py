@@ -1,7 +1,7 @@
 """Records the first steps that each line of the original takes."""
 
 from collections import Counter
-from typing import Any, Callable, Dict, List, Optional, Set, Tuple
+from typing import Any, Callable, Dict, Iterable, List, Optional, Set, Tuple
 
 import numpy as np
 import tensorflow as tf
@@ -9,10 +9,11 @@ import tensorflow as tf
 from tfshim.verify.job import NOT_COMPARED, Job, Row
 from tfshim.verify.probe import numbers, randomness, steps
 from tfshim.verify.probe.hooks import Observer
+from tfshim.verify.probe.randomness import Reach
 from tfshim.verify.probe.sites import Site, run_statements
 from tfshim.verify.probe.steps import Step
 from tfshim.verify.probe.tape import Entry, is_numeric
-from tfshim.verify.probe.variables import Values, Variables
+from tfshim.verify.probe.variables import Values, Variables, is_state
 
 DRAWS = 32
 # A loop that shows nothing new for so long is taken to be endless; sooner, once every run has been seen.
@@ -70,7 +71,9 @@ class Recorder(Observer):
     def library_step(self, make: Callable[[], Step], plain: Callable[[], Any]) -> Any:
         result = plain()
         if len(self._initialized) < len(self.variables.all) or not self.variables.all:
-            self._note_initializers(make())
+            step = make()
+            if step.is_random is None:
+                self._note_initializers(step, step.reach())
         return result
 
     def users_step(self, site: Site, make: Callable[[], Step], plain: Callable[[], Any]) -> Any:
@@ -86,17 +89,20 @@ class Recorder(Observer):
             return plain()
         before = self.variables.read(step.session)
         result = step.take(None)
-        if self._note_initializers(step) and not steps.numeric_leaves(result):
+        reach = step.reach()
+        if self._note_initializers(step, reach) and not steps.numeric_leaves(result):
             return result
+        # Keras initializes its variables out of sight.
+        self._note_initial_values(before if step.session else (), step.session)
         self._taken[site] += 1
-        self._record(site, step, before, result)
+        self._record(site, step, reach, before, result)
         self._number += 1
         self.steps += 1
         self.note_progress(True)
         return result
 
-    def _record(self, site: Site, step: Step, before: Values, result: Any) -> None:
-        after, reach = self.variables.read(step.session), step.reach()
+    def _record(self, site: Site, step: Step, reach: Reach, before: Values, result: Any) -> None:
+        after = self.variables.read(step.session)
         outputs, fetches = steps.numeric_leaves(result), dict(steps.leaves(step.fetches))
         called = steps.users_names(self.stacks.walk()[1], [*fetches.values(), *step.fed])
         first, writes = self._taken[site] == 1, set(reach.writes())
@@ -182,27 +188,32 @@ class Recorder(Observer):
             self._described = len(self.variables.all)
             self.tape.append({"kind": "variables", "all": self.variables.described()})
 
-    def _note_initializers(self, step: Step) -> bool:
+    def _note_initializers(self, step: Step, reach: Reach) -> bool:
         """Whether the step ran nothing but initializers. Notes what each gives, the first time it runs."""
-        if step.session is None:
+        if step.session is None or step.is_random is not None:
             return False
-        reach, everything = step.reach(), self.variables.all
+        everything = self.variables.all
         keys = [
             key
             for key in self.variables.of_graph(step.session.graph)
             if everything[key].initializer in reach.ops
         ]
-        for key in set(keys) - self._initialized if not step.fed else ():
-            self._initialized.add(key)
-            self._note_initial_value(key, step.session)
+        self._note_initial_values(() if step.fed else keys, step.session)
         only_groups = all(getattr(fetch, "type", None) == "NoOp" for _, fetch in steps.leaves(step.fetches))
         nothing_else = len(reach.writes()) == len(keys) and not step.fed
         return nothing_else and (bool(keys) or (only_groups and len(reach.ops) <= 3))
 
+    def _note_initial_values(self, keys: Iterable[int], session: Any) -> None:
+        for key in set(keys) - self._initialized:
+            self._initialized.add(key)
+            if not is_state(self.variables.all[key].name):
+                self._note_initial_value(key, session)
+
     def _note_initial_value(self, key: int, session: Any) -> None:
         tensor = self.variables.all[key].initializer.inputs[1]
         reach = randomness.reach([tensor])
-        if tensor.dtype.name == "string" or not reach.repeatable or any("Var" in op.type for op in reach.ops):
+        depends = any("Var" in op.type or op.type == "Placeholder" for op in reach.ops)
+        if tensor.dtype.name == "string" or not reach.repeatable or depends:
             return
         value = np.asarray(session.run(tensor))
         if not reach.random:

@@ -13,8 +13,7 @@ from tfshim.verify.probe.recorder import IDLE_SECONDS, IDLE_STEPS, draw_again
 from tfshim.verify.probe.sites import Lines, Site
 from tfshim.verify.probe.steps import Step
 from tfshim.verify.probe.tape import Entry
-from tfshim.verify.probe.variables import Values
-from tfshim.weights.names import is_optimizer_state
+from tfshim.verify.probe.variables import Values, is_state
 
 
 class _Place(NamedTuple):
@@ -58,6 +57,12 @@ class Replayer(Observer):
         # The eager variables as the last replayed step left them, and those that have moved in between.
         self._left_at: Values = {}
         self._moved_by_program: Set[int] = set()
+        self._strayed: Set[int] = set()
+        # Each old variable before the first step that changed it, then after the last that was replayed.
+        self._expected: Dict[int, Optional[str]] = {}
+        for entry in reversed(list(self._recorded.values())):
+            before = dict(entry["before"])
+            self._expected.update((key, before.get(key)) for key in _changed(entry["before"], entry["after"]))
         self._rows: List[Row] = []
 
     def users_step(self, site: Site, make: Callable[[], Step], plain: Callable[[], Any]) -> Any:
@@ -115,6 +120,7 @@ class Replayer(Observer):
             known = self._left_at.get(key, self.variables.initial.get(key))
             if known is None or not np.array_equal(value, known):
                 self._moved_by_program.add(key)
+                self._strayed.update([] if known is None else [key])
 
     def _add(self, place: _Place, output: str, verdict: Verdict) -> None:
         self._rows.append(Row(place.function, output, place.step, *verdict, place.old, place.new))
@@ -151,28 +157,42 @@ class Replayer(Observer):
         values = inputs.values if inputs.replaced else None
         result = step.take(values)
         first_row = len(self._rows)
-        known = set(own)
         after = self._read(step.session)
         result = self._compare_outputs(step, entry, values, {**own, **before}, result, place)
+        first_update = len(self._rows)
         self._compare_updates(entry, {**own, **before}, after, place)
-        if not inputs.certain or any(
-            key in self._pairs and self._is_weight(key) for key in set(after) - known
-        ):
-            why = (
-                "its inputs could not be paired" if not inputs.certain else "the step made its own variables"
-            )
-            self._rows[first_row:] = [
-                row._replace(status=NOT_COMPARED, largest=None, detail=why) if row.status == DIFFERS else row
-                for row in self._rows[first_row:]
-            ]
+        if not inputs.certain:
+            self._excuse(first_row, "its inputs could not be paired")
+        elif any(key in self._pairs and self._is_weight(key) for key in set(after) - set(own)):
+            self._excuse(first_row, "the step made its own variables")
+        if not self._state_kept_pace(entry, own, after):
+            self._excuse(first_update, "its optimizer's state could not be paired")
         # Both programs go on from the original's state, so that one difference is reported once.
         settled = self._old_values(entry, "after", after)
         self.variables.write({k: v for k, v in settled.items() if v.shape == after[k].shape}, step.session)
         self._last, self._left_at = entry, {} if step.session else self._read(None)
         return result
 
+    def _excuse(self, first_row: int, why: str) -> None:
+        """The two sides did not start alike, so a difference proves nothing."""
+        self._rows[first_row:] = [
+            row._replace(status=NOT_COMPARED, largest=None, detail=why) if row.status == DIFFERS else row
+            for row in self._rows[first_row:]
+        ]
+
+    def _state_kept_pace(self, entry: Entry, own: Values, after: Values) -> bool:
+        """Whether the step's unpaired variables (a Keras optimizer's) saw the same steps on both sides."""
+        before, paired = dict(entry["before"]), set(self._pairs.values())
+        old = [key for key in _changed(entry["before"], entry["after"]) if key not in paired]
+        kept = all(self._expected.get(key) == before.get(key) for key in old)
+        strayed = self._strayed.intersection(own, after).difference(self._pairs)
+        if old and any(not np.array_equal(own[key], after[key]) for key in strayed):
+            kept = False
+        self._expected.update((key, value if kept else "lost") for key, value in entry["after"] if key in old)
+        return kept
+
     def _is_weight(self, position: int) -> bool:
-        return not is_optimizer_state(self._name(position))
+        return not is_state(self._name(position))
 
     def _compare_initial(self, own: Values, place: _Place) -> None:
         for new, old in self._pairs.items():
@@ -269,7 +289,7 @@ class Replayer(Observer):
                 verdict = self._without_noise(key, start, old_after, after) or verdict
             self._add(place, "variable " + self._name(key), verdict)
         for old in sorted(set(_changed(entry["before"], entry["after"])) - set(self._pairs.values())):
-            if not is_optimizer_state(self._old[old][0]):
+            if not is_state(self._old[old][0]):
                 verdict = Verdict(NOT_COMPARED, None, "the migrated code has no variable of this name")
                 self._add(place, "variable " + self._old[old][0], verdict)
 

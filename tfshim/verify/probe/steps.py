@@ -1,6 +1,5 @@
 """A step: one `Session.run`, or one call of the function that replaced it."""
 
-import sys
 from typing import Any, Callable, Dict, Iterator, List, NamedTuple, Optional, Sequence, Tuple
 
 import numpy as np
@@ -22,8 +21,12 @@ class Step(NamedTuple):
     fetches: Any
     fed: List[Any]
     session: Any = None
+    #: For a step whose graph is out of sight: finds out whether it is random.
+    is_random: Optional[Callable[[], bool]] = None
 
     def reach(self) -> randomness.Reach:
+        if self.is_random is not None:
+            return randomness.Reach(set(), {self.name} if self.is_random() else set(), False)
         return randomness.reach(_elements(self.fetches), self.fed)
 
 
@@ -94,18 +97,6 @@ def _flat_feeds(feeds: Dict[Any, Any]) -> Iterator[Tuple[Any, Any]]:
             yield from _flat_feeds(dict(zip(key, value)))
         else:
             yield key, value
-
-
-def of_keras_function(call: Callable[..., Any], function: Any, inputs: Any) -> Step:
-    """A call of what `K.function` returned in graph mode."""
-    given = list(zip(function.inputs, tf.nest.flatten_up_to(function.inputs, list(inputs))))
-    feeds = [(tensor, np.array(value, tensor.dtype.as_numpy_dtype)) for tensor, value in given]
-    session = sys.modules[type(function).__module__].get_session()
-
-    def take(values: Optional[Sequence[np.ndarray]]) -> Any:
-        return call(function, inputs if values is None else list(values))
-
-    return Step("run", feeds, take, [*function.outputs, function.updates_op], function.inputs, session)
 
 
 def of_traced(call: Callable[..., Any], traced: Any, args: Sequence[Any], kwargs: Dict[str, Any]) -> Step:

@@ -15,6 +15,16 @@ Values = Dict[int, np.ndarray]
 #: A variable's name and shape.
 Described = Tuple[str, Sequence[int]]
 
+# What Keras keeps for its optimizers and metrics. No two versions name it, or count in it, alike.
+_KERAS_STATE = re.compile(
+    r"(^|/)(Adam|RMSprop|SGD|Adagrad|Adadelta|Adamax|Nadam)(_\d+)?/|(^|metrics/.*/)(total|count)(_\d+)?(:0)?$"
+)
+
+
+def is_state(name: str) -> bool:
+    """Whether a variable is an optimizer's or a metric's, and so no weight of the program."""
+    return names.is_optimizer_state(name) or _KERAS_STATE.search(name) is not None
+
 
 class Variables:
     """The variables in the order in which they were made or, in a graph, first seen."""
@@ -99,10 +109,7 @@ class Variables:
 
 def pair(old: Sequence[Described], new: Sequence[Described]) -> Dict[int, int]:
     """From positions in `new` to positions in `old`: by name, then by kind, shape and order of making."""
-    shapes = [
-        {name: tuple(shape) for name, shape in side if not names.is_optimizer_state(name)}
-        for side in (old, new)
-    ]
+    shapes = [{name: tuple(shape) for name, shape in side if not is_state(name)} for side in (old, new)]
     pairing = names.pair(shapes[0], shapes[1], partial=True)
     sources = dict(pairing.sources)
     groups: Dict[Any, Tuple[List[str], List[str]]] = defaultdict(lambda: ([], []))
