@@ -21,6 +21,13 @@ _TF2_HABITS = {"function", "GradientTape", "Module"}
 _SESSION_HABITS = re.compile(r"\bfeed_dict\b|\bsess(ion)?\.run\(|\.get_updates\(|\bK\.placeholder\(")
 _COMPAT = re.compile(r"\bcompat\b|\btry_import_tf\b")
 _KERAS_OF_TF1 = re.compile(r"\btensorflow_backend\b|\b(nb_epoch|border_mode) *=")
+# `import keras` with a spelling of the years in which it ran on TF1.
+_OLD_KERAS_HABITS = re.compile(
+    r"^\s*(from|import) keras\.(layers\.[a-z]|engine\b|utils\.np_utils|objectives\b)"
+    r"|^\s*from keras\b.*\bnp_utils\b"
+    r"|^\s*(from|import) keras\b(?s:.*)(\(lr *=|\.predict_(classes|proba)\(|_generator\(|dim_ordering)",
+    re.MULTILINE,
+)
 _MIGRATED = re.compile(r"^\s*(from|import) tfshim\.(eager|tf2)\b", re.MULTILINE)
 _OLD_RLLIB_IMPORT = re.compile(r"^\s*tf *= *try_import_tf\(", re.MULTILINE)
 _V1_BEHAVIOUR = re.compile(r"^[^#\n]*\bdisable_(v2_behavior|tensor_equality)\(", re.MULTILINE)
@@ -107,9 +114,11 @@ def _inferred(module: Module, marked: dict[Module, Dialect]) -> Dialect:
     for files in (project.importers[module], relatives(module)):
         if found := _agreed(marked[each] for each in files if each in marked):
             return found
-    if found := _pinned(project):
+    if found := _pinned(project) or _pinned_keras(project):
         return found
     if _SESSION_HABITS.search(module.original) and not _COMPAT.search(module.original):
+        return Dialect.TF1
+    if program_has(module, _OLD_KERAS_HABITS):
         return Dialect.TF1
     for folder in module.path.parents:
         near = [dialect for each, dialect in marked.items() if each.path.is_relative_to(folder)]
@@ -128,6 +137,12 @@ def _pinned(project: Project) -> Dialect | None:
         clause for name in _PACKAGES for pin in project.pins.get(name, []) for clause in pin.split(",")
     ]
     return _agreed(filter(None, map(_allowed_by, clauses)))
+
+
+def _pinned_keras(project: Project) -> Dialect | None:
+    """Keras 2.4 was the first that needed TF2."""
+    exact = [version(pin.removeprefix("==")) for pin in project.pins.get("keras", []) if pin.startswith("==")]
+    return _agreed(Dialect.TF1 if release < (2, 4) else Dialect.TF2 for release in exact)
 
 
 def _allowed_by(clause: str) -> Dialect | None:

@@ -18,6 +18,10 @@ _GENERATOR_METHODS = {
 # They only said how to load the data, and Keras 3 rejects them.
 _LOADING = ("workers", "use_multiprocessing", "max_queue_size")
 _WARM_UPS = {"_make_predict_function", "_make_train_function", "_make_test_function"}
+# Their estimators have a predict_proba of their own.
+_SCIKIT = re.compile(
+    r"\bsklearn\.(?!metrics|preprocessing|model_selection|datasets|utils)|\b(xgboost|lightgbm)\b"
+)
 _KERAS = re.compile(r"\bkeras\b")
 
 EXAMPLE = """\
@@ -28,7 +32,7 @@ model = tf.keras.Sequential([tf.keras.layers.Dense(1, kernel_initializer="ones",
 model.compile("sgd", "mse")
 model._make_predict_function()
 model.fit_generator(((np.ones((1, 1)), np.zeros((1, 1))) for _ in range(99)), 2, 1, 0, workers=1)
-result = model.get_weights()
+result = [model.get_weights(), model.predict_classes(np.eye(2, 1)), model.predict_proba(np.eye(2, 1))]
 """
 
 
@@ -59,13 +63,25 @@ def keras_methods(module: Module, call: ast.Call) -> Iterator[Finding]:
         change = edits.edit_call(call, rename=dict(enumerate(["name", "shape"][: len(call.args)])))
         yield Finding(call, "Keras 3 takes a weight's shape first", [change])
     elif method == "predict_classes":
-        message = "Keras has no predict_classes: take the argmax of predict(), or compare it with 0.5"
-        yield Finding(call, message, level=Level.BLOCKED)
+        helper = module.name_for("tfshim.eager.old_keras.predict_classes", call)
+        arguments = [piece for each in (*call.args, *call.keywords) for piece in (", ", each)]
+        change = edits.replace(call, f"{helper}(", call.func.value, *arguments, ")")
+        yield Finding(call, "Keras has no predict_classes", [change])
+    elif method == "predict_proba" and not program_has(module, _SCIKIT):
+        change = edits.edit_call(call, func=[call.func.value, ".predict"])
+        yield Finding(call, "predict_proba is predict", [change])
 
 
 def _is_of_keras(module: Module, method: str) -> bool:
     """Whether a method of this name can only be Keras's."""
-    known = method in ("fit", "add_weight", "predict_classes", *_GENERATOR_METHODS, *_WARM_UPS)
+    known = method in (
+        "fit",
+        "add_weight",
+        "predict_classes",
+        "predict_proba",
+        *_GENERATOR_METHODS,
+        *_WARM_UPS,
+    )
     return (
         known
         and program_has(module, _KERAS)

@@ -60,7 +60,7 @@ def keras_optimizers(module: Module, _tree: ast.Module) -> Iterator[Finding]:
 
     Keras 2.11 ignores `lr=`, and Keras 3 ignores `decay=`, which becomes a schedule. RMSprop's epsilon moved
     under the square root, so old code keeps the old class, from `optimizers.legacy`. So does code that calls
-    `get_updates`.
+    `get_updates`. The `keras` package clipped the norm of all gradients together, as `global_clipnorm` does.
     """
     if is_for_keras_3(module):
         return
@@ -103,6 +103,7 @@ def _same_steps(module: Module, use: Use, call: ast.Call, kind: str) -> list[Edi
     rename: dict[str | int, str] = {"lr": "learning_rate"} if "lr" in given else {}
     put: Values = {}
     if is_old and is_standalone(module):
+        rename.update({"clipnorm": "global_clipnorm"} if "clipnorm" in given else {})
         defaults = _STANDALONE_DEFAULTS.get(kind, {})
         put = {name: value for name, value in defaults.items() if name not in {*given, *rename.values()}}
     decays = "decay" in given and "decay" not in drop

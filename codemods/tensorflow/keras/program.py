@@ -3,7 +3,7 @@
 import re
 
 from codemods.engine import Module, version
-from codemods.tensorflow.dialect import uses_rllib
+from codemods.tensorflow.dialect import Dialect, dialect_of, uses_rllib
 from codemods.tensorflow.process import program_has
 
 NEEDLES = ("keras", "import *")
@@ -17,6 +17,12 @@ _KERAS_3 = re.compile(
 def is_standalone(module: Module) -> bool:
     """Whether the file was written for the `keras` package, not for `tf.keras`."""
     return bool(_STANDALONE.search(module.original))
+
+
+def is_old_standalone(module: Module) -> bool:
+    """Whether the program ran on the `keras` package before 2.3, whose numbers were its own."""
+    is_old = dialect_of(module) is Dialect.TF1 and not pins_keras_from(module, (2, 3))
+    return is_old and program_has(module, _STANDALONE)
 
 
 def pins_keras_from(module: Module, release: tuple[int, ...]) -> bool:

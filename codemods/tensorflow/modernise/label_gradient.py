@@ -11,7 +11,7 @@ _NAME = "nn.softmax_cross_entropy_with_logits"
 EXAMPLE = """\
 import tensorflow as tf
 
-scores = tf.constant([[1.0, -1.0]])
+scores = tf.log([[3.0, 0.5]])
 with tf.GradientTape() as tape:
     tape.watch(scores)
     loss = tf.nn.softmax_cross_entropy_with_logits(labels=tf.nn.softmax(2 * scores), logits=scores)

@@ -11,13 +11,16 @@ RENAMES = {
     "bool8": "bool_", "float_": "float64", "complex_": "complex128", "string_": "bytes_", "unicode_": "str_",
     "int0": "intp", "uint0": "uintp", "Inf": "inf", "Infinity": "inf", "infty": "inf", "PINF": "inf",
     "NaN": "nan", "NAN": "nan", "product": "prod", "cumproduct": "cumprod", "alltrue": "all",
-    "sometrue": "any", "round_": "round", "row_stack": "vstack",
+    "sometrue": "any", "round_": "round", "row_stack": "vstack", "mat": "asmatrix",
 }  # fmt: skip
+# No one spelling serves NumPy 1 and 2.
+_WITHOUT_COMMON_NAME = {"trapz": "np.trapezoid", "asfarray": "np.asarray with a dtype"}
 
 EXAMPLE = """\
 import numpy as np
 
 result = [np.zeros(2, np.float), np.array([2.5]).astype(np.int), np.product([2, 3]), np.asscalar(np.ones(1))]
+result.append(np.in1d([[1, 2]], [2]))
 """
 
 
@@ -37,8 +40,10 @@ def numpy_aliases(module: Module, _tree: ast.Module) -> Iterator[Finding]:
         ):
             continue
         if pieces := _replacement(module, node, name):
-            whole = module.parent(node) if name == "asscalar" else node
+            whole = module.parent(node) if name in ("asscalar", "in1d") else node
             yield Finding(node, f"NumPy no longer has np.{name}", [edits.replace(whole or node, *pieces)])
+        elif name in _WITHOUT_COMMON_NAME and module.project.options.ray == "2.61":
+            yield Finding(node, f"NumPy 2 has no np.{name}: use {_WITHOUT_COMMON_NAME[name]}")
 
 
 def _replacement(module: Module, node: ast.expr, name: str) -> list[edits.Piece]:
@@ -54,6 +59,10 @@ def _replacement(module: Module, node: ast.expr, name: str) -> list[edits.Piece]
         return [module.name_for(f"builtins.{builtin}", node) if is_shadowed else builtin]
     if name in RENAMES:
         return [numpy(RENAMES[name])]
+    if name == "in1d" and isinstance(call, ast.Call) and call.func is node and call.args:
+        # It flattened its first argument.
+        rest = [piece for each in (*call.args[1:], *call.keywords) for piece in (", ", each)]
+        return [numpy("isin"), "(", numpy("ravel"), "(", call.args[0], ")", *rest, ")"]
     if name == "NINF":
         return ["-" + numpy("inf")]
     if name == "asscalar" and isinstance(call, ast.Call) and call.func is node and len(call.args) == 1:

@@ -1,6 +1,8 @@
 """Runs many small programs in one process, and gives the value that each leaves in `result`."""
 
-from tests.support import run
+import subprocess
+
+from tests.support import ROOT, python_of, run
 
 # Each program runs in a fork, since the mode of TensorFlow can be set only once.
 RUNNER = """
@@ -50,7 +52,14 @@ print(json.dumps(outcomes))
 """
 
 
-def run_all(stack, programs, shim=False):
+def with_old_keras(stack, folder):
+    """Installs the `keras` package of TF1's time into a folder, and gives the environment that finds it."""
+    options = ["--quiet", "--no-deps", "--disable-pip-version-check", "--target", folder]
+    subprocess.run([python_of(stack), "-m", "pip", "install", *options, "keras==2.2.4"], check=True)
+    return {"PYTHONPATH": f"{ROOT}:{folder}"}
+
+
+def run_all(stack, programs, shim=False, env=None):
     """The outcome of each program by name: whether it ran eagerly and its result, or its error."""
     files = {f"{name}.py": text for name, text in programs.items()}
     outcomes = {}
@@ -61,7 +70,6 @@ def run_all(stack, programs, shim=False):
         ]
         prelude = ["import tfshim"] * shim + ["import tfshim.keras2"] * keras2
         if names:
-            outcomes.update(
-                run(stack, {**files, "legacy.py": RUNNER.format(prelude=prelude, names=names)}).json
-            )
+            runner = RUNNER.format(prelude=prelude, names=names)
+            outcomes.update(run(stack, {**files, "legacy.py": runner}, env=env).json)
     return outcomes

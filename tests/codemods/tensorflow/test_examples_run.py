@@ -7,7 +7,7 @@ import pytest
 
 from codemods.engine import Level
 from codemods.engine.rules import all_rules
-from tests.codemods.tensorflow.batch import run_all
+from tests.codemods.tensorflow.batch import run_all, with_old_keras
 from tests.support import RAY_OF, assert_close, migrate
 
 RULES = [rule for rule in all_rules() if rule.check.__module__.startswith("codemods.tensorflow.")]
@@ -21,9 +21,10 @@ def migrated(name, ray):
     return migrate(PROGRAMS[name], ray=ray, twice=False)
 
 
-@functools.cache
-def before():
-    return run_all("tf115-ray113", PROGRAMS)
+@pytest.fixture(scope="module")
+def before(tmp_path_factory):
+    env = with_old_keras("tf115-ray113", tmp_path_factory.mktemp("keras"))
+    return run_all("tf115-ray113", PROGRAMS, env=env)
 
 
 @functools.cache
@@ -46,8 +47,8 @@ def test_a_second_run_changes_nothing(ray, name):
 
 @pytest.mark.parametrize("name", PROGRAMS)
 @pytest.mark.parametrize("stack", ["tf115-ray113", "tf29-ray113", "tf215-ray29", "latest"])
-def test_the_numbers_stay(stack, name):
-    old, new = before()[name], after(stack)[name]
+def test_the_numbers_stay(before, stack, name):
+    old, new = before[name], after(stack)[name]
     assert "error" not in old, old["error"]
     assert "error" not in new, f"{migrated(name, RAY_OF[stack]).text}\n{new['error']}"
     assert_close(new["result"], old["result"])
