@@ -46,6 +46,7 @@ def test_a_right_migration_passes(right):
 
 def test_random_outputs_and_noise_are_never_called_equal(right):
     assert statuses(right, function="dropout") == {"not compared"}
+    assert statuses(right, output="variable follower", function="follows_noise") == {"not compared"}
     assert statuses(right, function="learn", output="variable shift") == {"not compared"}
     assert statuses(right, function="learn", output="variable scale") == {"same"}
 

@@ -53,6 +53,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="SECONDS",
         help="for each side (default: 300)",
     )
+    add(
+        "--patience",
+        type=_positive(float),
+        default=15,
+        metavar="SECONDS",
+        help="how long to wait for a run that has not come yet, as after a warm-up (default: 15)",
+    )
     add("--json", action="store_true", help="print JSON")
     add("--verbose", action="store_true", help="show what the two programs print, on stderr")
     add = parser.add_argument_group("an RLlib model, instead of a script").add_argument
@@ -95,7 +102,7 @@ def _verify(args: argparse.Namespace, scratch: Path) -> report.Report:
     tape.mkdir()
 
     def run(python: str, copy: Path, other: Path, model: Optional[Dict[str, Any]]) -> Any:
-        limits = args.steps, args.rtol, args.atol, args.timeout
+        limits = args.steps, args.rtol, args.atol, args.timeout, args.patience
         job = Job(copy is old, str(copy), str(other), str(tape), script, args.arguments, model, *limits)
         (copy / here.relative_to(root)).mkdir(parents=True, exist_ok=True)
         outcome = launch(python, job, copy / here.relative_to(root), root)

@@ -25,6 +25,7 @@ class Job(NamedTuple):
     rtol: float
     atol: float
     timeout: float
+    patience: float  # A loop that shows nothing new for so many seconds is taken to be endless.
 
     @property
     def outcome_path(self) -> Path:

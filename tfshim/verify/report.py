@@ -89,7 +89,10 @@ def _notes(recorded: Outcome, replayed: Optional[Outcome]) -> List[str]:
     if recorded.steps and recorded.rows:
         places = [row.old for row in recorded.rows]
         more = " and {} more".format(len(places) - _MOST_PLACES) if len(places) > _MOST_PLACES else ""
-        notes.append("The original never came to these runs: " + ", ".join(places[:_MOST_PLACES]) + more)
+        advice = ". It was stopped: --patience gives it longer." if recorded.ending == "stopped" else ""
+        notes.append(
+            "The original never came to these runs: " + ", ".join(places[:_MOST_PLACES]) + more + advice
+        )
     if not recorded.steps and recorded.ending != "failed":
         notes.append(
             "The original ran no session or Keras model in its own code, and built no custom RLlib model."

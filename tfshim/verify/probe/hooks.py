@@ -127,6 +127,7 @@ class Observer:
             for name in set(keras_steps.METHODS).intersection(vars(cls)):
                 setattr(cls, name, self._observed_method(vars(cls)[name]))
         for cls in keras_steps.function_classes():
+            keras_steps.order_updates(cls)
             self._hook_calls(cls, keras_steps.of_function)
 
     def _observed_method(self, original: Callable[..., Any]) -> Callable[..., Any]:

@@ -9,7 +9,9 @@ from typing import Any, Callable, Dict, Iterator, List, Optional, Sequence
 import numpy as np
 import tensorflow as tf
 
-from tfshim.verify.probe.steps import Step, numeric_leaves, with_leaves
+from tfshim.patches.tools import ThreadFlag
+from tfshim.verify.probe import races
+from tfshim.verify.probe.steps import Step, numeric_leaves, parts, with_leaves
 from tfshim.verify.probe.tape import is_numeric
 
 _TRAINING = ("fit", "train_on_batch")
@@ -18,6 +20,8 @@ _DATA = ("x", "y", "sample_weight")
 _STANDALONE = re.compile(r"^\s*(from|import) keras\b", re.MULTILINE)
 # Rounding errors grow with each update, so a compared `fit` is a short one.
 _EPOCHS, _BATCHES, _ROWS = 2, 2, 64
+
+_comparing = ThreadFlag()
 
 
 def model_classes(text: str) -> List[Any]:
@@ -33,14 +37,35 @@ def function_classes() -> List[Any]:
     return list({cls for cls in found if hasattr(cls, "_make_callable")})
 
 
+def order_updates(cls: Any) -> None:
+    """Takes the races out of a compared step of the `keras` package, whose Adam counts while it reads."""
+    call = cls.__call__
+
+    def ordered(function: Any, inputs: Any) -> Any:
+        if not _comparing or function.feed_dict or function.fetches:
+            return call(function, inputs)
+        session, fetches = _session_of(function), [*function.outputs, function.updates_op]
+        elements = [part for fetch in fetches for part in parts(fetch)]
+        feeds = {tensor: value for tensor, value in zip(function.inputs, inputs) if value is not None}
+        return session.run(fetches, races.in_order(session, elements, feeds))[:-1]
+
+    if cls.__name__ == "Function":
+        cls.__call__ = ordered
+
+
+def _session_of(function: Any) -> Any:
+    return sys.modules[type(function).__module__].get_session()
+
+
 def of_function(call: Callable[..., Any], function: Any, args: Sequence[Any], kwargs: Dict[str, Any]) -> Step:
     (inputs,) = (*args, *kwargs.values())
     given = zip(function.inputs, inputs)
     feeds = [(tensor, np.array(value, tensor.dtype.as_numpy_dtype)) for tensor, value in given]
-    session = sys.modules[type(function).__module__].get_session()
+    session = _session_of(function)
 
     def take(values: Optional[Sequence[np.ndarray]]) -> Any:
-        return call(function, inputs if values is None else list(values))
+        with _comparing.raised():
+            return call(function, inputs if values is None else list(values))
 
     return Step("run", feeds, take, [*function.outputs, function.updates_op], function.inputs, session)
 
@@ -59,9 +84,9 @@ class ModelCall:
     @property
     def has_arrays(self) -> bool:
         """Whether the data can be recorded, which that of a generator or a data set cannot."""
-        parts = tf.nest.flatten(self._data)
+        arrays = tf.nest.flatten(self._data)
         is_counted = self._bound.arguments.get("steps_per_epoch") or self._bound.arguments.get("steps")
-        return bool(parts) and not is_counted and all(is_numeric(part) and part.ndim for part in parts)
+        return bool(arrays) and not is_counted and all(is_numeric(each) and each.ndim for each in arrays)
 
     def step(self) -> Step:
         name = self._method.__name__
@@ -72,7 +97,8 @@ class ModelCall:
         def take(values: Optional[Sequence[np.ndarray]]) -> Any:
             data = self._data if values is None else with_leaves(self._data, dict(zip(feeds, values)))
             self._bound.arguments.update(data)
-            result = self._method(*self._bound.args, **self._bound.kwargs)
+            with _comparing.raised():
+                result = self._method(*self._bound.args, **self._bound.kwargs)
             if name == "fit":
                 self.history = result
                 return {"loss": np.array(result.history["loss"], np.float32)}

@@ -52,14 +52,31 @@ def reach(fetches: Iterable[Any], fed: Sequence[Any] = ()) -> Reach:
         waiting.extend(fresh)
     kinds = {op: _types(op) for op in ops}
     random = {op for op in ops if any(map(_RANDOM.search, kinds[op]))}
+    late = downstream([op for op in ops if _WRITES.match(op.type)], ops) if random else set()
     waiting = list(random)
     for op in waiting:
         # What is written to a variable reaches whatever reads the variable, perhaps later in this step.
-        written = consumers.get(op.inputs[0].op, []) if _WRITES.match(op.type) else []
-        fresh = {*consumers.get(op, ()), *(reader for reader in written if reader.control_inputs)} - random
+        readers = consumers.get(op.inputs[0].op, []) if _WRITES.match(op.type) else []
+        # TF1's `w/read` is no copy: it shows each later write.
+        aliased = (each for read in readers if read.type == "Identity" for each in consumers.get(read, ()))
+        fresh = {*consumers.get(op, ()), *late.intersection([*readers, *aliased])} - random
         random.update(fresh)
         waiting.extend(fresh)
     return Reach(ops, random, not any(_UNREPEATABLE.search(kind) for each in kinds.values() for kind in each))
+
+
+def downstream(starts: Sequence[Any], ops: Set[Any]) -> Set[Any]:
+    """`starts`, and those among `ops` that wait for one of them."""
+    followers: Dict[Any, List[Any]] = {}
+    for op in ops:
+        for source in (*(tensor.op for tensor in op.inputs), *op.control_inputs):
+            followers.setdefault(source, []).append(op)
+    found, waiting = set(starts), list(starts)
+    for op in waiting:
+        fresh = set(followers.get(op, ())) - found
+        found.update(fresh)
+        waiting.extend(fresh)
+    return found
 
 
 def _types(op: Any) -> Set[str]:

@@ -4,7 +4,6 @@ from collections import Counter
 from typing import Any, Callable, Dict, Iterable, List, Optional, Set, Tuple
 
 import numpy as np
-import tensorflow as tf
 
 from tfshim.verify.job import NOT_COMPARED, Job, Row
 from tfshim.verify.probe import numbers, randomness, steps
@@ -12,12 +11,11 @@ from tfshim.verify.probe.hooks import Observer
 from tfshim.verify.probe.randomness import Reach
 from tfshim.verify.probe.sites import Site, run_statements
 from tfshim.verify.probe.steps import Step
-from tfshim.verify.probe.tape import Entry, is_numeric
+from tfshim.verify.probe.tape import Entry
 from tfshim.verify.probe.variables import Values, Variables, is_state
 
 DRAWS = 32
-# A loop that shows nothing new for so long is taken to be endless; sooner, once every run has been seen.
-IDLE_SECONDS = 15
+# Once every run has been seen, so many steps with nothing new end the program.
 IDLE_STEPS = 200
 _INITIAL_NUMBERS = 2000
 
@@ -52,7 +50,7 @@ class Recorder(Observer):
 
     def is_endless(self, idle_steps: int, idle_seconds: float) -> bool:
         rare = any(0 < count < self.job.steps for count in self._taken.values())
-        return idle_seconds > IDLE_SECONDS or (
+        return idle_seconds > self.job.patience or (
             not self._unreached and idle_steps > IDLE_STEPS * (50 if rare else 1)
         )
 
@@ -112,7 +110,10 @@ class Recorder(Observer):
             else {}
         )
 
-        racing = self._racing(step, fetches, before, after) if writes and step.session else {}
+        def readings(fetch: Any) -> List[np.ndarray]:
+            """A variable that is fetched beside its update may have been read before or after it."""
+            keys = [key for key, each in enumerate(self.variables.all) if each is fetch]
+            return [values[key] for values in (before, after) for key in keys if key in values]
 
         def output(path: str) -> Entry:
             # The parts of a sparse result lie one level below their fetch.
@@ -123,7 +124,7 @@ class Recorder(Observer):
             name = called.get(id(fetch)) or getattr(fetch, "name", "").rpartition(":")[0] or "result" + path
             return {
                 "name": name,
-                "values": [self.tape.put(value) for value in (outputs[path], *racing.get(path, ()))],
+                "values": [self.tape.put(value) for value in (outputs[path], *readings(fetch))],
                 "random": random,
                 "assigns": getattr(fetch, "_parent_op", getattr(fetch, "op", None)) in writes,
                 "draws": draws.get(path),
@@ -143,33 +144,6 @@ class Recorder(Observer):
                 "random": [key for key in moved if reach.disturbs(self._op(step, key))],
             }
         )
-
-    def _racing(
-        self, step: Step, fetches: Dict[str, Any], before: Values, after: Values
-    ) -> Dict[str, List[Any]]:
-        """What else a fetch beside an update could have given: the graph left their order open.
-
-        A loss counts as computed before the update. A variable may have been read before or after it.
-        """
-        wanted = {}
-        for path, fetch in fetches.items():
-            reach = randomness.reach(steps.parts(fetch), step.fed)
-            # Only numeric feeds were kept, so whatever needs another cannot be computed again.
-            is_fed = not any(op.type == "Placeholder" for op in reach.ops)
-            if (
-                hasattr(fetch, "dtype")
-                and is_fed
-                and reach.repeatable
-                and not (reach.random or reach.writes())
-            ):
-                wanted[path] = fetch
-        if not wanted:
-            return {}
-        self.variables.write(before, step.session)
-        early = step.session.run(wanted, dict(step.feeds))
-        self.variables.write(after, step.session)
-        late = step.session.run({path: x for path, x in wanted.items() if isinstance(x, tf.Variable)})
-        return {path: [x for x in (early[path], late.get(path)) if is_numeric(x)] for path in wanted}
 
     def _op(self, step: Step, key: int) -> Optional[Any]:
         return self.variables.all[key].op if step.session else None

@@ -9,7 +9,7 @@ from tfshim.verify.job import DIFFERS, NOT_COMPARED, SAME, Job, Row
 from tfshim.verify.probe import matching, numbers, steps, variables
 from tfshim.verify.probe.hooks import Observer
 from tfshim.verify.probe.numbers import Tolerance, Verdict
-from tfshim.verify.probe.recorder import IDLE_SECONDS, IDLE_STEPS, draw_again
+from tfshim.verify.probe.recorder import IDLE_STEPS, draw_again
 from tfshim.verify.probe.sites import Lines, Site
 from tfshim.verify.probe.steps import Step
 from tfshim.verify.probe.tape import Entry
@@ -84,7 +84,9 @@ class Replayer(Observer):
 
     def is_endless(self, idle_steps: int, idle_seconds: float) -> bool:
         # Its episodes may be longer than the original's were, and its steps slower.
-        return idle_seconds > 3 * IDLE_SECONDS or idle_steps > 3 * (self._end.get("steps", 0) + IDLE_STEPS)
+        return idle_seconds > 3 * self.job.patience or idle_steps > 3 * (
+            self._end.get("steps", 0) + IDLE_STEPS
+        )
 
     def conclude(self, ending: str) -> List[Row]:
         own = self._read(None)

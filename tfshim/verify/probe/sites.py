@@ -10,7 +10,9 @@ import threading
 from pathlib import Path
 from typing import Any, Dict, List, NamedTuple, Optional, Sequence, Set, Tuple
 
-_RUNS_SESSION = re.compile(r"[^#]*(sess\w*(\(\))?\.run|\.eval)\(", re.IGNORECASE)
+_RUNS_SESSION = re.compile(
+    r"[^#]*(sess\w*(\(\))?\.run|\.eval|(model|net|actor|critic)\w*\.fit|\.train_on_batch)\(", re.IGNORECASE
+)
 # A bracket in a long string would otherwise join the rest of the file.
 _LONGEST_STATEMENT = 40
 

@@ -5,7 +5,7 @@ from typing import Any, Callable, Dict, Iterator, List, NamedTuple, Optional, Se
 import numpy as np
 import tensorflow as tf
 
-from tfshim.verify.probe import randomness
+from tfshim.verify.probe import races, randomness
 from tfshim.verify.probe.tape import is_numeric
 
 
@@ -84,11 +84,15 @@ def of_session(run: Callable[..., Any], session: Any, fetches: Any, feed_dict: A
             others[key] = value
     tensors = [tensor for tensor, _ in feeds]
 
-    def take(values: Optional[Sequence[np.ndarray]]) -> Any:
-        return run(feed_dict if values is None else {**others, **dict(zip(tensors, values))})
+    symbolic = tf.nest.map_structure(
+        lambda fetch: session.graph.as_graph_element(fetch) if isinstance(fetch, str) else fetch, fetches
+    )
 
-    by_name = lambda fetch: session.graph.as_graph_element(fetch) if isinstance(fetch, str) else fetch  # noqa: E731
-    return Step("run", feeds, take, tf.nest.map_structure(by_name, fetches), tensors, session)
+    def take(values: Optional[Sequence[np.ndarray]]) -> Any:
+        given = {**others, **dict(feeds if values is None else zip(tensors, values))}
+        return run(races.in_order(session, _elements(symbolic), given))
+
+    return Step("run", feeds, take, symbolic, tensors, session)
 
 
 def _flat_feeds(feeds: Dict[Any, Any]) -> Iterator[Tuple[Any, Any]]:
