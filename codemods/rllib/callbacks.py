@@ -34,30 +34,8 @@ class Report(DefaultCallbacks):
     def on_train_result(self, trainer, result):
         print(trainer.iteration)
 """
-_EPISODE_EXAMPLE = """
-import ray.rllib
-
-
-def on_episode_step(info):
-    episode = info["episode"]
-    print(episode.last_observation_for())
-"""
 _ADDED_TO = re.compile(r"""\[["']callbacks["']\](\[|\.update)""")
 _RAY_2 = ("2.9", "2.61")
-_COLUMNS = {"last_observation_for": "obs", "last_action_for": "actions", "last_reward_for": "rewards"}
-# What Ray 2's episodes no longer keep.
-_GONE_FROM_EPISODES = (
-    "last_raw_obs_for",
-    "prev_action_for",
-    "prev_reward_for",
-    "last_done_for",
-    "last_pi_info_for",
-    "last_extra_action_outs_for",
-    "rnn_state_for",
-    "_agent_to_last_info",
-    "add_extra_batch",
-    "new_batch_builder",
-)
 
 
 def _functions(module: Module, node: ast.AST) -> dict[str, ast.expr] | None:
@@ -181,34 +159,3 @@ def _renames(module: Module, method: ast.FunctionDef) -> Iterator[Edit]:
 
 def _calls_hook(module: Module, keyword: ast.keyword) -> bool:
     return last_name(getattr(module.parent(keyword), "func", None)).startswith("on_")
-
-
-@rule(
-    "RL303",
-    Phase.MODERNISE,
-    on=ast.Attribute,
-    needles=("get_unwrapped", *_COLUMNS, *_GONE_FROM_EPISODES),
-    targets=_RAY_2,
-    example=_EPISODE_EXAMPLE,
-)
-def episode_members(module: Module, node: ast.Attribute) -> Iterator[Finding]:
-    """Ray 2's episodes no longer tell what an agent last saw or did.
-
-    `tfshim.eager.trainers.last_in_episode` gives the observation, the action and the reward. For anything
-    else, put it into the environment's info dict and read it with `last_info_for`.
-    `base_env.get_unwrapped()` is now `get_sub_environments()`.
-    """
-    call = module.parent(node)
-    if node.attr == "get_unwrapped" and uses_rllib(module):
-        change = edits.replace(node, node.value, ".get_sub_environments")
-        yield Finding(node, "get_unwrapped is now get_sub_environments", [change])
-    elif node.attr in _COLUMNS and isinstance(call, ast.Call) and uses_rllib(module):
-        helper = module.name_for("tfshim.eager.trainers.last_in_episode")
-        quote = "'" if module.enclosing(node, ast.JoinedStr) else '"'
-        agent = [piece for each in (*call.args, *call.keywords) for piece in (", ", each)]
-        change = edits.replace(
-            call, f"{helper}(", node.value, f", {quote}{_COLUMNS[node.attr]}{quote}", *agent, ")"
-        )
-        yield Finding(node, f"Ray 2's episodes have no {node.attr}", [change])
-    elif node.attr in _GONE_FROM_EPISODES and "episode" in module.source(node.value) and uses_rllib(module):
-        yield Finding(node, f"Ray 2's episodes have no {node.attr}: pass the value through the info dict")

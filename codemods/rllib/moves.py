@@ -147,7 +147,17 @@ _ENVS = [
 ]
 
 _DEPRECATION = ("DEPRECATED_VALUE", "Deprecated", "deprecation_warning")
+_LOGGERS = (
+    "Logger",
+    "NoopLogger",
+    "JsonLogger",
+    "CSVLogger",
+    "TBXLogger",
+    "UnifiedLogger",
+    "DEFAULT_LOGGERS",
+)
 _UTILITIES = [
+    *((f"ray.tune.logger.{name}", f"tfshim.eager.loggers.{name}") for name in _LOGGERS),
     *_rllib(
         ("utils.explained_variance", "utils.tf_utils"),
         ("utils.tf_ops", "utils.tf_utils"),
@@ -164,6 +174,9 @@ _UTILITIES = [
     ("ray.tune.experiment.DEFAULT_RESULTS_DIR", "ray.tune.result.DEFAULT_RESULTS_DIR"),
     *_tune(
         ("util", "utils.util"),
+        ("Analysis", "ExperimentAnalysis"),
+        ("analysis.Analysis", "analysis.ExperimentAnalysis"),
+        ("logger.TFLogger", "logger.TBXLogger"),
         ("sample", "search.sample"),
         ("suggest", "search"),
         ("search.suggestion", "search"),
@@ -231,4 +244,5 @@ ELSEWHERE = {
     "ray.util.timer._Timer": "1.13",
     **{f"ray._common.deprecation.{name}": "2.61" for name in _DEPRECATION},
     "ray.train.constants.DEFAULT_STORAGE_PATH": "2.61",
+    "tfshim.eager.loggers": "2.61",
 }

@@ -21,6 +21,7 @@ def _exports(target: str) -> dict[str, frozenset[str]]:
     return {module: frozenset(names.split()) for module, _, names in rows}
 
 
+@cache
 def config_keys(target: str) -> frozenset[str]:
     """Every top-level key that one of the target's algorithms reads."""
     return _exports(target)["config"] | {"multiagent", "num_workers", "num_cpus_for_driver"}
@@ -34,6 +35,7 @@ def importable_part(dotted: str, target: str) -> str:
     return ".".join(parts[: depth + 1])
 
 
+@cache
 def resolves(dotted: str, target: str) -> bool | None:
     """Whether the target has this module or member; None for a package that is not listed."""
     if dotted.partition(".")[0] == "gym":
@@ -79,6 +81,7 @@ def _one_move(dotted: str, graph_mode: bool) -> Iterator[str]:
             yield ".".join([*parts[:index], renamed, *parts[index + 1 :]])
 
 
+@cache
 def algorithm_in(dotted: str) -> str | None:
     """The algorithm that a name of RLlib belongs to, by its innermost part that names one."""
     parts = dotted.split(".")

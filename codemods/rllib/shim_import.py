@@ -6,6 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from codemods.engine import Finding, Module, Phase, Project, edits, project_rule
+from codemods.rllib.episodes import PATCHED_METHODS
+from codemods.rllib.results.keys import old_key_in
+from codemods.rllib.source import uses_rllib
 
 TF2, KERAS2, PATCHES = "tfshim.tf2", "tfshim.keras2", "tfshim"
 
@@ -73,6 +76,10 @@ def _needs(module: Module) -> Iterator[Need]:
             yield Need(PATCHES, "RLlib rejects register_variables()")
     if target == "2.61" and "ray" in module.packages and _replays(module, names):
         yield Need(PATCHES, "RLlib fails to make the replay buffer")
+    if key := old_key_in(module):
+        yield Need(PATCHES, f'RLlib no longer reports "{key}" at the top level')
+    if target != "1.13" and module.mentions(PATCHED_METHODS) and uses_rllib(module):
+        yield Need(PATCHES, "RLlib's episodes no longer keep the latest step")
     if module.graph_mode:
         if module.mentions(("keras", "layers", "rnn_cell")) and _uses_keras(module, names):
             yield Need(KERAS2, "graph mode needs Keras 2")

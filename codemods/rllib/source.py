@@ -3,46 +3,49 @@
 import re
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import cast
 
 from codemods.engine import DataFile, Module, Project, version
+from codemods.rllib.memo import once_per_run
 from tfshim.tables.rllib_keys import NEWEST_TARGET, Version
 from tfshim.tables.rllib_plan import Goal
 
 _ALGORITHM = "|".join(NEWEST_TARGET)
-_RLLIB = re.compile(
-    r"""ray\.rllib|from ray import .*\brllib|\bregister_env\b|tfshim\.eager\.(config|rllib)"""
-)
+_RLLIB = (r"ray\.rllib", r"from ray import .*\brllib", r"register_env\b", r"tfshim\.eager\.(config|rllib)")
 # With Tune alone, a file shows RLlib by an algorithm's name or by its config.
 _THROUGH_TUNE = re.compile(rf"""["']({_ALGORITHM}|num_workers|env_config)["']|\brun_experiments\b""")
-_TUNE = re.compile(r"ray\.tune|from ray import .*\btune\b")
-_GYM = re.compile(r"^[ \t]*(from|import) gym\b|MultiAgentEnv", re.MULTILINE)
+_TUNE = (r"ray\.tune", r"from ray import .*\btune\b")
+_ENTRY_POINT = re.compile(r"""["']([\w.]+):[A-Z]\w*["']""")
 
-# Idioms that stopped working in a version, and idioms that began to.
+# Idioms that stopped working in a version, and idioms that began to. Each starts with plain text, which
+# is much quicker to search for.
 _BEFORE = {
-    (0, 7, 1): r"""ray\.rllib\S*(policy_graph|policy_evaluator)|["']policy_graphs["']""",
-    (
-        0,
-        8,
-        1,
-    ): r"ray\.rllib\.(models\.(misc|lstm|fcnet|visionnet)|agents\.ppo\.ppo_policy)\b|tune\.function\(",
-    (1, 0): r"""["'](sample_batch_size|use_pytorch|custom_options)["']|["']eager["']\]? *[:=] *(True|False)"""
-    r"|\b(fcnet_v[12]|visionnet_v[12]|recurrent_tf_modelv2|include_webui|_build_layers(_v2)?)\b"
-    r"|ray\.rllib\.(optimizers|utils\.explained_variance)|^[ \t]*\w+ = try_import_tf\(\)",
-    (1, 2): r"\bPPOLoss\b|\.loss_obj\b|\b(gradients_fn|extra_action_fetches_fn)=",
-    (1, 5): r"\b(get_agent_class|register_variables)\b",
-    (1, 12): r"\bbuild_trainer\(|Trainer\.with_updates\(",
-    (2, 0): r"ray\.rllib\.agents",
-    (2, 3): r"^(from|import) gym\b",
+    (0, 7, 1): (r"ray\.rllib\S*(policy_graph|policy_evaluator)", r"""policy_graphs["']\]?\s*[:=]"""),
+    (0, 8, 1): (r"ray\.rllib\.(models\.(misc|lstm|fcnet|visionnet)|agents\.ppo\.ppo_policy)\b",),
+    (1, 0): (
+        *(rf"""{key}(?<=["']{key})["']""" for key in ("sample_batch_size", "use_pytorch", "custom_options")),
+        r"""eager(?<=["']eager)["']\]? *[:=] *(True|False)""",
+        r"net_v[12]\b",
+        r"recurrent_tf_modelv2",
+        r"include_webui",
+        r"_build_layers(?<!\w_build_layers)(_v2)?\b",
+        r"tune\.function\(",
+        r"ray\.rllib\.(optimizers|utils\.explained_variance)",
+        r"\n[ \t]*\w+ = try_import_tf\(\)",
+    ),
+    (1, 2): (r"PPOLoss\b", r"\.loss_obj\b", r"gradients_fn(?<!\wgradients_fn)=", r"extra_action_fetches_fn="),
+    (1, 5): (r"get_agent_class\b", r"register_variables\b"),
+    (1, 12): (r"build_trainer\(", r"Trainer\.with_updates\("),
+    (2, 0): (r"ray\.rllib\.agents",),
+    (2, 3): (r"import gym\b(?<![ \t]import gym)", r"from gym\b(?<![ \t]from gym)"),
 }
 _SINCE = {
-    (0, 7, 1): r"\bTFModelV2\b|ray\.rllib\.policy",
-    (0, 8, 6): r"""\bcustom_model_config\b|["']framework["']\]? *[:=]""",
-    (0, 8, 7): r", *\w+ = try_import_tf\(\)",
-    (1, 5): r"\bPolicySpec\b",
-    (2, 0): r"ray\.rllib\.algorithms|\bTuner\(",
-    (2, 3): r"^[ \t]*(from|import) gymnasium\b",
-    (2, 10): r"\b(enable_rl_module_and_learner|num_env_runners)\b",
+    (0, 7, 1): (r"TFModelV2\b", r"ray\.rllib\.policy"),
+    (0, 8, 6): (r"custom_model_config\b", r"""framework(?<=["']framework)["']\]? *[:=]"""),
+    (0, 8, 7): (r", *\w+ = try_import_tf\(\)",),
+    (1, 5): (r"PolicySpec(?<!\wPolicySpec)\b",),
+    (2, 0): (r"ray\.rllib\.algorithms", r"Tuner(?<!\wTuner)\("),
+    (2, 3): (r"import gymnasium\b", r"from gymnasium\b"),
+    (2, 10): (r"enable_rl_module_and_learner\b", r"num_env_runners\b"),
 }
 # What to assume between two bounds: the first of these that fits. Ray 1.13 was the last of its API.
 _LIKELY = (
@@ -63,17 +66,20 @@ _NEVER = (99,)
 
 def uses_rllib(module: Module) -> bool:
     """Whether the module is part of an RLlib program, or steps the environments of one."""
-    project = module.project
-    if uses_rllib not in project.cache:
-        project.cache[uses_rllib] = _rllib_modules(project)
-    return module in cast(set[Module], project.cache[uses_rllib])
+    return module in _rllib_modules(module.project)
 
 
 def _starts_rllib(text: str) -> bool:
-    return bool(_RLLIB.search(text) or (_TUNE.search(text) and _THROUGH_TUNE.search(text)))
+    return _has_any(text, _RLLIB) or (_has_any(text, _TUNE) and _THROUGH_TUNE.search(text) is not None)
 
 
+@once_per_run
 def _rllib_modules(project: Project) -> set[Module]:
+    with_gym = [module for module in project.imports if _imports_gym(module.original)]
+    loading_gym = set(with_gym)
+    for module in with_gym:
+        with_gym += [each for each in project.importers[module] if each not in loading_gym]
+        loading_gym.update(project.importers[module])
     found: set[Module] = set()
     pending = [module for module in project.imports if _starts_rllib(module.original)]
     while pending:
@@ -83,31 +89,32 @@ def _rllib_modules(project: Project) -> set[Module]:
         found.add(module)
         pending += project.imports.get(module, ())
         # gym's registry loads an environment by "package.module:Class".
-        named = re.findall(r"""["']([\w.]+):[A-Z]\w*["']""", module.original)
+        named = _ENTRY_POINT.findall(module.original) if "regist" in module.original else []
         pending += filter(None, (project.find(name, module) for name in named))
-        if any(_GYM.search(each.original) for each in project.loaded_with(module)):
-            pending += project.importers[module]
+        pending += project.importers[module] if module in loading_gym else ()
     return found
 
 
+def _imports_gym(text: str) -> bool:
+    return _has_any(text, ("MultiAgentEnv", r"import gym\b", r"from gym\b"))
+
+
+@once_per_run
 def source_ray(module: Module) -> Version:
     """The Ray that the module was written for: `--from-ray`, else what its idioms and the pins allow."""
-    project = module.project
-    if project.options.from_ray:
-        return (*version(project.options.from_ray), 0, 0)[:3]
-    if (source_ray, module) not in project.cache:
-        project.cache[source_ray, module] = _inferred(module)
-    return cast(Version, project.cache[source_ray, module])
+    if given := module.project.options.from_ray:
+        return (*version(given), 0, 0)[:3]
+    return _pin_for(module) or _likeliest(module)
 
 
 def source_of_data(file: DataFile) -> Version:
     """The same for an experiment file. Its own keys come first: they show if it was migrated before."""
     project = file.project
-    users = [module for module in project.modules if uses_rllib(module)]
+    user = next(filter(uses_rllib, project.modules), None)
     low, high = _bounds([re.sub(r"(\w+):", r'"\1":', file.original)])
     if project.options.from_ray:
         return (*version(project.options.from_ray), 0, 0)[:3]
-    likely = [*map(source_ray, users[:1]), _pinned(project, low, high), *_LIKELY]
+    likely = [user and source_ray(user), _pinned(project, low, high), *_LIKELY]
     return next((each for each in likely if each and low <= each and (each < high or high <= low)), low)
 
 
@@ -127,20 +134,21 @@ def goal_of(*modules: Module) -> Goal:
     )
 
 
-def _inferred(module: Module) -> Version:
-    if pinned := _pin_for(module):
-        return pinned
+def _likeliest(module: Module) -> Version:
     low, high = _bounds_around(module)
-    texts = [each.original for each in module.project.modules]
-    if low < (2, 4) and any("TFModelV2" in text for text in texts) and not any(map(_sets_framework, texts)):
-        high = min(high, (2, 4))  # TensorFlow must still have been the default.
+    if low < (2, 4) and _relies_on_tensorflow_by_default(module.project):
+        high = min(high, (2, 4))
     return next((each for each in _LIKELY if low <= each < high), (*low, 0)[:3])
 
 
-def _sets_framework(text: str) -> bool:
-    return re.search(r"""\.framework\(|\bframework["']?\]? *[:=]""", text) is not None
+@once_per_run
+def _relies_on_tensorflow_by_default(project: Project) -> bool:
+    texts = [each.original for each in project.modules]
+    chooses = re.compile(r"""\.framework\(|framework["']?\]? *[:=]""")
+    return any("TFModelV2" in text for text in texts) and not any(map(chooses.search, texts))
 
 
+@once_per_run
 def _pin_for(module: Module) -> Version | None:
     """The pin that the module can run on. A stale file elsewhere in the project does not overrule it."""
     project = module.project
@@ -158,12 +166,16 @@ def _pinned(project: Project, low: Version, high: Version) -> Version | None:
     return max((each for each in versions if low <= each < high), default=None)
 
 
+@once_per_run
+def _bounds_of_all(project: Project) -> tuple[Version, Version]:
+    return _bounds(each.original for each in _rllib_modules(project))
+
+
+@once_per_run
 def _bounds_around(module: Module) -> tuple[Version, Version]:
     """The bounds from as much of the project as agrees. Migrated code keeps some old idioms."""
     project = module.project
-    if _bounds_around not in project.cache:
-        project.cache[_bounds_around] = _bounds(each.original for each in project.modules if uses_rllib(each))
-    low, high = cast(tuple[Version, Version], project.cache[_bounds_around])
+    low, high = _bounds_of_all(project)
     for modules in (project.loaded_with(module), [module]) if low >= high else ():
         low, high = _bounds(each.original for each in modules)
         if low < high:
@@ -178,7 +190,13 @@ def _bounds(texts: Iterable[str]) -> tuple[Version, Version]:
 
 @lru_cache(maxsize=4096)
 def _bounds_of(code: str) -> tuple[Version, Version]:
-    text = re.sub(r"(?m)^[ \t]*#.*", "", code)
-    low = max((v for v, idiom in _SINCE.items() if re.search(idiom, text, re.MULTILINE)), default=(0, 0))
-    high = min((v for v, idiom in _BEFORE.items() if re.search(idiom, text, re.MULTILINE)), default=_NEVER)
-    return low, high
+    return (
+        max((since for since, idioms in _SINCE.items() if _has_any(code, idioms)), default=(0, 0)),
+        min((before for before, idioms in _BEFORE.items() if _has_any(code, idioms)), default=_NEVER),
+    )
+
+
+def _has_any(code: str, idioms: tuple[str, ...]) -> bool:
+    """Whether one of the idioms stands outside a comment."""
+    found = (match for idiom in idioms for match in re.finditer(idiom, code))
+    return any("#" not in code[code.rfind("\n", 0, each.end()) + 1 : each.end()] for each in found)

@@ -18,6 +18,7 @@ trainer.compute_action([0, 0, 0, 0])
 """
 _SAVE_EXAMPLE = _ACTION_EXAMPLE.replace("trainer.compute_action([0, 0, 0, 0])", "path = trainer.save()")
 _WORKERS_EXAMPLE = _ACTION_EXAMPLE.replace("compute_action([0, 0, 0, 0])", "workers.local_worker()")
+_EVALUATE_EXAMPLE = _SAVE_EXAMPLE.replace("path = trainer.save()", "result = trainer.evaluate()")
 _ACTION_PARAMETERS = (
     "observation",
     "state",
@@ -29,6 +30,7 @@ _ACTION_PARAMETERS = (
     "explore",
 )
 _GROUPS = {"workers": "env_runner_group", "evaluation_workers": "eval_env_runner_group"}
+_GONE = {"optimizer": "its workers and counters are its own", "remote_evaluators": "use its workers"}
 _LIKELY = re.compile(r"(?i)(trainer|agent|algo|algorithm)_?\d*$")
 
 
@@ -97,19 +99,47 @@ def save_result(module: Module, call: ast.Call) -> Iterator[Finding]:
         yield Finding(call, "save() no longer makes a numbered folder and returns its path", [change])
 
 
-@rule("RL404", Phase.MODERNISE, on=ast.Attribute, needles=("worker", "evaluator"), example=_WORKERS_EXAMPLE)
+@rule("RL418", Phase.MODERNISE, on=ast.Call, needles=("evaluate(",), example=_EVALUATE_EXAMPLE)
+def evaluation_result(module: Module, call: ast.Call) -> Iterator[Finding]:
+    """`_evaluate()` is now `evaluate()`, which on Ray 2.61 no longer puts its result under `"evaluation"`."""
+    method, parent = call.func, module.parent(call)
+    if not isinstance(method, ast.Attribute) or method.attr not in ("evaluate", "_evaluate"):
+        return
+    if not is_likely_trainer(module, method.value, f"def {method.attr}("):
+        return
+    changes = [edits.replace(method, method.value, ".evaluate")] if method.attr == "_evaluate" else []
+    is_bare = module.project.options.ray == "2.61" and source_ray(module) < (2, 10)
+    if is_bare and not isinstance(parent, ast.Expr) and values.key_of(module, call) != "evaluation":
+        opening, closing = (
+            ("dict(evaluation=", ")") if module.enclosing(call, ast.JoinedStr) else ('{"evaluation": ', "}")
+        )
+        changes.append(edits.replace(call, opening, call, closing))
+    if changes:
+        yield Finding(call, "an evaluation is asked for, and answered, in another way", changes)
+
+
+@rule(
+    "RL404",
+    Phase.MODERNISE,
+    on=ast.Attribute,
+    needles=("worker", "evaluator", ".optimizer"),
+    example=_WORKERS_EXAMPLE,
+)
 def trainer_workers(module: Module, node: ast.Attribute) -> Iterator[Finding]:
     """A trainer's workers are under other names.
 
     `local_evaluator` became `workers.local_worker()`, and on Ray 2.61 that is
     `env_runner_group.local_env_runner`.
     """
-    if node.attr not in (*_GROUPS, "local_evaluator") or not isinstance(node.ctx, ast.Load):
+    if node.attr not in (*_GROUPS, "local_evaluator", *_GONE) or not isinstance(node.ctx, ast.Load):
         return
     latest = module.project.options.ray == "2.61"
     if not is_likely_trainer(module, node.value, f"self.{node.attr} ="):
         return
-    if node.attr == "local_evaluator":
+    if node.attr in _GONE:
+        if is_trainer(Ref(module, node.value)) and last_name(node.value) != "self":
+            yield Finding(node, f"a trainer no longer has {node.attr}: {_GONE[node.attr]}")
+    elif node.attr == "local_evaluator":
         new = ".env_runner" if latest else ".workers.local_worker()"
         yield Finding(node, f"local_evaluator is now {new[1:]}", [edits.replace(node, node.value, new)])
     elif latest:

@@ -1,11 +1,13 @@
 """Following a value back to the expressions that it can come from."""
 
 import ast
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from codemods.engine import Module
+from codemods.engine import Module, Project
 from codemods.engine.scopes import Binding
+from codemods.rllib.memo import once_per_run, once_per_text
 from tfshim.tables.rllib_plan import UNKNOWN
 
 _DEEPEST = 12
@@ -107,14 +109,39 @@ def assigned(module: Module, target: ast.AST) -> ast.expr | None:
     return statement.value if isinstance(statement, ast.Assign | ast.AnnAssign | ast.NamedExpr) else None
 
 
+@once_per_text
+def named(module: Module, name: str) -> list[ast.Name | ast.Attribute]:
+    """Every variable and attribute of that name."""
+    if name not in module.text:
+        return []
+    variables: list[ast.Name | ast.Attribute] = [each for each in module.nodes(ast.Name) if each.id == name]
+    return variables + [each for each in module.nodes(ast.Attribute) if each.attr == name]
+
+
+@once_per_run
+def _possible_users(module: Module, name: str) -> list[Module]:
+    """The modules that can get a name from this one. A chain of them must each spell it, or import `*`."""
+    found = [module]
+    for each in found:
+        passes_it_on = each is module or name in each.original or "import *" in each.original
+        if passes_it_on or each.path.stem == "__init__":
+            found += [user for user in module.project.importers[each] if user not in found]
+    return found
+
+
 def mentions_of(module: Module, definition: ast.AST, name: str) -> Iterator[Ref]:
     """Where the project names a function, a class or a module-level value of `module`."""
-    for user in module.project.modules:
-        if name in user.text and (user is module or module in module.project.loaded_with(user)):
-            for node in user.nodes(ast.Name, ast.Attribute):
-                found = user.definition(node) if last_name(node) == name else None
-                if found and found.node is definition:
-                    yield Ref(user, node)
+    for user in _possible_users(module, name):
+        for node in named(user, name):
+            if (found := user.definition(node)) and found.node is definition:
+                yield Ref(user, node)
+
+
+@once_per_run
+def keys_read(project: Project) -> set[str]:
+    """The strings that the project's own code looks up in anything."""
+    read = re.compile(r"""(?:\[|\.get\(|\.pop\()\s*["']([\w-]+)["']\s*(?!\]\s*=[^=])[],)]""")
+    return {key for module in project.modules for key in read.findall(module.original)}
 
 
 def passed_for(module: Module, parameter: ast.arg) -> list[Ref] | None:
@@ -139,8 +166,16 @@ def passed_for(module: Module, parameter: ast.arg) -> list[Ref] | None:
     return found or None
 
 
+@once_per_text
+def _returns_by_function(module: Module) -> dict[ast.AST, list[ast.Return]]:
+    table: dict[ast.AST, list[ast.Return]] = {}
+    for each in module.nodes(ast.Return):
+        table.setdefault(module.scope_of(each), []).append(each)
+    return table
+
+
 def returns(module: Module, function: ast.AST) -> list[ast.Return]:
-    return [each for each in module.nodes(ast.Return) if module.scope_of(each) is function]
+    return _returns_by_function(module).get(function, [])
 
 
 def returned_by(module: Module, call: ast.Call) -> list[Ref] | None:
@@ -182,8 +217,8 @@ def own_attribute(module: Module, attribute: ast.Attribute) -> list[Ref]:
     owner = module.enclosing(attribute, ast.ClassDef)
     return [
         Ref(module, assigned(module, each) or each)
-        for each in module.nodes(ast.Attribute)
-        if each.attr == attribute.attr and isinstance(each.ctx, ast.Store) and last_name(each.value) == "self"
+        for each in named(module, attribute.attr)
+        if isinstance(each.ctx, ast.Store) and last_name(getattr(each, "value", None)) == "self"
         if module.enclosing(each, ast.ClassDef) is owner
     ]
 

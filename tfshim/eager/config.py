@@ -10,7 +10,7 @@ import os
 import warnings
 from typing import Any, Callable, Dict, Optional
 
-from tfshim.eager.envs import Horizon
+from tfshim.eager.envs import EpisodeEnds
 from tfshim.tables import rllib_keys as keys
 from tfshim.tables import rllib_tune as tune_tables
 from tfshim.tables.rllib_plan import UNKNOWN, Goal, Settings, plan, successor
@@ -128,7 +128,7 @@ class _Defaults(Dict[str, Any]):
 
     def __missing__(self, key: str) -> Any:
         new = successor(key, self._algorithm, self._target)
-        if new == key and key != "horizon":
+        if new == key and key not in keys.EPISODE_ENDS:
             raise KeyError(key)
         return None if new == key else functools.reduce(lambda part, name: part[name], new.split("."), self)
 
@@ -209,7 +209,7 @@ def _upgrade(old: Config, algorithm: str, goal: Goal, partial: bool = False) -> 
             _holder(config, key).setdefault(name, value)
         elif action == "problem":
             warnings.warn('This Ray cannot honour "%s": %s' % (key, value), stacklevel=4)
-        elif action == "defer" and key != "horizon" and _is_search_space(holder.get(name)):
+        elif action == "defer" and key not in keys.EPISODE_ENDS and _is_search_space(holder.get(name)):
             warnings.warn('"%s" is a search space, and was not upgraded' % key, stacklevel=4)
     _upgrade_parts(config, algorithm, goal)
     return config
@@ -248,8 +248,9 @@ def _upgrade_parts(config: Config, algorithm: str, goal: Goal) -> None:
                 del agents[key]  # Empty meant a single agent.
         if isinstance(config.get("callbacks"), dict):
             config["callbacks"] = _callbacks_class(config["callbacks"])
-        if config.get("horizon") is not None:
-            config["callbacks"] = _with_horizon(config.get("callbacks"), config.pop("horizon"))
+        ends = {key: config.pop(key) for key in keys.EPISODE_ENDS if key in config}
+        if ends:
+            config["callbacks"] = _with_episode_ends(config.get("callbacks"), ends)
 
 
 def _policy_spec(spec: Any, algorithm: str, goal: Goal) -> Any:
@@ -303,15 +304,15 @@ def _callbacks_class(functions: Dict[str, Any]) -> Any:
     return type("Callbacks", (DefaultCallbacks,), methods)
 
 
-def _with_horizon(callbacks: Any, limit: Any) -> Any:
+def _with_episode_ends(callbacks: Any, ends: Config) -> Any:
     from ray.rllib.algorithms.callbacks import DefaultCallbacks
 
-    if _is_search_space(limit):
+    if any(map(_is_search_space, ends.values())):
         raise ValueError('"horizon" cannot be searched over on Ray 2: limit the steps in the environment')
     base: Any = callbacks or DefaultCallbacks
 
     def on_sub_environment_created(self: Any, *, sub_environment: Any, **kwargs: Any) -> None:
-        Horizon(sub_environment, limit)
+        EpisodeEnds(sub_environment, **ends)
         base.on_sub_environment_created(self, sub_environment=sub_environment, **kwargs)
 
     return type(base.__name__, (base,), {"on_sub_environment_created": on_sub_environment_created})

@@ -46,33 +46,44 @@ class _OldApi:
         return gym_step(self._env.step(*args, **kwargs))
 
 
-class Horizon:
-    """Ends the episodes of one environment after `limit` steps, as terminated, as RLlib's `horizon` did."""
+class EpisodeEnds:
+    """Does to one environment what RLlib's `horizon`, `soft_horizon` and `no_done_at_end` did."""
 
-    def __init__(self, env: Any, limit: int) -> None:
+    def __init__(
+        self,
+        env: Any,
+        horizon: Optional[int] = None,
+        soft_horizon: bool = False,
+        no_done_at_end: bool = False,
+    ) -> None:
         if not (hasattr(env, "step") and hasattr(env, "reset")):
             raise TypeError('"horizon" needs an environment with reset() and step(), not %r' % (env,))
-        self._limit, self._steps = limit, 0
+        self._horizon, self._soft, self._never_terminal = horizon, soft_horizon, no_done_at_end
+        self._steps = 0
+        # After a soft horizon: the observation and info that the next episode starts with.
+        self._carried: Optional[Tuple[Any, Any]] = None
         self._reset, self._step = env.reset, env.step
         # RLlib keeps the object that it made, so a wrapper around it would never be stepped.
         env.reset, env.step = self.reset, self.step
         # A longer horizon also overrode gym's own time limit.
-        while env is not None:
+        while horizon and hasattr(env, "__dict__"):
             if vars(env).get("_max_episode_steps"):
-                env._max_episode_steps = max(env._max_episode_steps, limit)
-            env = vars(env).get("env") if hasattr(vars(env).get("env"), "__dict__") else None
+                env._max_episode_steps = max(env._max_episode_steps, horizon)
+            env = vars(env).get("env")
 
     def reset(self, *, seed: Optional[int] = None, options: Optional[Dict[str, Any]] = None) -> Any:
-        self._steps = 0
-        return self._reset(seed=seed, options=options)
+        carried, self._carried, self._steps = self._carried, None, 0
+        return carried or self._reset(seed=seed, options=options)
 
     def step(self, action: Any) -> Any:
-        observation, reward, terminated, truncated, info = self._step(action)
+        observation, reward, done, info = gym_step(self._step(action))
         self._steps += 1
-        if self._steps >= self._limit:
-            terminated = (
-                dict.fromkeys([*observation, *terminated, "__all__"], True)
-                if isinstance(terminated, dict)
-                else True
-            )
-        return observation, reward, terminated, truncated, info
+        several = isinstance(done, dict)
+        is_over = done.get("__all__") if several else done
+        if self._horizon and self._steps >= self._horizon and not is_over:
+            done = dict.fromkeys([*observation, *done, "__all__"], True) if several else True
+            self._carried = (observation, info) if self._soft else None
+        never = dict.fromkeys(done, False) if several else False
+        if self._never_terminal or self._carried:
+            return observation, reward, never, done, info
+        return observation, reward, done, never, info

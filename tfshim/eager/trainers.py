@@ -1,11 +1,9 @@
-"""What RLlib's trainers and episodes did, and Ray 2's no longer do."""
+"""Checkpoints by their paths, as RLlib's trainers and Tune's analyses gave them before Ray 2.7."""
 
 import os
-from typing import Any, Optional
+from typing import Any, List, Optional, Tuple
 
-import numpy
-
-__all__ = ["last_in_episode", "save_checkpoint"]
+__all__ = ["checkpoint_paths", "save_checkpoint"]
 
 
 def save_checkpoint(trainer: Any, checkpoint_dir: Optional[str] = None) -> str:
@@ -17,15 +15,12 @@ def save_checkpoint(trainer: Any, checkpoint_dir: Optional[str] = None) -> str:
     return str(trainer.save(os.path.abspath(folder)).checkpoint.path)
 
 
-def last_in_episode(episode: Any, column: str, agent_id: Any = "agent0") -> Any:
-    """An agent's latest "obs", "actions" or "rewards", as `episode.last_observation_for()` and its kin gave.
-
-    It is None until there is one.
-    """
-    collector = episode._agent_collectors.get(agent_id)
-    parts = collector.buffers.get(column) if collector else None
-    if not parts:
-        return None
-    # RLlib keeps a list for each leaf of a nested value.
-    latest = [part[-1] for part in parts]
-    return latest[0] if len(latest) == 1 else numpy.concatenate([numpy.ravel(each) for each in latest])
+def checkpoint_paths(analysis: Any, trial: Any, metric: Optional[str] = None) -> List[Tuple[str, Any]]:
+    """The path of each of a trial's checkpoints with its value of `metric`. `trial` may be its folder."""
+    if isinstance(trial, str):
+        found = [each for each in analysis.trials if os.path.abspath(trial) in (each.path, each.local_path)]
+        if not found:
+            raise ValueError("no trial of this analysis is in %s" % trial)
+        trial = found[0]
+    pairs = analysis._get_trial_checkpoints_with_metric(trial, metric)
+    return [(checkpoint.path, value) for checkpoint, value in pairs]

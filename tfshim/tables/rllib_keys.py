@@ -176,8 +176,6 @@ REMOVED = (
     Removed("use_state_preprocessor", RAY_1, _OFF, "give the Q and policy models a custom model", SAC),
     Removed("monitor", RAY_2, _OFF, "wrap the environment in gymnasium.wrappers.RecordVideo"),
     Removed("record_env", RAY_2, _OFF, "wrap the environment in gymnasium.wrappers.RecordVideo"),
-    Removed("soft_horizon", RAY_2, _OFF, "let the environment's reset() keep its state"),
-    Removed("no_done_at_end", RAY_2, _OFF, "let the environment report truncated, not terminated"),
     Removed("sample_async", RAY_2, _OFF, "sampling is always synchronous"),
     Removed("input_evaluation", RAY_2, ([], ["is", "wis"]), 'use "off_policy_estimation_methods"'),
     Removed("model.custom_preprocessor", RAY_2, (None,), "use a gymnasium.ObservationWrapper"),
@@ -234,10 +232,15 @@ PINNED = (
     Pinned("learner_queue_size", 16, RAY_LATEST, RAY_LATEST, ("IMPALA", "APPO")),
 )
 
+# Before this PPO's own "vf_share_layers", False by default, overwrote the model's.
+PPO_READS_THE_MODEL = (1, 2)
+
 # Before "auto" became the default of rollout_fragment_length.
 AUTO_FRAGMENTS = (2, 2)
 # From here PPO shortened the fragments to fit the batch. Before, and in PG, the batch was rounded up.
 PPO_FITS_FRAGMENTS = (1, 3)
+# Before this PPO asked one worker at a time for a fragment, and not all of them together.
+PPO_SAMPLES_IN_BULK = (0, 8, 6)
 FRAGMENT_LENGTH = {"PPO": 200, "PG": 200, "DQN": 4, "SimpleQ": 4, "SAC": 1}
 # What decides whether Ray 2 accepts a fragment length, with the defaults.
 ON_POLICY_BATCH = {
@@ -247,6 +250,9 @@ ON_POLICY_BATCH = {
 
 BUFFER_CAPACITY = {"DQN": 50000, "SimpleQ": 50000, "SAC": 1000000, "CQL": 1000000}
 PRIORITIES = {"prioritized_replay_alpha": 0.6, "prioritized_replay_beta": 0.4, "prioritized_replay_eps": 1e-6}
+
+# What Ray 2 leaves to the environment.
+EPISODE_ENDS = ("horizon", "soft_horizon", "no_done_at_end")
 
 # Dicts inside a config whose own keys the tables speak of.
 SECTIONS = ("model", "multiagent", "replay_buffer_config", "exploration_config", "Q_model", "policy_model")

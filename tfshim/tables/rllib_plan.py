@@ -3,6 +3,7 @@
 The same plan is carried out on Python source, on YAML and JSON files, and on a dict at run time.
 """
 
+from functools import lru_cache
 from typing import Any, Dict, Iterator, List, NamedTuple, Optional
 
 from tfshim.tables import rllib_keys as keys
@@ -36,6 +37,7 @@ class Change(NamedTuple):
     value: Any = None
 
 
+@lru_cache(maxsize=None)
 def successor(key: str, algorithm: str, target: Version) -> str:
     """The target's spelling of a key."""
     for row in keys.MOVED:  # In order of time, so one pass follows a chain.
@@ -44,6 +46,7 @@ def successor(key: str, algorithm: str, target: Version) -> str:
     return key
 
 
+@lru_cache(maxsize=None)
 def removal(key: str, algorithm: str, target: Version) -> Optional[keys.Removed]:
     for row in keys.REMOVED:
         if row.key == key and target >= row.since and algorithm in (row.algorithms or (algorithm,)):
@@ -82,6 +85,8 @@ def _plan_for_any(settings: Settings, goal: Goal) -> List[Change]:
     plans = [plan(settings, name, goal) for name in ("PPO", "APPO", "IMPALA", "DQN", "SAC", "MARWIL")]
     changes: List[Change] = []
     for change in (change for each in plans for change in each):
+        if change in changes:
+            continue
         rivals = [c for each in plans for c in each if c.key == change.key and c.action != "default"]
         # RLlib refused another algorithm's keys, so a key tells which algorithms are meant.
         undisputed = change.action in ("move", "problem") and all(c == change for c in rivals)
@@ -145,6 +150,16 @@ def _keys(settings: Settings, algorithm: str, goal: Goal) -> Iterator[Change]:
         yield Change("set", "env", keys.RENAMED_ENVS[env])
 
 
+def overruled(settings: Settings, algorithm: Optional[str], goal: Goal) -> List[Change]:
+    """Settings that the old Ray ignored and the target obeys, for a whole config as the user wrote it."""
+    is_old_ppo = algorithm == "PPO" and goal.source < keys.PPO_READS_THE_MODEL
+    # Every upgraded config of that age has "clip_actions", and its model's key may have been moved there.
+    as_written = "vf_share_layers" not in settings and "clip_actions" not in settings
+    if is_old_ppo and as_written and settings.get("model.vf_share_layers") is True:
+        return [Change("set", "model.vf_share_layers", False)]
+    return []
+
+
 def _previous_step(settings: Settings, algorithm: str, goal: Goal) -> Iterator[Change]:
     key = "model.lstm_use_prev_action_reward"
     if settings.get(key, keys.DEPRECATED) != keys.DEPRECATED:
@@ -188,8 +203,10 @@ def _setting(settings: Settings, key: str, default: Any) -> Any:
 
 
 def _fragments(settings: Settings, algorithm: str, goal: Goal) -> Iterator[Change]:
-    """Keep the old fragment length, unless Ray 2 refuses it where the old Ray adjusted it."""
-    if algorithm not in keys.FRAGMENT_LENGTH or goal.target < RAY_2 or goal.source >= keys.AUTO_FRAGMENTS:
+    """Keep the old fragment length, and the number of steps that the old Ray really sampled for a batch."""
+    if algorithm not in keys.FRAGMENT_LENGTH or goal.source >= keys.AUTO_FRAGMENTS:
+        return
+    if goal.target < RAY_2 and (algorithm != "PPO" or goal.source >= keys.PPO_FITS_FRAGMENTS):
         return
     key = "rollout_fragment_length"
     length = _setting(settings, key, keys.FRAGMENT_LENGTH[algorithm])
@@ -198,20 +215,37 @@ def _fragments(settings: Settings, algorithm: str, goal: Goal) -> Iterator[Chang
     sizes = keys.ON_POLICY_BATCH.get(algorithm, {"n_step": 1})
     values = [_setting(settings, name, default) for name, default in sizes.items()]
     if not all(isinstance(value, (int, float)) for value in (length, *values)):
-        yield Change("defer", key, "whether Ray 2 accepts the fragment length depends on run-time values")
+        yield Change("defer", key, "how many steps make a batch depends on run-time values")
         return
     fitting: Any = max(length, values[0])
     if algorithm in keys.ON_POLICY_BATCH:
         batch, workers, envs = values
-        excess = -batch % max(max(workers, 1) * envs * length, 1)
-        fits = algorithm == "PPO" and goal.source >= keys.PPO_FITS_FRAGMENTS
-        fitting = "auto" if fits and excess else length
-        if not fits and excess:
-            yield from (Change(action, "train_batch_size", batch + excess) for action in ("set", "default"))
+        fragment = max(envs * length, 1)
+        sampled = _sampled(batch, fragment, max(workers, 1), algorithm, goal.source, settings)
+        fitting = "auto" if sampled % (max(workers, 1) * fragment) else length
+        if sampled != batch:
+            yield from (Change(action, "train_batch_size", sampled) for action in ("set", "default"))
+    if goal.target < RAY_2:  # It shortens the fragments by itself.
+        return
     if fitting != length:
         yield from (Change("set", name, fitting) for name in (key, "sample_batch_size"))
     if fitting != "auto" and algorithm != "SAC":
         yield Change("default", key, fitting)
+
+
+def _sampled(
+    batch: Any, fragment: Any, workers: Any, algorithm: str, source: Version, settings: Settings
+) -> Any:
+    """How many steps the old Ray put into a batch. `fragment` is what one worker gave at a time."""
+    if algorithm == "PPO" and source >= keys.PPO_FITS_FRAGMENTS:
+        return batch
+    if (
+        algorithm == "PPO"
+        and source < keys.PPO_SAMPLES_IN_BULK
+        and settings.get("simple_optimizer") is not True
+    ):
+        return max(batch + -batch % fragment, workers * fragment)
+    return batch + -batch % (workers * fragment)
 
 
 def _replay_buffer(settings: Settings, algorithm: str, goal: Goal) -> Iterator[Change]:
@@ -257,7 +291,8 @@ def _special_cases(settings: Settings, algorithm: str, goal: Goal) -> Iterator[C
         yield Change("default", "output_write_episodes", False)
     if goal.target < RAY_2:
         return
-    if settings.get("horizon") is not None:
-        yield Change("defer", "horizon", 'Ray 2 ignores "horizon", so episodes are ended by a callback')
-    elif "horizon" in settings:
-        yield Change("remove", "horizon")
+    for key in (key for key in keys.EPISODE_ENDS if key in settings):
+        if settings[key] in (None, False, keys.DEPRECATED):
+            yield Change("remove", key)
+        else:
+            yield Change("defer", key, 'Ray 2 ignores "%s", so episodes are ended by a callback' % key)

@@ -22,8 +22,11 @@ EPISODE_KEYS = frozenset(
         "sampler_perf",
     )
 )
-# Results that Ray 2.61 no longer has.
-GONE_KEYS = frozenset(("episodes_total",))
+# The first target whose results lack each key at their top level.
+LOST_KEYS = {
+    **dict.fromkeys((*sorted(EPISODE_KEYS), "episodes_total"), RAY_LATEST),
+    "timesteps_this_iter": RAY_2,
+}
 
 
 def metric_path(path: str, target: Version) -> str:

@@ -120,14 +120,21 @@ class Config:
     def has(self, kind: type) -> bool:
         return any(isinstance(leaf, kind) for leaf in self.leaves)
 
-    def under(self, key: str) -> list[Entry]:
-        return [entry for entry in self.entries if entry.key == key]
+    @cached_property
+    def _by_key(self) -> dict[str, list[Entry]]:
+        table: dict[str, list[Entry]] = {}
+        for entry in self.entries:
+            table.setdefault(entry.key, []).append(entry)
+        return table
 
-    @property
+    def under(self, key: str) -> list[Entry]:
+        return self._by_key.get(key, [])
+
+    @cached_property
     def settings(self) -> Settings:
         """Each key's value, where all its entries agree on a constant."""
         settings: Settings = {}
-        for key in dict.fromkeys(entry.key for entry in self.entries):
+        for key in self._by_key:
             possible = [value for entry in self.under(key) for value in values.constants(entry.value)]
             settings[key] = possible[0] if all(each == possible[0] for each in possible) else UNKNOWN
             if key == "framework" and UNKNOWN not in possible:
@@ -144,6 +151,7 @@ class Tracer:
     """Takes one config apart. It also keeps what else the program does with the variables on the way."""
 
     followed: set[ast.AST] = field(default_factory=set)
+    modules: set[Module] = field(default_factory=set)
     # Uses of those variables that are neither a write nor the read of one key.
     passed_on: list[Ref] = field(default_factory=list)
     reads: list[tuple[str, Ref]] = field(default_factory=list)
@@ -163,6 +171,7 @@ class Tracer:
         if len(self._open) > _DEEPEST or not ref.module.writable:
             return Hidden()
         self.followed.add(ref.node)
+        self.modules.add(ref.module)
         self._open.append(ref.node)
         part = self._part(ref, section)
         self._open.pop()
@@ -223,6 +232,7 @@ class Tracer:
         certain: list[Part] = []
         maybe: list[Part] = []
         for use in _uses(ref):
+            self.modules.add(use.module)
             for change in self._changes(use, section):
                 (certain if _comes_before(use, ref) else maybe).append(change)
         return Merge((born, *certain), tuple(maybe))
@@ -261,7 +271,11 @@ def _is_defaults(module: Module, node: ast.AST) -> bool:
 
 def is_changed(module: Module, name: ast.Name) -> bool:
     """Whether the module assigns into what an imported name holds."""
-    return any(changes_in_place(module, each) for each in module.nodes(ast.Name) if each.id == name.id)
+    return any(changes_in_place(module, each) for each in _variables(module, name.id))
+
+
+def _variables(module: Module, name: str) -> list[ast.Name]:
+    return [each for each in values.named(module, name) if isinstance(each, ast.Name)]
 
 
 def changes_in_place(module: Module, node: ast.AST) -> bool:
@@ -284,9 +298,7 @@ def _uses(ref: Ref) -> list[Ref]:
     found: list[Ref] = []
     if isinstance(node, ast.Name):
         held = set(values.reaching(module, node))
-        same = (
-            each for each in module.nodes(ast.Name) if each.id == node.id and isinstance(each.ctx, ast.Load)
-        )
+        same = (each for each in _variables(module, node.id) if isinstance(each.ctx, ast.Load))
         found += [ref.to(each) for each in same if held.intersection(values.reaching(module, each))]
     shared = module.definition(node)
     if shared and shared.module.scope_of(shared.node) is shared.module.tree:

@@ -4,8 +4,9 @@ import ast
 import re
 from typing import NamedTuple
 
-from codemods.engine import Module
+from codemods.engine import Module, Project
 from codemods.rllib import values
+from codemods.rllib.memo import once_per_run
 from codemods.rllib.values import Ref, last_name
 from tfshim.tables.rllib_keys import algorithm_named
 
@@ -15,6 +16,7 @@ _METHODS = re.compile(
     r"|resources|rl_module|rollouts|training|update_from_dict"
 )
 _CLASS = re.compile(r"ray\.rllib\.(agents|algorithms)\b.*\.\w+Config$")
+_NAMED = re.compile(r"Config(?<=\wConfig)\b")
 _LONGEST = 60
 
 
@@ -40,10 +42,21 @@ def builder_class(module: Module, node: ast.expr) -> str | None:
     return next((each.rpartition(".")[2] for each in dotted if each and _CLASS.match(each)), None)
 
 
+@once_per_run
+def has_builders(project: Project) -> bool:
+    """Whether any file names a builder's class. Most legacy projects are older than those."""
+    texts = (each.original for each in project.modules if "ray" in each.original)
+    return any("get_default_config(" in text or _NAMED.search(text) for text in texts)
+
+
+def is_builder_method(name: str) -> bool:
+    return _METHODS.fullmatch(name) is not None
+
+
 def roots_of(ref: Ref, through_dicts: bool = False, depth: int = 0) -> list[Root]:
     """Where the builder that an expression is was made; empty if it is none."""
     found = []
-    for source in values.origins(ref) if depth < _LONGEST else ():
+    for source in values.origins(ref) if depth < _LONGEST and has_builders(ref.module.project) else ():
         module, call = source
         if not isinstance(call, ast.Call):
             continue

@@ -7,7 +7,14 @@ from typing import Any
 
 from codemods.engine import Edit, Finding, Module, Phase, Project, edits, project_rule, rule, version
 from codemods.rllib import names, values
-from codemods.rllib.configs.builder_chains import Root, attribute_span, builder_class, roots_of
+from codemods.rllib.configs.builder_chains import (
+    Root,
+    attribute_span,
+    builder_class,
+    has_builders,
+    is_builder_method,
+    roots_of,
+)
 from codemods.rllib.source import goal_of, uses_rllib
 from codemods.rllib.values import Ref, last_name
 from tfshim.tables import rllib_keys as keys
@@ -57,6 +64,8 @@ def builder_call(module: Module, call: ast.Call) -> Iterator[Finding]:
     method = call.func
     if not isinstance(method, ast.Attribute) or not call.keywords and method.attr not in _RENAMED_METHODS:
         return
+    if not is_builder_method(method.attr) and method.attr != "overrides":
+        return
     overrides = builder_class(module, method.value) if method.attr == "overrides" else None
     roots = roots_of(Ref(module, call)) if uses_rllib(module) else []
     if not roots and not overrides:
@@ -71,12 +80,17 @@ def builder_call(module: Module, call: ast.Call) -> Iterator[Finding]:
     for key, value in values.items(call).items():
         new, gone = successor(key, algorithm, target), removal(key, algorithm, target)
         known = values.constant(Ref(module, value))
-        if (gone and (gone.harmless is None or known in gone.harmless)) or (
-            key == "horizon" and known is None
-        ):
+        ends_episodes = key in keys.EPISODE_ENDS
+        if (gone and (gone.harmless is None or known in gone.harmless)) or (ends_episodes and not known):
             drop.append(key)
-        elif gone or key == "horizon" or "." in new:
-            advice = gone.advice if gone else f'use "{new}"' if "." in new else "use gymnasium's TimeLimit"
+        elif gone or ends_episodes or "." in new:
+            advice = (
+                gone.advice
+                if gone
+                else f'use "{new}"'
+                if "." in new
+                else "end the episodes in the environment"
+            )
             yield Finding(value, f'Ray {module.project.options.ray} cannot honour "{key}": {advice}')
         elif not overrides and target >= keys.RAY_LATEST and (home := _home(new, name, target)) != name:
             drop.append(key)
@@ -134,9 +148,11 @@ def builder_defaults(project: Project) -> Iterator[tuple[Module, Finding]]:
     builder is made, so whatever the program sets later still wins.
     """
     families: dict[Root, list[Ref]] = {}
-    for module in project.modules:
+    for module in project.modules if has_builders(project) else ():
         for call in module.nodes(ast.Call) if uses_rllib(module) and "onfig" in module.text else ():
-            for root in roots_of(Ref(module, call)):
+            name = last_name(call.func)
+            is_link = is_builder_method(name) or name == "get_default_config" or name[:1].isupper()
+            for root in roots_of(Ref(module, call)) if is_link else ():
                 families.setdefault(root, []).append(Ref(module, call))
     for root, calls in families.items():
         if not names.is_gone(root.algorithm, project.options.ray):

@@ -56,7 +56,9 @@ def _of_a_trainer(module: Module, node: ast.expr) -> Iterator[Finding]:
         and last_name(node.value) not in ("self", "cls")
     ):
         opening, closing = run_time.helper_call(module, node, "default_config", goal_of(module))
-        yield Finding(node, _MESSAGE, [edits.replace(node, opening, node.value, f", {closing}")])
+        yield Finding(
+            node, _MESSAGE, [edits.replace(_with_copy(module, node), opening, node.value, f", {closing}")]
+        )
 
 
 def _function(module: Module, function: ast.expr) -> Iterator[Finding]:
@@ -124,7 +126,11 @@ def _reference(module: Module, node: ast.expr, dotted: str) -> Iterator[Finding]
             node, "RLlib's own default config can no longer be changed: change a copy, and pass that"
         )
         return
+    yield Finding(node, _MESSAGE, [edits.replace(_with_copy(module, node), _call_for(module, node, dotted))])
+
+
+def _with_copy(module: Module, node: ast.expr) -> ast.expr:
+    """The node with the `.copy()` after it, which a new dict does not need."""
     parent = module.parent(node)
-    copied = module.parent(parent) if parent and last_name(parent) == "copy" else None
-    replaced = copied if isinstance(copied, ast.Call) else node
-    yield Finding(node, _MESSAGE, [edits.replace(replaced, _call_for(module, node, dotted))])
+    call = module.parent(parent) if isinstance(parent, ast.Attribute) and parent.attr == "copy" else None
+    return call if isinstance(call, ast.Call) and call.func is parent else node

@@ -1,10 +1,9 @@
 """Config dicts: rewritten where all their keys can be seen, else upgraded where they are handed over."""
 
 import ast
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 from codemods.engine import Edit, Finding, Level, Module, Phase, Project, edits, project_rule, version
 from codemods.engine.edits import Piece
@@ -14,10 +13,11 @@ from codemods.rllib.configs.anatomy import Config
 from codemods.rllib.configs.builder_chains import roots_of
 from codemods.rllib.configs.dict_edits import Draft, NeedsRunTime, literal
 from codemods.rllib.configs.handovers import BY_NAME, Handover, handovers
+from codemods.rllib.memo import once_per_run
 from codemods.rllib.source import goal_of, is_assumed
 from codemods.rllib.values import Ref, last_name
 from tfshim.tables import rllib_keys as keys
-from tfshim.tables.rllib_plan import Change, Goal, nested, plan
+from tfshim.tables.rllib_plan import Change, Goal, nested, overruled, plan
 
 Found = Iterator[tuple[Module, Finding]]
 
@@ -28,7 +28,7 @@ PPOTrainer(env="CartPole-v0", config={"num_sgd_iter": 5, "sample_batch_size": 10
 """
 
 
-@dataclass
+@dataclass(eq=False)
 class _Case:
     handover: Handover
     config: Config
@@ -52,18 +52,42 @@ def config_dict(project: Project) -> Found:
     on a value that only exists at run time, the config goes through `upgrade_config`, which reads the same
     tables. A setting that the target cannot honour needs a person.
     """
-    cases = [_case(each) for module in project.modules for each in handovers(module)]
-    cases = [case for case in cases if not _is_builder(case)]
+    cases = [case for case in _cases(project) if not _is_builder(case)]
     handed_over = {node for case in cases if not case.handover.partial for node in case.tracer.followed}
     cases = [case for case in cases if not (case.handover.partial and case.handover.holder in handed_over)]
     followed = {node for case in cases for node in case.tracer.followed}
-    hidden = {id(case) for case in cases if _is_hidden(case, followed)}
+    hidden = {case for case in cases if _is_hidden(case, followed)}
     edited: set[tuple[object, ...]] = set()
+    by_holder: dict[ast.AST, list[_Case]] = {}
     for case in cases:
-        sharing = [other for other in cases if other is not case and other.holders & case.holders]
-        visible = not any(id(each) in hidden for each in (case, *sharing))
+        for holder in case.holders:
+            by_holder.setdefault(holder, []).append(case)
+    for case in cases:
+        sharing = list(
+            {other: None for each in case.holders for other in by_holder[each] if other is not case}
+        )
+        visible = hidden.isdisjoint((case, *sharing))
         if not names.is_gone(case.handover.algorithm, project.options.ray):
             yield from _findings(case, sharing, visible, edited)
+
+
+@once_per_run
+def _reach(_project: Project) -> dict[Module, set[Module]]:
+    """For each module, those that its configs were last seen to be written in."""
+    return {}
+
+
+def _cases(project: Project) -> list[_Case]:
+    """The configs that touch an active module, and those that may share a dict with one of them."""
+    reach, touched = _reach(project), set(project.active)
+    touched.update(*(modules for modules in reach.values() if not modules.isdisjoint(project.active)))
+    found = []
+    for module in project.modules:
+        if module not in reach or not reach[module].isdisjoint(touched):
+            cases = [_case(each) for each in handovers(module)]
+            reach[module] = {each for case in cases for each in (module, *case.tracer.modules)}
+            found += cases
+    return found
 
 
 def _case(handover: Handover) -> _Case:
@@ -107,13 +131,15 @@ def _findings(case: _Case, sharing: list[_Case], visible: bool, edited: set[tupl
     algorithm = handover.algorithm if agreed else None
     changes = plan(config.settings, algorithm, goal)
     changes = [each for each in changes if each.action != "default" or not handover.partial]
+    if not (handover.partial or case.wrapper or any(getattr(leaf, "call", None) for leaf in config.leaves)):
+        changes += overruled(config.settings, algorithm, goal)
     yield from _problems(config, changes, algorithm, goal, check_names=not handover.partial)
 
     reason = None if visible else "not all of its keys can be seen in the source"
     reason = reason or next((change.value for change in changes if change.action == "defer"), None)
     reason = reason or inner_code.needs_run_time(config, algorithm, goal)
     # What `upgrade_config` and `default_config` add by themselves need not be written down.
-    usual = [change for change in plan({}, algorithm, goal) if change.action == "default"]
+    usual = _usual(algorithm, goal)
     draft = Draft(config)
     try:
         if not visible or not _is_independent(case, sharing, changes, usual):
@@ -133,11 +159,17 @@ def _findings(case: _Case, sharing: list[_Case], visible: bool, edited: set[tupl
         found.append(_upgrade_at_run_time(handover, goal, reason))
     elif handover.config is None and usual:
         found.append(_new_config(handover, usual))
-    if (draft.said or found) and not case.wrapper and is_assumed(handover.module):
+    is_first = handover.holder is handovers(handover.module)[0].holder
+    if (draft.said or found) and is_first and not case.wrapper and is_assumed(handover.module):
         assumed = run_time.dotted(goal.source)
         message = f"the code does not tell which Ray it is for; {assumed} is assumed (see --from-ray)"
         found.append(Finding(handover.holder, message, level=Level.NOTE))
     yield from ((handover.module, each) for each in found)
+
+
+@cache
+def _usual(algorithm: str | None, goal: Goal) -> list[Change]:
+    return [change for change in plan({}, algorithm, goal) if change.action == "default"]
 
 
 def _not_yet_made(draft: Draft, edited: set[tuple[object, ...]]) -> Found:
@@ -177,22 +209,23 @@ def _problems(
         for entry in config.under(change.key) if change.action == "problem" else ():
             message = f'Ray {target} cannot honour "{change.key}": {change.value}'
             yield entry.value.module, Finding(entry.value.node, message)
-    planned = {change.key for change in changes}
-    known = names.config_keys(target) | {row.old for row in keys.MOVED} | {row.key for row in keys.REMOVED}
+    known = _known_keys(target).union(change.key for change in changes)
     for entry in config.entries if algorithm and check_names else ():
         module, node = entry.value
+        # A custom policy or trainer may look up keys of its own.
         if (
             "." not in entry.key
-            and entry.key not in known | planned
-            and not _is_read(module.project, entry.key)
+            and entry.key not in known
+            and entry.key not in values.keys_read(module.project)
         ):
             yield module, Finding(node, f'{algorithm} on Ray {target} silently ignores "{entry.key}"')
 
 
-def _is_read(project: Project, key: str) -> bool:
-    """Whether the project's own code looks a key up, as a custom policy or trainer does."""
-    read = re.compile(rf"""(\[|get\()\s*["']{re.escape(key)}["']\s*(?!\]\s*=[^=])[],)]""")
-    return any(read.search(module.text) for module in project.modules)
+@cache
+def _known_keys(target: str) -> frozenset[str]:
+    return names.config_keys(target).union(
+        keys.EPISODE_ENDS, (row.old for row in keys.MOVED), (row.key for row in keys.REMOVED)
+    )
 
 
 def _new_config(handover: Handover, defaults: list[Change]) -> Finding:

@@ -3,16 +3,18 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, cast
+from typing import Any
 
 from codemods.engine import DataFile, Finding, Level, Place, Project, data_rule, edits, version
-from codemods.rllib import names
-from codemods.rllib.configs.yaml_text import Document, Pair, pairs
+from codemods.rllib import names, values
+from codemods.rllib.configs.anatomy import SIZES
+from codemods.rllib.configs.yaml_text import Document, Pair, merged_into, pairs
+from codemods.rllib.memo import once_per_run
 from codemods.rllib.removed_algorithms import why_blocked
 from codemods.rllib.source import source_of_data, uses_rllib
 from tfshim.tables import rllib_keys as keys
 from tfshim.tables import rllib_tune as tune_tables
-from tfshim.tables.rllib_plan import Goal, plan
+from tfshim.tables.rllib_plan import Goal, overruled, plan, successor
 
 _EXAMPLE = """
 cartpole:
@@ -37,6 +39,8 @@ _MARKS = (
 )
 # What Tune itself wrote about a finished run.
 _RECORDS = re.compile(r"(params|result)\.json|experiment_state.*")
+_DEEPEST = 3
+# The number of a document, and the keys that lead into it.
 _Path = tuple[str, ...]
 
 
@@ -50,22 +54,21 @@ class _Work:
     additions: dict[_Path, Any] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     said: list[str] = field(default_factory=list)
+    # Through anchors, several experiments may have one mapping in their configs.
+    algorithms_of: dict[Any, set[str]] = field(default_factory=dict)
 
     def report(self, pair: Pair, message: str, level: Level = Level.MANUAL) -> None:
         self.findings.append(Finding(_place(pair), message, level=level))
 
     def may_change(self, key: str) -> bool:
         """A key that the project's code looks up stays, if that code then upgrades what it loaded."""
-        looked_up, upgrades = _code_of(self.file.project)
-        return not upgrades or key.rpartition(".")[2] not in looked_up
+        project = self.file.project
+        return not _is_upgraded_by_code(project) or key.rpartition(".")[2] not in values.keys_read(project)
 
 
-def _code_of(project: Project) -> tuple[set[str], bool]:
-    if _code_of not in project.cache:
-        code = "\n".join(module.text for module in project.modules if uses_rllib(module))
-        looked_up = re.findall(r"""(?:\[|\.(?:get|pop)\()\s*["'](\w+)["']""", code)
-        project.cache[_code_of] = set(looked_up), bool(re.search(r"\bupgrade_(config|experiments?)\(", code))
-    return cast(tuple[set[str], bool], project.cache[_code_of])
+@once_per_run
+def _is_upgraded_by_code(project: Project) -> bool:
+    return any(module.mentions(("upgrade_config(", "upgrade_experiment")) for module in project.modules)
 
 
 def _place(pair: Pair) -> Place:
@@ -92,31 +95,49 @@ def experiment_file(file: DataFile) -> Iterator[Finding]:
         not file.untraced,
     )
     work = _Work(file, Document(file.text, file.path.suffix == ".json"), goal)
-    first = _visit(work, work.document.root, ())
+    found = [
+        each
+        for number, root in enumerate(work.document.roots)
+        for each in _search(work, root, (str(number),))
+    ]
+    for _, entries, run in found:
+        for mapping in merged_into(entries["config"].value) if run and "config" in entries else ():
+            work.algorithms_of.setdefault(mapping, set()).add(str(run))
+    for path, entries, run in found:
+        if run:
+            _experiment(work, entries, run, path)
+        else:
+            _config(work, entries, None, path, whole=False)
     text = _with_additions(Document(work.document.result(), work.document.is_json), work.additions)
-    if first and text != file.text:
-        if Document(text, work.document.is_json).root is None:
+    if text != file.text:
+        entries = found[0][1]
+        first = entries.get("run") or next(iter(entries.values()))
+        if not Document(text, work.document.is_json).roots:
             yield Finding(_place(first), f"this file's layout defeats the rewrite: {'; '.join(work.said)}")
         else:
             yield Finding(_place(first), "; ".join(dict.fromkeys(work.said)), [edits.rewrite_module(text)])
     yield from work.findings
 
 
-def _visit(work: _Work, node: Any, path: _Path) -> Pair | None:
-    """Upgrade the experiments and configs in a mapping. Gives the first entry of the first."""
+def _search(work: _Work, node: Any, path: _Path) -> Iterator[tuple[_Path, dict[str, Pair], str | None]]:
+    """The experiments in a mapping, each with what it runs, and the bare configs."""
     entries = pairs(node)
     run = work.document.value(entries["run"].value) if "run" in entries else None
     settings = pairs(entries["config"].value) if "config" in entries else {}
     if isinstance(run, str) and (run in keys.NEWEST_TARGET or sum(mark in settings for mark in _MARKS) > 1):
-        _experiment(work, entries, run, path)
-        return entries["run"]
-    if sum(mark in entries for mark in _MARKS) > 1 and any(map(uses_rllib, work.file.project.modules)):
-        known = names.config_keys("1.13") | names.config_keys("2.61") | {row.old for row in keys.MOVED}
-        if len(known.intersection(entries)) >= 0.8 * len(entries):
-            _config(work, entries, None, path, whole=False)
-            return next(iter(entries.values()))
-    found = [_visit(work, pair.value, (*path, key)) for key, pair in entries.items() if len(path) < 3]
-    return next(filter(None, found), None)
+        yield path, entries, run
+    elif _is_config(entries) and any(map(uses_rllib, work.file.project.modules)):
+        yield path, entries, None
+    elif len(path) <= _DEEPEST:
+        for key, pair in entries.items():
+            yield from _search(work, pair.value, (*path, key))
+
+
+def _is_config(entries: dict[str, Pair]) -> bool:
+    if sum(mark in entries for mark in _MARKS) < 2:
+        return False
+    known = names.config_keys("1.13") | names.config_keys("2.61") | {row.old for row in keys.MOVED}
+    return len(known.intersection(entries)) >= 0.8 * len(entries)
 
 
 def _experiment(work: _Work, entries: dict[str, Pair], run: str, path: _Path) -> None:
@@ -125,7 +146,20 @@ def _experiment(work: _Work, entries: dict[str, Pair], run: str, path: _Path) ->
         work.report(entries["run"], why_blocked(run, work.file.project.options.ray), Level.BLOCKED)
         return
     settings = pairs(entries["config"].value) if "config" in entries else {}
-    _config(work, settings, run if run in keys.NEWEST_TARGET else None, (*path, "config"), whole=True)
+    own = entries["config"].value if "config" in entries else None
+    is_shared = len(work.algorithms_of.get(own, ())) > 1
+    if is_shared:
+        work.report(
+            entries["config"], "several algorithms share this config: give each its own, to pin its defaults"
+        )
+    _config(
+        work,
+        settings,
+        run if run in keys.NEWEST_TARGET and not is_shared else None,
+        (*path, "config"),
+        whole=True,
+        own=own,
+    )
     if "env" in entries and (env := keys.RENAMED_ENVS.get(str(document.value(entries["env"].value)))):
         document.replace(entries["env"], env)
         work.said.append(f"the environment is now {env}")
@@ -133,7 +167,9 @@ def _experiment(work: _Work, entries: dict[str, Pair], run: str, path: _Path) ->
         if (new := tune_tables.metric_path(key, target)) != key:
             document.rename(pair, new)
             work.said.append(f"{key} is now {new}")
-    if not _code_of(work.file.project)[1]:  # `upgrade_experiments` does these, after the code has read them.
+    if not _is_upgraded_by_code(
+        work.file.project
+    ):  # `upgrade_experiments` does these, after the code has read them.
         for key, pair in entries.items():
             _option(work, key, pair, path)
 
@@ -162,13 +198,18 @@ def _option(work: _Work, key: str, pair: Pair, path: _Path) -> None:
     work.said.append(f"Tune no longer takes {key}")
 
 
-def _config(work: _Work, top: dict[str, Pair], algorithm: str | None, path: _Path, whole: bool) -> None:
+def _config(
+    work: _Work, top: dict[str, Pair], algorithm: str | None, path: _Path, whole: bool, own: Any = None
+) -> None:
+    """`own` is the config's own mapping, where others may be merged into it."""
     document, entries = work.document, dict(top)
     for section in keys.SECTIONS:
         inner = pairs(top[section].value) if section in top else {}
         entries.update((f"{section}.{key}", pair) for key, pair in inner.items())
     settings = {key: document.value(pair.value) for key, pair in entries.items()}
-    changes = plan(settings, algorithm, work.goal)
+    changes = plan(settings, algorithm, work.goal) + (
+        overruled(settings, algorithm, work.goal) if whole else []
+    )
     present = {*entries, *(each.value for each in changes if each.action == "move")}
     for action, key, value in sorted(changes, key=lambda each: each.action != "set"):
         pair = entries.get(key)
@@ -178,15 +219,18 @@ def _config(work: _Work, top: dict[str, Pair], algorithm: str | None, path: _Pat
         elif pair is None or (action in ("remove", "move", "copy") and not work.may_change(key)):
             continue
         elif action == "set" and settings[key] != value:
-            document.replace(pair, value)
+            if own and pair.mapping is not own and SIZES.search(key):  # It may not be right for the others.
+                work.additions[(*path, successor(key, algorithm or "", work.goal.target))] = value
+            else:
+                document.replace(pair, value)
             work.said.append(f"{key} is {value}")
         elif action == "remove":
             document.remove(pair)
             work.said.append(f"{key} is gone")
         elif action in ("move", "copy"):
             _move(work, entries, key, value, path, keep=action == "copy")
-        elif action == "problem" or (action == "defer" and not _code_of(work.file.project)[1]):
-            advice = "limit the steps in the environment" if key == "horizon" else value
+        elif action == "problem" or (action == "defer" and not _is_upgraded_by_code(work.file.project)):
+            advice = "end the episodes in the environment" if key in keys.EPISODE_ENDS else value
             work.report(pair, f'Ray {work.file.project.options.ray} cannot honour "{key}" as it is: {advice}')
     if "evaluation_config" in top:
         _config(
@@ -211,8 +255,8 @@ def _move(work: _Work, entries: dict[str, Pair], key: str, new: str, path: _Path
 def _with_additions(document: Document, additions: dict[_Path, Any]) -> str:
     """Add each entry to the deepest mapping on its path that exists."""
     by_mapping: dict[Any, dict[str, Any]] = {}
-    for path, value in additions.items() if document.root else ():
-        node, rest = document.root, list(path)
+    for path, value in additions.items() if document.roots else ():
+        node, rest = document.roots[int(path[0])], list(path[1:])
         while len(rest) > 1 and (pair := pairs(node).get(rest[0])):
             if pair.value.id != "mapping":  # `config:` with nothing under it
                 document.remove(pair)

@@ -4,19 +4,22 @@ import ast
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import cast
 
-from codemods.engine import Module
+from codemods.engine import Module, Project
 from codemods.rllib import names
 from codemods.rllib.configs.anatomy import DEFAULTS
 from codemods.rllib.configs.builder_chains import builder_class, roots_of
 from codemods.rllib.configs.run_time import is_helper_call
+from codemods.rllib.memo import once_per_run, once_per_text
 from codemods.rllib.source import uses_rllib
 from codemods.rllib.values import (
     Ref,
     argument,
     items,
     last_name,
+    named,
     option_declarations,
     origins,
     text_of,
@@ -28,6 +31,9 @@ _EXPERIMENT = re.compile(r"ray\.tune(\.experiment)*\.Experiment$")
 _TUNER = re.compile(r"ray\.tune(\.tuner)?\.Tuner$")
 _BASES = re.compile(r"(ray\.rllib\.(agents|algorithms)|tfshim\.eager\.rllib)\b.*\.(Trainer|Agent|Algorithm)$")
 _TRAINER_NAME = re.compile(r"^[A-Z]|(?i:cls|class|agent|trainer|algo)")
+_TRAINER_KEYWORDS = {"config", "env", "logger_creator", "registry", None}
+_WRAPS_A_TRAINABLE = ("with_resources", "with_parameters")
+RUN = (0, "run_or_experiment")
 BY_NAME = ("get_agent_class", "get_trainer_class", "get_algorithm_class", "get_trainable_cls")
 _POLICY = re.compile(r"ray\.rllib\.(agents|algorithms)\..*Policy(Graph)?$|tfshim\.eager\.rllib\..*Policy$")
 
@@ -69,7 +75,7 @@ def _algorithm(ref: Ref) -> Algorithm:
             return algorithm_of(ref.to(node.args[0]))
         if isinstance(node.func, ast.Attribute) and node.func.attr == "with_updates":
             return algorithm_of(ref.to(node.func.value))
-        if last_name(node.func) in ("with_resources", "with_parameters") and node.args:
+        if last_name(node.func) in _WRAPS_A_TRAINABLE and node.args:
             return algorithm_of(ref.to(node.args[0]))
         if _EXPERIMENT.match(module.resolve(node.func) or "") or last_name(node.func) == "from_json":
             return NOT_RLLIB  # It is a handover of its own.
@@ -84,39 +90,61 @@ def _algorithm(ref: Ref) -> Algorithm:
     if _BASES.match(dotted):
         return ""
     is_trainer = re.fullmatch(r"[A-Z]\w*(?<!Config)(?<!Policy)(?<!Graph)", dotted.rpartition(".")[2])
-    named = names.algorithm_in("ray.rllib.algorithms." + dotted.rpartition(".")[2])
-    return named if named and is_trainer and dotted.startswith("ray.rllib.") else NOT_RLLIB
+    built_in = names.algorithm_in("ray.rllib.algorithms." + dotted.rpartition(".")[2])
+    return built_in if built_in and is_trainer and dotted.startswith("ray.rllib.") else NOT_RLLIB
+
+
+@once_per_run
+def _registering(project: Project) -> list[Module]:
+    return [each for each in project.modules if "register_trainable" in each.original]
 
 
 def _registered(module: Module, name: str) -> Algorithm:
-    for each in module.project.modules:
-        for call in each.nodes(ast.Call) if "register_trainable" in each.text else ():
+    for each in _registering(module.project):
+        for call in each.nodes(ast.Call):
             registers = last_name(call.func) == "register_trainable" and len(call.args) == 2
             if registers and text_of(call.args[0]) == name and text_of(call.args[1]) is None:
                 return algorithm_of(Ref(each, call.args[1]))
     return None
 
 
+@lru_cache(maxsize=4096)
+def _may_name_a_trainer(name: str) -> bool:
+    return _TRAINER_NAME.search(name) is not None and name not in ("with_updates", *BY_NAME)
+
+
 def builds_trainer(module: Module, call: ast.Call) -> bool:
     """Whether a call surely, or by its keywords very likely, constructs a trainer."""
-    if last_name(call.func) in ("__init__", "with_updates", *BY_NAME):
+    keywords = {each.arg for each in call.keywords}
+    named_so = isinstance(call.func, ast.Call) or _may_name_a_trainer(last_name(call.func))
+    if not named_so and (keywords.isdisjoint(("env", "config")) or last_name(call.func) == "__init__"):
         return False
-    named_so = isinstance(call.func, ast.Call) or _TRAINER_NAME.search(last_name(call.func))
-    if not named_so and not {"env", "config"} & set(items(call)):
+    if module.resolve(call.func):
+        return isinstance(_algorithm(Ref(module, call.func)), str)
+    if len(call.args) > 3 or not keywords <= _TRAINER_KEYWORDS:
         return False
     sources = origins(Ref(module, call.func))
     if any(isinstance(_algorithm(each), str) for each in sources if text_of(each.node) is None):
         return True
     by_name = any(last_name(getattr(each.node, "func", None)) in BY_NAME for each in sources)
-    looks_so = {"env", "config"} <= set(items(call)) <= {"env", "config", "logger_creator"}
-    return by_name or (looks_so and algorithm_of(Ref(module, call.func)) is None)
+    return by_name or ({"env", "config"} <= keywords and algorithm_of(Ref(module, call.func)) is None)
+
+
+@once_per_text
+def _tune_names(module: Module) -> set[str]:
+    """What the module may call Tune's entry points."""
+    plain = {"run", "run_experiments", "Experiment", "Tuner"}
+    aliases = (alias for each in module.import_statements for alias in each.names)
+    return plain | {alias.asname for alias in aliases if alias.asname and alias.name in plain}
 
 
 def is_tune_call(module: Module, call: ast.Call) -> tuple[int, str] | None:
     """For `tune.run`, `Experiment` and `Tuner`: the position and the keyword of the trainable."""
+    if last_name(call.func) not in _tune_names(module):
+        return None
     dotted = module.resolve(call.func) or ""
     for pattern, where in (
-        (_RUNS, (0, "run_or_experiment")),
+        (_RUNS, RUN),
         (_EXPERIMENT, (1, "run")),
         (_TUNER, (0, "trainable")),
     ):
@@ -125,8 +153,37 @@ def is_tune_call(module: Module, call: ast.Call) -> tuple[int, str] | None:
     return None
 
 
+@once_per_text
+def own_trainables(module: Module) -> list[Ref]:
+    """The project's functions and classes, other than algorithms, that the module gives to Tune."""
+    given = []
+    for call in module.nodes(ast.Call) if "tune" in module.text else ():
+        if where := is_tune_call(module, call):
+            given.append(argument(call, *where))
+        elif experiments := experiments_of(module, call):
+            given += [items(spec)["run"] for spec in experiment_specs(module, experiments) or ()]
+        elif last_name(call.func) == "register_trainable":
+            given.append(argument(call, 1, "trainable"))
+    return [own for each in given if each for own in _own_code(Ref(module, each))]
+
+
+def _own_code(ref: Ref) -> Iterator[Ref]:
+    for source in origins(ref):
+        module, node = source
+        if isinstance(node, ast.Call) and last_name(node.func) in (*_WRAPS_A_TRAINABLE, "partial"):
+            yield from _own_code(source.to(node.args[0])) if node.args else ()
+        elif (own := module.definition(node)) and _algorithm(source) is NOT_RLLIB:
+            yield Ref(own.module, own.node)
+
+
+def tunes_own_code(module: Module) -> bool:
+    return bool(own_trainables(module))
+
+
 def experiments_of(module: Module, call: ast.Call) -> ast.expr | None:
     """The first argument of `run_experiments`."""
+    if last_name(call.func) not in _tune_names(module):
+        return None
     runs = re.match(r"ray\.tune(\.tune)?\.run_experiments$", module.resolve(call.func) or "")
     return argument(call, 0, "experiments") if runs else None
 
@@ -135,7 +192,7 @@ def sole_display(module: Module, node: ast.expr) -> ast.Dict | None:
     """The dict display that an expression is, directly or as the only use of a variable."""
     if isinstance(node, ast.Name):
         sources = origins(Ref(module, node))
-        uses = [each for each in module.nodes(ast.Name) if each.id == node.id]
+        uses = [each for each in named(module, node.id) if isinstance(each, ast.Name)]
         if len(sources) == 1 and sources[0].module is module and len(uses) == 2:
             node = cast(ast.expr, sources[0].node)
     return node if isinstance(node, ast.Dict) and None not in node.keys else None
@@ -149,13 +206,33 @@ def experiment_specs(module: Module, experiments: ast.expr) -> list[ast.Dict] | 
     return visible if len(visible) == len(specs) else None
 
 
+@once_per_text
 def handovers(module: Module) -> list[Handover]:
     if not uses_rllib(module):
         return []
-    return [each for call in module.nodes(ast.Call) for each in _handovers_at(module, call)]
+    calls = (call for call in module.nodes(ast.Call) if call.args or call.keywords)
+    return [each for call in calls for each in _handovers_at(module, call)]
 
 
 def _handovers_at(module: Module, call: ast.Call) -> Iterator[Handover]:
+    name = last_name(call.func)
+    if name in _tune_names(module):
+        yield from _to_tune(module, call)
+    elif "Policy" in name and _POLICY.match(dotted := module.resolve(call.func) or ""):
+        if config := argument(call, 2, "config"):
+            yield Handover(module, call, "config", config, call.func, names.algorithm_in(dotted))
+    elif name in ("with_common_config", "with_base_config", "merge_dicts") and call.args:
+        yield from _own_defaults(module, call)
+    elif name in ("from_dict", "update_from_dict") and call.args:
+        yield from _into_builder(module, call)
+    elif name == "default_resource_request" and isinstance(call.func, ast.Attribute) and call.args:
+        if isinstance(algorithm_of(Ref(module, call.func.value)), str):
+            yield from _handover(module, call, "config", call.args[0], call.func.value)
+    elif builds_trainer(module, call):
+        yield from _handover(module, call, "config", argument(call, 0, "config"), call.func)
+
+
+def _to_tune(module: Module, call: ast.Call) -> Iterator[Handover]:
     if experiments := experiments_of(module, call):
         for spec in experiment_specs(module, experiments) or ():
             yield from _handover(module, spec, "config", items(spec).get("config"), items(spec)["run"])
@@ -164,15 +241,6 @@ def _handovers_at(module: Module, call: ast.Call) -> Iterator[Handover]:
         config = argument(call, None if where[1] == "trainable" else 3, keyword)
         if trainable := argument(call, *where):
             yield from _handover(module, call, keyword, config, trainable)
-    elif _POLICY.match(dotted := module.resolve(call.func) or ""):
-        if config := argument(call, 2, "config"):
-            yield Handover(module, call, "config", config, call.func, names.algorithm_in(dotted))
-    elif last_name(call.func) in ("with_common_config", "with_base_config", "merge_dicts") and call.args:
-        yield from _own_defaults(module, call)
-    elif last_name(call.func) in ("from_dict", "update_from_dict") and call.args:
-        yield from _into_builder(module, call)
-    elif (call.args or call.keywords) and builds_trainer(module, call):
-        yield from _handover(module, call, "config", argument(call, 0, "config"), call.func)
 
 
 def _own_defaults(module: Module, call: ast.Call) -> Iterator[Handover]:

@@ -4,11 +4,13 @@ import ast
 import re
 from collections.abc import Iterator
 
+from codemods.engine import Module
 from codemods.rllib import values
 from codemods.rllib.callbacks import is_upgradable_callbacks
 from codemods.rllib.configs import anatomy
 from codemods.rllib.configs.anatomy import Config
 from codemods.rllib.mapping_functions import is_upgradable_mapping
+from codemods.rllib.memo import once_per_text
 from codemods.rllib.values import Ref, last_name
 from tfshim.tables.rllib_keys import RAY_2
 from tfshim.tables.rllib_plan import Goal, plan
@@ -38,13 +40,21 @@ def needs_run_time(config: Config, algorithm: str | None, goal: Goal) -> str | N
 def _policy_configs(policies: Ref) -> Iterator[Ref]:
     """The config of whatever looks like `(class, observation space, action space, config)` in the program."""
     for module in policies.module.project.loaded_with(policies.module):
-        for spec in module.nodes(ast.Tuple):
-            is_value = len(spec.elts) == 4 and isinstance(spec.ctx, ast.Load)
-            if is_value and re.search(r"(?i)^None$|policy|cls|class", module.source(spec.elts[0])):
-                yield Ref(module, spec.elts[3])
-        for call in module.nodes(ast.Call) if "PolicySpec" in module.text else ():
-            if last_name(call.func) == "PolicySpec" and (config := values.argument(call, 3, "config")):
-                yield Ref(module, config)
+        yield from _specs_in(module) if module.mentions(("space", "PolicySpec", "policies")) else ()
+
+
+@once_per_text
+def _specs_in(module: Module) -> list[Ref]:
+    found = [
+        spec.elts[3]
+        for spec in module.nodes(ast.Tuple)
+        if len(spec.elts) == 4 and isinstance(spec.ctx, ast.Load)
+        if re.search(r"(?i)^None$|policy|cls|class", module.source(spec.elts[0]))
+    ]
+    for call in module.nodes(ast.Call) if "PolicySpec" in module.text else ():
+        if last_name(call.func) == "PolicySpec" and (config := values.argument(call, 3, "config")):
+            found.append(config)
+    return [Ref(module, each) for each in found]
 
 
 def _has_old_keys(override: Ref, algorithm: str | None, goal: Goal) -> bool:

@@ -36,7 +36,7 @@ _HAS_A_CONFIG = re.compile(
     r"ray\.rllib\.(agents|algorithms|policy)\b|tfshim\.eager\.rllib\.\w+\.\w*(Policy|Trainer)"
 )
 _OWNERS = re.compile(r"(?i)policy|trainer|agent|algo")
-_OLD_KEYS = (*(row.old for row in keys.MOVED if "." not in row.old), "multiagent")
+_OLD_KEYS = (*(row.old for row in keys.MOVED if "." not in row.old), "multiagent", "horizon")
 
 
 @rule("RL204", Phase.MODERNISE, needles=("custom_options",), example=_OPTIONS_EXAMPLE)
@@ -80,6 +80,9 @@ def config_lookup(module: Module, item: ast.Subscript | ast.Call) -> Iterator[Fi
             yield Finding(
                 item, "the multi-agent settings are now at the top level", [edits.replace(item, config)]
             )
+    elif key == "horizon":
+        if target >= keys.RAY_2 and _is_live(module, config):
+            yield Finding(item, 'Ray 2\'s config has no "horizon": keep the limit in "env_config"')
     elif (new := _new_key(module, key)) and "." not in new:
         yield _renamed(module, key_node, new)
     elif new and isinstance(item, ast.Subscript):

@@ -2,6 +2,7 @@
 
 import json
 import re
+import warnings
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -35,13 +36,19 @@ def pairs(mapping: Any) -> dict[str, Pair]:
     return found
 
 
+def merged_into(mapping: Any) -> set[Any]:
+    """A mapping, and those whose entries `<<` brings into it."""
+    return {mapping, *(pair.mapping for pair in pairs(mapping).values())}
+
+
 @dataclass
 class Document:
     """A file's text and its tree. Edits are collected, and `result` makes them."""
 
     text: str
     is_json: bool
-    root: Any = None
+    # One for each of the file's documents; none if it does not parse.
+    roots: list[Any] = field(default_factory=list)
     _splices: set[Splice] = field(default_factory=set)
     _removed: dict[Any, set[Any]] = field(default_factory=dict)
 
@@ -53,9 +60,12 @@ class Document:
         self._yaml.version = None
         try:
             # JSON may be indented with tabs, which YAML forbids.
-            self.root = self._yaml.compose(self.text.replace("\t", " ") if self.is_json else self.text)
+            text = self.text.replace("\t", " ") if self.is_json else self.text
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # about anchors that the user defines twice
+                self.roots = list(self._yaml.compose_all(text))
         except (YAMLError, RecursionError):
-            self.root = None
+            self.roots = []
 
     def value(self, node: Any) -> Any:
         """What a scalar or a flat list holds. A mapping, such as a grid search, is UNKNOWN."""

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from codemods.engine import Edit, Finding, Module, Phase, edits, rule
 from codemods.rllib.envs import kinds
 from codemods.rllib.envs.kinds import Kind
-from codemods.rllib.values import Ref, last_name
+from codemods.rllib.values import Ref, last_name, origins
 
 _EXAMPLE = """
 import gym
@@ -40,7 +40,7 @@ def environment_call(module: Module, call: ast.Call) -> Iterator[Finding]:
     if _is_done(module, call, env) or kinds.is_passed_on(module, call):
         return
     kind = kinds.kind_of(Ref(module, env))
-    if kind is Kind.OTHER or (kind is Kind.UNKNOWN and not _looks_like_one(module, env)):
+    if kind is Kind.OTHER or (kind is Kind.UNKNOWN and not _may_be_one(module, call, env)):
         return
     targets = _unpacked(module, call)
     if method == "reset" and kind is not Kind.UNKNOWN:
@@ -79,13 +79,23 @@ def _is_done(module: Module, call: ast.Call, env: ast.expr) -> bool:
     return marked and module.source(module.parent(call) or call) not in module.original
 
 
-def _looks_like_one(module: Module, env: ast.expr) -> bool:
-    """Named like an environment, or stepped like one somewhere in the file."""
+def _may_be_one(module: Module, call: ast.Call, env: ast.expr) -> bool:
+    """Whether an object of unknown kind is worth asking at run time.
+
+    It is, unless another library made it or its step does not give four values, and nothing calls it an
+    environment.
+    """
     code = module.source(env)
-    stepped = (
-        kinds.env_call(each, "step") for each in module.nodes(ast.Call) if len(_unpacked(module, each)) == 4
-    )
-    return bool(re.search(r"(?i)env", code)) or any(each and module.source(each) == code for each in stepped)
+    steps = (each for each in module.nodes(ast.Call) if len(_unpacked(module, each)) == 4)
+    stepped = (kinds.env_call(each, "step") for each in steps)
+    if re.search(r"(?i)env", code) or any(each and module.source(each) == code for each in stepped):
+        return True
+    makers = (owner.resolve(getattr(node, "func", node)) for owner, node in origins(Ref(module, env)))
+    if all(makers) or (last_name(call.func) == "step" and _unpacked(module, call)):
+        return False
+    owner = module.enclosing(call, ast.ClassDef)
+    in_an_environment = owner is not None and kinds.kind_of_class(module, owner) is not Kind.OTHER
+    return in_an_environment or last_name(call.func) == "reset"
 
 
 def _first_value(module: Module, call: ast.Call) -> Edit:

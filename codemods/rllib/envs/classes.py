@@ -25,6 +25,14 @@ class Corridor(gym.Env):
         self.position += action
         return self.position, -1, self.position == 5, {}
 """
+_AGENTS_EXAMPLE = """
+from ray.rllib.env import MultiAgentEnv
+
+
+class Crowd(MultiAgentEnv):
+    def __init__(self):
+        self.num_agents = 2
+"""
 _VECTOR_EXAMPLE = """
 from ray.rllib.env import VectorEnv
 
@@ -60,6 +68,33 @@ def environment_class(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
             )
             if changes:
                 yield Finding(method, f"{method.name}() gets gymnasium's API", changes)
+
+
+@rule(
+    "GY109",
+    Phase.MODERNISE,
+    on=ast.ClassDef,
+    needles=("num_agents",),
+    targets=("2.61",),
+    example=_AGENTS_EXAMPLE,
+)
+def number_of_agents(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
+    """On Ray 2.61 a `MultiAgentEnv`'s `num_agents` and `max_num_agents` are properties that cannot be set.
+
+    A class that sets one declares it, which makes it a plain attribute again.
+    """
+    for name in ("num_agents", "max_num_agents"):
+        stores = (each for each in values.named(module, name) if isinstance(each.ctx, ast.Store))
+        own = [each for each in stores if module.enclosing(each, ast.ClassDef) is cls]
+        is_set = any(module.source(each) == f"self.{name}" for each in own)
+        if (
+            is_set
+            and cls not in module.index.bindings.get(name, {})
+            and kinds.kind_of_class(module, cls) is Kind.MULTI
+        ):
+            first = cls.body[ast.get_docstring(cls) is not None]
+            code = f"{name} = None  # hides RLlib's read-only property\n"
+            yield Finding(own[0], f"RLlib's own {name} cannot be set", [edits.insert_before(first, code)])
 
 
 @rule(
@@ -107,10 +142,11 @@ def _reset(module: Module, cls: ast.ClassDef, method: ast.FunctionDef) -> Iterat
         yield after_parameters(
             module, arguments, star + ", seed=None" * ("seed" not in named) + ", options=None"
         )
-        for call in passed_on:
+        seeds_itself = "seed" not in named and not passed_on and _has_seed_method(module, cls)
+        for call in passed_on or ([] if seeds_itself else _first_inner_reset(module, cls, method)):
             if not call.args and not call.keywords:
                 yield edits.edit_call(call, put={"seed": "seed", "options": "options"})
-        if "seed" not in named and not passed_on and _has_seed_method(module, cls):
+        if seeds_itself:
             first = method.body[min(ast.get_docstring(method) is not None, len(method.body) - 1)]
             yield edits.insert_before(first, "if seed is not None:\n    self.seed(seed)")
     for statement in results:
@@ -118,6 +154,14 @@ def _reset(module: Module, cls: ast.ClassDef, method: ast.FunctionDef) -> Iterat
             yield edits.replace_statement(statement, "return None, {}")
         elif statement.value not in passed_on:
             yield edits.replace_statement(statement, "return ", statement.value, ", {}")
+
+
+def _first_inner_reset(module: Module, cls: ast.ClassDef, method: ast.FunctionDef) -> list[ast.Call]:
+    """Where a wrapper passes a seed on, as gym's wrappers did in `seed`."""
+    calls = (each for each in module.nodes(ast.Call) if module.scope_of(each) is method)
+    inner = [each for each in calls if module.source(each.func) in ("self.env.reset", "super().reset")]
+    once = [each for each in inner[:1] if not module.enclosing(each, ast.For, ast.While)]
+    return once if kinds.is_wrapper(module, cls) else []
 
 
 def _gives_info(value: ast.expr | None) -> bool:

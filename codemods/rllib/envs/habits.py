@@ -1,7 +1,6 @@
 """Smaller habits of gym that gymnasium dropped."""
 
 import ast
-import re
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Module, Phase, edits, rule
@@ -30,26 +29,12 @@ class Dice(gym.Env):
     def roll(self):
         return self.np_random.randint(6)
 """
-_WRAPPER_EXAMPLE = """
-import gym
-import ray.rllib
-
-
-class Shaped(gym.RewardWrapper):
-    def reward(self, reward):
-        return reward + self.state[0]
-"""
 _GENERATOR_METHODS = {
     "randint": "integers",
     "rand": "random",
     "randn": "standard_normal",
     "random_sample": "random",
 }
-_WRAPPER_MEMBERS = re.compile(
-    r"_\w*|env|(action|observation)(_space)?|reward|metadata|spec|unwrapped|np_random|render(_mode)?"
-    r"|step|reset|close|class_name|\w+_wrapper_attr"
-)
-_PLAIN_WRAPPER = re.compile(r"gym\w*\.(core\.)?(Observation|Reward|Action)?Wrapper")
 
 
 @rule("GY103", Phase.MODERNISE, on=ast.Constant, needles=tuple(RENAMED_ENVS), example=_EXAMPLE)
@@ -70,7 +55,7 @@ def _is_gyms_own(ref: Ref, method: str) -> bool:
     if not kinds.speaks_gym(ref.module) or kinds.kind_of(ref) is not Kind.SINGLE:
         return False
     made = [last_name(getattr(each.node, "func", None)) == "make" for each in values.origins(ref)]
-    if all(made) and not any("entry_point" in each.original for each in ref.module.project.modules):
+    if all(made) and not kinds.registering(ref.module.project):
         return True
     return not any(f"def {method}(" in each.text for each in ref.module.project.loaded_with(ref.module))
 
@@ -131,31 +116,3 @@ def random_generator(module: Module, call: ast.Call) -> Iterator[Finding]:
             shape = [piece for each in call.args for piece in (", ", each)][1:]
             changes = [edits.replace(call, method.value, f".{new}((", *shape, "))")]
         yield Finding(call, f"a Generator has {new}, not {method.attr}", changes)
-
-
-@rule(
-    "GY107",
-    Phase.MODERNISE,
-    on=ast.ClassDef,
-    needles=("Wrapper",),
-    targets=("2.61",),
-    example=_WRAPPER_EXAMPLE,
-)
-def wrapper_attributes(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
-    """A wrapper of gymnasium 1.0 no longer passes unknown attributes on to the environment inside it.
-
-    `get_wrapper_attr` looks through the wrappers as gym did.
-    """
-    bases = module.bases(cls)
-    if not bases or not all(map(_PLAIN_WRAPPER.fullmatch, bases)) or not uses_rllib(module):
-        return
-    attributes = [each for each in ast.walk(cls) if isinstance(each, ast.Attribute)]
-    defined = {name for name, scopes in module.index.bindings.items() if cls in scopes}
-    defined |= {each.attr for each in attributes if isinstance(each.ctx, ast.Store)}
-    for node in attributes if "__getattr__" not in defined else ():
-        if module.source(node.value) == "self" and not (
-            node.attr in defined or _WRAPPER_MEMBERS.fullmatch(node.attr)
-        ):
-            quote = "'" if module.enclosing(node, ast.JoinedStr) else '"'
-            change = edits.replace(node, f"self.get_wrapper_attr({quote}{node.attr}{quote})")
-            yield Finding(node, f"a wrapper no longer passes {node.attr} on", [change])

@@ -4,8 +4,9 @@ import ast
 import enum
 import re
 
-from codemods.engine import Module
-from codemods.rllib import values
+from codemods.engine import Module, Project
+from codemods.rllib import names, values
+from codemods.rllib.memo import once_per_run
 from codemods.rllib.source import source_ray, uses_rllib
 from codemods.rllib.values import Ref, last_name
 
@@ -24,31 +25,27 @@ class Kind(enum.Enum):
     UNKNOWN = enum.auto()
 
 
+@once_per_run
 def speaks_gym(module: Module) -> bool:
     """Whether the module is part of an RLlib program that was written for gym's API."""
-    project = module.project
-    if (speaks_gym, module) not in project.cache:
-        project.cache[speaks_gym, module] = _speaks_gym(module)
-    return bool(project.cache[speaks_gym, module])
-
-
-def _speaks_gym(module: Module) -> bool:
-    if not uses_rllib(module) or _imports(module, "gymnasium") or HELPERS in module.original:
+    if not uses_rllib(module) or _imported(module, "gymnasium") or HELPERS in module.original:
         return False
-    if _imports(module, "gym"):
+    # An import that has no successor is still there after a migration.
+    if any(names.current_name(dotted, module.project.options.ray) for dotted in _imported(module, "gym")):
         return True
-    project = module.project
-    if speaks_gym not in project.cache:
-        project.cache[speaks_gym] = not any(
-            _imports(each, "gymnasium") for each in project.modules if uses_rllib(each)
-        )
-    return bool(project.cache[speaks_gym]) and source_ray(module) < (2, 3)
+    return not _has_gymnasium(module.project) and source_ray(module) < (2, 3)
 
 
-def _imports(module: Module, package: str) -> bool:
-    return package in module.original and bool(
-        re.search(rf"(?m)^[ \t]*(from|import) {package}\b", module.original)
-    )
+@once_per_run
+def _has_gymnasium(project: Project) -> bool:
+    return any(_imported(each, "gymnasium") for each in project.modules if uses_rllib(each))
+
+
+def _imported(module: Module, package: str) -> list[str]:
+    """The first name of each import from a package, as the user wrote them."""
+    pattern = rf"(?m)^[ \t]*(?:from|import) ({package}\b[\w.]*)(?: import[ (\n]+(\w+))?"
+    found = re.findall(pattern, module.original) if package in module.original else []
+    return [".".join(filter(None, parts)) for parts in found]
 
 
 def kind_of_class(module: Module, cls: ast.ClassDef) -> Kind:
@@ -72,6 +69,12 @@ def is_duck_typed(module: Module, cls: ast.ClassDef) -> bool:
     members = (r"def reset\(", r"def step\(", r"observation_space =", r"action_space =")
     code = module.source(cls)
     return all(re.search(member, code) for member in members) and "__all__" not in code
+
+
+def is_made_by_id(module: Module, node: ast.AST) -> bool:
+    """Whether a node is a call of `gym.make`."""
+    is_call = isinstance(node, ast.Call) and last_name(node.func) == "make"
+    return is_call and _MAKE.match(module.resolve(getattr(node, "func", node)) or "") is not None
 
 
 def is_wrapper(module: Module, cls: ast.ClassDef) -> bool:
@@ -108,11 +111,20 @@ def _kind(module: Module, node: ast.AST) -> Kind:
         return Kind.MULTI
     if _MAKE.match(dotted):
         # gym's registry can also hold the project's multi-agent environments.
-        multi = any(
-            "MultiAgentEnv" in each.text and "entry_point" in each.text for each in module.project.modules
-        )
+        multi = registering(module.project) and _has_multi_agent_environments(module.project)
         return Kind.UNKNOWN if multi else Kind.SINGLE
     return Kind.SINGLE if _SINGLE.match(dotted) else Kind.UNKNOWN
+
+
+@once_per_run
+def registering(project: Project) -> list[Module]:
+    """The modules that add to gym's registry."""
+    return [each for each in project.modules if "entry_point" in each.original]
+
+
+@once_per_run
+def _has_multi_agent_environments(project: Project) -> bool:
+    return any("MultiAgentEnv" in each.original for each in project.modules)
 
 
 def _inherited(module: Module, cls: ast.ClassDef) -> Kind:

@@ -95,7 +95,7 @@ def test_a_config_from_another_file():
 @pytest.mark.parametrize(
     ("entry", "said"),
     [
-        ('"soft_horizon": True', "soft_horizon"),
+        ('"sample_async": True', "sample_async"),
         ('"no_such_key": 1', "silently ignores"),
         ('"num_gpus": 2', "one GPU"),
     ],
@@ -291,5 +291,6 @@ def test_a_trainer_of_the_users_own_keeps_its_own_keys():
     assert text.count('"num_sgd_iter"') == text.count('"rollout_fragment_length"') == 2
 
 
-def test_an_argument_that_is_gone_is_reported():
-    assert "logger_creator" in messages(migrate(PPO + "PPOTrainer(env='x', logger_creator=print)\n"))
+def test_a_rollout_worker_with_old_arguments_is_reported():
+    code = "from ray.rllib.evaluation import RolloutWorker\nRolloutWorker(print, batch_steps=5)\n"
+    assert "batch_steps" in messages(migrate(code))

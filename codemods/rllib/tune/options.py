@@ -95,7 +95,8 @@ def _options(module: Module, holder: ast.Call | ast.Dict, is_experiment: bool = 
     drop = [key for key, since in tables.DROPPED_OPTIONS.items() if key in given and target >= since]
     put: dict[str, list[Piece]] = {}
     for key, (since, advice) in tables.GONE_OPTIONS.items():
-        if key in given and target >= since:
+        has_a_rule = key == "loggers" and isinstance(holder, ast.Call) and not is_experiment
+        if key in given and target >= since and not has_a_rule:
             if values.constant(Ref(module, given[key])) in (None, False, ""):
                 drop.append(key)
             else:
