@@ -122,9 +122,13 @@ def data_rule(
 
 @functools.cache
 def all_rules() -> tuple[Rule, ...]:
-    """Every rule, in the order of its code. Importing a rule's module registers it."""
+    """Every rule, in the order of its code. Importing a rule's module registers it.
+
+    Other modules are left to load when a rule needs them, which keeps the start short.
+    """
     root = Path(__file__).parents[1]
     for file in sorted(set(root.rglob("*.py")) - set(Path(__file__).parent.glob("*.py"))):
-        parts = file.relative_to(root).with_suffix("").parts
-        importlib.import_module(".".join((root.name, *parts)).removesuffix(".__init__"))
+        if b"rule(" in file.read_bytes():
+            parts = file.relative_to(root).with_suffix("").parts
+            importlib.import_module(".".join((root.name, *parts)).removesuffix(".__init__"))
     return tuple(sorted(_RULES.values(), key=lambda each: each.code))

@@ -10,7 +10,8 @@ from codemods.engine import Options, discovery, migration
 from codemods.engine.migration import Outcome
 from tfshim.cli import UsageError
 from tfshim.cli.settings import Settings
-from tfshim.cli.terminal import ProgressBar, label, paint, printable
+from tfshim.cli.table import printable
+from tfshim.cli.terminal import ProgressBar, label, paint
 
 
 def reads_stdin(args: argparse.Namespace) -> bool:

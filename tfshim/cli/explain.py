@@ -12,7 +12,8 @@ from codemods.engine.catalogue import Entry, entries
 from tfshim.cli import UsageError
 from tfshim.cli.known_errors import KNOWN_ERRORS
 from tfshim.cli.settings import suggestion
-from tfshim.cli.terminal import paint, printable
+from tfshim.cli.table import printable
+from tfshim.cli.terminal import paint
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -13,7 +13,8 @@ from codemods.engine.catalogue import entries
 from codemods.engine.findings import Reported
 from codemods.engine.migration import Outcome
 from tfshim.cli import version
-from tfshim.cli.terminal import count, label, paint, printable, shown
+from tfshim.cli.table import printable
+from tfshim.cli.terminal import count, label, paint, shown
 
 JSON_FORMAT = 1
 _WIDEST = 160

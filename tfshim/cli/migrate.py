@@ -12,7 +12,8 @@ from codemods.engine.findings import Refused
 from codemods.engine.migration import Change, Outcome
 from tfshim.cli import UsageError, analysis, settings
 from tfshim.cli.summary import summary
-from tfshim.cli.terminal import paint, printable, shown
+from tfshim.cli.table import printable
+from tfshim.cli.terminal import paint, shown
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

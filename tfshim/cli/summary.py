@@ -10,7 +10,8 @@ from codemods.engine.catalogue import entries
 from codemods.engine.migration import Outcome, without_first_steps
 from codemods.engine.stacks import packages_for
 from tfshim.cli.formats import headline
-from tfshim.cli.terminal import count, label, printable
+from tfshim.cli.table import printable
+from tfshim.cli.terminal import count, label
 
 _FORMS = {"plain": "plain form", "store": "named-store form"}
 

@@ -1,11 +1,13 @@
-"""Plain tables of text that came out of other people's files."""
+"""Text that came out of other people's files, made safe to print and laid out in columns."""
 
 from typing import Sequence
 
 
 def printable(text: str) -> str:
-    """`text` with control characters spelled out, so that a name cannot drive the terminal."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+    """Text that stays text: nothing in it can move the cursor, start a line or be read as a CI command."""
+    if not text.isprintable():
+        text = "".join(c if c.isprintable() or c == "\t" else ascii(c)[1:-1] for c in text)
+    return text.replace("##[", "##\\[")
 
 
 def format_table(rows: Sequence[Sequence[str]], indent: str = "") -> str:

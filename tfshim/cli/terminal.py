@@ -6,14 +6,9 @@ import time
 from pathlib import Path
 from typing import TextIO
 
+from tfshim.cli.table import printable
+
 _COLOURS = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33", "cyan": "36"}
-
-
-def printable(text: str) -> str:
-    """Text that stays text: nothing in it can move the cursor, start a line or be read as a CI command."""
-    if not text.isprintable():
-        text = "".join(c if c.isprintable() or c == "\t" else ascii(c)[1:-1] for c in text)
-    return text.replace("##[", "##\\[")
 
 
 def shown(path: Path) -> str:

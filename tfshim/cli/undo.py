@@ -7,7 +7,8 @@ from pathlib import Path
 from codemods.engine import stages
 from codemods.engine.findings import Refused
 from tfshim.cli import UsageError
-from tfshim.cli.terminal import count, label, printable
+from tfshim.cli.table import printable
+from tfshim.cli.terminal import count, label
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
