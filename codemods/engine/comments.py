@@ -28,7 +28,7 @@ def add_todos(source: Source, findings: Iterable[Reported]) -> None:
         each for each in findings if each.level.leaves_work and f"{TODO} {each.code}" not in source.original
     ]
     python = isinstance(source, Module)
-    if not wanted or not (python or source.path.suffix in (".yaml", ".yml")):
+    if not wanted or not (python or source.path.suffix.lower() in (".yaml", ".yml")):
         return
     current: dict[int, int] = {}
     for number, origin in enumerate(source.origins[:-1], 1):

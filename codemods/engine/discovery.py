@@ -42,7 +42,11 @@ def read_files(
                 if path.exists() and not path.is_file():
                     raise OSError(0, "it is not a regular file")
                 # A large data file is a data set, not an experiment's settings.
-                if path == top or path.suffix not in DATA_SUFFIXES or path.stat().st_size <= MAX_BYTES // 16:
+                if (
+                    path == top
+                    or path.suffix.lower() not in DATA_SUFFIXES
+                    or path.stat().st_size <= MAX_BYTES // 16
+                ):
                     with path.open("rb") as file:
                         files[path] = file.read(min(path.stat().st_size, MAX_NOTEBOOK_BYTES) + 1)
             except OSError as error:
@@ -51,7 +55,7 @@ def read_files(
 
 
 def _is_ours(path: Path) -> bool:
-    return path.suffix in CODE_SUFFIXES + DATA_SUFFIXES or requirements.lists_them(path)
+    return path.suffix.lower() in CODE_SUFFIXES + DATA_SUFFIXES or requirements.lists_them(path)
 
 
 def _is_script(path: Path) -> bool:

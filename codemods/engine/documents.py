@@ -49,8 +49,8 @@ class Document:
 
 
 def decode(path: Path, data: bytes) -> Document:
-    python = path.suffix not in (".yaml", ".yml", ".json", ".txt", ".toml", ".in", ".cfg", ".ipynb")
-    if len(data) > (limit := MAX_NOTEBOOK_BYTES if path.suffix == ".ipynb" else MAX_BYTES):
+    python = path.suffix.lower() not in (".yaml", ".yml", ".json", ".txt", ".toml", ".in", ".cfg", ".ipynb")
+    if len(data) > (limit := MAX_NOTEBOOK_BYTES if path.suffix.lower() == ".ipynb" else MAX_BYTES):
         raise Refused(f"it is larger than the limit of {limit // 2**20} MiB")
     mark = next((bom for bom in (codecs.BOM_UTF8, *_UTF16) if data.startswith(bom)), b"")
     if python and mark in _UTF16:
@@ -61,7 +61,7 @@ def decode(path: Path, data: bytes) -> Document:
             encoding = _declared_encoding(data)
         raw = data[len(mark) :].decode(encoding)
     except (SyntaxError, UnicodeError, LookupError) as error:
-        if python or path.suffix == ".ipynb":
+        if python or path.suffix.lower() == ".ipynb":
             raise Refused(f"it is not valid {encoding} and declares no encoding that fits") from error
         encoding = "latin-1"  # gives every byte back
         raw = data[len(mark) :].decode(encoding)

@@ -24,6 +24,8 @@ class Ledger:
     lifted: dict[Module, set[str]] = field(default_factory=lambda: defaultdict(set))
     # Modules that turned out to need graph mode, and whose programs have yet to follow them.
     need_graph: list[Module] = field(default_factory=list)
+    # Data files that a rule could not read, with the reason. They stay as they were.
+    refused: dict[Source, str] = field(default_factory=dict)
 
     def report(self, source: Source, code: str, finding: Finding) -> None:
         self.take_effect(source, finding.severity)
@@ -75,6 +77,8 @@ class Ledger:
 
 @functools.cache
 def _codes_that_stop(rule: Rule) -> set[str]:
-    """A line that the user keeps from being modernised is not normalised for it either."""
-    later = [each for each in all_rules() if each.phase is Phase.MODERNISE and each.code[:2] == rule.code[:2]]
-    return {rule.code, *(each.code for each in later if rule.phase is Phase.NORMALISE)}
+    """A line that the user keeps from being modernised is not normalised, nor reported as left over."""
+    modern = [
+        each for each in all_rules() if each.phase is Phase.MODERNISE and each.code[:2] == rule.code[:2]
+    ]
+    return {rule.code, *(each.code for each in modern if rule.phase in (Phase.NORMALISE, Phase.FINISH))}

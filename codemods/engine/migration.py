@@ -107,9 +107,11 @@ def _load(
     for path, data in files.items():
         try:
             document: Document | Notebook = decode(path, data)
-            if isinstance(document, Document) and path.suffix == ".ipynb":
+            if isinstance(document, Document) and path.suffix.lower() == ".ipynb":
                 document = read_notebook(document)
-            if path.suffix in DATA_SUFFIXES or (requirements.lists_them(path) and path.suffix != ".py"):
+            if path.suffix.lower() in DATA_SUFFIXES or (
+                requirements.lists_them(path) and path.suffix.lower() != ".py"
+            ):
                 project.data_files.append(DataFile(project, path, document.text))
             else:
                 index = Index(parsed(document.text))
@@ -141,6 +143,8 @@ def _collect(ledger: Ledger, documents: dict[Path, Document | Notebook], outcome
             continue
         document = documents[source.path]
         try:
+            if source in ledger.refused:
+                raise Refused(ledger.refused[source])
             if source.text != source.original:
                 after = document.encode(source.text, source.origins)
                 outcome.changes.append(

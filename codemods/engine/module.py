@@ -35,7 +35,7 @@ class Module(Source):
 
     @property
     def is_notebook(self) -> bool:
-        return self.path.suffix == ".ipynb"
+        return self.path.suffix.lower() == ".ipynb"
 
     @cached_property
     def tree(self) -> ast.Module:

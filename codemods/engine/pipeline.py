@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from codemods.engine import comments, cores
-from codemods.engine.findings import Level, Place
+from codemods.engine.findings import Level, Place, Refused
 from codemods.engine.fixing import Found, fix
 from codemods.engine.ledger import Ledger
 from codemods.engine.module import Module
@@ -84,6 +84,9 @@ def _data_file(ledger: Ledger, file: DataFile) -> None:
         for number in range(ROUNDS if file.mentions(rule.needles) else 0):
             try:
                 found = [(rule, finding) for finding in rule.check(file)]
+            except Refused as why:
+                ledger.refused[file] = str(why)
+                return
             except Exception as error:
                 ledger.failed(rule, file, Place(1), error)
                 break

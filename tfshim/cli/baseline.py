@@ -45,7 +45,7 @@ def _relative(path: Path, folder: Path) -> str:
 
 def is_source(path: Path) -> bool:
     """Whether what follows `--write-baseline` is something to check, and so no place for a baseline."""
-    return path.is_dir() or path.suffix in CODE_SUFFIXES
+    return path.is_dir() or path.suffix.lower() in CODE_SUFFIXES
 
 
 def read(file: Path) -> Baseline:

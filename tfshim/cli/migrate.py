@@ -70,7 +70,7 @@ def _locked(outcome: Outcome) -> dict[Path, str]:
 def _show(change: Change) -> None:
     """A patch that applies to the file's own bytes. A terminal, and a notebook, get one to read instead."""
     name = os.fsencode(shown(change.path))
-    if not sys.stdout.isatty() and change.path.suffix != ".ipynb":
+    if not sys.stdout.isatty() and change.path.suffix.lower() != ".ipynb":
         sys.stdout.flush()
         sys.stdout.buffer.writelines(_diff(change.before, change.after, name))
         return

@@ -126,3 +126,8 @@ def test_a_finding_in_a_notebook_names_its_cell():
 @pytest.mark.parametrize("data", [b"{", b"[]", b'{"worksheets": []}', b'{"cells": [1]}', b""])
 def test_a_broken_notebook_is_refused(data):
     assert "not a notebook" in outcome_of(data, "n.ipynb").refused[Path("/p/n.ipynb")]
+
+
+def test_the_case_of_an_extension_does_not_matter():
+    data = json.dumps(notebook([["import tensorflow as tf\n", "tf.log(x)"]])).encode()
+    assert b"tf.math.log(x)" in outcome_of(data, "N.IPYNB").changes[0].after
