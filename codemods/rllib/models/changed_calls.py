@@ -4,9 +4,10 @@ import ast
 import re
 from collections.abc import Iterator
 
-from codemods.engine import Finding, Level, Module, Phase, edits, rule
+from codemods.engine import Finding, Level, Mode, Module, Phase, edits, rule
 from codemods.rllib.models.classes import models_in
 from codemods.rllib.models.syntax import (
+    RUNTIME,
     argument,
     callee,
     first_statement,
@@ -174,3 +175,26 @@ def options_as_arguments(module: Module, _tree: ast.Module) -> Iterator[Finding]
                     f"RLlib now passes the custom option {parameter.arg} here; it used to keep its default"
                 )
                 yield Finding(parameter, message, level=Level.NOTE)
+
+
+@rule(
+    "RM144",
+    Phase.MODELS,
+    on=ast.Call,
+    needles=("tf_input_ops",),
+    mode=Mode.EAGER,
+    example="""
+from ray.rllib.offline import JsonReader
+
+def expert_batch(path):
+    return JsonReader(path).tf_input_ops()
+""",
+)
+def input_queue(module: Module, call: ast.Call) -> Iterator[Finding]:
+    """Reads recorded batches with `input_tensors`: `tf_input_ops` fills a queue through a session."""
+    if (reader := receiver(call, "tf_input_ops")) and uses_rllib(module):
+        rest = [piece for each in (*call.args, *call.keywords) for piece in (", ", each)]
+        read = module.name_for(f"{RUNTIME}.offline.input_tensors", call)
+        yield Finding(
+            call, "tf_input_ops needs a session", [edits.replace(call, read, "(", reader, *rest, ")")]
+        )

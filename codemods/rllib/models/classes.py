@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import ast
 import re
+import weakref
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, wraps
 from typing import TypeVar, cast
 
 from codemods.engine import Module, Project
-from codemods.rllib.models.syntax import callee, inside, own_attribute
+from codemods.rllib.memo import once_per_run, once_per_text
+from codemods.rllib.models.syntax import callee, inside, last_name, own_attribute
 
 Result = TypeVar("Result")
 
@@ -34,17 +36,46 @@ class Code:
     node: ast.AST
 
 
+class _Witness:
+    """Lives in one file's cache, which is thrown away when the file changes."""
+
+
+def _surveys(project: Project) -> dict[object, object]:
+    """What is known about the project's present text. To look at each file each time would be quadratic."""
+    witnesses, count, results = cast(
+        tuple[weakref.WeakSet[_Witness], int, dict[object, object]],
+        project.cache.get(_Witness) or ((), -1, {}),
+    )
+    if not len(witnesses) == count == len(project.modules):
+        witnesses, results = weakref.WeakSet(), {}
+        for module in project.modules:
+            witnesses.add(witness := _Witness())
+            module.cache[_Witness] = witness
+        project.cache[_Witness] = witnesses, len(project.modules), results
+    return results
+
+
+def per_model(compute: Callable[[Model], Result]) -> Callable[[Model], Result]:
+    """Remember a finding about a model. The model is made anew when a file changes."""
+
+    @wraps(compute)
+    def cached(model: Model) -> Result:
+        if compute not in model.known:
+            model.known[compute] = compute(model)
+        return cast(Result, model.known[compute])
+
+    return cached
+
+
 def per_text(compute: Callable[[Project], Result]) -> Callable[[Project], Result]:
     """Remember a survey of the project until one of its files changes."""
 
     @wraps(compute)
     def cached(project: Project) -> Result:
-        # A file's own cache is emptied when it changes, which takes the mark with it.
-        if compute not in project.cache or not all(compute in module.cache for module in project.modules):
-            project.cache[compute] = compute(project)
-            for module in project.modules:
-                module.cache[compute] = True
-        return cast(Result, project.cache[compute])
+        results = _surveys(project)
+        if compute not in results:
+            results[compute] = compute(project)
+        return cast(Result, results[compute])
 
     return cached
 
@@ -74,27 +105,60 @@ def reach(starts: Iterable[Code], family: Iterable[Code] = ()) -> list[Code]:
     """
     methods = list(methods_of(family))
     found = list(dict.fromkeys(starts))
+    seen = set(found)
     for code in found:
-        for node in inside(code.node, ast.Name, ast.Attribute):
-            named = [Code(module, each) for module, each in methods if each.name == own_attribute(node)]
-            own = code.module.definition(node)
-            if own and isinstance(own.node, ast.FunctionDef | ast.Lambda):
-                named.append(Code(own.module, own.node))
-            elif own and isinstance(own.node, ast.ClassDef) and not is_model(own.module, own.node):
-                named += lineage(own.module, own.node)
-            elif own and callee(own.module, own.node) == "functools.partial":
-                named.append(Code(own.module, own.node))
-            found += [each for each in named if each not in found]
+        helpers, attributes = _named_in(code)
+        for each in (*helpers, *(Code(module, each) for module, each in methods if each.name in attributes)):
+            if each not in seen:
+                seen.add(each)
+                found.append(each)
     return found
+
+
+def _named_in(code: Code) -> tuple[list[Code], set[str | None]]:
+    """The project's functions and classes that the code names, and the attributes of `self` that it does."""
+    known = _surveys(code.module.project)
+    if code not in known:
+        named: list[Code] = []
+        for node in _outer_names(code):
+            own = code.module.definition(node)
+            if own and isinstance(own.node, ast.ClassDef):
+                named += [] if is_model(own.module, own.node) else lineage(own.module, own.node)
+            elif own and (
+                isinstance(own.node, ast.FunctionDef | ast.Lambda)
+                or callee(own.module, own.node) == "functools.partial"
+            ):
+                named.append(Code(own.module, own.node))
+        known[code] = named, set(map(own_attribute, inside(code.node, ast.Attribute)))
+    return cast(tuple[list[Code], set[str | None]], known[code])
+
+
+def _outer_names(code: Code) -> Iterator[ast.expr]:
+    """The names that the code reads, each with the attributes that follow it. `self` names nothing."""
+    parents = code.module.index.parents
+    for name in inside(code.node, ast.Name):
+        if name.id != "self" and isinstance(name.ctx, ast.Load):
+            node: ast.AST = name
+            while isinstance(node, ast.Attribute) or node is name:
+                yield cast(ast.expr, node)
+                if not code.module.definition(node):
+                    break
+                node = parents[node]
 
 
 def library_names(codes: Iterable[Code]) -> dict[ast.expr, tuple[Module, str]]:
     """Each longest dotted expression in the code that names something of a library."""
     found: dict[ast.expr, tuple[Module, str]] = {}
     for code in codes:
-        within = set(inside(code.node, ast.Name, ast.Attribute))
-        found.update((node, (code.module, name)) for node, name in code.module.references if node in within)
+        named = _references(code.module)
+        within = (node for node in inside(code.node, ast.Name, ast.Attribute) if node in named)
+        found.update((node, (code.module, named[node])) for node in within)
     return found
+
+
+@once_per_text
+def _references(module: Module) -> dict[ast.expr, str]:
+    return dict(module.references)
 
 
 def is_old_model(module: Module, cls: ast.ClassDef) -> bool:
@@ -122,6 +186,10 @@ class Model:
     node: ast.ClassDef
 
     @cached_property
+    def known(self) -> dict[object, object]:
+        return {}
+
+    @cached_property
     def is_old(self) -> bool:
         return is_old_model(self.module, self.node)
 
@@ -147,7 +215,13 @@ class Model:
     def is_constructed(self) -> bool:
         """Whether the project itself calls the class, as a model does with its parts."""
         users = [module for module in self.module.project.modules if self.node.name in module.text]
-        named = (module.definition(call.func) for module in users for call in module.nodes(ast.Call))
+        calls = ((module, call) for module in users for call in module.nodes(ast.Call))
+        named = (
+            module.definition(call.func)
+            for module, call in calls
+            if isinstance(call.func, ast.Name | ast.Attribute)
+            and (last_name(call.func) == self.node.name or f"{self.node.name} as " in module.text)
+        )
         return any(own and own.node is self.node for own in named)
 
     def reached_from(self, *names: str) -> list[Code]:
@@ -158,10 +232,15 @@ class Model:
 
     def attributes(self, name: str) -> Iterator[tuple[Module, ast.Attribute]]:
         """Every `self.<name>` in the class and its bases."""
+        return iter(self._attributes.get(name, ()))
+
+    @cached_property
+    def _attributes(self) -> dict[str | None, list[tuple[Module, ast.Attribute]]]:
+        found: dict[str | None, list[tuple[Module, ast.Attribute]]] = {}
         for code in self.lineage:
-            yield from (
-                (code.module, n) for n in inside(code.node, ast.Attribute) if own_attribute(n) == name
-            )
+            for node in inside(code.node, ast.Attribute):
+                found.setdefault(own_attribute(node), []).append((code.module, node))
+        return found
 
 
 @per_text
@@ -175,9 +254,37 @@ def models(project: Project) -> list[Model]:
     ]
 
 
+@once_per_run
 def _may_use_rllib(module: Module) -> bool:
-    return any("rllib" in each.text for each in module.project.loaded_with(module))
+    return "rllib" in module.text or any("rllib" in each.text for each in module.project.loaded_with(module))
+
+
+@per_text
+def _by_module(project: Project) -> dict[Module, list[Model]]:
+    found: dict[Module, list[Model]] = {}
+    for model in models(project):
+        found.setdefault(model.module, []).append(model)
+    return found
 
 
 def models_in(module: Module) -> list[Model]:
-    return [model for model in models(module.project) if model.module is module]
+    return _by_module(module.project).get(module, [])
+
+
+@per_text
+def _by_ancestor(project: Project) -> dict[Code, list[Model]]:
+    found: dict[Code, list[Model]] = {}
+    for model in models(project):
+        for code in model.lineage:
+            found.setdefault(code, []).append(model)
+    return found
+
+
+def relatives(model: Model) -> list[Model]:
+    """The models that have a class of the project in common with this one, itself included."""
+    table = _by_ancestor(model.module.project)
+    return list(dict.fromkeys(other for code in model.lineage for other in table[code]))
+
+
+def has_heirs(model: Model) -> bool:
+    return len(_by_ancestor(model.module.project)[model.lineage[0]]) > 1

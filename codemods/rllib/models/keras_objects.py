@@ -4,7 +4,7 @@ import ast
 import re
 
 from codemods.engine import Module
-from codemods.rllib.models.syntax import callee
+from codemods.rllib.models.syntax import callee, walk
 
 _KERAS = r"(tensorflow(\.compat\.v[12]|\.python)?\.keras|keras|tf_keras)"
 _WEIGHTED = re.compile(
@@ -13,6 +13,12 @@ _WEIGHTED = re.compile(
 )
 _TRACKED_BASE = re.compile(rf"{_KERAS}\.(\w+\.)*(Layer|Model|Sequential)|tensorflow(\.compat\.v1)?\.Module")
 _VARIABLE = re.compile(r"tensorflow(\.compat\.v1)?\.Variable")
+# The attributes under which a layer keeps one variable, and those under which layers and models list theirs.
+LAYER_VARIABLES = (
+    *("kernel", "bias", "recurrent_kernel", "embeddings"),
+    *("gamma", "beta", "moving_mean", "moving_variance"),
+)
+VARIABLE_LISTS = ("variables", "weights", "trainable_variables", "trainable_weights")
 
 
 def makes_variable(module: Module, node: ast.AST | None) -> bool:
@@ -31,7 +37,7 @@ def makes_weights(module: Module, node: ast.AST | None) -> bool:
     own = module.definition(node.func) if isinstance(node, ast.Call) else None
     if not (own and isinstance(own.node, ast.ClassDef) and is_tracked_class(own.module, own.node)):
         return False
-    calls = [each for each in ast.walk(own.node) if isinstance(each, ast.Call)]
+    calls = [each for each in walk(own.node) if isinstance(each, ast.Call)]
     return any(
         getattr(call.func, "attr", "") == "add_weight"
         or makes_variable(own.module, call)

@@ -1,11 +1,20 @@
 """RLlib's first `Model` class and its building blocks, which went in Ray 1.0."""
 
 import ast
+import functools
 import re
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Level, Mode, Module, Phase, edits, rule
-from codemods.rllib.models.classes import OLD_MODEL, OLD_NETWORK, Model, models, models_in
+from codemods.rllib.models.classes import (
+    OLD_MODEL,
+    OLD_NETWORK,
+    Model,
+    models,
+    models_in,
+    per_model,
+    relatives,
+)
 from codemods.rllib.models.redirect import redirect
 from codemods.rllib.models.syntax import (
     RUNTIME,
@@ -33,9 +42,9 @@ class Net(Model):
 """
 
 
+@per_model
 def is_part(model: Model) -> bool:
     """Whether an old model keeps the old constructor: it, or a relative, has its own or is called by hand."""
-    relatives = [other for other in models(model.module.project) if set(other.lineage) & set(model.lineage)]
     return any(
         other.is_constructed
         or any(method.name == "__init__" for _, method in other.methods)
@@ -43,10 +52,11 @@ def is_part(model: Model) -> bool:
             OLD_NETWORK.fullmatch(base) or ".rllib.networks." in base
             for base in other.module.bases(other.node)
         )
-        for other in relatives
+        for other in relatives(model)
     )
 
 
+@functools.cache
 def successor(dotted: str) -> str | None:
     """What stands in for a name of the first model API."""
     if OLD_NETWORK.fullmatch(dotted) or _HELPER.fullmatch(dotted):
@@ -56,7 +66,12 @@ def successor(dotted: str) -> str | None:
     return f"{RUNTIME}.model.Model" if OLD_MODEL.fullmatch(dotted) else None
 
 
-@rule("RM101", Phase.MODELS, needles=("rllib", "Model"), example=EXAMPLE)
+@rule(
+    "RM101",
+    Phase.MODELS,
+    needles=("Model", "Network", "LSTM", "misc", "register_custom_model"),
+    example=EXAMPLE,
+)
 def old_model(module: Module, _tree: ast.Module) -> Iterator[Finding]:
     """Makes a class that derives from the old `Model` a TFModelV2 with the same logits and values.
 
@@ -73,7 +88,7 @@ def old_model(module: Module, _tree: ast.Module) -> Iterator[Finding]:
                 network = module.name_for(f"{RUNTIME}.networks.Network", model.node)
                 message = f"{model.node.name} is constructed with the old arguments, so it becomes a Network"
                 yield Finding(model.node, message, [edits.replace(node, network) for node in named])
-    for call in module.nodes(ast.Call):
+    for call in module.nodes(ast.Call) if "register_custom_model" in module.text else ():
         registered = argument(call, 1, "model_class") if receiver(call, "register_custom_model") else None
         own = module.definition(registered) if registered else None
         if (

@@ -12,10 +12,12 @@ from codemods.rllib.models.syntax import (
     RUNTIME,
     assigned,
     decorate,
+    dotted_text,
     inside,
     is_decorated,
     own_attribute,
     value_of,
+    walk,
 )
 from codemods.rllib.source import source_ray
 
@@ -73,8 +75,9 @@ def unfound_variables(project: Project) -> Iterator[tuple[Module, Finding]]:
         forward = next(
             ((at, each) for at, each in model.methods if each.name in ("forward", "forward_rnn")), None
         )
-        hidden = next(_hidden_weights(model), None)
-        if not forward or not hidden or registrations(model) or is_decorated(*forward, _FINDS):
+        if not forward or registrations(model) or is_decorated(*forward, _FINDS):
+            continue
+        if not (hidden := next(_hidden_weights(model), None)):
             continue
         if source_ray(model.module) >= (2, 0) and not ran_eagerly(project):
             change = decorate(*forward, forward[0].name_for(_FINDS, forward[1]))
@@ -91,7 +94,7 @@ def unfound_variables(project: Project) -> Iterator[tuple[Module, Finding]]:
 
 def _hidden_weights(model: Model) -> Iterator[tuple[Module, ast.AST]]:
     for module, method in model.methods:
-        for node in inside(method, ast.expr):
+        for node in inside(method, ast.Name, ast.Attribute, ast.Call, ast.Set, ast.SetComp):
             if method.name == "__init__":
                 hides = _hides_weights(module, node)
             else:
@@ -103,7 +106,7 @@ def _hidden_weights(model: Model) -> Iterator[tuple[Module, ast.AST]]:
 def _hides_weights(module: Module, node: ast.expr) -> bool:
     """A set of layers, a function that captures a local one, or a plain object that makes some."""
     if isinstance(node, ast.Set | ast.SetComp):
-        return any(makes_weights(module, each) for each in ast.walk(node))
+        return any(makes_weights(module, each) for each in walk(node))
     if isinstance(node, ast.Name) and isinstance(module.scope_of(node), ast.Lambda | ast.FunctionDef):
         value = value_of(module, node)
         return (
@@ -115,7 +118,7 @@ def _hides_weights(module: Module, node: ast.expr) -> bool:
     if not own or not isinstance(own.node, ast.ClassDef) or not isinstance(module.parent(node), ast.Assign):
         return False
     is_plain = not is_tracked_class(own.module, own.node) and not is_model(own.module, own.node)
-    return is_plain and any(makes_weights(own.module, each) for each in ast.walk(own.node))
+    return is_plain and any(makes_weights(own.module, each) for each in walk(own.node))
 
 
 def _is_shared_holder(model: Model, module: Module, node: ast.expr) -> bool:
@@ -127,16 +130,9 @@ def _is_shared_holder(model: Model, module: Module, node: ast.expr) -> bool:
     for code in model.lineage if own_attribute(node) else ():
         bindings = code.module.index.bindings.get(own_attribute(node) or "", {}).get(code.node, [])
         values += [(code.module, assigned(code.module, each.node) or each.node) for each in bindings]
-    in_constructor = {
-        ast.unparse(each)
-        for _, m in model.methods
-        if m.name == "__init__"
-        for each in inside(m, ast.Name, ast.Attribute)
-    }
+    constructors = (method for _, method in model.methods if method.name == "__init__")
+    in_constructor = (dotted_text(each) for m in constructors for each in inside(m, ast.Name, ast.Attribute))
     made = (
-        makes_weights(at, each)
-        for at, value in values
-        if isinstance(value, ast.expr)
-        for each in ast.walk(value)
+        makes_weights(at, each) for at, value in values if isinstance(value, ast.expr) for each in walk(value)
     )
-    return ast.unparse(node) not in in_constructor and any(made)
+    return any(made) and dotted_text(node) not in in_constructor

@@ -6,7 +6,8 @@ import re
 
 from codemods.engine import Edit, Finding, Module, edits
 from codemods.graph.graph_only import is_graph_only
-from codemods.rllib.models.classes import Model, models
+from codemods.rllib.models.classes import Model, has_heirs
+from codemods.rllib.models.legacy_mode import has_target_network
 from codemods.rllib.models.register_variables import drops_registration
 from codemods.rllib.models.syntax import (
     V1,
@@ -18,7 +19,9 @@ from codemods.rllib.models.syntax import (
     inside,
     own_attribute,
     text_of,
+    walk,
 )
+from codemods.rllib.models.update_ops import own_updates
 from codemods.rllib.models.variable_names import needs_store, stand_in
 
 # Keras's class for each function, and how many positional arguments after the input the two agree on.
@@ -28,8 +31,6 @@ _SAME_KEYWORDS = {
     *("kernel_initializer", "bias_initializer", "trainable", "name"),
 }
 _TAKEN = {"name", "graph", "context", "metrics", "variables", "framework", "forward", "value_function"}
-# These build two models in one policy, whose reused scopes were then one set of variables.
-_HAS_TARGET_NETWORK = re.compile(r"DQN|SAC|APPO|APEX|Apex|DDPG|TD3|SimpleQ")
 
 
 def conversion(model: Model, names: dict[ast.expr, tuple[Module, str]]) -> Finding | None:
@@ -76,12 +77,13 @@ def conversion(model: Model, names: dict[ast.expr, tuple[Module, str]]) -> Findi
 
 def _stands_alone(model: Model) -> bool:
     project = model.module.project
-    has_heirs = any(model.lineage[0] in other.lineage[1:] for other in models(project))
-    sources = [*project.modules, *project.data_files]
-    has_twin = model.is_constructed or any(_HAS_TARGET_NETWORK.search(each.original) for each in sources)
+    # The reused scopes of two models in one policy were one set of variables.
+    has_twin = model.is_constructed or has_target_network(project)
     returns_early = any(any(inside(each, ast.Return)) for _, each in model.methods if each.name == "__init__")
-    is_simple = len(model.lineage) == 1 and not (model.is_old or has_heirs or has_twin or returns_early)
-    return is_simple and drops_registration(model)
+    is_simple = len(model.lineage) == 1 and not (
+        model.is_old or has_heirs(model) or has_twin or returns_early
+    )
+    return is_simple and drops_registration(model) and not own_updates(model)
 
 
 def _scope_path(module: Module, call: ast.Call, forward: ast.FunctionDef) -> list[str] | None:
@@ -131,7 +133,7 @@ def _can_move(module: Module, call: ast.Call) -> bool:
     ):
         return False
     for setting in (*call.args[1:], *call.keywords):
-        if "#" in module.source(setting) or any("  " in (text_of(each) or "") for each in ast.walk(setting)):
+        if "#" in module.source(setting) or any("  " in (text_of(each) or "") for each in walk(setting)):
             return False
         for name in inside(setting, ast.Name):
             is_global = all(binding.scope is module.tree for binding in module.bindings(name))

@@ -14,7 +14,9 @@ def redirect(module: Module, successor: Successor, why: str) -> Iterator[Finding
     for statement in module.import_statements:
         if isinstance(statement, ast.ImportFrom) and (statement.module or "").startswith("ray.rllib"):
             yield from _in_import(statement, successor, why)
-    for reference, _ in module.references:
+    for reference, dotted in module.references:
+        if not dotted.startswith("ray."):
+            continue
         node: ast.expr = reference
         while not (new := successor(module.resolve(node) or "")) and isinstance(node, ast.Attribute):
             node = node.value

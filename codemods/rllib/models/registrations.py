@@ -4,9 +4,9 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from codemods.engine import Module
-from codemods.rllib.models.classes import Model, builds_model, models
-from codemods.rllib.models.keras_objects import makes_weights
+from codemods.engine import Module, Project
+from codemods.rllib.models.classes import Model, builds_model, models, per_model, per_text
+from codemods.rllib.models.keras_objects import VARIABLE_LISTS, makes_weights
 from codemods.rllib.models.syntax import (
     V1,
     argument,
@@ -18,9 +18,9 @@ from codemods.rllib.models.syntax import (
     own_attribute,
     receiver,
     value_of,
+    walk,
 )
 
-_LISTS = ("variables", "weights", "trainable_variables", "trainable_weights")
 _QUERIES = {f"{V1}.get_collection": 1, f"{V1}.global_variables": 0, f"{V1}.trainable_variables": 0}
 _OWN_SCOPE = "the variables of its own scope"
 
@@ -35,6 +35,7 @@ class Registration:
         return self.module.statement_of(self.call)
 
 
+@per_model
 def registrations(model: Model) -> list[Registration]:
     calls = ((code.module, call) for code in model.code for call in inside(code.node, ast.Call))
     return list(
@@ -44,10 +45,20 @@ def registrations(model: Model) -> list[Registration]:
 
 def can_go(model: Model) -> bool:
     """Whether the model can do without registering. So must every model with which it shares a call."""
-    own = set(registrations(model))
-    return all(_is_found(other) for other in models(model.module.project) if own & set(registrations(other)))
+    users = _users(model.module.project)
+    return all(_is_found(other) for each in registrations(model) for other in users[each])
 
 
+@per_text
+def _users(project: Project) -> dict[Registration, list[Model]]:
+    found: dict[Registration, list[Model]] = {}
+    for model in models(project):
+        for each in registrations(model):
+            found.setdefault(each, []).append(model)
+    return found
+
+
+@per_model
 def _is_found(model: Model) -> bool:
     holders: set[str | None] = set()
     for each in registrations(model):
@@ -65,8 +76,8 @@ def _is_found(model: Model) -> bool:
 def _holders(model: Model, module: Module, node: ast.expr) -> Iterator[str | None]:
     """The attributes of the model that hold these variables; None for any that are held elsewhere."""
     node = value_of(module, node)
-    listed = receiver(node, *_LISTS) or (
-        node.value if isinstance(node, ast.Attribute) and node.attr in _LISTS else None
+    listed = receiver(node, *VARIABLE_LISTS) or (
+        node.value if isinstance(node, ast.Attribute) and node.attr in VARIABLE_LISTS else None
     )
     if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
         yield from _holders(model, module, node.left)
@@ -98,8 +109,8 @@ def _lists_own_scope(model: Model, module: Module, node: ast.expr) -> bool:
     if not isinstance(block, ast.With):
         return False
     scopes = [n for n, (_, name) in model.names.items() if name == f"{V1}.variable_scope"]
-    in_class = {n for code in model.lineage for n in ast.walk(code.node)}
-    return set(scopes) & in_class <= set(ast.walk(block))
+    in_class = {n for code in model.lineage for n in walk(code.node)}
+    return set(scopes) & in_class <= set(walk(block))
 
 
 def _layer_attributes(model: Model) -> Iterator[str]:
@@ -127,7 +138,7 @@ def statements_to_drop(model: Model) -> Iterator[tuple[Module, ast.stmt]]:
                 dropped[module.statement_of(value)] = module
         if not isinstance(guard, ast.If) or guard.orelse or any(inside(guard.test, ast.Call)):
             continue
-        flags = {own_attribute(node) for node in ast.walk(guard.test)} - {None}
+        flags = {own_attribute(node) for node in walk(guard.test)} - {None}
         uses = [(at, node) for flag in flags for at, node in model.attributes(flag or "")]
         settings = {at.statement_of(n): at for at, n in uses if isinstance(assigned(at, n), ast.Constant)}
         is_private = all(at.statement_of(node) in (guard, *settings) for at, node in uses)

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from codemods.engine import Edit, Finding, Level, Mode, Module, Phase, Project, edits, project_rule
 from codemods.graph.graph_only import is_graph_only
 from codemods.rllib.models import plain_layers, registrations, update_ops
-from codemods.rllib.models.classes import Code, Model, library_names, models, reach
+from codemods.rllib.models.classes import Code, Model, library_names, models, per_model, reach
+from codemods.rllib.models.keras_objects import makes_weights
 from codemods.rllib.models.old_model import is_part, state_fallbacks
 from codemods.rllib.models.register_variables import drops_registration
 from codemods.rllib.models.syntax import (
@@ -25,6 +26,7 @@ from codemods.rllib.models.syntax import (
     own_attribute,
     reads_of,
     value_of,
+    walk,
 )
 from codemods.rllib.models.variable_names import (
     QUERIES,
@@ -39,7 +41,7 @@ from tfshim.tables.eager_names import REPLACEMENTS
 
 Names = dict[ast.expr, tuple[Module, str]]
 Found = Iterator[tuple[Module, Finding]]
-_SCOPED = f"{RUNTIME}.scopes.scoped"
+SCOPED = f"{RUNTIME}.scopes.scoped"
 _ROOT_SCOPE = f"{V1}.VariableScope"
 _OLD_BUILDERS = (
     "_build_layers",
@@ -91,35 +93,33 @@ def _live_names(model: Model) -> Names:
     return {node: named for node, named in model.names.items() if node not in gone}
 
 
+@per_model
 def _dropped_nodes(model: Model) -> set[ast.AST]:
     """All that is in statements which other rules drop."""
     dropped = [*(update_ops.bookkeeping(model) or ())]
+    recorded = [module.statement_of(call) for call, module in update_ops.own_updates(model).items()]
     dropped += [statement for _, _, branch in state_fallbacks(model) for statement in branch]
     if drops_registration(model):
         dropped += [statement for _, statement in registrations.statements_to_drop(model)]
-    return {node for statement in dropped for node in ast.walk(statement)}
+    gone = {node for statement in (*dropped, *recorded) for node in walk(statement)}
+    return gone - {node for call in update_ops.own_updates(model) for node in walk(call)}
 
 
 def _refusals(model: Model, names: Names) -> Found:
-    made_early = (
-        any(map(_makes_variables, _names_in(model.reached_from("__init__"), names))) and not model.is_old
-    )
-    has_keras = any(
-        ".keras.layers." in name and name.endswith(("Dense", "Conv2D")) for _, name in names.values()
-    )
+    has_unnamed = any(makes_weights(module, call_of(module, node)) for node, (module, _) in names.items())
     for node, (module, name) in names.items():
         call, why = call_of(module, node), None
-        is_query = name.rpartition(".")[2] in QUERIES or name.startswith(f"{V1}.losses.get_")
+        is_query = name.rpartition(".")[2] in QUERIES and not _lists_tensors(call)
         if name.rpartition(".")[2] in ("get_session", "set_session"):
             continue  # the rule for sessions decides
-        if is_graph_only(name) and not stand_in(name):
+        if is_graph_only(name) and not (stand_in(name) or _only_builds(model, module, call)):
             why = f"{module.source(node)} has no eager form inside an RLlib model"
         elif call and (keyword := _unsupported(name, call)):
             why = f"the eager form of {module.source(node)} does not take {keyword}"
-        elif (
-            is_query and needs_store(name) and (made_early or has_keras) and not _is_registered(module, node)
-        ):
-            why = "this collection would miss the variables that the model makes in __init__ or with Keras"
+        elif is_query and needs_store(name) and has_unnamed and not _is_registered(module, node):
+            why = "this collection would miss the variables that the model makes with Keras or tf.Variable"
+        elif name == f"{V1}.make_template" and _lists_template(model, module, call):
+            why = "the eager form of a template does not list its variables"
         elif call and _is_never_reused(model, module, call, name):
             why = "outside a reused scope this made new variables on each call, so acting and learning differ"
         if why:
@@ -130,8 +130,32 @@ def _names_in(codes: list[Code], names: Names) -> list[str]:
     return [name for node, (_, name) in library_names(codes).items() if node in names]
 
 
-def _makes_variables(name: str) -> bool:
-    return needs_store(name) and not name.endswith(("_scope", *QUERIES))
+def _lists_tensors(call: ast.Call | None) -> bool:
+    key = argument(call, 0, "key") if call and "collection" in last_name(call.func) else None
+    return key is not None and "variables" not in ast.unparse(key).lower()
+
+
+def _only_builds(model: Model, module: Module, call: ast.Call | None) -> bool:
+    """A placeholder on which `__init__` runs the network once, so that its variables exist."""
+    function = module.enclosing(call, ast.FunctionDef) if call else None
+    if not call or callee(module, call) != f"{V1}.placeholder" or getattr(function, "name", "") != "__init__":
+        return False
+    holder = module.parent(call)
+    target = holder.targets[0] if isinstance(holder, ast.Assign) else None
+    uses: list[ast.expr] = list(reads_of(module, target)) if isinstance(target, ast.Name) else [call]
+    is_argument = all(use in getattr(module.parent(use), "args", ()) for use in uses)
+    is_kept = any(any(attribute_writes(module.statement_of(use))) for use in uses)
+    return is_argument and not (is_kept or model.is_old) and argument(call, 1, "shape") is not None
+
+
+def _lists_template(model: Model, module: Module, call: ast.Call | None) -> bool:
+    statement = module.statement_of(call) if call else None
+    name = own_attribute(statement.targets[0]) if isinstance(statement, ast.Assign) else None
+    gone = _dropped_nodes(model)
+    return any(
+        isinstance(at.parent(use), ast.Attribute) and use not in gone
+        for at, use in model.attributes(name or "")
+    )
 
 
 def _is_registered(module: Module, node: ast.AST) -> bool:
@@ -171,8 +195,11 @@ def _stand_ins(model: Model, names: Names) -> Found:
             yield module, _around_keras_layers(module, call)
         elif name == _ROOT_SCOPE and call and has_store:
             yield module, _root_scope(model, module, call)
+        elif _only_builds(model, module, call):
+            zeros = edits.replace(node, module.name_for(f"{RUNTIME}.scopes.example_input", node))
+            yield module, Finding(node, "zeros make the variables as well as a placeholder did", [zeros])
         elif new and (reads_losses or not is_plain_loss(name)):
-            changes = [_renamed(module, node, new), *_without_unread_name(module, call, gone)]
+            changes = [renamed(module, node, new), *_without_unread_name(module, call, gone)]
             yield module, Finding(node, f"{module.source(node)} needs a graph; {new} does not", changes)
 
 
@@ -190,7 +217,7 @@ def _without_unread_name(module: Module, call: ast.Call | None, gone: set[ast.AS
 
 def _has_store(model: Model, names: Names) -> bool:
     """Whether the model, or one with which it shares a helper that opens a scope, needs the store."""
-    if model.is_old:
+    if model.is_old or update_ops.own_updates(model):
         return True
     scopes = {node: module for node, (module, name) in names.items() if name == f"{V1}.variable_scope"}
     if any(
@@ -205,7 +232,7 @@ def _has_store(model: Model, names: Names) -> bool:
     return own or any(map(names_variables, others))
 
 
-def _renamed(module: Module, node: ast.expr, dotted: str) -> Edit:
+def renamed(module: Module, node: ast.expr, dotted: str) -> Edit:
     """Keep `slim.conv2d` and `layers.dense` reading as they did, where those names are to be had."""
     package, _, name = dotted.rpartition(".")
     home, _, short = package.rpartition(".")
@@ -273,9 +300,13 @@ def _decorators(model: Model, names: Names) -> Found:
     if (model.is_old and is_part(model)) or not _has_store(model, names):
         return
 
+    updating = update_ops.own_updates(model)
+
     def needs(module: Module, node: ast.AST) -> bool:
         reached = reach([Code(module, node)], model.lineage)
-        return any(needs_store(name) or name.startswith(STORE) for name in _names_in(reached, names))
+        named = _names_in(reached, names)
+        updates = any(call in updating for code in reached for call in inside(code.node, ast.Call))
+        return updates or any(needs_store(name) or name.startswith(STORE) for name in named)
 
     # Cells, layers and helper objects that __init__ keeps make their variables when they are first called.
     late = {
@@ -294,9 +325,9 @@ def _decorators(model: Model, names: Names) -> Found:
         if is_helper or is_static or (model.is_old and method.name in _OLD_BUILDERS):
             continue
         used = (n for code in model.reached_from(method.name) for n in inside(code.node, ast.Attribute))
-        is_done = is_decorated(module, method, _SCOPED) or method.name == "update_ops"
+        is_done = is_decorated(module, method, SCOPED) or method.name == "update_ops"
         if not is_done and (needs(module, method) or any(own_attribute(node) in late for node in used)):
-            change = decorate(module, method, module.name_for(_SCOPED, method))
+            change = decorate(module, method, module.name_for(SCOPED, method))
             yield (
                 module,
                 Finding(method, f"{method.name} makes its named variables once", [change], form="store"),

@@ -1,18 +1,55 @@
 """Small questions about code, and small edits, that the model and policy rules share."""
 
 import ast
+import functools
+import itertools
 from collections.abc import Iterator
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from codemods.engine import Edit, Module, edits
 
 Node = TypeVar("Node", bound=ast.AST)
 V1 = "tensorflow.compat.v1"
 RUNTIME = "tfshim.eager.rllib"
+ASSIGNS = ("assign", "assign_add", "assign_sub", "scatter_update", "scatter_add", "scatter_sub")
+_REMEMBERED = 20_000
+
+
+@functools.lru_cache(maxsize=_REMEMBERED)
+def walk(node: ast.AST) -> tuple[ast.AST, ...]:
+    """As `ast.walk`, without contexts and operators. Many rules walk the same class, and no tree changes."""
+    found = [node]
+    for each in found:
+        for field in _fields(type(each)):
+            value = getattr(each, field, None)
+            if type(value) is list:
+                found += [child for child in value if isinstance(child, ast.AST)]
+            elif isinstance(value, ast.AST):
+                found.append(value)
+    return tuple(found)
+
+
+@functools.cache
+def _fields(kind: type[ast.AST]) -> tuple[str, ...]:
+    is_leaf = kind in (ast.Name, ast.Constant)
+    return tuple(field for field in kind._fields if not is_leaf and field not in ("ctx", "op", "ops", "attr"))
+
+
+@functools.lru_cache(maxsize=_REMEMBERED)
+def _of_kinds(node: ast.AST, kinds: tuple[type, ...]) -> list[Any]:
+    return [each for each in walk(node) if isinstance(each, kinds)]
 
 
 def inside(node: ast.AST, *kinds: type[Node]) -> Iterator[Node]:
-    return (each for each in ast.walk(node) if isinstance(each, kinds))
+    return iter(_of_kinds(node, kinds))
+
+
+def dotted_text(node: ast.AST | None) -> str:
+    """`a.b.c` for that chain of attributes, and for any other expression nothing."""
+    if isinstance(node, ast.Attribute):
+        owner = dotted_text(node.value)
+        return owner and f"{owner}.{node.attr}"
+    return last_name(node)
 
 
 def argument(call: ast.Call, position: int | None, name: str) -> ast.expr | None:
@@ -70,11 +107,10 @@ def value_of(module: Module, node: ast.expr) -> ast.expr:
     return (assigned(module, bindings[0].node) if len(bindings) == 1 else None) or node
 
 
-def reads_of(module: Module, target: ast.Name) -> list[ast.Name]:
+def reads_of(module: Module, target: ast.AST) -> list[ast.Name]:
     """Where the variable that `target` binds is read."""
-    named = [
-        name for name in module.nodes(ast.Name) if name.id == target.id and isinstance(name.ctx, ast.Load)
-    ]
+    spelled = target.arg if isinstance(target, ast.arg) else last_name(target)
+    named = [name for name in module.nodes(ast.Name) if name.id == spelled and isinstance(name.ctx, ast.Load)]
     return [name for name in named if any(each.node is target for each in module.bindings(name))]
 
 
@@ -84,6 +120,24 @@ def attribute_writes(node: ast.AST) -> Iterator[ast.Attribute]:
 
 def parameters(function: ast.FunctionDef | ast.Lambda) -> list[str]:
     return [each.arg for each in (*function.args.posonlyargs, *function.args.args)]
+
+
+def passed_to(module: Module, parameter: ast.arg) -> list[tuple[Module, ast.expr]]:
+    """What the project passes for a parameter. Nothing, unless each use is a call that shows it."""
+    function = module.scope_of(parameter)
+    if not isinstance(function, ast.FunctionDef) or parameter.arg not in parameters(function):
+        return []
+    position, given = parameters(function).index(parameter.arg), []
+    for user in (each for each in module.project.modules if function.name in each.text):
+        for node in user.nodes(ast.Name, ast.Attribute):
+            own = user.definition(node) if last_name(node) == function.name else None
+            if own and own.node is function:
+                call = call_of(user, node)
+                value = argument(call, position, parameter.arg) if call and not has_unpacking(call) else None
+                if value is None:
+                    return []
+                given.append((user, value))
+    return given
 
 
 def first_statement(function: ast.FunctionDef) -> ast.stmt:
@@ -119,7 +173,43 @@ def drop_item(module: Module, item: ast.withitem) -> Edit:
     assert isinstance(statement, ast.With)
     if len(statement.items) == 1:
         return edits.unwrap(statement)
-    starts = [module.span(each.context_expr)[0] for each in statement.items]
-    ends = [module.span(each.optional_vars or each.context_expr)[1] for each in statement.items]
-    at = statement.items.index(item)
-    return edits.replace_span(*((ends[at - 1], ends[at]) if at else (starts[0], starts[1])), "")
+    spans = [
+        (module.span(each.context_expr)[0], module.span(each.optional_vars or each.context_expr)[1])
+        for each in statement.items
+    ]
+    return _drop_from_list(spans, statement.items.index(item))
+
+
+def merge_dropped_items(module: Module, changes: list[Edit]) -> list[Edit]:
+    """Where edits of one finding drop several contexts of a `with`, make them one that does not overlap."""
+    for statement in (each for each in module.nodes(ast.With) if each.items[1:]):
+        singly = [drop_item(module, item) for item in statement.items]
+        leading = list(itertools.takewhile(changes.__contains__, singly))
+        if len(leading) > 1:
+            changes = [each for each in changes if each not in leading]
+            starts = [module.span(item.context_expr)[0] for item in statement.items]
+            is_all = leading == singly
+            changes.append(
+                edits.unwrap(statement) if is_all else edits.replace_span(starts[0], starts[len(leading)], "")
+            )
+    return changes
+
+
+def drop_parameter(module: Module, parameter: ast.arg) -> list[Edit]:
+    """Take a parameter without a default out of its function, and out of this file's calls."""
+    function = module.scope_of(parameter)
+    assert isinstance(function, ast.FunctionDef)
+    position = parameters(function).index(parameter.arg)
+    spans = [module.span(each) for each in (*function.args.posonlyargs, *function.args.args)]
+    changes = [_drop_from_list(spans, position)]
+    for _, value in passed_to(module, parameter):
+        call = module.enclosing(value, ast.Call)
+        assert call is not None
+        changes.append(edits.edit_call(call, drop=[position if value in call.args else parameter.arg]))
+    return changes
+
+
+def _drop_from_list(spans: list[tuple[int, int]], at: int) -> Edit:
+    if at:
+        return edits.replace_span(spans[at - 1][1], spans[at][1], "")
+    return edits.replace_span(spans[0][0], spans[1][0] if spans[1:] else spans[0][1], "")

@@ -4,12 +4,24 @@ import ast
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Level, Mode, Module, Phase, Project, edits, project_rule
-from codemods.rllib.models.classes import Model, models
-from codemods.rllib.models.legacy_mode import ran_eagerly
-from codemods.rllib.models.syntax import argument, callee, inside, last_name, own_attribute, receiver
+from codemods.rllib.models.classes import Model, models, per_model
+from codemods.rllib.models.legacy_mode import has_target_network, is_migrated, ran_eagerly
+from codemods.rllib.models.syntax import (
+    ASSIGNS,
+    RUNTIME,
+    V1,
+    argument,
+    callee,
+    has_unpacking,
+    inside,
+    last_name,
+    own_attribute,
+    receiver,
+    walk,
+)
+from codemods.rllib.source import source_ray
 
 _MARKS = ("updates", "get_updates_for", "UPDATE_OPS")
-_ASSIGNS = ("assign", "assign_add", "assign_sub", "scatter_update", "scatter_add", "scatter_sub")
 RUN_EACH_BATCH = (
     "forward",
     "forward_rnn",
@@ -35,6 +47,46 @@ def _target(statement: ast.stmt) -> str | None:
     return _variable(extended) if extended else None
 
 
+@per_model
+def own_updates(model: Model) -> dict[ast.Call, Module]:
+    """The assignments that `forward` hands to RLlib as update ops, and that nothing else uses."""
+    if has_target_network(model.module.project) or not any(
+        code.module.mentions(("update_ops", "UPDATE_OPS")) for code in model.lineage
+    ):
+        return {}
+    hooks = [each for _, each in model.methods if each.name == "update_ops"]
+    returned = {own_attribute(node) for hook in hooks for node in inside(hook, ast.Attribute)}
+    found = {}
+    for module, method in model.methods:
+        for statement in method.body if method.name in RUN_EACH_BATCH else ():
+            for part in inside(statement, ast.Assign, ast.Expr):
+                value, name = part.value, None
+                if isinstance(part, ast.Assign):
+                    name = own_attribute(part.targets[0])
+                elif isinstance(value, ast.Call) and _is_collected(module, value) and not hooks:
+                    value = value.args[1]
+                else:
+                    continue
+                readers = [
+                    at.enclosing(use, ast.FunctionDef)
+                    for at, use in model.attributes(name or "")
+                    if isinstance(use.ctx, ast.Load)
+                ]
+                is_private = isinstance(part, ast.Expr) or (
+                    name in returned - {None} and set(readers) <= set(hooks)
+                )
+                calls = value.elts if isinstance(value, ast.List | ast.Tuple) else [value]
+                if is_private and all(last_name(getattr(each, "func", None)) in ASSIGNS for each in calls):
+                    found.update({each: module for each in calls if isinstance(each, ast.Call)})
+    return found
+
+
+def _is_collected(module: Module, call: ast.Call) -> bool:
+    is_added = callee(module, call) == f"{V1}.add_to_collection" and len(call.args) == 2
+    return is_added and last_name(call.args[0]) == "UPDATE_OPS"
+
+
+@per_model
 def bookkeeping(model: Model) -> dict[ast.stmt, Module] | None:
     """`update_ops` and the statements that gather layers' updates for it; None if there is more to them."""
     hooks: dict[ast.stmt, Module] = {
@@ -44,26 +96,34 @@ def bookkeeping(model: Model) -> dict[ast.stmt, Module] | None:
     if not hooks and not uses_collection:
         return {}
     others = [(module, each) for module, each in model.methods if each not in hooks]
+    recorded = {module.statement_of(call) for call, module in own_updates(model).items()}
     simple = {s: module for module, each in others for s in inside(each, ast.stmt) if _target(s)}
-    gathered: set[str | None] = set()
+    gathered = {_target(statement) for statement in recorded} - {None}
 
     def is_update(node: ast.AST) -> bool:
         return (isinstance(node, ast.Attribute) and node.attr in _MARKS) or _variable(node) in gathered
 
-    while more := {_target(s) for s in simple if any(map(is_update, ast.walk(s)))} - gathered:
+    while more := {_target(s) for s in simple if any(map(is_update, walk(s)))} - gathered:
         gathered |= more
     gone = hooks | {
-        statement: module for statement, module in simple.items() if _target(statement) in gathered
+        statement: module
+        for statement, module in simple.items()
+        if _target(statement) in gathered and statement not in recorded
     }
-    dropped = {node for statement in gone for node in ast.walk(statement)}
-    if any(is_update(node) and node not in dropped for _, each in others for node in ast.walk(each)):
+    dropped = {node for statement in (*gone, *recorded) for node in walk(statement)}
+    if any(last_name(call.func) in ASSIGNS for statement in gone for call in inside(statement, ast.Call)):
+        return None
+    if any(is_update(node) and node not in dropped for _, each in others for node in walk(each)):
         return None
     if any(name.endswith(".UPDATE_OPS") and node not in dropped for node, (_, name) in model.names.items()):
         return None
     for hook, module in hooks.items():
         for node in inside(hook, ast.Attribute):
-            is_layer = last_name(module.parent(node)) in _MARKS or isinstance(module.parent(node), ast.For)
-            if node.attr in _ASSIGNS or (own_attribute(node) and not (is_update(node) or is_layer)):
+            parent = module.parent(node)
+            is_layer = last_name(parent) in _MARKS or isinstance(parent, ast.For | ast.comprehension)
+            calls = (each for each in module.ancestors(node) if isinstance(each, ast.Call))
+            is_filter = any(last_name(each.func) in ("get_updates_for", "get_collection") for each in calls)
+            if own_attribute(node) and not (is_update(node) or is_layer or is_filter):
                 return None
     return gone
 
@@ -87,8 +147,10 @@ class Net(TFModelV2):
 def update_ops(project: Project) -> Iterator[tuple[Module, Finding]]:
     """Drops an `update_ops` that only hands RLlib the updates of batch normalisation.
 
-    In eager mode a layer makes its updates itself while `is_training` is true. Any other assignment in a
-    model happened only if something fetched it, and would now happen on every call, so it keeps graph mode.
+    In eager mode a layer makes its updates itself while `is_training` is true. An assignment of your own
+    among the update ops goes through `while_learning`. Any other happened only if something fetched it, and
+    would now happen on every call, so it keeps graph mode. Keras batch normalisation whose updates nothing
+    ran gets `momentum=1.0`, so that its averages still stand still.
     """
     for model in models(project):
         gone = bookkeeping(model)
@@ -100,19 +162,38 @@ def update_ops(project: Project) -> Iterator[tuple[Module, Finding]]:
             continue
         for statement, module in gone.items():
             yield module, Finding(statement, "layers make their own updates now", [edits.delete(statement)])
+        yield from _deferred(model)
         if not ran_eagerly(project):
             yield from _unfetched_assignments(model)
             yield from () if gone else _idle_averages(model)
 
 
+def _deferred(model: Model) -> Iterator[tuple[Module, Finding]]:
+    updates = own_updates(model)
+    for statement, module in {at.statement_of(call): at for call, at in updates.items()}.items():
+        pieces: list[edits.Piece] = []
+        for call in (each for each in inside(statement, ast.Call) if each in updates):
+            arguments = [piece for each in (*call.args, *call.keywords) for piece in (", ", each)]
+            pieces += [
+                module.name_for(f"{RUNTIME}.scopes.while_learning", call),
+                "(",
+                call.func,
+                *arguments,
+                ")\n",
+            ]
+        change = edits.replace_statement(statement, *pieces)
+        yield module, Finding(statement, "an update op happens only in a gradient step", [change])
+
+
 def _unfetched_assignments(model: Model) -> Iterator[tuple[Module, Finding]]:
+    updates = own_updates(model)
     for code in model.reached_from(*RUN_EACH_BATCH):
         for call in inside(code.node, ast.Call):
             function = code.module.enclosing(call, ast.FunctionDef) or code.node
             is_ordered = any(
                 last_name(each.func) == "control_dependencies" for each in inside(function, ast.Call)
             )
-            if last_name(call.func) in _ASSIGNS and not is_ordered:
+            if last_name(call.func) in ASSIGNS and not is_ordered and call not in updates:
                 message = (
                     "in a graph this assignment happened only when it was fetched; eagerly it always would"
                 )
@@ -121,10 +202,15 @@ def _unfetched_assignments(model: Model) -> Iterator[tuple[Module, Finding]]:
 
 def _idle_averages(model: Model) -> Iterator[tuple[Module, Finding]]:
     calls = [(code.module, call) for code in model.code for call in inside(code.node, ast.Call)]
-    if any(argument(call, None, "training") for _, call in calls):
-        for module, call in calls:
-            if "keras" in callee(module, call) and last_name(call.func) == "BatchNormalization":
-                message = (
-                    "graph mode never updated this layer's moving averages (no update_ops); now training does"
-                )
-                yield module, Finding(call, message, level=Level.NOTE)
+    if not any(argument(call, None, "training") for _, call in calls) or is_migrated(model.module):
+        return
+    for module, call in calls:
+        if "keras" in callee(module, call) and last_name(call.func) == "BatchNormalization":
+            message = "graph mode never updated this layer's moving averages (no update_ops)"
+            # From Ray 1.13 on is_training was never true, so the layer starts to act in any case.
+            if source_ray(module) >= (1, 13) or has_unpacking(call):
+                yield module, Finding(call, f"{message}; now training does", level=Level.NOTE)
+            else:
+                still = edits.edit_call(call, put={1 if call.args[1:] else "momentum": "1.0"})
+                message += ", and momentum=1.0 keeps it so: lower it to let them move"
+                yield module, Finding(call, message, [still], Level.NOTE)

@@ -5,23 +5,26 @@ from collections.abc import Iterator
 
 from codemods.engine import Finding, Level, Mode, Module, Phase, Project, edits, project_rule
 from codemods.rllib.models.classes import Model, models
-from codemods.rllib.models.keras_objects import makes_variable, makes_weights
+from codemods.rllib.models.keras_objects import LAYER_VARIABLES, VARIABLE_LISTS, makes_variable, makes_weights
 from codemods.rllib.models.legacy_mode import ran_eagerly
+from codemods.rllib.models.registrations import registrations
 from codemods.rllib.models.syntax import (
     V1,
     assigned,
     attribute_writes,
     callee,
+    dotted_text,
     inside,
     last_name,
     own_attribute,
     value_of,
+    walk,
 )
 from codemods.rllib.models.update_ops import RUN_EACH_BATCH
 
 Found = Iterator[tuple[Module, Finding]]
 _STATIC = ("shape", "dtype", "name", "get_shape", "numpy", "trainable")
-_NOT_COMPUTED = ("keras", ".Variable", ".get_variable", ".train.", ".summary.", "add_to_collection")
+_NOT_COMPUTED = ("keras", ".Variable", ".get_variable", ".train.", ".summary.", "add_to_collection", ".nest.")
 
 
 @project_rule(
@@ -98,15 +101,17 @@ def _computed(model: Model, module: Module, constructor: ast.FunctionDef) -> Ite
     symbolic: set[str] = set()  # what is computed from a Keras Input
 
     def mentions(node: ast.AST, known: set[str]) -> bool:
-        named = (each for each in inside(node, ast.Name, ast.Attribute) if ast.unparse(each) in known)
+        named = (
+            each
+            for each in inside(node, ast.Name, ast.Attribute)
+            if dotted_text(each) in known or (known is variables and _is_layers_value(module, each))
+        )
         return any(last_name(module.parent(each)) not in _STATIC for each in named)
 
     for statement in sorted(inside(constructor, ast.Assign), key=lambda each: each.lineno):
         target, value = statement.targets[0], statement.value
         name = callee(module, value)
-        is_operation = isinstance(value, ast.BinOp | ast.UnaryOp | ast.Subscript) or (
-            name.startswith("tensorflow.") and not any(part in name for part in _NOT_COMPUTED)
-        )
+        is_operation = _is_operation(module, value)
         is_random = ".random" in name and "initializer" not in name and name.startswith("tensorflow.")
         if name.endswith(".Input") or mentions(value, symbolic):
             symbolic.add(ast.unparse(target))
@@ -121,18 +126,61 @@ def _computed(model: Model, module: Module, constructor: ast.FunctionDef) -> Ite
                 yield Finding(statement, message, level=Level.GRAPH)
 
 
+def _is_layers_value(module: Module, node: ast.expr) -> bool:
+    """A Keras layer's variable, or its losses."""
+    owner = node.value if isinstance(node, ast.Attribute) else None
+    if owner is None or last_name(owner) == "self" or module.resolve(node):
+        return False
+    return last_name(node) in (*LAYER_VARIABLES, *VARIABLE_LISTS, "losses")
+
+
+def _is_operation(module: Module, value: ast.expr) -> bool:
+    """Whether an expression computes new values, and does not just pick or join lists of variables."""
+    if any(
+        last_name(each) == "losses" and _is_layers_value(module, each)
+        for each in inside(value, ast.Attribute)
+    ):
+        return True
+    if isinstance(value, ast.ListComp):
+        return _is_operation(module, value.elt)
+    name = callee(module, value)
+    if name.startswith("tensorflow."):
+        return not any(part in name for part in _NOT_COMPUTED)
+    if name == "builtins.sum":
+        return any(_is_operation(module, each) for each in inside(value, ast.Call) if each is not value)
+    parts = (*vars(value).values(), *(getattr(each, "func", None) for each in ast.iter_child_nodes(value)))
+    is_list = any(
+        isinstance(each, ast.List) or last_name(each) in VARIABLE_LISTS
+        for each in parts
+        if isinstance(each, ast.AST)
+    )
+    return isinstance(value, ast.BinOp | ast.UnaryOp | ast.Subscript) and not is_list
+
+
+def _locals_in(module: Module, value: ast.expr) -> list[ast.Name]:
+    """The constructor's own variables that an expression reads."""
+    constructor = module.scope_of(value)
+    names = (name for name in inside(value, ast.Name) if name.id != "self")
+    return [name for name in names if any(each.scope is constructor for each in module.bindings(name))]
+
+
 def _can_be_property(model: Model, module: Module, statement: ast.Assign) -> bool:
     def is_settled(node: ast.AST) -> bool:
         return (
             sum(assigned(at, use) is not None for at, use in model.attributes(own_attribute(node) or "")) <= 1
         )
 
-    names = [name for name in inside(statement.value, ast.Name) if name.id != "self"]
+    names = _locals_in(module, statement.value)
+    # RLlib does not look for variables in a closure.
+    is_hidden = any(makes_weights(module, value_of(module, name)) for name in names) and not registrations(
+        model
+    )
     return (
         isinstance(module.parent(statement), ast.FunctionDef)
         and len(statement.targets) == 1
-        and all(map(is_settled, ast.walk(statement)))
-        and all(binding.scope is module.tree for name in names for binding in module.bindings(name))
+        and all(map(is_settled, walk(statement)))
+        and all(len(module.bindings(name)) == 1 for name in names)
+        and not is_hidden
         and not any(
             "random" in callee(module, value_of(module, each)) for each in inside(statement, ast.Call)
         )
@@ -141,6 +189,13 @@ def _can_be_property(model: Model, module: Module, statement: ast.Assign) -> boo
 
 def _as_property(module: Module, constructor: ast.FunctionDef, statement: ast.Assign) -> Finding:
     name, step = own_attribute(statement.targets[0]), " " * (statement.col_offset - constructor.col_offset)
-    added = edits.insert_after(constructor, f"\n@property\ndef {name}(self):\n{step}return ", statement.value)
+    head = f"\n@property\ndef {name}(self):\n{step}return "
+    changes = [edits.delete(statement), edits.insert_after(constructor, head, statement.value)]
+    if _locals_in(module, statement.value):
+        closure = f"self._compute_{(name or '').lstrip('_')}"
+        changes = [
+            edits.replace_statement(statement, f"{closure} = lambda: ", statement.value),
+            edits.insert_after(constructor, f"{head}{closure}()"),
+        ]
     message = f"{name} must follow the variables that it is computed from, so it becomes a property"
-    return Finding(statement, message, [edits.delete(statement), added])
+    return Finding(statement, message, changes)

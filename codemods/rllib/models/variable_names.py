@@ -1,5 +1,7 @@
 """The TF1 names that make or find variables by name, and what stands in for them in a model."""
 
+import functools
+
 from codemods.rllib.models.classes import Model
 from codemods.rllib.models.old_model import successor
 from codemods.rllib.models.syntax import RUNTIME, V1
@@ -13,7 +15,14 @@ QUERIES = (
     "trainable_variables",
     "local_variables",
 )
-_MAKERS = ("variable_scope", "get_variable", "get_variable_scope", "add_to_collection", "add_to_collections")
+_MAKERS = (
+    "variable_scope",
+    "get_variable",
+    "get_variable_scope",
+    "add_to_collection",
+    "add_to_collections",
+    "make_template",
+)
 _STAND_INS = {
     **{f"{V1}.{name}": f"{STORE}.{name}" for name in (*_MAKERS, *QUERIES)},
     **{
@@ -39,6 +48,7 @@ def is_plain_loss(dotted: str) -> bool:
     return dotted.startswith(f"{V1}.losses.") and not dotted.rpartition(".")[2].startswith(("get_", "add_"))
 
 
+@functools.cache
 def needs_store(dotted: str) -> bool:
     is_old_block = (successor(dotted) or dotted).startswith(f"{RUNTIME}.networks.")
     return is_old_block or (dotted in _NEEDS_STORE and not is_plain_loss(dotted))

@@ -70,7 +70,7 @@ def _extends_ppo(project: Project) -> bool:
 @rule(
     "RM201",
     Phase.MODELS,
-    needles=("rllib",),
+    needles=("build_tf_policy", "ppo", "PPO", "import *"),
     example="""
 from ray.rllib.agents.ppo.ppo_tf_policy import PPOTFPolicy, ppo_surrogate_loss
 

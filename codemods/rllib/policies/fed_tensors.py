@@ -17,8 +17,10 @@ from codemods.rllib.models.syntax import (
     own_attribute,
     receiver,
     value_of,
+    walk,
 )
 from codemods.rllib.policies import session_uses
+from codemods.rllib.policies.variable_values import is_variable, values_of
 
 
 @dataclass(frozen=True)
@@ -30,8 +32,12 @@ class Inlined:
     spent: list[ast.stmt]
 
 
-def inline(module: Module, run: ast.Call) -> Inlined | None:
-    fetch, feed = argument(run, 0, "fetches"), argument(run, 1, "feed_dict")
+def fed_value(module: Module, value: ast.expr, dtype: ast.expr) -> str:
+    """The code for what a placeholder made of the value that it was fed."""
+    return f"{module.name_for('tensorflow.cast', value)}({ast.unparse(value)}, {ast.unparse(dtype)})"
+
+
+def inline(module: Module, fetch: ast.expr, feed: ast.expr | None) -> Inlined | None:
     fed = value_of(module, feed) if feed else ast.Dict([], [])
     definition = _only_value(module, fetch)
     if not (isinstance(fetch, ast.Attribute) and isinstance(fed, ast.Dict) and definition):
@@ -41,7 +47,7 @@ def inline(module: Module, run: ast.Call) -> Inlined | None:
     is_only_run = all(receiver(at.parent(node), "run") for at, node in reads(module.project, fetch.attr))
     spent = [made] if is_only_run else []
     if feed is not None and fed is not feed:
-        if sum(name.id == last_name(feed) for name in inside(module.scope_of(run), ast.Name)) > 2:
+        if sum(name.id == last_name(feed) for name in inside(module.scope_of(fetch), ast.Name)) > 2:
             return None
         spent.append(module.statement_of(fed))
 
@@ -50,13 +56,11 @@ def inline(module: Module, run: ast.Call) -> Inlined | None:
         placeholder = _only_value(module, key)
         dtype = argument(placeholder, 0, "dtype") if isinstance(placeholder, ast.Call) else None
         if placeholder and dtype and callee(module, placeholder) == f"{V1}.placeholder" and made in spent:
-            values[_key(key)] = (
-                f"{module.name_for('tensorflow.cast', run)}({ast.unparse(value)}, {ast.unparse(dtype)})"
-            )
+            values[_key(key)] = fed_value(module, value, dtype)
             spent.append(module.statement_of(placeholder))
         elif receiver(key, "get_placeholder"):
             values[_key(key)] = (
-                f"{module.name_for('tensorflow.convert_to_tensor', run)}({ast.unparse(value)})"
+                f"{module.name_for('tensorflow.convert_to_tensor', fetch)}({ast.unparse(value)})"
             )
         else:
             return None
@@ -69,7 +73,7 @@ def inline(module: Module, run: ast.Call) -> Inlined | None:
 
 def _only_value(module: Module, node: ast.expr | None) -> ast.expr | None:
     """What a policy's attribute is set to, if that happens once, and in this file."""
-    values = session_uses.values_of(module.project, node.attr) if isinstance(node, ast.Attribute) else []
+    values = values_of(module.project, node.attr) if isinstance(node, ast.Attribute) else []
     if own_attribute(node):  # another file's mixin may use the same name
         values = [each for each in values if each[0] is module]
     return values[0][1] if len(values) == 1 and values[0][0] is module else None
@@ -102,9 +106,7 @@ def _is_closed(module: Module, definition: ast.expr, owner: str, fed: dict[str, 
             return False
     own = (node for node in inside(definition, ast.Attribute) if ast.unparse(node.value) == owner)
     return isinstance(definition, ast.Call | ast.BinOp) and all(
-        node.attr in ("model", "config", *fed)
-        or session_uses.is_variable(module, node)
-        or call_of(module, node)
+        node.attr in ("model", "config", *fed) or is_variable(module, node) or call_of(module, node)
         for node in own
     )
 
@@ -125,14 +127,10 @@ def inlined_placeholders(project: Project) -> set[ast.AST]:
     """The nodes of the statements that go when the project's runs are inlined."""
     spent: set[ast.AST] = set()
     for module in (each for each in project.modules if "placeholder" in each.text and "sess" in each.text):
-        for use in (
-            use for source in session_uses.sources(module) for use in session_uses.uses(module, source)
-        ):
-            run = module.parent(module.parent(use) or use)
-            inlined = (
-                inline(module, run) if isinstance(run, ast.Call) and receiver(run, "run") is use else None
-            )
-            spent.update(
-                node for statement in (inlined.spent if inlined else ()) for node in ast.walk(statement)
-            )
+        for source in session_uses.sources(module):
+            for use in session_uses.follow(module, source).uses:
+                run = call_of(module, module.parent(use) or use)
+                fetch = argument(run, 0, "fetches") if run and receiver(run, "run") else None
+                if run and fetch and (inlined := inline(module, fetch, argument(run, 1, "feed_dict"))):
+                    spent.update(node for statement in inlined.spent for node in walk(statement))
     return spent

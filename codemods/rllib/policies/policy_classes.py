@@ -5,9 +5,18 @@ import re
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Level, Mode, Module, Phase, edits, rule
-from codemods.rllib.models.classes import methods_of
+from codemods.rllib.models.classes import lineage, methods_of
+from codemods.rllib.models.keras_objects import makes_weights
 from codemods.rllib.models.redirect import redirect
-from codemods.rllib.models.syntax import RUNTIME, has_unpacking, insert_text, inside, last_name, receiver
+from codemods.rllib.models.syntax import (
+    RUNTIME,
+    argument,
+    has_unpacking,
+    insert_text,
+    inside,
+    last_name,
+    receiver,
+)
 from codemods.rllib.policies.built_policies import STILL_BUILT
 from codemods.rllib.policies.survey import is_builder_call, is_policy, policies
 
@@ -17,6 +26,7 @@ _GRAPH_HOOKS = (
     *("extra_compute_action_feed_dict", "extra_compute_grad_fetches", "extra_compute_grad_feed_dict"),
 )
 _IS_CLASS = re.compile(r"TF[12]Policy|PolicyV2")
+_GRAPH_CLASS = re.compile(r"ray\.rllib\.algorithms\.(\w+\.)+\w+TF1Policy\b")
 _DYNAMIC_V2 = "ray.rllib.policy.dynamic_tf_policy_v2.DynamicTFPolicyV2"
 _EAGER_V2 = "ray.rllib.policy.eager_tf_policy_v2.EagerTFPolicyV2"
 
@@ -85,6 +95,72 @@ def policy_subclass(module: Module, _tree: ast.Module) -> Iterator[Finding]:
             and not _is_built(module, policy)
         ):
             yield Finding(call, "Ray 2 has an eager class for this policy", [edits.replace(call, policy)])
+
+
+@rule(
+    "RM222",
+    Phase.MODELS,
+    needles=("TF1Policy",),
+    mode=Mode.EAGER,
+    example="""
+from ray.rllib.algorithms.ppo.ppo_tf_policy import PPOTF1Policy
+
+class Mine(PPOTF1Policy):
+    pass
+""",
+)
+def graph_class(module: Module, _tree: ast.Module) -> Iterator[Finding]:
+    """Takes Ray 2's eager class of a policy for its graph class, which RLlib refuses in eager mode."""
+    for reference, dotted in module.references:
+        if found := _GRAPH_CLASS.match(dotted):
+            node: ast.expr = reference
+            while module.resolve(node) != found[0] and isinstance(node, ast.Attribute):
+                node = node.value
+            choices = (each.test for each in module.ancestors(node) if isinstance(each, ast.If | ast.IfExp))
+            if not any("framework" in ast.unparse(test) for test in choices):
+                eager = module.name_for(found[0].replace("TF1", "TF2"), node)
+                yield Finding(node, f"{last_name(node)} is for graph mode", [edits.replace(node, eager)])
+
+
+@rule(
+    "RM223",
+    Phase.MODELS,
+    on=ast.ClassDef,
+    needles=("PPOTF1Policy",),
+    mode=Mode.EAGER,
+    example="""
+import tensorflow as tf
+from ray.rllib.algorithms.ppo.ppo_tf_policy import PPOTF1Policy
+
+class Mine(PPOTF1Policy):
+    def __init__(self, *args, **kwargs):
+        self.offset = tf.Variable(0.0)
+        super().__init__(*args, **kwargs)
+
+    def loss(self, model, dist_class, train_batch):
+        return super().loss(model, dist_class, train_batch) + tf.square(self.offset - 1)
+""",
+)
+def own_weights(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
+    """Keeps training the weights that a subclass of Ray 2's graph PPO policy makes itself.
+
+    The graph policy trained whatever its loss read. The eager one trains only the model.
+    """
+    if not any(base.endswith(".PPOTF1Policy") for base in module.bases(cls)):
+        return
+    family = lineage(module, cls)
+    calls = [(code.module, call) for code in family for call in inside(code.node, ast.Call)]
+    made = [call for at, call in calls if makes_weights(at, call) or last_name(call.func) == "get_variable"]
+    trains = any(ast.unparse(argument(call, None, "trainable") or call) != "False" for call in made)
+    methods = {method.name for _, method in methods_of(family)}
+    if trains and "loss" in methods and "compute_gradients_fn" not in methods:
+        step = " " * (cls.body[0].col_offset - cls.col_offset)
+        gradients = module.name_for(f"{RUNTIME}.policy.all_gradients", cls)
+        arguments = "(self, optimizer, loss)"
+        method = f"\ndef compute_gradients_fn{arguments}:\n{step}return {gradients}{arguments}"
+        yield Finding(
+            cls, "an eager policy would train only its model", [edits.insert_after(cls.body[-1], method)]
+        )
 
 
 def constructs_policy(module: Module, call: ast.Call) -> bool:

@@ -6,10 +6,25 @@ from collections.abc import Iterator
 from codemods.engine import Finding, Level, Mode, Module, Phase, Project, edits, project_rule
 from codemods.graph.graph_only import is_graph_only
 from codemods.rllib.models.classes import library_names, models
-from codemods.rllib.models.syntax import V1, argument, call_of, callee, has_unpacking, value_of
+from codemods.rllib.models.scoped_model import SCOPED, renamed
+from codemods.rllib.models.syntax import (
+    V1,
+    argument,
+    call_of,
+    callee,
+    decorate,
+    has_unpacking,
+    inside,
+    is_decorated,
+    last_name,
+    receiver,
+    value_of,
+)
+from codemods.rllib.models.variable_names import QUERIES, is_plain_loss, needs_store, stand_in
 from codemods.rllib.policies import fed_tensors
-from codemods.rllib.policies.survey import policies
+from codemods.rllib.policies.survey import defined_by, policies
 from codemods.rllib.policies.tensor_flow import traced_code
+from codemods.rllib.source import source_ray
 
 _UNDERSTOOD = {"name", "shape", "dtype", "initializer", "trainable", "use_resource"}
 
@@ -33,7 +48,8 @@ Policy = PPOTFPolicy.with_updates(name="Policy", mixins=[Weighted])
 def policy_variables(project: Project) -> Iterator[tuple[Module, Finding]]:
     """Makes a `tf.Variable` of a `get_variable` that a policy keeps as an attribute.
 
-    Any other graph-only code in a policy, such as layers made in its loss, keeps the program in graph mode.
+    A loss function that makes layers by name runs under `@scoped`. Any other graph-only code in a policy
+    keeps the program in graph mode.
     """
     in_models = {node for model in models(project) for node in model.names}
     for node, (module, name) in library_names(policies(project).code).items():
@@ -41,6 +57,9 @@ def policy_variables(project: Project) -> Iterator[tuple[Module, Finding]]:
             continue
         call = call_of(module, node)
         if call and call in fed_tensors.inlined_placeholders(project):
+            continue
+        if finding := _in_scoped_loss(module, node, name):
+            yield module, finding
             continue
         code = _as_variable(module, call) if call and name == f"{V1}.get_variable" else None
         if call and code:
@@ -50,6 +69,43 @@ def policy_variables(project: Project) -> Iterator[tuple[Module, Finding]]:
                 f"{module.source(node)} has no eager form inside an RLlib policy; move it into the model"
             )
             yield module, Finding(node, message, level=Level.GRAPH)
+
+
+def _in_scoped_loss(module: Module, node: ast.expr, name: str) -> Finding | None:
+    """The rewrite of a scope or a layer that is written in a `loss_fn` itself."""
+    loss, new = module.enclosing(node, ast.FunctionDef), stand_in(name)
+    if (
+        not (loss and new)
+        or name.rpartition(".")[2] in QUERIES
+        or ".get_" in name.removesuffix(".get_variable")
+    ):
+        return None
+    changes = [renamed(module, node, new)]
+    if needs_store(name):
+        block = module.statement_of(node)
+        calls = inside(block, ast.Call) if isinstance(block, ast.With) else ()
+        if not _is_loss(module, loss) or any(
+            last_name(each.func) in ("model", "from_batch") for each in calls
+        ):
+            return None
+        if not is_decorated(module, loss, SCOPED):
+            changes.append(decorate(module, loss, module.name_for(SCOPED, loss)))
+    elif is_plain_loss(name):
+        return None
+    return Finding(node, f"{module.source(node)} needs a graph; {new} does not", changes)
+
+
+def _is_loss(module: Module, function: ast.FunctionDef) -> bool:
+    """Whether tfshim's own builder gets it as `loss_fn`: that trains what the graph did."""
+    for call in module.nodes(ast.Call):
+        given = argument(call, None, "loss_fn")
+        if given and any(code.node is function for code in defined_by(module, given)):
+            is_ours = (
+                last_name(call.func) == "build_tf_policy"
+                or last_name(receiver(call, "with_updates")) == "PPOTFPolicy"
+            )
+            return is_ours and source_ray(module) < (2, 0)
+    return False
 
 
 def _as_variable(module: Module, call: ast.Call) -> list[edits.Piece] | None:

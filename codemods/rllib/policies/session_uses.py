@@ -1,133 +1,164 @@
-"""Finds where a program takes hold of a policy's session, and what it fetches there."""
+"""Finds where a program takes hold of a policy's session, and where that session then goes."""
 
 import ast
 from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import cast
 
-from codemods.engine import Module, Project
-from codemods.rllib.models.classes import models, per_text
-from codemods.rllib.models.keras_objects import makes_variable
+from codemods.engine import Edit, Module, edits
 from codemods.rllib.models.syntax import (
     V1,
     assigned,
-    attribute_writes,
+    call_of,
     callee,
+    drop_item,
+    drop_parameter,
+    inside,
     last_name,
+    own_attribute,
+    parameters,
+    passed_to,
     reads_of,
     receiver,
     value_of,
 )
 from codemods.rllib.policies.policy_classes import constructs_policy
 from codemods.rllib.policies.survey import policies
+from codemods.rllib.policies.variable_values import values_of
 
-_VARIABLES = {
-    *("kernel", "bias", "recurrent_kernel", "embeddings", "gamma", "beta", "moving_mean", "moving_variance"),
-    *("kl_coeff", "cur_lr", "entropy_coeff", "log_alpha", "log_std_var"),
-}
-_LISTS = ("variables", "trainable_variables", "weights", "trainable_weights", "non_trainable_weights")
-ASSIGNS = ("assign", "assign_add", "assign_sub")
+_OPENERS = (f"{V1}.Session", f"{V1}.InteractiveSession")
 
 
-@per_text
-def _attribute_values(project: Project) -> dict[str, list[tuple[Module, ast.expr | None]]]:
-    """For each attribute that a model or policy sets, what it is set to."""
-    found: dict[str, list[tuple[Module, ast.expr | None]]] = {}
-    for code in dict.fromkeys(
-        [*policies(project).code, *(c for model in models(project) for c in model.code)]
-    ):
-        for target in attribute_writes(code.node):
-            found.setdefault(target.attr, []).append((code.module, assigned(code.module, target)))
-    return found
-
-
-def values_of(project: Project, attribute: str) -> list[tuple[Module, ast.expr | None]]:
-    return list(dict.fromkeys(_attribute_values(project).get(attribute, [])))
-
-
-def sources(module: Module) -> Iterator[ast.expr]:
+def sources(module: Module) -> list[ast.expr]:
     """Each expression that gives a policy's session."""
-    project = module.project
-    has_own_getter = any("def get_session(self" in each.text for each in project.loaded_with(module))
-    for call in module.nodes(ast.Call):
-        owner = receiver(call, "get_session")
-        if (
-            owner
-            and not (call.args or has_own_getter or module.resolve(call.func))
-            or callee(module, call) == f"{V1}.Session"
-            and _surrounds_policy(module, call)
-        ):
+    if sources not in module.cache:
+        module.cache[sources] = [*_calls(module), *_attributes(module)]
+    return cast(list[ast.expr], module.cache[sources])
+
+
+def _calls(module: Module) -> Iterator[ast.expr]:
+    for call in module.nodes(ast.Call) if module.mentions(("get_session", "Session")) else ():
+        if receiver(call, "get_session") and not (call.args or module.resolve(call.func)):
+            loaded = module.project.loaded_with(module)
+            if not any("def get_session(self" in each.text for each in loaded):
+                yield call
+        elif callee(module, call) in _OPENERS and surrounds_policy(module, call):
             yield call
-    in_policies = {
-        node for code in policies(project).code if code.module is module for node in ast.walk(code.node)
-    }
-    for node in module.nodes(ast.Attribute):
-        if (
-            node.attr in ("_sess", "sess")
-            and isinstance(node.ctx, ast.Load)
-            and not values_of(project, node.attr)
-        ):
-            owner = value_of(module, node.value)
-            if node in in_policies or receiver(owner, "get_policy") or last_name(node.value) == "policy":
-                yield node
 
 
-def _surrounds_policy(module: Module, session: ast.Call) -> bool:
-    """Whether a session is opened only so that a policy that is constructed there finds one."""
-    scope = module.scope_of(session)
-    builds = any(
-        constructs_policy(module, call) for call in module.nodes(ast.Call) if module.scope_of(call) is scope
-    )
-    return builds and not any(
-        name == f"{V1}.placeholder" and scope is module.scope_of(n) for n, name in module.references
-    )
+def _attributes(module: Module) -> Iterator[ast.expr]:
+    for node in module.nodes(ast.Attribute) if module.mentions(("._sess", ".sess")) else ():
+        is_read = node.attr in ("_sess", "sess") and isinstance(node.ctx, ast.Load)
+        if is_read and not values_of(module.project, node.attr) and is_policy_object(module, node.value):
+            yield node
 
 
-def holder(module: Module, source: ast.expr) -> ast.Name | None:
-    """The variable that is given the session and nothing else."""
-    parent = module.parent(source)
-    target = parent.optional_vars if isinstance(parent, ast.withitem) else None
-    if isinstance(parent, ast.Assign) and len(parent.targets) == 1:
-        target = parent.targets[0]
-    return target if isinstance(target, ast.Name) and len(module.bindings(target)) == 1 else None
+def is_policy_object(module: Module, node: ast.expr) -> bool:
+    if last_name(node) == "self":
+        cls = module.enclosing(node, ast.ClassDef)
+        return any(code.node is cls for code in policies(module.project).classes)
+    value = value_of(module, node)
+    is_made = isinstance(value, ast.Call) and constructs_policy(module, value)
+    is_named = isinstance(node, ast.Name) and node.id == "policy" and "rllib" in module.text
+    is_listed = isinstance(value, ast.Subscript) and last_name(value.value) == "policy_map"
+    return bool(receiver(value, "get_policy")) or is_made or is_named or is_listed
 
 
-def uses(module: Module, source: ast.expr) -> list[ast.expr]:
-    name = holder(module, source)
-    if name:
-        return list(reads_of(module, name))
-    return [] if isinstance(module.parent(source), ast.withitem) else [source]
-
-
-def is_variable(module: Module, node: ast.expr) -> bool:
-    """Whether an expression is a variable, whose value eager mode has at hand."""
-    node = value_of(module, node)
-    if isinstance(node, ast.Attribute):
-        values = values_of(module.project, node.attr)
-        return all(_makes_variable(*each) for each in values) if values else node.attr in _VARIABLES
-    if isinstance(node, ast.Subscript):
-        return is_variable_list(module, node.value) and not isinstance(node.slice, ast.Slice)
-    if isinstance(node, ast.Name):
-        loops = [module.parent(binding.node) for binding in module.bindings(node)]
-        return bool(loops) and all(
-            isinstance(loop, ast.For | ast.comprehension) and is_variable_list(module, loop.iter)
-            for loop in loops
-        )
+def surrounds_policy(module: Module, opening: ast.Call) -> bool:
+    """Whether a session or a graph is opened so that a policy that is constructed there finds one."""
+    scope = module.scope_of(opening)
+    reached = [scope]
+    for each in reached:
+        for call in inside(each, ast.Call):
+            if module.scope_of(call) is not each and isinstance(module.scope_of(call), ast.FunctionDef):
+                continue
+            if constructs_policy(module, call):
+                return True
+            own = module.definition(call.func)
+            if own and own.module is module and isinstance(own.node, ast.FunctionDef):
+                reached += [own.node] * (own.node not in reached)
     return False
 
 
-def _makes_variable(module: Module, value: ast.expr | None) -> bool:
-    return makes_variable(module, value) or last_name(getattr(value, "func", None)) in (
-        "get_variable",
-        "add_weight",
-    )
+@dataclass
+class Trail:
+    """Where a session is used, and the edits that remove the variables and parameters that carried it."""
+
+    uses: list[ast.expr] = field(default_factory=list)
+    carriers: list[Edit] = field(default_factory=list)
 
 
-def is_variable_list(module: Module, node: ast.expr) -> bool:
-    node = value_of(module, node)
-    if isinstance(node, ast.List | ast.Tuple):
-        return all(is_variable(module, each) for each in node.elts)
-    if isinstance(node, ast.ListComp):
-        return is_variable(module, node.elt)
-    if isinstance(node, ast.Subscript):
-        return isinstance(node.slice, ast.Slice) and is_variable_list(module, node.value)
-    listed = node.func if isinstance(node, ast.Call) else node
-    return isinstance(listed, ast.Attribute) and listed.attr in _LISTS and not module.resolve(listed)
+def follow(module: Module, source: ast.expr) -> Trail:
+    trail, pending = Trail(), [source]
+    for session in pending:
+        parent = module.parent(session)
+        entered = call_of(module, parent) if parent and last_name(parent) == "as_default" else None
+        if entered and isinstance(module.parent(entered), ast.withitem):
+            parent = module.parent(entered)  # its `as name` is the session itself
+        onward: list[ast.expr] | None = None
+        if isinstance(parent, ast.withitem):
+            onward = _reads(module, parent.optional_vars) if parent.optional_vars else []
+            removal = [drop_item(module, parent)]
+        elif isinstance(parent, ast.Assign) and len(parent.targets) == 1:
+            onward, removal = _reads(module, parent.targets[0]), [edits.delete(parent)]
+        elif parameter := _parameter(module, session):
+            onward, removal = list(reads_of(module, parameter)), drop_parameter(module, parameter)
+        if onward is None:
+            trail.uses.append(session)
+        else:
+            trail.carriers += removal
+            pending += [each for each in onward if each not in pending]
+    return trail
+
+
+def _reads(module: Module, target: ast.expr) -> list[ast.expr] | None:
+    """Where a variable or an attribute is read, if it never holds anything but a policy's session."""
+    if isinstance(target, ast.Name):
+        is_exported = module.scope_of(target) is module.tree and module.project.is_taken_from(
+            module, target.id
+        )
+        held = all(_is_source(module, _bound_value(module, each.node)) for each in module.bindings(target))
+        return list(reads_of(module, target)) if held and not is_exported else None
+    cls, name = module.enclosing(target, ast.ClassDef), own_attribute(target)
+    if cls is None or name is None:
+        return None
+    same = [each for each in module.nodes(ast.Attribute) if each.attr == name]
+    is_private = all(own_attribute(each) and module.enclosing(each, ast.ClassDef) is cls for each in same)
+    is_private = is_private and not any(f".{name}" in each.text for each in module.project.importers[module])
+    if is_private and all(
+        _is_source(module, assigned(module, n)) for n in same if isinstance(n.ctx, ast.Store)
+    ):
+        return [each for each in same if isinstance(each.ctx, ast.Load)]
+    return None
+
+
+def _bound_value(module: Module, target: ast.AST) -> ast.expr | None:
+    item = module.parent(target)
+    if isinstance(item, ast.withitem):
+        return receiver(item.context_expr, "as_default") or item.context_expr
+    return assigned(module, target)
+
+
+def _is_source(module: Module, node: ast.expr | None) -> bool:
+    return node in sources(module)
+
+
+def _parameter(module: Module, session: ast.expr) -> ast.arg | None:
+    """The parameter that a session is passed as, if every call in the project passes a policy's."""
+    call = module.parent(session)
+    call = module.parent(call) if isinstance(call, ast.keyword) else call
+    own = module.definition(call.func) if isinstance(call, ast.Call) else None
+    if not (own and own.module is module and isinstance(own.node, ast.FunctionDef)):
+        return None
+    for parameter in own.node.args.args[: len(parameters(own.node)) - len(own.node.args.defaults)]:
+        given = passed_to(module, parameter)
+        if (module, session) in given and len(module.index.lookup(parameter.arg, parameter)) == 1:
+            is_policys = all(at is module and _gives_session(module, value) for at, value in given)
+            return parameter if is_policys else None
+    return None
+
+
+def _gives_session(module: Module, node: ast.expr) -> bool:
+    bindings = module.bindings(node) if isinstance(node, ast.Name) else []
+    values = [_bound_value(module, each.node) for each in bindings] or [node]
+    return all(_is_source(module, each) for each in values)

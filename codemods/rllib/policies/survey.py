@@ -87,7 +87,7 @@ def policies(project: Project) -> Policies:
                 traced += [
                     Code(at, each) for at, each in methods if each.name != "required_model_output_shape"
                 ]
-        for call in module.nodes(ast.Call):
+        for call in module.nodes(ast.Call) if module.mentions(("with_updates", "build_tf_policy")) else ():
             for keyword in call.keywords if call.keywords and is_builder_call(module, call) else ():
                 parts = list(defined_by(module, keyword.value))
                 (classes if keyword.arg == "mixins" else traced if keyword.arg in _TRACED else others).extend(

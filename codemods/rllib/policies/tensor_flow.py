@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from codemods.engine import Module, Project
 from codemods.rllib.models.classes import Code, lineage, methods_of, models, per_text
-from codemods.rllib.models.syntax import callee, inside, last_name, own_attribute, parameters, text_of
+from codemods.rllib.models.syntax import callee, inside, last_name, own_attribute, parameters, text_of, walk
 from codemods.rllib.models.update_ops import RUN_EACH_BATCH
 from codemods.rllib.policies.survey import policies
 
@@ -38,6 +38,7 @@ _PLAIN_PARAMETERS = {
     *("self", "cls", "policy", "model", "dist_class", "optimizer", "num_outputs", "options", "config"),
     *("training", "is_training", "action_space", "model_config", "temperature"),
 }
+_STEPS = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.For, ast.comprehension, ast.Return, ast.Call)
 
 
 @dataclass
@@ -51,6 +52,7 @@ class Traced:
     )
     attributes: dict[str, Kind] = field(default_factory=lambda: defaultdict(lambda: Kind.PLAIN))
     _methods: dict[str, list[Code]] = field(default_factory=lambda: defaultdict(list))
+    _called: dict[ast.Call, list[Code]] = field(default_factory=dict)
     _changed: bool = True
 
     def kind(self, module: Module, node: ast.AST | None) -> Kind:
@@ -90,13 +92,18 @@ class Traced:
             return Kind.PLAIN
         if name.startswith("tensorflow."):
             return Kind.NESTED if _GIVES_SEVERAL.search(name) else Kind.TENSOR
-        if called := list(self._callees(module, call)):
+        if called := self._callees(module, call):
             return max(self.variables[code.node, "return"] for code in called)
         given = [*call.args, *(each.value for each in call.keywords), getattr(call.func, "value", None)]
         is_models = method in ("value_function", "last_output")
         return Kind.NESTED if is_models or any(self.kind(module, each) for each in given) else Kind.PLAIN
 
-    def _callees(self, module: Module, call: ast.Call) -> Iterator[Code]:
+    def _callees(self, module: Module, call: ast.Call) -> list[Code]:
+        if call not in self._called:
+            self._called[call] = list(self._find_callees(module, call))
+        return self._called[call]
+
+    def _find_callees(self, module: Module, call: ast.Call) -> Iterator[Code]:
         own = module.definition(call.func)
         if own and isinstance(own.node, Function):
             yield Code(own.module, own.node)
@@ -138,7 +145,7 @@ class Traced:
                 self._bind(module, each, min(kind, Kind.NESTED))
 
     def _visit(self, module: Module, function: Function) -> None:
-        for node in ast.walk(function):
+        for node in inside(function, *_STEPS):
             if isinstance(node, ast.Assign | ast.AugAssign | ast.AnnAssign):
                 for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
                     self._bind(module, target, self.kind(module, node.value))
@@ -192,7 +199,5 @@ def traced_code(project: Project) -> Traced:
 
 def traced_nodes(traced: Traced) -> Iterator[tuple[Module, ast.AST]]:
     """Every node that runs under a trace, once."""
-    found = {
-        node: module for function, module in traced.functions.items() for node in inside(function, ast.AST)
-    }
+    found = {node: module for function, module in traced.functions.items() for node in walk(function)}
     return ((module, node) for node, module in found.items())

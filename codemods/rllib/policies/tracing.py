@@ -7,7 +7,16 @@ from collections.abc import Iterator
 from codemods.engine import Finding, Level, Mode, Module, Phase, Project, project_rule
 from codemods.rllib.models.classes import models
 from codemods.rllib.models.legacy_mode import ran_eagerly, ran_untraced
-from codemods.rllib.models.syntax import attribute_writes, callee, inside, last_name, receiver
+from codemods.rllib.models.syntax import (
+    attribute_writes,
+    callee,
+    dotted_text,
+    inside,
+    last_name,
+    receiver,
+    walk,
+)
+from codemods.rllib.policies.fetches import is_in_run
 from codemods.rllib.policies.survey import policies
 from codemods.rllib.policies.tensor_flow import Kind, Traced, traced_code, traced_nodes
 from codemods.rllib.source import uses_rllib
@@ -80,7 +89,9 @@ def _value_needed(traced: Traced, module: Module, node: ast.AST) -> str | None:
 
 def _is_batch_size(traced: Traced, module: Module, node: ast.AST) -> bool:
     """`x.shape[0]`, which is None once RLlib's trace has seen batches of two sizes."""
-    shape = node.value if isinstance(node, ast.Subscript) and ast.unparse(node.slice) == "0" else None
+    shape = (
+        node.value if isinstance(node, ast.Subscript) and getattr(node.slice, "value", None) == 0 else None
+    )
     return (
         isinstance(shape, ast.Attribute) and shape.attr == "shape" and bool(traced.kind(module, shape.value))
     )
@@ -133,7 +144,9 @@ def python_state(project: Project) -> Found:
     Keep a changing number in a `tf.Variable`, and draw random numbers with `tf.random`.
     """
     traced = traced_code(project)
-    set_later = _set_outside_traces(project, traced)
+    if ran_eagerly(project) and not ran_untraced(project):
+        return
+    set_later = _set_outside_traces(project, traced) if traced.functions else set()
     for module, node in traced_nodes(traced):
         why = _changes(traced, module, node, set_later)
         if why and not _is_guarded(module, node):
@@ -144,7 +157,7 @@ def python_state(project: Project) -> Found:
                         node, f"{why}, which a trace would freeze: tracing stays off", level=Level.UNTRACED
                     ),
                 )
-            elif not ran_eagerly(project):
+            else:
                 yield (
                     module,
                     Finding(node, f"{why}, but a trace freezes it, as the graph did", level=Level.NOTE),
@@ -181,30 +194,24 @@ def _changes(traced: Traced, module: Module, node: ast.AST, set_later: set[str])
 
 
 def _reads_target(statement: ast.Assign) -> bool:
-    return ast.unparse(statement.targets[0]) in map(
-        ast.unparse, inside(statement.value, ast.Attribute, ast.Name)
-    )
+    target = dotted_text(statement.targets[0])
+    return bool(target) and target in map(dotted_text, inside(statement.value, ast.Attribute, ast.Name))
 
 
 def _set_outside_traces(project: Project, traced: Traced) -> set[str]:
     """The attributes of models and policies that get a new value after construction."""
-    own = {code.node for model in models(project) for code in model.lineage}
-    own |= {code.node for code in policies(project).classes}
+    classes = [*(code for model in models(project) for code in model.lineage), *policies(project).classes]
+    own = {target for code in classes for target in attribute_writes(code.node) if own_attribute(target)}
     found = set()
     for module in (each for each in project.modules if uses_rllib(each)):
         for target in (each for each in module.nodes(ast.Attribute) if isinstance(each.ctx, ast.Store)):
-            function, owner = module.enclosing(target, ast.FunctionDef), last_name(target.value)
-            is_setup = function is not None and re.search(r"init|setup|build|create|make", function.name)
-            is_ours = owner in ("model", "policy") or (
-                owner == "self" and module.enclosing(target, ast.ClassDef) in own
-            )
-            if (
-                (is_ours or receiver(target.value, "get_policy"))
-                and not is_setup
-                and function not in traced.functions
-            ):
-                found.add(target.attr)
-        for call in module.nodes(ast.Call):
+            is_ours = last_name(target.value) in ("model", "policy") or receiver(target.value, "get_policy")
+            if is_ours or target in own:
+                function = module.enclosing(target, ast.FunctionDef)
+                is_setup = function is not None and re.search(r"init|setup|build|create|make", function.name)
+                if not is_setup and function not in traced.functions:
+                    found.add(target.attr)
+        for call in module.nodes(ast.Call) if "setattr" in module.text else ():
             if callee(module, call) == "builtins.setattr" and isinstance(call.args[1], ast.Constant):
                 found.add(str(call.args[1].value))
     return found
@@ -237,7 +244,7 @@ def dead_tensors(project: Project) -> Found:
     kept = {name for name, kind in traced.attributes.items() if kind} | {"value_function", "last_output"}
     for model in models(project):
         getters = (each for _, each in model.methods if len(each.args.args) == 1 and each.name != "__init__")
-        kept |= {each.name for each in getters if any(_is_kept_read(traced, node) for node in ast.walk(each))}
+        kept |= {each.name for each in getters if any(_is_kept_read(traced, node) for node in walk(each))}
     for module in (each for each in project.modules if ".model" in each.text and uses_rllib(each)):
         for node in module.nodes(ast.Attribute):
             if node.attr in kept and isinstance(node.ctx, ast.Load) and _is_stale(traced, module, node):
@@ -264,7 +271,7 @@ def _is_stale(traced: Traced, module: Module, node: ast.Attribute) -> bool:
     """Whether `<policy>.model.<name>` is read outside a trace, and without calling the model first."""
     if last_name(node.value) != "model" or "torch" in module.packages:
         return False
-    if any(outer in traced.functions for outer in module.ancestors(node)):
+    if is_in_run(module, node) or any(outer in traced.functions for outer in module.ancestors(node)):
         return False
     scope = module.scope_of(node)
     calls = (call for call in inside(scope, ast.Call) if call.lineno <= node.lineno)

@@ -7,13 +7,25 @@ import numpy as np
 import tensorflow as tf
 from ray.rllib.policy import tf_policy_template
 
+from tfshim import weights
 from tfshim.eager.rllib._ray import as_dict
+from tfshim.weights import targets
 
-__all__ = ["build_tf_policy", "make_policy", "numpy_callable"]
+__all__ = [
+    "all_gradients",
+    "build_tf_policy",
+    "make_policy",
+    "named_variables",
+    "numpy_callable",
+    "policy_scope",
+]
 
 _RENAMED = {"gradients_fn": "compute_gradients_fn", "extra_action_fetches_fn": "extra_action_out_fn"}
 # Every trajectory used to have these. RLlib now drops a column that its trial run did not read.
-_COLUMNS = ("new_obs", "prev_actions", "prev_rewards", "t", "action_prob", "action_logp", "vf_preds")
+_COLUMNS = (
+    *("actions", "new_obs", "prev_actions", "prev_rewards", "t"),
+    *("action_prob", "action_logp", "action_dist_inputs", "vf_preds"),
+)
 
 
 def build_tf_policy(name: str, **parts: Any) -> Any:
@@ -64,6 +76,41 @@ def make_policy(policy_class: Any, obs_space: Any, action_space: Any, config: An
     return policy_class(obs_space, action_space, _exploring(config))
 
 
+def policy_scope(name: str) -> Any:
+    """The scope that a rollout worker opens around a new policy. It gives the variables their prefix."""
+    return tf.compat.v1.variable_scope(name)
+
+
+class _NamedVariables:
+    def __init__(self, policy: Any) -> None:
+        self.variables: Dict[str, Any] = targets.of_policy(policy).all
+        self.get_weights = weights.by_name(policy).get_weights
+        self._set_weights = weights.by_name(policy).set_weights
+
+    def set_weights(self, new_weights: Dict[str, Any]) -> None:
+        self._set_weights(new_weights)
+
+    def get_flat_size(self) -> int:
+        return sum(variable.shape.num_elements() for variable in self.variables.values())
+
+    def get_flat(self) -> Any:
+        return np.concatenate([variable.numpy().ravel() for variable in self.variables.values()])
+
+    def set_flat(self, new_weights: Any) -> None:
+        if len(new_weights) != self.get_flat_size():
+            raise ValueError(
+                "The policy has {} weights, not {}".format(self.get_flat_size(), len(new_weights))
+            )
+        ends = np.cumsum([variable.shape.num_elements() for variable in self.variables.values()])
+        for variable, values in zip(self.variables.values(), np.split(np.asarray(new_weights), ends[:-1])):
+            variable.assign(values.reshape(variable.shape.as_list()))
+
+
+def named_variables(policy: Any) -> Any:
+    """A graph policy's ``_variables``: ``variables`` by name, ``get_weights``, ``get_flat`` and so on."""
+    return _NamedVariables(policy)
+
+
 def _exploring(config: Dict[str, Any]) -> Dict[str, Any]:
     """Ray 2.61's default configs are for its new API, and have no exploration."""
     lacks_it = config.get("exploration_config") == {}
@@ -112,10 +159,15 @@ class _Differentiator:
             # TF1's default was every trainable variable, also those of a mixin. RLlib pairs gradients
             # with the model's variables by position, so these come first.
             own = self._policy.model.trainable_variables
-            var_list = list(own() if callable(own) else own)
+            var_list = list({id(v): v for v in (own() if callable(own) else own)}.values())
             known = {id(variable) for variable in var_list}
             var_list += [v for v in self._tape.watched_variables() if v.trainable and id(v) not in known]
         return list(zip(self._tape.gradient(loss, var_list), var_list))
+
+
+def all_gradients(policy: Any, optimizer: Any, loss: Any) -> Any:
+    """A ``compute_gradients_fn`` for every trainable variable that the loss reads, as in graph mode."""
+    return _gradients(None, policy, optimizer, loss)
 
 
 def _gradients(gradients_fn: Optional[Callable[..., Any]], policy: Any, optimizer: Any, loss: Any) -> Any:

@@ -4,16 +4,17 @@ import contextlib
 import functools
 import threading
 import weakref
-from typing import Any, Callable, Dict, Iterator, Optional
+from typing import Any, Callable, Dict, Iterator, Optional, Sequence
 
 import tensorflow as tf
 from ray.rllib.evaluation.rollout_worker import get_global_worker
+from ray.rllib.policy.policy import Policy
 
 from tfshim.eager import store
 from tfshim.eager.rllib.variables import held_variables
 from tfshim.patches.rllib.is_training import learning
 
-__all__ = ["root_scope", "scope_vars", "scoped"]
+__all__ = ["example_input", "root_scope", "scope_vars", "scoped", "while_learning"]
 
 Variables = Dict[str, Any]
 
@@ -31,9 +32,10 @@ _thread = _Thread()
 
 
 class _ModelScope:
-    """One model's way into the variables of its policy."""
+    """The way of one model, or of a policy's loss, into the variables of the policy."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_policy: bool) -> None:
+        self.is_policy = is_policy
         policy_scope = tf.compat.v1.get_variable_scope()
         worker = get_global_worker()
         self.name: str = policy_scope.name
@@ -41,12 +43,27 @@ class _ModelScope:
         if self.name:
             self.store.by_name = _of_policy.setdefault(policy_scope, {})
         self.named: Variables = {}
+        self.passes = 0
+        self.made_early: Dict[str, Callable[..., Any]] = {}
         self.shared = _of_process if worker is None else _of_worker.setdefault(worker, {})
+
+    def _note_request(self, getter: Callable[..., Any], name: str, **options: Any) -> Any:
+        variable = getter(name=name, **options)
+        if self.passes:
+            self.made_early.pop(name, None)
+        else:
+            self.made_early.setdefault(name, functools.partial(getter, name=name, **options))
+        return variable
+
+    def _collect_early_variables(self) -> None:
+        """A graph's collections also held what the constructor made, with its regularisation losses."""
+        for request in self.made_early.values():
+            request(reuse=store.AUTO_REUSE)
 
     def hand_over(self, model: Any) -> None:
         """Give the model this pass's variables, but for shared ones and those that it holds already."""
         named = {variable.name.rpartition(":")[0]: variable for variable in store.global_variables()}
-        if named.keys() <= self.named.keys():
+        if self.is_policy or named.keys() <= self.named.keys():
             return
         self.named.update(named)
         # RLlib would update a variable that it finds twice two times in each step.
@@ -55,21 +72,33 @@ class _ModelScope:
 
     @contextlib.contextmanager
     def entered(self, restart: bool) -> Iterator[None]:
+        self.passes += restart
+        outer, _thread.running = _thread.running, self
         # A graph was built once and this code runs on every trace, so what exists is always reused.
-        with self.store.new_pass() if restart else self.store.as_default():
-            with store.variable_scope(self.name, reuse=store.AUTO_REUSE, auxiliary_name_scope=False):
-                _thread.running = self
-                try:
+        own: Dict[str, Any] = {
+            "custom_getter": self._note_request,
+            "reuse": store.AUTO_REUSE,
+            "auxiliary_name_scope": False,
+        }
+        try:
+            with self.store.new_pass() if restart else self.store.as_default():
+                # Only the first pass shows which of those variables a pass does not ask for by itself.
+                if restart and self.passes > 1:
+                    self._collect_early_variables()
+                with store.variable_scope(self.name, **own):
                     yield
-                finally:
-                    _thread.running = None
+                if restart and self.passes == 1:
+                    self._collect_early_variables()
+        finally:
+            _thread.running = outer
 
 
 def scoped(method: Callable[..., Any]) -> Callable[..., Any]:
     """Run a model's method in its policy's variable scope, on ``tfshim.eager.store``.
 
     The variables that it names are kept in ``model.scoped_variables``. Batch-norm updates are carried out
-    when the policy takes a gradient step, as RLlib did with the ``UPDATE_OPS`` collection.
+    when the policy takes a gradient step, as RLlib did with the ``UPDATE_OPS`` collection. It also serves
+    for a loss function, whose first argument is the policy.
     """
 
     # Ray pickles this wrapper by value, with each global that it names: so it names only a function.
@@ -81,18 +110,29 @@ def scoped(method: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _run_scoped(model: Any, call: Callable[[], Any], method_name: str) -> Any:
-    if _thread.running or not tf.compat.v1.executing_eagerly_outside_functions():
+    is_inner = _thread.running is not None and not _thread.running.is_policy
+    if is_inner or not tf.compat.v1.executing_eagerly_outside_functions():
         return call()
     if "_model_scope" not in vars(model):
-        model._model_scope, model.scoped_variables = _ModelScope(), {}
+        model._model_scope, model.scoped_variables = _ModelScope(isinstance(model, Policy)), {}
     scope = model._model_scope
-    with scope.entered(restart=method_name in ("forward", "forward_rnn")):
+    with scope.entered(restart=scope.is_policy or method_name in ("forward", "forward_rnn")):
         result = call()
         scope.hand_over(model)
         if learning:
             store.apply_updates()
         del store.get_collection_ref(tf.compat.v1.GraphKeys.UPDATE_OPS)[:]
     return result
+
+
+def while_learning(assign: Callable[..., Any], *args: Any, **kwargs: Any) -> None:
+    """An update op: ``assign(*args)`` happens when the ``@scoped`` method ends, in a gradient step only."""
+    store.add_update(functools.partial(assign, *args, **kwargs))
+
+
+def example_input(dtype: Any, shape: Sequence[Any], name: Optional[str] = None) -> Any:
+    """Zeros to build layers on, where a constructor used a placeholder. An unknown size is 1."""
+    return tf.zeros([1 if size is None else size for size in tf.TensorShape(shape).as_list()], dtype, name)
 
 
 def root_scope(reuse: Any, name: str = "", across_policies: bool = False) -> Any:

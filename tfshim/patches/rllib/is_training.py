@@ -1,6 +1,6 @@
 """`is_training` in the inputs of an eager policy's model."""
 
-from typing import Any, Callable, Dict
+from typing import Any, Callable, Dict, KeysView
 
 from tfshim.patches.registry import patch
 from tfshim.patches.rllib import _eager_policies
@@ -26,6 +26,12 @@ class _Inputs(Dict[str, Any]):
             raise KeyError(key)
         return bool(learning)
 
+    def __contains__(self, key: object) -> bool:
+        return key == _KEY or super().__contains__(key)
+
+    def keys(self) -> Any:
+        return KeysView(self)  # it has the key, but does not list it among the columns
+
     def get(self, key: str, default: Any = None) -> Any:
         return self[key] if key == _KEY else super().get(key, default)
 
@@ -49,7 +55,7 @@ def _new_batch(original: Callable[..., None], batch: Any, *args: Any, **kwargs: 
     original(batch, *args, **kwargs)
     if not learning or "_is_training" in kwargs:
         return
-    if not any(isinstance(columns, dict) and _KEY in columns for columns in (*args, kwargs)):
+    if not any(isinstance(columns, dict) and _KEY in iter(columns) for columns in (*args, kwargs)):
         batch.set_training(True)
 
 
