@@ -1,6 +1,7 @@
 """Values in a model that a graph kept alive, and eager mode makes at another time."""
 
 import ast
+import re
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Level, Mode, Module, Phase, Project, edits, project_rule
@@ -24,6 +25,8 @@ from codemods.rllib.models.update_ops import RUN_EACH_BATCH
 
 Found = Iterator[tuple[Module, Finding]]
 _STATIC = ("shape", "dtype", "name", "get_shape", "numpy", "trainable")
+# In a graph these took Keras's inputs, which were placeholders. They do not take its symbolic tensors.
+_NOT_SYMBOLIC = re.compile(r"^tensorflow.*\.(distributions\.[A-Z]\w+|cond|while_loop|map_fn|scan|gradients)$")
 _NOT_COMPUTED = ("keras", ".Variable", ".get_variable", ".train.", ".summary.", "add_to_collection", ".nest.")
 
 
@@ -88,7 +91,8 @@ def computed_in_constructor(project: Project) -> Found:
     """Makes a property of a tensor that `__init__` computes from variables.
 
     In a graph it followed the variables. In eager mode it would keep its first value, and they would get no
-    gradient. One that cannot be a property, or a random tensor, keeps the program in graph mode.
+    gradient. One that cannot be a property, a random tensor, or a distribution or control flow on a Keras
+    input keeps the program in graph mode.
     """
     for model in [] if ran_eagerly(project) else models(project):
         for module, method in model.methods:
@@ -115,6 +119,12 @@ def _computed(model: Model, module: Module, constructor: ast.FunctionDef) -> Ite
         is_random = ".random" in name and "initializer" not in name and name.startswith("tensorflow.")
         if name.endswith(".Input") or mentions(value, symbolic):
             symbolic.add(ast.unparse(target))
+            for call in inside(value, ast.Call):
+                if _NOT_SYMBOLIC.search(callee(module, call)) and mentions(call, symbolic):
+                    message = (
+                        "eager Keras cannot make a layer of this: put it in a Lambda layer, or in forward"
+                    )
+                    yield Finding(call, message, level=Level.GRAPH)
         elif makes_variable(module, value) or name == f"{V1}.get_variable":
             variables.add(ast.unparse(target))
         elif is_operation and (mentions(value, variables) or (is_random and own_attribute(target))):

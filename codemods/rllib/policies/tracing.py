@@ -13,6 +13,7 @@ from codemods.rllib.models.syntax import (
     dotted_text,
     inside,
     last_name,
+    own_attribute,
     receiver,
     walk,
 )
