@@ -69,6 +69,7 @@ def test_mutant_in_a_setting(careless, setting):
 
 def test_migrated_recurrent_model_by_name(project, verify):
     folder = project("recurrent.py", "memory.py")
+    (folder / "requirements.txt").write_text("tensorflow==1.15.5\n")
     assert cli("migrate", folder, "--ray", "1.13").returncode == 0
     spaces = ["--obs-space", "Dict({'at': Discrete(3), 'speed': Box(-inf, inf, (2,))})"]
     spaces += ["--action-space", "Discrete(2)", "--model-config", '{"custom_options": {"size": 3}}']

@@ -41,7 +41,8 @@ def restore(algorithm: Any, checkpoint_path: Any, *args: Any, **kwargs: Any) -> 
 
 
 def _is_path(value: Any) -> bool:
-    return isinstance(value, (str, os.PathLike))
+    # The Checkpoint of Ray 2 has an `__fspath__` too, which only raises.
+    return isinstance(value, (str, os.PathLike)) and not hasattr(value, "filesystem")
 
 
 def _local_path(checkpoint: Any) -> str:

@@ -8,10 +8,11 @@ import ast
 import re
 
 from codemods.engine import Module
+from codemods.rllib.policies.policy_classes import constructs_policy
 
 _OWNER_NAME = re.compile(r"trainer|agent|algo|polic|worker|^(ppo|dqn|sac|a[23]c|impala|pol)$", re.IGNORECASE)
 _OWNER_CLASS = re.compile(
-    r"ray\.rllib\.(agents|algorithms|policy|evaluation)\.|tfshim\.eager\.rllib\.(policy|trainer)"
+    r"ray\.rllib\.(agents|algorithms|policy|evaluation)\.|tfshim\.eager\.rllib\.(policy|trainer|\w*ppo)"
 )
 _GIVES_OWNER = {"get_policy", "local_worker", "build", "build_algo", "get_agent_class", "get_trainable_cls"}
 _MAX_HOPS = 6
@@ -36,7 +37,7 @@ def is_owner(module: Module, node: ast.expr, hops: int = 0) -> bool | None:
         cls = module.enclosing(node, ast.ClassDef)
         return cls is not None and any(_OWNER_CLASS.match(base) for base in module.bases(cls))
     if isinstance(node, ast.Call):
-        return _makes_owner(module, node.func, hops)
+        return constructs_policy(module, node) or _makes_owner(module, node.func, hops)
     if isinstance(node, ast.Subscript):
         return is_owner(module, node.value, hops + 1)
     if module.resolve(node):  # a class, a function or a library, not an instance

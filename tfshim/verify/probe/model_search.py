@@ -38,9 +38,9 @@ def keep_local(folder: str, found: Found, done: Callable[[], None]) -> None:
 
     def no_remote_workers(original: Callable[..., None], *args: Any, **kwargs: Any) -> None:
         bound = inspect.signature(original).bind(*args, **kwargs)
-        bound.arguments.update(
-            {key: 0 for key in ("num_workers", "num_env_runners") if key in bound.arguments}
-        )
+        bound.arguments[
+            "num_env_runners" if "num_env_runners" in bound.signature.parameters else "num_workers"
+        ] = 0
         original(*bound.args, **bound.kwargs)
 
     def then_done(original: Callable[..., None], *args: Any, **kwargs: Any) -> None:
@@ -73,6 +73,7 @@ def keep_local(folder: str, found: Found, done: Callable[[], None]) -> None:
 
     ray.init = ray.shutdown = lambda *args, **kwargs: None
     ray.get_gpu_ids = list
+    ray.put = ray.get = lambda value, *args, **kwargs: value
     workers = _first(
         "ray.rllib.env.env_runner_group:EnvRunnerGroup", "ray.rllib.evaluation.worker_set:WorkerSet"
     )

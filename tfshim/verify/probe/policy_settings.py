@@ -63,7 +63,7 @@ def _of_config(policy: Any) -> Settings:
     values = ((name, config[key]) for name, key in spellings.items() if key in config)
     settings = {name: x for name, x in values if x is None or isinstance(x, (str, int, float))}
     for key, since in _IGNORED.items():
-        if config.get(key) not in _UNSET:
+        if _ray() < since or config.get(key) not in _UNSET:
             settings[key] = "ignored" if _ray() >= since else "read"
     return settings
 

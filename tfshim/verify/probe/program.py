@@ -82,11 +82,16 @@ def _import_v1_instead(stacks: Stacks) -> None:
 
 def seed() -> None:
     """Gives both sides the same random numbers in Python and NumPy, also from generators with no seed."""
-    random.seed(0)
-    np.random.seed(0)
+    reseed(-1)
     for name in ("numpy.random.bit_generator", "numpy.random._bit_generator"):
         if hasattr(sys.modules.get(name), "randbits"):
             sys.modules[name].randbits = random.Random(0).getrandbits  # type: ignore[attr-defined]
+
+
+def reseed(step: int) -> None:
+    """Brings the two sides' generators together again, since old Keras drew its seeds from NumPy's."""
+    random.seed(step + 1)
+    np.random.seed(step + 1)
 
 
 def run(job: Job) -> None:

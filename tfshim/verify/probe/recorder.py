@@ -6,7 +6,7 @@ from typing import Any, Callable, Dict, Iterable, List, Optional, Set, Tuple
 import numpy as np
 
 from tfshim.verify.job import NOT_COMPARED, Job, Row
-from tfshim.verify.probe import numbers, randomness, steps
+from tfshim.verify.probe import numbers, program, randomness, steps
 from tfshim.verify.probe.hooks import Observer
 from tfshim.verify.probe.randomness import Reach
 from tfshim.verify.probe.sites import Site, run_statements
@@ -94,6 +94,7 @@ class Recorder(Observer):
         self._note_initial_values(before if step.session else (), step.session)
         self._taken[site] += 1
         self._record(site, step, reach, before, result)
+        program.reseed(self._number)
         self._number += 1
         self.steps += 1
         self.note_progress(True)

@@ -6,7 +6,7 @@ from typing import Any, Callable, Dict, List, NamedTuple, Optional, Set
 import numpy as np
 
 from tfshim.verify.job import DIFFERS, NOT_COMPARED, SAME, Job, Row
-from tfshim.verify.probe import matching, numbers, steps, variables
+from tfshim.verify.probe import matching, numbers, program, steps, variables
 from tfshim.verify.probe.hooks import Observer
 from tfshim.verify.probe.numbers import Tolerance, Verdict
 from tfshim.verify.probe.recorder import IDLE_STEPS, draw_again
@@ -169,6 +169,12 @@ class Replayer(Observer):
             self._excuse(first_row, "the step made its own variables")
         if not self._state_kept_pace(entry, own, after):
             self._excuse(first_update, "its optimizer's state could not be paired")
+        resized = any(given.shape != fed.shape for (_, given), fed in zip(step.feeds, inputs.values))
+        if resized and steps.numeric_leaves(result):
+            # The program needs results that fit its own batch.
+            result = step.take(None)
+            self.variables.write(after, step.session)
+        program.reseed(entry["number"])
         # Both programs go on from the original's state, so that one difference is reported once.
         settled = self._old_values(entry, "after", after)
         self.variables.write({k: v for k, v in settled.items() if v.shape == after[k].shape}, step.session)

@@ -15,6 +15,7 @@ Values = Dict[int, np.ndarray]
 #: A variable's name and shape.
 Described = Tuple[str, Sequence[int]]
 
+_NAMELESS = re.compile(r"Variable(_\d+)?")
 # What Keras keeps for its optimizers and metrics. No two versions name it, or count in it, alike.
 _KERAS_STATE = re.compile(
     r"(^|/)(Adam|RMSprop|SGD|Adagrad|Adadelta|Adamax|Nadam)(_\d+)?/|(^|metrics/.*/)(total|count)(_\d+)?(:0)?$"
@@ -110,10 +111,14 @@ class Variables:
 def pair(old: Sequence[Described], new: Sequence[Described]) -> Dict[int, int]:
     """From positions in `new` to positions in `old`: by name, then by kind, shape and order of making."""
     shapes = [{name: tuple(shape) for name, shape in side if not is_state(name)} for side in (old, new)]
-    pairing = names.pair(shapes[0], shapes[1], partial=True)
+    # Keras makes nameless variables of its own. Where that shifts the numbers, only shapes can tell.
+    nameless = [[name for name in side if _NAMELESS.fullmatch(name)] for side in shapes]
+    doubtful = nameless if len(nameless[0]) != len(nameless[1]) else [[], []]
+    named = [{k: v for k, v in side.items() if k not in skip} for side, skip in zip(shapes, doubtful)]
+    pairing = names.pair(named[0], named[1], partial=True)
     sources = dict(pairing.sources)
     groups: Dict[Any, Tuple[List[str], List[str]]] = defaultdict(lambda: ([], []))
-    for side, left in enumerate((pairing.unused, pairing.unfilled)):
+    for side, left in enumerate((pairing.unused + doubtful[0], pairing.unfilled + doubtful[1])):
         for name in left:
             groups[re.sub(r"(_\d+)+$", "", name.rpartition("/")[2]), shapes[side][name]][side].append(name)
     for old_names, new_names in groups.values():

@@ -33,6 +33,11 @@ def migrated(body, framework="tf"):
         ("pickle.dump(policy.get_weights(), out)", "by_name(policy).get_weights()"),
         ("policy.set_weights(pickle.load(file))", "by_name(policy).set_weights("),
         ('trainer.set_weights({"p0": pickle.load(file)})', "by_name(trainer).set_weights("),
+        (
+            "from ray.rllib.agents.ppo.ppo_tf_policy import PPOTFPolicy\n"
+            "own = PPOTFPolicy(obs, act, {})\nprint(sorted(own.get_weights()))",
+            "by_name(own).get_weights()",
+        ),
         ("trainer.restore(path)", "restore(trainer, path)"),
         ("trainer.restore(checkpoint_path=path)", "restore(trainer, checkpoint_path=path)"),
         ("def f(cls, path):\n    a = cls()\n    a.restore(path)", "restore(a, path)"),
