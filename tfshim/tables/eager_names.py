@@ -98,6 +98,10 @@ _add(*_CELLS, PURE, "LSTMStateTuple")
 _add("compat.v1.nn", "tfshim.eager.rnn", VARIABLES, "dynamic_rnn bidirectional_dynamic_rnn")
 _add("compat.v1.nn contrib.rnn", "tfshim.eager.rnn", VARIABLES, "static_rnn static_bidirectional_rnn")
 
+_SEQ2SEQ = "tfshim.eager.seq2seq"
+_add("contrib.seq2seq", _SEQ2SEQ, PURE, "sequence_loss", {"sum_over_timesteps": 5, "sum_over_batch": 6})
+_add("contrib.legacy_seq2seq", _SEQ2SEQ, PURE, "sequence_loss_by_example", {"softmax_loss_function": 4})
+
 _add(
     "compat.v1.losses",
     "tfshim.eager.losses",

@@ -6,10 +6,12 @@ from collections.abc import Iterator
 
 from codemods.graph.store.catalogue import Role
 from codemods.graph.store.draft import Builder, Draft
+from codemods.graph.store.feeds import Path
 from codemods.graph.store.functions import Definition
 from codemods.graph.store.heap import boxes
 from codemods.graph.store.inputs import name_super, take_inputs, traced_expression
 from codemods.graph.store.locals import settle_locals
+from codemods.graph.store.naming import name_builders
 from codemods.graph.store.program import Program, sessions_in
 from codemods.graph.store.roles import Roles
 from codemods.graph.store.syntax import (
@@ -19,7 +21,6 @@ from codemods.graph.store.syntax import (
     is_inside,
     position,
     targets_of,
-    unused_name,
     walk_scope,
     words_of,
 )
@@ -27,6 +28,7 @@ from codemods.graph.store.values import INPUTS, Kind, Refusal
 
 # Plain Python between two building statements stays with them, unless there is more of it than this.
 _LONGEST_GAP = 6
+_MIXED = "this statement both builds part of the graph and runs it, or leaves its block"
 _BOUND_TO_THEIR_SCOPE = (
     ast.Return, ast.Yield, ast.YieldFrom, ast.Await, ast.Global, ast.Nonlocal, ast.Delete,
     ast.Import, ast.ImportFrom, ast.ClassDef, ast.NamedExpr, ast.AnnAssign,
@@ -36,9 +38,15 @@ _BOUND_TO_THEIR_SCOPE = (
 def wrap_building_code(program: Program, roles: Roles, draft: Draft, definitions: list[Definition]) -> None:
     wrapper = _Wrapper(program, roles, draft, definitions)
     module = draft.module
-    for scope in (module.tree, *module.nodes(ast.FunctionDef, ast.AsyncFunctionDef)):
-        if scope not in roles.helpers:
-            wrapper.scope(scope.body)
+    functions: list[ast.FunctionDef | ast.AsyncFunctionDef] = module.nodes(
+        ast.FunctionDef, ast.AsyncFunctionDef
+    )
+    wrapper.scope(module.tree.body)
+    for function in functions:
+        if function in roles.building_functions and function not in roles.helpers:
+            wrapper.scope(function.body)
+    for definition in wrapper.definitions:
+        wrapper.place(definition)
     for node in module.nodes(ast.Lambda):
         wrapper.lambda_(node)
     for cls in module.nodes(ast.ClassDef):
@@ -53,29 +61,64 @@ class _Wrapper:
         self.roles = roles
         self.draft = draft
         self.module = draft.module
+        self.parameters: dict[Builder, dict[Path, str]] = {}
         self.definitions = [each for each in definitions if each.home.module is draft.module]
 
     def scope(self, body: list[ast.stmt]) -> None:
         found = [each for stretch in self._stretches(body) if (each := self._wrap(stretch))]
-        taken = {*self.module.index.bindings, *(each.id for each in self.module.nodes(ast.Name))}
-        for builder in found:
-            wishes = ["build"] * (len(found) == 1) + [f"build_{word}" for word in _topics(builder.statements)]
-            builder.name = unused_name([*wishes, "build_graph"], taken)
-            taken.add(builder.name)
+        name_builders(self.program, self.module, found)
+
+    def place(self, definition: Definition) -> None:
+        """Functions stand together after the building code, where that means the same."""
+        draft, anchor = self.draft, definition.home.anchor
+        builder = draft.builder_of(anchor)
+        if builder is None:
+            draft.after[anchor].append(definition.code(draft, anchor, {}))
+        elif not builder.always_runs(self.module, anchor):
+            draft.after[anchor].append(definition.code(draft, anchor, self.parameters[builder]))
+        elif definition.home.owner:
+            builder.sequel.append(definition.code(draft, builder.statements[0], {}))
+        else:
+            last = builder.statements[-1]
+            draft.after[last].append(definition.code(draft, last, self.parameters[builder]))
 
     def lambda_(self, node: ast.Lambda) -> None:
         if not self.roles.builds(walk_scope(node.body)):
             return
         if self.roles.computes(walk_scope(node.body)):
             raise Refusal(node, "this lambda both builds part of the graph and runs it")
-        if not self.draft.builder_of(node) and not any(
-            each in self.draft.traced for each in self.module.ancestors(node)
-        ):
-            if (
-                any(self.program.flow.deep(each) & INPUTS for each in ast.walk(node.body))
-                or node not in self.roles.helpers
+        if self.draft.builder_of(node) or self.draft.traced.intersection(self.module.ancestors(node)):
+            return
+        reads_specs = any(self.program.flow.deep(each) & INPUTS for each in ast.walk(node.body))
+        if reads_specs or node not in self.roles.helpers:
+            self._trace(node.body)
+
+    def _trace(self, expression: ast.expr) -> None:
+        self.draft.replace(expression, traced_expression(self.program, self.draft, expression))
+
+    def _trace_parts(self, statement: ast.stmt) -> None:
+        """Trace by themselves the expressions that build, in a statement that also runs the graph."""
+        pending = [
+            each for each in ast.iter_child_nodes(statement) if isinstance(each, ast.expr | ast.withitem)
+        ]
+        for node in pending:
+            if not self.roles.builds(walk_scope(node)):
+                continue
+            if not self.roles.is_operation(node) and not isinstance(node, ast.withitem):
+                pending += ast.iter_child_nodes(node)
+            elif (
+                isinstance(node, ast.expr)
+                and not self.roles.computes(walk_scope(node))
+                and not any(
+                    isinstance(each, _BOUND_TO_THEIR_SCOPE)
+                    or isinstance(getattr(each, "ctx", None), ast.Store)
+                    and each is node
+                    for each in walk_scope(node)
+                )
             ):
-                self.draft.replace(node.body, traced_expression(self.program, self.draft, node.body))
+                self._trace(node)
+            else:
+                raise Refusal(statement, _MIXED)
 
     # Finding the stretches
 
@@ -106,11 +149,10 @@ class _Wrapper:
                     yield from closed()
             elif isinstance(statement, ast.Return) and not self.roles.computes(walk_scope(statement)):
                 yield [statement]
-            elif self.roles.builds(header_of(statement)):
-                raise Refusal(
-                    statement, "this statement both builds part of the graph and runs it, or leaves its block"
-                )
             else:
+                if isinstance(statement, ast.AugAssign) and self.roles.is_operation(statement):
+                    raise Refusal(statement, _MIXED)
+                self._trace_parts(statement)
                 for inner in blocks_of(statement):
                     yield from self._stretches(inner)
         yield from closed()
@@ -256,19 +298,17 @@ class _Wrapper:
             isinstance(only, ast.Assign | ast.Expr | ast.Return)
             and only.value
             and not self._is_declaration(only)
+            and not any(map(self.roles.holds_operation, targets_of(only)))
         ):
-            if not any(self.roles.holds_operation(each) for each in targets_of(only)):
-                draft.replace(only.value, traced_expression(program, draft, only.value))
-                return None
+            self._trace(only.value)
+            return None
         hoisted = [
             each for statement in stretch for each in _statements_in(statement) if self._is_declaration(each)
         ]
         builder = Builder(stretch, hoisted)
         inputs = take_inputs(program, draft, stretch, hoisted)
         builder.inputs = {name: "".join(path) for path, name in inputs.items()}
-        for definition in self.definitions:
-            if any(is_inside(definition.home.anchor, each) for each in stretch):
-                definition.parameters = inputs
+        self.parameters[builder] = inputs
         name_super(draft, stretch)
         settle_locals(program, draft, builder, self.definitions)
         draft.builders.append(builder)
@@ -277,13 +317,3 @@ class _Wrapper:
 
 def _statements_in(statement: ast.stmt) -> list[ast.stmt]:
     return [each for each in walk_scope(statement) if isinstance(each, ast.stmt)]
-
-
-def _topics(statements: list[ast.stmt]) -> list[str]:
-    """Words for what a stretch builds: its first scope's name, or else what it assigns last."""
-    inner = [each for statement in statements for each in _statements_in(statement)]
-    opened = [item.context_expr for each in inner if isinstance(each, ast.With) for item in each.items]
-    labels = [each.args[0] for each in opened if isinstance(each, ast.Call) and each.args]
-    named = [each.value for each in labels if isinstance(each, ast.Constant) and isinstance(each.value, str)]
-    assigned = [word for each in inner[::-1] for target in targets_of(each) for word in words_of(target)[-1:]]
-    return [word.strip("_").lower() for word in (*named[:1], *assigned)]

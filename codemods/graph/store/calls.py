@@ -229,6 +229,13 @@ def _tensorflow(flow: Flow, call: ast.Call, dotted: str, role: Role) -> Values:
             return flow.heap.put(Box(call), frozenset(each for each in given if not isinstance(each, Box)))
         case Role.HOST if short_name(dotted) == "make_template":
             return flow.of(argument(call, 1, "func_"))
+        case Role.PLACEHOLDER if ("default" in dotted and given & SYMBOLIC) or _is_operand(flow, call):
+            flow.inline_placeholders.add(call)
+            return _operation(flow, call)
+        case Role.PLACEHOLDER if (
+            "default" in dotted and not flow.is_settled and not all(map(flow.of, call.args[:1]))
+        ):
+            return NOTHING
         case Role.KERAS_FUNCTION:
             return _operation(flow, call, Kind.DATA)
         case Role.HOST | Role.SET_SESSION:
@@ -256,6 +263,14 @@ def _tensorflow(flow: Flow, call: ast.Call, dotted: str, role: Role) -> Values:
         case Role.OPERATION if flow.is_settled or all(flow.of(each) for each in call.args):
             return _operation(flow, call)
     return frozenset([_KINDS[role]]) if role in _KINDS else NOTHING
+
+
+def _is_operand(flow: Flow, call: ast.Call) -> bool:
+    user = flow.module.parent(call)
+    user = flow.module.parent(user) if isinstance(user, ast.keyword) else user
+    if isinstance(user, ast.Call):
+        return role_of(flow.module.resolve(user.func)) in (Role.OPERATION, Role.EFFECT)
+    return isinstance(user, ast.BinOp | ast.UnaryOp | ast.Subscript)
 
 
 def _library(flow: Flow, call: ast.Call, dotted: str, arguments: Arguments) -> Values:
@@ -333,6 +348,8 @@ def _method(flow: Flow, call: ast.Call, receiver: Value, name: str) -> Values | 
             return _container_method(flow, call, receiver, name)
         case Kind.GRAPH if name == "get_tensor_by_name":
             return TENSOR
+        case Kind.GRAPH if name.startswith("get_collection"):
+            return _tensorflow(flow, call, name, Role.COLLECTION)
         case Session() | Kind.GRAPH:
             return frozenset([receiver]) if name == "as_default" else DATA
         case Kind.SAVER | Kind.WRITER | Kind.INITIALIZER | Kind.KERAS_TENSOR:

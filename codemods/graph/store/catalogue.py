@@ -44,7 +44,8 @@ _ROLES = [
     (Role.GLOBAL_STEP, r"train\.get_global_step"),
     (Role.VARIABLES, r"(all|global|local|trainable)_variables|contrib\.\w+\.get_\w*variables\w*"),
     (Role.COLLECTION, r"get_collection(_ref)?"),
-    (Role.EFFECT, r"assign(_add|_sub)?|scatter_(update|add|sub)|group|no_op|contrib\.layers\.optimize_loss"),
+    (Role.EFFECT, r"assign(_add|_sub)?|scatter_(update|add|sub)|group|no_op|contrib\.\w+\.optimize_loss"),
+    (Role.EFFECT, r".*\.assign_moving_average"),
     (Role.SAVER, r"train\.Saver"),
     (Role.WRITER, r"summary\.FileWriter"),
     (Role.KERAS_FUNCTION, r"K\.function"),
@@ -96,9 +97,12 @@ STORE_NAMES = {
     "train.ExponentialMovingAverage": "ExponentialMovingAverage",
     "saved_model.simple_save": "simple_save",
     "saved_model.loader.load": "load_saved_model",
+    "python.training.moving_averages.assign_moving_average": "assign_moving_average",
     "K.function": "keras_function",
     "K.name_scope": "name_scope",
 }
+
+ITERATORS = {"make_initializable_iterator": "", "make_one_shot_iterator": ", started=True"}
 
 # Keras methods that compute, and so cannot be called while a trace is being made.
 KERAS_HOST_METHODS = re.compile(
@@ -126,6 +130,15 @@ def role_of(dotted: str | None) -> Role | None:
     if name is None:
         return None
     return next((role for role, pattern in _ROLES if re.fullmatch(pattern, name)), Role.OPERATION)
+
+
+def makes_variables(dotted: str) -> bool:
+    replacement = replacement_of(dotted)
+    return (
+        replacement.kind == eager_names.VARIABLES
+        if replacement
+        else role_of(dotted) in (Role.VARIABLE, Role.KERAS)
+    )
 
 
 def replacement_of(dotted: str) -> eager_names.Replacement | None:

@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from codemods.engine import Module, layout
-from codemods.graph.store.syntax import blocks_of, is_elif, is_inside
+from codemods.graph.store.syntax import blocks_of, end_position, is_elif, position
 
 STORE = "tfshim.eager.store"
-LINE_LENGTH = 110
+LINE_LENGTH = 120
 # Text, a node (its source, with the changes inside it), or text that is only known at the end.
 Piece = str | ast.AST | Callable[[], str]
 _OPERANDS = (ast.Name, ast.Attribute, ast.Subscript, ast.Call, ast.List, ast.Dict, ast.ListComp, ast.Constant)
@@ -29,6 +29,22 @@ class Builder:
     # The names that it shares with the scope around it, by keyword; and those that must be bound there first.
     shared: dict[str, list[str]] = field(default_factory=dict)
     unbound: list[str] = field(default_factory=list)
+    # The lines that follow the call.
+    sequel: list[Sequence[Piece]] = field(default_factory=list)
+
+    def holds(self, node: ast.AST) -> bool:
+        return position(self.statements[0]) <= position(node) and end_position(node) <= end_position(
+            self.statements[-1]
+        )
+
+    def always_runs(self, module: Module, statement: ast.stmt) -> bool:
+        """Whether it gets to its end, and has then run one of the statements inside it exactly once."""
+        around = [
+            each for each in module.ancestors(statement) if isinstance(each, ast.stmt) and self.holds(each)
+        ]
+        return all(isinstance(each, ast.With) for each in around) and not isinstance(
+            self.statements[-1], ast.Return
+        )
 
 
 class Draft:
@@ -43,6 +59,8 @@ class Draft:
         self.dropped: set[ast.AST] = set()
         # Expressions that have been wrapped in a trace of their own.
         self.traced: set[ast.AST] = set()
+        # Comparisons that no longer involve a tensor.
+        self.settled: set[ast.AST] = set()
         # The names that new code reads, each with the statement that it stands beside.
         self.mentions: list[tuple[str, ast.stmt]] = []
         self._patches: dict[tuple[int, int], list[Sequence[Piece]]] = defaultdict(list)
@@ -114,10 +132,11 @@ class Draft:
             indent = layout.indent_of(self.module, self.module.statement_of(at))
             callee, written = self.join(head), [self.join(each) for each in arguments]
             line = f"{callee}({', '.join(written)})"
-            if not written or (column or len(indent)) + len(line.partition("\n")[0]) <= LINE_LENGTH:
+            room = LINE_LENGTH - len(self.step(at)) * bool(self.builder_of(at))
+            if not written or (column or len(indent)) + len(line.partition("\n")[0]) <= room:
                 return line
-            inner = indent + self._step(at)
-            if len(inner + ", ".join(written)) <= LINE_LENGTH:
+            inner = indent + self.step(at)
+            if len(inner + ", ".join(written)) <= room:
                 return f"{callee}(\n{inner}{', '.join(written)}\n{indent})"
             return f"{callee}(\n{''.join(f'{inner}{each},{chr(10)}' for each in written)}{indent})"
 
@@ -161,7 +180,7 @@ class Draft:
             position = span[1]
         return "".join([*parts, self.module.text[position:end]])
 
-    def _step(self, at: ast.AST) -> str:
+    def step(self, at: ast.AST) -> str:
         """The step of indentation that the file uses around a node."""
         module = self.module
         for outer in (*module.ancestors(module.statement_of(at)), *module.tree.body):
@@ -190,14 +209,13 @@ class Draft:
         module = self.module
         position, end = self._extent(block)
         is_inline = not layout.starts_line(module, block[0])
-        if (is_inline or len({each.lineno for each in block}) < len(block)) and not self._is_restructured(
-            block
-        ):
-            if not any(blocks_of(statement) for statement in block):
-                return self._between(position, end)
+        shares_lines = is_inline or len({each.lineno for each in block}) < len(block)
+        if shares_lines and not self._is_restructured(block) and not any(map(blocks_of, block)):
+            return self._between(position, end)
         indent = layout.indent_of(module, block[0])
         parts: list[str] = ["\n"] if is_inline else []
-        builder, body, is_after_removal = None, [], False
+        body: list[str] = []
+        builder, is_after_removal = None, False
         for statement in block:
             above = position
             if layout.starts_line(module, statement):
@@ -227,7 +245,7 @@ class Draft:
 
     def _statement(self, statement: ast.stmt, above: int, indent: str) -> str:
         def lines(added: list[Sequence[Piece]]) -> str:
-            return "".join(f"{indent}{self.join(each)}\n" for each in added)
+            return "".join(f"{indent}{self.join(each)}\n" if each else "\n" for each in added)
 
         comments = "" if statement in self._hoisted else self._comments_above(statement, above)
         code = "" if statement in self._hoisted else self._code(statement, indent)
@@ -265,7 +283,7 @@ class Draft:
         return lost * (not is_elif(module, statement)) + indent + code + "\n" * (not code.endswith("\n"))
 
     def _builder(self, builder: Builder, body: str, indent: str, is_followed: bool) -> str:
-        first, inner = builder.statements[0], indent + self._step(builder.statements[0])
+        first, inner = builder.statements[0], indent + self.step(builder.statements[0])
         hoisted = ""
         for statement in builder.hoisted:
             own = layout.indent_of(self.module, statement)
@@ -283,7 +301,7 @@ class Draft:
             if results
             else ""
         )
-        arguments = [[builder.name], *([f"{name}={value}"] for name, value in builder.inputs.items())]
+        arguments = [[each] for each in (builder.name, *builder.inputs.values())]
         column = len(indent + gives.rpartition("\n")[2])
         call = self.join([self.call(first, [self.store("trace", first)], arguments, column)])
         head = self.join([self.call(first, [f"def {builder.name}"], [[name] for name in builder.inputs])])
@@ -303,10 +321,12 @@ class Draft:
         closing = "\n" * (
             is_followed and text[end : end + 1] != "\n" and "tfshim:cell" not in text[end : end + 20]
         )
-        return f"{hoisted}{chr(10) * (not is_spaced)}{indent}{head}:\n{declared}{body}\n{indent}{gives}{call}\n{closing}"
+        opening = hoisted + "\n" * (not is_spaced)
+        sequel = "".join(f"{indent}{self.join(each)}\n" for each in builder.sequel)
+        return f"{opening}{indent}{head}:\n{declared}{body}\n{indent}{gives}{call}\n{sequel}{closing}"
 
     def builder_of(self, node: ast.AST) -> Builder | None:
-        return next((b for b in self.builders if any(is_inside(node, each) for each in b.statements)), None)
+        return next((each for each in self.builders if each.holds(node)), None)
 
 
 def operand(node: ast.expr) -> list[Piece]:

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from codemods.engine import Module
 from codemods.graph.store.draft import Draft, Piece, operand
 from codemods.graph.store.heap import boxes
+from codemods.graph.store.keys import check_fed, has_tensor_keys, name_keys_at_run_time
 from codemods.graph.store.program import Program
-from codemods.graph.store.runs import FETCHABLE, Run
+from codemods.graph.store.runs import Run
 from codemods.graph.store.syntax import (
     LOOPS,
     is_inside,
@@ -40,6 +41,8 @@ class Feed:
     arguments: list[list[Piece]] = field(default_factory=list)
     # The keys that are written in the run itself.
     keys: list[ast.expr] = field(default_factory=list)
+    # In place of all that, a dict whose keywords are made at run time.
+    whole: list[Piece] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,15 @@ class _Entry:
 
 
 def read_feeds(program: Program, runs: list[Run], drafts: dict[Module, Draft]) -> dict[Run, Feed]:
+    """If any key has no name in the source, all dicts that are built elsewhere get theirs at run time."""
+    try:
+        _read_named(program, runs, {module: Draft(module) for module in drafts})
+    except Refusal:
+        return _read_unnamed(program, runs, drafts)
+    return _read_named(program, runs, drafts)
+
+
+def _read_named(program: Program, runs: list[Run], drafts: dict[Module, Draft]) -> dict[Run, Feed]:
     reader = _Reader(program, drafts)
     entries = {run: list(reader.entries_behind(run.feed)) for run in runs if run.feed}
     reader.name_keys([[each.key for each in some] for some in entries.values()])
@@ -62,6 +74,33 @@ def read_feeds(program: Program, runs: list[Run], drafts: dict[Module, Draft]) -
     reader.rewrite(list(dict.fromkeys(each for some in entries.values() for each in some)))
     reader.check_other_uses(runs)
     return feeds
+
+
+def _read_unnamed(program: Program, runs: list[Run], drafts: dict[Module, Draft]) -> dict[Run, Feed]:
+    reader = _Reader(program, drafts)
+    feeds = {
+        run: reader.feed_of(run, []) if _is_spelled_out(run.feed) else _unnamed(program, run) for run in runs
+    }
+    unnamed = [run for run in runs if feeds[run].whole]
+    name_keys_at_run_time(program, unnamed, drafts, {run.feed for run in runs if not feeds[run].whole})
+    return feeds
+
+
+def _is_spelled_out(feed: ast.expr | None) -> bool:
+    return (
+        feed is None
+        or isinstance(feed, ast.DictComp)
+        or bool(_zipped(feed))
+        or (isinstance(feed, ast.Dict) and all(feed.keys))
+    )
+
+
+def _unnamed(program: Program, run: Run) -> Feed:
+    assert run.feed
+    values = program.flow.of(run.feed)
+    if not boxes(values):
+        raise Refusal(run.feed, "this feed cannot be followed back to the dict that it is")
+    return Feed(whole=[run.feed, " or {}"] if Kind.DATA in values else [run.feed])
 
 
 class _Reader:
@@ -104,6 +143,8 @@ class _Reader:
             yield _Entry(pair[0], box, loop, pair[1]) if pair else _item_entry(module, node, box)
         elif isinstance(node, ast.Call) and words_of(node)[-1] in ("dict", "update") and not node.keywords:
             for other in node.args:
+                if not all(each.is_dict for each in boxes(self.flow.of(other))):
+                    raise Refusal(node, "the keys of this feed are only known at run time")
                 yield from self._entries(other, seen)
         else:
             raise Refusal(node, "the keys of this feed are only known at run time")
@@ -143,9 +184,10 @@ class _Reader:
             found = set(boxes(self.flow.of(node)))
             if found & self.boxes and node not in written:
                 self._check_use(module, node)
-            elif not found & self.boxes and node not in written and any(box.site is node for box in found):
-                if self.flow.heap.keys(self.flow.of(node)) & {Kind.SPEC, Kind.TENSOR}:
-                    raise Refusal(node, "this dict has tensors as keys, but no run is fed with it")
+            elif node not in written and any(
+                has_tensor_keys(self.program, b) for b in found if b.site is node
+            ):
+                raise Refusal(node, "this dict has tensors as keys, but no run is fed with it")
 
     def _check_use(self, module: Module, node: ast.expr) -> None:
         parent = module.parent(node)
@@ -198,9 +240,7 @@ class _Reader:
             may_be_none = Kind.DATA in self.flow.of(run.feed)
             feed.arguments = [["**(", run.feed, " or {})"] if may_be_none else ["**", *operand(run.feed)]]
         for key in (*feed.keys, *(each.key for each in entries)):
-            values = self.flow.deep(key)
-            if Kind.DATA in values and not values & FETCHABLE:
-                raise Refusal(key, "what is fed here cannot be followed back to the code that builds it")
+            check_fed(self.program, key)
         return feed
 
     def _path_from_run(self, entry: _Entry, run: Run) -> Path:
@@ -269,7 +309,7 @@ def _zipped(node: ast.AST) -> tuple[ast.expr, ast.expr] | None:
 
 
 def _item_entry(module: Module, target: ast.Subscript, box: Box) -> _Entry:
-    """The key of `feed[key] = ...`. One that picks from a list of tensors names the list, and a place in it."""
+    """The key of `feed[key] = ...`. One that picks from a list of tensors names the list and a place."""
     key = target.slice
     if isinstance(key, ast.Subscript) and not path_of(key) and path_of(key.value):
         return _Entry(key.value, box, target, index=(key.slice,))

@@ -50,6 +50,8 @@ class Flow:
         self.operations: set[ast.AST] = set()
         # Those that compute with Keras tensors alone, and so add to the graph only beside a K.function.
         self.keras_operations: set[ast.AST] = set()
+        # The placeholders that are computed with on the spot, so that the code never holds their spec.
+        self.inline_placeholders: set[ast.AST] = set()
         self.callees: dict[ast.AST, set[Function]] = defaultdict(set)
         self.thread_targets: set[FunctionNode] = set()
         self.parameters_given: dict[ast.AST, set[ast.arg]] = defaultdict(set)

@@ -4,27 +4,25 @@ import ast
 import copy
 import itertools
 import re
-from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from codemods.engine import Module
 from codemods.graph.store.catalogue import Role
 from codemods.graph.store.draft import Draft, Piece, operand
-from codemods.graph.store.feeds import Feed, Path
+from codemods.graph.store.feeds import Feed, Input, Path
 from codemods.graph.store.homes import Home, find_home
 from codemods.graph.store.inputs import traced_expression
+from codemods.graph.store.naming import FunctionNamer
 from codemods.graph.store.program import Program
 from codemods.graph.store.roles import Roles
-from codemods.graph.store.runs import Run
+from codemods.graph.store.runs import FETCHABLE, Run
 from codemods.graph.store.syntax import (
     COMPREHENSIONS,
     is_elif,
     path_of,
-    unused_name,
-    words_of,
 )
-from codemods.graph.store.values import Kind
+from codemods.graph.store.values import Kind, Refusal
 
 _CONDITIONALS = (*COMPREHENSIONS, ast.Lambda, ast.IfExp, ast.BoolOp, ast.While)
 
@@ -35,9 +33,15 @@ class Definition:
 
     home: Home
     name: str
-    paths: list[Path]
-    # Where it lands in a builder, the parameter that stands for each spec there.
-    parameters: dict[Path, str] = field(default_factory=dict)
+    fetch: str
+    inputs: dict[str, Path]
+    options: list[list[Piece]]
+
+    def code(self, draft: Draft, at: ast.stmt, parameters: Mapping[Path, str]) -> list[Piece]:
+        """The line, to stand beside `at`. In a builder, `parameters` stand for some of the specs."""
+        target = f"{self.home.self_name}{'.' * bool(self.home.owner)}{self.name} = "
+        given = [[f"{name}={parameters.get(path) or ''.join(path)}"] for name, path in self.inputs.items()]
+        return [draft.call(at, [target, draft.store("function", at)], [[self.fetch], *given, *self.options])]
 
 
 @dataclass
@@ -55,17 +59,22 @@ class Emitter:
         self.result = Functions()
         self._options: list[list[Piece]] = [["jit_compile=True"]] * program.modules[0].project.options.jit
         self._known: dict[object, Definition] = {}
-        self._given_names: dict[ast.AST, set[str]] = defaultdict(set)
+        self._namer = FunctionNamer(program)
 
     def emit(self, run: Run, feed: Feed, only_new: bool) -> None:
         draft, values = self.drafts[run.module], self.program.flow.of(run.fetch)
         if run.session:
             draft.dropped.add(run.session)
+        if run.feed and self.program.flow.deep(run.fetch) & {Kind.INITIALIZER}:
+            raise Refusal(run.call, "these variables start from a value that is fed")
         if values - {Kind.DATA} == {Kind.INITIALIZER}:
             self._initialize(run, only_new)
-        elif values - {Kind.DATA} == {Kind.VARIABLE} and not self.builds(run.fetch):
+        elif values - {Kind.DATA} == {Kind.VARIABLE} and not self.builds(run.fetch) and not run.feed:
             draft.replace(run.call, *operand(run.fetch), ".numpy()")
+        elif self._is_plain_assignment(run):
+            draft.replace(run.call, run.fetch)
         else:
+            feed = self._spread(run, feed) if feed.whole else feed
             callee = self._at_home(run, feed) or self._on_the_spot(run, feed)
             arguments = feed.arguments
             if run.module.enclosing(run.call, ast.JoinedStr):
@@ -75,6 +84,34 @@ class Emitter:
                 draft.replace(run.call, *callee, "(", *flat, ")")
             else:
                 draft.replace(run.call, draft.call(run.call, callee, arguments, run.call.col_offset))
+
+    def _is_plain_assignment(self, run: Run) -> bool:
+        """Setting a variable to a Python value needs no trace."""
+        fetch, flow = run.fetch, self.program.flow
+        if run.feed or not isinstance(run.module.parent(run.call), ast.Expr):
+            return False
+        match fetch:
+            case ast.Call(ast.Attribute(variable, "assign"), [value], []):
+                pass
+            case ast.Call(_, [variable, value], []) if self.program.name(fetch) == "assign":
+                pass
+            case _:
+                return False
+        is_plain = not flow.deep(value) & FETCHABLE and not self.builds(value) and not self.builds(variable)
+        return is_plain and flow.of(variable) - {Kind.DATA} == {Kind.VARIABLE}
+
+    def _spread(self, run: Run, feed: Feed) -> Feed:
+        """A dict with keywords from `store.name_of` says both what the inputs are and what they are given."""
+        assert run.feed
+        draft, whole = self.drafts[run.module], feed.whole
+        if not path_of(run.feed):
+            if _is_conditional(run):
+                raise Refusal(run.feed, "give this feed a name in a statement of its own")
+            name = self._namer.local(run.module, ["arguments"])
+            draft.before[run.module.statement_of(run.call)].append([f"{name} = ", *whole])
+            whole = [name]
+        inputs = Input("", None, ("**", draft.store("inputs_named", run.call), "(", *whole, ")"))
+        return Feed([inputs], [["**", *whole] if len(whole) == 1 else ["**(", *whole, ")"]])
 
     def _initialize(self, run: Run, only_new: bool) -> None:
         draft, fetch = self.drafts[run.module], run.fetch
@@ -102,81 +139,42 @@ class Emitter:
         fetch = _respelled(run.fetch, leaves, lambda path: "".join(home.spelled(path)))
         key = home.anchor, fetch, frozenset(inputs.items())
         if key not in self._known:
-            name = self._name(run, feed, home.namespace, is_attribute=bool(home.owner))
-            definition = self._known[key] = Definition(home, name, [home.spelled(path) for path in known])
-            self.result.definitions.append(definition)
-            self._define(definition, fetch, inputs)
+            name = self._namer.name(run, leaves, feed, home.namespace, is_attribute=bool(home.owner))
+            self._known[key] = Definition(home, name, fetch, inputs, self._options)
+            self.result.definitions.append(self._known[key])
+            self.drafts[home.module].mentions += [(home.spelled(path)[0], home.anchor) for path in known]
         name = self.result.names[run] = self._known[key].name
         self.drafts[run.module].dropped.update([run.fetch, *feed.keys])
         return ["".join(home.owner) + "." * bool(home.owner) + name]
 
-    def _define(self, definition: Definition, fetch: str, inputs: dict[str, Path]) -> None:
-        home, draft = definition.home, self.drafts[definition.home.module]
-
-        def given(path: Path) -> Piece:
-            return lambda: definition.parameters.get(path) or "".join(path)
-
-        draft.mentions += [(path[0], home.anchor) for path in definition.paths]
-        target = f"{home.self_name}{'.' * bool(home.owner)}{definition.name} = "
-        arguments: list[list[Piece]] = [
-            [fetch],
-            *([f"{name}=", given(path)] for name, path in inputs.items()),
-        ]
-        arguments += self._options
-        head = [target, draft.store("function", home.anchor)]
-        draft.after[home.anchor].append(
-            [draft.call(home.anchor, head, arguments, home.anchor.col_offset + 4)]
-        )
-
     def _on_the_spot(self, run: Run, feed: Feed) -> list[Piece]:
         """What is fetched or fed is only known here. The store traces each distinct function once."""
         draft, statement = self.drafts[run.module], run.module.statement_of(run.call)
-        arguments: list[list[Piece]] = [[run.fetch], *([f"{each.name}=", *each.code] for each in feed.inputs)]
+        arguments: list[list[Piece]] = [[run.fetch]]
+        arguments += [[f"{each.name}=" * bool(each.name), *each.code] for each in feed.inputs]
         arguments += self._options
         if self.builds(run.fetch):
             arguments[0] = [traced_expression(self.program, draft, run.fetch)]
-        around = [
-            *itertools.takewhile(lambda each: each is not statement, run.module.ancestors(run.call)),
-            statement,
-        ]
-        is_conditional = any(isinstance(each, _CONDITIONALS) for each in around) or is_elif(
-            run.module, statement
-        )
         head = [draft.store("function", run.call)]
         draft.mentions += [(each.path[0], statement) for each in feed.inputs if each.path]
-        if is_conditional:
+        if _is_conditional(run):
             self.result.names[run] = "function"
             return [draft.call(run.call, head, arguments, run.call.col_offset)]
-        name = self.result.names[run] = self._name(run, feed, run.module.tree, is_attribute=False)
+        scope = self.program.owner(run.call)
+        name = self.result.names[run] = self._namer.name(
+            run, _leaves(run.fetch), feed, scope, is_attribute=False
+        )
         draft.before[statement].append([draft.call(run.call, [f"{name} = ", *head], arguments)])
         return [name]
 
-    def _name(self, run: Run, feed: Feed, namespace: ast.AST, is_attribute: bool) -> str:
-        """`train_step` for a fetch of `train_op`, `compute_loss` for one of `loss`; longer where taken."""
-        effects, values = [], []
-        for leaf in _leaves(run.fetch):
-            word = re.sub(r"(?<=.)_ops?$", "", "".join(words_of(leaf)[-1:]).strip("_"))
-            (effects if Kind.EFFECT in self.program.flow.deep(leaf) else values).extend(
-                [word] if word else []
-            )
-        stem = "_and_".join(list(dict.fromkeys(effects or values))[:2]) or "result"
-        stem = f"compute_{stem}" if not effects else f"run_{stem}" if "step" in stem else f"{stem}_step"
-        wishes = [stem]
-        wishes += [f"{stem}_with_{values[0]}"] if effects and values else []
-        wishes += [f"{stem}_from_{each.name}" for each in feed.inputs[::-1][:1]]
-        modules = self.program.modules if is_attribute else [run.module]
-        taken = set().union(self._given_names[namespace], *(_identifiers(each) for each in modules))
-        name = unused_name(wishes, taken)
-        self._given_names[namespace].add(name)
-        return name
 
-
-def _identifiers(module: Module) -> set[str]:
-    return {
-        *module.index.bindings,
-        *(n.id for n in module.nodes(ast.Name)),
-        *(n.attr for n in module.nodes(ast.Attribute)),
-    }
+def _is_conditional(run: Run) -> bool:
+    """Whether the run's statement may skip it or repeat it."""
+    statement = run.module.statement_of(run.call)
+    around = itertools.takewhile(lambda each: each is not statement, run.module.ancestors(run.call))
+    return any(isinstance(each, _CONDITIONALS) for each in (*around, statement)) or is_elif(
+        run.module, statement
+    )
 
 
 def _leaves(fetch: ast.expr) -> list[ast.expr]:

@@ -4,6 +4,7 @@ That needs a statement after which everything that the run names exists and neve
 """
 
 import ast
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -111,10 +112,8 @@ class _Finder:
         for method in candidates:
             module = self.program.module_of(method)
             here = {name: some for name, some in stores.items() if methods[name] == {method}}
-            outside = self._assigned_on_entry(module, method, instances)
-            anchor = _anchor(
-                module, here, lambda s: self._attributes_at(s) | outside >= set(stores), self._reaches_run
-            )
+            needed = set(stores) - self._assigned_on_entry(module, method, instances)
+            anchor = _anchor(module, here, functools.partial(self._has_attributes, needed), self._reaches_run)
             if anchor is None or not all(self._is_settled(path, len(owner) + 1, anchor) for path in paths):
                 continue
             if not all(self._is_done_by(other, anchor) for other in candidates if other is not method):
@@ -163,11 +162,9 @@ class _Finder:
             found |= set.intersection(*bound) if bound else set()
         return found
 
-    def _attributes_at(self, statement: ast.stmt) -> set[str]:
-        module = self.program.module_of(statement)
-        return bound_before(module, statement, self._attributes_bound) | surely_bound(
-            [statement], self._attributes_bound
-        )
+    def _has_attributes(self, names: set[str], statement: ast.stmt) -> bool:
+        before = bound_before(self.program.module_of(statement), statement, self._attributes_bound)
+        return names <= before | surely_bound([statement], self._attributes_bound)
 
     def _assigned_on_entry(
         self, module: Module, method: ast.FunctionDef, instances: list[Instance]
@@ -175,8 +172,9 @@ class _Finder:
         if method.name == "__init__":
             return set()
         found = []
-        for site in self.program.call_sites.get(method) or [None]:
-            caller = site and self.program.owner(site)
+        # With no call in sight, the method stands for one from outside.
+        for site in self.program.call_sites.get(method) or [method]:
+            caller = self.program.owner(site)
             if (
                 isinstance(site, ast.Call)
                 and isinstance(caller, ast.FunctionDef)
@@ -232,7 +230,7 @@ class _Finder:
         )
 
     def _is_global_for(self, name: str, module: Module, anchor: ast.stmt) -> bool:
-        """Whether a name is a global that is bound once, and that the object's own building code relies on."""
+        """Whether a name is a global that is bound once, and that the object's building code relies on."""
         bindings = module.index.lookup(name, anchor)
         if module is not self.module or bindings != module.index.lookup(name, self.run.call):
             return False

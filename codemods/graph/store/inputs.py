@@ -84,12 +84,13 @@ def take_inputs(
 
 
 def traced_expression(program: Program, draft: Draft, expression: ast.expr) -> Piece:
-    """`store.trace(lambda x: expression, x=spec)`."""
+    """`store.trace(lambda x: expression, spec)`."""
     inputs = take_inputs(program, draft, [expression])
     name_super(draft, [expression])
     draft.traced.add(expression)
     head = f"lambda {', '.join(inputs.values())}: " if inputs else "lambda: "
-    arguments: list[list[Piece]] = [[head, expression], *([f"{n}={''.join(p)}"] for p, n in inputs.items())]
+    arguments: list[list[Piece]] = [[head, expression]]
+    arguments += [["".join(path)] for path in inputs]
     return draft.call(expression, [draft.store("trace", expression)], arguments, expression.col_offset)
 
 

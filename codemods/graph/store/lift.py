@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Level, Mode, Module, Phase, Project, edits, project_rule
-from codemods.graph.store import owners, renames
+from codemods.graph.store import identity, members, owners, renames, screening
 from codemods.graph.store.builders import wrap_building_code
 from codemods.graph.store.catalogue import Role, role_of
 from codemods.graph.store.draft import Draft
@@ -64,7 +64,7 @@ def lift_into_a_store(project: Project) -> Iterator[tuple[Module, Finding]]:
 def _graph_use(module: Module) -> ast.AST | None:
     if not module.mentions(("tf", "tensorflow", "keras", "import *")):
         return None
-    return next((node for node, dotted in module.references if renames.needs_lifting(dotted)), None)
+    return next((node for node, dotted in module.references if screening.needs_lifting(dotted)), None)
 
 
 def _runs_a_graph(module: Module) -> bool:
@@ -93,7 +93,7 @@ def _programs(project: Project, seeds: list[Module]) -> list[list[Module]]:
 
 
 def _lift(modules: list[Module], first: Module) -> Iterator[tuple[Module, Finding]]:
-    renames.check_symbols(modules)
+    screening.check_symbols(modules)
     drafts = {module: Draft(module) for module in modules}
     if not any(map(_runs_a_graph, modules)):
         renames.rename_without_a_graph(drafts)
@@ -106,20 +106,21 @@ def _lift(modules: list[Module], first: Module) -> Iterator[tuple[Module, Findin
         runs = find_runs(program)
     roles = Roles(program, runs)
 
-    owners.check_sessions_take_turns(program)
+    owners.check_sessions_take_turns(program, roles)
     feeds = read_feeds(program, runs, drafts)
     emitter = Emitter(program, drafts, roles)
     starts = owners.first_initializations(program, roles, runs)
     for run in runs:
         emitter.emit(run, feeds[run], only_new=run in starts)
     for draft in drafts.values():
-        renames.rewrite_methods(program, draft)
+        members.rewrite_methods(program, draft)
+        members.adapt_optimizers(draft)
     remove_sessions(program, drafts)
     for draft in drafts.values():
         renames.rename_symbols(program, draft)
-        renames.check_tensor_uses(program, draft)
+        identity.check_tensor_uses(program, draft)
         wrap_building_code(program, roles, draft, emitter.result.definitions)
-    renames.collect_keras_variables(program, drafts)
+    members.collect_keras_variables(program, drafts)
     yield from _findings(drafts, emitter.result.names)
 
 

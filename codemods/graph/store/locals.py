@@ -141,12 +141,7 @@ class _Names:
             builder.results.append(name)
 
     def settle_function(self, definition: Definition) -> None:
-        around = [
-            each
-            for each in self.module.ancestors(definition.home.anchor)
-            if isinstance(each, ast.stmt) and self.holds(each)
-        ]
-        if all(isinstance(each, ast.With) for each in around) and not isinstance(self.last, ast.Return):
+        if self.builder.always_runs(self.module, definition.home.anchor):
             self.builder.results.append(definition.name)
         else:
             self._share(definition.name, is_bound_outside=False)

@@ -39,6 +39,8 @@ class Program:
         return sorted(each.dotted for each in callees if isinstance(each, Library))
 
     def role(self, node: ast.AST) -> Role | None:
+        if node in self.flow.inline_placeholders:
+            return Role.OPERATION
         return next(filter(None, map(role_of, self.libraries(node))), None)
 
     def name(self, node: ast.AST) -> str | None:

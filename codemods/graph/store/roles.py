@@ -75,7 +75,7 @@ class Roles:
         )
 
     def _is_entry_point(self, function: ast.AST) -> bool:
-        """Whether code that we cannot see calls a function to put tensors on an object of the project's own."""
+        """Whether code that we cannot see calls a function to put tensors on an object of the project."""
         if not isinstance(function, ast.FunctionDef) or self.program.call_sites.get(function):
             return False
         module = self.program.module_of(function)

@@ -32,6 +32,8 @@ def _as_run(program: Program, module: Module, call: ast.Call) -> Run | None:
     receiver = call.func.value
     values = program.flow.of(receiver)
     looks_like_session = values <= DATA and SESSION_NAME.fullmatch("".join(words_of(receiver)[-1:]))
+    fetch: ast.expr | None
+    session: ast.expr | None
     if call.func.attr == "run" and (sessions_in(values) or looks_like_session):
         if values and not sessions_in(values):
             raise Refusal(call, "this session comes from code that cannot be followed")

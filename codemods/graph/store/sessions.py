@@ -8,12 +8,13 @@ from collections import defaultdict
 from collections.abc import Hashable
 
 from codemods.engine import Module
+from codemods.graph.store import handing
 from codemods.graph.store.calls import is_plain_library
 from codemods.graph.store.catalogue import Role
 from codemods.graph.store.draft import Draft, Piece, operand
 from codemods.graph.store.program import Program, sessions_in
 from codemods.graph.store.syntax import argument, has_stars, is_none, owner_of, prefixes
-from codemods.graph.store.values import Class, Function, Kind, Refusal, Session
+from codemods.graph.store.values import Kind, Refusal, Session, Values
 
 _MAKERS = (Role.SESSION, Role.DEFAULT_SESSION)
 _LIVE = object()
@@ -36,7 +37,6 @@ class _Remover:
         self.uses = [(m, node) for m, node in program.nodes(*kinds) if sessions_in(self.flow.of(node))]
         self.live: set[Hashable] = {_LIVE}
         self.entered: list[tuple[Draft, ast.expr]] = []
-        self.dropped_parameters: set[ast.arg] = set()
 
     def _carrier(self, module: Module, node: ast.AST) -> list[Hashable]:
         """The variables, attributes or function results that an expression reads or writes."""
@@ -136,14 +136,19 @@ class _Remover:
         return any(each in self.live for each in carriers)
 
     def remove_the_rest(self) -> None:
-        self._drop_parameters()
-        for module, statement in self.program.nodes(ast.Assign, ast.Expr, ast.Return, ast.With):
-            if isinstance(statement, ast.With):
-                self._with(module, statement)
-            elif statement.value:
-                self._simple_statement(module, statement, statement.value)
-        for module, call in self.program.nodes(ast.Call):
-            self._arguments(self.drafts[module], call)
+        idle = {
+            parameter
+            for _, parameter in self.program.nodes(ast.arg)
+            if (cell := self._parameter(parameter)) not in self.live
+            and sessions_in(self.flow.heap.read(cell))
+        }
+        dropped = handing.drop_parameters(self.program, self.drafts, idle)
+        for module, statement in self.program.nodes(ast.Assign, ast.Expr, ast.Return):
+            if value := getattr(statement, "value", None):
+                self._simple_statement(module, statement, value)
+        for module, block in self.program.nodes(ast.With):
+            self._with(module, block)
+        handing.drop_arguments(self.program, self.drafts, idle, dropped)
         for module, node in self.program.nodes(ast.Attribute):
             draft = self.drafts[module]
             if node.attr == "graph" and sessions_in(self.flow.of(node.value)) and not draft.is_gone(node):
@@ -215,13 +220,14 @@ class _Remover:
             if holds_session and not self._is_live(carriers):
                 self._discard(draft, statement, value)
         elif isinstance(statement, ast.Return) and sessions_in(self.flow.of(value)):
-            if owner_of(module, value) not in self.live and not self.program.callees(value):
-                draft.dropped.add(value)
-                draft.replace(statement, "return")
-                if getattr(module.parent(statement), "name", None) and len(module.block_of(statement)) > 1:
-                    draft.deleted.add(statement)
+            if owner_of(module, value) in self.live or self.program.callees(value):
+                return
+            draft.dropped.add(value)
+            draft.replace(statement, "return")
+            if getattr(module.parent(statement), "name", None) and len(module.block_of(statement)) > 1:
+                draft.deleted.add(statement)
 
-    def _held(self, module: Module, target: ast.AST) -> frozenset[object]:
+    def _held(self, module: Module, target: ast.AST) -> Values:
         bindings = module.bindings(target) if isinstance(target, ast.Name) else []
         return self.flow.of(target) | (
             self.flow.heap.read((bindings[0].scope, bindings[0].name)) if bindings else frozenset()
@@ -276,98 +282,6 @@ class _Remover:
         return (
             not self.has_graphs and not item.optional_vars and Kind.GRAPH in self.flow.of(item.context_expr)
         )
-
-    # Parameters
-
-    def _drop_parameters(self) -> None:
-        unneeded = {
-            parameter
-            for module, parameter in self.program.nodes(ast.arg)
-            if sessions_in(self.flow.heap.read(self._parameter(parameter)))
-            and self._parameter(parameter) not in self.live
-            and self._is_only_called(module.scope_of(parameter))
-        }
-        while True:
-            # An argument goes only if every function that may get it loses the parameter.
-            shared = {
-                p for given in self.flow.parameters_given.values() if not given <= unneeded for p in given
-            }
-            if not unneeded & shared:
-                break
-            unneeded -= shared
-        self.dropped_parameters = unneeded
-        for module, function in self.program.nodes(ast.FunctionDef):
-            signature = function.args
-            positional = [*signature.posonlyargs, *signature.args]
-            defaults = [None] * (len(positional) - len(signature.defaults)) + signature.defaults
-            items = [(each, default or each) for each, default in zip(positional, defaults, strict=True)]
-            self.drafts[module].drop_items(items, unneeded.__contains__)
-
-    def _is_only_called(self, function: ast.AST) -> bool:
-        """Whether every use of a function is a call that we can see and change."""
-        if (
-            not isinstance(function, ast.FunctionDef)
-            or function.decorator_list
-            or function in self.flow.thread_targets
-        ):
-            return False
-        signature = function.args
-        if (
-            signature.posonlyargs
-            or signature.kwonlyargs
-            or (len(signature.args) == 1 and (signature.vararg or signature.kwarg))
-        ):
-            return False
-        sites = self.program.call_sites.get(function, [])
-        if not sites or not all(
-            isinstance(each, ast.Call) and not has_stars(each) and not self.program.libraries(each)
-            for each in sites
-        ):
-            return False
-        for module, call in self.program.nodes(ast.Call):
-            name = getattr(call.func, "attr", None)
-            if (
-                name == function.name
-                and name != "__init__"
-                and not self.program.callees(call)
-                and not self.program.libraries(call)
-            ):
-                if any(sessions_in(self.flow.of(each)) for each in call.args) and not self.drafts[
-                    module
-                ].is_gone(call.args[0]):
-                    return False
-            for node in (*call.args, *(each.value for each in call.keywords)):
-                handed = [each.node for each in self.flow.of(node) if isinstance(each, Function | Class)]
-                owner = (
-                    self.program.module_of(function).parent(function)
-                    if function.name == "__init__"
-                    else function
-                )
-                if (
-                    owner in handed
-                    and node not in self.flow.parameters_given
-                    and getattr(call.func, "id", "") not in ("super", "isinstance")
-                ):
-                    return False
-        return True
-
-    def _arguments(self, draft: Draft, call: ast.Call) -> None:
-        given = self.flow.parameters_given
-        if draft.is_gone(call):
-            return
-        values = [*call.args, *(each.value for each in call.keywords)]
-        unwanted = {each for each in values if given.get(each) and given[each] <= self.dropped_parameters}
-        if unwanted:
-            draft.drop_arguments(call, unwanted.__contains__)
-        packed = [each for value in values if isinstance(value, ast.Tuple | ast.List) for each in value.elts]
-        for node in {*values, *packed} - unwanted:
-            if (
-                sessions_in(self.flow.of(node))
-                and given.get(node)
-                and not self._is_live([self._parameter(p) for p in given[node]])
-            ):
-                draft.dropped.add(node)
-                draft.replace(node, "None")
 
 
 def _graph_of(call: ast.Call) -> ast.expr | None:

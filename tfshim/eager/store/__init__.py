@@ -2,8 +2,15 @@
 
 import tensorflow as tf
 
-from tfshim.eager.store.averages import ExponentialMovingAverage
-from tfshim.eager.store.building import OptionalSpec, set_random_seed, tensor_for, trace
+from tfshim.eager.store.arguments import inputs_named, name_of
+from tfshim.eager.store.averages import ExponentialMovingAverage, assign_moving_average
+from tfshim.eager.store.building import (
+    OptionalSpec,
+    gradient_override_map,
+    set_random_seed,
+    tensor_for,
+    trace,
+)
 from tfshim.eager.store.collected import (
     add_to_collection,
     add_to_collections,
@@ -43,20 +50,13 @@ __all__ = [
     "Initializer",
     "OptionalSpec",
     "Store",
-    "make_template",
-    "metrics",
-    "collect_all_variables",
-    "load_saved_model",
-    "loaded_tensor",
-    "simple_save",
-    "iterator",
-    "load",
-    "tensor_for",
     "VariableScope",
     "add_to_collection",
     "add_to_collections",
     "add_update",
     "apply_updates",
+    "assign_moving_average",
+    "collect_all_variables",
     "current",
     "function",
     "get_collection",
@@ -67,15 +67,26 @@ __all__ = [
     "get_variable",
     "get_variable_scope",
     "global_variables",
+    "gradient_override_map",
     "initialize",
+    "inputs_named",
     "is_entered",
     "is_tracing",
+    "iterator",
     "keras_function",
     "keras_updates",
+    "load",
+    "load_saved_model",
+    "loaded_tensor",
     "local_variables",
+    "make_template",
+    "metrics",
+    "name_of",
     "name_scope",
     "reset",
     "set_random_seed",
+    "simple_save",
+    "tensor_for",
     "tf_variables",
     "trace",
     "trainable_variables",

@@ -5,8 +5,31 @@ from typing import Any, Dict, Iterable, Optional, Tuple
 import tensorflow as tf
 
 from tfshim.eager.store import variables
-from tfshim.eager.store.scoping import get_variable_scope
+from tfshim.eager.store.scoping import get_variable_scope, variable_scope
 from tfshim.eager.store.state import current
+
+
+def assign_moving_average(
+    variable: Any, value: Any, decay: Any, zero_debias: bool = True, name: Optional[str] = None
+) -> Any:
+    """Move `variable` towards `value`. `zero_debias` makes up for an average that starts at zero."""
+    share = tf.cast(1.0 - decay, variable.dtype)
+    if not zero_debias:
+        return variable.assign_sub((variable - value) * share)
+    with variable_scope(variable.name[: -len(":0")]):
+        biased, steps = (
+            _zeros("biased", variable.shape, variable.dtype),
+            _zeros("local_step", [], variable.dtype),
+        )
+    average = biased.assign_sub((biased - value) * share)
+    return variable.assign(average / (1.0 - (1.0 - share) ** steps.assign_add(1.0)))
+
+
+def _zeros(name: str, shape: Any, dtype: Any) -> Any:
+    full_name = current().unique_name(get_variable_scope().full_name(name))
+    created = variables.create(full_name, lambda: tf.zeros(shape, dtype), trainable=False)
+    variables.collect(created)
+    return created
 
 
 class ExponentialMovingAverage(tf.train.ExponentialMovingAverage):  # type: ignore[misc]
@@ -33,10 +56,10 @@ class ExponentialMovingAverage(tf.train.ExponentialMovingAverage):  # type: igno
         if self._zero_debias:
             raise NotImplementedError("The moving average of a tensor does not support zero_debias")
         if id(tensor) not in self._of_tensors:
-            name = current().unique_name(get_variable_scope().full_name(tensor.op.name + "/" + self.name))
-            created = variables.create(name, lambda: tf.zeros(tensor.shape, tensor.dtype), trainable=False)
-            variables.collect(created)
-            self._of_tensors[id(tensor)] = tensor, created
+            self._of_tensors[id(tensor)] = (
+                tensor,
+                _zeros(tensor.op.name + "/" + self.name, tensor.shape, tensor.dtype),
+            )
         average = self.average(tensor)
         decay = tf.cast(self._decay, tensor.dtype)
         if self._num_updates is not None:

@@ -21,21 +21,26 @@ class OptionalSpec(tf.TensorSpec):  # type: ignore[misc]
     """The spec of an argument that may be left out."""
 
     def __init__(self, input: Any, shape: Any, name: Optional[str] = None) -> None:
-        dtype = input.dtype if tf.is_tensor(input) else tf.convert_to_tensor(input).dtype
+        dtype = input.dtype if tf.is_tensor(input) or is_spec(input) else tf.convert_to_tensor(input).dtype
         super().__init__(shape, dtype, name)
         self.default = input
 
 
-def trace(*build: Callable[..., Any], **inputs: Any) -> Any:
-    """Call `build(**inputs)` now, with a symbolic tensor for each `tf.TensorSpec`, and return its result.
+def trace(*call: Any, **named: Any) -> Any:
+    """`trace(build, *inputs)` gives what `build` returns for a tensor in place of each `tf.TensorSpec`.
 
     Nothing is computed and no variable changes until a `store.function` that needs it is called.
     One spec object stands for one argument, in however many traces it takes part.
     """
-    (function,) = build
+    build, inputs = call[0], call[1:]
     recording = Recording.of(current())
     with recording.opened():
-        return function(**{name: recording.symbolic(value) for name, value in inputs.items()})
+        return build(*recording.symbolic(inputs), **recording.symbolic(named))
+
+
+def gradient_override_map(gradients: Dict[str, str]) -> Any:
+    """A block in which the traced operations of these types get other registered gradients."""
+    return Recording.of(current()).graph.gradient_override_map(gradients)
 
 
 def tensor_for(spec: Any) -> Any:
@@ -69,11 +74,12 @@ class Recording:
         self.store = store
         self.graph = _Graph(store)
         self.times_copied: Dict[str, int] = {}
-        self.functions: Dict[Tuple[Any, ...], Tuple[Any, ...]] = {}
+        self.functions: Dict[Any, Any] = {}
         # The SavedModels that were loaded, which own their variables, and their tensors by name.
         self.loaded: List[Any] = []
         self.named: Dict[str, Any] = {}
-        self._arguments: Dict[int, Tuple[Any, Any]] = {}
+        self._arguments: Dict[int, Any] = {}
+        self._specs: List[Any] = []
         self._global_seed = self.graph.seed
         self._thread = threading.local()
 
@@ -116,7 +122,7 @@ class Recording:
 
     def symbolic(self, value: Any) -> Any:
         """`value` with a tensor in place of each spec. What holds no spec is passed on untouched."""
-        if _is_spec(value):
+        if is_spec(value):
             return self._argument(value) if _is_input(value) else self._keras_output(value)
         if not isinstance(value, (list, tuple, dict)):
             return value
@@ -133,16 +139,20 @@ class Recording:
             if id(spec) not in self._arguments:
                 name = spec.name if isinstance(spec, tf.TensorSpec) else None
                 if isinstance(spec, OptionalSpec):
-                    tensor = tf.raw_ops.PlaceholderWithDefault(
-                        input=spec.default, shape=spec.shape, name=name
-                    )
+                    default = self.symbolic(spec.default)
+                    tensor = tf.raw_ops.PlaceholderWithDefault(input=default, shape=spec.shape, name=name)
                 else:
                     tensor = tf.raw_ops.Placeholder(
                         dtype=tf.as_dtype(spec.dtype), shape=spec.shape, name=name
                     )
-                # The spec is kept so that its id stays its own.
-                self._arguments[id(spec)] = spec, tensor
-            return self._arguments[id(spec)][1]
+                self._remember(spec, tensor)
+            return self._arguments[id(spec)]
+
+    def _remember(self, spec: Any, tensor: Any) -> None:
+        self._arguments[id(spec)] = tensor
+        # The spec is kept so that its id stays its own.
+        self._specs.append(spec)
+        tensor._tfshim_spec = spec
 
     def _keras_output(self, output: Any) -> Any:
         """Call the layer that made a Keras tensor on the tensors of its own inputs."""
@@ -153,8 +163,8 @@ class Recording:
             with self.opened(), self.at_top_level():
                 results = tf.nest.flatten(layer(*args, **kwargs))
             for keras_tensor, result in zip(tf.nest.flatten(node.output_tensors), results):
-                self._arguments[id(keras_tensor)] = keras_tensor, result
-        return self._arguments[id(output)][1]
+                self._remember(keras_tensor, result)
+        return self._arguments[id(output)]
 
     def evaluator(self, build: Callable[[], Any]) -> Callable[[], Any]:
         """Trace an initial value, and return a function that draws it."""
@@ -165,7 +175,7 @@ class Recording:
         return lambda: Slice(self.graph, [tensor], []).evaluate()[0]
 
 
-def _is_spec(value: Any) -> bool:
+def is_spec(value: Any) -> bool:
     """The input of a Keras model describes a tensor just as a spec does."""
     if isinstance(value, tf.TensorSpec) or type(value).__name__ == "KerasTensor":
         return True

@@ -1,20 +1,11 @@
 """Collections: the lists of variables, losses and updates that building code fills and filters."""
 
-import re
 from typing import Any, Callable, Iterable, List, Optional
 
 import tensorflow as tf
 
 from tfshim.eager.store import state
-from tfshim.eager.store.state import current
-
-
-class Collected:
-    """A value with the name that TF1 gave it, for scope filters: an eager tensor has none."""
-
-    def __init__(self, name: str, value: Any) -> None:
-        self.name = name
-        self.value = value
+from tfshim.eager.store.state import Collected, current
 
 
 def is_tracing() -> bool:
@@ -24,7 +15,7 @@ def is_tracing() -> bool:
 
 
 def get_collection_ref(key: Any) -> List[Any]:
-    return current().this_pass.collections.setdefault(key, [])
+    return current().get_collection_ref(key)
 
 
 def add_to_collection(name: Any, value: Any) -> None:
@@ -39,11 +30,7 @@ def add_to_collections(names: Iterable[Any], value: Any) -> None:
 
 
 def get_collection(key: Any, scope: Optional[str] = None) -> List[Any]:
-    """The collection's items whose name starts with a match of the regular expression `scope`."""
-    items = get_collection_ref(key)
-    if scope is not None:
-        items = [item for item in items if hasattr(item, "name") and re.match(scope, item.name)]
-    return [item.value if isinstance(item, Collected) else item for item in items]
+    return current().get_collection(key, scope)
 
 
 def global_variables(scope: Optional[str] = None) -> List[Any]:

@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from typing import Any, Dict, Iterator, List, Optional, Sequence, Tuple
+from typing import Any, Dict, Hashable, Iterator, List, Optional, Sequence, Tuple
 
 import tensorflow as tf
 
@@ -21,7 +21,19 @@ def function(*outputs: Any, jit_compile: bool = False, **inputs: Any) -> "Functi
     carries out only the updates among its outputs, and returns NumPy values.
     """
     (structure,) = outputs
-    return Function(structure, inputs, jit_compile)
+    # Code that only learns its outputs in the training loop asks for the same function at every step.
+    known, key = Recording.of(current()).functions, (_identity(structure), _identity(inputs), jit_compile)
+    if key not in known:
+        # The leaves are kept so that their ids stay their own.
+        known[key] = Function(structure, inputs, jit_compile), tf.nest.flatten([structure, inputs])
+    made: Function = known[key][0]
+    return made
+
+
+def _identity(nest: Any) -> Hashable:
+    if isinstance(nest, dict):
+        return (type(nest), *nest, *map(_identity, nest.values()))
+    return (type(nest), *map(_identity, nest)) if isinstance(nest, (list, tuple)) else id(nest)
 
 
 class Function:
@@ -34,7 +46,7 @@ class Function:
         graphs = [getattr(_graph_of(leaf), "store", None) for leaf in self._leaves]
         self._recording = Recording.of(next(filter(None, graphs), current()))
         self._leaves = self._recording.symbolic(self._leaves)
-        self._inputs = {name: self._recording.symbolic(value) for name, value in inputs.items()}
+        self._inputs = {name: self._recording.symbolic(_copied(value)) for name, value in inputs.items()}
         self._names = list(inputs)
         self._is_flat = not any(isinstance(value, (list, tuple, dict)) for value in self._inputs.values())
         self._initializers = [leaf for leaf in self._leaves if isinstance(leaf, Initializer)]
@@ -119,6 +131,11 @@ class Function:
             return [leaf if isinstance(leaf, tf.Operation) else tf.convert_to_tensor(leaf)]
 
 
+def _copied(value: Any) -> Any:
+    """A list of inputs may grow later, and is then another function's."""
+    return value.copy() if isinstance(value, (list, dict)) else value
+
+
 def _check_one_owner(store: Store, handles: List[Any]) -> None:
     """A second TF1 session had its own copy of the older variables, which the store cannot give it."""
     used = {id(handle) for handle in handles}
@@ -156,5 +173,6 @@ def _pairs(name: str, tensors: Any, values: Any) -> Iterator[Tuple[str, Any, Any
     keyed = values.items() if isinstance(values, dict) else zip(range(len(tensors)), values)
     for number, (key, value) in enumerate(keyed):
         is_deep = isinstance(key, tuple) and not (isinstance(tensors, dict) and key in tensors)
-        inner = functools.reduce(operator.getitem, key if is_deep else [key], tensors)
+        steps: Any = key if is_deep else [key]
+        inner = functools.reduce(operator.getitem, steps, tensors)
         yield from _pairs("{}_{}".format(name, number), inner, value)

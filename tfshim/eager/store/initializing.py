@@ -32,7 +32,8 @@ class Initializer:
         with store.lock, tf.init_scope():
             owner = max(store.owners.values(), default=0) + only_new
             # A Keras model that was built outside any trace has its first values already.
-            for variable in (each for each in self._variables if isinstance(each, StoredVariable)):
+            stored = [each for each in self._variables if isinstance(each, StoredVariable)]
+            for variable in sorted(stored, key=lambda each: each.number):
                 if only_new and variable in store.owners:
                     store.has_several_owners = True
                 else:

@@ -18,7 +18,7 @@ def tf_variables(weights: Iterable[Any]) -> List[Any]:
 def keras_function(
     inputs: Sequence[Any], outputs: Any, updates: Optional[Iterable[Any]] = None, name: Optional[str] = None
 ) -> Callable[[Sequence[Any]], Any]:
-    """A function from a list of arrays to `outputs`. An update is an operation or a (variable, value) pair."""
+    """A function from a list of arrays to `outputs`. An update is an operation or (variable, value)."""
     effects = trace(lambda: [tf.compat.v1.assign(*u) if isinstance(u, tuple) else u for u in updates or []])
     function = Function((outputs, trace(lambda: tf.group(effects))), {"inputs": list(inputs)})
     return lambda values: function(values)[0]

@@ -1,6 +1,7 @@
 """The store: what a TF1 graph remembered besides its operations."""
 
 import contextlib
+import re
 import threading
 from typing import Any, Dict, Iterator, List, Optional, Set
 
@@ -14,6 +15,14 @@ TRAINABLE_VARIABLES = "trainable_variables"
 REGULARIZATION_LOSSES = "regularization_losses"
 UPDATE_OPS = "update_ops"
 GLOBAL_STEP = "global_step"
+
+
+class Collected:
+    """A value with the name that TF1 gave it, for scope filters: an eager tensor has none."""
+
+    def __init__(self, name: str, value: Any) -> None:
+        self.name = name
+        self.value = value
 
 
 class Position(threading.local):
@@ -81,6 +90,16 @@ class Store:
         self._thread.latest = Pass()
         with self.as_default():
             yield self
+
+    def get_collection_ref(self, name: Any) -> List[Any]:
+        return self.this_pass.collections.setdefault(name, [])
+
+    def get_collection(self, name: Any, scope: Optional[str] = None) -> List[Any]:
+        """The collection's items whose name starts with a match of the regular expression `scope`."""
+        items = self.get_collection_ref(name)
+        if scope is not None:
+            items = [item for item in items if hasattr(item, "name") and re.match(scope, item.name)]
+        return [item.value if isinstance(item, Collected) else item for item in items]
 
     def unique_name(self, name: str) -> str:
         """Reserve `name`, or else `name_1`, `name_2`..., as `Graph.unique_name` did."""

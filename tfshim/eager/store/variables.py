@@ -6,16 +6,18 @@ import tensorflow as tf
 from tensorflow.python.ops.resource_variable_ops import ResourceVariable
 
 from tfshim.eager.store import state
-from tfshim.eager.store.collected import Collected, add_to_collection, get_collection_ref, is_tracing
+from tfshim.eager.store.collected import add_to_collection, get_collection_ref, is_tracing
 from tfshim.eager.store.scope import AUTO_REUSE
 from tfshim.eager.store.scoping import get_variable_scope, name_scope
-from tfshim.eager.store.state import Store, current
+from tfshim.eager.store.state import Collected, Store, current
 
 
 class StoredVariable(ResourceVariable):  # type: ignore[misc]
     """A `tf.Variable` that compares and hashes by identity, as `v in frozen` and `set(variables)` expect."""
 
     draw_initial_value: Callable[[], Any]
+    # Its place in the order in which the store made them.
+    number: int
     __hash__ = object.__hash__
 
     def __eq__(self, other: object) -> bool:
@@ -23,6 +25,10 @@ class StoredVariable(ResourceVariable):  # type: ignore[misc]
 
     def __ne__(self, other: object) -> bool:
         return self is not other
+
+    def initialized_value(self) -> Any:
+        """Variables are initialized oldest first, so one that starts from another can simply read it."""
+        return self.read_value()
 
 
 def get_variable(
@@ -140,7 +146,7 @@ def create(name: str, initial_value: Any, trainable: bool, dtype: Any = None, **
     with tf.init_scope():
         variable = StoredVariable(draw(), trainable=trainable, name=name + "/", **options)
     store.by_name[name] = variable
-    variable.draw_initial_value = draw
+    variable.draw_initial_value, variable.number = draw, len(store.by_name)
     return variable
 
 
