@@ -42,7 +42,7 @@ class Traced:
         self._structure: Any = None
         self._has_value: List[bool] = []
         # Tracing reads and writes process-wide state: layer names, optimizer slots, the seed.
-        with _trace_lock:
+        with _trace_lock, _slots_unnumbered():
             self.concrete = self._trace(function)
             self._call = _flat_caller(self.concrete)
             if jit_compile and _suits_xla(self.concrete):
@@ -93,6 +93,11 @@ class Traced:
 
 
 _TENSOR = object()
+
+
+def _slots_unnumbered() -> Any:
+    """Forget afterwards which slots were named, or the next agent's `w/Adam` would be `w/Adam_2`."""
+    return tf.compat.v1.variable_scope(tf.compat.v1.get_variable_scope(), auxiliary_name_scope=False)
 
 
 class _Feed:

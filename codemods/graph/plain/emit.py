@@ -7,19 +7,13 @@ import re
 from collections import defaultdict
 
 from codemods.graph.plain import layout
-from codemods.graph.plain.functions import (
-    INDENT,
-    block_lines,
-    call_text,
-    indent,
-    slice_lines,
-    statement_lines,
-)
+from codemods.graph.plain.functions import block_lines, indent, slice_lines, statement_lines
 from codemods.graph.plain.layout import GAP, GONE
 from codemods.graph.plain.model import Body, Decline, Patch, Point, Program, Run, Slice, Step, Symbol
 from codemods.graph.plain.naming import Names, is_just
 from codemods.graph.plain.slicing import Sliced
 from codemods.graph.plain.source import Source
+from codemods.graph.plain.wrapping import INDENT, call_text
 
 
 class Emitter:
@@ -45,12 +39,16 @@ class Emitter:
         ]
         return layout.rewritten(source, patches, lambda symbol: self._names.spell((symbol,)))
 
+    def _start_of(self, statement: ast.stmt) -> int:
+        """Of its first line, which may be a decorator's."""
+        return self._source.line_start([*getattr(statement, "decorator_list", ()), statement][0].lineno)
+
     def _end_of_line(self, line: int) -> int:
         return self._source.line_start(line) + len(self._source.lines[line - 1])
 
     def _require_own_lines(self, first: ast.stmt, last: ast.stmt | None = None) -> None:
         last = last or first
-        before = self._source.text[self._source.line_start(first.lineno) : self._source.span(first).start]
+        before = self._source.text[self._start_of(first) : self._source.span(first).start]
         after = self._source.text[self._source.span(last).stop : self._end_of_line(last.end_lineno or 0)]
         if before.strip() or "\t" in before or not re.fullmatch(r"[\s;]*(#.*)?", after):
             raise Decline("a statement shares its line, or is indented with tabs", first)
@@ -98,7 +96,7 @@ class Emitter:
             self._require_own_lines(group[0], group[-1])
             written = [line for statement in group for line in lines[statement]] or [GONE]
             text = "\n".join(indent(written, self._source.indent_of(group[0])))
-            start = self._source.line_start(group[0].lineno)
+            start = self._start_of(group[0])
             patches.append(Patch(start, self._end_of_line(group[-1].end_lineno or 0), (text,)))
         return patches
 
@@ -199,9 +197,9 @@ class Emitter:
         return patches
 
     def _arguments(self, function: Slice, run: Run, callee_width: int) -> list[str | Symbol | range]:
-        if run.feed_name:
-            return [f"(**{run.feed_name})"]
         source = self._source
+        if run.whole_feed:
+            return ["(**", source.span(run.whole_feed), ")"]
         fed = [(feed, node) for feed, node in run.feeds.items() if feed in function.parameters]
         in_order = [feed for feed, _ in fed] == function.parameters
         obvious = in_order and (

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import ast
-
 from codemods.graph.plain.model import (
     TAPE,
     Block,
@@ -18,54 +16,19 @@ from codemods.graph.plain.model import (
 )
 from codemods.graph.plain.naming import Names
 from codemods.graph.plain.slicing import Unit, steps_of
-
-WIDTH = 100
-LONGEST = 110  # a line of the user's is left alone up to here
-INDENT = "    "
+from codemods.graph.plain.wrapping import INDENT, call_text, fitted
 
 
 def indent(lines: list[str], margin: str = INDENT) -> list[str]:
     return [margin + line if line else line for line in lines]
 
 
-def call_text(opening: str, arguments: list[str], column: int, closing: str = ")") -> str:
-    """A call on one line if it fits, and else with its arguments on lines of their own."""
-    flat = ", ".join(arguments)
-    if not arguments or ("\n" not in flat and column + len(opening + flat + closing) <= WIDTH):
-        return opening + flat + closing
-    if "\n" not in flat and len(flat) + column + len(INDENT) <= WIDTH:
-        return f"{opening}\n{INDENT}{flat}\n{closing}"
-    return "\n".join([opening, *(f"{INDENT}{argument}," for argument in arguments), closing])
-
-
 def statement_lines(step: Step, prefix: str, value: str, column: int = 2 * len(INDENT)) -> list[str]:
     """`prefix` and `value` under the step's comments."""
-    text = prefix + value if step.is_statement or value.startswith("for ") else _fitted(prefix, value, column)
+    text = prefix + value if step.is_statement or value.startswith("for ") else fitted(prefix, value, column)
     lines = text.split("\n")
     lines[-1] += f"  {step.trailing}" if step.trailing else ""
     return [*step.comments, *lines]
-
-
-def _fitted(prefix: str, value: str, column: int) -> str:
-    """Give a value the parentheses that it relied on, and break a call or list that has grown too long."""
-    try:
-        node = ast.parse(value, mode="eval").body
-    except SyntaxError:
-        return f"{prefix}(\n{INDENT}{value}\n)"
-    if "\n" in value or not value.isascii() or column + len(prefix + value) <= LONGEST:
-        return prefix + value
-    members: list[ast.expr | ast.keyword] = (
-        [*node.args, *node.keywords] if isinstance(node, ast.Call) else getattr(node, "elts", [])
-    )
-    texts = [value[member.col_offset : member.end_col_offset] for member in members]
-    opening = value[: members[0].col_offset] if members else ""
-    if opening + ", ".join(texts) != value[:-1] or not opening.endswith(("(", "[")):
-        return prefix + value
-    return (
-        call_text(prefix + opening, texts, column, value[-1])
-        if len(texts) > 1 or value[-2] != ")"
-        else prefix + value
-    )
 
 
 class Writer:

@@ -14,7 +14,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 from codemods.engine.module import parse
-from codemods.graph.plain.model import Patch, Symbol
+from codemods.graph.plain.model import Decline, Patch, Symbol
 from codemods.graph.plain.source import Source, comments_in
 
 GONE = "__tfshim_gone__"
@@ -74,7 +74,10 @@ def _restoring(source: Source, patches: Sequence[Patch], lost: Counter[str]) -> 
 
 
 def _tidy(text: str) -> str:
-    tree = parse(text)
+    try:
+        tree = parse(text)
+    except SyntaxError as error:
+        raise Decline(f"the code cannot be laid out: {error.msg}") from error
     lines = text.split("\n")
     tokens = tokenize.generate_tokens(io.StringIO(text).readline)
     in_strings = {n for t in tokens if t.type != tokenize.NEWLINE for n in range(t.start[0], t.end[0])}
@@ -88,7 +91,11 @@ def _tidy(text: str) -> str:
         elif not isinstance(node, ast.Module):
             for block in (getattr(node, field, None) for field in ("body", "orelse", "finalbody")):
                 if isinstance(block, list) and block and all(map(_vanishes, block)):
-                    lines[block[-1].lineno - 1] += " pass"
+                    above = block[0].lineno - 2
+                    if lines[above].strip() == "else:":
+                        lines[above] = GONE
+                    else:
+                        lines[block[-1].lineno - 1] += " pass"
     return "\n".join(_closed_up(lines))
 
 

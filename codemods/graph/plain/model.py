@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-_READS_VARIABLES = re.compile(r"\.(?!zero_state)")
+_READS_VARIABLES = re.compile(r"\.(?!zero_state|apply\()")
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -26,6 +26,7 @@ class Stage(Enum):
     IMPORT = auto()  # a dotted name that the output needs
     UNSEEN = auto()  # stands for what a helper reads by itself, and is spelled as nothing
     PYTHON = auto()  # one reading of a name of the program's own
+    OBJECT = auto()  # the name of an object that plain code constructs once
     BUILD = auto()  # once, where the graph was built: variables, layers, optimizers, specs
     FEED = auto()  # on each call
     TRACE = auto()  # inside a traced function
@@ -41,10 +42,12 @@ class Symbol:
     time: int = 0
     depth: int | None = None  # how many helpers deep the user named it; None if we did
     scope: str = ""  # the variable scope, which tells apart two symbols of one name
+    second_choice: str = ""  # the name that we gave it before the user did
     pinned: bool = False  # code that stays as it is spells it by its hint
     lazy: bool = False  # a layer: its variables exist once it has been called
     spec: Symbol | None = None  # of a feed
     member_of: Code = ()  # for a variable that is made inside a list or dict: `weights["h1"]`
+    attribute_of: Symbol | None = None  # `.w` in `agent.w`, and the symbol that is `self.w` in its class
 
     def __repr__(self) -> str:
         return f"<{self.hint}>"
@@ -163,7 +166,7 @@ class Run:
     feeds: dict[Symbol, ast.expr]
     receiver: str  # the object whose graph this is, as the call site spells it
     time: int
-    feed_name: str | None = None  # the feeds are in a dict of this name
+    whole_feed: ast.expr | None = None  # a dict that stays, with names for its keys
     kept_targets: tuple[ast.expr, ...] | None = None  # `_, loss = run(...)` keeps only `loss`
 
 
@@ -212,6 +215,8 @@ class Program:
     patches: list[Patch] = field(default_factory=list)
     feed_keys: dict[ast.expr, Symbol] = field(default_factory=dict)  # in feed dicts that stay
     pinned: list[Symbol] = field(default_factory=list)  # built objects that running code names
+    exposed: dict[Symbol, int] = field(default_factory=dict)  # those that other code reads, and from when
+    readers: set[tuple[Symbol, Body]] = field(default_factory=set)  # where that code is
     reserved: set[str] = field(default_factory=set)  # variables of comprehensions and lambdas
     eager_tensors: set[Symbol] = field(default_factory=set)  # initial values, computed once
 

@@ -6,6 +6,7 @@ import ast
 import itertools
 import keyword
 import re
+import threading
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -15,6 +16,7 @@ from codemods.graph.plain.model import (
     Body,
     Code,
     Decline,
+    Function,
     Program,
     Slice,
     Stage,
@@ -25,6 +27,8 @@ from codemods.graph.plain.slicing import Sliced, Unit, defines_of, steps_of, use
 from codemods.graph.plain.source import DEFINITIONS, Source, path_of
 
 _SELF = "self."
+_THE_USERS = (Stage.PYTHON, Stage.OBJECT)
+_THREAD_MEMBERS = frozenset(dir(threading.Thread))
 
 
 def _bare(hint: str) -> str:
@@ -60,15 +64,20 @@ class Names:
         self.captures: dict[Body, dict[str, str]] = {}  # a constructor's locals, as attributes
         self._emitted = [*sliced.built, *(step for each in sliced.slices for step in each.steps)]
         spelled = {self._import(s) for step in self._emitted for s in step.uses if s.stage is Stage.IMPORT}
-        spelled |= {
-            self._import(p) for patch in program.patches for p in patch.pieces if isinstance(p, Symbol)
-        }
+        pieces = [piece for patch in program.patches for piece in patch.pieces if isinstance(piece, Symbol)]
+        spelled |= {self._import(piece) for piece in pieces if piece.stage is Stage.IMPORT}
         self.traced = source.module.name_for("tfshim.eager.traced") if sliced.slices else ""
         self._everywhere = (
             {name.partition(".")[0] for name in spelled}
             | program.reserved
             | {self.traced, "zip", "list", "self"}
         )
+        self._readers: dict[Symbol, set[Body]] = {}
+        for symbol, reader in (
+            *program.readers,
+            *((s, step.body) for step in self._emitted for s in step.uses),
+        ):
+            self._readers.setdefault(symbol, set()).add(reader)
         self._given: dict[Body, set[str]] = {}
         for body in sorted(program.bodies, key=lambda body: len(list(source.ancestors(body.node)))):
             self._name_body(body)
@@ -95,7 +104,7 @@ class Names:
                 )
         for step in self._emitted:
             if step.body.node is body.node or body.node in self._source.ancestors(step.body.node):
-                taken.update(s.hint for s in (*step.uses, *step.defines) if s.stage is Stage.PYTHON)
+                taken.update(s.hint for s in (*step.uses, *step.defines) if s.stage in _THE_USERS)
         return taken.union(*(names for other, names in self._given.items() if other.node in around))
 
     def _taken_attributes(self, body: Body) -> set[str]:
@@ -111,10 +120,19 @@ class Names:
             for n in self._staying(self._source.tree)
             if isinstance(n, ast.Attribute) and isinstance(n.ctx, ast.Store) and not path_of(n)
         }
+        if any(path_of(base) != "object" for base in body.owner.bases):
+            taken |= {*_THREAD_MEMBERS, "_target", "_args", "_kwargs", "_name", "_started"}
         symbols = (s for step in self._emitted if step.body is body for s in (*step.uses, *step.defines))
         return taken | {
             _bare(s.hint) for s in symbols if s.stage is Stage.PYTHON and s.hint.startswith(_SELF)
         }
+
+    def _hiding(self, symbol: Symbol, body: Body) -> set[str]:
+        """The names of the inner functions that read `symbol`."""
+        readers = [] if body.owner else self._readers.get(symbol, set()) - {body}
+        scopes = {each for reader in readers for each in (reader.node, *self._source.ancestors(reader.node))}
+        scopes -= {body.node, *self._source.ancestors(body.node)}
+        return {name for each in scopes if isinstance(each, Function) for name in self._source.bound_in(each)}
 
     def _name_body(self, body: Body) -> None:
         slices = [each for each in self._sliced.slices if each.body is body]
@@ -129,6 +147,7 @@ class Names:
             return
         in_functions = {s for each in slices for step in each.steps for s in step.uses}
         in_functions.update(s for each in slices for s in symbols_of(each.fetch.code))
+        in_functions.update(self._sliced.exposed)
         local = self._taken_names(body, inner_scopes=False)
         before = set(local)
         attributes = self._taken_attributes(body) if body.owner else local
@@ -154,7 +173,9 @@ class Names:
                     wishes = [scoped] if rivals[bare] > 1 else [bare, scoped]
                     if symbol.lazy and symbol.depth is None and not on_self and bare in tensors:
                         wishes = [f"{bare}_layer"]
-                    name = _claim(wishes, taken)
+                    if symbol.second_choice and wishes[-1] == bare:
+                        wishes.append(symbol.second_choice)
+                    taken.add(name := _claim(wishes, taken | self._hiding(symbol, body)))
                 self.of[symbol] = _SELF + name if on_self else name
 
         name_state(
@@ -205,7 +226,7 @@ class Names:
             if isinstance(unit, Block):
                 taken.add(self.functions[unit] if not body.owner else "self")
             else:
-                outer = (s for s in unit.uses if s.stage in (Stage.PYTHON, Stage.BUILD))
+                outer = (s for s in unit.uses if s.stage in (*_THE_USERS, Stage.BUILD) and not s.attribute_of)
                 taken.update(self.spell((symbol,), body).partition(".")[0] for symbol in outer)
         return taken
 
@@ -247,6 +268,10 @@ class Names:
             return ""
         if symbol.stage is Stage.IMPORT:
             return self._import(symbol)
+        if symbol.stage is Stage.OBJECT:
+            return symbol.hint
+        if symbol.attribute_of:
+            return self.of[symbol.attribute_of].removeprefix("self")
         if symbol.member_of:
             return self.spell(symbol.member_of, inside, local)
         if symbol.stage is Stage.PYTHON:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import sys
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ from codemods.graph.plain.model import (
 from codemods.graph.plain.source import Source
 
 _MIN_SHARED_STEPS = 2
+_NEVER = sys.maxsize
 Unit = Step | Block
 
 
@@ -32,6 +34,7 @@ class Sliced:
     slices: list[Slice]
     blocks: list[Block]
     built: list[Step]  # the build steps that are needed
+    exposed: dict[Symbol, int]  # what is read from outside its body's functions, and from when
     schedule: dict[Point, list[Slice | Step]]  # the order of traces and late steps at each point
 
 
@@ -49,8 +52,9 @@ def slice_program(source: Source, program: Program) -> Sliced:
     blocks = _shared_blocks(found)
     for each in found:
         _arrange(each, blocks)
-    built = _needed_build_steps(program, makers, found)
-    return Sliced(found, blocks, built, _schedule(found, built))
+    built, exposed = _needed_build_steps(program, makers, found)
+    _check_exposed(exposed, found)
+    return Sliced(found, blocks, built, exposed, _schedule(found, built))
 
 
 def _slice(source: Source, program: Program, makers: dict[Symbol, list[Step]], run: Run) -> Slice:
@@ -86,7 +90,7 @@ def _slice(source: Source, program: Program, makers: dict[Symbol, list[Step]], r
 
 def _must_pass(run: Run, value: ast.expr) -> bool:
     """A feed that the fetches do not need is left out, unless computing it may do something."""
-    return run.feed_name is not None or any(
+    return run.whole_feed is not None or any(
         isinstance(node, ast.Call | ast.NamedExpr) for node in ast.walk(value)
     )
 
@@ -228,20 +232,40 @@ def _arrange(function: Slice, blocks: list[Block]) -> None:
 
 def _needed_build_steps(
     program: Program, makers: dict[Symbol, list[Step]], slices: list[Slice]
-) -> list[Step]:
-    wanted = {*program.pinned}
+) -> tuple[list[Step], dict[Symbol, int]]:
+    wanted: set[Symbol] = set()
+    exposed: dict[Symbol, int] = {}
+
+    def want(symbols: Iterable[Symbol]) -> None:
+        for symbol in symbols:
+            wanted.add(symbol.attribute_of or symbol)
+            if symbol.attribute_of:
+                exposed[symbol.attribute_of] = _NEVER
+
+    want([*program.pinned, *program.exposed])
+    exposed |= {symbol: time for symbol, time in program.exposed.items() if not symbol.attribute_of}
     for each in slices:
-        wanted.update(symbol for step in each.steps for symbol in step.uses)
-        wanted.update(symbols_of(each.fetch.code), (feed.spec for feed in each.parameters if feed.spec))
-    needed = []
-    for step in reversed(program.steps):
-        if step.stage is Stage.BUILD and (
-            not step.optional or any(s in wanted or s.pinned for s in step.defines)
-        ):
-            needed.append(step)
-            wanted.update(step.uses)
-            _check_build_step(step, makers)
-    return needed[::-1]
+        want(symbol for step in each.steps for symbol in step.uses)
+        want([*symbols_of(each.fetch.code), *(feed.spec for feed in each.parameters if feed.spec)])
+    needed: set[Step] = set()
+    count = -1
+    while count != len(needed):  # a constructor may have been read after the code that uses its object
+        count = len(needed)
+        for step in reversed(program.steps):
+            is_wanted = not step.optional or any(s in wanted or s.pinned for s in step.defines)
+            if step.stage is Stage.BUILD and is_wanted and step not in needed:
+                needed.add(step)
+                want(step.uses)
+                _check_build_step(step, makers)
+    return [step for step in program.steps if step in needed], exposed
+
+
+def _check_exposed(exposed: dict[Symbol, int], slices: list[Slice]) -> None:
+    """A layer has variables only once a function that calls it has been traced."""
+    for symbol, time in exposed.items():
+        earlier = (each for each in slices if each.body is symbol.body and each.point.time <= time)
+        if symbol.lazy and not any(symbol in s.layers(called=True) for each in earlier for s in each.steps):
+            raise Decline(f"the variables of {symbol.hint} are used before any run calls it")
 
 
 def _check_build_step(step: Step, makers: dict[Symbol, list[Step]]) -> None:

@@ -40,6 +40,12 @@ def is_main_guard(node: ast.AST) -> bool:
     return isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'"
 
 
+def is_in_super(source: Source | Module, node: ast.AST) -> bool:
+    """Whether `node` is an argument of `super(Agent, self)` or of `Thread.__init__(self)`."""
+    callee = getattr(source.parent(node), "func", node)
+    return callee is not node and (path_of(callee) == "super" or getattr(callee, "attr", "") == "__init__")
+
+
 def parameters_of(function: Function | ast.Lambda) -> list[ast.arg]:
     arguments = function.args
     starred = [argument for argument in (arguments.vararg, arguments.kwarg) if argument]
@@ -84,7 +90,15 @@ class Source:
         return next((n for n in self.ancestors(node) if isinstance(n, ast.ClassDef)), None)
 
     def bound_in(self, scope: ast.AST) -> set[str]:
-        return {name for name, scopes in self.module.index.bindings.items() if scope in scopes}
+        return self._bound.get(scope, set())
+
+    @cached_property
+    def _bound(self) -> dict[ast.AST, set[str]]:
+        found: dict[ast.AST, set[str]] = {}
+        for name, scopes in self.module.index.bindings.items():
+            for scope in scopes:
+                found.setdefault(scope, set()).add(name)
+        return found
 
     def home(self, name: ast.Name) -> ast.AST:
         """The scope whose variable `name` is. Builtins count as the module's."""
@@ -106,11 +120,22 @@ class Source:
                 found.setdefault(place, []).append(node)
         return found
 
+    @cached_property
+    def attributes(self) -> dict[str, list[ast.Attribute]]:
+        found: dict[str, list[ast.Attribute]] = {}
+        for node in self.module.nodes(ast.Attribute):
+            found.setdefault(node.attr, []).append(node)
+        return found
+
     def is_called(self, node: ast.AST) -> bool:
         return getattr(self.parent(node), "func", None) is node
 
     def reads(self, name: str) -> bool:
-        return any(node.id == name and isinstance(node.ctx, ast.Load) for node in self.module.nodes(ast.Name))
+        return name in self._names_read
+
+    @cached_property
+    def _names_read(self) -> set[str]:
+        return {node.id for node in self.module.nodes(ast.Name) if isinstance(node.ctx, ast.Load)}
 
     def stores(self, place: tuple[ast.AST, str]) -> list[ast.expr]:
         found = self.occurrences.get(place, [])
@@ -124,8 +149,10 @@ class Source:
         bindings = self.module.index.bindings.get(place[1].removeprefix("self."), {}).get(place[0], [])
         return bindings[0].node if len(bindings) == 1 and isinstance(bindings[0].node, DEFINITIONS) else None
 
-    def methods_named(self, name: str) -> list[Function]:
+    def methods_named(self, name: str, owner: ast.ClassDef | None = None) -> list[Function]:
         scopes = self.module.index.bindings.get(name, {})
+        if owner:
+            scopes = {owner: scopes.get(owner, [])}
         members = (each.node for scope in scopes if isinstance(scope, ast.ClassDef) for each in scopes[scope])
         return [member for member in members if isinstance(member, Function)]
 
@@ -133,12 +160,8 @@ class Source:
         """Every expression that may name `definition`."""
         if isinstance(self.parent(definition), ast.ClassDef):
             owner = self.parent(definition)
-            return [
-                node
-                for node in self.nodes
-                if isinstance(node, ast.Attribute) and node.attr == definition.name
-                if not path_of(node) or self.class_of(node) is owner
-            ]
+            found = self.attributes.get(definition.name, [])
+            return [node for node in found if not path_of(node) or self.class_of(node) is owner]
         return self.occurrences.get((self.function_of(definition), definition.name), [])
 
     def span(self, node: ast.expr | ast.stmt | ast.keyword | ast.arg) -> range:
@@ -175,6 +198,15 @@ class Source:
             if re.fullmatch(r"\s*,\s*", gap):
                 return range(items[index - 1].stop, item.stop)
         return range(item.start, following.end() if following else item.stop)
+
+    def cuts(self, items: list[range], gone: set[int]) -> list[Patch]:
+        """Take several items out of a comma-separated sequence."""
+        last = max(set(range(len(items))) - gone, default=-1)
+        cuts = [self.without(items, index) for index in sorted(gone) if index < last]
+        if last + 1 < len(items):
+            tail = range(items[last + 1].start, items[-1].stop)
+            cuts.append(self.without([*items[: last + 1], tail], last + 1))
+        return [Patch(cut.start, cut.stop) for cut in cuts]
 
     def arguments(self, call: ast.Call) -> list[ast.expr | ast.keyword]:
         return sorted([*call.args, *call.keywords], key=lambda node: self.span(node).start)

@@ -40,6 +40,13 @@ _OP_NAMES = words("""
     to_int64 top_k trace transpose truediv truncated_normal unique unsorted_segment_sum unstack
     weighted_cross_entropy_with_logits where while_loop xw_plus_b zero_fraction zeros zeros_like Bernoulli
     Beta Categorical Dirichlet Exponential Gamma Laplace Normal StudentT Uniform py_func numpy_function
+    avg_pool1d batch_to_space_nd bincount cholesky_solve confusion_matrix conv3d_transpose cross
+    ensure_shape erfc extract_image_patches flip_left_right flip_up_down lbeta log_poisson_loss logdet
+    matrix_set_diag matrix_triangular_solve max_pool1d max_pool3d multiply_no_nan pad_to_bounding_box
+    per_image_standardization random_brightness random_contrast random_flip_left_right
+    random_flip_up_down relu_layer repeat saturate_cast searchsorted segment_max segment_min set_diag
+    space_to_batch_nd tensor_scatter_nd_add tensor_scatter_nd_update total_variation triangular_solve
+    unsorted_segment_max unsorted_segment_mean where_v2 xlogy
 """)
 _OP_MODULES = ("", "math", "nn", "linalg", "image", "losses", "distributions", "debugging")
 # The names that ops take by default, where they are not their function's.
@@ -56,7 +63,7 @@ TENSOR_MEMBERS = words("""
 ASSIGNS = ("assign", "assign_add", "assign_sub")
 OPTIMIZERS = frozenset(
     f"train.{name}Optimizer"
-    for name in ("GradientDescent", "Momentum", "Adam", "RMSProp", "Adagrad", "Adadelta")
+    for name in words("GradientDescent Momentum Adam RMSProp Adagrad Adadelta Ftrl ProximalAdagrad")
 )
 # Outside a graph these return a function that gives the current rate, and the optimizers call it.
 SCHEDULES = frozenset(
@@ -67,10 +74,15 @@ KERAS_LAYERS = frozenset(
     f"keras.layers.{name}"
     for name in words("""
     Dense Conv1D Conv2D Conv2DTranspose Flatten Reshape Activation ReLU LeakyReLU Softmax MaxPool2D
-    MaxPooling2D AveragePooling2D GlobalAveragePooling2D
+    MaxPooling2D AveragePooling2D GlobalAveragePooling2D MaxPooling1D GlobalAveragePooling1D ELU Permute
+    Concatenate Add Subtract Multiply InputLayer
 """)
 ) | {"keras.Sequential", "keras.models.Sequential"}
+KERAS_INPUTS = ("keras.Input", "keras.layers.Input")
+KERAS_MODELS = ("keras.Model", "keras.models.Model")
+KERAS = KERAS_LAYERS | {*KERAS_INPUTS, *KERAS_MODELS}
 SESSIONS = ("Session", "InteractiveSession")
+KERAS_SESSION = "keras.backend.get_session"
 GLOBAL_INITIALIZERS = (
     "global_variables_initializer",
     "initialize_all_variables",
@@ -79,9 +91,14 @@ GLOBAL_INITIALIZERS = (
 # These have to do with a graph, but a function that uses only these builds none.
 HOUSEKEEPING = frozenset(
     (*SESSIONS, *GLOBAL_INITIALIZERS, "Graph", "variables_initializer", "local_variables_initializer")
-) | {"get_default_graph", "get_default_session", "summary.FileWriter", "keras.backend.set_session"}
+) | {
+    KERAS_SESSION,
+    *words("get_default_graph get_default_session summary.FileWriter keras.backend.set_session"),
+    *words("train.global_step device reset_default_graph"),
+}
 CONTEXTS = ("variable_scope", "name_scope", "control_dependencies")
-STRUCTURE = HOUSEKEEPING | {*CONTEXTS, "reset_default_graph"}
+KERAS_RUNS = ("get_weights", "set_weights", "predict", "predict_on_batch")
+STRUCTURE = HOUSEKEEPING | {*CONTEXTS, "compat.dimension_value"}
 
 _HARMLESS = re.compile(
     r"(u?int|b?float|complex)\d+|bool|string|double|half|newaxis|dtypes\..*|__version__|VERSION"
@@ -91,6 +108,8 @@ _HARMLESS = re.compile(
     r"|set_random_seed|random\.set_(random_)?seed|disable_(eager_execution|v2_behavior)"
     r"|ConfigProto|GPUOptions|Summary(\..*)?|AUTO_REUSE|losses\.Reduction\.\w+|image\.ResizeMethod\.\w+"
     r"|train\.(latest_checkpoint|get_checkpoint_state|checkpoint_exists|Coordinator)"
+    r"|train\.(load_checkpoint|load_variable|list_variables|NewCheckpointReader|summary_iterator)"
+    r"|compat\.(v1|as_(str|text|bytes))"
     r"|contrib\.(layers|slim)\.(\w+_initializer(_conv2d)?|\w+_regularizer)"
 )
 _PURE_BUILTINS = words("""

@@ -3,13 +3,32 @@
 from __future__ import annotations
 
 import ast
+import re
+from collections.abc import Container
 from contextlib import suppress
 from dataclasses import replace
 
 from codemods.graph.plain import vocabulary
 from codemods.graph.plain.model import Body, Decline, Function
-from codemods.graph.plain.source import DEFINITIONS, is_main_guard, own_nodes, parameters_of, path_of
-from codemods.graph.plain.understand import feeds, helpers, initializations, restarts, runs, sites, statements
+from codemods.graph.plain.source import (
+    DEFINITIONS,
+    is_in_super,
+    is_main_guard,
+    own_nodes,
+    parameters_of,
+    path_of,
+)
+from codemods.graph.plain.understand import (
+    feeds,
+    helpers,
+    hosting,
+    initializations,
+    instances,
+    restarts,
+    runs,
+    sites,
+    statements,
+)
 from codemods.graph.plain.understand.builder import Builder, Cursor
 from codemods.graph.plain.understand.changes import stored_by
 from codemods.graph.plain.understand.expressions import evaluate
@@ -18,10 +37,19 @@ from codemods.graph.plain.understand.values import Kind, Value
 
 def read_module(b: Builder) -> None:
     read_body(b, b.source.tree)
-    while unread := [f for f in b.source.functions if not _is_done(b, f)]:
+    unread = dict.fromkeys(b.source.functions)
+    callers: dict[Function, list[Function]] = {function: [] for function in unread}
+    for caller in unread:
+        for callee in {each for node in own_nodes(caller) for each in helpers.named_by(b, node)} - {caller}:
+            callers[callee].append(caller)
+    while unread:
         # Callers first: they tell whether a function is a helper, and in which order constructors run.
-        called = {g for f in unread for node in own_nodes(f) for g in helpers.named_by(b, node) if g is not f}
-        function = min(unread, key=lambda f: (_waits(b, f, unread), f in called))
+        ready = (f for f in unread if not _waits(b, f, unread))
+        uncalled = (f for f in unread if unread.keys().isdisjoint(callers[f]) and not _waits(b, f, unread))
+        function = next(uncalled, None) or min(ready, key=lambda each: helpers.builds(b, each))
+        del unread[function]
+        if _is_done(b, function):
+            continue
         if helpers.builds(b, function) and function.name != "__init__":
             if not helpers.is_pure(b, function):
                 raise Decline("a function builds a graph for a caller that is not known", function)
@@ -32,16 +60,16 @@ def read_module(b: Builder) -> None:
 
 def _is_done(b: Builder, function: Function) -> bool:
     around = [function, *b.source.ancestors(function)]
-    return any(each in b.kept or each in b.inlined for each in around) or any(
-        body.node is function for body in b.program.bodies
-    )
+    return function in b.read or any(each in b.kept or each in b.inlined for each in around)
 
 
-def _waits(b: Builder, function: Function, unread: list[Function]) -> bool:
+def _waits(b: Builder, function: Function, unread: Container[Function]) -> bool:
     """A method has to wait for its constructor, and a closure for the function around it."""
-    siblings = getattr(b.source.class_of(function), "body", [])
-    constructors = [f for f in unread if f.name == "__init__" and f in siblings and f is not function]
-    return bool(constructors) or b.source.function_of(function) in unread
+    owner = b.source.class_of(function)
+    constructors = (
+        [f for f in b.source.methods_named("__init__", owner) if f is not function] if owner else []
+    )
+    return any(each in unread for each in (*constructors, b.source.function_of(function)))
 
 
 def read_body(b: Builder, node: ast.Module | Function) -> Body:
@@ -49,13 +77,17 @@ def read_body(b: Builder, node: ast.Module | Function) -> Body:
     constructs = isinstance(parent, ast.ClassDef) and getattr(node, "name", "") == "__init__"
     body = Body(node, parent if constructs and isinstance(parent, ast.ClassDef) else None)
     b.program.bodies.append(body)
+    b.read.add(node)
     if not node.body:
         return body
     outer = getattr(b, "at", None)
     b.at = Cursor(body, node.body[0])
-    for parameter in parameters_of(node) if isinstance(node, Function) else ():
-        if not b.source.stores((node, parameter.arg)):
-            b.frame(node).set(parameter.arg, Value(Kind.PYTHON, ("?",), field=f"{{{parameter.arg}}}"))
+    if isinstance(node, Function):
+        for name in (parameter.arg for parameter in parameters_of(node)):
+            if passed := instances.passed_value(b, node, name):
+                b.frame(node).set(name, passed)
+            elif not b.source.stores((node, name)):
+                b.frame(node).set(name, Value(Kind.PYTHON, ("?",), field=f"{{{name}}}"))
     _walk(b, node.body)
     b.end_stretch()
     for scope in filter(None, (node, body.owner)):
@@ -76,8 +108,8 @@ def _walk(b: Builder, block: list[ast.stmt]) -> None:
             b.end_stretch()
             _walk(b, statement.body)
             b.end_stretch()
-        elif isinstance(statement, ast.With) and statement in b.program.unwrapped:
-            _session_block(b, statement)
+        elif isinstance(statement, ast.Try) and not statement.handlers:
+            _walk(b, [*statement.body, *statement.finalbody])
         elif isinstance(statement, ast.With) and statements.is_context(b, statement):
             b.program.unwrapped.add(statement)
             b.at.comments += statements.comments_above(b, statement)
@@ -85,11 +117,14 @@ def _walk(b: Builder, block: list[ast.stmt]) -> None:
                 b.program.consume(item)
             with statements.entered(b, statement):
                 _walk(b, statement.body)
+        elif isinstance(statement, ast.With):
+            _with_block(b, statement)
         else:
             _simple(b, statement)
 
 
-def _session_block(b: Builder, statement: ast.With) -> None:
+def _with_block(b: Builder, statement: ast.With) -> None:
+    """A session or a graph, which goes, or a lock, a file or the CPU, which stays."""
     outer = b.graph_opened_in
     if (overridden := restarts.restoring_start(b, statement)) is not None:
         b.sessions.opened = [
@@ -100,11 +135,25 @@ def _session_block(b: Builder, statement: ast.With) -> None:
             b.program.consume(initialization)
     for item in statement.items:
         statements.note_opening(b, item)
+        if _is_the_cpu(b, item.context_expr):
+            b.program.consumed.update(ast.walk(getattr(item.context_expr, "func", item)))
+        if not b.sessions.holds(item.context_expr):
+            _require_plain(b, item)
+            _plain(b, item)
         root = getattr(getattr(item.context_expr, "func", None), "value", None)
         if root is not None and any(_is_graph(b, root, graph) for graph in b.sessions.graphs):
             b.graph_opened_in = b.at.body
     _walk(b, statement.body)
     b.graph_opened_in = outer
+
+
+def _is_the_cpu(b: Builder, node: ast.expr) -> bool:
+    """Any other device may be missing, and only a session's options said what to do then."""
+    match node:
+        case ast.Call(func=callee, args=[ast.Constant(value=str(device))]):
+            named = re.fullmatch(r"(?i)/?(device:)?cpu(:0)?", device)
+            return vocabulary.tf_name(b.module, callee) == "device" and named is not None
+    return False
 
 
 def _is_graph(b: Builder, node: ast.expr, graph: ast.AST) -> bool:
@@ -132,13 +181,20 @@ def _simple(b: Builder, statement: ast.stmt) -> None:
         b.program.consume(statement)
     elif initializations.is_initialization(b, statement):
         initializations.drop_initialization(b, statement)
-    elif (feed := feeds.assigned_feed(b, statement)) and not sites.run_calls(b, statement):
+    elif (pairs := feeds.prepared(b, statement)) is not None and not sites.run_calls(b, statement):
         # The runs that use it deal with its keys.
-        b.feed_dicts.append(feed)
-        for value in feed.values:
+        for key, value in pairs:
+            b.feed_keys.append(key)
             _require_plain(b, value)
         _note_changes(b, statement)
-    elif sites.run_calls(b, statement):
+    else:
+        if hosting.follow(b, statement):
+            _may_run(b)
+        _by_what_is_left(b, statement)
+
+
+def _by_what_is_left(b: Builder, statement: ast.stmt) -> None:
+    if sites.run_calls(b, statement):
         b.end_stretch()
         _construct(b, statement)
         _require_steady(b, statement)
@@ -163,8 +219,9 @@ def _resets_the_graph(b: Builder, statement: ast.stmt) -> bool:
         or vocabulary.tf_name(b.module, callee) != "reset_default_graph"
     ):
         return False
-    if b.program.steps or b.at.body.node is not b.source.tree:
+    if b.program.steps:
         raise Decline("the graph is reset after a part of it may have been built", statement)
+    b.resets.add(b.at.body)
     return True
 
 
@@ -173,7 +230,7 @@ def _require_plain(b: Builder, node: ast.AST) -> None:
         raise Decline("a part of the graph is used outside of building and running", part)
 
 
-def _require_steady(b: Builder, statement: ast.stmt) -> None:
+def _require_steady(b: Builder, statement: ast.AST) -> None:
     """In a branch or loop, a name of the graph's must not turn into something else."""
     for node in own_nodes(statement) if hasattr(statement, "body") else ():
         if isinstance(getattr(node, "ctx", None), ast.Store) and node not in b.program.consumed:
@@ -191,18 +248,16 @@ def _may_run(b: Builder) -> None:
         b.frame(scope).expose()
 
 
-def _plain(b: Builder, statement: ast.stmt) -> None:
+def _plain(b: Builder, statement: ast.stmt | ast.withitem) -> None:
     _require_steady(b, statement)
     _construct(b, statement)
-    nodes = list(own_nodes(statement))
-    escapes = any(
-        path_of(n) == "self" and not isinstance(b.source.parent(n), ast.Attribute) and not _is_super(b, n)
-        for n in nodes
-    )
-    if escapes or any(
-        helpers.may_run(b, function) for node in nodes for function in helpers.named_by(b, node)
-    ):
-        _may_run(b)
+    for node in own_nodes(statement):
+        parent = b.source.parent(node)
+        escapes = path_of(node) == "self" and not isinstance(parent, ast.Attribute)
+        if _is_a_threads_target(b, node):
+            b.end_stretch()
+        elif (escapes and not is_in_super(b.source, node)) or helpers.may_lead_to_a_run(b, node):
+            _may_run(b)
     followed = _followed_values(b, statement)
     _note_changes(b, statement)
     for (scope, path), value in followed.items():
@@ -212,11 +267,15 @@ def _plain(b: Builder, statement: ast.stmt) -> None:
             b.at.body.copies[copied] = b.now(), path
 
 
-def _is_super(b: Builder, node: ast.AST) -> bool:
-    return path_of(getattr(b.source.parent(node), "func", node)) == "super"
+def _is_a_threads_target(b: Builder, node: ast.AST) -> bool:
+    """It runs nothing until the thread is started."""
+    keyword = b.source.parent(node)
+    if not isinstance(keyword, ast.keyword) or keyword.arg != "target":
+        return False
+    return b.module.resolve(getattr(b.source.parent(keyword), "func", node)) == "threading.Thread"
 
 
-def _followed_values(b: Builder, statement: ast.stmt) -> dict[tuple[ast.AST, str], Value]:
+def _followed_values(b: Builder, statement: ast.AST) -> dict[tuple[ast.AST, str], Value]:
     """What a plain assignment tells about its names: a scope's name, say, or that one is an initializer."""
     found: dict[tuple[ast.AST, str], Value] = {}
     if isinstance(statement, ast.Assign) and len(statement.targets) == 1:
@@ -235,15 +294,16 @@ def _followed_values(b: Builder, statement: ast.stmt) -> dict[tuple[ast.AST, str
     return found
 
 
-def _note_changes(b: Builder, statement: ast.stmt) -> None:
+def _note_changes(b: Builder, statement: ast.AST) -> None:
     changed = b.changes.of(statement)
     body = b.at.body
     body.changes.append((b.now(), changed))
     stored = stored_by(statement)
     for scope in filter(None, (body.node, body.owner)):
         frame = b.frame(scope)
-        mentioned = {path_of(node) for node in own_nodes(statement)}
-        for path, value in list(frame.values.items()):
+        mentioned = set(filter(None, map(path_of, own_nodes(statement))))
+        for path in (stored | changed | mentioned) & frame.values.keys():
+            value = frame.values[path]
             if path in stored or (
                 value.is_plain and (path in changed or (value.origin and path in mentioned))
             ):
@@ -259,13 +319,13 @@ def _forget(b: Builder, path: str) -> None:
     b.frame(b.at.body.node).set(path, None)
 
 
-def _construct(b: Builder, statement: ast.stmt) -> None:
+def _construct(b: Builder, statement: ast.AST) -> None:
     """Read the constructors that a statement calls, at the moment when TF1 named their variables."""
     for call in own_nodes(statement):
         if not isinstance(call, ast.Call) or not isinstance(b.source.definition(call.func), ast.ClassDef):
             continue
         for constructor in helpers.named_by(b, call.func):
-            if not helpers.mentions_tensorflow(b, constructor):
+            if not helpers.mentions_tensorflow(b, constructor) and not instances.is_passed_to(b, constructor):
                 continue
             if b.graph.name_scope or b.at.after:
                 raise Decline("an object is constructed inside a scope", call)
@@ -273,4 +333,9 @@ def _construct(b: Builder, statement: ast.stmt) -> None:
                 b.frame(b.at.body.node).instances.add(ast.unparse(statement.targets[0]))
             if not _is_done(b, constructor):
                 b.frame(b.at.body.node).expose()
-                b.made_by[read_body(b, constructor)] = b.at.body
+                before = instances.sizes(b)
+                body = read_body(b, constructor)
+                b.made_by[body] = b.at.body
+                b.constructions[constructor] = instances.take_out(b, body, before)
+            if made := b.constructions.get(constructor):
+                instances.adopt(b, made, call)

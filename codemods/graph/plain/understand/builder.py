@@ -25,11 +25,12 @@ from codemods.graph.plain.model import (
 )
 from codemods.graph.plain.source import Source, path_of
 from codemods.graph.plain.understand.changes import Changes
-from codemods.graph.plain.understand.graph import Graph
+from codemods.graph.plain.understand.graph import LOSSES, Entry, Graph, Saved
 from codemods.graph.plain.understand.sessions import Sessions
-from codemods.graph.plain.understand.values import Kind, Value, container, is_tuple, literal
+from codemods.graph.plain.understand.values import LAZY, Kind, Value, container, is_tuple, literal
 
 MAX_STEPS = 600
+_READ_LOSSES = frozenset(("losses.get_total_loss", "GraphKeys.LOSSES"))
 _FIELD = re.compile(r"\{\w+\}")
 
 
@@ -71,6 +72,16 @@ class Cursor:
     receivers: set[str] | None = None  # in a run, where other objects' tensors can be named
 
 
+@dataclass
+class Construction:
+    """What a constructor adds to the graph each time, and which of its calls have been accounted for."""
+
+    body: Body
+    collections: dict[str, list[Entry]]
+    saved: list[Saved]
+    adopted: set[ast.Call] = field(default_factory=set)
+
+
 class Builder:
     """`evaluate` and `execute` are handed in because they call each other: a call inlines statements."""
 
@@ -90,8 +101,27 @@ class Builder:
         self.changes = Changes(source)
         self.sessions = Sessions(source, self.program)
         self.tensorflow_names = vocabulary.graph_names(self.module)
-        self.follows_losses = "losses.get_total_loss" in self.tensorflow_names.values()
+        self.uses_keras = not vocabulary.KERAS.isdisjoint(self.tensorflow_names.values())
+        self.running: dict[Function, bool] = {}  # whether a call of it may lead to a run
+        self.follows_losses = not _READ_LOSSES.isdisjoint(self.tensorflow_names.values()) or any(
+            node.value == LOSSES and isinstance(source.parent(node), ast.Call)
+            for node in self.module.nodes(ast.Constant)
+        )
+        self.differentiates = any(
+            name == "gradients" or name in vocabulary.OPTIMIZERS for name in self.tensorflow_names.values()
+        )
         self.frames: dict[ast.AST, Frame] = {}
+        self.constructions: dict[Function, Construction] = {}
+        self.passed: dict[tuple[Function, str], dict[ast.Call, Value]] = {}  # built objects, as arguments
+        self.listings: dict[Symbol, Symbol | None] = {}  # traced lists of variables, and their built copies
+        self.twins: dict[Symbol, Value] = {}  # what a Keras input or output is, if it is fed or fetched
+        self.taken_for_plain: set[ast.Attribute] = set()  # attributes of objects that are not known
+        self.stateful: set[Body] = set()  # bodies that make any variables, also Keras's and slots
+        self.readers: set[Body] = set()  # bodies that ask for the variables that another one made
+        self.saving: set[Body] = set()  # bodies with a Saver of everything
+        self.averaged: dict[Symbol, int] = {}  # when each moving average was applied
+        self.makes_variables_late = False
+        self.read: set[ast.AST] = set()
         self.inlined: set[Function] = set()
         self.kept: set[Function] = set()
         self.makers: dict[Body, bool] = {}  # bodies that make variables, and whether all are in its own graph
@@ -100,7 +130,8 @@ class Builder:
         self.made_by: dict[Body, Body] = {}  # a constructor, and the body that calls it
         self.initialized_in: list[tuple[Body, ast.AST]] = []
         self.opened_in: dict[ast.AST, Body] = {}  # where each session is opened
-        self.feed_dicts: list[ast.Dict] = []
+        self.resets: set[Body] = set()  # bodies that begin by resetting the default graph
+        self.feed_keys: list[ast.expr] = []
         self.imported_names = {bound_name(alias) for alias in self.module.nodes(ast.alias)}
         self.graph_opened_in: Body | None = None
         self._clock = itertools.count(1)
@@ -116,8 +147,10 @@ class Builder:
     def moved(self, **changes: object) -> Iterator[None]:
         before = {name: getattr(self.at, name) for name in changes}
         vars(self.at).update(changes)
-        yield
-        vars(self.at).update(before)
+        try:
+            yield
+        finally:
+            vars(self.at).update(before)
 
     def is_own(self, scope: ast.AST) -> bool:
         return scope in (self.at.body.node, self.at.body.owner) or self.frame(scope).inlined
@@ -161,6 +194,9 @@ class Builder:
             raise Decline("there are several graphs", node)
         body = self.at.body
         self.makers[body] = self.makers.get(body, True) and self.graph_opened_in is body
+
+    def collect(self, key: str, name: str | None, value: Value | None) -> None:
+        self.graph.collections.setdefault(key, []).append(Entry(name, value, self.at.body))
 
     def symbol(self, hint: str, stage: Stage) -> Symbol:
         name = re.sub(r"\W+", "_", _FIELD.sub("", hint)).strip("_")
@@ -221,9 +257,13 @@ class Builder:
         """Give `value` a step of its own, and return it as a symbol."""
         stage = stage or (Stage.TRACE if value.is_traced else Stage.BUILD)
         symbol = self.symbol(hint, stage)
-        symbol.lazy = value.kind in (Kind.KERAS, Kind.CELL)
+        symbol.lazy = value.kind in LAZY and not value.has_weights
+        if value.kind in LAZY:
+            self.stateful.add(self.at.body)
+        if stage is Stage.TRACE and value.lists_variables and not self.at.after:
+            self.listings[symbol] = None
         step = self.add(stage, value, (symbol,))
-        step.optional = value.drawn is None and value.kind not in (Kind.VARIABLE, Kind.SAVER)
+        step.optional = value.drawn is None and value.kind not in (Kind.VARIABLE, Kind.SAVER, Kind.SYMBOLIC)
         return replace(value, code=(symbol,), atomic=True, drawn=None, as_loop=())
 
     def bound(self, value: Value, hint: str) -> Value:
@@ -268,12 +308,17 @@ class Builder:
             return
         if symbol.depth is None or (symbol.depth > depth and not symbol.pinned):
             for each in filter(None, (symbol, symbol.spec)):
-                each.hint, each.depth = hint, depth
+                each.hint, each.depth, each.second_choice = hint, depth, each.second_choice or each.hint
 
     def operand(self, value: Value) -> Value:
         """`value` as a part of an expression on tensors, which may be traced more than once."""
         if value.kind is Kind.SCHEDULE:
             return Value(Kind.TENSOR, (*self.bound(value, "rate").code, "()"))
+        if value.kind is Kind.SYMBOLIC and value.symbol in self.twins:
+            twin = self.twins[value.symbol]
+            if twin.symbol and twin.symbol.depth is None:
+                twin.symbol.hint = value.symbol.hint
+            return twin
         if value.partial or value.kind not in _OPERANDS:
             raise Decline("this use of a part of the graph is not understood", self.at.statement)
         if value.kind is Kind.CONTAINER:
@@ -281,7 +326,7 @@ class Builder:
                 raise Decline("a container mixes tensors with Python calls", self.at.statement)
             for item in value.items or ():
                 if self.operand(item) is not item:
-                    raise Decline("a schedule is kept in a container", self.at.statement)
+                    raise Decline("a schedule or a Keras tensor is kept in a container", self.at.statement)
         if value.drawn is not None and not self.at.eager:
             return self.define(replace(value, items=None), "value")
         return value

@@ -10,11 +10,24 @@ from codemods.engine import Module
 from codemods.graph.plain import vocabulary
 from codemods.graph.plain.model import Code, Decline, Function, Stage, imported
 from codemods.graph.plain.source import path_of
-from codemods.graph.plain.understand import cells, folding, helpers, layers, shapes, training, variables
+from codemods.graph.plain.understand import (
+    assigners,
+    averages,
+    cells,
+    folding,
+    helpers,
+    instances,
+    keras,
+    layers,
+    savers,
+    shapes,
+    training,
+    variables,
+)
 from codemods.graph.plain.understand.arguments import Call
 from codemods.graph.plain.understand.builder import Builder
 from codemods.graph.plain.understand.graph import Reuse, Scope
-from codemods.graph.plain.understand.values import Kind, Value, derived, literal
+from codemods.graph.plain.understand.values import Kind, Value, container, derived, element_of, literal
 from tfshim.tables.eager_names import PURE, REPLACEMENTS
 
 _HANDLERS: dict[str, Callable[[Builder, Call], Value]] = {
@@ -25,10 +38,11 @@ _HANDLERS: dict[str, Callable[[Builder, Call], Value]] = {
     "get_collection": variables.get_collection,
     "add_to_collection": variables.add_to_collection,
     "losses.get_total_loss": variables.total_loss,
-    "train.Saver": training.saver,
+    "train.Saver": savers.saver,
+    "train.ExponentialMovingAverage": averages.moving_average,
     "get_variable_scope": lambda b, _: Value(Kind.SCOPE, ("None",), atomic=True, const=b.graph.scope),
     **dict.fromkeys(("trainable_variables", "global_variables"), variables.all_variables),
-    **dict.fromkeys(("train.get_global_step", "train.get_or_create_global_step"), variables.global_step),
+    **{f"train.{verb}_global_step": variables.global_step for verb in ("get", "create", "get_or_create")},
     **dict.fromkeys(
         ("losses.get_regularization_loss", "losses.get_regularization_losses"), variables.regularization_loss
     ),
@@ -36,7 +50,9 @@ _HANDLERS: dict[str, Callable[[Builder, Call], Value]] = {
     **dict.fromkeys(cells.CELLS, cells.cell),
     **dict.fromkeys(cells.UNROLLERS, cells.unroll),
     **dict.fromkeys(layers.LAYERS, layers.layer),
-    **dict.fromkeys(vocabulary.KERAS_LAYERS, layers.keras_layer),
+    **dict.fromkeys(vocabulary.KERAS_LAYERS, keras.layer),
+    **dict.fromkeys(vocabulary.KERAS_INPUTS, keras.symbolic_input),
+    **dict.fromkeys(vocabulary.KERAS_MODELS, keras.functional_model),
     **dict.fromkeys(vocabulary.OPTIMIZERS | vocabulary.SCHEDULES, training.made_once),
     **dict.fromkeys(vocabulary.ASSIGNS, training.assign),
     **dict.fromkeys(("group", "no_op"), training.group),
@@ -86,13 +102,22 @@ def attribute_of_instance(b: Builder, node: ast.Attribute) -> Value | None:
     """`agent.loss`, in a run. Only a tensor can be fetched or fed, so the name tells whose it is."""
     if b.module.resolve(node):
         return None
-    found = [value for value in helpers.attributes_named(b, node.attr) if not value.is_plain]
+    if (known := b.known(node.value)) and not known.is_plain:
+        return None
+    named = helpers.attributes_named(b, node.attr)
+    found = [value for value in named if not value.is_plain]
     if not found or helpers.is_foreign(b, node.value):
         return None
-    if len(found) > 1 or b.at.receivers is None or any(isinstance(n, ast.Call) for n in ast.walk(node)):
+    if len(found) > 1 or any(isinstance(n, ast.Call) for n in ast.walk(node)):
         raise Decline(f"another object's `{node.attr}` is used", node)
-    b.at.receivers.add(ast.unparse(node.value))
-    return found[0]
+    if b.at.receivers is not None:
+        b.at.receivers.add(ast.unparse(node.value))
+        return found[0]
+    # In building code the attribute could also be plain Python, of an object of another class.
+    stores = (each for each in b.source.attributes[node.attr] if isinstance(each.ctx, ast.Store))
+    if len({b.source.class_of(each) if path_of(each) else None for each in stores}) > 1:
+        raise Decline(f"`{node.attr}` means different things in different classes", node)
+    return instances.attribute(b, node, found[0])
 
 
 def receiver_of(b: Builder, call: ast.Call) -> ast.expr | None:
@@ -110,11 +135,11 @@ def dispatch(b: Builder, call: Call, name: str | None, callee: Value | None) -> 
     if callee is None:
         function = helpers.called_by(b, call.node)
         assert isinstance(function, Function)
-        return helpers.call(b, function, call)
+        return (helpers.call if path_of(call.node.func) else assigners.call)(b, function, call)
     if receiver_of(b, call.node) is not call.node.func:
         return _method(b, callee, call)
     if callee.kind is Kind.KERAS:
-        return layers.call_keras(b, callee, call)
+        return keras.call(b, callee, call)
     if callee.dotted and callee.is_plain:
         return _tensorflow(b, call, callee.dotted, callee.code)
     if not callee.is_plain:
@@ -126,42 +151,60 @@ def _tensorflow(b: Builder, call: Call, name: str, callee: Code) -> Value:
     if handler := _HANDLERS.get(name):
         return handler(b, call)
     children = [(call.node.func, Value(Kind.PYTHON, callee)), *call.values.items()]
+    if name == "compat.dimension_value":
+        size = call.bind("dimension")["dimension"]
+        return size if size.is_plain else combined(b, call.node, children, tensor=True)
     stateless = bool(callee) and getattr(callee[0], "stage", None) is Stage.IMPORT
     if vocabulary.is_op(name) or (stateless and any(word in name for word in _STATELESS_LIBRARY)):
         keywords = {keyword.arg: call.values[keyword.value].const for keyword in call.node.keywords}
         if isinstance(given := keywords.get("name"), str):
             b.graph.unique_name(given)
         value = combined(b, call.node, children, tensor=True)
-        if name in ("gradients", "hessians") and value.has_keras_variables:
-            raise Decline("gradients are taken for Keras weights", call.node)
         if value.effect and name in ("cond", "case", "while_loop", "map_fn", "scan"):
             raise Decline("an effect is inside control flow", call.node)
-        value = replace(value, is_instance=True, dims=shapes.of_op(call))
+        value = replace(value, is_instance=True, dims=shapes.of_op(name, call))
+        if name == "constant" and len(call.values) == 1 and (only := next(iter(call.values.values()))).firm:
+            value = replace(value, constant_of=only.const)
         if name.startswith("losses.") and b.follows_losses:
             return variables.collect_loss(b, call, value)
         return replace(value, variables=frozenset()) if name == "stop_gradient" else value
     if vocabulary.is_harmless(name) and all(value.is_plain for value in call.values.values()):
         value = combined(b, call.node, children, tensor=False)
+        if name.startswith("contrib.") and "regularizer" in name:
+            # With a scale of zero it gives None for a penalty.
+            return replace(value, is_instance=all(_is_positive(v.const) for v in call.values.values()))
         describes = "initializer" in name or "regularizer" in name
         return replace(value, is_instance=True) if describes else replace(value, drawn=value.drawn or b.now())
     raise Decline(f"{name} is not followed", call.node)
+
+
+def _is_positive(scale: object) -> bool:
+    return isinstance(scale, float) and scale > 0
 
 
 def _method(b: Builder, receiver: Value, call: Call) -> Value:
     node = call.node
     assert isinstance(node.func, ast.Attribute)
     method = node.func.attr
+    if receiver.is_plain and method in vocabulary.ASSIGNS and node.args:
+        raise Decline("something that is not known is assigned", node)
     if receiver.is_plain:
         value = _python(b, call, node.func.value, receiver)
-        if method == "format" and not node.keywords:
-            return folding.folded(str.format, [receiver, *call.values.values()], value)
+        if method in ("format", "startswith", "endswith", "replace") and not node.keywords:
+            return folding.folded(getattr(str, method), [receiver, *call.values.values()], value)
         return value
     if receiver.kind is Kind.OPTIMIZER and method in _OPTIMIZER_METHODS:
         return _OPTIMIZER_METHODS[method](b, receiver, call)
     if receiver.kind is Kind.CELL and method == "zero_state":
         return cells.zero_state(b, receiver, call)
     if receiver.kind is Kind.KERAS and method == "add":
-        return layers.add_to_keras(b, receiver, call)
+        return keras.add(b, receiver, call)
+    if receiver.kind is Kind.AVERAGES and method in ("apply", "average"):
+        return (averages.apply if method == "apply" else averages.average)(b, receiver, call)
+    if receiver.kind is Kind.VARIABLE and method == "initialized_value":
+        return replace(
+            derived(Kind.TENSOR, (*receiver.code, ".read_value()"), [receiver]), dims=receiver.dims
+        )
     is_current_scope = isinstance(receiver.const, Scope) and receiver.const.name == b.graph.scope.name
     if is_current_scope and method == "reuse_variables" and not b.at.guarded:
         b.graph.scope = replace(b.graph.scope, reuse=Reuse.YES)
@@ -171,8 +214,9 @@ def _method(b: Builder, receiver: Value, call: Call) -> Value:
     on_name = isinstance(node.func.value, ast.Attribute) and node.func.value.attr == "name"
     if method in vocabulary.TENSOR_MEMBERS or (on_name and method in ("startswith", "endswith")):
         return combined(b, node, [(node.func.value, receiver), *call.values.items()], tensor=True)
-    if receiver.keys is not None and method == "values" and not call.values:
-        return combined(b, node, [(node.func.value, receiver)], tensor=True)
+    if receiver.keys is not None and method in ("keys", "values", "items") and not call.values:
+        view = combined(b, node, [(node.func.value, receiver)], tensor=True)
+        return replace(view, unrolled=folding.view(receiver, method))
     raise Decline(f"`.{method}` of a part of the graph is not followed", node)
 
 
@@ -186,18 +230,32 @@ def _python(b: Builder, call: Call, callee_node: ast.expr, callee: Value) -> Val
             return replace(
                 value, drawn=value.drawn or b.now(), is_instance=helpers.returns_initializer(b, call.node)
             )
-    elif pure and dotted.startswith("builtins.") and dotted != "builtins.str":
+    elif pure and (dotted.startswith("builtins.") or shapes.are_sizes(call)) and dotted != "builtins.str":
         if dotted == "builtins.zip":
             values = _zippable(values)
         value = combined(b, call.node, [(callee_node, callee), *values.items()], tensor=True)
-        if dotted == "builtins.list" and values:
-            listed = next(iter(values.values()))
-            value = replace(value, kind=listed.kind if listed.kind is Kind.VARIABLES else value.kind)
+        if dotted.removeprefix("builtins.") in ("list", "sorted", "zip", "enumerate") and values:
+            value = _listing(
+                dotted.removeprefix("builtins."), [values[node] for node in call.node.args], value
+            )
     else:
         raise Decline("a part of the graph is handed to code that is not followed", call.node)
     if dotted.startswith("builtins.") and not call.node.keywords:
         return folding.builtin(dotted.removeprefix("builtins."), list(values.values()), value)
     return value
+
+
+def _listing(builtin: str, lists: list[Value], value: Value) -> Value:
+    """Keep what is known of the members of lists that a builtin goes through."""
+    if builtin == "zip":
+        return replace(value, element=container(map(element_of, lists), is_tuple=True))
+    if builtin == "enumerate":
+        return replace(
+            value, element=container([element_of(literal(0)), element_of(lists[0])], is_tuple=True)
+        )
+    return replace(
+        value, kind=Kind.VARIABLES if lists[0].lists_variables else value.kind, element=lists[0].element
+    )
 
 
 def _zippable(values: dict[ast.expr, Value]) -> dict[ast.expr, Value]:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import ast
 from dataclasses import replace
 
 from codemods.graph.plain.model import Decline, Stage, imported
 from codemods.graph.plain.understand.arguments import Call
 from codemods.graph.plain.understand.builder import Builder
-from codemods.graph.plain.understand.graph import Reuse
+from codemods.graph.plain.understand.graph import GLOBALS, Reuse, Saved
 from codemods.graph.plain.understand.layers import own_variable
-from codemods.graph.plain.understand.values import Kind, Value, derived
+from codemods.graph.plain.understand.values import Kind, Value, container, derived
 from codemods.graph.plain.understand.variables import named, plain
 
 _RNN = "tfshim.eager.rnn"
@@ -69,7 +70,7 @@ def unroll(b: Builder, call: Call) -> Value:
         own_variable(b, unrolled, f"{name}/{weight}", f"variables[{number}]", True)
         for number, weight in enumerate(weights)
     )
-    b.graph.saved.append(("*", *unrolled.code, ".variables"))
+    b.graph.saved.append(Saved(("*", *unrolled.code, ".variables")))
     inputs = {
         each: b.operand(value)
         for each in arguments.nodes
@@ -88,3 +89,12 @@ def zero_state(b: Builder, unrolled: Value, call: Call) -> Value:
     return Value(
         Kind.TENSOR, arguments.with_values(**inputs).rewritten(b.source, (*unrolled.code, ".zero_state"))
     )
+
+
+def weights(b: Builder, made: Value, node: ast.Attribute) -> Value:
+    """`cell.trainable_variables`. Until it is unrolled, a cell has none."""
+    values = [entry.value for entry in b.graph.collections.get(GLOBALS, [])]
+    own = [value for value in values if value and value.code[0] is made.symbol]
+    if not own:
+        raise Decline("a cell has no variables yet", node)
+    return replace(container(own), kind=Kind.VARIABLES, code=(*made.code, f".{node.attr}"))

@@ -36,13 +36,13 @@ class Changes:
     def __init__(self, source: Source) -> None:
         self._source = source
 
-    def of(self, statement: ast.stmt) -> frozenset[str]:
+    def of(self, statement: ast.AST) -> frozenset[str]:
         if isinstance(statement, DEFINITIONS):
             return frozenset([statement.name])
         mutated = self._mutated_by(statement)
         if any(self._may_be_ours(node.func) for node in own_nodes(statement) if isinstance(node, ast.Call)):
             mutated |= self._by_any_function
-        aliases = {name for pair in self._aliases if pair & mutated for name in pair}
+        aliases = {alias for name in mutated for alias in self._aliases.get(name, ())}
         return frozenset(stored_by(statement) | mutated | aliases)
 
     def _mutated_by(self, statement: ast.AST) -> set[str]:
@@ -77,11 +77,10 @@ class Changes:
         return changed
 
     @cached_property
-    def _aliases(self) -> list[set[str]]:
-        return [
-            {target, root}
-            for node in self._source.nodes
-            if isinstance(node, ast.Assign)
-            and (target := path_of(node.targets[0]))
-            and (root := root_of(node.value))
-        ]
+    def _aliases(self) -> dict[str, set[str]]:
+        found: dict[str, set[str]] = {}
+        for node in self._source.module.nodes(ast.Assign):
+            if (target := path_of(node.targets[0])) and (root := root_of(node.value)):
+                found.setdefault(target, set()).add(root)
+                found.setdefault(root, set()).add(target)
+        return found

@@ -7,24 +7,23 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from codemods.graph.plain import vocabulary
-from codemods.graph.plain.model import (
-    Decline,
-    Function,
-    Stage,
-    Symbol,
-    imported,
-    indented,
-    sketch,
-    symbols_of,
-)
+from codemods.graph.plain.model import Decline, Function, Stage, Symbol, imported, sketch, symbols_of
 from codemods.graph.plain.source import COMPREHENSIONS, parameters_of, path_of
-from codemods.graph.plain.understand import calls, folding, helpers, layers, shapes
+from codemods.graph.plain.understand import calls, cells, comprehensions, folding, helpers, keras, shapes
 from codemods.graph.plain.understand.arguments import Call
 from codemods.graph.plain.understand.builder import Builder
 from codemods.graph.plain.understand.graph import KEYS
-from codemods.graph.plain.understand.values import UNKNOWN, Kind, Value, container, derived, is_tuple, literal
+from codemods.graph.plain.understand.values import (
+    UNKNOWN,
+    Kind,
+    Value,
+    container,
+    derived,
+    element_of,
+    is_tuple,
+    literal,
+)
 
-_KERAS_WEIGHTS = ("weights", "variables", "trainable_weights", "trainable_variables")
 _PRIMARY = (ast.Name, ast.Attribute, ast.Subscript, ast.Call, ast.Constant, ast.List, ast.Dict, ast.ListComp)
 
 
@@ -49,7 +48,7 @@ def evaluate(b: Builder, node: ast.expr) -> Value:
         case ast.Lambda():
             return _lambda(b, node)
         case ast.ListComp() | ast.GeneratorExp() | ast.DictComp():
-            return _comprehension(b, node)
+            return comprehensions.comprehension(b, node)
         case ast.BinOp() | ast.UnaryOp() | ast.Compare():
             return _operation(b, node)
         case ast.Starred(value=inner):
@@ -95,16 +94,27 @@ def _reference(b: Builder, node: ast.Name | ast.Attribute) -> Value:
         return _tensorflow(b, node, name)
     if isinstance(node, ast.Name) and isinstance(b.source.home(node), (*COMPREHENSIONS, ast.Lambda)):
         if value := b.frame(b.source.home(node)).values.get(node.id):
-            return value
+            return replace(value, is_unnamed=False)
         raise Decline(f"{node.id} changes between runs", node)
     if path_of(node):
         return _named(b, node)
     assert isinstance(node, ast.Attribute)
     if found := calls.attribute_of_instance(b, node):
         return found
-    base = evaluate(b, node.value)
-    if base.kind is Kind.KERAS and node.attr in _KERAS_WEIGHTS:
-        return layers.keras_weights(b, base, node.attr)
+    of_the_op = node.attr == "name" and isinstance(node.value, ast.Attribute) and node.value.attr == "op"
+    base = evaluate(b, getattr(node.value, "value", node) if of_the_op else node.value)
+    if node.attr == "name" and (legacy := base.variable_name):
+        return literal(legacy if of_the_op else f"{legacy}:0")
+    if of_the_op:
+        raise Decline("the name of an op is used", node)
+    if base.is_plain and not b.module.resolve(node):
+        b.taken_for_plain.add(node)
+    if base.kind is Kind.KERAS and node.attr in keras.ENDS:
+        return keras.end(base, node)
+    if base.kind is Kind.KERAS and node.attr in keras.WEIGHTS:
+        return keras.weights(b, base, node.attr)
+    if base.kind is Kind.CELL and node.attr in keras.WEIGHTS:
+        return cells.weights(b, base, node)
     if base.kind is Kind.SCOPE and node.attr == "name":
         return literal(getattr(base.const, "name", ""))
     if base.kind is Kind.VARIABLE and node.attr == "name" and not base.has_keras_variables:
@@ -141,6 +151,8 @@ def _named(b: Builder, node: ast.expr) -> Value:
     value = b.python(node)
     if known is None:
         return value
+    if known.origin:
+        known = b.frame(place[0]).values[place[1]] = replace(known, origin=None)
     items = known.items and tuple(Value(Kind.PYTHON, ("?",), const=item.const) for item in known.items)
     return replace(known, code=value.code, atomic=True, firm=False, items=items, drawn=None, unrolled=None)
 
@@ -285,65 +297,11 @@ def _choice(b: Builder, node: ast.IfExp | ast.BoolOp) -> Value:
         return _generic(b, node, [(first, test), *branches])
 
 
-def _enter(b: Builder, scope: ast.expr, target: ast.expr | ast.arg, value: Value) -> None:
-    """Give a value to the variable of a comprehension or a lambda. It keeps its name."""
-    if isinstance(target, ast.Tuple | ast.List):
-        members = value.items if value.items and len(value.items) == len(target.elts) else None
-        for number, member in enumerate(target.elts):
-            _enter(
-                b, scope, member, replace(members[number], variables=value.variables) if members else value
-            )
-    elif isinstance(target, ast.Name | ast.arg):
-        name = target.id if isinstance(target, ast.Name) else target.arg
-        b.program.reserved.add(name)
-        b.frame(scope).values[name] = Value(value.kind, (name,), atomic=True, variables=value.variables)
-    else:
-        raise Decline("this loop variable is not followed", target)
-
-
-def element_of(iterable: Value) -> Value:
-    if iterable.is_plain:
-        return Value(Kind.PYTHON, ("?",))
-    if iterable.element:
-        return replace(iterable.element, variables=iterable.variables)
-    members = iterable.items if iterable.keys is None else None
-    variables = iterable.kind is Kind.VARIABLES or (members and all(m.kind is Kind.VARIABLE for m in members))
-    return Value(Kind.VARIABLE if variables else Kind.TENSOR, ("?",), variables=iterable.variables)
-
-
-def _comprehension(b: Builder, node: ast.ListComp | ast.GeneratorExp | ast.DictComp) -> Value:
-    children = [(node.generators[0].iter, evaluate(b, node.generators[0].iter))]
-    if children[0][1].effect:
-        raise Decline("effects are picked from a list", node)
-    results = [node.key, node.value] if isinstance(node, ast.DictComp) else [node.elt]
-    with b.moved(guarded=True):
-        for number, generator in enumerate(node.generators):
-            if number:
-                children.append((generator.iter, evaluate(b, generator.iter)))
-            _enter(b, node, generator.target, element_of(children[-1][1]))
-            children += [(condition, evaluate(b, condition)) for condition in generator.ifs]
-        children += [(result, evaluate(b, result)) for result in results]
-        value = _generic(b, node, children)
-    if value.effect and isinstance(node, ast.GeneratorExp):
-        raise Decline("effects are made lazily", node)
-    last = children[-1][1]
-    if isinstance(node, ast.DictComp):
-        return value
-    if last.kind is Kind.VARIABLE:
-        return replace(value, kind=Kind.VARIABLES)
-    if value.effect and len(children) == 2:
-        target = b.source.code(node.generators[0].target)
-        return replace(
-            value, as_loop=("for ", *target, " in ", *children[0][1].code, ":\n    ", *indented(last.code))
-        )
-    return replace(value, element=last) if last.items and last.keys is None else value
-
-
 def _lambda(b: Builder, node: ast.Lambda) -> Value:
     if node.args.defaults or node.args.kw_defaults:
         raise Decline("a lambda has defaults", node)
     for parameter in parameters_of(node):
-        _enter(b, node, parameter, Value(Kind.TENSOR, ("?",)))
+        comprehensions.enter(b, node, parameter, _parameter(b, node))
     with b.moved(guarded=True):
         body = evaluate(b, node.body)
         value = _generic(b, node, [(node.body, body)])
@@ -351,6 +309,16 @@ def _lambda(b: Builder, node: ast.Lambda) -> Value:
         raise Decline("a lambda calls Python that may have effects", node)
     closed = not value.variables and all(_is_python(symbol) for symbol in symbols_of(body.code))
     return replace(value, kind=Kind.PYTHON) if closed and not value.effect else value
+
+
+def _parameter(b: Builder, node: ast.Lambda) -> Value:
+    """A tensor, but for the key of `sorted(variables, key=lambda v: v.name)`."""
+    keyword = b.source.parent(node)
+    match b.source.parent(keyword) if isinstance(keyword, ast.keyword) else None:
+        case ast.Call(func=callee, args=[listed]) if b.module.resolve(callee) == "builtins.sorted":
+            with b.moved(guarded=True):
+                return element_of(evaluate(b, listed))
+    return Value(Kind.TENSOR, ("?",))
 
 
 def _is_python(symbol: Symbol) -> bool:

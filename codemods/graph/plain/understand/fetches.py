@@ -4,15 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from codemods.graph.plain.model import (
-    Body,
-    Code,
-    Decline,
-    Fetch,
-    Stage,
-    Symbol,
-    symbols_of,
-)
+from codemods.graph.plain.model import Body, Code, Decline, Fetch, Stage, Symbol, symbols_of
 from codemods.graph.plain.source import path_of
 from codemods.graph.plain.understand.builder import Builder
 from codemods.graph.plain.understand.values import Kind, Value, display, is_tuple
@@ -72,6 +64,8 @@ def _result(b: Builder, node: ast.expr, value: Value, leaves: list[tuple[Symbol,
         return display(
             [_result(b, node, item, leaves) for item in value.items or ()], value.keys, is_tuple(value)
         )
+    if value.kind is Kind.SYMBOLIC:
+        value = b.operand(value)
     if value.kind not in _FETCHABLE:
         raise Decline("something other than a tensor or an operation is fetched", node)
     if value.partial:

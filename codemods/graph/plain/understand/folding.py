@@ -25,6 +25,8 @@ _OPERATORS: dict[type[ast.AST], Callable[..., object]] = {
     ast.GtE: operator.ge,
     ast.Is: operator.is_,
     ast.IsNot: operator.is_not,
+    ast.In: lambda member, whole: member in whole,
+    ast.NotIn: lambda member, whole: member not in whole,
 }
 
 
@@ -82,10 +84,26 @@ def sequence(value: Value) -> tuple[Value, ...] | None:
     return value.items if usable and all(item.atomic for item in value.items or ()) else None
 
 
+def iterated(value: Value) -> tuple[Value, ...] | None:
+    return view(value, "keys") if value.keys is not None and not value.is_plain else sequence(value)
+
+
+def view(mapping: Value, method: str) -> tuple[Value, ...] | None:
+    """What `keys()`, `values()` or `items()` of a dict of the graph's gives."""
+    keys, values = tuple(map(literal, mapping.keys or ())), mapping.items or ()
+    if not mapping.firm or not all(value.atomic for value in values):
+        return None
+    return {"keys": keys, "values": values, "items": tuple(map(_tuple, zip(keys, values, strict=True)))}[
+        method
+    ]
+
+
 def builtin(name: str, arguments: Sequence[Value], unfolded: Value) -> Value:
     """`len`, `str`, `range`, `zip` and their kin on known arguments."""
     if name == "str":
         return folded(str, arguments, unfolded)
+    if name == "int" and len(arguments) == 1 and arguments[0].firm and type(arguments[0].const) is int:
+        return arguments[0]
     known = [sequence(argument) for argument in arguments]
     lists = [each for each in known if each is not None]
     items: Sequence[Value]

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
-from codemods.graph.plain.model import Code, Decline, Symbol
+from codemods.graph.plain.model import Body, Code, Decline, Symbol
 from codemods.graph.plain.understand.values import Value, Variable
 
 GLOBALS, TRAINABLES, UPDATES = "variables", "trainable_variables", "update_ops"
@@ -22,6 +22,7 @@ KEYS = {
     "UPDATE_OPS": UPDATES,
     "REGULARIZATION_LOSSES": REGULARIZERS,
     "SUMMARIES": SUMMARIES,
+    "LOSSES": LOSSES,
 }
 # Library calls fill these, and what they add is not followed.
 UNFOLLOWED = ("local_variables", "model_variables", "global_step", "train_op")
@@ -50,6 +51,15 @@ class Entry:
 
     name: str | None
     value: Value | None
+    body: Body  # where it was added
+
+
+@dataclass(frozen=True)
+class Saved:
+    """A part of a Saver's default list. `renaming` are the arguments that give slots their names."""
+
+    code: Code | None  # None if it cannot be spelled
+    renaming: Code = ()
 
 
 def _field(name: str) -> str:
@@ -62,8 +72,7 @@ class Graph:
     name_scope: str = ""
     shared: dict[str, Value] = field(default_factory=dict)  # what get_variable and layers can reuse
     collections: dict[str, list[Entry]] = field(default_factory=dict)
-    saved: list[Code] = field(default_factory=list)  # what a Saver's default list is made of
-    unsaveable: str | None = None  # why that list would not have TF1's names
+    saved: list[Saved] = field(default_factory=list)
     slot_owners: dict[Symbol, tuple[str, frozenset[Variable]]] = field(default_factory=dict)
     has_keras: bool = False
     _opened: Counter[str] = field(default_factory=Counter)
@@ -127,10 +136,7 @@ class Graph:
             raise Decline(f"TensorFlow 1 would not {'share' if found else 'find'} {name}", node)
         return found
 
-    def add(self, key: str, name: str | None, value: Value | None) -> None:
-        self.collections.setdefault(key, []).append(Entry(name, value))
-
-    def collection(self, key: str, scope: str | None, node: ast.AST) -> tuple[list[Value], bool]:
+    def collection(self, key: str, scope: str | None, body: Body, node: ast.AST) -> tuple[list[Value], bool]:
         """The members that are known, and whether others may follow them."""
         if key in UNFOLLOWED or (self.has_keras and key in (GLOBALS, TRAINABLES, REGULARIZERS)):
             raise Decline(f"the members of {key} are not all known", node)
@@ -138,6 +144,13 @@ class Graph:
         for entry in self.collections.get(key, []):
             if scope is not None and entry.name is None:
                 raise Decline("a collection is filtered by the names of tensors", node)
+            if (
+                scope is not None
+                and _field(scope)
+                and entry.body is not body
+                and not _field(entry.name or "")
+            ):
+                continue  # `instances` checks each caller's scope against these
             if scope is not None and _field(scope) != _field(entry.name or ""):
                 raise Decline("whether a scope filter matches is known only when the program runs", node)
             if scope is None or re.match(scope, entry.name or ""):

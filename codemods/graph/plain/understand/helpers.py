@@ -10,8 +10,9 @@ import ast
 from dataclasses import replace
 
 from codemods.graph.plain import vocabulary
-from codemods.graph.plain.model import Decline, Function, Patch, Stage, Symbol, symbols_of
+from codemods.graph.plain.model import Decline, Function, Stage, Symbol, symbols_of
 from codemods.graph.plain.source import DEFINITIONS, own_nodes, parameters_of, path_of
+from codemods.graph.plain.understand import keras
 from codemods.graph.plain.understand.arguments import Call
 from codemods.graph.plain.understand.builder import Builder, Frame
 from codemods.graph.plain.understand.values import Kind, Value, derived, literal
@@ -19,6 +20,7 @@ from codemods.graph.plain.understand.values import Kind, Value, derived, literal
 _PURE_STATEMENTS = (ast.Assign, ast.AugAssign, ast.Return, ast.If, ast.For, ast.Assert, ast.Pass, ast.Expr)
 _LIBRARIES = ("gym.", "gymnasium.", "argparse.", "numpy.", "pandas.", "matplotlib.")
 _KEEPABLE = (Kind.VARIABLE, Kind.VARIABLES, Kind.CONTAINER)
+_NEED_A_SESSION = vocabulary.words("compile fit load_weights eval run assign") | {*vocabulary.KERAS_RUNS}
 
 
 class _NotPure(Exception):
@@ -39,14 +41,22 @@ def _reachable(b: Builder, function: Function) -> list[Function]:
     return found
 
 
+def called_under(b: Builder, node: ast.AST) -> list[Function]:
+    named = (b.source.definition(each) for each in ast.walk(node))
+    return [each for function in named if isinstance(function, Function) for each in _reachable(b, function)]
+
+
 def mentions_tensorflow(b: Builder, function: Function) -> bool:
-    return any(tensorflow_names(b, each) for each in _reachable(b, function))
+    nodes = (node for each in _reachable(b, function) for node in b.source.walk(each))
+    return any(node in b.tensorflow_names or _makes_an_op(b, node) for node in nodes)
 
 
 def is_run(b: Builder, node: ast.AST) -> bool:
     """Whether `node` may run something, going by its looks."""
     if not isinstance(node, ast.Call) or not isinstance(node.func, ast.Attribute):
         return False
+    if node in b.sessions.passings and (path_of(node.func) or node.func.attr in ("save", "restore")):
+        return False  # a method of the module's own
     if node.func.attr in ("save", "restore"):
         return any(b.sessions.holds(argument) for argument in (*node.args, *(k.value for k in node.keywords)))
     return node.func.attr in ("run", "eval") and not b.module.resolve(node.func)
@@ -58,29 +68,67 @@ def _initializes(b: Builder, call: ast.AST) -> bool:
 
 def may_run(b: Builder, function: Function) -> bool:
     """Whether a call of `function` may lead to a run, through any function or method of the module."""
-    found = [function]
-    for current in found:
-        for node in b.source.walk(current):
-            if is_run(b, node) and not _initializes(b, node):
-                return True
-            found += [each for each in named_by(b, node) if each not in found]
-    return False
+    if function not in b.running:
+        found, seen = [function], {function}
+        for node in (node for current in found for node in b.source.walk(current)):
+            if _uses_a_session(b, node):
+                b.running[function] = True
+                break
+            found += [each for each in named_by(b, node) if each not in seen and b.running.get(each, True)]
+            seen.update(found[len(seen) :])
+    return b.running.setdefault(function, False)
+
+
+def may_lead_to_a_run(b: Builder, node: ast.AST) -> bool:
+    return _starts_a_thread(b, node) or any(may_run(b, function) for function in named_by(b, node))
+
+
+def _starts_a_thread(b: Builder, node: ast.AST) -> bool:
+    return getattr(node, "attr", "") == "start" and "threading" in b.module.packages
+
+
+def _uses_a_session(b: Builder, node: ast.AST) -> bool:
+    if is_run(b, node):
+        return not _initializes(b, node)
+    method = getattr(node, "attr", "")
+    implicit = method == "load" or (b.uses_keras and method in vocabulary.KERAS_RUNS)
+    return (
+        (implicit and not b.module.resolve(node))
+        or b.tensorflow_names.get(node) == "train.global_step"
+        or _starts_a_thread(b, node)
+    )
 
 
 def named_by(b: Builder, node: ast.AST) -> list[Function]:
     """The functions that may be called through this name or attribute."""
     found = b.source.definition(node)
     if isinstance(found, ast.ClassDef):
-        return [method for method in b.source.methods_named("__init__") if method in found.body]
-    if found is None and isinstance(node, ast.Attribute):
+        return b.source.methods_named("__init__", found)
+    if (
+        found is None
+        and isinstance(node, ast.Attribute)
+        and node.attr != "__init__"
+        and not b.module.resolve(node)
+    ):
         return b.source.methods_named(node.attr)
     return [found] if found else []
 
 
 def builds(b: Builder, function: Function) -> bool:
     """Whether `function` is a part of its caller's building code."""
-    names = (name for each in _reachable(b, function) for name in tensorflow_names(b, each))
-    return any(name not in vocabulary.HOUSEKEEPING for name in names) and not may_run(b, function)
+    nodes = (node for each in _reachable(b, function) for node in b.source.walk(each))
+    return any(_makes_an_op(b, node) for node in nodes) and not may_run(b, function)
+
+
+def _makes_an_op(b: Builder, node: ast.AST) -> bool:
+    if node in b.tensorflow_names:
+        return b.tensorflow_names[node] not in vocabulary.HOUSEKEEPING
+    # A data frame's `assign` takes only keywords.
+    return (
+        isinstance(node, ast.Call)
+        and getattr(node.func, "attr", "") in vocabulary.ASSIGNS
+        and bool(node.args)
+    )
 
 
 def called_by(b: Builder, call: ast.Call) -> Function | None:
@@ -135,10 +183,10 @@ def is_foreign(b: Builder, node: ast.expr) -> bool:
 
 
 def call(b: Builder, function: Function, given: Call) -> Value:
-    if function.decorator_list or isinstance(function, ast.AsyncFunctionDef):
+    if (function.decorator_list and not is_static(function)) or isinstance(function, ast.AsyncFunctionDef):
         raise Decline("a helper is decorated", function)
-    if not path_of(given.node.func):
-        return _call_on_instance(b, function, given)
+    if all(value.is_plain for value in given.values.values()) and (model := _keras_model(b, function, given)):
+        return model
     try:
         reads = _reads(b, function, [])
     except _NotPure:
@@ -160,6 +208,34 @@ def call(b: Builder, function: Function, given: Call) -> Value:
         return replace(value, drawn=value.drawn or b.now(), is_instance=returns_initializer(b, given.node))
     _keep(b, function)
     return derived(Kind.TENSOR, (*code, *_unseen(reads or [])), [*values.values(), *(reads or [])])
+
+
+def is_static(function: Function) -> bool:
+    return [path_of(decorator) for decorator in function.decorator_list] == ["staticmethod"]
+
+
+def _keras_model(b: Builder, function: Function, given: Call) -> Value | None:
+    """A function that only puts a Keras model together needs no graph, and stays as it is."""
+    nodes = [node for each in _reachable(b, function) for node in b.source.walk(each)]
+    names = {b.tensorflow_names[node] for node in nodes if node in b.tensorflow_names}
+    returns = [node.value for node in own_nodes(function) if isinstance(node, ast.Return)]
+    methods = {getattr(node, "attr", "") for node in nodes}
+    if not names <= vocabulary.KERAS or len(returns) != 1 or not methods.isdisjoint(_NEED_A_SESSION):
+        return None
+    result = returns[0]
+    if isinstance(result, ast.Name) and len(stores := b.source.stores((function, result.id))) == 1:
+        result = getattr(b.source.parent(stores[0]), "value", None)
+    made = b.tensorflow_names.get(getattr(result, "func", function), "")
+    nested = b.source.function_of(function) in b.at.helpers
+    if not made.endswith(("Model", "Sequential")) or nested or _reads_the_graph(b, function):
+        return None
+    _keep(b, function)
+    values = {**given.values, given.node.func: b.python(given.node.func)}
+    code = b.source.code(given.node, [(b.source.span(node), value.code) for node, value in values.items()])
+    value = derived(Kind.KERAS, code, values.values())
+    keras.note(b)
+    sized = made.endswith("Model") or keras.knows_its_input(b, function)
+    return replace(value, drawn=value.drawn or b.now(), has_weights=sized)
 
 
 def _reads_the_graph(b: Builder, function: Function) -> bool:
@@ -198,6 +274,14 @@ def is_pure(b: Builder, function: Function) -> bool:
         return False
 
 
+def only_computes_and_assigns(b: Builder, function: Function) -> bool:
+    try:
+        _reads(b, function, [], assigning=True)
+    except _NotPure:
+        return False
+    return True
+
+
 def _reads(b: Builder, function: Function, callers: list[Function], assigning: bool = False) -> list[Value]:
     """What a pure function reads from outside itself."""
     if function in callers or function.decorator_list:
@@ -219,6 +303,8 @@ def _reads(b: Builder, function: Function, callers: list[Function], assigning: b
             raise _NotPure
         if isinstance(node, ast.Call) and not _is_pure_call(b, node, local, assigning):
             raise _NotPure
+        if isinstance(node, ast.Compare) and not _compares_settings(node):
+            raise _NotPure
         if isinstance(callee := b.source.definition(node), Function):
             reads += _reads(b, callee, [*callers, function])
         elif (
@@ -230,9 +316,22 @@ def _reads(b: Builder, function: Function, callers: list[Function], assigning: b
     names = tensorflow_names(b, function)
     if b.follows_losses and any(name.startswith("losses.") for name in names):
         raise _NotPure
-    if not all(vocabulary.is_op(name) or (assigning and name in vocabulary.ASSIGNS) for name in names):
+    if not all(_is_allowed(name, assigning) for name in names):
         raise _NotPure
     return reads
+
+
+def _is_allowed(name: str, assigning: bool) -> bool:
+    effects = (*vocabulary.ASSIGNS, "group") if assigning else ()
+    return vocabulary.is_op(name) or name in (*effects, "compat.dimension_value")
+
+
+def _compares_settings(node: ast.Compare) -> bool:
+    """`==` on tensors was identity. With a string, it is the same in TensorFlow 2."""
+    by_equality = any(isinstance(op, ast.Eq | ast.NotEq | ast.In | ast.NotIn) for op in node.ops)
+    sides = [node.left, *node.comparators]
+    texts = any(isinstance(getattr(each, "value", None), str) for each in ast.walk(node))
+    return not by_equality or texts or any(path_of(getattr(side, "func", node)) == "len" for side in sides)
 
 
 def _outer(b: Builder, node: ast.AST, place: tuple[ast.AST, str]) -> Value:
@@ -246,7 +345,7 @@ def _outer(b: Builder, node: ast.AST, place: tuple[ast.AST, str]) -> Value:
 
 def _is_pure_call(b: Builder, node: ast.Call, local: set[str], assigning: bool) -> bool:
     if name := vocabulary.tf_name(b.module, node.func):
-        return vocabulary.is_op(name) or (assigning and name in vocabulary.ASSIGNS)
+        return _is_allowed(name, assigning)
     if isinstance(b.source.definition(node.func), Function):
         return True
     if dotted := b.module.resolve(node.func):
@@ -258,58 +357,6 @@ def _is_pure_call(b: Builder, node: ast.Call, local: set[str], assigning: bool) 
     return node.func.attr in vocabulary.TENSOR_MEMBERS - {"sample"} or (
         assigning and node.func.attr in vocabulary.ASSIGNS
     )
-
-
-def _call_on_instance(b: Builder, method: Function, given: Call) -> Value:
-    """`net.copy_from(other)`: a method that only returns assignments between variables."""
-    statements = method.body[1:] if ast.get_docstring(method) else method.body
-    callee = given.node.func
-    assert isinstance(callee, ast.Attribute)
-    try:
-        _reads(b, method, [], assigning=True)
-    except _NotPure:
-        raise Decline("another object builds a part of the graph", given.node) from None
-    single = len(statements) == 1 and isinstance(statements[0], ast.Return)
-    if (
-        not single
-        or not path_of(callee.value)
-        or not all(v.is_plain and v.atomic for v in given.values.values())
-    ):
-        raise Decline("another object builds a part of the graph", given.node)
-    for node in ast.walk(method):
-        if isinstance(node, ast.Name) and (known := b.known(node)) and not known.is_plain:
-            raise Decline("another object builds a part of the graph", given.node)
-        for value in attributes_named(b, node.attr) if isinstance(node, ast.Attribute) else []:
-            # A setting may have changed since the constructor ran, but it is read now, as it was in TF1.
-            if not value.is_plain:
-                if value.kind not in _KEEPABLE or value.is_traced or not value.symbol:
-                    raise Decline("another object's tensors are used", node)
-                if value.symbol.hint != f"self.{getattr(node, 'attr', '')}":
-                    raise Decline("a variable has two names", node)
-                value.symbol.pinned = True
-        if (
-            method not in b.kept
-            and isinstance(node, ast.Call)
-            and vocabulary.tf_name(b.module, node.func) in vocabulary.ASSIGNS
-        ):
-            _assign_by_method(b, node)
-    b.kept.add(method)
-    parts = {callee.value: b.python(callee.value), **given.values}
-    code = b.source.code(given.node, [(b.source.span(node), value.code) for node, value in parts.items()])
-    return Value(Kind.TENSOR, code, effect=True)
-
-
-def _assign_by_method(b: Builder, node: ast.Call) -> None:
-    """Keras 3's variables have `assign`, but are not what `tf.assign` takes."""
-    if (
-        node.keywords
-        or len(node.args) != 2
-        or not isinstance(node.args[0], ast.Name | ast.Attribute | ast.Subscript)
-    ):
-        raise Decline("this assignment is not understood", node)
-    whole, method = b.source.span(node), vocabulary.tf_name(b.module, node.func)
-    pieces = (b.source.span(node.args[0]), f".{method}(", b.source.span(node.args[1]), ")")
-    b.program.patches.append(Patch(whole.start, whole.stop, pieces))
 
 
 def _inline(b: Builder, function: Function, given: Call) -> Value:
@@ -339,7 +386,8 @@ def _parameters(b: Builder, function: Function, given: Call) -> dict[str, Value]
     positional = [*signature.posonlyargs, *signature.args]
     defaults = dict(zip(reversed(positional), reversed(signature.defaults), strict=False))
     defaults |= {p: d for p, d in zip(signature.kwonlyargs, signature.kw_defaults, strict=True) if d}
-    parameters = [*positional[isinstance(b.source.parent(function), ast.ClassDef) :], *signature.kwonlyargs]
+    takes_self = isinstance(b.source.parent(function), ast.ClassDef) and not is_static(function)
+    parameters = [*positional[takes_self:], *signature.kwonlyargs]
     nodes = given.bind(" ".join(parameter.arg for parameter in parameters)).nodes
     values = {name: given.values[n.value if isinstance(n, ast.keyword) else n] for name, n in nodes.items()}
     for parameter in parameters:

@@ -5,10 +5,7 @@ from __future__ import annotations
 import ast
 
 from codemods.graph.plain import vocabulary
-from codemods.graph.plain.model import (
-    Decline,
-    symbols_of,
-)
+from codemods.graph.plain.model import Decline, Stage, symbols_of
 from codemods.graph.plain.understand.builder import Builder
 from codemods.graph.plain.understand.sites import evaluate_in_run, fetch_and_feed, run_calls
 from codemods.graph.plain.understand.values import Kind
@@ -45,8 +42,9 @@ def drop_initialization(b: Builder, statement: ast.stmt) -> None:
         if any(item.const for item in value.items or [value]):
             b.initialized_in.append((b.at.body, statement))
     else:
-        own = all(symbol.body is b.at.body for symbol in symbols_of(value.code))
-        if value.is_plain or not (own or (receivers and receivers <= b.frame(b.at.body.node).instances)):
+        own = all(s.body is b.at.body for s in symbols_of(value.code) if s.stage is not Stage.IMPORT)
+        own = own or bool(receivers and receivers <= b.frame(b.at.body.node).instances)
+        if value.is_plain or not own or any(variable.is_foreign for variable in value.variables):
             raise Decline("variables that were made elsewhere are initialized", statement)
     b.program.replaced.add(statement)
     b.program.consume(statement)

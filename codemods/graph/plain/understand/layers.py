@@ -8,14 +8,18 @@ from codemods.graph.plain.model import Code, Decline, Stage, imported, joined, s
 from codemods.graph.plain.understand import shapes
 from codemods.graph.plain.understand.arguments import Arguments, Call
 from codemods.graph.plain.understand.builder import Builder
-from codemods.graph.plain.understand.graph import GLOBALS, REGULARIZERS, UPDATES, Reuse
-from codemods.graph.plain.understand.values import Kind, Value, Variable, derived, literal
-from codemods.graph.plain.understand.variables import collect, discard, named, plain
+from codemods.graph.plain.understand.graph import GLOBALS, REGULARIZERS, UPDATES, Reuse, Saved
+from codemods.graph.plain.understand.values import Kind, Value, Variable, derived
+from codemods.graph.plain.understand.variables import collect, discard, named, penalize, plain
 
 _KERNEL = """activation use_bias kernel_initializer bias_initializer kernel_regularizer bias_regularizer
     activity_regularizer kernel_constraint bias_constraint trainable name reuse"""
 _CONVOLUTION = "inputs filters kernel_size strides padding data_format"
-_UNSUPPORTED = "activity_regularizer kernel_constraint bias_constraint beta_constraint gamma_constraint"
+_SLIM = """activation_fn normalizer_fn normalizer_params weights_initializer weights_regularizer
+    biases_initializer biases_regularizer reuse variables_collections outputs_collections trainable scope"""
+_UNSUPPORTED = """activity_regularizer kernel_constraint bias_constraint beta_constraint gamma_constraint
+    normalizer_fn normalizer_params variables_collections outputs_collections"""
+_SETTINGS = "activation activation_fn use_bias strides stride padding data_format dilation_rate"
 
 
 @dataclass(frozen=True)
@@ -26,9 +30,22 @@ class Layer:
     signature: str
     weights: tuple[tuple[str, str | None], ...] = (("kernel", None), ("bias", "use_bias"))
     statistics: tuple[str, ...] = ()
+    slim_name: str = ""  # the automatic name of one of slim's layers
+
+
+_SLIM_WEIGHTS = (("weights", None), ("biases", "biases_initializer"))
+_ATTRIBUTES = {"weights": "kernel", "biases": "bias"}
+_FULLY_CONNECTED = Layer(
+    "FullyConnected", f"inputs num_outputs {_SLIM}", _SLIM_WEIGHTS, (), "fully_connected"
+)
+_SLIM_CONV = Layer(
+    "Conv2D", f"inputs num_outputs kernel_size stride padding {_SLIM}", _SLIM_WEIGHTS, (), "Conv"
+)
 
 
 LAYERS = {
+    **{f"contrib.{module}.fully_connected": _FULLY_CONNECTED for module in ("layers", "slim")},
+    **{f"contrib.{m}.{name}": _SLIM_CONV for m in ("layers", "slim") for name in ("conv2d", "convolution2d")},
     "layers.dense": Layer("Dense", f"inputs units {_KERNEL}"),
     "layers.conv1d": Layer("Conv1D", f"{_CONVOLUTION} dilation_rate {_KERNEL}"),
     "layers.conv2d": Layer("Conv2D", f"{_CONVOLUTION} dilation_rate {_KERNEL}"),
@@ -57,18 +74,22 @@ def reuse_of(b: Builder, arguments: Arguments) -> Reuse:
 def layer(b: Builder, call: Call) -> Value:
     kind = LAYERS[call.name]
     arguments = call.bind(kind.signature, _UNSUPPORTED)
-    if (
-        b.at.guarded
-        or len(call.node.args) > 7
-        or arguments["inputs"].kind not in (Kind.TENSOR, Kind.VARIABLE)
+    if b.at.guarded:
+        raise Decline("the graph's shape depends on the running program", call.node)
+    most = (5 if kind is _SLIM_CONV else 3) if kind.slim_name else 7
+    if len(call.node.args) > most or arguments["inputs"].kind not in (
+        Kind.TENSOR,
+        Kind.VARIABLE,
+        Kind.SYMBOLIC,
     ):
         raise Decline("a layer's arguments are not understood", call.node)
-    default = call.name.removeprefix("layers.")
+    default = kind.slim_name or call.name.removeprefix("layers.")
     reuse = reuse_of(b, arguments)
+    short = arguments.constant("scope" if kind.slim_name else "name", str)
+    if not short and kind.slim_name and reuse is not Reuse.NO:
+        raise Decline("a layer without a scope is reused", call.node)
     # With reuse=True of its own a layer takes the first automatic name, not the next.
-    short = arguments.constant("name", str) or (
-        default if reuse is not Reuse.NO else b.graph.unique_scope_name(default)
-    )
+    short = short or (default if reuse is not Reuse.NO else b.graph.unique_scope_name(default))
     scope = b.graph.inner(short, reuse)
     if scope.reuse is Reuse.AUTO:
         b.singular.add(b.at.body)
@@ -87,7 +108,10 @@ def layer(b: Builder, call: Call) -> Value:
         b.graph.shared[scope.name] = made
     codes = [inputs[0].code, *(("training=", *value.code) for value in inputs[1:])]
     output = derived(Kind.TENSOR, (*made.code, "(", *joined(codes), ")"), [made, *inputs])
-    dims = shapes.with_last(inputs[0].dims, arguments["units"]) if "units" in arguments.nodes else None
+    width = arguments.get("units") or arguments.get("filters") or arguments.get("num_outputs")
+    dims = None if arguments.get("data_format") else shapes.with_last(inputs[0].dims, width)
+    if dims and "kernel_size" in arguments.nodes:
+        dims = (*[None] * (len(dims) - 1), dims[-1])
     output = replace(output, is_instance=True, dims=inputs[0].dims if kind.statistics else dims)
     if not (kind.statistics and training and arguments.flag("training", default=False) is not False):
         return output
@@ -96,15 +120,16 @@ def layer(b: Builder, call: Call) -> Value:
     output = b.define(output, "normalized")
     update = b.define(Value(Kind.OPERATION, (*made.code, ".update()"), effect=True), "update")
     b.program.steps[-1].after |= set(symbols_of(output.code))
-    b.graph.add(UPDATES, f"{operations}/AssignMovingAvg", update)
+    b.collect(UPDATES, f"{operations}/AssignMovingAvg", update)
     return output
 
 
 def _settings(arguments: Arguments) -> list[tuple[str, object]]:
     """What, besides its variables, decides a layer's output."""
-    names = ("activation", "use_bias", "strides", "padding", "data_format", "dilation_rate")
-    given = [(name, value) for name in names if (value := arguments.get(name))]
-    return [(name, [getattr(piece, "hint", piece) for piece in value.code]) for name, value in given]
+    given = [(name, arguments.get(name)) for name in _SETTINGS.split() if name in arguments.nodes]
+    return [
+        (name, value and [getattr(piece, "hint", piece) for piece in value.code]) for name, value in given
+    ]
 
 
 def _make(b: Builder, kind: Layer, arguments: Arguments, name: str) -> Value:
@@ -113,7 +138,7 @@ def _make(b: Builder, kind: Layer, arguments: Arguments, name: str) -> Value:
     ]
     added: list[Code] = [named(b, name)]
     scope = b.graph.scope
-    if scope.regularizer or (scope.initializer and kind.statistics):
+    if (scope.initializer or scope.regularizer) and (kind.statistics or kind.slim_name):
         raise Decline("a layer takes settings from its scope", arguments.call.node)
     if scope.initializer:
         if "bias_initializer" in arguments.nodes and not arguments.get("bias_initializer"):
@@ -122,25 +147,37 @@ def _make(b: Builder, kind: Layer, arguments: Arguments, name: str) -> Value:
             added.insert(0, ("kernel_initializer=", *scope.initializer.code))
         elif not (given := arguments.get("kernel_initializer")) or not given.is_instance:
             raise Decline("a layer takes settings from its scope", arguments.call.node)
-    callee = (imported("tfshim.eager.layers"), f".{kind.cls}")
-    code = arguments.rewritten(b.source, callee, "inputs training name reuse", joined(added))
+    callee: Code = (imported("tfshim.eager.layers"), f".{kind.cls}")
+    if kind.slim_name:
+        callee = (imported(f"tfshim.eager.slim.objects.{kind.cls}"),)
+    dropped = "inputs training name scope reuse " + _UNSUPPORTED * bool(kind.slim_name)
+    code = arguments.rewritten(b.source, callee, dropped, joined(added))
     made = b.define(derived(Kind.KERAS, code, filter(None, settings)), name, Stage.BUILD)
     trainable = arguments.flag("trainable", default=True)
     variables: list[Variable] = []
     for weight, switch in (*kind.weights, *((each, "") for each in kind.statistics)):
-        present = arguments.flag(switch, default=True) if switch else True
+        present = _is_present(arguments, switch) if switch else True
         if present is None:
             raise Decline(
                 "which variables a layer has is known only when the program runs", arguments.call.node
             )
         if present:
-            variables.append(
-                own_variable(b, made, f"{name}/{weight}", weight, False if switch == "" else trainable)
-            )
+            attribute = _ATTRIBUTES.get(weight, weight)
+            variables.append(own_variable(b, made, f"{name}/{weight}", attribute, switch != "" and trainable))
+            if scope.regularizer:
+                held = Value(Kind.VARIABLE, variables[-1].code, variables=frozenset(variables[-1:]))
+                penalize(b, f"{name}/{weight}", held, scope.regularizer)
             if regularizer := arguments.get(f"{weight}_regularizer"):
                 _add_penalty(b, made, name, regularizer)
-    b.graph.saved.append(("*", *made.code, ".variables"))
+    b.graph.saved.append(Saved(("*", *made.code, ".variables")))
     return replace(made, variables=frozenset(variables))
+
+
+def _is_present(arguments: Arguments, switch: str) -> bool | None:
+    if not switch.endswith("initializer") or switch not in arguments.nodes:
+        return arguments.flag(switch, default=True)
+    initializer = arguments.get(switch)
+    return initializer is not None and (initializer.is_instance or None)
 
 
 def own_variable(b: Builder, owner: Value, name: str, attribute: str, trainable: bool | None) -> Variable:
@@ -156,41 +193,4 @@ def _add_penalty(b: Builder, layer: Value, name: str, regularizer: Value) -> Non
     weights = b.graph.collections[GLOBALS][-1].value
     penalty = derived(Kind.TENSOR, (*layer.code, f".losses[{count}]"), filter(None, [weights]))
     # A regularizer that is a setting may be None, and then there is no such loss.
-    b.graph.add(REGULARIZERS, f"{name}/Regularizer", penalty if regularizer.is_instance else None)
-
-
-def keras_layer(b: Builder, call: Call) -> Value:
-    for value in call.values.values():
-        members = value.items if value.kind is Kind.CONTAINER else [value]
-        if any(member.kind not in (Kind.PYTHON, Kind.KERAS) for member in members or ()):
-            raise Decline("a Keras layer is given a tensor", call.node)
-    b.graph.has_keras = True
-    b.graph.unsaveable = "Keras names its own variables"
-    parts = [(b.source.span(node), value.code) for node, value in call.values.items()]
-    callee = (b.source.span(call.node.func), (imported(f"tensorflow.{call.name}"),))
-    return derived(Kind.KERAS, b.source.code(call.node, [callee, *parts]), call.values.values())
-
-
-def call_keras(b: Builder, model: Value, call: Call) -> Value:
-    inputs = b.operand(call.bind("inputs")["inputs"])
-    if b.at.guarded or inputs.kind is not Kind.TENSOR:
-        raise Decline("a Keras layer is called on something other than a tensor of the graph", call.node)
-    return derived(Kind.TENSOR, (*b.bound(model, "layer").code, "(", *inputs.code, ")"), [inputs])
-
-
-def add_to_keras(b: Builder, model: Value, call: Call) -> Value:
-    added = call.bind("layer")["layer"]
-    if added.kind is not Kind.KERAS or any(
-        model.symbol in step.layers(called=True) for step in b.program.steps
-    ):
-        raise Decline("a model grows after it was called", call.node)
-    b.add(Stage.BUILD, derived(Kind.PYTHON, (*model.code, ".add(", *added.code, ")"), [added]))
-    return literal(None)
-
-
-def keras_weights(b: Builder, model: Value, attribute: str) -> Value:
-    weights = b.define(
-        Value(Kind.VARIABLES, (*b.bound(model, "layer").code, f".{attribute}")), "weights", Stage.BUILD
-    )
-    b.program.steps[-1].late = True
-    return replace(weights, variables=frozenset([Variable("", weights.code, None)]))
+    b.collect(REGULARIZERS, f"{name}/Regularizer", penalty if regularizer.is_instance else None)

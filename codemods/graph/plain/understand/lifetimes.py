@@ -11,8 +11,10 @@ import re
 
 from codemods.engine import Module
 from codemods.graph.plain.model import Body, Decline, Function
-from codemods.graph.plain.source import COMPREHENSIONS, is_main_guard
+from codemods.graph.plain.source import COMPREHENSIONS, is_in_super, is_main_guard
 from codemods.graph.plain.understand.builder import Builder
+from codemods.graph.plain.understand.graph import GLOBALS
+from codemods.graph.plain.vocabulary import tf_name
 
 _REPEATING = (ast.For, ast.While, ast.Lambda, *COMPREHENSIONS)
 
@@ -50,7 +52,7 @@ def runs_once(module: Module, node: ast.AST, seen: tuple[ast.AST, ...] = ()) -> 
 
 def _mentions(module: Module, name: str) -> list[ast.AST]:
     return [
-        *(node for node in module.nodes(ast.Name) if node.id == name),
+        *(node for node in module.nodes(ast.Name) if node.id == name and not is_in_super(module, node)),
         *(
             node
             for node in module.nodes(ast.Attribute)
@@ -65,8 +67,11 @@ def _is_library(module: Module, node: ast.Attribute) -> bool:
 
 
 def _is_one_call(module: Module, mention: ast.AST, seen: tuple[ast.AST, ...]) -> bool:
-    if getattr(module.parent(mention), "func", None) is not mention:
-        # `super(Agent, self)` names the class without making one.
+    parent = module.parent(mention)
+    call = module.parent(parent) if isinstance(parent, ast.keyword) else parent
+    if not isinstance(call, ast.Call) or not (
+        call.func is mention or tf_name(module, call.func) == "app.run"
+    ):
         return False
     for around in module.ancestors(mention):
         if isinstance(around, _REPEATING):
@@ -79,10 +84,24 @@ def _is_one_call(module: Module, mention: ast.AST, seen: tuple[ast.AST, ...]) ->
 def check(b: Builder) -> None:
     _check_variables(b)
     _check_sessions(b)
+    for symbol, time in b.averaged.items():
+        points = (point.time for point in (symbol.body.points if symbol.body else ()) if point.time >= time)
+        b.program.exposed[symbol] = next(points, time)
 
 
 def _once(b: Builder, body: Body) -> bool:
     return runs_once(b.module, body.node)
+
+
+def _is_accounted_for(b: Builder, body: Body) -> bool:
+    """Whether each object of a class is made once, under a scope of its own, and was added to the graph."""
+    made = b.constructions.get(body.node) if isinstance(body.node, Function) else None
+    if made is None or not body.owner:
+        return False
+    mentions = [(user, each) for user in users_of(b.module) for each in _mentions(user, body.owner.name)]
+    return (len(mentions) == 1 or body not in b.singular) and all(
+        user.parent(each) in made.adopted and _is_one_call(user, each, ()) for user, each in mentions
+    )
 
 
 def _keeps_to_its_scope(b: Builder, body: Body) -> bool:
@@ -125,14 +144,22 @@ def _check_variables(b: Builder) -> None:
     if len(b.sessions.graphs) > 1:
         raise Decline("there are several graphs", b.sessions.graphs[1])
     for body, has_own_graph in b.makers.items():
-        graph_is_new = (
-            has_own_graph and len(b.makers) == 1 and b.source.function_of(b.sessions.graphs[0]) is body.node
+        is_alone = len(b.makers) == 1
+        graph_is_new = body in b.resets or (
+            has_own_graph and b.source.function_of(b.sessions.graphs[0]) is body.node
         )
-        if not (graph_is_new or _once(b, body) or _keeps_to_its_scope(b, body)):
+        is_separate = (
+            (is_alone and graph_is_new) or _keeps_to_its_scope(b, body) or _is_accounted_for(b, body)
+        )
+        if not (_once(b, body) or (is_separate and not b.readers)):
             raise Decline("variables may be made more than once", body.node)
-    if len(b.makers) > 1 and any("{" in name for name in b.graph.shared):
-        raise Decline("a scope that a caller names may be another's", b.source.tree)
-    if len({b.made_by.get(body, body) for body in b.makers}) > 1:
+        if not is_alone and _has_a_named_scope(b, body) and not _is_accounted_for(b, body):
+            raise Decline("a scope that a caller names may be another's", body.node)
+    if len({_outermost(b, body) for body in b.makers}) > 1 or (b.readers and b.makes_variables_late):
+        raise Decline("the order in which variables are made is not known", b.source.tree)
+    if b.saving and len({_outermost(b, body) for body in b.stateful | b.saving}) > 1:
+        raise Decline("a Saver may have variables that are made elsewhere", b.source.tree)
+    if any(not _is_made_around(b, body, reader) for reader in b.readers for body in b.makers):
         raise Decline("the order in which variables are made is not known", b.source.tree)
     importers = users_of(b.module)[1:]
     for body in b.makers if len(b.makers) > 1 else ():
@@ -140,12 +167,28 @@ def _check_variables(b: Builder) -> None:
             raise Decline("the order in which variables are made is not known", body.node)
 
 
+def _has_a_named_scope(b: Builder, body: Body) -> bool:
+    made = b.constructions.get(body.node) if isinstance(body.node, Function) else None
+    entries = (made or b.graph).collections.get(GLOBALS, [])
+    return any("{" in (entry.name or "") for entry in entries if entry.body is body)
+
+
+def _outermost(b: Builder, body: Body) -> Body:
+    return _outermost(b, b.made_by[body]) if body in b.made_by else body
+
+
+def _is_made_around(b: Builder, maker: Body, reader: Body) -> bool:
+    return (maker.owner or maker.node) in b.source.ancestors(reader.node)
+
+
 def _check_sessions(b: Builder) -> None:
     if set(b.opened_in) != set(b.sessions.opened):
         raise Decline("a session is opened in a branch or a loop", b.sessions.opened[0])
     openers = list(b.opened_in.values())
     initializers = [body for body, _ in b.initialized_in]
-    stateful = {step.body for step in b.program.steps if any(s.lazy for s in step.defines)} | set(b.makers)
+    stateful = b.stateful | set(b.makers)
+    if not openers:  # Keras opens one when it is first asked
+        openers = initializers[:1]
     if not stateful:
         return
     if len(openers) != len(set(openers)) or len(initializers) != len(set(initializers)):

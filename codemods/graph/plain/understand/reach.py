@@ -8,7 +8,7 @@ from codemods.engine import Module
 from codemods.graph.plain import vocabulary
 from codemods.graph.plain.model import Decline, Function
 from codemods.graph.plain.source import path_of
-from codemods.graph.plain.understand import helpers, sites
+from codemods.graph.plain.understand import helpers, instances, sites
 from codemods.graph.plain.understand.builder import Builder
 from codemods.graph.plain.understand.lifetimes import users_of
 
@@ -82,13 +82,18 @@ def _check_module(b: Builder) -> None:
         kept = any(each in b.kept for each in b.source.ancestors(node))
         if isinstance(node, ast.Attribute) and not kept and sites.is_of_an_instance(b, node):
             raise Decline(f"another object's `{node.attr}` is used", node)
-    for feed in b.feed_dicts:
-        if not consumed.issuperset(feed.keys):
-            raise Decline("a feed is never run", feed)
+    for key in b.feed_keys:
+        if key not in consumed:
+            raise Decline("a feed is never run", key)
+    for node in b.taken_for_plain:
+        if node in consumed and sites.is_of_an_instance(b, node):
+            raise Decline(f"another object's `{node.attr}` is used before its class is known", node)
+    instances.check_passed(b)
 
 
 def _check_class(b: Builder, owner: ast.ClassDef) -> None:
-    if any(path_of(base) != "object" for base in owner.bases) or owner.keywords or owner.decorator_list:
+    bases = {b.module.resolve(base) for base in owner.bases} - {"builtins.object", "threading.Thread"}
+    if bases or owner.keywords or owner.decorator_list:
         raise Decline("a class that builds has a base", owner)
     methods = [node for node in owner.body if isinstance(node, Function)]
     for method in methods:

@@ -1,16 +1,10 @@
-"""Records the runs of a statement. What only reads, assigns or saves variables needs no function."""
+"""Records the runs of a statement, and takes the session out of a Saver's calls."""
 
 from __future__ import annotations
 
 import ast
 
-from codemods.graph.plain import vocabulary
-from codemods.graph.plain.model import (
-    Decline,
-    Point,
-    Run,
-    symbols_of,
-)
+from codemods.graph.plain.model import Decline, Point, Run, symbols_of
 from codemods.graph.plain.understand.builder import Builder
 from codemods.graph.plain.understand.changes import root_of
 from codemods.graph.plain.understand.feeds import feeds_of
@@ -35,7 +29,7 @@ def follow(b: Builder, statement: ast.stmt) -> None:
             drop_initialization(b, each)
     for call in run_calls(b, statement):
         if getattr(call.func, "attr", "") in SAVING:
-            _saving(b, call)
+            _saving(b, call, statement)
         else:
             _run(b, call)
     compound = hasattr(statement, "body")
@@ -47,53 +41,34 @@ def follow(b: Builder, statement: ast.stmt) -> None:
 
 def _run(b: Builder, call: ast.Call) -> None:
     fetch_node, feed_node = fetch_and_feed(b, call)
-    if not feed_node and _assign_now(b, call, fetch_node):
-        return
     receivers: set[str] = set()
     value = evaluate_in_run(b, fetch_node, receivers)
-    feeds, feed_name = feeds_of(b, call, feed_node, receivers)
+    feeds, whole_feed = feeds_of(b, call, feed_node, receivers)
     if len(receivers) > 1:
         raise Decline("a run joins the graphs of several objects", call)
     kept = {node for fed in feeds.values() for node in ast.walk(fed)}
     b.program.consumed.update(node for node in ast.walk(call) if node not in kept)
-    if value.kind is Kind.VARIABLE and not feeds and _keep_spelling(b, fetch_node, value):
-        b.program.patches.append(b.source.replacing(call, b.source.span(fetch_node), ".numpy()"))
-        return
     fetch, kept_targets = fetch_of(b, call, fetch_node, value)
     b.program.runs.append(
-        Run(call, fetch, feeds, receivers.pop() if receivers else "", b.now(), feed_name, kept_targets)
+        Run(call, fetch, feeds, receivers.pop() if receivers else "", b.now(), whole_feed, kept_targets)
     )
 
 
-def _assign_now(b: Builder, call: ast.Call, fetch: ast.expr) -> bool:
-    """`sess.run(rate.assign(0.1))` needs no function: outside a graph the assignment just happens."""
-    if not isinstance(fetch, ast.Call) or fetch.keywords or not isinstance(b.source.parent(call), ast.Expr):
-        return False
-    method = vocabulary.tf_name(b.module, fetch.func)
-    operands = fetch.args
-    if method is None and isinstance(fetch.func, ast.Attribute):
-        method, operands = fetch.func.attr, [fetch.func.value, *operands]
-    if method not in vocabulary.ASSIGNS or len(operands) != 2 or graph_part(b, operands[1]):
-        return False
-    variable = evaluate_in_run(b, operands[0], set())
-    if variable.kind is not Kind.VARIABLE or not _keep_spelling(b, operands[0], variable):
-        return False
-    b.program.consumed.update(set(ast.walk(call)) - set(ast.walk(operands[1])))
-    spans = [b.source.span(operand) for operand in operands]
-    b.program.patches.append(b.source.replacing(call, spans[0], f".{method}(", spans[1], ")"))
-    return True
-
-
-def _saving(b: Builder, call: ast.Call) -> None:
+def _saving(b: Builder, call: ast.Call, statement: ast.stmt) -> None:
     assert isinstance(call.func, ast.Attribute)
-    saver = evaluate_in_run(b, call.func.value, set())
-    if saver.kind is not Kind.SAVER or not _keep_spelling(b, call.func.value, saver):
+    node = call.func.value
+    made_here = isinstance(node, ast.Call) and not hasattr(statement, "body")
+    saver = b.evaluate(b, node) if made_here else evaluate_in_run(b, node, set())
+    if saver.kind is not Kind.SAVER or not (made_here or _keep_spelling(b, node, saver)):
         raise Decline("a session is handed to something other than a Saver", call)
+    if made_here:
+        b.program.consume(node)
+        b.program.patches.append(b.source.replacing(node, *saver.code))
     listed = b.source.arguments(call)
     for argument in listed:
         node = argument.value if isinstance(argument, ast.keyword) else argument
         if b.sessions.holds(node):
-            b.sessions.drop_argument(listed, argument)
+            b.sessions.drop_arguments(listed, [argument])
         elif graph_part(b, node) is node:
             step = evaluate_in_run(b, node, set())
             if step.kind is not Kind.VARIABLE or not _keep_spelling(b, node, step):

@@ -12,7 +12,9 @@ from codemods.graph.plain.vocabulary import words
 _ELEMENTWISE = words("""
     abs cast dropout elu exp identity leaky_relu log negative ones_like relu relu6 selu sigmoid softmax
     softplus sqrt square stop_gradient tanh zeros_like
-""")
+""") | {"to_float"}
+_FILLED = words("zeros ones random_normal random_uniform truncated_normal normal uniform")
+_SPATIAL = words("conv2d max_pool avg_pool max_pool2d avg_pool2d max_pooling2d average_pooling2d")
 
 
 def size(value: Value | None) -> Value | None:
@@ -29,9 +31,23 @@ def with_last(dims: Dims | None, last: Value | None) -> Dims | None:
     return (*dims[:-1], size(last)) if dims else None
 
 
-def of_op(call: Call) -> Dims | None:
-    name = call.name.rpartition(".")[2]
+def of_op(dotted: str, call: Call) -> Dims | None:
+    name = dotted.rpartition(".")[2]
     operands = [call.values[node] for node in call.node.args]
+    named = {keyword.arg: call.values[keyword.value] for keyword in call.node.keywords}
+    if name in _FILLED:
+        return declared(operands[0] if operands else named.get("shape"))
+    if name == "reshape" and len(operands) == 2 and (wanted := declared(operands[1])):
+        # Any size that is a setting may be the -1, unless another one is.
+        free = any(each and each.firm and each.const == -1 for each in wanted)
+        return tuple(each if each and each.const != -1 and (free or each.firm) else None for each in wanted)
+    if name == "one_hot" and len(call.values) == len(operands) == 2 and operands[0].dims is not None:
+        return (*operands[0].dims, size(operands[1]))
+    if name in _SPATIAL and operands and "data_format" not in named and len(operands) < 5:
+        channels = operands[name == "conv2d"].dims if len(operands) > (name == "conv2d") else None
+        return (None, None, None, channels[-1]) if channels and len(channels) == 4 else None
+    if name == "xw_plus_b" and len(operands) == 3:
+        return (None, operands[1].dims[-1]) if operands[1].dims else None
     if name in _ELEMENTWISE and operands:
         return operands[0].dims
     if name == "matmul" and len(call.values) == len(operands) == 2:
@@ -84,6 +100,14 @@ def asked_of(node: ast.expr) -> ast.expr | None:
         case ast.Call(func=ast.Attribute(value=ast.Name() | ast.Attribute() as tensor, attr="get_shape")):
             return tensor
     return None
+
+
+def are_sizes(call: Call) -> bool:
+    """Whether a call's arguments are all made from static shapes, which are plain Python in a trace."""
+    nodes = (node.value if isinstance(node, ast.Subscript) else node for node in call.values)
+    return all(
+        asked_of(node) or value.is_plain for node, value in zip(nodes, call.values.values(), strict=True)
+    )
 
 
 def dimension(dims: Dims | None, index: Value) -> Value | None:

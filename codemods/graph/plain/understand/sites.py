@@ -3,24 +3,23 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Container
 
 from codemods.graph.plain import vocabulary
-from codemods.graph.plain.model import (
-    Decline,
-)
+from codemods.graph.plain.model import Decline
 from codemods.graph.plain.source import own_nodes, path_of
 from codemods.graph.plain.understand import helpers
 from codemods.graph.plain.understand.arguments import Call
 from codemods.graph.plain.understand.builder import Builder
-from codemods.graph.plain.understand.values import Value
+from codemods.graph.plain.understand.values import Kind, Value
 
 SAVING = ("save", "restore")
 
 
-def graph_part(b: Builder, node: ast.AST) -> ast.AST | None:
+def graph_part(b: Builder, node: ast.AST, but: Container[ast.AST] = ()) -> ast.AST | None:
     """A node under `node` that belongs to the graph and has not been dealt with."""
     for each in own_nodes(node):
-        if each in b.program.consumed:
+        if each in b.program.consumed or each in but:
             continue
         if isinstance(each, ast.Call) and helpers.builds_for(b, each):
             return each
@@ -68,6 +67,14 @@ def fetch_and_feed(b: Builder, call: ast.Call) -> tuple[ast.expr, ast.expr | Non
     return given["fetches"] if on_session else call.func.value, given.get("feed_dict")
 
 
+def graph_side(b: Builder, call: ast.Call) -> list[ast.expr]:
+    """The parts of a run that name the graph's side: the fetches and the keys of the feed."""
+    if getattr(call.func, "attr", "") in SAVING:
+        return [call]
+    fetch, feed = fetch_and_feed(b, call)
+    return [fetch, *filter(None, getattr(feed, "keys", ()))]
+
+
 def evaluate_in_run(b: Builder, node: ast.expr, receivers: set[str]) -> Value:
     receivers.update(
         "self"
@@ -75,7 +82,8 @@ def evaluate_in_run(b: Builder, node: ast.expr, receivers: set[str]) -> Value:
         if isinstance(each, ast.Attribute) and path_of(each) and not _is_receiver(b, each)
     )
     with b.moved(guarded=True, receivers=receivers, after=frozenset()):
-        return b.evaluate(b, node)
+        value = b.evaluate(b, node)
+    return b.operand(value) if value.kind is Kind.SYMBOLIC else value
 
 
 def _is_receiver(b: Builder, node: ast.Attribute) -> bool:

@@ -9,19 +9,17 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 from codemods.graph.plain import vocabulary
-from codemods.graph.plain.model import Decline, Stage, Step, Symbol, joined
+from codemods.graph.plain.model import Decline, Stage, Step, Symbol, joined, symbols_of
 from codemods.graph.plain.source import COMPREHENSIONS, path_of
-from codemods.graph.plain.understand import folding, initializations, training
+from codemods.graph.plain.understand import comprehensions, folding, initializations, training
 from codemods.graph.plain.understand.arguments import Call
 from codemods.graph.plain.understand.builder import Builder
 from codemods.graph.plain.understand.changes import stored_by
-from codemods.graph.plain.understand.expressions import element_of, evaluate
+from codemods.graph.plain.understand.expressions import evaluate
 from codemods.graph.plain.understand.graph import Reuse, Scope
 from codemods.graph.plain.understand.layers import reuse_of
-from codemods.graph.plain.understand.values import Kind, Value, container, derived, literal
+from codemods.graph.plain.understand.values import Kind, Value, container, derived, element_of, literal
 from codemods.graph.plain.understand.variables import plain
-
-_MAX_UNROLLED = 16
 
 
 def execute(b: Builder, statements: list[ast.stmt]) -> Value | None:
@@ -137,14 +135,25 @@ def _assign(b: Builder, target: ast.expr, value: Value) -> Value:
     if isinstance(target, ast.Tuple | ast.List):
         _unpack(b, target, value)
         return value
+    if isinstance(target, ast.Subscript):
+        return _set_item(b, target, value)
     scope, path = _own_place(b, target)
     frame = b.frame(scope)
     if value.is_plain and not frame.inlined:
         # Code that stays as it is may read this name.
-        b.add(Stage.BUILD, value, b.python(target).code)
+        step = b.add(Stage.BUILD, value, b.python(target).code)
         b.at.body.changes.append((b.now(), frozenset([path])))
         frame.set(path, value)
-        return evaluate(b, target)
+        result = evaluate(b, target)
+        if value.items == () and len(getattr(b.source.parent(target), "targets", ())) == 1:
+            frame.set(path, replace(value, origin=step))
+        return result
+    if (
+        path.startswith("self.")
+        and any(s.stage is Stage.PYTHON for s in symbols_of(value.code))
+        and not value.is_plain
+    ):
+        value = replace(value, atomic=False)  # what was passed in, which methods cannot see
     value = b.bound(value, path.removeprefix("self."))
     b.name(value, path)
     frame.set(path, value)
@@ -184,45 +193,64 @@ def _unpack(b: Builder, target: ast.Tuple | ast.List, value: Value) -> None:
         b.frame(scope).set(path, member if path != "_" or b.source.reads("_") else None)
 
 
-def _append(b: Builder, target: ast.expr, member: Value) -> None:
+def _to_be_filled(b: Builder, target: ast.expr, member: Value) -> Value:
+    """A list or dict that only building code sees, and only under this name."""
     scope, path = _own_place(b, target)
     frame = b.frame(scope)
-    listed = frame.values.get(path)
-    if listed is None or listed.items is None or listed.keys is not None or listed.symbol or not listed.firm:
-        raise Decline("something is appended to a list that is not known", target)
-    if listed.is_plain and not frame.inlined and not (listed.origin and not member.is_plain):
-        raise Decline("something is appended to a list that plain code may see", target)
-    if sum(value is listed for each in b.frames.values() for value in each.values.values()) > 1:
-        raise Decline("something is appended to a list with two names", target)
-    if listed.origin:
-        b.program.replaced.add(listed.origin)
-        b.program.consume(listed.origin)
+    filled = frame.values.get(path)
+    if filled is None or filled.items is None or filled.symbol or not filled.firm:
+        raise Decline("something is added to a container that is not known", target)
+    if filled.is_plain and not frame.inlined and not (filled.origin and not member.is_plain):
+        raise Decline("something is added to a container that plain code may see", target)
+    if sum(value is filled for each in b.frames.values() for value in each.values.values()) > 1:
+        raise Decline("something is added to a container with two names", target)
+    if isinstance(filled.origin, Step):
+        b.program.steps.remove(filled.origin)
+    elif isinstance(filled.origin, ast.stmt):
+        b.program.replaced.add(filled.origin)
+        b.program.consume(filled.origin)
+    return filled
+
+
+def _append(b: Builder, target: ast.expr, member: Value) -> None:
+    scope, path = _own_place(b, target)
+    listed = _to_be_filled(b, target, member)
     member = b.bound(member, re.sub(r"(?<=[^isu])s$", "", re.sub(r"ies$", "y", path.removeprefix("self."))))
-    frame.set(path, replace(container([*listed.items, member]), atomic=True))
+    b.frame(scope).set(path, replace(container([*(listed.items or ()), member]), atomic=True))
+
+
+def _set_item(b: Builder, target: ast.Subscript, member: Value) -> Value:
+    scope, path = _own_place(b, target.value)
+    mapping, key = _to_be_filled(b, target.value, member), evaluate(b, target.slice)
+    if mapping.keys is None or not key.firm or not isinstance(key.const, str | int):
+        raise Decline("the key of an item is known only when the program runs", target)
+    member = b.bound(member, f"{path.removeprefix('self.')}_{key.const}")
+    items = {**dict(zip(mapping.keys, mapping.items or (), strict=True)), key.const: member}
+    b.frame(scope).set(path, replace(container(items.values(), tuple(items)), atomic=True))
+    return member
 
 
 def _loop(b: Builder, loop: ast.For) -> None:
-    members = folding.sequence(evaluate(b, loop.iter))
-    if members is None or len(members) > _MAX_UNROLLED:
+    iterated, first = evaluate(b, loop.iter), len(b.program.steps)
+    members = folding.iterated(iterated)
+    locals_: ast.AST = loop.target
+    if found := comprehensions.appending(b, loop, iterated):
+        _to_be_filled(b, *found)
+        _assign(b, *found)
+        _attach_comments(b, loop, b.program.steps[first:])
+        locals_ = loop
+    elif members is None or len(members) > comprehensions.MAX_UNROLLED:
+        if len(b.program.steps) > first:
+            raise Decline("the graph's shape depends on the running program", loop)
         _copy_whole(b, loop)
         return
-    for member in members:
-        _bind_loop_variable(b, loop.target, member)
-        if execute(b, loop.body):
-            raise Decline("a loop returns", loop)
-    for node in ast.walk(loop.target):
-        if place := b.source.place(node):
-            b.frame(place[0]).set(place[1], Value(Kind.LOST, ("None",), atomic=True))
-
-
-def _bind_loop_variable(b: Builder, target: ast.expr, member: Value) -> None:
-    """The variable of an unrolled loop stands for its value, and is no name of the output."""
-    if isinstance(target, ast.Tuple) and member.items and len(member.items) == len(target.elts):
-        for each, item in zip(target.elts, member.items, strict=True):
-            _bind_loop_variable(b, each, item)
     else:
-        scope, path = _own_place(b, target)
-        b.frame(scope).set(path, replace(member, is_unnamed=True))
+        for member in members:
+            comprehensions.bind(b, b.source.function_of(loop), loop.target, member)
+            if execute(b, loop.body):
+                raise Decline("a loop returns", loop)
+    for path in stored_by(locals_):
+        b.frame(b.source.function_of(loop)).set(path, Value(Kind.LOST, ("None",), atomic=True))
 
 
 def _copy_whole(b: Builder, statement: ast.If | ast.For) -> None:

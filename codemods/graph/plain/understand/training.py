@@ -1,34 +1,49 @@
-"""Calls that have effects: optimizers and assignments. And what goes with them: savers and summaries."""
+"""Calls that have effects: optimizers and assignments. And summaries, which are fetched with them."""
 
 from __future__ import annotations
 
 import re
 from dataclasses import replace
 
-from codemods.graph.plain.model import TAPE, Code, Decline, Stage, Symbol, imported, joined, symbols_of
+from codemods.graph.plain.model import TAPE, Code, Decline, Stage, Symbol, imported, symbols_of
+from codemods.graph.plain.understand import savers
 from codemods.graph.plain.understand.arguments import Call
 from codemods.graph.plain.understand.builder import Builder
-from codemods.graph.plain.understand.graph import GLOBALS, SUMMARIES, TRAINABLES
-from codemods.graph.plain.understand.values import Kind, Value, container, derived, literal
-from codemods.graph.plain.understand.variables import free_name, members, plain, quoted
+from codemods.graph.plain.understand.graph import SUMMARIES, TRAINABLES
+from codemods.graph.plain.understand.values import Kind, Value, container, derived
+from codemods.graph.plain.understand.variables import free_name, members, quoted
 
 _PAIR = container([Value(Kind.TENSOR, ("gradient",)), Value(Kind.VARIABLE, ("variable",))])
+_SCHEDULED = Kind.OPTIMIZER, Kind.SCHEDULE
 
 
 def made_once(b: Builder, call: Call) -> Value:
     """An optimizer or a schedule. It may hold variables and schedules, which it reads when it is traced."""
-    values = {}
-    for node, value in call.values.items():
-        scheduled = value.kind is Kind.SCHEDULE and call.name.endswith("Optimizer")
-        if value.kind not in (Kind.PYTHON, Kind.VARIABLE) and not scheduled:
-            raise Decline(f"{call.name} is given a tensor", call.node)
-        values[b.source.span(node)] = value.code
-    values[b.source.span(call.node.func)] = (imported(f"tensorflow.compat.v1.{call.name}"),)
     kind = Kind.OPTIMIZER if call.name.endswith("Optimizer") else Kind.SCHEDULE
-    made = derived(kind, b.source.code(call.node, values.items()), call.values.values())
+    values, handed_over = dict(call.values), []
+    for node, value in call.values.items():
+        if kind is Kind.OPTIMIZER and value.kind is Kind.TENSOR:
+            values[node] = _holder(b, value)
+            handed_over.append(assigned(b, values[node], "assign", b.bound(value, "rate")))
+        elif value.kind not in (Kind.PYTHON, Kind.VARIABLE) and (kind, value.kind) != _SCHEDULED:
+            raise Decline(f"{call.name} is given a tensor", call.node)
+    parts = [(b.source.span(node), value.code) for node, value in values.items()]
+    parts.append((b.source.span(call.node.func), (imported(f"tensorflow.compat.v1.{call.name}"),)))
+    made = replace(derived(kind, b.source.code(call.node, parts), values.values()), variables=frozenset())
     if kind is Kind.SCHEDULE:
-        return replace(made, variables=frozenset())
-    return replace(b.define(made, "optimizer", Stage.BUILD), dotted=call.name, variables=frozenset())
+        return made
+    made = b.define(made, "optimizer", Stage.BUILD)
+    return replace(made, dotted=call.name, prerequisites=dependencies(b, handed_over))
+
+
+def _holder(b: Builder, setting: Value) -> Value:
+    """An optimizer outlives the traces, so a rate that they compute reaches it through a variable."""
+    if setting.effect or not b.module.packages.isdisjoint(("threading", "concurrent", "multiprocessing")):
+        raise Decline("threads may give an optimizer different rates at once", b.at.statement)
+    code = (imported("tensorflow.Variable"), '(0.0, trainable=False, name="current_rate")')
+    holder = b.define(Value(Kind.VARIABLE, code), "current_rate", Stage.BUILD)
+    b.program.steps[-1].optional = True
+    return holder
 
 
 def minimize(b: Builder, optimizer: Value, call: Call) -> Value:
@@ -36,7 +51,7 @@ def minimize(b: Builder, optimizer: Value, call: Call) -> Value:
     loss = _loss(b, arguments["loss"])
     trained = _trained(b, arguments.get("var_list"), loss)
     pairs = derived(Kind.TENSOR, _gradients(loss, trained), [])
-    touched = loss.variables & trained.variables
+    touched = frozenset(v for v in trained.variables if v in loss.variables or v.is_foreign or not v.name)
     applied = _apply(b, optimizer, replace(pairs, variables=touched), arguments.get("global_step"))
     b.program.steps[-1].differentiates = loss.symbol
     return applied
@@ -71,11 +86,8 @@ def _trained(b: Builder, listed: Value | None, loss: Value) -> Value:
         watched = b.define(Value(Kind.TENSOR, (TAPE, ".watched_variables()")), "trained")
         b.program.steps[-1].differentiates = loss.symbol
         return replace(watched, variables=frozenset(v for v in loss.variables if v.trainable is not False))
-    flat = listed.kind is Kind.VARIABLES or (
-        listed.keys is None and listed.items and all(item.kind is Kind.VARIABLE for item in listed.items)
-    )
     # A tape does not watch what is not trainable.
-    if not flat or not all(variable.trainable for variable in listed.variables):
+    if not listed.lists_variables or not all(variable.trainable for variable in listed.variables):
         raise Decline("var_list may have variables that are not trainable", b.at.statement)
     return listed if listed.symbol else b.define(listed, "trained", Stage.TRACE)
 
@@ -89,27 +101,10 @@ def _apply(b: Builder, optimizer: Value, pairs: Value, step: Value | None) -> Va
         raise Decline("the global step is no variable", b.at.statement)
     counted = (", global_step=", *step.code) if step else ()
     code = (*optimizer.code, ".apply_gradients(", *pairs.code, *counted, ")")
-    if optimizer.symbol and optimizer.dotted != "train.GradientDescentOptimizer":
-        _note_slots(b, optimizer.symbol, optimizer.dotted or "", pairs)
-    return b.define(Value(Kind.OPERATION, code, effect=True), "train_step")
-
-
-def _note_slots(b: Builder, optimizer: Symbol, kind: str, pairs: Value) -> None:
-    graph = b.graph
-    if kind == "train.AdamOptimizer":
-        graph.add(GLOBALS, f"{graph.name_scope}/beta1_power".lstrip("/"), None)
-    for variable in sorted(pairs.variables, key=lambda variable: variable.name):
-        graph.add(GLOBALS, graph.scope.child(f"{variable.name}/slot"), None)
-    # Outside a graph, slots get no scope in front of their names and no number after them.
-    rivals = [held for other, (k, held) in graph.slot_owners.items() if other is not optimizer and k == kind]
-    if graph.name_scope or any(kind == "train.AdamOptimizer" or held & pairs.variables for held in rivals):
-        graph.unsaveable = "optimizer slots would have other names"
-    if optimizer not in graph.slot_owners:
-        graph.saved.append(("*", optimizer, ".variables()"))
-    graph.slot_owners[optimizer] = (
-        kind,
-        graph.slot_owners.get(optimizer, ("", frozenset()))[1] | pairs.variables,
-    )
+    if optimizer.dotted != "train.GradientDescentOptimizer":
+        savers.note_slots(b, optimizer, pairs)
+    with b.moved(after=b.at.after | optimizer.prerequisites):
+        return b.define(Value(Kind.OPERATION, code, effect=True), "train_step")
 
 
 def assign(b: Builder, call: Call) -> Value:
@@ -141,36 +136,11 @@ def dependencies(b: Builder, values: list[Value]) -> frozenset[Symbol]:
 def group(b: Builder, call: Call) -> Value:
     inputs = [call.values[node] for node in call.node.args] if call.name == "group" else []
     inputs = [replace(value, code=value.code[1:]) if value.code[0] == "*" else value for value in inputs]
+    members = [member for value in inputs for member in value.items or [value]]
+    if members and all(member.kind is Kind.INITIALIZER for member in members):
+        return replace(members[0], const=any(member.const for member in members))
     with b.moved(after=b.at.after | dependencies(b, inputs)):
         return b.define(Value(Kind.OPERATION, (), effect=True), "update")
-
-
-def saver(b: Builder, call: Call) -> Value:
-    arguments = call.bind("var_list max_to_keep" if len(call.node.args) < 2 else "")
-    b.touch_variables(call.node)
-    b.singular.add(b.at.body)
-    listed = arguments.get("var_list")
-    if listed is None and b.graph.unsaveable:
-        raise Decline(b.graph.unsaveable, call.node)
-    if listed and (
-        listed.partial or b.graph.has_keras or listed.kind not in (Kind.CONTAINER, Kind.VARIABLES)
-    ):
-        raise Decline("what is saved is not known", call.node)
-    if listed and listed.items is not None and listed.symbol:
-        listed = container(listed.items, listed.keys)
-    settings = [("max_to_keep=", *(plain(arguments, "max_to_keep") or literal(None)).code)]
-    variables = listed.code if listed else ("[", *joined(b.graph.saved), "]")
-    code = (
-        imported("tfshim.eager.saver.Saver"),
-        "(",
-        *joined([variables, *settings[: "max_to_keep" in arguments.nodes]]),
-        ")",
-    )
-    made = b.define(
-        Value(Kind.SAVER, code, const=None if listed else ("saves", len(b.graph.saved))), "saver", Stage.BUILD
-    )
-    b.program.steps[-1].late = True
-    return made
 
 
 def summary(b: Builder, call: Call) -> Value:
@@ -182,7 +152,7 @@ def summary(b: Builder, call: Call) -> Value:
     code = (imported("tfshim.eager.summary"), f".{kind}(", *quoted(b, tag), ", ", *value.code, ")")
     made = b.define(Value(Kind.TENSOR, code), f"{name}_summary")
     b.touch_variables(call.node)
-    b.graph.add(SUMMARIES, tag, made)
+    b.collect(SUMMARIES, tag, made)
     return made
 
 

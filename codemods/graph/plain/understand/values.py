@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
-from codemods.graph.plain.model import Code, Stage, Symbol, joined, symbols_of
+from codemods.graph.plain.model import Code, Stage, Step, Symbol, joined, symbols_of
 
 
 class Kind(Enum):
@@ -21,7 +21,9 @@ class Kind(Enum):
     INITIALIZER = auto()  # the operation that initializes variables
     OPTIMIZER = auto()
     SCHEDULE = auto()
-    KERAS = auto()
+    AVERAGES = auto()
+    KERAS = auto()  # a layer or model: Keras's own, or one that stands for a function of tf.layers
+    SYMBOLIC = auto()  # a tensor of Keras's functional API, which only describes a model
     CELL = auto()
     SAVER = auto()
     SCOPE = auto()
@@ -35,6 +37,7 @@ class Variable:
     name: str
     code: Code
     trainable: bool | None
+    is_foreign: bool = False  # it came from a caller or another object
 
 
 class _Unknown(Enum):
@@ -51,6 +54,7 @@ class Value:
     atomic: bool = False  # the code can be repeated, and needs no parentheses
     const: object = UNKNOWN
     firm: bool = False  # const and items come from literals, not from a setting that someone may edit
+    constant_of: object = UNKNOWN  # the literal in `tf.constant(False)`
     dotted: str | None = None  # the TensorFlow function that this is
     items: tuple[Value, ...] | None = None
     keys: tuple[object, ...] | None = None  # of a dict
@@ -64,8 +68,10 @@ class Value:
     field: str | None = None  # "{name}" for a parameter, which may be the name of a scope
     is_unnamed: bool = False  # the variable of an unrolled loop
     is_instance: bool = False  # surely neither None nor a class: an op's output, an initializer
+    has_weights: bool = False  # a Keras model that makes its variables without being called
+    prerequisites: frozenset[Symbol] = frozenset()  # of an optimizer: the assignments of its rates
     as_loop: Code = ()  # a comprehension of effects, as a statement
-    origin: ast.stmt | None = None  # the statement `name = []`
+    origin: ast.AST | Step | None = None  # `name = []`, until something reads the name
 
     @property
     def is_plain(self) -> bool:
@@ -75,6 +81,19 @@ class Value:
     def has_keras_variables(self) -> bool:
         """Keras names its own variables, and in Keras 3 they are not TensorFlow's."""
         return any(not variable.name for variable in self.variables)
+
+    @property
+    def lists_variables(self) -> bool:
+        members = self.items if self.keys is None else None
+        return self.kind is Kind.VARIABLES or bool(members and all(m.kind is Kind.VARIABLE for m in members))
+
+    @property
+    def variable_name(self) -> str | None:
+        """The legacy name of a single variable, if the source settles it."""
+        if self.kind is not Kind.VARIABLE or len(self.variables) != 1:
+            return None
+        (variable,) = self.variables
+        return None if variable.is_foreign or "{" in variable.name else variable.name or None
 
     @property
     def symbol(self) -> Symbol | None:
@@ -88,9 +107,11 @@ class Value:
         if self.items is not None and any(item.is_traced for item in self.items):
             return True
         return any(s.stage in (Stage.TRACE, Stage.FEED) or s.lazy for s in symbols_of(self.code)) and (
-            self.kind not in (Kind.KERAS, Kind.CELL)
+            self.kind not in LAZY
         )
 
+
+LAZY = (Kind.KERAS, Kind.CELL, Kind.AVERAGES)  # these make their variables when they are first traced
 
 Dims = tuple[Value | None, ...]
 
@@ -137,6 +158,15 @@ def display(codes: list[Code], keys: tuple[object, ...] | None = None, is_tuple:
             "}",
         )
     return ("(", *joined(codes), ",)" if len(codes) == 1 else ")") if is_tuple else ("[", *joined(codes), "]")
+
+
+def element_of(iterable: Value) -> Value:
+    if iterable.is_plain:
+        return Value(Kind.PYTHON, ("?",))
+    if iterable.element:
+        return replace(iterable.element, variables=iterable.element.variables or iterable.variables)
+    kind = Kind.VARIABLE if iterable.lists_variables else Kind.TENSOR
+    return Value(kind, ("?",), variables=iterable.variables)
 
 
 def is_tuple(value: Value) -> bool:

@@ -6,11 +6,20 @@ import ast
 import re
 from dataclasses import replace
 
-from codemods.graph.plain.model import Code, Decline, Stage, Symbol, imported, joined
+from codemods.graph.plain.model import Code, Decline, Stage, Symbol, imported, joined, symbols_of
 from codemods.graph.plain.understand import shapes
 from codemods.graph.plain.understand.arguments import Arguments, Call
 from codemods.graph.plain.understand.builder import Builder
-from codemods.graph.plain.understand.graph import GLOBALS, LOSSES, REGULARIZERS, SUMMARIES, TRAINABLES, Reuse
+from codemods.graph.plain.understand.graph import (
+    GLOBALS,
+    LOSSES,
+    REGULARIZERS,
+    SUMMARIES,
+    TRAINABLES,
+    Graph,
+    Reuse,
+    Saved,
+)
 from codemods.graph.plain.understand.values import Kind, Value, Variable, container, derived, literal
 from codemods.graph.plain.vocabulary import GLOBAL_INITIALIZERS, may_name_an_op
 
@@ -29,40 +38,48 @@ def plain(arguments: Arguments, name: str) -> Value | None:
 
 def placeholder(b: Builder, call: Call) -> Value:
     arguments = call.bind("dtype shape name")
-    return _feed(b, arguments, plain(arguments, "dtype") or arguments["dtype"])
+    return _declared_feed(b, arguments, plain(arguments, "dtype") or arguments["dtype"])
 
 
 def placeholder_with_default(b: Builder, call: Call) -> Value:
     arguments = call.bind("input shape name")
     default = arguments["input"]
-    if not default.firm or type(default.const) not in _DTYPES:
+    kind = type(default.const) if default.firm else type(default.constant_of)
+    if kind not in _DTYPES:
         raise Decline("the type of a placeholder's default is not known", call.node)
-    feed = _feed(b, arguments, Value(Kind.PYTHON, (imported(f"tensorflow.{_DTYPES[type(default.const)]}"),)))
-    constant = Value(Kind.TENSOR, (imported("tensorflow.constant"), "(", *default.code, ")"))
-    b.add(Stage.FEED, constant, feed.code)
-    return feed
+    fed = _declared_feed(b, arguments, Value(Kind.PYTHON, (imported(f"tensorflow.{_DTYPES[kind]}"),)))
+    if default.is_plain:
+        default = Value(Kind.TENSOR, (imported("tensorflow.constant"), "(", *default.code, ")"))
+    b.add(Stage.FEED, default, fed.code)
+    return fed
 
 
-def _feed(b: Builder, arguments: Arguments, dtype: Value) -> Value:
-    shape = plain(arguments, "shape") or NOTHING
+def _declared_feed(b: Builder, arguments: Arguments, dtype: Value) -> Value:
     given = arguments.get("name")
-    name = given.const if given and isinstance(given.const, str) else "input"
-    b.graph.unique_name(name)
+    name = given.const if given and isinstance(given.const, str) else None
+    if name:
+        b.graph.unique_name(name)
+    return feed(b, name or "input", plain(arguments, "shape") or NOTHING, dtype)
+
+
+def feed(b: Builder, name: str, shape: Value, dtype: Value) -> Value:
     code = (imported("tensorflow.TensorSpec"), "(", *shape.code, ", ", *dtype.code, ")")
     spec = b.define(derived(Kind.PYTHON, code, [shape, dtype]), name).symbol
-    feed = b.symbol(name, Stage.FEED)
-    feed.spec = spec
-    return Value(Kind.TENSOR, (feed,), atomic=True, is_instance=True, dims=shapes.declared(shape))
+    fed = b.symbol(name, Stage.FEED)
+    fed.spec = spec
+    return Value(Kind.TENSOR, (fed,), atomic=True, is_instance=True, dims=shapes.declared(shape))
 
 
 def variable(b: Builder, call: Call) -> Value:
     arguments = call.bind("initial_value trainable name dtype collections use_resource")
     if len(call.node.args) > 2:
         raise Decline("a variable has settings by position", call.node)
-    _require_no_variables(arguments["initial_value"], call.node)
+    initial = arguments["initial_value"]
+    _require_known_start(b, initial, call.node)
     name = free_name(b, arguments.constant("name", str) or "Variable", call)
     code = arguments.rewritten(b.source, (_VARIABLE,), "name collections use_resource", named(b, name))
-    return _register(b, name, derived(Kind.VARIABLE, code, call.values.values()), arguments)
+    made = replace(derived(Kind.VARIABLE, code, call.values.values()), dims=initial.dims)
+    return _register(b, name, made, arguments)
 
 
 def free_name(b: Builder, name: str, call: Call) -> str:
@@ -81,6 +98,8 @@ def get_variable(b: Builder, call: Call) -> Value:
     initializer = arguments.get("initializer") or b.graph.scope.initializer
     regularizer = plain(arguments, "regularizer") or b.graph.scope.regularizer
     shape, dtype = plain(arguments, "shape"), plain(arguments, "dtype")
+    if initializer:
+        _require_known_start(b, initializer, call.node)
     initial = _initial_value(initializer, shape, dtype, call.node)
     settings = [("trainable=", *trainable.code)] if (trainable := plain(arguments, "trainable")) else []
     code = (_VARIABLE, "(", *joined([initial, *settings, named(b, name)]), ")")
@@ -90,9 +109,18 @@ def get_variable(b: Builder, call: Call) -> Value:
         b, name, replace(derived(Kind.VARIABLE, code, parts), dims=shapes.declared(shape)), arguments
     )
     if regularizer:
-        penalty = (*b.bound(regularizer, f"{short}_regularizer").code, "(", *made.code, ")")
-        b.graph.add(REGULARIZERS, f"{name}/Regularizer", derived(Kind.TENSOR, penalty, [made]))
+        penalize(b, name, made, b.bound(regularizer, f"{short}_regularizer"))
     return made
+
+
+def penalize(b: Builder, name: str, variable: Value, regularizer: Value) -> None:
+    penalty = derived(Kind.TENSOR, (*regularizer.code, "(", *variable.code, ")"), [variable])
+    # A regularizer that is a setting may be None, and then there is no such loss.
+    b.collect(
+        REGULARIZERS,
+        f"{name}/Regularizer",
+        penalty if regularizer.is_instance or regularizer.dotted else None,
+    )
 
 
 def discard(b: Builder, call: Call, but: Value | None = None) -> None:
@@ -105,8 +133,6 @@ def discard(b: Builder, call: Call, but: Value | None = None) -> None:
 def _initial_value(
     initializer: Value | None, shape: Value | None, dtype: Value | None, node: ast.Call
 ) -> Code:
-    if initializer:
-        _require_no_variables(initializer, node)
     if shape is None:
         if initializer is None or initializer.dotted or (initializer.is_instance and initializer.is_plain):
             raise Decline("a variable has no shape", node)
@@ -129,8 +155,13 @@ def _initial_value(
     return (*maker, "(", *size, ", ", *(dtype.code if dtype else _FLOAT32), ")")
 
 
-def _require_no_variables(initial: Value, node: ast.AST) -> None:
-    if initial.variables or initial.effect:
+def _require_known_start(b: Builder, initial: Value, node: ast.AST) -> None:
+    """TF1 read another variable when both were initialized, which is now only if nothing has run yet."""
+    symbols = [symbol for each in initial.variables for symbol in symbols_of(each.code)]
+    elsewhere = any(each.is_foreign for each in initial.variables) or any(
+        symbol.lazy or symbol.body is not b.at.body for symbol in symbols
+    )
+    if initial.effect or (initial.variables and (b.at.may_have_run or elsewhere)):
         raise Decline("a variable starts from another", node)
 
 
@@ -154,29 +185,32 @@ def _register(b: Builder, name: str, made: Value, arguments: Arguments | None) -
         if given.items is None or len(keys) != len(given.items) or GLOBALS not in keys:
             raise Decline("a variable's collections are not known", arguments.call.node)
     collect(b, name, value, trainable, keys)
-    b.graph.saved.append(value.code)
+    b.graph.saved.append(Saved(value.code))
     return value
 
 
 def collect(b: Builder, name: str, value: Value, trainable: bool | None, keys: list[str]) -> None:
     b.touch_variables(b.at.statement)
+    b.stateful.add(b.at.body)
+    b.makes_variables_late |= b.at.may_have_run
     if not name.startswith("{") or b.graph.scope.reuse is Reuse.AUTO:
         b.singular.add(b.at.body)
     for key in keys:
-        b.graph.add(key, f"{name}:0", value)
+        b.collect(key, f"{name}:0", value)
     if trainable is not False and TRAINABLES not in keys:
-        b.graph.add(TRAINABLES, f"{name}:0", value if trainable else None)
+        b.collect(TRAINABLES, f"{name}:0", value if trainable else None)
 
 
 def global_step(b: Builder, call: Call) -> Value:
     call.bind("")
-    b.touch_variables(call.node)
+    graph = _asked(b, call.node)
     b.singular.add(b.at.body)
-    if found := b.graph.shared.get("global_step"):
-        return found
-    if any(entry.name == "global_step:0" for entry in b.graph.collections.get(GLOBALS, [])):
-        # TF1 falls back on any variable of this name.
-        return next(e.value for e in b.graph.collections[GLOBALS] if e.name == "global_step:0" and e.value)
+    # TF1 falls back on any variable of this name.
+    for entry in graph.collections.get(GLOBALS, []):
+        if entry.name == "global_step:0":
+            if entry.value is None:
+                raise Decline("the global step is another object's", call.node)
+            return entry.value
     if call.name == "train.get_global_step":
         return NOTHING
     if b.graph.scope.name:
@@ -194,15 +228,30 @@ def global_step(b: Builder, call: Call) -> Value:
     return made
 
 
-def members(b: Builder, key: str, scope: str | None, node: ast.AST) -> Value:
+def _asked(b: Builder, node: ast.AST) -> Graph:
+    """A method or an inner function that only asks finds what its constructor or the outer one made."""
+    here = b.at.body.node
+    around = list(b.source.ancestors(here))
+    made_around = all((body.owner or body.node) in around for body in b.makers)
+    if b.makers and made_around and not b.at.body.owner and not b.sessions.graphs:
+        b.readers.add(b.at.body)
+        own = [made for made in b.constructions.values() if made.body in b.makers]
+        if own and len(b.makers) > 1:
+            raise Decline("the order in which variables are made is not known", node)
+        return Graph(collections=own[0].collections) if own else b.graph
     b.touch_variables(node)
+    return b.graph
+
+
+def members(b: Builder, key: str, scope: str | None, node: ast.AST) -> Value:
+    graph = _asked(b, node)
     if key == LOSSES and not b.follows_losses:
         raise Decline("the members of the losses collection are not known", node)
     if scope and scope.startswith("{"):
         b.filtered_by.add((b.at.body, scope))
     else:
         b.singular.add(b.at.body)
-    found, partial = b.graph.collection(key, scope, node)
+    found, partial = replace(graph, has_keras=b.graph.has_keras).collection(key, scope, b.at.body, node)
     if partial and key != GLOBALS:
         raise Decline(f"the members of {key} are not all known", node)
     listed = container(found)
@@ -227,7 +276,7 @@ def add_to_collection(b: Builder, call: Call) -> Value:
     if key in (GLOBALS, TRAINABLES, SUMMARIES) or b.at.guarded:
         raise Decline(f"something is added to {key}", call.node)
     b.touch_variables(call.node)
-    b.graph.add(key, None, value)
+    b.collect(key, None, value)
     return NOTHING
 
 
@@ -245,7 +294,7 @@ def collect_loss(b: Builder, call: Call, loss: Value) -> Value:
         raise Decline("a loss may go to another collection", call.node)
     b.touch_variables(call.node)
     loss = b.define(loss, "loss")
-    b.graph.add(LOSSES, None, loss)
+    b.collect(LOSSES, None, loss)
     return loss
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from codemods.engine import Options, Project
-from codemods.graph.plain.lift_plain import lifted
 from codemods.graph.plain.model import Decline
+from codemods.graph.plain.stages import lifted
 
 START = """\
 import numpy as np
@@ -51,7 +51,9 @@ SCRIPTS = {
         grow()
         z = y + 1""",
     "also computed in runs": "noise = tf.random_normal([])\nv = tf.Variable(noise)\ny = x + noise",
-    "starts from another": "v = tf.Variable(w * 2)\ny = x * v",
+    "starts from another": """
+        tf.layers.dense(x[None], 1)
+        y = x * tf.Variable(tf.trainable_variables()[1])""",
     "depends on the running program": "for _ in range(np.size(1)):\n    x = x * tf.Variable(1.0)\ny = x",
     "one of several effects": "y = [v.assign_add(1.0) for v in tf.global_variables()][0]",
     "inside control flow": "y = tf.cond(x[0] > 0, lambda: w.assign(2.0), lambda: w.read_value())",
@@ -59,9 +61,8 @@ SCRIPTS = {
         frozen = tf.Variable(1.0, trainable=False)
         y = tf.train.AdamOptimizer().minimize(x * frozen, var_list=[frozen])""",
     "slots are fetched": "step = tf.train.AdamOptimizer().minimize(x * w)\ny = tf.global_variables()",
-    "slots would have other names": """
-        with tf.variable_scope("train"):
-            y = tf.train.AdamOptimizer().minimize(x * w)
+    "names are not known": """
+        y = [tf.train.AdamOptimizer().minimize(x * w), tf.train.AdamOptimizer().minimize(w * w)]
         saver = tf.train.Saver()""",
     "reused with other settings": """
         a = tf.layers.dense(x[None], 1, tf.tanh, name="d")

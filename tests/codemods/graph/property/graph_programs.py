@@ -35,9 +35,11 @@ OPTIMIZERS = (
     "AdamOptimizer({})",
     "RMSPropOptimizer({})",
     "AdagradOptimizer({})",
+    "AdadeltaOptimizer({}, epsilon=0.1)",
+    "FtrlOptimizer({})",
 )
 LAYOUTS = ("script", "function", "closure", "class", "method", "outside", "two_agents")
-NETWORKS = ("inline", "helper", "helper", "loop", "passed")
+NETWORKS = ("inline", "inline", "helper", "helper", "helper", "loop", "passed")
 
 
 def block(header, lines):
@@ -57,7 +59,9 @@ class Generator:
         self.normalizes = self.chance(0.3) and self.network != "loop" and not (self.reuse or self.has_target)
         self.regularizes = self.chance(0.3) and self.layout != "two_agents"
         self.counts = self.chance(0.5)
-        self.saves = self.chance(0.3) and self.layout != "two_agents"
+        self.saves = self.chance(0.4) and self.layout != "two_agents"
+        self.feeds_rate = self.chance(0.2)
+        self.averages = self.chance(0.2) and self.layout != "two_agents"
         self.helpers = []
 
     def pick(self, *options):
@@ -67,7 +71,7 @@ class Generator:
         return self.random.random() < probability
 
     def layer(self, number, inputs, outputs, activation):
-        kinds = ["dense", "named", "get_variable"] + ["variable"] * (not self.reuse)
+        kinds = ["dense", "named", "slim", "get_variable"] + ["variable"] * (not self.reuse)
         kind = self.pick(*kinds)
         penalty = "tf.keras.regularizers.l2(0.05)" if self.regularizes and self.chance(0.7) else None
         if kind in ("dense", "named"):
@@ -78,6 +82,10 @@ class Generator:
                 penalty
             )
             return [f"h = tf.layers.dense(h, {outputs}, {', '.join(options)})  # layer {number}"]
+        if kind == "slim":
+            options = [f"activation_fn={activation}", f"weights_initializer=start({inputs}, {outputs})"]
+            options += ["weights_regularizer=tf.contrib.layers.l2_regularizer(0.05)"] * bool(penalty)
+            return [f"h = tf.contrib.layers.fully_connected(h, {outputs}, {', '.join(options)})"]
         if kind == "variable":
             name = self.pick("", ", name='w'")
             lines = [
@@ -158,8 +166,13 @@ class Generator:
                 self.pick("rate", "tf.train.exponential_decay(rate, @step, 2, 0.5)"),
                 ", global_step=@step",
             )
+        if self.feeds_rate:
+            rate = f"@pace * {rate}"
         lines.append(f"optimizer = tf.train.{self.pick(*OPTIMIZERS).format(rate)}")
-        listed = f"tf.get_collection(tf.GraphKeys.TRAINABLE_VARIABLES, scope={scope})"
+        listed = self.pick(
+            f"tf.get_collection(tf.GraphKeys.TRAINABLE_VARIABLES, scope={scope})",
+            f"[v for v in tf.trainable_variables() if v.name.startswith({scope})]",
+        )
         update = self.pick(
             [f"@train = optimizer.minimize(@loss{counter})"],
             [f"@train = optimizer.minimize(@loss, var_list={listed}[1:]{counter})"],
@@ -169,9 +182,15 @@ class Generator:
                 f"@train = optimizer.apply_gradients(pairs{counter})",
             ],
             [
-                f"params = tf.trainable_variables({scope})",
-                "grads, _ = tf.clip_by_global_norm(tf.gradients(@loss, params), 0.5)",
-                f"@train = optimizer.apply_gradients(zip(grads, params){counter})",
+                "clipped = []",
+                f"for gradient, variable in optimizer.compute_gradients(@loss, {listed}):",
+                "    clipped.append((tf.clip_by_norm(gradient, 0.2), variable))",
+                f"@train = optimizer.apply_gradients(clipped{counter})",
+            ],
+            [
+                f"own = tf.trainable_variables({scope})",
+                "grads, _ = tf.clip_by_global_norm(tf.gradients(@loss, own), 0.5)",
+                f"@train = optimizer.apply_gradients(zip(grads, own){counter})",
             ],
         )
         if self.normalizes and self.chance(0.8):
@@ -192,16 +211,27 @@ class Generator:
             "@weight = tf.placeholder_with_default(1.0, [])",
         ]
         lines += ["@training = tf.placeholder_with_default(False, ())"] * self.normalizes
+        lines += ["@pace = tf.placeholder_with_default(1.0, [])"] * self.feeds_rate
         lines += self.networks() + self.training()
+        if self.averages:
+            lines += [
+                "smooth = tf.train.ExponentialMovingAverage(0.6)",
+                "@smoothen = smooth.apply(tf.trainable_variables('online'))",
+                "@smoothed = smooth.average(tf.trainable_variables('online')[0])",
+            ]
         lines.append("@slope = tf.gradients(@out, @x)[0]")
         if self.has_target:
             lines += [f"{name} = tf.trainable_variables('{name}')" for name in ("online", "target")]
-            lines.append(
-                self.pick(
-                    "@sync = [tf.assign(t, o) for t, o in zip(target, online)]",
-                    "@sync = tf.group(*[t.assign(0.7 * t + 0.3 * o) for t, o in zip(target, online)])",
-                )
+            lines += self.pick(
+                ["@sync = [tf.assign(t, o) for t, o in zip(target, online)]"],
+                ["@sync = tf.group(*[t.assign(0.7 * t + 0.3 * o) for t, o in zip(target, online)])"],
+                [
+                    "@sync = []",
+                    "for t, o in zip(target, online):",
+                    "    @sync.append(t.assign_sub(0.5 * (t - o)))",
+                ],
             )
+        lines += ["@params = tf.trainable_variables()"] * (self.layout != "two_agents")
         return lines + ["@saver = tf.train.Saver()"] * self.saves
 
     def step(self):
@@ -209,6 +239,7 @@ class Generator:
             ["@x: inputs", "@y: goals"]
             + ["@training: True"] * self.normalizes
             + ["@weight: 0.5"] * self.chance(0.4)
+            + ["@pace: 1 / (1 + turn)"] * self.feeds_rate
         )
         self.random.shuffle(fed)
         written = "{" + ", ".join(fed) + "}"
@@ -231,6 +262,7 @@ class Generator:
         # In a session nothing orders a penalty before the update of the weights that it reads.
         lines += apart if self.regularizes else self.pick(apart, *together)
         lines += block("if turn % 2:", ["@sess.run(@sync)"]) * self.has_target
+        lines += ["@sess.run(@smoothen)"] * self.averages
         lines += block("if turn == 2:", ["@saver.save(@sess, PATH)"]) * self.saves
         return [*lines, "results.append(seen)"]
 
@@ -242,6 +274,13 @@ class Generator:
         lines += [
             "results.append(@sess.run(@loss, {@x: inputs, @out: inputs[:, :2], @y: goals}))"
         ] * self.chance(0.08)
+        lines += ["results.append(@sess.run(@smoothed))"] * self.averages
+        if self.layout != "two_agents":
+            lines += self.pick(
+                [],
+                ["results.append(@sess.run(@params))"],
+                ["results.append([@sess.run(each) for each in @params])"],
+            )
         return lines + ["results.append(@sess.run(@step))"] * self.counts
 
     def text(self):

@@ -1,0 +1,32 @@
+"""Lists of variables as TF1 had them: without Keras 3's wrappers, and under their names in a checkpoint."""
+
+from typing import Any, Dict, Iterable, List
+
+import tensorflow as tf
+
+__all__ = ["by_name", "slots_by_name", "tf_variables"]
+
+_POWERS = ("beta1_power", "beta2_power")
+
+
+def tf_variables(weights: Iterable[Any]) -> List[Any]:
+    """The `tf.Variable`s behind a layer's weights, which TF1's optimizers and `tf.gradients` need."""
+    return [weight if isinstance(weight, tf.Variable) else weight.value for weight in weights]
+
+
+def by_name(variables: Iterable[Any]) -> Dict[str, Any]:
+    """Each variable under its own name, for a `Saver`."""
+    return {variable.name.rpartition(":")[0]: variable for variable in variables}
+
+
+def slots_by_name(optimizer: Any, scope: str = "", powers: str = "{}") -> Dict[str, Any]:
+    """An optimizer's state, under the names that it had in a graph.
+
+    There a slot's name began with the variable `scope` in which it was made. Adam's two powers took the
+    name scope, and a number if they were not the first: `powers` is the pattern, such as "train/{}_1".
+    """
+    prefix = scope + "/" if scope else ""
+    return {
+        powers.format(name) if name in _POWERS else prefix + name: variable
+        for name, variable in by_name(optimizer.variables()).items()
+    }
