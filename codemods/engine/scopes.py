@@ -2,9 +2,8 @@
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, NamedTuple
 
 from codemods.engine.findings import Refused
 
@@ -14,13 +13,28 @@ MAX_DEPTH = 500
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 SCOPES = (ast.Module, ast.ClassDef, *FUNCTIONS, *COMPREHENSIONS)
-_LEAVES = (ast.Name, ast.Constant)
-_SKIPPED_FIELDS = {"ctx", "op", "ops"}
-_FIELDS: dict[type, tuple[str, ...]] = {}
+_SCOPES = frozenset(SCOPES)
+_NAMED = (ast.MatchStar, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.ExceptHandler, ast.MatchAs)
+# The fields that hold no node, or only an operator or a context.
+_PLAIN_FIELDS = {
+    "arg", "asname", "attr", "conversion", "ctx", "id", "is_async", "kind", "kwd_attrs", "level", "lineno",
+    "module", "op", "ops", "rest", "simple", "tag", "type_comment",
+}  # fmt: skip
 
 
-@dataclass(frozen=True)
-class Binding:
+class _Fields(dict[type, tuple[str, ...] | None]):
+    """For each type, the fields that may hold nodes; None if it is no type of node."""
+
+    def __missing__(self, kind: type) -> tuple[str, ...] | None:
+        fields = () if kind is ast.Constant else getattr(kind, "_fields", None)
+        self[kind] = fields and tuple(field for field in fields if field not in _PLAIN_FIELDS)
+        return self[kind]
+
+
+_FIELDS = _Fields()
+
+
+class Binding(NamedTuple):
     """`node` binds `name` in `scope`: it is a stored Name, an import alias, an argument, a def or a class."""
 
     name: str
@@ -33,30 +47,39 @@ class Index:
         self.tree = tree
         self.parents: dict[ast.AST, ast.AST] = {}
         self.by_type: dict[type, list[ast.AST]] = defaultdict(list)
-        self._walk(tree, 0)
+        self._walk()
 
-    def _walk(self, node: ast.AST, depth: int) -> None:
-        if depth > MAX_DEPTH:
-            raise Refused(f"line {getattr(node, 'lineno', '?')} is nested more than {MAX_DEPTH} levels deep")
-        kind = type(node)
-        self.by_type[kind].append(node)
-        if kind not in _FIELDS:
-            _FIELDS[kind] = tuple(field for field in kind._fields if field not in _SKIPPED_FIELDS)
-        for field in _FIELDS[kind]:
-            value = getattr(node, field, None)
-            for child in value if type(value) is list else (value,):
-                if isinstance(child, ast.AST):
-                    self.parents[child] = node
-                    if type(child) in _LEAVES:
-                        self.by_type[type(child)].append(child)
-                    else:
-                        self._walk(child, depth + 1)
+    def _walk(self) -> None:
+        # The hottest loop of a run, so all that it reads is local.
+        parents, by_type, fields_of = self.parents, self.by_type, _FIELDS
+
+        def visit(node: ast.AST, fields: tuple[str, ...], room: int) -> None:
+            if not room:
+                line = getattr(node, "lineno", "?")
+                raise Refused(f"line {line} is nested more than {MAX_DEPTH} levels deep")
+            for field in fields:
+                value = getattr(node, field)
+                if not value:
+                    continue
+                for child in value if type(value) is list else (value,):
+                    kind = type(child)
+                    if (inner := fields_of[kind]) is not None:
+                        parents[child] = node
+                        by_type[kind].append(child)
+                        if inner:
+                            visit(child, inner, room - 1)
+
+        by_type[ast.Module].append(self.tree)
+        try:
+            visit(self.tree, ("body",), MAX_DEPTH + 1)
+        finally:
+            del visit  # it refers to itself, and would keep the tree alive
 
     def scope_of(self, node: ast.AST) -> ast.AST:
         """The scope in which a node is evaluated. Defaults, decorators and bases belong outside."""
-        inner, child = None, node
-        while (parent := self.parents.get(child)) is not None:
-            if isinstance(parent, SCOPES) and _is_inside(parent, child, inner, node):
+        inner, child, parent_of = None, node, self.parents.get
+        while (parent := parent_of(child)) is not None:
+            if type(parent) in _SCOPES and _is_inside(parent, child, inner, node):
                 return parent
             inner, child = child, parent
         return self.tree
@@ -75,27 +98,26 @@ class Index:
     def bindings(self) -> dict[str, dict[ast.AST, list[Binding]]]:
         """For each name and scope, its bindings in the order of the source."""
         table: dict[str, dict[ast.AST, list[Binding]]] = {}
-        for name, node in sorted(self._binders(), key=lambda pair: getattr(pair[1], "lineno", 0)):
-            scope = self.scope_of(node)
-            while isinstance(self.parents.get(node), ast.NamedExpr) and isinstance(scope, COMPREHENSIONS):
-                scope = self.scope_of(scope)
-            while declared := self.declared.get((scope, name)) if scope is not self.tree else None:
-                scope = self.tree if declared is ast.Global else self.scope_of(scope)
+        can_escape = self.declared or self.by_type[ast.NamedExpr]
+        for name, node in sorted(self._binders(), key=lambda pair: pair[1].lineno):
+            scope = self._scope_bound_in(name, node) if can_escape else self.scope_of(node)
             table.setdefault(name, {}).setdefault(scope, []).append(Binding(name, node, scope))
         return table
 
-    def _binders(self) -> Iterator[tuple[str, ast.AST]]:
-        for node in self.by_type[ast.Name]:
-            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-                yield node.id, node
-        for node in self.by_type[ast.alias]:
-            if isinstance(node, ast.alias):
-                yield bound_name(node), node
-        named = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.ExceptHandler, ast.MatchAs)
-        for kind in (ast.arg, ast.MatchStar, *named):
-            for node in self.by_type[kind]:
-                if name := getattr(node, "arg" if kind is ast.arg else "name"):
-                    yield name, node
+    def _scope_bound_in(self, name: str, node: ast.AST) -> ast.AST:
+        scope = self.scope_of(node)
+        while isinstance(self.parents.get(node), ast.NamedExpr) and isinstance(scope, COMPREHENSIONS):
+            scope = self.scope_of(scope)
+        while declared := self.declared.get((scope, name)) if scope is not self.tree else None:
+            scope = self.tree if declared is ast.Global else self.scope_of(scope)
+        return scope
+
+    def _binders(self) -> list[tuple[str, Any]]:
+        nodes: dict[type, list[Any]] = self.by_type
+        found = [(node.id, node) for node in nodes[ast.Name] if type(node.ctx) is ast.Store]
+        found += [(bound_name(node), node) for node in nodes[ast.alias]]
+        found += [(node.arg, node) for node in nodes[ast.arg]]
+        return found + [(node.name, node) for kind in _NAMED for node in nodes[kind] if node.name]
 
     def lookup(self, name: str, at: ast.AST) -> list[Binding]:
         """The bindings of the variable that `name` means at a node."""
@@ -117,8 +139,10 @@ def bound_name(alias: ast.alias) -> str:
 
 
 def _is_inside(scope: ast.AST, child: ast.AST, grandchild: ast.AST | None, node: ast.AST) -> bool:
+    if isinstance(child, ast.stmt):
+        return True
     if isinstance(scope, COMPREHENSIONS):
         return child is not scope.generators[0] or grandchild is not scope.generators[0].iter
     if isinstance(child, ast.arguments):
         return isinstance(node, ast.arg) and node is grandchild
-    return isinstance(child, ast.stmt) or isinstance(scope, ast.Lambda)
+    return isinstance(scope, ast.Lambda)
