@@ -48,9 +48,8 @@ def policy_mapping_fn(project: Project) -> Iterator[tuple[Module, Finding]]:
     functions: dict[Ref, None] = {}
     for module in project.modules:
         if "policy_mapping_fn" in module.text and uses_rllib(module):
-            for node in module.nodes(ast.Lambda, ast.Name, ast.Attribute, ast.Call, ast.IfExp):
-                if values.key_of(module, node) == "policy_mapping_fn":
-                    functions.update(dict.fromkeys(_functions(Ref(module, node)) or ()))
+            for node in values.put_under(module, "policy_mapping_fn"):
+                functions.update(dict.fromkeys(_functions(Ref(module, node)) or ()))
     for module, function in functions:
         assert isinstance(function, ast.Lambda | ast.FunctionDef)
         if changes := list(_wider(module, function.args)):

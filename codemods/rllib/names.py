@@ -70,11 +70,19 @@ def _starts_with(dotted: str, prefix: str) -> bool:
     return f"{dotted}.".startswith(f"{prefix}.")
 
 
+@cache
+def _moves_by_prefix() -> dict[str, list[tuple[int, str, str]]]:
+    table: dict[str, list[tuple[int, str, str]]] = {}
+    for position, (old, new) in enumerate(MOVES):
+        table.setdefault(old, []).append((position, old, new))
+    return table
+
+
 def _one_move(dotted: str, graph_mode: bool) -> Iterator[str]:
-    for old, new in MOVES:
-        if _starts_with(dotted, old):
-            yield new + dotted[len(old) :]
     parts = dotted.split(".")
+    prefixes = (".".join(parts[:end]) for end in range(1, len(parts) + 1))
+    for _, old, new in sorted(row for prefix in prefixes for row in _moves_by_prefix().get(prefix, ())):
+        yield new + dotted[len(old) :]
     for index, part in enumerate(parts):
         if part in RENAMES and parts[0] == "ray":
             renamed = RENAMES[part].format(mode="TF1" if graph_mode else "TF2")

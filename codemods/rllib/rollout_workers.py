@@ -1,16 +1,32 @@
-"""A rollout worker that the program makes itself."""
+"""A trainer's rollout workers, and those that the program makes itself."""
 
 import ast
 from collections.abc import Iterator
 
-from codemods.engine import Finding, Module, Phase, rule
+from codemods.engine import Finding, Module, Phase, edits, rule
 from codemods.rllib import values
+from codemods.rllib.configs import run_time
+from codemods.rllib.source import goal_of, uses_rllib
+from codemods.rllib.trainer_methods import is_likely_trainer, is_trainer
+from codemods.rllib.values import Ref, last_name
+from tfshim.tables.rllib_keys import WORKER_AGENTS, WORKER_POLICY, WORKER_SETTINGS
 
 _EXAMPLE = """
 from ray.rllib.evaluation import RolloutWorker
 
 RolloutWorker(env_creator=print, batch_mode="complete_episodes")
 """
+_GROUP_EXAMPLE = """
+from ray.rllib.agents.ppo import PPOTrainer
+
+trainer = PPOTrainer(env="CartPole-v0")
+trainer.workers.foreach_trainable_policy(print)
+"""
+_GROUPS = {"workers": "env_runner_group", "evaluation_workers": "eval_env_runner_group"}
+_GONE = {
+    "optimizer": "its workers and counters are its own",
+    "remote_evaluators": "use the foreach_ methods of its workers",
+}
 _WORKER_KEYWORDS = {
     *("env_creator", "validate_env", "config", "worker_index", "num_workers", "recreated_worker"),
     *("log_dir", "spaces", "default_policy_class", "dataset_shards"),
@@ -18,15 +34,99 @@ _WORKER_KEYWORDS = {
 
 
 @rule(
-    "RL410", Phase.FINISH, on=ast.Call, needles=("RolloutWorker(",), targets=("2.9", "2.61"), example=_EXAMPLE
+    "RL410",
+    Phase.MODERNISE,
+    on=ast.Call,
+    needles=("RolloutWorker(",),
+    targets=("2.9", "2.61"),
+    example=_EXAMPLE,
 )
 def rollout_worker(module: Module, call: ast.Call) -> Iterator[Finding]:
-    """On Ray 2 a `RolloutWorker` takes its settings in `config=`, and refuses them as keywords."""
-    if values.last_name(call.func) != "RolloutWorker" or not (module.resolve(call.func) or "").startswith(
-        "ray."
+    """On Ray 2 a `RolloutWorker` takes its settings in `config=`, and refuses them as keywords.
+
+    `tfshim.eager.config.worker_arguments` makes that config from the old arguments.
+    """
+    if last_name(call.func) != "RolloutWorker" or not (module.resolve(call.func) or "").startswith("ray."):
+        return
+    given = {**dict(zip(("env_creator", "policy"), call.args, strict=False)), **values.items(call)}
+    old = set(given) - _WORKER_KEYWORDS
+    if lost := old.difference(WORKER_SETTINGS, WORKER_POLICY, WORKER_AGENTS, ["policy_config"]):
+        advice = "use config= and default_policy_class="
+        yield Finding(call, f"a RolloutWorker no longer takes {', '.join(sorted(lost))}: {advice}")
+    elif old:
+        opening, closing = run_time.helper_call(module, call, "worker_arguments", goal_of(module))
+        by_keyword = edits.edit_call(call, func="dict", rename=dict(enumerate(list(given)[: len(call.args)])))
+        change = edits.replace(call, module.source(call.func), f"(**{opening}", call, f", {closing})")
+        yield Finding(call, "a RolloutWorker takes its settings in a config", [by_keyword, change])
+
+
+@rule(
+    "RL404",
+    Phase.MODERNISE,
+    on=ast.Attribute,
+    needles=("workers", "evaluator", ".optimizer"),
+    example=_GROUP_EXAMPLE,
+)
+def trainer_workers(module: Module, node: ast.Attribute) -> Iterator[Finding]:
+    """A trainer's workers are under other names.
+
+    `local_evaluator` became `workers.local_worker()`, and on Ray 2.61 `workers` is `env_runner_group`.
+    """
+    if node.attr not in (*_GROUPS, "local_evaluator", *_GONE) or not isinstance(node.ctx, ast.Load):
+        return
+    latest = module.project.options.ray == "2.61"
+    if not is_likely_trainer(module, node.value, f"self.{node.attr} ="):
+        return
+    if node.attr in _GONE:
+        if is_trainer(Ref(module, node.value)) and last_name(node.value) != "self":
+            yield Finding(node, f"a trainer no longer has {node.attr}: {_GONE[node.attr]}")
+    elif node.attr == "local_evaluator":
+        new = ".env_runner" if latest else ".workers.local_worker()"
+        yield Finding(node, f"local_evaluator is now {new[1:]}", [edits.replace(node, node.value, new)])
+    elif latest:
+        new = _GROUPS[node.attr]
+        yield Finding(node, f"{node.attr} is now {new}", [edits.replace(node, node.value, f".{new}")])
+        for test in module.nodes(ast.Call) if "hasattr" in module.text else ():
+            if last_name(test.func) == "hasattr" and values.text_of(name := test.args[-1]) == node.attr:
+                change = edits.replace(name, values.quoted(module, new, name))
+                yield Finding(test, f"{node.attr} is now {new}", [change])
+
+
+@rule(
+    "RL419",
+    Phase.MODERNISE,
+    on=ast.Call,
+    needles=("foreach_worker", "foreach_trainable_policy", "local_worker(", "remote_workers("),
+    targets=("2.9", "2.61"),
+    example=_GROUP_EXAMPLE,
+)
+def worker_set_methods(module: Module, call: ast.Call) -> Iterator[Finding]:
+    """A set of workers has other methods.
+
+    On Ray 2.61 `foreach_worker` is `foreach_env_runner`, and `local_worker()` is `local_env_runner`.
+    """
+    method = call.func
+    if not isinstance(method, ast.Attribute) or not method.attr.endswith(
+        ("worker", "workers", "_index", "_policy")
     ):
         return
-    old = sorted(set(values.items(call)) - _WORKER_KEYWORDS) + ["a policy by position"] * (len(call.args) > 1)
-    if old:
-        advice = "use config= and default_policy_class="
-        yield Finding(call, f"a RolloutWorker no longer takes {', '.join(old)}: {advice}")
+    latest = module.project.options.ray == "2.61"
+    for_each = ".foreach_env_runner" if latest else ".foreach_worker"
+    if method.attr == "foreach_trainable_policy":
+        changes = [edits.replace(method, method.value, ".foreach_policy_to_train")]
+    elif method.attr == "foreach_worker_with_index" and len(call.args) == 1:
+        worker = module.fresh_name("worker")
+        rest = f")({worker}, {worker}.worker_index))"
+        changes = [edits.replace(call, method.value, f"{for_each}(lambda {worker}: (", call.args[0], rest)]
+    elif method.attr == "foreach_worker" and latest:
+        changes = [edits.replace(method, method.value, for_each)]
+    elif method.attr == "local_worker" and latest:
+        changes = [edits.replace(call, method.value, ".local_env_runner")]
+    elif method.attr == "remote_workers" and latest:
+        changes = []
+    else:
+        return
+    is_own = any(f"def {method.attr}(" in each.text for each in module.project.loaded_with(module))
+    if uses_rllib(module) and not is_own:
+        advice = "" if changes else ": use foreach_env_runner"
+        yield Finding(call, f"a set of workers no longer has {method.attr}{advice}", changes)

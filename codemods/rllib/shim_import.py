@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from codemods.engine import Finding, Module, Phase, Project, edits, project_rule
 from codemods.rllib.episodes import PATCHED_METHODS
+from codemods.rllib.memo import once_per_text
 from codemods.rllib.results.keys import old_key_in
 from codemods.rllib.source import uses_rllib
 
@@ -17,7 +18,7 @@ _LIBRARIES = {"tensorflow", "keras", "ray", "gym", "tensorflow_probability"}
 _TF_POLICY_OR_MODEL = re.compile(
     r"ray\.rllib\..*(\.tf\.|tf_policy|TF[12]?Policy|TFModel)|tfshim\.eager\.rllib\.(?!trainer)"
 )
-_EAGER_HELPER = re.compile(r"tfshim\.eager\.(?!config|envs|rllib)")
+_EAGER_HELPER = re.compile(r"tfshim\.eager\.(?!config|envs|loggers|rllib|trainers)")
 _KERAS = re.compile(r"tensorflow\.(compat\.v1\.)?keras\b|tensorflow\.compat\.v1\.(layers|nn\.rnn_cell)\b")
 _ASKS_FOR_EAGER = re.compile(r"""framework['"]?\]?\s*[:=(]\s*['"]tf[2e]['"]""")
 _SETS_THE_MODE = re.compile(r"Session\(|enable_eager_execution|enable_v2_behavior")
@@ -44,21 +45,23 @@ def import_the_shim(project: Project) -> Iterator[tuple[Module, Finding]]:
     `import tfshim.keras2` makes `tf.keras` Keras 2, which RLlib and graph mode need. A plain `import tfshim`
     only mends RLlib's bugs. The comment on each line gives the reason.
     """
-    own = {module: _first_reasons(_needs(module)) for module in project.modules}
-    wanted = {module: dict(needs) for module, needs in own.items()}
+    wanted = {module: dict(_own_needs(module)) for module in project.active}
     for script in filter(_is_script, project.active):
-        inherited = [need for module in project.loaded_with(script)[1:] for need in own[module].values()]
+        inherited = [
+            need for module in project.loaded_with(script)[1:] for need in _own_needs(module).values()
+        ]
         first = _first_to_load_a_library(script, set()) if inherited else None
         for need in inherited:
-            if first is None or need.name not in own[first]:
+            if first is None or need.name not in _own_needs(first):
                 wanted[script].setdefault(need.name, need)
     for module in project.active:
         if missing := _missing(module, list(wanted[module].values())):
             yield module, _finding(module, missing)
 
 
-def _first_reasons(needs: Iterator[Need]) -> dict[str, Need]:
-    return {need.name: need for need in reversed(list(needs))}
+@once_per_text
+def _own_needs(module: Module) -> dict[str, Need]:
+    return {need.name: need for need in reversed(list(_needs(module)))}
 
 
 def _needs(module: Module) -> Iterator[Need]:

@@ -131,6 +131,18 @@ def goal_of(*modules: Module) -> Goal:
         version(modules[0].project.options.ray),
         "tf" if any(module.graph_mode for module in modules) else "tf2",
         not any(module.untraced for module in modules),
+        has_own_loss(modules[0].project),
+    )
+
+
+@once_per_run
+def has_own_loss(project: Project) -> bool:
+    """Whether the program clips PPO's value loss itself, or takes the old loss from tfshim."""
+    reads = re.compile(r"""\[["']vf_clip_param["']\](?!\s*=[^=])""")
+    modules = (each for each in project.modules if each.mentions(("vf_clip_param", "early_ppo")))
+    return any(
+        "early_ppo" in each.text or ("vf_preds" in each.text.lower() and reads.search(each.text))
+        for each in modules
     )
 
 

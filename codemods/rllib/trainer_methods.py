@@ -1,12 +1,12 @@
-"""Methods and attributes of a trainer."""
+"""Methods of a trainer."""
 
 import ast
 import re
 from collections.abc import Iterator
 
-from codemods.engine import Edit, Finding, Module, Phase, edits, rule
+from codemods.engine import Finding, Module, Phase, edits, rule
 from codemods.rllib import values
-from codemods.rllib.configs.handovers import algorithm_of, builds_trainer
+from codemods.rllib.algorithms import algorithm_of, builds_trainer, may_build_trainer
 from codemods.rllib.source import source_ray, uses_rllib
 from codemods.rllib.values import Ref, last_name
 
@@ -17,7 +17,6 @@ trainer = PPOTrainer(env="CartPole-v0")
 trainer.compute_action([0, 0, 0, 0])
 """
 _SAVE_EXAMPLE = _ACTION_EXAMPLE.replace("trainer.compute_action([0, 0, 0, 0])", "path = trainer.save()")
-_WORKERS_EXAMPLE = _ACTION_EXAMPLE.replace("compute_action([0, 0, 0, 0])", "workers.local_worker()")
 _EVALUATE_EXAMPLE = _SAVE_EXAMPLE.replace("path = trainer.save()", "result = trainer.evaluate()")
 _ACTION_PARAMETERS = (
     "observation",
@@ -29,8 +28,6 @@ _ACTION_PARAMETERS = (
     "full_fetch",
     "explore",
 )
-_GROUPS = {"workers": "env_runner_group", "evaluation_workers": "eval_env_runner_group"}
-_GONE = {"optimizer": "its workers and counters are its own", "remote_evaluators": "use its workers"}
 _LIKELY = re.compile(r"(?i)(trainer|agent|algo|algorithm)_?\d*$")
 
 
@@ -42,7 +39,9 @@ def is_trainer(ref: Ref) -> bool | None:
 
 def _is_trainer(module: Module, node: ast.AST) -> bool | None:
     if isinstance(node, ast.Call):
-        if last_name(node.func) in ("build", "build_algo", "from_checkpoint") or builds_trainer(module, node):
+        if last_name(node.func) in ("build", "build_algo", "from_checkpoint", "with_logger"):
+            return True
+        if builds_trainer(module, node) or (may_build_trainer(module, node) and "env" in values.items(node)):
             return True
         return None if algorithm_of(Ref(module, node.func)) is None else False
     if last_name(node) == "self" and (owner := module.enclosing(node, ast.ClassDef)):
@@ -116,56 +115,3 @@ def evaluation_result(module: Module, call: ast.Call) -> Iterator[Finding]:
         changes.append(edits.replace(call, opening, call, closing))
     if changes:
         yield Finding(call, "an evaluation is asked for, and answered, in another way", changes)
-
-
-@rule(
-    "RL404",
-    Phase.MODERNISE,
-    on=ast.Attribute,
-    needles=("worker", "evaluator", ".optimizer"),
-    example=_WORKERS_EXAMPLE,
-)
-def trainer_workers(module: Module, node: ast.Attribute) -> Iterator[Finding]:
-    """A trainer's workers are under other names.
-
-    `local_evaluator` became `workers.local_worker()`, and on Ray 2.61 that is
-    `env_runner_group.local_env_runner`.
-    """
-    if node.attr not in (*_GROUPS, "local_evaluator", *_GONE) or not isinstance(node.ctx, ast.Load):
-        return
-    latest = module.project.options.ray == "2.61"
-    if not is_likely_trainer(module, node.value, f"self.{node.attr} ="):
-        return
-    if node.attr in _GONE:
-        if is_trainer(Ref(module, node.value)) and last_name(node.value) != "self":
-            yield Finding(node, f"a trainer no longer has {node.attr}: {_GONE[node.attr]}")
-    elif node.attr == "local_evaluator":
-        new = ".env_runner" if latest else ".workers.local_worker()"
-        yield Finding(node, f"local_evaluator is now {new[1:]}", [edits.replace(node, node.value, new)])
-    elif latest:
-        changes = [edits.replace(node, node.value, f".{_GROUPS[node.attr]}"), *_group_member(module, node)]
-        yield Finding(node, f"{node.attr} is now {_GROUPS[node.attr]}", changes)
-        for test in module.nodes(ast.Call):
-            if last_name(test.func) == "hasattr" and values.text_of(test.args[-1]) == node.attr:
-                change = edits.replace(
-                    test.args[-1], values.quoted(module, _GROUPS[node.attr], test.args[-1])
-                )
-                yield Finding(test, f"{node.attr} is now {_GROUPS[node.attr]}", [change])
-    member = module.parent(node)
-    if (
-        last_name(member) in ("remote_workers", "foreach_worker_with_index")
-        and module.project.options.ray != "1.13"
-    ):
-        yield Finding(node, f"Ray 2's workers have no {last_name(member)}: use the foreach_ methods")
-
-
-def _group_member(module: Module, group: ast.Attribute) -> Iterator[Edit]:
-    member = module.parent(group)
-    call = module.parent(member) if member else None
-    if not isinstance(member, ast.Attribute) or not isinstance(call, ast.Call):
-        return
-    renamed = {"foreach_worker": "foreach_env_runner", "foreach_trainable_policy": "foreach_policy_to_train"}
-    if member.attr == "local_worker":
-        yield edits.replace(call, group, ".local_env_runner")
-    elif member.attr in renamed:
-        yield edits.replace(member, group, f".{renamed[member.attr]}")

@@ -69,6 +69,13 @@ def key_of(module: Module, value: ast.AST) -> str | None:
     return None
 
 
+def put_under(module: Module, key: str) -> list[ast.expr]:
+    """The expressions for which `key_of` is `key`."""
+    found = [each.value for each in module.nodes(ast.keyword) if each.arg == key]
+    found += filter(None, (items(each).get(key) for each in module.nodes(ast.Dict)))
+    return found + [each.value for each in module.nodes(ast.Assign) if key_of(module, each.value) == key]
+
+
 def looked_up(module: Module, key: ast.AST) -> ast.expr | None:
     """The `d` of `d[key]`, `d.get(key)` and the like, or of `key in d`."""
     parent = module.parent(key)

@@ -5,29 +5,34 @@ Everything here works for the Ray that is installed, so the calls stay right whe
 
 import copy
 import functools
-import inspect
 import os
 import warnings
-from typing import Any, Callable, Dict, Optional
+from typing import Any, Dict, Optional
 
-from tfshim.eager.envs import EpisodeEnds
+from tfshim.eager.config_code import callbacks_class, mapping_function, with_episode_ends
 from tfshim.tables import rllib_keys as keys
 from tfshim.tables import rllib_tune as tune_tables
 from tfshim.tables.rllib_plan import UNKNOWN, Goal, Settings, plan, successor
 
-__all__ = ["default_config", "upgrade_config", "upgrade_experiment", "upgrade_experiments", "upgrade_stop"]
+__all__ = [
+    "default_config",
+    "upgrade_config",
+    "upgrade_experiment",
+    "upgrade_experiments",
+    "upgrade_stop",
+    "worker_arguments",
+]
 
 Config = Dict[str, Any]
 
 
-def default_config(
-    algorithm: Any = None, *, written_for: str, framework: str = "tf2", eager_tracing: bool = True
-) -> Config:
+def default_config(algorithm: Any = None, **options: Any) -> Config:
     """What `DEFAULT_CONFIG` was: all settings of an algorithm, with the defaults of Ray `written_for`.
 
-    `algorithm` is a name or a class. Without one, the settings that all of them share.
+    `algorithm` is a name or a class. Without one, the settings that all of them share. The keywords are
+    those of `upgrade_config`.
     """
-    goal = _goal(written_for, framework, eager_tracing)
+    goal = _goal(**options)
     name = _algorithm_name(algorithm, goal.target) or ""
     trainer = _trainable(algorithm) if isinstance(algorithm, str) else algorithm
     pins = _upgrade({}, name, goal)
@@ -48,23 +53,17 @@ def default_config(
     return _Defaults(defaults, name, goal.target)
 
 
-def upgrade_config(
-    config: Any,
-    algorithm: Any,
-    *,
-    written_for: str,
-    framework: str = "tf2",
-    eager_tracing: bool = True,
-    partial: bool = False,
-) -> Any:
+def upgrade_config(config: Any, algorithm: Any, *, partial: bool = False, **options: Any) -> Any:
     """A copy of a config written for Ray `written_for` that means the same to the installed Ray.
 
     `algorithm` is the name or class that gets it. A config for anything but an RLlib algorithm or
-    policy is returned as it is, and so is an `AlgorithmConfig`. A TensorFlow config is set to
-    `framework`. A setting that the installed Ray cannot honour gives a warning. A `partial` config is
-    laid over another one, so it is given no defaults.
+    policy is returned as it is, and so is an `AlgorithmConfig`. A setting that the installed Ray cannot
+    honour gives a warning. A `partial` config is laid over another one, so it is given no defaults.
+
+    `written_for` is required. A TensorFlow config is set to `framework` ("tf2") and `eager_tracing` (True).
+    With `own_loss`, PPO's "vf_clip_param" is left to the program's own loss.
     """
-    goal = _goal(written_for, framework, eager_tracing)
+    goal = _goal(**options)
     name = _algorithm_name(algorithm, goal.target)
     if name is None or not isinstance(config, (dict, type(None))):
         return config
@@ -84,14 +83,14 @@ def upgrade_stop(stop: Any) -> Any:
     return {tune_tables.metric_path(key, _installed()): limit for key, limit in stop.items()}
 
 
-def upgrade_experiments(experiments: Any, **goal: Any) -> Any:
+def upgrade_experiments(experiments: Any, **options: Any) -> Any:
     """`upgrade_experiment` for each experiment in the dict that `run_experiments` takes."""
     if not isinstance(experiments, dict):
         return experiments
-    return {name: upgrade_experiment(spec, **goal) for name, spec in experiments.items()}
+    return {name: upgrade_experiment(spec, **options) for name, spec in experiments.items()}
 
 
-def upgrade_experiment(experiment: Config, algorithm: Any = None, **goal: Any) -> Config:
+def upgrade_experiment(experiment: Config, algorithm: Any = None, **options: Any) -> Config:
     """A copy of an experiment, or of `tune.run`'s keyword arguments, with its config and options upgraded.
 
     `algorithm` is needed if the dict does not name one. The keywords are those of `upgrade_config`.
@@ -102,7 +101,7 @@ def upgrade_experiment(experiment: Config, algorithm: Any = None, **goal: Any) -
     if _algorithm_name(algorithm, target) is not None:
         env = {"env": spec.pop("env")} if "env" in spec else {}
         config = spec.get("config") or {}
-        spec["config"] = upgrade_config({**config, **env} if env else config, algorithm, **goal)
+        spec["config"] = upgrade_config({**config, **env} if env else config, algorithm, **options)
         if "stop" in spec:
             spec["stop"] = upgrade_stop(spec["stop"])
     for key in list(spec):
@@ -113,10 +112,39 @@ def upgrade_experiment(experiment: Config, algorithm: Any = None, **goal: Any) -
         folder = spec.pop("local_dir", None)
         if folder:
             spec["storage_path"] = os.path.abspath(os.path.expanduser(folder))
-        options = {key: spec.pop(key) for key in tune_tables.CHECKPOINT_OPTIONS if key in spec}
-        if options:
-            spec["checkpoint_config"] = tune_tables.checkpoint_config(options, target)
+        saving = {key: spec.pop(key) for key in tune_tables.CHECKPOINT_OPTIONS if key in spec}
+        if saving:
+            spec["checkpoint_config"] = tune_tables.checkpoint_config(saving, target)
     return spec
+
+
+def worker_arguments(arguments: Config, **options: Any) -> Config:
+    """The keyword arguments of a `RolloutWorker` of Ray 2, from those that an older one took."""
+    from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
+
+    rest = dict(arguments)
+    policy = next((rest.pop(key) for key in keys.WORKER_POLICY if key in rest), None)
+    # The worker read these from its own arguments, and never from the policy's config.
+    sampling = {"rollout_fragment_length": 100, "batch_mode": "truncate_episodes", "num_envs_per_worker": 1}
+    sampling.update({key: rest.pop(old) for old, key in keys.WORKER_SETTINGS.items() if old in rest})
+    agents = {key: rest.pop(key) for key in keys.WORKER_AGENTS if key in rest}
+    if isinstance(policy, dict):
+        agents["policies"] = policy
+        first = next(iter(policy.values()))
+        policy = first.policy_class if hasattr(first, "policy_class") else first[0]
+    given = {key: value for key, value in sampling.items() if value is not None}
+    settings = _merged(rest.pop("policy_config", None) or {}, {**given, "multiagent": agents})
+    goal = _goal(**options)
+    name = _algorithm_name(policy, goal.target)
+    config = _trainable(name).get_default_config() if name else AlgorithmConfig()
+    config.update_from_dict(_upgrade(settings, name or "", goal))
+    config.update_from_dict(
+        {
+            "num_workers": rest.get("num_workers", 0),
+            "rollout_fragment_length": given["rollout_fragment_length"],
+        }
+    )
+    return {**rest, "default_policy_class": policy, "config": config}
 
 
 class _Defaults(Dict[str, Any]):
@@ -142,8 +170,10 @@ def _installed() -> keys.Version:
     return keys.parse_version(ray.__version__)
 
 
-def _goal(written_for: str, framework: str, tracing: bool) -> Goal:
-    return Goal(keys.parse_version(written_for), _installed(), framework, tracing)
+def _goal(
+    *, written_for: str, framework: str = "tf2", eager_tracing: bool = True, own_loss: bool = False
+) -> Goal:
+    return Goal(keys.parse_version(written_for), _installed(), framework, eager_tracing, own_loss)
 
 
 def _trainable(name: str) -> Any:
@@ -241,16 +271,18 @@ def _upgrade_parts(config: Config, algorithm: str, goal: Goal) -> None:
             name: _policy_spec(spec, algorithm, goal) for name, spec in agents["policies"].items()
         }
     if callable(agents.get("policy_mapping_fn")):
-        agents["policy_mapping_fn"] = _mapping_function(agents["policy_mapping_fn"])
+        agents["policy_mapping_fn"] = mapping_function(agents["policy_mapping_fn"])
     if goal.target >= keys.RAY_2:
         for key in ("policies", "policy_mapping_fn"):
             if key in agents and not agents[key]:
                 del agents[key]  # Empty meant a single agent.
         if isinstance(config.get("callbacks"), dict):
-            config["callbacks"] = _callbacks_class(config["callbacks"])
+            config["callbacks"] = callbacks_class(config["callbacks"])
         ends = {key: config.pop(key) for key in keys.EPISODE_ENDS if key in config}
+        if any(map(_is_search_space, ends.values())):
+            raise ValueError('"horizon" cannot be searched over on Ray 2: limit the steps in the environment')
         if ends:
-            config["callbacks"] = _with_episode_ends(config.get("callbacks"), ends)
+            config["callbacks"] = with_episode_ends(config.get("callbacks"), ends)
 
 
 def _policy_spec(spec: Any, algorithm: str, goal: Goal) -> Any:
@@ -261,58 +293,3 @@ def _policy_spec(spec: Any, algorithm: str, goal: Goal) -> Any:
         spec = copy.copy(spec)
         spec.config = _upgrade(spec.config, algorithm, goal, partial=True)
     return spec
-
-
-def _mapping_function(function: Callable[..., Any]) -> Callable[..., Any]:
-    """RLlib now passes the episode and the worker too; give a function only those that it asks for."""
-    try:
-        parameters = list(inspect.signature(function).parameters.values())
-    except ValueError:  # A builtin such as `str`.
-        parameters = []
-    later = parameters[1:]
-    takes_episode = bool(later) and (later[0].name == "episode" or later[0].default is later[0].empty)
-    takes_episode = takes_episode and later[0].kind in (
-        later[0].POSITIONAL_OR_KEYWORD,
-        later[0].VAR_POSITIONAL,
-    )
-    takes_worker = any(each.name == "worker" or each.kind is each.VAR_KEYWORD for each in later)
-    if takes_episode and takes_worker:
-        return function
-
-    def policy_mapping_fn(agent_id: Any, episode: Any = None, worker: Any = None, **kwargs: Any) -> Any:
-        return function(agent_id, *[episode] * takes_episode, **({"worker": worker} if takes_worker else {}))
-
-    return policy_mapping_fn
-
-
-def _callbacks_class(functions: Dict[str, Any]) -> Any:
-    from ray.rllib.algorithms.callbacks import DefaultCallbacks
-
-    def method(hook: keys.Hook, function: Callable[[Config], Any]) -> Callable[..., None]:
-        def call(self: Any, **kwargs: Any) -> None:
-            info = {key: kwargs[parameter] for key, parameter in hook.info.items()}
-            if "all_pre_batches" in info:
-                info["pre_batch"] = info["all_pre_batches"][info["agent_id"]][-2:]
-            function(info)
-
-        return call
-
-    unknown = sorted(set(functions) - set(keys.HOOKS))
-    if unknown:
-        raise ValueError("RLlib has no callback named %s" % ", ".join(unknown))
-    methods = {keys.HOOKS[name].method: method(keys.HOOKS[name], f) for name, f in functions.items() if f}
-    return type("Callbacks", (DefaultCallbacks,), methods)
-
-
-def _with_episode_ends(callbacks: Any, ends: Config) -> Any:
-    from ray.rllib.algorithms.callbacks import DefaultCallbacks
-
-    if any(map(_is_search_space, ends.values())):
-        raise ValueError('"horizon" cannot be searched over on Ray 2: limit the steps in the environment')
-    base: Any = callbacks or DefaultCallbacks
-
-    def on_sub_environment_created(self: Any, *, sub_environment: Any, **kwargs: Any) -> None:
-        EpisodeEnds(sub_environment, **ends)
-        base.on_sub_environment_created(self, sub_environment=sub_environment, **kwargs)
-
-    return type(base.__name__, (base,), {"on_sub_environment_created": on_sub_environment_created})

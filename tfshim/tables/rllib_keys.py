@@ -235,6 +235,11 @@ PINNED = (
 # Before this PPO's own "vf_share_layers", False by default, overwrote the model's.
 PPO_READS_THE_MODEL = (1, 2)
 
+# Before this "vf_clip_param" limited how far a value may move in one iteration, which seldom acts. Since, it
+# caps the squared error, and a value that is further off than that is not trained at all.
+PPO_CAPS_THE_ERROR = (1, 12)
+NO_CAP = 1e30
+
 # Before "auto" became the default of rollout_fragment_length.
 AUTO_FRAGMENTS = (2, 2)
 # From here PPO shortened the fragments to fit the batch. Before, and in PG, the batch was rounded up.
@@ -251,11 +256,22 @@ ON_POLICY_BATCH = {
 BUFFER_CAPACITY = {"DQN": 50000, "SimpleQ": 50000, "SAC": 1000000, "CQL": 1000000}
 PRIORITIES = {"prioritized_replay_alpha": 0.6, "prioritized_replay_beta": 0.4, "prioritized_replay_eps": 1e-6}
 
+# SAC's "optimization" was laid over these. In Ray 2 it replaces them.
+SAC_RATES = dict.fromkeys(("actor_learning_rate", "critic_learning_rate", "entropy_learning_rate"), 3e-4)
+
 # What Ray 2 leaves to the environment.
 EPISODE_ENDS = ("horizon", "soft_horizon", "no_done_at_end")
 
 # Dicts inside a config whose own keys the tables speak of.
-SECTIONS = ("model", "multiagent", "replay_buffer_config", "exploration_config", "Q_model", "policy_model")
+SECTIONS = (
+    "optimization",
+    "model",
+    "multiagent",
+    "replay_buffer_config",
+    "exploration_config",
+    "Q_model",
+    "policy_model",
+)
 
 
 class Hook(NamedTuple):
@@ -282,6 +298,24 @@ HOOKS = {
         },
     ),
 }
+
+# The keywords of a RolloutWorker that are now settings, each with its key.
+WORKER_SETTINGS: Dict[str, str] = {
+    "batch_steps": "rollout_fragment_length",
+    "episode_horizon": "horizon",
+    "num_envs": "num_envs_per_worker",
+    "model_config": "model",
+    **{
+        key: key
+        for key in (
+            *("rollout_fragment_length", "batch_mode", "preprocessor_pref", "compress_observations", "seed"),
+            *("observation_filter", "clip_rewards", "clip_actions", "normalize_actions", "env_config"),
+            *("callbacks", "log_level", "soft_horizon", "no_done_at_end", "disable_env_checking"),
+        )
+    },
+}
+WORKER_POLICY = ("policy_spec", "policy", "policy_graph")
+WORKER_AGENTS = ("policy_mapping_fn", "policies_to_train")
 
 # Registered environments that were replaced by one with the same dynamics.
 RENAMED_ENVS = {

@@ -13,11 +13,21 @@ UNKNOWN: Any = object()  # A value that only exists at run time.
 Settings = Dict[str, Any]  # dotted key -> value
 
 
+# Why a plan may set a key to another value than the user's.
+REASONS = {
+    "train_batch_size": "that is how many steps the old Ray really sampled",
+    "model.vf_share_layers": 'the old PPO overwrote it with its own "vf_share_layers"',
+    "vf_clip_param": "it used to limit how far a value may move, and now stops large errors from being trained",
+}
+
+
 class Goal(NamedTuple):
     source: Version
     target: Version
     framework: str = "tf2"  # What a TensorFlow config is to run under.
     tracing: bool = True
+    # Whether the program computes PPO's loss itself, as the source's Ray did.
+    own_loss: bool = False
 
 
 class Change(NamedTuple):
@@ -73,6 +83,7 @@ def plan(settings: Settings, algorithm: Optional[str], goal: Goal) -> List[Chang
         _previous_step,
         _epsilon_schedule,
         _pins,
+        _value_clipping,
         _fragments,
         _replay_buffer,
         _special_cases,
@@ -193,6 +204,11 @@ def _pins(settings: Settings, algorithm: str, goal: Goal) -> Iterator[Change]:
         yield Change("default", "disable_env_checking", True)
 
 
+def _value_clipping(settings: Settings, algorithm: str, goal: Goal) -> Iterator[Change]:
+    if algorithm == "PPO" and goal.source < keys.PPO_CAPS_THE_ERROR and not goal.own_loss:
+        yield from (Change(action, "vf_clip_param", keys.NO_CAP) for action in ("set", "default"))
+
+
 def _setting(settings: Settings, key: str, default: Any) -> Any:
     """A value under any spelling of its key, the oldest first."""
     older = [row.old for row in keys.MOVED if row.new == key]
@@ -291,6 +307,8 @@ def _special_cases(settings: Settings, algorithm: str, goal: Goal) -> Iterator[C
         yield Change("default", "output_write_episodes", False)
     if goal.target < RAY_2:
         return
+    if algorithm in keys.SAC and "optimization" in settings and goal.source < RAY_2:
+        yield from (Change("default", "optimization." + key, rate) for key, rate in keys.SAC_RATES.items())
     for key in (key for key in keys.EPISODE_ENDS if key in settings):
         if settings[key] in (None, False, keys.DEPRECATED):
             yield Change("remove", key)

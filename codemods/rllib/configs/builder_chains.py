@@ -16,7 +16,7 @@ _METHODS = re.compile(
     r"|resources|rl_module|rollouts|training|update_from_dict"
 )
 _CLASS = re.compile(r"ray\.rllib\.(agents|algorithms)\b.*\.\w+Config$")
-_NAMED = re.compile(r"Config(?<=\wConfig)\b")
+_SHARED_CLASSES = ("AlgorithmConfig", "TrainerConfig")
 _LONGEST = 60
 
 
@@ -45,8 +45,10 @@ def builder_class(module: Module, node: ast.expr) -> str | None:
 @once_per_run
 def has_builders(project: Project) -> bool:
     """Whether any file names a builder's class. Most legacy projects are older than those."""
-    texts = (each.original for each in project.modules if "ray" in each.original)
-    return any("get_default_config(" in text or _NAMED.search(text) for text in texts)
+    texts = [each.original for each in project.modules if "onfig" in each.original]
+    classes = {name for text in texts if "Config" in text for name in re.findall(r"\b[A-Z]\w+Config\b", text)}
+    by_default = any(".get_default_config(" in text for text in texts)
+    return by_default or any(name in _SHARED_CLASSES or algorithm_named(name) for name in classes)
 
 
 def is_builder_method(name: str) -> bool:

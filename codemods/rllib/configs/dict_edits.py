@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from codemods.engine import Edit, Module, edits
+from codemods.engine import Edit, Finding, Level, Module, edits
 from codemods.engine.edits import Piece
 from codemods.rllib.configs import anatomy
 from codemods.rllib.configs.anatomy import Choice, Config, Entry, Merge, Part, Written
 from codemods.rllib.values import Ref, constants, quoted, text_of
-from tfshim.tables.rllib_plan import Change
+from tfshim.tables.rllib_plan import REASONS, Change
 
 
 class NeedsRunTime(Exception):
@@ -44,6 +44,8 @@ class Draft:
     _arriving: dict[str, list[Entry]] = field(default_factory=dict)
     # What was done, in words.
     said: list[str] = field(default_factory=list)
+    # Where a value of the user's was replaced.
+    notes: list[tuple[Module, Finding]] = field(default_factory=list)
 
     def carry_out(self, changes: list[Change]) -> None:
         for change in sorted(changes, key=lambda each: (each.action != "set", each.action == "default")):
@@ -73,6 +75,9 @@ class Draft:
         if constants(entry.value) != [value] and (entry.key != "framework" or value == "torch"):
             self._others.append((module, edits.replace(node, literal(module, value, node))))
             self.said.append(f"{entry.key} is {value}")
+            if entry.key in REASONS:
+                message = f'"{entry.key}" is set to {value}: {REASONS[entry.key]}'
+                self.notes.append((module, Finding(node, message, level=Level.NOTE)))
 
     def _remove(self, entry: Entry, _value: None) -> None:
         module = entry.value.module

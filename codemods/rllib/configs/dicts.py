@@ -8,11 +8,12 @@ from functools import cache, cached_property
 from codemods.engine import Edit, Finding, Level, Module, Phase, Project, edits, project_rule, version
 from codemods.engine.edits import Piece
 from codemods.rllib import names, values
+from codemods.rllib.algorithms import BY_NAME
 from codemods.rllib.configs import anatomy, inner_code, run_time
 from codemods.rllib.configs.anatomy import Config
 from codemods.rllib.configs.builder_chains import roots_of
 from codemods.rllib.configs.dict_edits import Draft, NeedsRunTime, literal
-from codemods.rllib.configs.handovers import BY_NAME, Handover, handovers
+from codemods.rllib.configs.handovers import Handover, handovers
 from codemods.rllib.memo import once_per_run
 from codemods.rllib.source import goal_of, is_assumed
 from codemods.rllib.values import Ref, last_name
@@ -113,7 +114,7 @@ def _is_builder(case: _Case) -> bool:
 def _is_hidden(case: _Case, followed: set[ast.AST]) -> bool:
     """Whether keys may come from, or be read by, code that was not followed."""
     escapes = any(use.node not in followed for use in case.tracer.passed_on)
-    return escapes or case.config.has(anatomy.Hidden)
+    return escapes or not case.handover.proven or case.config.has(anatomy.Hidden)
 
 
 def _goal(case: _Case) -> Goal:
@@ -151,6 +152,7 @@ def _findings(case: _Case, sharing: list[_Case], visible: bool, edited: set[tupl
         draft = Draft(config)
         draft.carry_out([each for each in changes if (each.action, each.key) == ("set", "eager_tracing")])
     yield from _not_yet_made(draft, edited)
+    yield from draft.notes
 
     found: list[Finding] = []
     if case.wrapper:

@@ -6,15 +6,16 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from codemods.engine import DataFile, Finding, Level, Place, Project, data_rule, edits, version
+from codemods.engine.findings import Refused
 from codemods.rllib import names, values
 from codemods.rllib.configs.anatomy import SIZES
 from codemods.rllib.configs.yaml_text import Document, Pair, merged_into, pairs
 from codemods.rllib.memo import once_per_run
 from codemods.rllib.removed_algorithms import why_blocked
-from codemods.rllib.source import source_of_data, uses_rllib
+from codemods.rllib.source import has_own_loss, source_of_data, uses_rllib
 from tfshim.tables import rllib_keys as keys
 from tfshim.tables import rllib_tune as tune_tables
-from tfshim.tables.rllib_plan import Goal, overruled, plan, successor
+from tfshim.tables.rllib_plan import REASONS, Goal, overruled, plan, successor
 
 _EXAMPLE = """
 cartpole:
@@ -39,6 +40,8 @@ _MARKS = (
 )
 # What Tune itself wrote about a finished run.
 _RECORDS = re.compile(r"(params|result)\.json|experiment_state.*")
+_RUNS_AN_ALGORITHM = re.compile(rf"\brun\W?: *\W?({'|'.join(keys.NEWEST_TARGET)})\b")
+_TEMPLATE = re.compile(r"{{|{%|<%")
 _DEEPEST = 3
 # The number of a document, and the keys that lead into it.
 _Path = tuple[str, ...]
@@ -84,7 +87,7 @@ def experiment_file(file: DataFile) -> Iterator[Finding]:
     """
     is_experiment = re.search(r"\brun\W?:", file.text) and re.search(r"\b(env|config)\W?:", file.text)
     is_config = sum(mark in file.text for mark in _MARKS) > 1
-    if file.path.suffix not in (".yaml", ".yml", ".json") or _RECORDS.fullmatch(file.path.name):
+    if file.path.suffix.lower() not in (".yaml", ".yml", ".json") or _RECORDS.fullmatch(file.path.name):
         return
     if not is_config and not (is_experiment and re.search(r"\brun\W?: *\W?[A-Z]", file.text)):
         return
@@ -93,8 +96,19 @@ def experiment_file(file: DataFile) -> Iterator[Finding]:
         version(file.project.options.ray),
         "tf" if file.graph_mode else "tf2",
         not file.untraced,
+        has_own_loss(file.project),
     )
-    work = _Work(file, Document(file.text, file.path.suffix == ".json"), goal)
+    work = _Work(file, Document(file.text, file.path.suffix.lower() == ".json"), goal)
+    if work.document.problem and _RUNS_AN_ALGORITHM.search(file.text) and not _TEMPLATE.search(file.text):
+        raise Refused(work.document.problem)
+    try:
+        yield from _upgraded(work)
+    except RecursionError as error:
+        raise Refused("its anchors refer to themselves") from error
+
+
+def _upgraded(work: _Work) -> Iterator[Finding]:
+    file = work.file
     found = [
         each
         for number, root in enumerate(work.document.roots)
@@ -224,6 +238,8 @@ def _config(
             else:
                 document.replace(pair, value)
             work.said.append(f"{key} is {value}")
+            if key in REASONS:
+                work.report(pair, f'"{key}" is set to {value}: {REASONS[key]}', Level.NOTE)
         elif action == "remove":
             document.remove(pair)
             work.said.append(f"{key} is gone")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from codemods.engine import Finding, Module, edits
 from codemods.rllib import values
+from tfshim.tables.rllib_keys import PPO_CAPS_THE_ERROR
 from tfshim.tables.rllib_plan import Goal
 
 HELPERS = "tfshim.eager.config"
@@ -22,6 +23,8 @@ def _mode(goal: Goal) -> dict[str, str]:
 def helper_call(module: Module, at: ast.AST, helper: str, goal: Goal, *extra: str) -> tuple[str, str]:
     """The code before and after the leading arguments of a helper's call."""
     keywords = {"written_for": f'"{dotted(goal.source)}"', **_mode(goal)}
+    if goal.own_loss and goal.source < PPO_CAPS_THE_ERROR:
+        keywords["own_loss"] = "True"
     arguments = [*(f"{key}={value}" for key, value in keywords.items()), *extra]
     return f"{module.name_for(f'{HELPERS}.{helper}', at)}(", f"{', '.join(arguments)})"
 

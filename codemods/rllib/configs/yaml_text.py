@@ -4,6 +4,7 @@ import json
 import re
 import warnings
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from tfshim.tables.rllib_plan import UNKNOWN
@@ -24,6 +25,7 @@ class Pair:
     value: Any
 
 
+@lru_cache(maxsize=4096)  # Merges of merges would take exponential time.
 def pairs(mapping: Any) -> dict[str, Pair]:
     """A mapping's entries, with those that `<<` brings in. Anything else has none."""
     found: dict[str, Pair] = {}
@@ -47,8 +49,9 @@ class Document:
 
     text: str
     is_json: bool
-    # One for each of the file's documents; none if it does not parse.
+    # One for each of the file's documents; none if it does not parse, and then `problem` says why.
     roots: list[Any] = field(default_factory=list)
+    problem: str = ""
     _splices: set[Splice] = field(default_factory=set)
     _removed: dict[Any, set[Any]] = field(default_factory=dict)
 
@@ -64,8 +67,12 @@ class Document:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # about anchors that the user defines twice
                 self.roots = list(self._yaml.compose_all(text))
-        except (YAMLError, RecursionError):
-            self.roots = []
+        except YAMLError as error:
+            mark = getattr(error, "problem_mark", None)
+            where = f"line {mark.line + 1}" if mark else "it"
+            self.problem = f"{where} does not parse: {getattr(error, 'problem', None) or 'it is no YAML'}"
+        except RecursionError:
+            self.problem = "it is nested too deeply to parse"
 
     def value(self, node: Any) -> Any:
         """What a scalar or a flat list holds. A mapping, such as a grid search, is UNKNOWN."""

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from codemods.engine import Finding, Module, Phase, edits, rule, version
 from codemods.rllib import values
-from codemods.rllib.configs.handovers import tunes_own_code
 from codemods.rllib.results.paths import lookup, paths
 from codemods.rllib.source import uses_rllib
+from codemods.rllib.tune.calls import tunes_own_code
 from codemods.rllib.values import Ref, last_name, text_of
 from tfshim.tables import rllib_tune as tables
 

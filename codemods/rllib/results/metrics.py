@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 from codemods.engine import Finding, Module, Phase, edits, rule
 from codemods.rllib import values
-from codemods.rllib.configs import handovers
 from codemods.rllib.configs.run_time import HELPERS
 from codemods.rllib.results.keys import MOVED_KEYS, renamed
 from codemods.rllib.source import uses_rllib
+from codemods.rllib.tune import calls
 from codemods.rllib.values import Ref, last_name, text_of
 
 _STOP_EXAMPLE = """
@@ -31,14 +31,14 @@ def tune_metrics(module: Module, call: ast.Call) -> Iterator[Finding]:
     that are put together at run time go through `upgrade_stop`. A file that gives Tune a function or a
     class of its own keeps its keys.
     """
-    if not (call.args or call.keywords) or not uses_rllib(module) or handovers.tunes_own_code(module):
+    if not (call.args or call.keywords) or not uses_rllib(module) or calls.tunes_own_code(module):
         return
     dotted = module.resolve(call.func) or ""
     holders: list[ast.Call | ast.Dict] = (
         [call] if dotted.startswith(("ray.tune", "ray.air", "ray.train")) else []
     )
-    if experiments := handovers.experiments_of(module, call):
-        holders += handovers.experiment_specs(module, experiments) or ()
+    if experiments := calls.experiments_of(module, call):
+        holders += calls.experiment_specs(module, experiments) or ()
     metrics = [
         value
         for each in holders
@@ -56,7 +56,7 @@ def tune_metrics(module: Module, call: ast.Call) -> Iterator[Finding]:
 
 
 def _stop(module: Module, stop: ast.expr) -> Iterator[Finding]:
-    display = handovers.sole_display(module, stop)
+    display = calls.sole_display(module, stop)
     if display and all(map(text_of, display.keys)):
         for key in display.keys:
             yield from renamed(module, key) if key else ()

@@ -5,7 +5,7 @@ import re
 
 from codemods.engine import Module
 from codemods.rllib import values
-from codemods.rllib.configs.handovers import tunes_own_code
+from codemods.rllib.tune.calls import tunes_own_code
 from codemods.rllib.values import Ref, last_name, text_of
 
 _GIVE_A_RESULT = ("train", "evaluate", "_evaluate")

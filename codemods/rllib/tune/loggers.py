@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from codemods.engine import Finding, Module, Phase, edits, rule
 from codemods.engine.edits import Piece
 from codemods.rllib import values
-from codemods.rllib.configs import handovers
+from codemods.rllib.algorithms import builds_trainer, may_build_trainer
 from codemods.rllib.source import uses_rllib
+from codemods.rllib.tune import calls
 from codemods.rllib.values import Ref, last_name
 
 _HELPERS = "tfshim.eager.loggers"
@@ -33,7 +34,7 @@ def logger_argument(module: Module, call: ast.Call) -> Iterator[Finding]:
     `tfshim.eager.loggers` has the `Logger` classes, and hands them the same results.
     """
     given = values.items(call)
-    if "loggers" in given and handovers.is_tune_call(module, call) == handovers.RUN and uses_rllib(module):
+    if "loggers" in given and calls.is_tune_call(module, call) == calls.RUN and uses_rllib(module):
         yield _as_callback(module, call, given["loggers"], given.get("callbacks"))
     elif "logger_creator" in given and module.project.options.ray == "2.61" and _makes_trainer(module, call):
         helper = module.name_for(f"{_HELPERS}.with_logger")
@@ -45,7 +46,9 @@ def logger_argument(module: Module, call: ast.Call) -> Iterator[Finding]:
 
 
 def _makes_trainer(module: Module, call: ast.Call) -> bool:
-    return uses_rllib(module) and (last_name(call.func) == "build" or handovers.builds_trainer(module, call))
+    return uses_rllib(module) and (
+        last_name(call.func) == "build" or builds_trainer(module, call) or may_build_trainer(module, call)
+    )
 
 
 def _as_callback(module: Module, call: ast.Call, loggers: ast.expr, callbacks: ast.expr | None) -> Finding:

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from codemods.engine import Finding, Module, Phase, edits, rule, version
 from codemods.engine.edits import Piece
 from codemods.rllib import values
-from codemods.rllib.configs import handovers, run_time
+from codemods.rllib.configs import run_time
 from codemods.rllib.source import goal_of, source_ray, uses_rllib
+from codemods.rllib.tune import calls
 from codemods.rllib.values import Ref
 from tfshim.tables import rllib_tune as tables
 from tfshim.tables.rllib_keys import RAY_2
@@ -40,15 +41,15 @@ def tune_options(module: Module, call: ast.Call) -> Iterator[Finding]:
     """
     if not uses_rllib(module):
         return
-    if experiments := handovers.experiments_of(module, call):
-        specs = handovers.experiment_specs(module, experiments)
+    if experiments := calls.experiments_of(module, call):
+        specs = calls.experiment_specs(module, experiments)
         sources = [each.node for each in values.origins(Ref(module, experiments))]
         if specs is None and not all(_are_experiments(module, each) for each in sources):
             yield from _at_run_time(module, experiments, "upgrade_experiments")
         for spec in specs or ():
             yield from _options(module, spec, is_experiment=True)
         yield from _options(module, call)
-    elif where := handovers.is_tune_call(module, call):
+    elif where := calls.is_tune_call(module, call):
         yield from _options(module, call, is_experiment=where[1] == "run")
         yield from _by_keyword(module, call, first=where[0] + 1)
         spread = [each.value for each in call.keywords if not each.arg]

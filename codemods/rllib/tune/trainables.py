@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from codemods.engine import Edit, Finding, Module, Phase, Project, edits, project_rule, rule
 from codemods.engine.edits import Piece
 from codemods.rllib import values
-from codemods.rllib.configs.handovers import own_trainables
 from codemods.rllib.source import uses_rllib
+from codemods.rllib.tune.calls import own_trainables
 from codemods.rllib.values import last_name
 
 _REPORT_EXAMPLE = """

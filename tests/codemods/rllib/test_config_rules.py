@@ -228,6 +228,7 @@ UPGRADED = {
         "restart_failed_env_runners": False,
         "normalize_actions": False,
         "clip_actions": True,
+        "vf_clip_param": 1e30,
     },
 }
 
@@ -292,5 +293,5 @@ def test_a_trainer_of_the_users_own_keeps_its_own_keys():
 
 
 def test_a_rollout_worker_with_old_arguments_is_reported():
-    code = "from ray.rllib.evaluation import RolloutWorker\nRolloutWorker(print, batch_steps=5)\n"
-    assert "batch_steps" in messages(migrate(code))
+    code = "from ray.rllib.evaluation import RolloutWorker\nRolloutWorker(print, observation_fn=print)\n"
+    assert "observation_fn" in messages(migrate(code))

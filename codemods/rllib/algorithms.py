@@ -1,0 +1,131 @@
+"""Which algorithm an expression names, and whether a call constructs one."""
+
+import ast
+import re
+from functools import lru_cache
+
+from codemods.engine import Module, Project
+from codemods.rllib import names
+from codemods.rllib.memo import once_per_run
+from codemods.rllib.values import Ref, last_name, origins, text_of
+from tfshim.tables.rllib_keys import NEWEST_TARGET
+
+BY_NAME = ("get_agent_class", "get_trainer_class", "get_algorithm_class", "get_trainable_cls")
+WRAPS_A_TRAINABLE = ("with_resources", "with_parameters")
+_BASES = re.compile(r"(ray\.rllib\.(agents|algorithms)|tfshim\.eager\.rllib)\b.*\.(Trainer|Agent|Algorithm)$")
+_CLASS_NAME = re.compile(r"(?i)cls|class|agent|trainer|algo")
+_CONFIG_NAME = re.compile(r"(?i)conf|cfg|params|settings")
+_TRAINER_KEYWORDS = {"config", "env", "logger_creator", "registry", None}
+
+
+class NotRllib:
+    """What a function, or a class of some other library, is as an algorithm."""
+
+
+NOT_RLLIB = NotRllib()
+# A built-in algorithm's name, "" for one of the user's own, None if only the running program knows.
+Algorithm = str | NotRllib | None
+
+
+def algorithm_of(ref: Ref) -> Algorithm:
+    found = {_algorithm(each) for each in origins(ref)}
+    return found.pop() if len(found) == 1 else None
+
+
+def _algorithm(ref: Ref) -> Algorithm:
+    module, node = ref
+    if (text := text_of(node)) is not None:
+        return text if text in NEWEST_TARGET else _registered(module, text)
+    if isinstance(node, ast.Call):
+        if last_name(node.func) in BY_NAME and node.args:
+            return algorithm_of(ref.to(node.args[0]))
+        if isinstance(node.func, ast.Attribute) and node.func.attr in (
+            "with_updates",
+            "as_remote",
+            "options",
+        ):
+            return algorithm_of(ref.to(node.func.value))
+        if last_name(node.func) in (*WRAPS_A_TRAINABLE, "remote") and node.args:
+            return algorithm_of(ref.to(node.args[0]))
+        if last_name(node.func) in ("Experiment", "from_json"):
+            return NOT_RLLIB  # It is a handover of its own.
+        return "" if last_name(node.func) == "build_trainer" else None
+    if isinstance(node, ast.Attribute) and node.attr == "remote":
+        return algorithm_of(ref.to(node.value))
+    own = module.definition(node)
+    if own and isinstance(own.node, ast.ClassDef):
+        bases = [_algorithm(Ref(own.module, base)) for base in own.node.bases]
+        return next((base for base in bases if isinstance(base, str)), NOT_RLLIB)
+    dotted = module.resolve(node)
+    if dotted is None:
+        return NOT_RLLIB if isinstance(node, ast.Lambda) else None
+    if _BASES.match(dotted):
+        return ""
+    is_trainer = re.fullmatch(r"[A-Z]\w*(?<!Config)(?<!Policy)(?<!Graph)", dotted.rpartition(".")[2])
+    built_in = names.algorithm_in("ray.rllib.algorithms." + dotted.rpartition(".")[2])
+    return built_in if built_in and is_trainer and dotted.startswith("ray.rllib.") else NOT_RLLIB
+
+
+@once_per_run
+def _registering(project: Project) -> list[Module]:
+    return [each for each in project.modules if "register_trainable" in each.original]
+
+
+def _registered(module: Module, name: str) -> Algorithm:
+    for each in _registering(module.project):
+        for call in each.nodes(ast.Call):
+            registers = last_name(call.func) == "register_trainable" and len(call.args) == 2
+            if registers and text_of(call.args[0]) == name and text_of(call.args[1]) is None:
+                return algorithm_of(Ref(each, call.args[1]))
+    return None
+
+
+@lru_cache(maxsize=4096)
+def _may_name_a_class(name: str) -> bool:
+    is_class = name[:1].isupper() or name == "remote" or _CLASS_NAME.search(name) is not None
+    return is_class and name not in BY_NAME
+
+
+def builds_trainer(module: Module, call: ast.Call) -> bool:
+    """Whether a call surely constructs a trainer."""
+    if not _has_the_shape(module, call):
+        return False
+    sources = [each for each in origins(Ref(module, call.func)) if text_of(each.node) is None]
+    by_name = any(last_name(getattr(each.node, "func", None)) in BY_NAME for each in sources)
+    return by_name or any(isinstance(_algorithm(each), str) for each in sources)
+
+
+def may_build_trainer(module: Module, call: ast.Call) -> bool:
+    """Whether a call of something that the source does not show looks like a trainer's construction."""
+    if not _has_the_shape(module, call) or module.resolve(call.func) or _is_own_class(module, call.func):
+        return False
+    keywords = {each.arg for each in call.keywords}
+    named_so = isinstance(call.func, ast.Call | ast.Subscript) or _CLASS_NAME.search(last_name(call.func))
+    first = call.args[0] if call.args else None
+    takes_config = isinstance(first, ast.Dict) or (first and _CONFIG_NAME.search(module.source(first)))
+    is_method = isinstance(call.func, ast.Attribute) and re.match(
+        r"(get|set|make|create|build|load)_", call.func.attr
+    )
+    looks_so = {"env", "config"} <= keywords or (
+        named_so and not is_method and ("config" in keywords or takes_config)
+    )
+    return bool(looks_so) and algorithm_of(Ref(module, call.func)) is None
+
+
+def _has_the_shape(module: Module, call: ast.Call) -> bool:
+    """A quick test that spares nearly all calls a closer look."""
+    name = last_name(call.func)
+    if name and not _may_name_a_class(name):
+        is_named = any(each.arg in ("env", "config") for each in call.keywords)
+        if not is_named or name in ("__init__", "with_updates"):
+            return False
+    if dotted := module.resolve(call.func):
+        return dotted.startswith(("ray.rllib.", "tfshim.")) or module.definition(call.func) is not None
+    return len(call.args) <= 3 and all(each.arg in _TRAINER_KEYWORDS for each in call.keywords)
+
+
+def _is_own_class(module: Module, callee: ast.expr) -> bool:
+    """The `cls` of a class method."""
+    function = module.scope_of(callee)
+    decorators = map(last_name, getattr(function, "decorator_list", ()))
+    return last_name(callee) == "cls" and "classmethod" in decorators
