@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from codemods.engine import pipeline, requirements
+from codemods.engine import comments, pipeline, requirements
 from codemods.engine.documents import Document, decode, parsed
 from codemods.engine.findings import Level, Refused, Reported
 from codemods.engine.ledger import Ledger
@@ -138,9 +138,14 @@ def _read_module(path: Path) -> str | None:
 
 
 def _collect(ledger: Ledger, documents: dict[Path, Document | Notebook], outcome: Outcome) -> None:
+    for module in ledger.project.modules:
+        if module.writable:
+            outcome.imported |= module.packages
+            outcome.in_graph_mode += [module.path] * (module.graph_mode and "tensorflow" in module.packages)
     for source in [*ledger.project.modules, *ledger.project.data_files]:
         if not source.writable:
             continue
+        comments.add_todos(source, ledger.findings[source])
         document = documents[source.path]
         try:
             if source in ledger.refused:
@@ -155,8 +160,4 @@ def _collect(ledger: Ledger, documents: dict[Path, Document | Notebook], outcome
             continue
         findings = ledger.findings[source]
         outcome.findings += [dataclasses.replace(each, cell=document.cell_of(each.line)) for each in findings]
-    for module in ledger.project.modules:
-        if module.writable:
-            outcome.imported |= module.packages
-            outcome.in_graph_mode += [module.path] * (module.graph_mode and "tensorflow" in module.packages)
     outcome.findings.sort(key=lambda each: (each.path, each.line, each.column, each.code))

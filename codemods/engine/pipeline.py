@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from codemods.engine import comments, cores
+from codemods.engine import cores
 from codemods.engine.findings import Level, Place, Refused
 from codemods.engine.fixing import Found, fix
 from codemods.engine.ledger import Ledger
@@ -52,8 +52,6 @@ def run(ledger: Ledger, progress: Progress, in_graph_mode: Sequence[Module] = ()
         found = ledger.findings[source]
         distinct = {(f.line, f.column, f.code, f.message, repr(f.record)): f for f in found}
         ledger.findings[source] = list(distinct.values())
-        if source.writable:
-            comments.add_todos(source, ledger.findings[source])
 
 
 def _fall_back(ledger: Ledger, normalised: dict[Module, _Snapshot]) -> dict[Module, None]:

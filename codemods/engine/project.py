@@ -19,7 +19,7 @@ from codemods.engine.source import DataFile
 # A folder of the project with one of these names is never what an import of the name means.
 LIBRARIES = {"tensorflow", "keras", "tf_keras", "ray", "gym", "gymnasium", "numpy", "torch", "tfshim"}
 _USES_TENSORFLOW = re.compile(r"tensorflow|keras|\btf1?\.|try_import_tf")
-_STARTS_TRAINING = re.compile(r"ray\.rllib\.(agents|algorithms)|\btune\.run|run_experiments|\bTuner\b")
+_STARTS_TRAINING = ("ray.rllib.agents", "ray.rllib.algorithms", "tune.run", "run_experiments", "Tuner")
 
 
 class Project:
@@ -183,20 +183,22 @@ class Project:
 
     @cached_property
     def _trainers(self) -> list[Module]:
-        return [module for module in self.modules if _STARTS_TRAINING.search(module.original)]
+        return [module for module in self.modules if _starts_training(module.original)]
+
+
+def _starts_training(text: str) -> bool:
+    return any(map(text.__contains__, _STARTS_TRAINING))
 
 
 @functools.cache
 def _carries_the_switch(text: str) -> bool:
-    return bool(_USES_TENSORFLOW.search(text) or _STARTS_TRAINING.search(text))
+    return bool(_USES_TENSORFLOW.search(text)) or _starts_training(text)
 
 
 @functools.cache
 def _is_loaded_by_name(text: str) -> bool:
     """Whether a module that nothing imports is RLlib code that cannot run by itself."""
-    return "ray.rllib" in text and not (
-        "ray.init" in text or "__main__" in text or _STARTS_TRAINING.search(text)
-    )
+    return "ray.rllib" in text and not ("ray.init" in text or "__main__" in text or _starts_training(text))
 
 
 def _closure(start: Iterable[Module], step: Callable[[Module], Iterable[Module]]) -> list[Module]:

@@ -51,7 +51,9 @@ class Index:
 
     def _walk(self) -> None:
         # The hottest loop of a run, so all that it reads is local.
-        parents, by_type, fields_of = self.parents, self.by_type, _FIELDS
+        parents: dict[Any, Any] = self.parents
+        by_type: dict[Any, Any] = self.by_type
+        fields_of = _FIELDS
 
         def visit(node: ast.AST, fields: tuple[str, ...], room: int) -> None:
             if not room:
@@ -70,10 +72,8 @@ class Index:
                             visit(child, inner, room - 1)
 
         by_type[ast.Module].append(self.tree)
-        try:
-            visit(self.tree, ("body",), MAX_DEPTH + 1)
-        finally:
-            del visit  # it refers to itself, and would keep the tree alive
+        visit(self.tree, ("body",), MAX_DEPTH + 1)
+        parents = by_type = {}  # `visit` refers to itself, and would keep the tree alive
 
     def scope_of(self, node: ast.AST) -> ast.AST:
         """The scope in which a node is evaluated. Defaults, decorators and bases belong outside."""
