@@ -16,6 +16,14 @@ from codemods.rllib.models.syntax import callee, inside, last_name, own_attribut
 
 Result = TypeVar("Result")
 
+RUN_EACH_BATCH = (
+    "forward",
+    "forward_rnn",
+    "_build_layers",
+    "_build_layers_v2",
+    "value_function",
+    "custom_loss",
+)
 OLD_MODEL = re.compile(r"ray\.rllib\.models(\.model|\.catalog)?\.Model")
 OLD_NETWORK = re.compile(
     r"ray\.rllib\.models(\.fcnet|\.visionnet|\.lstm|\.catalog|\.tf\.\w+_v1)?"

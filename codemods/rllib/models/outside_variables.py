@@ -11,10 +11,12 @@ from codemods.rllib.models.registrations import registrations
 from codemods.rllib.models.syntax import (
     RUNTIME,
     assigned,
+    callee,
     decorate,
     dotted_text,
     inside,
     is_decorated,
+    last_name,
     own_attribute,
     value_of,
     walk,
@@ -40,7 +42,7 @@ if __name__ == "__main__":
 
 @rule("RM160", Phase.MODELS, needles=("keras", "Variable"), mode=Mode.EAGER, example=_EXAMPLE)
 def global_layer(module: Module, _tree: ast.Module) -> Iterator[Finding]:
-    """Keeps a layer in a script's global variable one object for all the policies of a process.
+    """Keeps a layer in a script's global or class attribute one object for all the policies of a process.
 
     Ray pickles a model that is defined in `__main__` together with the globals that it uses, so each policy
     would get a copy of the layer.
@@ -52,16 +54,55 @@ def global_layer(module: Module, _tree: ast.Module) -> Iterator[Finding]:
     made: dict[ast.expr, str] = {}
     for model in models_in(module):
         for code in (each for each in model.code if each.module is module):
-            for name in inside(code.node, ast.Name):
-                for binding in module.bindings(name):
-                    value = assigned(module, binding.node)
-                    if value and binding.scope is module.tree and makes_weights(module, value):
-                        made[value] = name.id
-    for value, variable in made.items():
-        is_lazy = module.scope_of(value) is not module.tree
+            made.update(_kept_outside(module, code.node))
+    for value, key in made.items():
         shared = module.name_for(f"{RUNTIME}.variables.one_per_process", value)
-        change = edits.replace(value, shared, "(", value, f', "{variable}")' if is_lazy else ")")
-        yield Finding(value, f"Ray would give each policy its own copy of {variable}", [change])
+        is_lazy = module.enclosing(value, ast.FunctionDef) is not None
+        change = edits.replace(value, shared, "(", value, f", {key})" if is_lazy else ")")
+        yield Finding(value, "Ray would give each policy its own copy of these weights", [change])
+
+
+def _kept_outside(module: Module, code: ast.AST) -> Iterator[tuple[ast.expr, str]]:
+    """What makes weights for a global, a class attribute or a cache, each with code that names the place."""
+    targets = [
+        b.node for name in inside(code, ast.Name) for b in module.bindings(name) if _is_outside(b.scope)
+    ]
+    stores = (each for each in inside(code, ast.Attribute, ast.Subscript) if isinstance(each.ctx, ast.Store))
+    targets += [each for each in stores if _belongs_to_no_instance(module, each.value)]
+    for target in dict.fromkeys(targets):
+        value, key = assigned(module, target), f'"{dotted_text(target)}"'
+        if isinstance(target, ast.Subscript):
+            if any(inside(target.slice, ast.Call)):
+                continue
+            key = f'("{dotted_text(target.value)}", {module.source(target.slice)})'
+        # A function that sets it on each call gives every model a layer of its own.
+        is_once = not module.enclosing(target, ast.FunctionDef) or module.enclosing(target, ast.If)
+        if value is not None and is_once and _holds_weights(module, value):
+            yield value, key
+
+
+def _is_outside(scope: ast.AST) -> bool:
+    return isinstance(scope, ast.Module | ast.ClassDef)
+
+
+def _belongs_to_no_instance(module: Module, owner: ast.expr) -> bool:
+    if isinstance(owner, ast.Attribute):
+        return owner.attr == "__class__" or _belongs_to_no_instance(module, owner.value)
+    bindings = module.bindings(owner) if isinstance(owner, ast.Name) else []
+    is_class = last_name(owner) == "cls" or callee(module, owner) == "builtins.type"
+    return is_class or any(each.scope is module.tree for each in bindings)
+
+
+def _holds_weights(module: Module, value: ast.expr) -> bool:
+    """A layer or variable, a list or dict of them, or what a function of the project builds from them."""
+    if isinstance(value, ast.List | ast.Tuple | ast.Dict | ast.ListComp | ast.DictComp):
+        parts = (each for each in ast.iter_child_nodes(value) if isinstance(each, ast.expr))
+        return any(_holds_weights(module, each) for each in parts)
+    own = module.definition(value.func) if isinstance(value, ast.Call) else None
+    if own and isinstance(own.node, ast.FunctionDef):
+        results = [value_of(own.module, each.value) for each in inside(own.node, ast.Return) if each.value]
+        return bool(results) and all(makes_weights(own.module, each) for each in results)
+    return makes_weights(module, value)
 
 
 @project_rule("RM161", Phase.MODELS, needles=("rllib",), mode=Mode.EAGER, example=_EXAMPLE)

@@ -3,9 +3,9 @@
 import ast
 from collections.abc import Iterator
 
-from codemods.engine import Edit, Finding, Mode, Module, Phase, Project, edits, project_rule
+from codemods.engine import Edit, Finding, Level, Mode, Module, Phase, Project, edits, project_rule
 from codemods.rllib.models import registrations
-from codemods.rllib.models.classes import Model, has_heirs, models, relatives
+from codemods.rllib.models.classes import Model, builds_model, has_heirs, models, relatives
 from codemods.rllib.models.keras_objects import makes_weights
 from codemods.rllib.models.legacy_mode import ran_eagerly
 from codemods.rllib.models.syntax import (
@@ -21,7 +21,7 @@ from codemods.rllib.models.syntax import (
     value_of,
     walk,
 )
-from codemods.rllib.models.variable_names import names_variables
+from codemods.rllib.models.variable_names import names_variables, names_variables_late
 from codemods.rllib.source import source_ray
 
 _MIXIN = f"{RUNTIME}.variables.RegisteredVariables"
@@ -30,13 +30,25 @@ _MIXIN = f"{RUNTIME}.variables.RegisteredVariables"
 def drops_registration(model: Model) -> bool:
     # In graph mode nothing but the registration leads RLlib to variables that were made by name.
     kept = _MIXIN in model.module.bases(model.node) or (model.module.graph_mode and names_variables(model))
-    return not kept and registrations.can_go(model)
+    return not (kept or _leaves_named_untrained(model)) and registrations.can_go(model)
+
+
+def _leaves_named_untrained(model: Model) -> bool:
+    """Before Ray 2 a model that registered nothing trained its attributes, and not what it made by name."""
+    if registrations.registrations(model) or model.module.graph_mode or ran_eagerly(model.module.project):
+        return False
+    lists_itself = any(method.name == "variables" for _, method in model.methods)
+    calls = [(at, call) for at, m in model.methods if m.name == "__init__" for call in inside(m, ast.Call)]
+    has_others = any(makes_weights(*each) or builds_model(*each) for each in calls)
+    return (
+        has_others and not lists_itself and names_variables_late(model) and source_ray(model.module) < (2, 0)
+    )
 
 
 @project_rule(
     "RM110",
     Phase.MODELS,
-    needles=("register_variables",),
+    needles=("rllib", "register_variables"),
     example="""
 import tensorflow as tf
 from ray.rllib.models.tf.tf_modelv2 import TFModelV2
@@ -56,6 +68,9 @@ def register_variables(project: Project) -> Iterator[tuple[Module, Finding]]:
     """
     gone: dict[ast.stmt, Module] = {}
     for model in models(project):
+        if _leaves_named_untrained(model) and _MIXIN not in model.module.bases(model.node):
+            message = "the variables that it makes by name were not registered, so they are still not trained"
+            yield model.module, Finding(model.node, message, [_with_mixin(model)], Level.NOTE)
         if not registrations.registrations(model):
             continue
         if drops_registration(model):

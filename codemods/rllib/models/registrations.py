@@ -20,6 +20,7 @@ from codemods.rllib.models.syntax import (
     value_of,
     walk,
 )
+from codemods.rllib.models.variable_names import names_variables_late
 
 _QUERIES = {f"{V1}.get_collection": 1, f"{V1}.global_variables": 0, f"{V1}.trainable_variables": 0}
 _OWN_SCOPE = "the variables of its own scope"
@@ -67,6 +68,8 @@ def _is_found(model: Model) -> bool:
             return False
         holders.update(_holders(model, each.module, each.call.args[0]))
     leaves_scope = any(name == f"{V1}.VariableScope" for _, name in model.names.values())
+    if _OWN_SCOPE not in holders and names_variables_late(model):
+        return False
     if None in holders or (leaves_scope and _OWN_SCOPE in holders):
         return False
     # An unregistered layer is most likely a part of a registered Keras model: RLlib would find it twice.

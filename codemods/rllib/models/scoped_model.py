@@ -36,6 +36,7 @@ from codemods.rllib.models.variable_names import (
     needs_store,
     stand_in,
 )
+from codemods.rllib.policies.fed_tensors import inlined_nodes
 from codemods.rllib.source import source_ray
 from tfshim.tables.eager_names import REPLACEMENTS
 
@@ -89,8 +90,8 @@ def scoped_model(project: Project) -> Found:
 
 
 def _live_names(model: Model) -> Names:
-    gone = _dropped_nodes(model)
-    return {node: named for node, named in model.names.items() if node not in gone}
+    gone, inlined = _dropped_nodes(model), inlined_nodes(model.module.project)
+    return {node: named for node, named in model.names.items() if node not in gone and node not in inlined}
 
 
 @per_model

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Level, Mode, Module, Phase, Project, edits, project_rule
-from codemods.rllib.models.classes import Model, models, per_model
+from codemods.rllib.models.classes import RUN_EACH_BATCH, Model, models, per_model
 from codemods.rllib.models.legacy_mode import has_target_network, is_migrated, ran_eagerly
 from codemods.rllib.models.syntax import (
     ASSIGNS,
@@ -22,14 +22,6 @@ from codemods.rllib.models.syntax import (
 from codemods.rllib.source import source_ray
 
 _MARKS = ("updates", "get_updates_for", "UPDATE_OPS")
-RUN_EACH_BATCH = (
-    "forward",
-    "forward_rnn",
-    "_build_layers",
-    "_build_layers_v2",
-    "value_function",
-    "custom_loss",
-)
 
 
 def _variable(node: ast.AST) -> str | None:

@@ -5,11 +5,12 @@ import re
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Level, Mode, Module, Phase, Project, edits, project_rule
-from codemods.rllib.models.classes import Model, models
+from codemods.rllib.models.classes import RUN_EACH_BATCH, Model, models
 from codemods.rllib.models.keras_objects import LAYER_VARIABLES, VARIABLE_LISTS, makes_variable, makes_weights
 from codemods.rllib.models.legacy_mode import ran_eagerly
 from codemods.rllib.models.registrations import registrations
 from codemods.rllib.models.syntax import (
+    ASSIGNS,
     V1,
     assigned,
     attribute_writes,
@@ -21,7 +22,7 @@ from codemods.rllib.models.syntax import (
     value_of,
     walk,
 )
-from codemods.rllib.models.update_ops import RUN_EACH_BATCH
+from codemods.rllib.policies.fed_tensors import inlined_nodes
 
 Found = Iterator[tuple[Module, Finding]]
 _STATIC = ("shape", "dtype", "name", "get_shape", "numpy", "trainable")
@@ -112,8 +113,14 @@ def _computed(model: Model, module: Module, constructor: ast.FunctionDef) -> Ite
         )
         return any(last_name(module.parent(each)) not in _STATIC for each in named)
 
+    inlined = inlined_nodes(module.project)
+    for call in inside(constructor, ast.Call):
+        if last_name(call.func) in ASSIGNS and call not in inlined:
+            yield Finding(call, "a graph made this assignment only when it was run", level=Level.GRAPH)
     for statement in sorted(inside(constructor, ast.Assign), key=lambda each: each.lineno):
         target, value = statement.targets[0], statement.value
+        if statement in inlined or last_name(getattr(value, "func", None)) in ASSIGNS:
+            continue
         name = callee(module, value)
         is_operation = _is_operation(module, value)
         is_random = ".random" in name and "initializer" not in name and name.startswith("tensorflow.")

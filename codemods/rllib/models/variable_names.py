@@ -2,7 +2,7 @@
 
 import functools
 
-from codemods.rllib.models.classes import Model
+from codemods.rllib.models.classes import RUN_EACH_BATCH, Model, library_names
 from codemods.rllib.models.old_model import successor
 from codemods.rllib.models.syntax import RUNTIME, V1
 from tfshim.tables import eager_names
@@ -23,6 +23,7 @@ _MAKERS = (
     "add_to_collections",
     "make_template",
 )
+_MAKES_NONE = (*QUERIES, "_scope", "_collection", "_collections", "_loss", "_losses", "_rnn")
 _STAND_INS = {
     **{f"{V1}.{name}": f"{STORE}.{name}" for name in (*_MAKERS, *QUERIES)},
     **{
@@ -57,3 +58,10 @@ def needs_store(dotted: str) -> bool:
 def names_variables(model: Model) -> bool:
     """Whether the model makes variables by name. A scope around Keras layers makes none."""
     return any(needs_store(name) and name != f"{V1}.variable_scope" for _, name in model.names.values())
+
+
+def names_variables_late(model: Model) -> bool:
+    """Whether the calls of a TFModelV2 make variables by name, which none of its attributes then holds."""
+    called = library_names(model.reached_from(*RUN_EACH_BATCH))
+    makers = {name for _, name in called.values() if needs_store(name)}
+    return not model.is_old and any(not name.endswith(_MAKES_NONE) for name in makers)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from codemods.engine import Module, Project
 from codemods.rllib.models.classes import per_text
 from codemods.rllib.models.syntax import (
+    ASSIGNS,
     V1,
     argument,
     call_of,
@@ -21,6 +22,7 @@ from codemods.rllib.models.syntax import (
 )
 from codemods.rllib.policies import session_uses
 from codemods.rllib.policies.variable_values import is_variable, values_of
+from codemods.rllib.source import uses_rllib
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,8 @@ def inline(module: Module, fetch: ast.expr, feed: ast.expr | None) -> Inlined | 
     owner = ast.unparse(made.targets[0].value) if isinstance(made, ast.Assign) else ""  # type: ignore[attr-defined]
     is_only_run = all(receiver(at.parent(node), "run") for at, node in reads(module.project, fetch.attr))
     spent = [made] if is_only_run else []
+    if not spent and any(last_name(each.func) in ASSIGNS for each in inside(definition, ast.Call)):
+        return None  # left where it is, it would happen there too
     if feed is not None and fed is not feed:
         if sum(name.id == last_name(feed) for name in inside(module.scope_of(fetch), ast.Name)) > 2:
             return None
@@ -91,7 +95,8 @@ def reads(project: Project, attribute: str) -> Iterator[tuple[Module, ast.Attrib
     for module in (each for each in project.modules if attribute in each.text):
         for node in module.nodes(ast.Attribute):
             is_read = node.attr == attribute and isinstance(node.ctx, ast.Load)
-            if is_read and not call_of(module, node) and last_name(node.value) != "model":
+            is_method = is_read and last_name(node.value) == "model" and f"def {attribute}(" in module.text
+            if is_read and not (call_of(module, node) or is_method):
                 yield module, node
 
 
@@ -123,10 +128,12 @@ class _Substitute(ast.NodeTransformer):
 
 
 @per_text
-def inlined_placeholders(project: Project) -> set[ast.AST]:
+def inlined_nodes(project: Project) -> set[ast.AST]:
     """The nodes of the statements that go when the project's runs are inlined."""
     spent: set[ast.AST] = set()
-    for module in (each for each in project.modules if "placeholder" in each.text and "sess" in each.text):
+    for module in (
+        each for each in project.modules if "sess" in each.text and ".run(" in each.text and uses_rllib(each)
+    ):
         for source in session_uses.sources(module):
             for use in session_uses.follow(module, source).uses:
                 run = call_of(module, module.parent(use) or use)

@@ -1,6 +1,7 @@
 """Computes what a program fetched from a policy's session, at the place where it was fetched."""
 
 import ast
+import re
 
 from codemods.engine import Edit, Module, edits
 from codemods.rllib.models.syntax import V1, argument, callee, inside, last_name, receiver, text_of, value_of
@@ -9,6 +10,7 @@ from codemods.rllib.policies.current_values import is_current, is_last_output, i
 from codemods.rllib.policies.policy_classes import constructs_policy
 from codemods.rllib.policies.variable_values import holds_variables, is_variable
 
+_ONE_TENSOR = re.compile(r"^(assign|reduce_|softmax$|last_output$)|^(global_)?norm$|value_function$")
 _COLUMN_OF = {"_obs_input": "obs", "_prev_action_input": "prev_actions", "_prev_reward_input": "prev_rewards"}
 _COLUMN_NAMED = {
     "OBS": "obs",
@@ -41,25 +43,27 @@ def is_in_run(module: Module, node: ast.AST) -> bool:
 
 
 def _as_numpy(module: Module, run: ast.Call, fetch: ast.expr, code: str | ast.expr) -> Edit:
-    value = value_of(module, fetch)
+    """`code` is the fetch itself, or the text of what it stood for."""
     if isinstance(module.parent(run), ast.Expr) and not module.is_notebook:
         return edits.replace(run, code)
-    if _is_one_tensor(module, value):
-        is_atom = not isinstance(code, str) or isinstance(ast.parse(code, mode="eval").body, ast.Call)
-        return edits.replace(run, code if is_atom else f"({code})", ".numpy()")
-    is_list = isinstance(value, ast.List) and all(_is_one_tensor(module, each) for each in value.elts)
+    value = value_of(module, fetch)
+    written = ast.parse(code, mode="eval").body if isinstance(code, str) else value
+    if _gives_one_tensor(written) or is_variable(module, value):
+        return edits.replace(
+            run, f"({code})" if isinstance(code, str) and isinstance(written, ast.BinOp) else code, ".numpy()"
+        )
+    items = value.elts if isinstance(value, ast.List) else [value]
+    is_list = all(_gives_one_tensor(value_of(module, each)) or is_variable(module, each) for each in items)
     if is_list or (holds_variables(module, value) and _is_list_of_variables(value)):
         return edits.replace(run, "[tensor.numpy() for tensor in ", code, "]")
     each = module.name_for("tensorflow.nest.map_structure", run)
     return edits.replace(run, each, "(lambda tensor: tensor.numpy(), ", code, ")")
 
 
-def _is_one_tensor(module: Module, node: ast.expr) -> bool:
-    node = value_of(module, node)
-    is_single = last_name(getattr(node, "func", None)).startswith(
-        ("assign", "reduce_", "norm", "value_function")
-    )
-    return is_single or is_variable(module, node)
+def _gives_one_tensor(node: ast.expr) -> bool:
+    if isinstance(node, ast.BinOp):
+        return not isinstance(node.op, ast.Add)
+    return bool(_ONE_TENSOR.search(last_name(getattr(node, "func", None))))
 
 
 def _is_list_of_variables(node: ast.expr) -> bool:

@@ -19,6 +19,7 @@ from codemods.rllib.models.syntax import (
 )
 from codemods.rllib.policies.built_policies import STILL_BUILT
 from codemods.rllib.policies.survey import is_builder_call, is_policy, policies
+from codemods.rllib.source import uses_rllib
 
 _GRAPH_BASES = ("TFPolicy", "DynamicTFPolicy", "TFPolicyGraph")
 _GRAPH_HOOKS = (
@@ -200,3 +201,27 @@ def direct_policy(module: Module, call: ast.Call) -> Iterator[Finding]:
 
 def _position(keyword: str) -> int:
     return {"action_space": 1, "config": 2}.get(keyword, 0)
+
+
+@rule(
+    "RM224",
+    Phase.MODELS,
+    on=ast.Attribute,
+    needles=("q_model",),
+    example="""
+from ray.rllib.agents.dqn import DQNTrainer
+
+def target_network(trainer: DQNTrainer):
+    return trainer.get_policy().target_q_model
+""",
+)
+def q_models(module: Module, node: ast.Attribute) -> Iterator[Finding]:
+    """Gives DQN's `q_model` and `target_q_model` their present names, `model` and `target_model`."""
+    if node.attr not in ("q_model", "target_q_model") or not uses_rllib(module) or module.resolve(node):
+        return
+    is_own = re.compile(rf"\.{node.attr}\s*=[^=]")
+    if not any(is_own.search(each.text) for each in module.project.modules):
+        new = node.attr.replace("q_", "")
+        yield Finding(
+            node, f"a policy's {node.attr} is now {new}", [edits.replace(node, node.value, f".{new}")]
+        )

@@ -85,7 +85,7 @@ def _is_fed(module: Module, call: ast.Call) -> bool:
     """Whether the call is a feed's key, or in a statement that goes with one: RM240 decides on those."""
     parent = module.parent(call)
     is_key = isinstance(parent, ast.Dict) and call in parent.keys
-    return is_key or call in fed_tensors.inlined_placeholders(module.project)
+    return is_key or call in fed_tensors.inlined_nodes(module.project)
 
 
 @rule(

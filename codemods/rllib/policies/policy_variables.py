@@ -56,7 +56,7 @@ def policy_variables(project: Project) -> Iterator[tuple[Module, Finding]]:
         if node in in_models or not is_graph_only(name) or name.endswith(("get_session", "set_session")):
             continue
         call = call_of(module, node)
-        if call and call in fed_tensors.inlined_placeholders(project):
+        if call and call in fed_tensors.inlined_nodes(project):
             continue
         if finding := _in_scoped_loss(module, node, name):
             yield module, finding

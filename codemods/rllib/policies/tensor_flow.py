@@ -10,9 +10,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from codemods.engine import Module, Project
-from codemods.rllib.models.classes import Code, lineage, methods_of, models, per_text
+from codemods.rllib.models.classes import RUN_EACH_BATCH, Code, lineage, methods_of, models, per_text
 from codemods.rllib.models.syntax import callee, inside, last_name, own_attribute, parameters, text_of, walk
-from codemods.rllib.models.update_ops import RUN_EACH_BATCH
 from codemods.rllib.policies.survey import policies
 
 Function = ast.FunctionDef | ast.Lambda

@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 
-from codemods.engine import Finding, Level, Mode, Module, Phase, Project, project_rule
+from codemods.engine import Edit, Finding, Level, Mode, Module, Phase, Project, edits, project_rule
 from codemods.rllib.models.classes import models
 from codemods.rllib.models.legacy_mode import ran_eagerly, ran_untraced
 from codemods.rllib.models.syntax import (
@@ -27,6 +27,9 @@ _NEEDS_VALUE = re.compile(r"builtins\.(int|float|bool|range)|(numpy|math|scipy)\
 _DIFFERS_EACH_CALL = re.compile(
     r"(numpy\.)?random\.(?!seed|RandomState|default_rng).*|time\.(time|perf_counter)"
 )
+_REPORTS = re.compile(r"^metrics$|stats")
+_IN_A_SHAPE = (ast.List, ast.Tuple, ast.BinOp, ast.keyword)
+_TAKE_SHAPES = ("reshape", "zeros", "ones", "fill", "tile", "range", "random.normal", "random.uniform")
 _MUTATORS = ("append", "extend", "add", "update", "pop", "popleft", "insert", "clear")
 _IMPORTS = "import tensorflow as tf\nfrom ray.rllib.models.tf.tf_modelv2 import TFModelV2\n"
 
@@ -50,17 +53,39 @@ def needs_values(project: Project) -> Found:
     """Leaves tracing off where a model or loss needs the value of a tensor in Python.
 
     RLlib traces without AutoGraph, so `if tensor:`, `.numpy()`, `float(tensor)` and NumPy on a tensor all
-    raise. Use `tf.cond`, `tf.where` or `tf.numpy_function`, and migrate again: untraced sampling is several
+    raise. Where a tensor does as well, the code gets one: in the statistics, and as a batch size for a
+    TensorFlow op. Elsewhere use `tf.cond`, `tf.where` or `tf.numpy_function`, and migrate again: untraced sampling is several
     times slower.
     """
     traced = traced_code(project)
     for module, node in traced_nodes(traced):
         why = _value_needed(traced, module, node)
         if why and not _is_guarded(module, node):
+            if change := _as_tensor(module, node):
+                yield module, Finding(node, f"{why}, but a tensor does as well here", [change])
+                continue
             yield (
                 module,
                 Finding(node, f"{why}, which a trace does not have: tracing stays off", level=Level.UNTRACED),
             )
+
+
+def _as_tensor(module: Module, node: ast.AST) -> Edit | None:
+    parent, function = module.parent(node), module.enclosing(node, ast.FunctionDef)
+    if isinstance(node, ast.Subscript) and isinstance(node.value, ast.Attribute):
+        around = (each for each in module.ancestors(node) if not isinstance(each, _IN_A_SHAPE))
+        if callee(module, next(around)).rpartition("tensorflow.")[2] in _TAKE_SHAPES:
+            return edits.replace(
+                node.value, module.name_for("tensorflow.shape", node), "(", node.value.value, ")"
+            )
+    is_reported = isinstance(parent, ast.Dict) and isinstance(module.parent(parent), ast.Return)
+    if is_reported and isinstance(node, ast.Call) and function and _REPORTS.search(function.name):
+        # RLlib turns the statistics into NumPy values itself.
+        value = receiver(node, "numpy") or (
+            node.args[0] if callee(module, node) == "builtins.float" else None
+        )
+        return edits.replace(node, value) if value else None
+    return None
 
 
 def _value_needed(traced: Traced, module: Module, node: ast.AST) -> str | None:

@@ -2,15 +2,16 @@
 
 import contextlib
 import functools
+import itertools
 import uuid
-from typing import Any, Callable, Dict, Iterable, List, Optional
+from typing import Any, Callable, Dict, Hashable, Iterable, List, Optional
 
 import tensorflow as tf
 from ray import cloudpickle
 
 __all__ = ["RegisteredVariables", "finds_variables", "one_per_process"]
 
-_of_process: Dict[str, Any] = {}
+_of_process: Dict[Hashable, Any] = {}
 
 
 def held_variables(model: Any) -> List[Any]:
@@ -67,22 +68,29 @@ def finds_variables(forward: Callable[..., Any]) -> Callable[..., Any]:
     return run
 
 
-def one_per_process(layer: Any, name: Optional[str] = None) -> Any:
-    """Make a layer or variable stay one object in each process, however often Ray unpickles it.
+def one_per_process(layers: Any, name: Optional[Hashable] = None) -> Any:
+    """Make a layer or variable, or each in a list or dict, stay one object in a process that unpickles it.
 
     With a ``name`` the first that was given under that name is returned, for a global that is set on first
     use.
     """
-    key = name or uuid.uuid4().hex
-    return _of_process[key] if key in _of_process else _keep(key, layer, cloudpickle.dumps(layer))
+    key, positions = name or uuid.uuid4().hex, itertools.count()
+
+    def keep(layer: Any) -> Any:
+        own = key, next(positions)
+        if own not in _of_process and isinstance(layer, (tf.Module, tf.Variable)):
+            _keep(own, layer, cloudpickle.dumps(layer))
+        return _of_process.get(own, layer)
+
+    return tf.nest.map_structure(keep, layers)
 
 
-def _keep(key: str, layer: Any, pickled: bytes) -> Any:
+def _keep(key: Hashable, layer: Any, pickled: bytes) -> Any:
     # Past Keras's __setattr__. pickle asks the object before its class.
     vars(layer)["__reduce_ex__"] = lambda _protocol: (_unpickle, (key, pickled))
     _of_process[key] = layer
     return layer
 
 
-def _unpickle(key: str, pickled: bytes) -> Any:
+def _unpickle(key: Hashable, pickled: bytes) -> Any:
     return _of_process[key] if key in _of_process else _keep(key, cloudpickle.loads(pickled), pickled)

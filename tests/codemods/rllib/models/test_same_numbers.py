@@ -19,3 +19,9 @@ def test_models_compute_and_learn_as_before(name, stack):
     migrated = migrate(legacy, ray=RAY_OF[stack])
     assert not migrated.left
     assert_close(report(stack, migrated.text), report("tf115-ray085", legacy))
+
+
+def test_layers_that_a_script_keeps_for_all_policies_are_shared():
+    migrated = migrate((FIXTURES / "shared_in_main.py").read_text(), ray="1.13")
+    assert not migrated.left
+    assert run("tf29-ray113", migrated).json == {"shared": [True] * 8 + [False], "distinct": 9}

@@ -97,6 +97,14 @@ def test_look_alikes_are_traced(forward, after):
     assert not left(result) and '"eager_tracing": True' in result.text
 
 
+def test_a_tensor_replaces_a_value_where_it_does_as_well():
+    stats = "def stats(policy, batch):\n    return {'loss': policy.loss.numpy()}\n"
+    policy = "from ray.rllib.policy import build_tf_policy\nP = build_tf_policy('P', stats_fn=stats)\n"
+    result = with_model("x = tf.reshape(x, [x.shape[0], -1])", stats + policy)
+    assert not left(result) and '"eager_tracing": True' in result.text
+    assert "[tf.shape(x)[0], -1]" in result.text and "{'loss': policy.loss}" in result.text
+
+
 def test_python_that_a_graph_froze_is_frozen_by_the_trace_too():
     result = with_model("x = x + random.random()", framework="tf")
     assert [finding.level for finding in result.findings if finding.code == "RM251"] == [Level.NOTE]
@@ -112,10 +120,30 @@ def test_python_that_a_graph_froze_is_frozen_by_the_trace_too():
         ("def look(policy): return policy.get_session().run(policy.some_tensor)", "RM240"),
         ("def save(policy, saver): saver.save(policy.get_session(), 'model')", "RM240"),
         ("def look(policy): return policy.get_placeholder('obs')", "RM241"),
+        ("def look(policy): return policy._sampled_action", "RM243"),
     ],
 )
 def test_what_needs_a_policys_graph_stays_in_graph_mode(code, rule):
     assert (rule, Level.GRAPH) in left(with_policy(code))
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "norm = tf.norm(kernel); trainer.train(); print(sess.run(norm))",
+        "norm = tf.norm(kernel)\nwhile True: print(sess.run(norm)); trainer.train()",
+        "print(sess.run(anything))",
+        "print(sess.run(policy.model.value_function()))",
+        "print(sess.run(policy.model.value_function(), {policy._state_inputs[0]: state}))",
+        "rate = 1; step = kernel.assign_add(rate); rate = 2; sess.run(step)",
+        "step = kernel.assign_add(1); keep(step); sess.run(step)",
+        "x = tf.placeholder(tf.float32); y = tf.keras.layers.Dense(2)(x); print(sess.run(y, {x: 1}))",
+        "trainer.train(); sess.run(tf.global_variables_initializer())",
+    ],
+)
+def test_a_fetch_that_would_have_another_value_stays_in_graph_mode(lines):
+    start = "policy = trainer.get_policy()\nsess = policy.get_session()\nkernel = policy.model.layer.kernel\n"
+    assert ("RM240", Level.GRAPH) in left(with_policy(start + lines))
 
 
 @pytest.mark.parametrize(
@@ -148,6 +176,12 @@ def test_a_subclass_of_a_built_policy_derives_from_its_eager_form():
     assert with_policy(code).text.count("DQNTFPolicy.as_eager()") == 2
 
 
+def test_dqns_models_get_their_present_names_unless_the_program_made_them():
+    code = "def target(policy): return policy.target_q_model\n"
+    assert "return policy.target_model" in with_policy(code).text
+    assert "return policy.target_q_model" in with_policy(code + "mine.target_q_model = None\n").text
+
+
 def test_an_override_gets_the_pairs_that_it_unpacks():
     result = with_policy("""
         class Mine(DQNTFPolicy):
@@ -178,4 +212,4 @@ def test_a_central_value_is_computed_where_it_was_fed():
     """)
     assert not left(result)
     assert 'self.central_value = self.model.central(self.loss_inputs["other"])' in result.text
-    assert "return self.model.central(tf.convert_to_tensor(other)).numpy()" in result.text
+    assert "tensor.numpy(), self.model.central(tf.convert_to_tensor(other)))" in result.text
