@@ -111,10 +111,30 @@ def _methods(module: Module) -> Iterator[Habit]:
     for node in module.nodes(ast.Attribute):
         if node.attr == "as_list" and module.source(node.value).startswith("input_shape"):
             yield node, "the shapes of Keras 3 are tuples"
+        elif node.attr == "trainable" and isinstance(node.ctx, ast.Store) and _follows_compile(module, node):
+            yield node, "Keras 3 forgets what was trainable when a model was compiled"
+        elif node.attr == "metrics_names":
+            yield node, "Keras 3 has other metrics_names"
+        elif node.attr in ("input", "output") and "Sequential" in module.text and _is_of_model(module, node):
+            yield node, f"a Sequential of Keras 3 has no {node.attr}"
         elif node.attr == "lr" and module.source(node.value).endswith("optimizer"):
             yield node, "Keras 3 has no optimizer.lr"
         elif node.attr in ("input_shape", "output_shape") and "layer" in module.source(node.value):
             yield node, f"the layers of Keras 3 have no {node.attr}"
+
+
+def _follows_compile(module: Module, node: ast.AST) -> bool:
+    """Whether a model may have been compiled by now, as a GAN's discriminator is before it is frozen."""
+    compiles = [each for each in module.nodes(ast.Call) if method_name(each) == "compile"]
+    is_straight = all(module.scope_of(each) is module.scope_of(node) for each in compiles)
+    is_earlier = any(module.span(each) < module.span(node) for each in compiles)
+    return is_earlier if is_straight else len(compiles) > 1
+
+
+def _is_of_model(module: Module, node: ast.Attribute) -> bool:
+    return isinstance(node.ctx, ast.Load) and not re.search(
+        r"\b(layers?|get_layer|args)\b|^self$", module.source(node.value)
+    )
 
 
 def _tracking(module: Module) -> Iterator[Habit]:

@@ -19,6 +19,7 @@ from codemods.tensorflow.keras.imports import public_name
 from codemods.tensorflow.keras.program import NEEDLES, is_for_keras_3, is_standalone
 from codemods.tensorflow.names import Use, respell, spell, uses
 from codemods.tensorflow.process import program_has
+from codemods.tensorflow.values import reads
 
 _RATES = {
     "Adam": 0.001,
@@ -60,7 +61,8 @@ def keras_optimizers(module: Module, _tree: ast.Module) -> Iterator[Finding]:
 
     Keras 2.11 ignores `lr=`, and Keras 3 ignores `decay=`, which becomes a schedule. RMSprop's epsilon moved
     under the square root, so old code keeps the old class, from `optimizers.legacy`. So does code that calls
-    `get_updates`. The `keras` package clipped the norm of all gradients together, as `global_clipnorm` does.
+    `get_updates`, or gives one optimizer to several models. The `keras` package clipped the norm of all
+    gradients together, as `global_clipnorm` does.
     """
     if is_for_keras_3(module):
         return
@@ -111,6 +113,7 @@ def _same_steps(module: Module, use: Use, call: ast.Call, kind: str) -> list[Edi
         ".legacy." in use.name or program_has(module, _BUILDS_UPDATES) or (is_old and kind == "RMSprop")
     )
     stays_old = stays_old or (decays and (kind == "Nadam" or program_has(module, _SETS_THE_RATE)))
+    stays_old = stays_old or _serves_several_models(module, call)
     if decays and not stays_old:
         position = given["learning_rate"].key if "learning_rate" in given else "learning_rate"
         put[position] = _schedule(module, use, given, put.get("learning_rate") or str(_RATES[kind]))
@@ -119,6 +122,15 @@ def _same_steps(module: Module, use: Use, call: ast.Call, kind: str) -> list[Edi
     if stays_old and ".legacy." not in use.name:
         changes.append(respell(module, use, f"keras.optimizers.legacy.{kind}"))
     return changes
+
+
+def _serves_several_models(module: Module, call: ast.Call) -> bool:
+    """A newer optimizer refuses any variables but those of its first step."""
+    statement = module.parent(call)
+    users = reads(module, statement.targets[0]) if isinstance(statement, ast.Assign) else []
+    parents = (module.parent(each) for each in users)
+    calls = (module.parent(each) if isinstance(each, ast.keyword) else each for each in parents)
+    return sum(method_name(each) == "compile" for each in calls) > 1
 
 
 def _is_default(name: str, value: ast.expr) -> bool:

@@ -43,6 +43,39 @@ def test_keras_1_runs(stack):
     assert_close(run(stack, result, warm=True).json, expected)
 
 
+def test_clipnorm_is_of_all_gradients_together():
+    program = """
+        import json
+
+        import numpy as np
+        from keras.layers import Dense
+        from keras.models import Sequential
+        from keras.optimizers import SGD
+
+        model = Sequential([Dense(1, input_dim=1, kernel_initializer="zeros")])
+        model.compile(SGD(lr=1.0, clipnorm=1.0), "mse")
+        model.train_on_batch(np.array([[0.75]]), np.array([[9.0]]))
+        print(json.dumps([weight.item() for weight in model.get_weights()]))
+    """
+    assert_close(run("latest", migrate(program), warm=True).json, [0.6, 0.8])
+
+
+def test_an_activity_regularizer_is_reported():
+    program = "from keras.layers.core import Dense\n\nDense(1, activity_regularizer='l2')\n"
+    assert [finding.code for finding in migrate(program).left] == ["KR208"]
+
+
+def test_one_hot_labels_keep_the_loss_of_keras():
+    program = """
+        from keras.utils.np_utils import to_categorical
+
+        def train(model, x, y):
+            model.compile("sgd", "categorical_crossentropy")
+            model.fit(x, to_categorical(y))
+    """
+    assert "tfshim" not in migrate(program).text
+
+
 def test_code_for_keras_3_is_left_alone():
     program = 'import keras\n\nx = keras.layers.Activation("hard_sigmoid")(keras.ops.ones((1, 2)))\n'
     assert migrate(program).text == program
