@@ -25,5 +25,4 @@ def test_case(tmp_path, verify, case, old, new):
     assert cli("migrate", tmp_path, "--ray", RAY_OF[new]).returncode == 0
     report = verify(tmp_path, old, new, "legacy.py")
     assert report["code"] == 0, (report["first_divergence"], report["notes"])
-    assert any(row["status"] == "same" and row["function"] != "(algorithm)" for row in report["outputs"])
     assert not [note for note in report["notes"] if "failed" in note]

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from tests.support import cli
+from tests.support import cli, write_files
 
 OLD, NEW = "tf115-ray113", "tf29-ray113"
 MUTANTS = {
@@ -104,6 +104,12 @@ def test_git_revision_and_code_that_stayed_in_graph_mode(project, verify):
     text = verify(folder, OLD, OLD, "main.py", "--before", "HEAD", as_json=False)
     assert "First divergence: <module>, step 1, variable w" in text
     assert "migrated  main.py:24  _, error = sess.run([train, loss], {goal: wanted, state: seen})" in text
+
+
+def test_a_script_of_a_package(tmp_path, verify):
+    script = "import tensorflow as tf\nfrom .sizes import WIDTH\ntf.Session().run(tf.ones(WIDTH))\n"
+    write_files(tmp_path, {"agent/__init__.py": "", "agent/sizes.py": "WIDTH = 2\n", "agent/main.py": script})
+    assert verify(tmp_path, OLD, OLD, "agent/main.py", "--before", ".")["status"] == "same"
 
 
 def test_nothing_to_compare_is_no_success(tmp_path, verify):

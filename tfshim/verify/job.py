@@ -9,6 +9,8 @@ VERSION = 1
 SAME = "same"
 DIFFERS = "differs"
 NOT_COMPARED = "not compared"
+#: The function of the rows on an algorithm's settings.
+ALGORITHM = "(algorithm)"
 
 
 class Job(NamedTuple):

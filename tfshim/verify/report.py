@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any, Dict, List, NamedTuple, Optional, Tuple
 
-from tfshim.verify.job import DIFFERS, NOT_COMPARED, SAME, VERSION, Outcome, Row
+from tfshim.verify.job import ALGORITHM, DIFFERS, NOT_COMPARED, SAME, VERSION, Outcome, Row
 
 NOTHING = "nothing compared"
 _MOST_PLACES = 10
@@ -64,7 +64,9 @@ def summarise(recorded: Outcome, replayed: Optional[Outcome], old_root: Path, ne
     if first or broke:
         status = DIFFERS
     else:
-        status = SAME if any(row.status == SAME and row.old for row in rows) else NOTHING
+        # Initial values and settings alone show nothing of what the code computes.
+        computed = (row for row in rows if row.old and row.function != ALGORITHM)
+        status = SAME if any(row.status == SAME for row in computed) else NOTHING
     sources = (_source(old_root, first.old), _source(new_root, first.new)) if first else ("", "")
     return Report(status, lines, first, sources, _notes(recorded, replayed))
 

@@ -30,7 +30,7 @@ class Found:
 
 def keep_local(folder: str, found: Found, done: Callable[[], None]) -> None:
     """Makes Tune and the algorithms stop at one local rollout worker, and calls `done` once that is built."""
-    os.environ["TUNE_RESULT_DIR"] = folder
+    os.environ.update(TUNE_RESULT_DIR=folder, RAY_ENABLE_AUTO_CONNECT="0")
     import ray
     from ray import tune
     from ray.rllib.evaluation.rollout_worker import RolloutWorker

@@ -7,7 +7,7 @@ from typing import Any, Callable, Dict, List
 import numpy as np
 import tensorflow as tf
 
-from tfshim.verify.job import DIFFERS, NOT_COMPARED, SAME, Job, Row
+from tfshim.verify.job import ALGORITHM, DIFFERS, NOT_COMPARED, SAME, Job, Row
 from tfshim.verify.probe import model_search, policy_settings, program
 from tfshim.verify.probe.hooks import Observer
 from tfshim.verify.probe.model_comparison import Built, Comparison
@@ -86,7 +86,7 @@ class ModelObserver(Observer):
                 change = "{} became {}".format(old[name], new[name])
                 verdict = Verdict(SAME) if old[name] == new[name] else Verdict(DIFFERS, None, change)
                 self._rows.append(
-                    Row("(algorithm)", "setting " + name, 1, *verdict, self._old_settings["place"], place)
+                    Row(ALGORITHM, "setting " + name, 1, *verdict, self._old_settings["place"], place)
                 )
 
     def _examine(self, key: List[str], build: Callable[[], Any]) -> Any:

@@ -19,6 +19,7 @@ from tfshim.verify.job import Job
 from tfshim.verify.probe.sites import Stacks
 
 _TF_NAME = re.compile(r"\btf\.(\w+)(?:\.(\w+))?")
+_RELATIVE_IMPORT = re.compile(r"^from \.", re.MULTILINE)
 _OLD_NAMESPACES = ("train", "nn", "summary", "losses", "layers")
 
 
@@ -94,14 +95,25 @@ def reseed(step: int) -> None:
     np.random.seed(step + 1)
 
 
+def _run_in_package(script: Path) -> None:
+    """As `python -m package.script` would, which is the only way for a script with relative imports."""
+    above = next(each for each in script.parent.parents if not (each / "__init__.py").exists())
+    sys.path.insert(0, str(above))
+    module = ".".join(script.relative_to(above).with_suffix("").parts)
+    runpy.run_module(module, run_name="__main__", alter_sys=True)
+
+
 def run(job: Job) -> None:
     """Runs the script as `python SCRIPT` would, and waits for its threads."""
     script = str(Path(job.root, job.script or ""))
     sys.argv[:] = [script, *job.arguments]
-    sys.path.insert(0, os.path.dirname(script))
     code: Optional[Any] = None
     try:
-        runpy.run_path(script, run_name="__main__")
+        if _RELATIVE_IMPORT.search(Path(script).read_text("utf-8", "replace")):
+            _run_in_package(Path(script))
+        else:
+            sys.path.insert(0, os.path.dirname(script))
+            runpy.run_path(script, run_name="__main__")
     except SystemExit as stop:
         code = stop.code
     if code:
