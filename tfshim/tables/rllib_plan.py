@@ -17,7 +17,7 @@ Settings = Dict[str, Any]  # dotted key -> value
 REASONS = {
     "train_batch_size": "that is how many steps the old Ray really sampled",
     "model.vf_share_layers": 'the old PPO overwrote it with its own "vf_share_layers"',
-    "vf_clip_param": "it used to limit how far a value may move, and now stops large errors from being trained",
+    "vf_clip_param": "it limited how far a value may move, and now stops large errors from being trained",
 }
 
 
@@ -287,7 +287,7 @@ def _replay_buffer(settings: Settings, algorithm: str, goal: Goal) -> Iterator[C
         yield Change("set", prefix + "type", name)
     elif kind is not None:
         name = getattr(kind, "__name__", str(kind))
-    elif goal.target < RAY_LATEST and prioritized == (algorithm != "SimpleQ"):
+    elif goal.target < RAY_LATEST and not chosen and prioritized == (algorithm != "SimpleQ"):
         return
     # Naming another class than the default one discards the default settings too.
     yield Change("default", prefix + "type", name)
