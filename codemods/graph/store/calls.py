@@ -76,6 +76,9 @@ def evaluate(flow: Flow, call: ast.Call) -> Values:
     if isinstance(func, ast.Attribute) and _is_super(func.value):
         return _super_call(flow, call, func.attr)
     callees = flow.evaluate(func)
+    if isinstance(func, ast.Call) and flow.module.resolve(func.func) == "builtins.type":
+        # `type(outputs)(...)` makes a container like the one that it was given.
+        return flow.heap.put(Box(call), flow.heap.iterated(union(map(flow.of, call.args))))
     found = NOTHING
     if isinstance(func, ast.Attribute) and func.attr == "run" and flow.of(func.value) <= DATA:
         return DATA
@@ -361,6 +364,11 @@ def _method(flow: Flow, call: ast.Call, receiver: Value, name: str) -> Values | 
             "get_shape",
         ):
             return DATA
+        case Kind.TENSOR | Kind.EFFECT | Kind.VARIABLE | Kind.SPEC if hasattr(dict, name) or hasattr(
+            list, name
+        ):
+            # The same parameter takes a tensor in one call and a container in another.
+            return NOTHING
         case Kind.BUILDER if name in ("average", "get_slot"):
             return frozenset([Kind.VARIABLE])
         case Kind.BUILDER if name == "variables":

@@ -98,6 +98,7 @@ STORE_NAMES = {
     "saved_model.simple_save": "simple_save",
     "saved_model.loader.load": "load_saved_model",
     "python.training.moving_averages.assign_moving_average": "assign_moving_average",
+    "data.Iterator.from_structure": "iterator_for",
     "K.function": "keras_function",
     "K.name_scope": "name_scope",
 }

@@ -114,7 +114,7 @@ class Flow:
             case ast.Return(ast.expr() as value):
                 self.heap.add(self._function, self.evaluate(value))
             case ast.FunctionDef() | ast.AsyncFunctionDef():
-                self.heap.add(self.cell(node.name, node), self._define(node))
+                self.heap.add(self.cell(node.name, node), self._decorate(node, self._define(node)))
             case ast.ClassDef():
                 self.heap.add(self.cell(node.name, node), [Class(self.module, node)])
                 self._block(node.body if node is not self.heap.reader else ())
@@ -154,6 +154,15 @@ class Flow:
             self._block([*node.decorator_list, *node.body])
         self._function = outer
         return frozenset([Function(self.module, node)])
+
+    def _decorate(self, node: ast.FunctionDef | ast.AsyncFunctionDef, function: Values) -> Values:
+        """The function itself, and what the project's own decorators put in its place."""
+        for decorator in reversed(node.decorator_list):
+            for each in self.of(decorator):
+                if isinstance(each, Function) and (taken := parameters(each.node)[each.is_bound :]):
+                    self.heap.add((each.node, taken[0].arg), function)
+                    function |= {made for made in self.heap.read(each.node) if isinstance(made, Function)}
+        return function
 
     def _is_outside_session(self, function: FunctionNode, name: str) -> bool:
         """Whether a parameter is used as a session, though no caller that we can see passes one."""

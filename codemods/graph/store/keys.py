@@ -47,6 +47,14 @@ class _Namer:
         self.fed = {box for run in runs for box in boxes(self.flow.of(run.feed)) if box.is_dict}
         for box in list(self.fed):
             self._add_sources(box)
+        # A dict of defaults may be empty wherever we can see it, and still be searched for tensors.
+        self.searched = {
+            box
+            for _, test in program.nodes(ast.Compare)
+            if isinstance(test.ops[0], ast.In | ast.NotIn) and self.flow.of(test.left) & UNHASHABLE
+            for box in boxes(self.flow.of(test.comparators[0]))
+            if box.is_dict
+        }
         self.named: set[ast.AST] = set()
         self.loop_keys: list[tuple[Module, ast.expr]] = []
 
@@ -59,7 +67,10 @@ class _Namer:
                     self._add_sources(source)
 
     def is_keyed(self, node: ast.AST) -> bool:
-        return any(box in self.fed or has_tensor_keys(self.program, box) for box in boxes(self.flow.of(node)))
+        return any(
+            box in self.fed or box in self.searched or has_tensor_keys(self.program, box)
+            for box in boxes(self.flow.of(node))
+        )
 
     def _name(self, module: Module, key: ast.expr) -> None:
         if isinstance(key, ast.Constant | ast.JoinedStr | ast.Slice):

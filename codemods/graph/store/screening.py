@@ -33,7 +33,7 @@ def needs_lifting(dotted: str) -> bool:
 
 def check_symbols(modules: list[Module]) -> None:
     """Refuse a program that uses a part of TF1 for which the store has nothing."""
-    has_iterator = any(name in module.text for module in modules for name in ITERATORS)
+    has_iterator = any(name in module.text for module in modules for name in (*ITERATORS, "from_structure"))
     has_session = any("Session" in module.text for module in modules)
     for module in modules:
         for node, dotted in module.references:

@@ -27,7 +27,7 @@ from tfshim.eager.store.creator import collect_all_variables
 from tfshim.eager.store.exports import load_saved_model, loaded_tensor, simple_save
 from tfshim.eager.store.functions import function
 from tfshim.eager.store.initializing import Initializer, initialize, load
-from tfshim.eager.store.iterators import iterator
+from tfshim.eager.store.iterators import iterator, iterator_for
 from tfshim.eager.store.keras import keras_function, keras_updates, tf_variables
 from tfshim.eager.store.scope import AUTO_REUSE, VariableScope
 from tfshim.eager.store.scoping import (
@@ -73,6 +73,7 @@ __all__ = [
     "is_entered",
     "is_tracing",
     "iterator",
+    "iterator_for",
     "keras_function",
     "keras_updates",
     "load",
