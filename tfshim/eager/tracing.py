@@ -75,10 +75,7 @@ class Traced:
         number = next(_trace_numbers)
 
         def flat(*tensors: Any) -> List[Any]:
-            graph = tf.compat.v1.get_default_graph()
-            if graph.seed is not None:
-                # Each function numbers its random ops from zero, so under one seed all would draw alike.
-                graph.seed += number * _SEED_STRIDE
+            _number_random_ops_from(number * _SEED_STRIDE)
             result = function(**dict(zip(self.specs, tensors)))
             leaves = tf.nest.flatten(result)
             self._has_value = [not (leaf is None or isinstance(leaf, tf.Operation)) for leaf in leaves]
@@ -93,6 +90,17 @@ class Traced:
 
 
 _TENSOR = object()
+
+
+def _number_random_ops_from(start: int) -> None:
+    """Each function counts its ops from zero, so under one global seed all would draw alike.
+
+    The global seed itself has to stay: with an op's own seed, it gives the numbers that TF1 drew.
+    """
+    graph = tf.compat.v1.get_default_graph()
+    counter = "_next_id_counter" if tf.__version__.startswith("1.") else "_auto_random_seed"
+    if graph.seed is not None:
+        setattr(graph, counter, getattr(graph, counter, 0) + start)
 
 
 def _slots_unnumbered() -> Any:

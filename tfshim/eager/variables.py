@@ -1,12 +1,17 @@
-"""Lists of variables as TF1 had them: without Keras 3's wrappers, and under their names in a checkpoint."""
+"""Variables as TF1 had them: their seeded starts, their class, and their names in a checkpoint."""
 
-from typing import Any, Dict, Iterable, List
+from typing import Any, Callable, Dict, Iterable, List
 
 import tensorflow as tf
 
-__all__ = ["by_name", "slots_by_name", "tf_variables"]
+__all__ = ["afresh", "by_name", "slots_by_name", "tf_variables"]
 
 _POWERS = ("beta1_power", "beta2_power")
+
+
+def afresh(draw: Callable[[], Any]) -> Any:
+    """The first value of a seeded op. Called eagerly, it would go on from the last op with that seed."""
+    return tf.function(draw, autograph=False)()
 
 
 def tf_variables(weights: Iterable[Any]) -> List[Any]:

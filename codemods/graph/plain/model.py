@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import ast
+import bisect
+import itertools
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
 _READS_VARIABLES = re.compile(r"\.(?!zero_state|apply\()")
+_SEED = re.compile(r"\bseed\s*=")
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -65,6 +68,10 @@ def symbols_of(code: Code) -> Iterator[Symbol]:
     for piece in code:
         if isinstance(piece, Symbol):
             yield from symbols_of(piece.member_of) if piece.member_of else (piece,)
+
+
+def has_a_seed(code: Code) -> bool:
+    return any(isinstance(piece, str) and _SEED.search(piece) for piece in code)
 
 
 def joined(codes: Iterable[Code], separator: str = ", ") -> Code:
@@ -137,7 +144,20 @@ class Body:
     owner: ast.ClassDef | None = None  # set for a constructor, whose state goes on `self`
     points: list[Point] = field(default_factory=list)
     changes: list[tuple[int, frozenset[str]]] = field(default_factory=list)  # to plain Python names
+    mutations: list[tuple[int, frozenset[str]]] = field(default_factory=list)  # those made in place
+    # What a layer reads only when it is traced: through a function of the user's, or in an array it holds.
+    closed_over: list[Symbol] = field(default_factory=list)
+    held: list[Symbol] = field(default_factory=list)
     copies: dict[str, tuple[int, str]] = field(default_factory=dict)  # `self.x = x`: when, and where to
+
+    def is_changed(self, symbol: Symbol, until: int, in_place: bool = False) -> bool:
+        """Whether a name of the program's may have another value by then."""
+        changes = self.mutations if in_place else self.changes
+        start = bisect.bisect_right(changes, symbol.time, key=lambda change: change[0])
+        between = itertools.takewhile(
+            lambda change: change[0] < until, itertools.islice(changes, start, None)
+        )
+        return symbol.stage is Stage.PYTHON and any(symbol.hint in names for _, names in between)
 
     def copy_of(self, local: str) -> str | None:
         """The attribute that has a local's value wherever functions are traced."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -20,6 +20,7 @@ from codemods.graph.plain.model import (
     Stage,
     Step,
     Symbol,
+    has_a_seed,
     symbols_of,
 )
 from codemods.graph.plain.source import Source
@@ -49,6 +50,7 @@ def slice_program(source: Source, program: Program) -> Sliced:
         key = run.fetch.code, frozenset(run.fetch.leaves), frozenset(made.parameters)
         slices.setdefault(key, made).runs.append(run)
     found = list(slices.values())
+    _check_seeds(found)
     blocks = _shared_blocks(found)
     for each in found:
         _arrange(each, blocks)
@@ -119,10 +121,18 @@ def _point_after(body: Body, time: int, node: ast.AST) -> Point:
 
 
 def _check_settings(body: Body, point: Point, symbols: Iterable[Symbol], run: Run) -> None:
-    for symbol in symbols:
-        changes = (names for time, names in body.changes if symbol.time < time < point.time)
-        if symbol.stage is Stage.PYTHON and any(symbol.hint in names for names in changes):
-            raise Decline(f"{symbol.hint} may change before the function is traced", run.call)
+    changed = [symbol for symbol in (*symbols, *body.closed_over) if body.is_changed(symbol, point.time)]
+    changed += [symbol for symbol in body.held if body.is_changed(symbol, point.time, in_place=True)]
+    if changed:
+        raise Decline(f"{changed[0].hint} may change before the function is traced", run.call)
+
+
+def _check_seeds(slices: list[Slice]) -> None:
+    """An op with a seed of its own draws one sequence, which two functions would each start again."""
+    seeded = Counter(step for each in slices for step in each.steps if has_a_seed(step.value))
+    for step, count in seeded.items():
+        if count > 1:
+            raise Decline("several runs draw from one seeded op", step.statement)
 
 
 def _shared_blocks(slices: list[Slice]) -> list[Block]:
@@ -275,8 +285,7 @@ def _check_build_step(step: Step, makers: dict[Symbol, list[Step]]) -> None:
             raise Decline("a layer's weights are used before they exist", step.statement)
         if symbol.body and symbol.body is not step.body and symbol.body.owner:
             raise Decline("another object's variables are used", step.statement)
-        changes = (names for time, names in step.body.changes if symbol.time < time < until)
-        if symbol.stage is Stage.PYTHON and any(symbol.hint in names for names in changes):
+        if step.body.is_changed(symbol, until):
             raise Decline(f"{symbol.hint} changes before it is used", step.statement)
 
 

@@ -298,6 +298,7 @@ def _note_changes(b: Builder, statement: ast.AST) -> None:
     changed = b.changes.of(statement)
     body = b.at.body
     body.changes.append((b.now(), changed))
+    body.mutations.append((b.now(), b.changes.in_place(statement)))
     stored = stored_by(statement)
     for scope in filter(None, (body.node, body.owner)):
         frame = b.frame(scope)

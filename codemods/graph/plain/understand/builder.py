@@ -21,6 +21,9 @@ from codemods.graph.plain.model import (
     Stage,
     Step,
     Symbol,
+    has_a_seed,
+    imported,
+    sketch,
     symbols_of,
 )
 from codemods.graph.plain.source import Source, path_of
@@ -136,6 +139,7 @@ class Builder:
         self.graph_opened_in: Body | None = None
         self._clock = itertools.count(1)
         self._last_drawn = 0
+        self._changed_by_calls: frozenset[str] = frozenset()
 
     def now(self) -> int:
         return next(self._clock)
@@ -182,6 +186,17 @@ class Builder:
         body = self.at.body if home is self.at.body.node else None
         return Value(Kind.PYTHON, (Symbol(path, Stage.PYTHON, body, self.now()),), atomic=True)
 
+    def note_call(self, call: ast.Call) -> None:
+        """Plain Python is called in the building code, and may change what has been read so far."""
+        if not self.at.guarded:
+            self._changed_by_calls |= self.changes.of_a_call(call)
+
+    def note_held(self, code: Code) -> None:
+        """A layer keeps its settings, and makes its variables from them only when it is traced."""
+        for piece, following in zip(code, (*code[1:], ""), strict=False):
+            if isinstance(piece, Symbol) and not sketch((following,)).startswith((".", "(")):
+                self.at.body.held.append(piece)
+
     def end_stretch(self) -> None:
         """Something may run next, so what has been built so far has to be traced by now."""
         if self.at.last_built:
@@ -227,6 +242,10 @@ class Builder:
             defines=tuple(symbols_of(target)),
         )
         self.program.steps.append(step)
+        if value.drawn is not None and self._changed_by_calls:
+            for changes in (step.body.changes, step.body.mutations):
+                changes.append((self.now(), self._changed_by_calls))
+            self._changed_by_calls = frozenset()
         return step
 
     def _compute_eagerly(self, code: Code) -> None:
@@ -246,6 +265,7 @@ class Builder:
                     ):
                         raise Decline("something that is built once depends on a tensor", self.at.statement)
                     step.stage = Stage.BUILD
+                    step.value = drawn_afresh(step.value) if has_a_seed(step.value) else step.value
                     self._compute_eagerly(step.value)
                 symbol.stage = Stage.BUILD
                 self.program.eager_tensors.add(symbol)
@@ -260,6 +280,7 @@ class Builder:
         symbol.lazy = value.kind in LAZY and not value.has_weights
         if value.kind in LAZY:
             self.stateful.add(self.at.body)
+            self.note_held(value.code)
         if stage is Stage.TRACE and value.lists_variables and not self.at.after:
             self.listings[symbol] = None
         step = self.add(stage, value, (symbol,))
@@ -330,6 +351,11 @@ class Builder:
         if value.drawn is not None and not self.at.eager:
             return self.define(replace(value, items=None), "value")
         return value
+
+
+def drawn_afresh(code: Code) -> Code:
+    """Outside a graph, ops with equal seeds share one sequence. In TF1 each began its own."""
+    return (imported("tfshim.eager.variables.afresh"), "(lambda: ", *code, ")")
 
 
 _OPERANDS = (Kind.PYTHON, Kind.TENSOR, Kind.VARIABLE, Kind.VARIABLES, Kind.CONTAINER)

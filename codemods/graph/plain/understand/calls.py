@@ -148,6 +148,8 @@ def dispatch(b: Builder, call: Call, name: str | None, callee: Value | None) -> 
 
 
 def _tensorflow(b: Builder, call: Call, name: str, callee: Code) -> Value:
+    if name in layers.LAYERS or name in vocabulary.KERAS_LAYERS or name in cells.CELLS:
+        _require_library_initializers(b, call)
     if handler := _HANDLERS.get(name):
         return handler(b, call)
     children = [(call.node.func, Value(Kind.PYTHON, callee)), *call.values.items()]
@@ -176,6 +178,14 @@ def _tensorflow(b: Builder, call: Call, name: str, callee: Code) -> Value:
         describes = "initializer" in name or "regularizer" in name
         return replace(value, is_instance=True) if describes else replace(value, drawn=value.drawn or b.now())
     raise Decline(f"{name} is not followed", call.node)
+
+
+def _require_library_initializers(b: Builder, call: Call) -> None:
+    """A layer calls its initializers when it is traced: too late for one that draws from NumPy."""
+    for keyword in call.node.keywords:
+        is_ours = helpers.called_under(b, keyword.value) or isinstance(keyword.value, ast.Lambda)
+        if "initializer" in (keyword.arg or "") and is_ours and not call.values[keyword.value].is_instance:
+            raise Decline("a layer's initializer is a function of the program's", keyword.value)
 
 
 def _is_positive(scale: object) -> bool:
@@ -227,6 +237,7 @@ def _python(b: Builder, call: Call, callee_node: ast.expr, callee: Value) -> Val
     if all(value.is_plain for value in values.values()):
         value = combined(b, call.node, [(callee_node, callee), *values.items()], tensor=False)
         if not pure:
+            b.note_call(call.node)
             return replace(
                 value, drawn=value.drawn or b.now(), is_instance=helpers.returns_initializer(b, call.node)
             )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -24,6 +25,7 @@ from codemods.graph.plain.understand.values import (
     literal,
 )
 
+_ITERATORS = re.compile(r"builtins\.(zip|map|filter|iter|enumerate|reversed)$|itertools\.")
 _PRIMARY = (ast.Name, ast.Attribute, ast.Subscript, ast.Call, ast.Constant, ast.List, ast.Dict, ast.ListComp)
 
 
@@ -96,6 +98,12 @@ def _reference(b: Builder, node: ast.Name | ast.Attribute) -> Value:
         if value := b.frame(b.source.home(node)).values.get(node.id):
             return replace(value, is_unnamed=False)
         raise Decline(f"{node.id} changes between runs", node)
+    if isinstance(node, ast.Attribute) and _is_a_property(b, node):
+        base = Value(Kind.PYTHON, ("self",)) if path_of(node) else evaluate(b, node.value)
+        if any(helpers.mentions_tensorflow(b, each) for each in b.source.methods_named(node.attr)):
+            raise Decline("a property builds a part of the graph", node)
+        if base.is_plain:
+            return replace(calls.combined(b, node, [(node.value, base)], False), drawn=base.drawn or b.now())
     if path_of(node):
         return _named(b, node)
     assert isinstance(node, ast.Attribute)
@@ -124,6 +132,18 @@ def _reference(b: Builder, node: ast.Name | ast.Attribute) -> Value:
     return replace(_generic(b, node, [(node.value, base)]), atomic=base.is_plain and base.atomic)
 
 
+def _is_a_property(b: Builder, node: ast.Attribute) -> bool:
+    decorators = (each for method in b.source.methods_named(node.attr) for each in method.decorator_list)
+    return not b.module.resolve(node) and any(ast.unparse(each).endswith("property") for each in decorators)
+
+
+def _is_an_iterator(b: Builder, place: tuple[ast.AST, str]) -> bool:
+    """One trace would use it up for the next."""
+    values = [getattr(b.source.parent(store), "value", None) for store in b.source.stores(place)]
+    makers = [b.module.resolve(value.func) or "" for value in values if isinstance(value, ast.Call)]
+    return any(isinstance(value, ast.GeneratorExp) for value in values) or any(map(_ITERATORS.match, makers))
+
+
 def _tensorflow(b: Builder, node: ast.expr, name: str) -> Value:
     code = (imported(b.module.resolve(node) or ""),)
     if name.startswith("GraphKeys.") and (key := KEYS.get(name.partition(".")[2])):
@@ -138,6 +158,10 @@ def _named(b: Builder, node: ast.expr) -> Value:
     if b.sessions.holds(node) or path_of(node) == "self" or place is None:
         raise Decline(f"{path_of(node)} is used in building the graph", node)
     known = b.known(node)
+    if (not known or known.is_plain) and _is_an_iterator(b, place):
+        taken = path_of(getattr(b.source.parent(node), "func", node)) == "next"
+        if not taken and not (known and known.unrolled and b.frame(place[0]).inlined):
+            raise Decline(f"{place[1]} can be iterated only once", node)
     if b.frame(place[0]).inlined:
         if known is None:
             raise Decline(f"{place[1]} is not known here", node)
@@ -308,6 +332,7 @@ def _lambda(b: Builder, node: ast.Lambda) -> Value:
     if body.drawn is not None:
         raise Decline("a lambda calls Python that may have effects", node)
     closed = not value.variables and all(_is_python(symbol) for symbol in symbols_of(body.code))
+    b.at.body.closed_over += symbols_of(body.code)
     return replace(value, kind=Kind.PYTHON) if closed and not value.effect else value
 
 

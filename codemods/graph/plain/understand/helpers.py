@@ -204,6 +204,7 @@ def call(b: Builder, function: Function, given: Call) -> Value:
     values[given.node.func] = b.python(given.node.func)
     code = b.source.code(given.node, [(b.source.span(node), value.code) for node, value in values.items()])
     if plain:
+        b.note_call(given.node)
         value = derived(Kind.PYTHON, code, values.values())
         return replace(value, drawn=value.drawn or b.now(), is_instance=returns_initializer(b, given.node))
     _keep(b, function)
@@ -254,7 +255,9 @@ def _unseen(reads: list[Value]) -> tuple[Symbol, ...]:
 def keep_as_value(b: Builder, function: Function, node: ast.expr) -> None:
     """A helper that is passed on, as an activation is."""
     try:
-        if all(value.is_plain for value in _reads(b, function, [])):
+        reads = _reads(b, function, [])
+        if all(value.is_plain for value in reads):
+            b.at.body.closed_over += [symbol for value in reads for symbol in symbols_of(value.code)]
             return _keep(b, function)
     except _NotPure:
         pass

@@ -131,7 +131,14 @@ def add(b: Builder, model: Value, given: Call) -> Value:
 
 
 def weights(b: Builder, model: Value, attribute: str) -> Value:
-    code = (*b.bound(model, "layer").code, f".{attribute}")
+    model = b.bound(model, "layer")
+    if (
+        model.symbol
+        and model.symbol.lazy
+        and not any(model.symbol in s.layers(True) for s in b.program.steps)
+    ):
+        raise Decline("a layer has no weights until it is called", b.at.statement)
+    code = (*model.code, f".{attribute}")
     if b.differentiates:
         code = (imported("tfshim.eager.variables.tf_variables"), "(", *code, ")")
     is_foreign = any(each.is_foreign for each in model.variables)

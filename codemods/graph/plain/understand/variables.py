@@ -6,10 +6,20 @@ import ast
 import re
 from dataclasses import replace
 
-from codemods.graph.plain.model import Code, Decline, Stage, Symbol, imported, joined, symbols_of
+from codemods.graph.plain.model import (
+    Code,
+    Decline,
+    Stage,
+    Symbol,
+    has_a_seed,
+    imported,
+    joined,
+    sketch,
+    symbols_of,
+)
 from codemods.graph.plain.understand import shapes
 from codemods.graph.plain.understand.arguments import Arguments, Call
-from codemods.graph.plain.understand.builder import Builder
+from codemods.graph.plain.understand.builder import Builder, drawn_afresh
 from codemods.graph.plain.understand.graph import (
     GLOBALS,
     LOSSES,
@@ -77,6 +87,8 @@ def variable(b: Builder, call: Call) -> Value:
     initial = arguments["initial_value"]
     _require_known_start(b, initial, call.node)
     name = free_name(b, arguments.constant("name", str) or "Variable", call)
+    if has_a_seed(initial.code):
+        arguments = arguments.with_values(initial_value=replace(initial, code=drawn_afresh(initial.code)))
     code = arguments.rewritten(b.source, (_VARIABLE,), "name collections use_resource", named(b, name))
     made = replace(derived(Kind.VARIABLE, code, call.values.values()), dims=initial.dims)
     return _register(b, name, made, arguments)
@@ -101,6 +113,8 @@ def get_variable(b: Builder, call: Call) -> Value:
     if initializer:
         _require_known_start(b, initializer, call.node)
     initial = _initial_value(initializer, shape, dtype, call.node)
+    if initializer and _may_have_a_seed(b, initializer):
+        initial = drawn_afresh(initial)
     settings = [("trainable=", *trainable.code)] if (trainable := plain(arguments, "trainable")) else []
     code = (_VARIABLE, "(", *joined([initial, *settings, named(b, name)]), ")")
     parts = [part for part in (shape, dtype, initializer) if part]
@@ -111,6 +125,13 @@ def get_variable(b: Builder, call: Call) -> Value:
     if regularizer:
         penalize(b, name, made, b.bound(regularizer, f"{short}_regularizer"))
     return made
+
+
+def _may_have_a_seed(b: Builder, initializer: Value) -> bool:
+    """An initializer that has a name, or comes from a helper, may have got its seed elsewhere."""
+    spelled_out = initializer.dotted or "initializer(" in sketch(initializer.code)
+    elsewhere = not spelled_out and any(each.arg == "seed" for each in b.module.nodes(ast.keyword))
+    return has_a_seed(initializer.code) or (initializer.is_plain and initializer.is_instance and elsewhere)
 
 
 def penalize(b: Builder, name: str, variable: Value, regularizer: Value) -> None:
