@@ -89,6 +89,10 @@ def test_setting_one_weight_leaves_the_others(trained, loaded):
     assert_close(loaded["one_set"], {**trained[1]["runs"]["multi"]["sums"]["p1"], "p1/dense_2/bias": 6.0})
 
 
+def test_states_of_ray_1_and_ray_0_are_set(loaded):
+    assert loaded["states"] == [12.0, 18.0]
+
+
 def test_one_policy_loads_into_another(loaded):
     assert loaded["copied"]
 

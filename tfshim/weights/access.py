@@ -111,7 +111,15 @@ class _PolicyView(_View):
         return dict(state, weights=self.named(state["weights"]))
 
     def set_state(self, state: Any) -> None:
-        self._owner.set_state(dict(state, weights=self._owner.get_weights()))
+        if "weights" not in state:  # Up to Ray 0.8 a policy's state was its weights.
+            self.set_weights({name: value for name, value in state.items() if not name.startswith("_")})
+            return
+        rest = dict(state, weights=self._owner.get_weights())
+        if isinstance(
+            rest.get("_optimizer_variables"), Mapping
+        ):  # A graph's, which no eager optimizer takes.
+            del rest["_optimizer_variables"]
+        self._owner.set_state(rest)
         self.set_weights(state["weights"])
 
 

@@ -16,7 +16,7 @@ trainer.restore("results/checkpoint_100/checkpoint-100")
 """
 
 
-@rule("RW102", Phase.MODERNISE, on=ast.Call, needles=("restore",), example=_EXAMPLE)
+@rule("RW102", Phase.MODERNISE, on=ast.Call, needles=("restore", "load_checkpoint"), example=_EXAMPLE)
 def restore(module: Module, call: ast.Call) -> Iterator[Finding]:
     """Restore checkpoints of an older Ray, or of graph mode, too.
 
@@ -24,7 +24,7 @@ def restore(module: Module, call: ast.Call) -> Iterator[Finding]:
     loads nothing and says that it succeeded. `tfshim.weights.restore` leaves RLlib's own checkpoints to
     RLlib, and loads the others by name, with their observation filters and step counts.
     """
-    receiver = method_call(call, "restore")
+    receiver = method_call(call, "restore", "load_checkpoint")
     arguments = [*call.args, *call.keywords]
     if receiver is None or len(arguments) != 1 or is_super(receiver) or not uses_rllib(module):
         return
@@ -32,6 +32,8 @@ def restore(module: Module, call: ast.Call) -> Iterator[Finding]:
         return
     spelled, owner = ast.unparse(receiver), is_owner(module, receiver)
     if owner is False or "worker" in spelled or (owner is None and _RESTORES_ITSELF.search(spelled)):
+        return
+    if method_call(call, "load_checkpoint") and (not owner or spelled == "self"):
         return
     function = module.name_for("tfshim.weights.restore")
     edit = edits.replace(call, function, "(", receiver, ", ", arguments[0], ")")

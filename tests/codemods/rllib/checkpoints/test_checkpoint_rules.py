@@ -39,6 +39,7 @@ def migrated(body, framework="tf"):
             "by_name(own).get_weights()",
         ),
         ("trainer.restore(path)", "restore(trainer, path)"),
+        ("trainer.load_checkpoint(path)", "restore(trainer, path)"),
         ("trainer.restore(checkpoint_path=path)", "restore(trainer, checkpoint_path=path)"),
         ("def f(cls, path):\n    a = cls()\n    a.restore(path)", "restore(a, path)"),
     ],
@@ -76,6 +77,18 @@ def test_names_sent_to_a_remote_worker_are_reported():
         """
     )
     assert [finding.code for finding in result.left] == ["RW101"]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "policy.variables.set_flat(vector)",
+        'policy.model.variables(as_dict=True)["default_policy/fc_1/kernel:0"]',
+        "trainer.workers.local_worker().restore(blob)",
+    ],
+)
+def test_what_has_no_equal_is_reported(body):
+    assert [finding.code for finding in migrated(body).left] == ["RW104"]
 
 
 def test_restoring_by_tune_gets_a_note():
