@@ -14,28 +14,32 @@ from codemods.engine import Module, Project, version
 from codemods.tensorflow import api
 from codemods.tensorflow.api import V1
 from codemods.tensorflow.names import NEEDLES, ROOT, Use, head, uses
-from codemods.tensorflow.process import program_has, relatives
+from codemods.tensorflow.process import Clue, program_has, relatives
 
 _ONLY_IN_TF1 = {"contrib", "examples"}
 _TF2_HABITS = {"function", "GradientTape", "Module"}
-_SESSION_HABITS = re.compile(r"\bfeed_dict\b|\bsess(ion)?\.run\(|\.get_updates\(|\bK\.placeholder\(")
-_COMPAT = re.compile(r"\bcompat\b|\btry_import_tf\b")
-_KERAS_OF_TF1 = re.compile(r"\btensorflow_backend\b|\b(nb_epoch|border_mode) *=")
-# `import keras` with a spelling of the years in which it ran on TF1.
-_OLD_KERAS_HABITS = re.compile(
-    r"^\s*(from|import) keras\.(layers\.[a-z]|engine\b|utils\.np_utils|objectives\b)"
-    r"|^\s*from keras\b.*\bnp_utils\b"
-    r"|^\s*(from|import) keras\b(?s:.*)(\(lr *=|\.predict_(classes|proba)\(|_generator\(|dim_ordering)",
-    re.MULTILINE,
+_SESSION_HABITS = Clue(
+    "feed_dict .run( .get_updates( K.placeholder(",
+    r"\bfeed_dict\b|\bsess(ion)?\.run\(|\.get_updates\(|\bK\.placeholder\(",
 )
-_MIGRATED = re.compile(r"^\s*(from|import) tfshim\.(eager|tf2)\b", re.MULTILINE)
-_OLD_RLLIB_IMPORT = re.compile(r"^\s*tf *= *try_import_tf\(", re.MULTILINE)
-_V1_BEHAVIOUR = re.compile(r"^[^#\n]*\bdisable_(v2_behavior|tensor_equality)\(", re.MULTILINE)
-_GRAPH_SWITCH = re.compile(r"^[^#\n]*\bdisable_(v2_behavior|eager_execution)\(", re.MULTILINE)
-_EAGER_SWITCH = re.compile(r"^[^#\n]*\benable_(v2_behavior|eager_execution)\(", re.MULTILINE)
-_EAGER_HABITS = re.compile(r"\.numpy\(\)|\bGradientTape\(")
-_IMPORTS_TENSORFLOW = re.compile(r"\b(tensorflow|keras|try_import_tf)\b")
-_RLLIB = re.compile(r"\bray\.rllib\b")
+_COMPAT = Clue("compat try_import_tf", r"\bcompat\b|\btry_import_tf\b")
+_KERAS_OF_TF1 = Clue(
+    "tensorflow_backend nb_epoch border_mode", r"\btensorflow_backend\b|\b(nb_epoch|border_mode) *="
+)
+# `import keras` with a spelling of the years in which it ran on TF1.
+_OLD_KERAS_HABITS = Clue(
+    "keras",
+    r"^[ \t]*(from|import) keras\b(\.(layers\.[a-z]|engine\b|objectives\b)|.*\bnp_utils\b"
+    r"|(?s:.*)(\(lr *=|\.predict_(classes|proba)\(|_generator\(|dim_ordering))",
+)
+_MIGRATED = Clue("tfshim", r"^[ \t]*(from|import) tfshim\.(eager|tf2)\b")
+_OLD_RLLIB_IMPORT = Clue("try_import_tf(", r"^[ \t]*tf *= *try_import_tf\(")
+_V1_BEHAVIOUR = Clue("disable_v2 disable_tensor", r"^[^#\n]*\bdisable_(v2_behavior|tensor_equality)\(")
+_GRAPH_SWITCH = Clue("disable_v2 disable_eager", r"^[^#\n]*\bdisable_(v2_behavior|eager_execution)\(")
+_EAGER_SWITCH = Clue("enable_v2 enable_eager", r"^[^#\n]*\benable_(v2_behavior|eager_execution)\(")
+_EAGER_HABITS = Clue(".numpy() GradientTape(", r"\.numpy\(\)|\bGradientTape\(")
+_IMPORTS_TENSORFLOW = Clue("tensorflow keras try_import_tf", r"\b(tensorflow|keras|try_import_tf)\b")
+_RLLIB = re.compile(r"ray\.rllib\b")
 _PACKAGES = ("tensorflow", "tensorflow-gpu", "tensorflow-cpu")
 
 

@@ -45,29 +45,31 @@ def variable_of(module: Module, node: ast.AST) -> Variable | None:
 
 
 @per_text
-def _occurrences(module: Module) -> dict[Variable, list[ast.Name | ast.Attribute]]:
-    table = defaultdict(list)
-    nodes: list[ast.Name | ast.Attribute] = [*module.nodes(ast.Name), *module.nodes(ast.Attribute)]
-    for node in nodes:
-        if variable := variable_of(module, node):
-            table[variable].append(node)
+def _by_spelling(module: Module) -> dict[str, list[ast.Name | ast.Attribute]]:
+    table: dict[str, list[ast.Name | ast.Attribute]] = defaultdict(list)
+    for name in module.nodes(ast.Name):
+        table[name.id].append(name)
+    for attribute in module.nodes(ast.Attribute):
+        table[f"self.{attribute.attr}"].append(attribute)
     return table
+
+
+def _occurrences(module: Module, node: ast.AST) -> list[ast.Name | ast.Attribute]:
+    variable = variable_of(module, node)
+    alike = _by_spelling(module).get(variable[1], []) if variable else []
+    return [each for each in alike if variable_of(module, each) == variable]
 
 
 def reads(module: Module, node: ast.AST) -> list[ast.expr]:
     """Every place in this file that reads the variable which `node` is."""
-    variable = variable_of(module, node)
-    found = _occurrences(module).get(variable, []) if variable else []
-    return [each for each in found if not isinstance(each.ctx, ast.Store)]
+    return [each for each in _occurrences(module, node) if not isinstance(each.ctx, ast.Store)]
 
 
 def writes(module: Module, node: ast.AST) -> list[ast.AST]:
     """All that binds the variable which `node` is: targets, parameters, imports and definitions."""
     if isinstance(node, ast.Name):
         return [binding.node for binding in module.bindings(node)]
-    variable = variable_of(module, node)
-    found = _occurrences(module).get(variable, []) if variable else []
-    return [each for each in found if isinstance(each.ctx, ast.Store)]
+    return [each for each in _occurrences(module, node) if isinstance(each.ctx, ast.Store)]
 
 
 def is_private(module: Module, node: ast.AST) -> bool:

@@ -12,7 +12,7 @@ from codemods.tensorflow.keras.symbolic import is_symbolic
 from codemods.tensorflow.names import called_name, uses
 from codemods.tensorflow.process import program_has
 
-_KERAS_MODELS = re.compile(r"\bkeras\b.*\b(layers|models|Model|Sequential)\b")
+_KERAS_MODELS = re.compile(r"keras\b.*\b(layers|models|Model|Sequential)\b")
 _DROPPED_ARGUMENTS = {
     "batch_input_shape",
     "time_major",

@@ -1,16 +1,15 @@
 """What the Keras rules need to know about a program as a whole."""
 
-import re
-
 from codemods.engine import Module, version
 from codemods.tensorflow.dialect import Dialect, dialect_of, uses_rllib
-from codemods.tensorflow.process import program_has
+from codemods.tensorflow.process import Clue, program_has
 
 NEEDLES = ("keras", "import *")
-_ON_KERAS_2 = re.compile(r"tfshim\.keras2|TF_USE_LEGACY_KERAS")
-_STANDALONE = re.compile(r"^\s*(from|import) keras\b", re.MULTILINE)
-_KERAS_3 = re.compile(
-    r"\bkeras\.(ops|random)\.|from keras import .*\bops\b|\bKERAS_BACKEND\b.*\b(jax|torch)\b"
+_ON_KERAS_2 = Clue("keras2 LEGACY_KERAS", r"tfshim\.keras2|TF_USE_LEGACY_KERAS")
+_STANDALONE = Clue("keras", r"^[ \t]*(from|import) keras\b")
+_KERAS_3 = Clue(
+    "keras KERAS_BACKEND",
+    r"\bkeras\.(ops|random)\.|from keras import .*\bops\b|\bKERAS_BACKEND\b.*\b(jax|torch)\b",
 )
 
 
