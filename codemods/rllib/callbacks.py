@@ -78,7 +78,10 @@ def callbacks_dict(module: Module, node: ast.Dict) -> Iterator[Finding]:
     lines = [f"class {name}({module.name_for('ray.rllib.algorithms.callbacks.DefaultCallbacks')}):"]
     for key, function in functions.items():
         hook = HOOKS[key]
-        info = [f'"{entry}": {parameter}' for entry, parameter in hook.info.items()]
+        passed = dict(hook.info)
+        if "samples" in passed:
+            passed["samples"] = f"{module.name_for('tfshim.eager.trainers.plain_batch')}(samples)"
+        info = [f'"{entry}": {code}' for entry, code in passed.items()]
         info += ['"pre_batch": original_batches[agent_id][-2:]'] * ("all_pre_batches" in hook.info)
         lines += [
             f"    def {hook.method}(self, *, {', '.join(hook.info.values())}, **kwargs):",

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator
 
-from codemods.engine import Finding, Module, Phase, edits, rule
+from codemods.engine import Finding, Level, Module, Phase, edits, rule
 from codemods.rllib import values
 from codemods.rllib.source import uses_rllib
 from codemods.rllib.values import Ref
@@ -74,6 +74,11 @@ def ray_init_arguments(module: Module, call: ast.Call) -> Iterator[Finding]:
                 *(f"{key} is gone" for key in drop),
             ]
             yield Finding(holder, "; ".join(said), [edits.edit_dict(holder, rename=rename, drop=drop)])
+        if "local_mode" in drop and values.constant(Ref(module, given["local_mode"])) is not False:
+            message = (
+                "without local_mode, workers and trials need CPUs and no longer share the driver's variables"
+            )
+            yield Finding(given["local_mode"], message, level=Level.NOTE)
         if "_internal_config" in given:
             yield Finding(
                 given["_internal_config"], "_internal_config is now _system_config, a dict of other keys"

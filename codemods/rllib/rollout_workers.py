@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from codemods.engine import Finding, Module, Phase, edits, rule
 from codemods.rllib import values
 from codemods.rllib.configs import run_time
-from codemods.rllib.source import goal_of, uses_rllib
+from codemods.rllib.source import goal_of, source_ray, uses_rllib
 from codemods.rllib.trainer_methods import is_likely_trainer, is_trainer
 from codemods.rllib.values import Ref, last_name
 from tfshim.tables.rllib_keys import WORKER_AGENTS, WORKER_POLICY, WORKER_SETTINGS
@@ -23,6 +23,7 @@ trainer = PPOTrainer(env="CartPole-v0")
 trainer.workers.foreach_trainable_policy(print)
 """
 _GROUPS = {"workers": "env_runner_group", "evaluation_workers": "eval_env_runner_group"}
+_WORKERS = ("RolloutWorker", "local_worker", "local_evaluator", "local_env_runner", "env_runner")
 _GONE = {
     "optimizer": "its workers and counters are its own",
     "remote_evaluators": "use the foreach_ methods of its workers",
@@ -130,3 +131,43 @@ def worker_set_methods(module: Module, call: ast.Call) -> Iterator[Finding]:
     if uses_rllib(module) and not is_own:
         advice = "" if changes else ": use foreach_env_runner"
         yield Finding(call, f"a set of workers no longer has {method.attr}{advice}", changes)
+
+
+@rule(
+    "RL420",
+    Phase.MODERNISE,
+    on=(ast.Call, ast.Subscript),
+    needles=(".sample()", "on_sample_end"),
+    targets=("2.9", "2.61"),
+    example=_GROUP_EXAMPLE.replace(
+        "trainer.workers.foreach_trainable_policy(print)", "batch = trainer.workers.local_worker().sample()"
+    ),
+)
+def worker_samples(module: Module, node: ast.Call | ast.Subscript) -> Iterator[Finding]:
+    """A worker of Ray 2 gives a `MultiAgentBatch` even for a single agent, and that has no columns.
+
+    `tfshim.eager.trainers.plain_batch` takes the one policy's batch out of it.
+    """
+    if isinstance(node, ast.Call):
+        samples = node if _samples_a_worker(module, node) else None
+    else:
+        in_hook = (
+            last_name(node.value) == "samples"
+            and getattr(module.scope_of(node), "name", "") == "on_sample_end"
+        )
+        samples = node.value if in_hook else None
+    if samples and uses_rllib(module) and source_ray(module) < (2, 3):
+        helper = module.name_for("tfshim.eager.trainers.plain_batch")
+        yield Finding(
+            node, "a worker's samples are now by policy", [edits.replace(samples, f"{helper}(", samples, ")")]
+        )
+
+
+def _samples_a_worker(module: Module, call: ast.Call) -> bool:
+    parent = module.parent(call)
+    if not isinstance(call.func, ast.Attribute) or call.func.attr != "sample" or call.args:
+        return False
+    if isinstance(parent, ast.Expr) or last_name(getattr(parent, "func", None)) == "plain_batch":
+        return False
+    sources = values.origins(Ref(module, call.func.value))
+    return all(last_name(getattr(each.node, "func", each.node)) in _WORKERS for each in sources)

@@ -4,6 +4,7 @@ import inspect
 from typing import Any, Callable, Dict
 
 from tfshim.eager.envs import EpisodeEnds
+from tfshim.eager.trainers import plain_batch
 from tfshim.tables import rllib_keys as keys
 
 Config = Dict[str, Any]
@@ -37,6 +38,8 @@ def callbacks_class(functions: Dict[str, Any]) -> Any:
     def method(hook: keys.Hook, function: Callable[[Config], Any]) -> Callable[..., None]:
         def call(self: Any, **kwargs: Any) -> None:
             info = {key: kwargs[parameter] for key, parameter in hook.info.items()}
+            if "samples" in info:
+                info["samples"] = plain_batch(info["samples"])
             if "all_pre_batches" in info:
                 info["pre_batch"] = info["all_pre_batches"][info["agent_id"]][-2:]
             function(info)

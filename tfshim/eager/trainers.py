@@ -1,9 +1,9 @@
-"""Checkpoints by their paths, as RLlib's trainers and Tune's analyses gave them before Ray 2.7."""
+"""What trainers, workers and Tune's analyses gave, and Ray 2's no longer do."""
 
 import os
 from typing import Any, List, Optional, Tuple
 
-__all__ = ["checkpoint_paths", "save_checkpoint"]
+__all__ = ["checkpoint_paths", "plain_batch", "save_checkpoint"]
 
 
 def save_checkpoint(trainer: Any, checkpoint_dir: Optional[str] = None) -> str:
@@ -24,3 +24,9 @@ def checkpoint_paths(analysis: Any, trial: Any, metric: Optional[str] = None) ->
         trial = found[0]
     pairs = analysis._get_trial_checkpoints_with_metric(trial, metric)
     return [(checkpoint.path, value) for checkpoint, value in pairs]
+
+
+def plain_batch(samples: Any) -> Any:
+    """The `SampleBatch` of the default policy if the samples hold nothing else; otherwise the samples."""
+    batches = getattr(samples, "policy_batches", {})
+    return batches["default_policy"] if list(batches) == ["default_policy"] else samples

@@ -240,6 +240,9 @@ PPO_READS_THE_MODEL = (1, 2)
 PPO_CAPS_THE_ERROR = (1, 12)
 NO_CAP = 1e30
 
+# From here RLlib steps an environment to check it.
+ENV_CHECKS = (1, 11)
+
 # Before "auto" became the default of rollout_fragment_length.
 AUTO_FRAGMENTS = (2, 2)
 # From here PPO shortened the fragments to fit the batch. Before, and in PG, the batch was rounded up.

@@ -199,7 +199,7 @@ def _pins(settings: Settings, algorithm: str, goal: Goal) -> Iterator[Change]:
         if applies and goal.source < row.before and goal.target >= row.since and row.key not in pinned:
             pinned.add(row.key)
             yield Change("default", row.key, row.value)
-    if RAY_2 <= goal.target < RAY_LATEST and goal.source < (2, 3):
+    if goal.target < RAY_LATEST and goal.source < (keys.ENV_CHECKS if goal.target < RAY_2 else (2, 3)):
         # This checker steps the environment, and rejects some that RLlib runs well.
         yield Change("default", "disable_env_checking", True)
 

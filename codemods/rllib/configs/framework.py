@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from codemods.engine import Finding, Mode, Module, Phase, Project, edits, project_rule
 from codemods.rllib import values
-from codemods.rllib.names import config_keys
+from codemods.rllib.configs.handovers import handovers
+from codemods.rllib.names import config_keys, is_gone
 from codemods.rllib.source import uses_rllib
 from codemods.rllib.values import Ref, last_name, text_of
 
@@ -25,13 +26,23 @@ def framework(project: Project) -> Iterator[tuple[Module, Finding]]:
     default of a command-line option. A test for `"tf"` in a config's framework also accepts `"tf2"`.
     """
     for module in project.modules:
-        if "framework" in module.text and uses_rllib(module) and not module.graph_mode:
+        if (
+            "framework" in module.text
+            and uses_rllib(module)
+            and not (module.graph_mode or _is_blocked(module))
+        ):
             for setting in _settings(module):
                 for source in values.origins(Ref(module, setting)):
                     yield from _to_tf2(source)
                     for declaration in values.option_declarations(source):
                         yield from _option(declaration)
             yield from ((module, each) for each in _comparisons(module))
+
+
+def _is_blocked(module: Module) -> bool:
+    """Whether the target can train none of the algorithms that the module hands a config to."""
+    found = handovers(module)
+    return bool(found) and all(is_gone(each.algorithm, module.project.options.ray) for each in found)
 
 
 def _settings(module: Module) -> Iterator[ast.expr]:

@@ -25,14 +25,6 @@ class Corridor(gym.Env):
         self.position += action
         return self.position, -1, self.position == 5, {}
 """
-_AGENTS_EXAMPLE = """
-from ray.rllib.env import MultiAgentEnv
-
-
-class Crowd(MultiAgentEnv):
-    def __init__(self):
-        self.num_agents = 2
-"""
 _VECTOR_EXAMPLE = """
 from ray.rllib.env import VectorEnv
 
@@ -68,33 +60,6 @@ def environment_class(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
             )
             if changes:
                 yield Finding(method, f"{method.name}() gets gymnasium's API", changes)
-
-
-@rule(
-    "GY109",
-    Phase.MODERNISE,
-    on=ast.ClassDef,
-    needles=("num_agents",),
-    targets=("2.61",),
-    example=_AGENTS_EXAMPLE,
-)
-def number_of_agents(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
-    """On Ray 2.61 a `MultiAgentEnv`'s `num_agents` and `max_num_agents` are properties that cannot be set.
-
-    A class that sets one declares it, which makes it a plain attribute again.
-    """
-    for name in ("num_agents", "max_num_agents"):
-        stores = (each for each in values.named(module, name) if isinstance(each.ctx, ast.Store))
-        own = [each for each in stores if module.enclosing(each, ast.ClassDef) is cls]
-        is_set = any(module.source(each) == f"self.{name}" for each in own)
-        if (
-            is_set
-            and cls not in module.index.bindings.get(name, {})
-            and kinds.kind_of_class(module, cls) is Kind.MULTI
-        ):
-            first = cls.body[ast.get_docstring(cls) is not None]
-            code = f"{name} = None  # hides RLlib's read-only property\n"
-            yield Finding(own[0], f"RLlib's own {name} cannot be set", [edits.insert_before(first, code)])
 
 
 @rule(

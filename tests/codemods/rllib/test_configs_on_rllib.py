@@ -34,6 +34,20 @@ def test_every_spelling_of_a_config_means_what_it_meant(stack, stages):
     assert observed(stack, program.files, MIGRATED=1) == spellings_before()
 
 
+@functools.cache
+def programs_before():
+    return run("tf29-ray113", FIXTURES / "programs", ray=True).json
+
+
+@pytest.mark.parametrize(("stack", "stages"), [("tf215-ray29", ["2.9"]), ("latest", ["1.13", "2.9", "2.61"])])
+def test_whole_programs_see_what_they_saw(stack, stages):
+    program = FIXTURES / "programs"
+    for target in stages:
+        program = migrate(program, ray=target)
+        assert not program.left
+    assert run(stack, program, ray=True, timeout=1200).json == programs_before()
+
+
 def test_builders_mean_what_they_meant():
     code = (FIXTURES / "builders.py").read_text()
     migrated = migrate(code)
