@@ -58,7 +58,14 @@ def global_layer(module: Module, _tree: ast.Module) -> Iterator[Finding]:
     for value, key in made.items():
         shared = module.name_for(f"{RUNTIME}.variables.one_per_process", value)
         is_lazy = module.enclosing(value, ast.FunctionDef) is not None
-        change = edits.replace(value, shared, "(", value, f", {key})" if is_lazy else ")")
+        # A lambda does not see the names of the class body that it is in.
+        names = (
+            n
+            for n in inside(value, ast.Name)
+            if any(isinstance(b.scope, ast.ClassDef) for b in module.bindings(n))
+        )
+        head = " ".join(["lambda", ", ".join(sorted({f"{name.id}={name.id}" for name in names}))]).rstrip()
+        change = edits.replace(value, shared, f"({head}: ", value, f", {key})" if is_lazy else ")")
         yield Finding(value, "Ray would give each policy its own copy of these weights", [change])
 
 

@@ -297,6 +297,18 @@ def _root_scope(model: Model, module: Module, call: ast.Call) -> Finding:
     )
 
 
+def _kept_scopes(model: Model) -> Iterator[str | None]:
+    """The attributes that hold a variable scope, which lists the variables of the current store."""
+    for code in model.lineage:
+        for target in attribute_writes(code.node):
+            value = assigned(code.module, target)
+            bindings = code.module.bindings(value) if isinstance(value, ast.Name) else []
+            items = [code.module.parent(each) for each in (target, *(binding.node for binding in bindings))]
+            makers = [value, *(item.context_expr for item in items if isinstance(item, ast.withitem))]
+            if any(callee(code.module, each).endswith("variable_scope") for each in makers):
+                yield own_attribute(target)
+
+
 def _decorators(model: Model, names: Names) -> Found:
     if (model.is_old and is_part(model)) or not _has_store(model, names):
         return
@@ -318,6 +330,7 @@ def _decorators(model: Model, names: Names) -> Found:
         and not callee(module, assigned(module, target)).endswith(".get_variable")
         and needs(module, module.statement_of(target))
     }
+    late |= set(_kept_scopes(model))
     for module, method in model.methods:
         is_helper = method.name[:1] == "_" and method.name[:2] != "__" and any(model.attributes(method.name))
         is_static = any(

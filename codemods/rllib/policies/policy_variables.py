@@ -21,7 +21,7 @@ from codemods.rllib.models.syntax import (
     value_of,
 )
 from codemods.rllib.models.variable_names import QUERIES, is_plain_loss, needs_store, stand_in
-from codemods.rllib.policies import fed_tensors
+from codemods.rllib.policies import fed_tensors, side_graphs
 from codemods.rllib.policies.survey import defined_by, policies
 from codemods.rllib.policies.tensor_flow import traced_code
 from codemods.rllib.source import source_ray
@@ -51,9 +51,9 @@ def policy_variables(project: Project) -> Iterator[tuple[Module, Finding]]:
     A loss function that makes layers by name runs under `@scoped`. Any other graph-only code in a policy
     keeps the program in graph mode.
     """
-    in_models = {node for model in models(project) for node in model.names}
+    elsewhere = {node for model in models(project) for node in model.names} | side_graphs.nodes(project)
     for node, (module, name) in library_names(policies(project).code).items():
-        if node in in_models or not is_graph_only(name) or name.endswith(("get_session", "set_session")):
+        if node in elsewhere or not is_graph_only(name) or name.endswith(("get_session", "set_session")):
             continue
         call = call_of(module, node)
         if call and call in fed_tensors.inlined_nodes(project):

@@ -15,7 +15,7 @@ from codemods.rllib.models.syntax import (
     receiver,
     walk,
 )
-from codemods.rllib.policies import fetches, session_uses
+from codemods.rllib.policies import fetches, session_uses, side_graphs
 from codemods.rllib.policies.variable_values import is_variable
 from codemods.rllib.source import uses_rllib
 
@@ -111,7 +111,11 @@ def _method(module: Module, method: ast.Attribute) -> list[Edit] | None:
     if method.attr in ("close", "__enter__", "finalize") and isinstance(parent, ast.Expr):
         return [edits.delete(parent)]
     fetch = argument(call, 0, "fetches") if call and method.attr == "run" else None
-    return fetches.computed(module, call, fetch, argument(call, 1, "feed_dict")) if call and fetch else None
+    if not (call and fetch):
+        return None
+    if moved := side_graphs.own_session(module, method.value, fetch):
+        return [moved]
+    return fetches.computed(module, call, fetch, argument(call, 1, "feed_dict"))
 
 
 def _in_default_session(module: Module, call: ast.Call) -> list[Edit] | None:

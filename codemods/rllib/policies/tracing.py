@@ -54,8 +54,8 @@ def needs_values(project: Project) -> Found:
 
     RLlib traces without AutoGraph, so `if tensor:`, `.numpy()`, `float(tensor)` and NumPy on a tensor all
     raise. Where a tensor does as well, the code gets one: in the statistics, and as a batch size for a
-    TensorFlow op. Elsewhere use `tf.cond`, `tf.where` or `tf.numpy_function`, and migrate again: untraced sampling is several
-    times slower.
+    TensorFlow op. Elsewhere use `tf.cond`, `tf.where` or `tf.numpy_function`, and migrate again: untraced
+    sampling is several times slower.
     """
     traced = traced_code(project)
     for module, node in traced_nodes(traced):

@@ -2,16 +2,15 @@
 
 import contextlib
 import functools
-import itertools
 import uuid
-from typing import Any, Callable, Dict, Hashable, Iterable, List, Optional
+from typing import Any, Callable, Dict, Hashable, Iterable, List, Optional, Set, Tuple
 
 import tensorflow as tf
-from ray import cloudpickle
 
 __all__ = ["RegisteredVariables", "finds_variables", "one_per_process"]
 
 _of_process: Dict[Hashable, Any] = {}
+_awaiting_values: Set[Tuple[Hashable, int]] = set()
 
 
 def held_variables(model: Any) -> List[Any]:
@@ -68,29 +67,40 @@ def finds_variables(forward: Callable[..., Any]) -> Callable[..., Any]:
     return run
 
 
-def one_per_process(layers: Any, name: Optional[Hashable] = None) -> Any:
-    """Make a layer or variable, or each in a list or dict, stay one object in a process that unpickles it.
+def one_per_process(make: Callable[[], Any], name: Optional[Hashable] = None) -> Any:
+    """What ``make()`` gives: layers or variables, alone or in a list or dict, that pickling never copies.
 
-    With a ``name`` the first that was given under that name is returned, for a global that is set on first
-    use.
+    Each process calls ``make`` once, however often Ray unpickles the result. With a ``name`` that also holds
+    for several calls of this function, as for a global that is set on first use.
     """
-    key, positions = name or uuid.uuid4().hex, itertools.count()
-
-    def keep(layer: Any) -> Any:
-        own = key, next(positions)
-        if own not in _of_process and isinstance(layer, (tf.Module, tf.Variable)):
-            _keep(own, layer, cloudpickle.dumps(layer))
-        return _of_process.get(own, layer)
-
-    return tf.nest.map_structure(keep, layers)
-
-
-def _keep(key: Hashable, layer: Any, pickled: bytes) -> Any:
-    # Past Keras's __setattr__. pickle asks the object before its class.
-    vars(layer)["__reduce_ex__"] = lambda _protocol: (_unpickle, (key, pickled))
-    _of_process[key] = layer
-    return layer
+    key = name or uuid.uuid4().hex
+    if key not in _of_process:
+        _of_process[key] = make()
+        for position, part in enumerate(tf.nest.flatten(_of_process[key])):
+            if isinstance(part, (tf.Module, tf.Variable)):
+                # Past Keras's __setattr__. pickle asks the object before its class.
+                vars(part)["__reduce_ex__"] = functools.partial(_reduce, make, key, position)
+    return _of_process[key]
 
 
-def _unpickle(key: Hashable, pickled: bytes) -> Any:
-    return _of_process[key] if key in _of_process else _keep(key, cloudpickle.loads(pickled), pickled)
+def _built_variables(part: Any) -> List[Any]:
+    if isinstance(part, tf.Variable):
+        return [part]
+    return list(part.variables) if getattr(part, "built", True) else []
+
+
+def _reduce(make: Callable[[], Any], key: Hashable, position: int, _protocol: int) -> Any:
+    values = [variable.numpy() for variable in _built_variables(tf.nest.flatten(_of_process[key])[position])]
+    return _unpickle, (make, key, position, values)
+
+
+def _unpickle(make: Callable[[], Any], key: Hashable, position: int, values: List[Any]) -> Any:
+    if key not in _of_process:
+        count = len(tf.nest.flatten(one_per_process(make, key)))
+        _awaiting_values.update((key, each) for each in range(count))
+    part = tf.nest.flatten(_of_process[key])[position]
+    if (key, position) in _awaiting_values:  # the script may have loaded weights before it pickled the model
+        _awaiting_values.remove((key, position))
+        for variable, value in zip(_built_variables(part), values):
+            variable.assign(value)
+    return part

@@ -29,8 +29,8 @@ def _trial_run(original: Callable[..., Any], policy: Any, *args: Any, **kwargs: 
     try:
         for variable in model.variables():
             remember(variable)
-    except ValueError:
-        pass  # a Keras model that is built by its first call has no variables to list yet
+    except (ValueError, AttributeError):
+        pass  # a model that is built by its first call has no variables to list yet
     with _trying.raised(), tf.variable_creator_scope(lambda create, **options: remember(create(**options))):
         result = original(policy, *args, **kwargs)
     for variable, start in starts.values():
