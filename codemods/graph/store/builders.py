@@ -2,7 +2,7 @@
 
 import ast
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from codemods.graph.store.catalogue import Role
 from codemods.graph.store.draft import Builder, Draft
@@ -31,7 +31,7 @@ _LONGEST_GAP = 6
 _MIXED = "this statement both builds part of the graph and runs it, or leaves its block"
 _BOUND_TO_THEIR_SCOPE = (
     ast.Return, ast.Yield, ast.YieldFrom, ast.Await, ast.Global, ast.Nonlocal, ast.Delete,
-    ast.Import, ast.ImportFrom, ast.ClassDef, ast.NamedExpr, ast.AnnAssign,
+    ast.Import, ast.ImportFrom, ast.ClassDef, ast.NamedExpr,
 )  # fmt: skip
 
 
@@ -248,46 +248,36 @@ class _Wrapper:
         """Whether a spec can be declared before the builder, so that the building code stays in one piece."""
         if self.roles.builds(header_of(declaration)):
             raise Refusal(declaration, "this statement both makes a placeholder and computes with it")
-        around = [
-            each
-            for each in self.module.ancestors(declaration)
-            if isinstance(each, ast.stmt) and is_inside(each, stretch[-1])
-        ]
-        if not isinstance(declaration, ast.Assign) or not all(isinstance(each, ast.With) for each in around):
+        value = declaration.value if isinstance(declaration, ast.Assign | ast.AnnAssign) else None
+        if value is None or self.program.role(value) is not Role.PLACEHOLDER:
             return False
-        if self.program.role(declaration.value) is not Role.PLACEHOLDER:
+        around = [each for each in self.module.ancestors(declaration) if isinstance(each, ast.stmt)]
+        if any(is_inside(each, stretch[-1]) and not isinstance(each, ast.With) for each in around):
             return False
-        calls = [each for each in ast.walk(declaration.value) if isinstance(each, ast.Call)]
+        calls = [each for each in ast.walk(value) if isinstance(each, ast.Call)]
         if any(getattr(each.func, "id", "") not in ("len", "int", "list", "tuple") for each in calls[1:]):
             return False
+        return not self._depends_on_order(declaration, value, stretch)
+
+    def _depends_on_order(self, declaration: ast.stmt, value: ast.expr, stretch: list[ast.stmt]) -> bool:
+        """Whether the code before a declaration assigns what it reads, or uses what it assigns."""
         earlier = [
             each
-            for statement in stretch
-            for each in _statements_in(statement)
+            for outer in stretch
+            for each in _statements_in(outer)
             if position(each) < position(declaration)
         ]
         passed = self.program.run_by(
-            n
+            node
             for each in earlier
-            for n in ([each] if not blocks_of(each) else list(header_of(each))[:1] + targets_of(each))
+            for node in ([*list(header_of(each))[:1], *targets_of(each)] if blocks_of(each) else [each])
         )
-        changed = {
-            words_of(each)[-1]
-            for each in passed
-            if isinstance(getattr(each, "ctx", None), ast.Store) and words_of(each)
-        }
-        used = {
-            word
-            for each in passed
-            if isinstance(each, ast.Name | ast.Attribute)
-            and self.program.owner(each) is self.program.owner(declaration)
-            for word in words_of(each)[-1:]
-            if type(each) is type(declaration.targets[0])
-        }
-        reads = {word for each in ast.walk(declaration.value) for word in words_of(each)[-1:]}
-        return not reads & changed and not used & {
-            word for each in targets_of(declaration) for word in words_of(each)[-1:]
-        }
+        targets, scope = targets_of(declaration), self.program.owner(declaration)
+        changed = _last_words(each for each in passed if isinstance(getattr(each, "ctx", None), ast.Store))
+        used = _last_words(
+            each for each in passed if type(each) is type(targets[0]) and self.program.owner(each) is scope
+        )
+        return bool(changed & _last_words(ast.walk(value)) or used & _last_words(targets))
 
     # Wrapping one
 
@@ -295,7 +285,7 @@ class _Wrapper:
         program, draft = self.program, self.draft
         only = stretch[0] if len(stretch) == 1 else None
         if (
-            isinstance(only, ast.Assign | ast.Expr | ast.Return)
+            isinstance(only, ast.Assign | ast.AnnAssign | ast.Expr | ast.Return)
             and only.value
             and not self._is_declaration(only)
             and not any(map(self.roles.holds_operation, targets_of(only)))
@@ -313,6 +303,10 @@ class _Wrapper:
         settle_locals(program, draft, builder, self.definitions)
         draft.builders.append(builder)
         return builder
+
+
+def _last_words(nodes: Iterable[ast.AST]) -> set[str]:
+    return {word for node in nodes for word in words_of(node)[-1:]}
 
 
 def _statements_in(statement: ast.stmt) -> list[ast.stmt]:

@@ -65,7 +65,7 @@ class Emitter:
         draft, values = self.drafts[run.module], self.program.flow.of(run.fetch)
         if run.session:
             draft.dropped.add(run.session)
-        if run.feed and self.program.flow.deep(run.fetch) & {Kind.INITIALIZER}:
+        if run.feed and self.program.flow.deep(run.fetch) & FETCHABLE == {Kind.INITIALIZER}:
             raise Refusal(run.call, "these variables start from a value that is fed")
         if values - {Kind.DATA} == {Kind.INITIALIZER}:
             self._initialize(run, only_new)

@@ -55,6 +55,8 @@ def _comparison(program: Program, draft: Draft, node: ast.Compare) -> None:
 
 def _check_library_call(program: Program, draft: Draft, call: ast.Call, given: list[ast.expr]) -> None:
     flow, role = program.flow, program.role(call)
+    if program.name(call) == "hessians" and any(Kind.VARIABLE in flow.deep(each) for each in given[1:]):
+        raise Refusal(call, "`hessians` finds no gradient for an eager variable")
     for dotted in [] if role else program.libraries(call):
         is_known = is_plain_library(dotted) or dotted.startswith(_TENSOR_LIBRARIES)
         if not is_known and any(flow.of(each) & SYMBOLIC for each in given):

@@ -182,6 +182,13 @@ class _Names:
             raise Refusal(
                 self.first, f"`{name}` is a placeholder here, and is assigned again while other code uses it"
             )
+        bindings = self.module.index.lookup(name, self.first)
+        if any(
+            self.holds(b.node) and isinstance(self.module.parent(b.node), ast.AnnAssign) for b in bindings
+        ):
+            raise Refusal(
+                self.first, f"`{name}` has an annotation, so a function cannot assign it for other code"
+            )
         is_global = (
             self.scope is self.module.tree or self.module.index.declared.get((self.scope, name)) is ast.Global
         )

@@ -13,7 +13,7 @@ from codemods.graph.store.program import Program
 from codemods.graph.store.syntax import argument, has_stars
 from codemods.graph.store.values import Kind, Refusal
 
-_STORE_METHODS = ("as_default", "get_collection", "get_collection_ref")
+_STORE_METHODS = ("as_default", "__enter__", "__exit__", "get_collection", "get_collection_ref")
 _SAVER_METHODS = ("save", "restore", "last_checkpoints", "recover_last_checkpoints")
 
 

@@ -1,6 +1,7 @@
 """Swaps graph-only names for their stand-ins."""
 
 import ast
+import itertools
 
 from codemods.engine import Module
 from codemods.graph.graph_only import is_graph_only
@@ -46,6 +47,8 @@ def rename_symbols(program: Program, draft: Draft) -> None:
             draft.replace(node, module.name_for("tensorflow.gradients", node))
         elif call and name == "group" and Kind.INITIALIZER in program.flow.deep(call):
             draft.replace(call, "[", *[piece for each in call.args for piece in (", ", each)][1:], "]")
+        elif role is Role.SESSION and _is_annotation(module, node):
+            draft.replace(node, draft.store("Store", node))
         elif name in STORE_NAMES:
             draft.replace(node, draft.store(STORE_NAMES[name], node))
         elif isinstance(parent, ast.Assign) and is_module_with_replacements(dotted):
@@ -54,6 +57,14 @@ def rename_symbols(program: Program, draft: Draft) -> None:
             raise Refusal(node, f"`{name}` is passed around instead of being called")
         if call and call in program.flow.inline_placeholders:
             draft.replace(call, draft.store("tensor_for", call), "(", call, ")")
+
+
+def _is_annotation(module: Module, node: ast.AST) -> bool:
+    chain = [node, *module.ancestors(node)]
+    return any(
+        inner in (getattr(outer, "annotation", None), getattr(outer, "returns", None))
+        for inner, outer in itertools.pairwise(chain)
+    )
 
 
 def rename_without_a_graph(drafts: dict[Module, Draft]) -> None:

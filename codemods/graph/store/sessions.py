@@ -13,7 +13,7 @@ from codemods.graph.store.calls import is_plain_library
 from codemods.graph.store.catalogue import Role
 from codemods.graph.store.draft import Draft, Piece, operand
 from codemods.graph.store.program import Program, sessions_in
-from codemods.graph.store.syntax import argument, has_stars, is_none, owner_of, prefixes
+from codemods.graph.store.syntax import argument, has_stars, is_none, owner_of, prefixes, targets_of
 from codemods.graph.store.values import Kind, Refusal, Session, Values
 
 _MAKERS = (Role.SESSION, Role.DEFAULT_SESSION)
@@ -68,11 +68,14 @@ class _Remover:
         if self.drafts[module].is_gone(node):
             return []
         if self._is_handover(statement):
-            assert isinstance(statement, ast.Assign)
-            return [each for target in statement.targets for each in self._carrier(module, target)]
+            return [each for target in targets_of(statement) for each in self._carrier(module, target)]
         if given := self.flow.parameters_given.get(node):
             return [self._parameter(each) for each in given]
         match parent:
+            case ast.Attribute(attr="__enter__") if self._enters_graph(node):
+                raise Refusal(
+                    parent, "this session makes its own graph the default for the rest of the program"
+                )
             case ast.Expr() | ast.Attribute(attr="close" | "as_default" | "__enter__"):
                 return []
             case ast.Attribute(attr="graph"):
@@ -100,10 +103,11 @@ class _Remover:
         return [_LIVE]
 
     def _is_handover(self, statement: ast.stmt) -> bool:
-        if not isinstance(statement, ast.Assign) or not sessions_in(self.flow.of(statement.value)):
+        value = statement.value if isinstance(statement, ast.Assign | ast.AnnAssign) else None
+        if value is None or not sessions_in(self.flow.of(value)):
             return False
-        is_simple = all(isinstance(each, ast.Name | ast.Attribute) for each in statement.targets)
-        return is_simple and not any(self.program.callees(each) for each in ast.walk(statement.value))
+        is_simple = all(isinstance(each, ast.Name | ast.Attribute) for each in targets_of(statement))
+        return is_simple and not any(self.program.callees(each) for each in ast.walk(value))
 
     def _enters_graph(self, node: ast.AST) -> bool:
         """`with session:` also makes the session's graph the default."""
@@ -143,7 +147,7 @@ class _Remover:
             and sessions_in(self.flow.heap.read(cell))
         }
         dropped = handing.drop_parameters(self.program, self.drafts, idle)
-        for module, statement in self.program.nodes(ast.Assign, ast.Expr, ast.Return):
+        for module, statement in self.program.nodes(ast.Assign, ast.AnnAssign, ast.Expr, ast.Return):
             if value := getattr(statement, "value", None):
                 self._simple_statement(module, statement, value)
         for module, block in self.program.nodes(ast.With):
@@ -214,9 +218,10 @@ class _Remover:
                 self._discard(draft, statement, receiver)
             elif self.program.role(value) in _MAKERS:
                 self._discard(draft, statement, value)
-        elif isinstance(statement, ast.Assign):
-            carriers = [each for target in statement.targets for each in self._carrier(module, target)]
-            holds_session = any(sessions_in(self._held(module, each)) for each in statement.targets)
+        elif isinstance(statement, ast.Assign | ast.AnnAssign):
+            targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
+            carriers = [each for target in targets for each in self._carrier(module, target)]
+            holds_session = any(sessions_in(self._held(module, each)) for each in targets)
             if holds_session and not self._is_live(carriers):
                 self._discard(draft, statement, value)
         elif isinstance(statement, ast.Return) and sessions_in(self.flow.of(value)):

@@ -59,6 +59,9 @@ class _Graph(FuncGraph):  # type: ignore[misc]
             warnings.warn(
                 "A tensor that was computed outside store.trace is frozen into the trace", stacklevel=2
             )
+        origin = None if isinstance(tensor, ops.EagerTensor) else tensor.graph
+        if isinstance(origin, _Graph) and origin is not self:
+            return self.store.recording.borrowed(tensor)
         return super().capture(tensor, *args, **kwargs)
 
     def watch_variable(self, variable: Any) -> None:
@@ -80,6 +83,7 @@ class Recording:
         self.named: Dict[str, Any] = {}
         self._arguments: Dict[int, Any] = {}
         self._specs: List[Any] = []
+        self._borrowed: Dict[int, Tuple[Any, Any]] = {}
         self._global_seed = self.graph.seed
         self._thread = threading.local()
 
@@ -165,6 +169,19 @@ class Recording:
             for keras_tensor, result in zip(tf.nest.flatten(node.output_tensors), results):
                 self._remember(keras_tensor, result)
         return self._arguments[id(output)]
+
+    def borrowed(self, tensor: Any) -> Any:
+        """A copy of another store's tensor: TF1 let code compute with a graph that it had not entered."""
+        if id(tensor) not in self._borrowed:
+            lender = tensor.graph.store.recording
+            known = [
+                (lender.symbolic(spec), self.symbolic(spec)) for spec in lender._specs if _is_input(spec)
+            ]
+            known += [pair for pair in self._borrowed.values() if pair[0].graph is tensor.graph]
+            needed = Slice(tensor.graph, [tensor], [original for original, _ in known])
+            with self.at_top_level():
+                self._borrowed[id(tensor)] = tensor, needed.copy([copy for _, copy in known])[0]
+        return self._borrowed[id(tensor)][1]
 
     def evaluator(self, build: Callable[[], Any]) -> Callable[[], Any]:
         """Trace an initial value, and return a function that draws it."""

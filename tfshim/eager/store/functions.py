@@ -105,8 +105,10 @@ class Function:
 
         def lifted(**arguments: Any) -> Any:
             copies = iter(needed.copy([arguments[name] for name in inputs], recording.times_copied))
+            fed = {id(tensor): arguments[name] for name, tensor in inputs.items()}
             results = [
-                _rebuilt(leaf, [next(copies) for _ in some]) for leaf, some in zip(self._leaves, parts)
+                _rebuilt(fed.get(id(leaf), leaf), [next(copies) for _ in some])
+                for leaf, some in zip(self._leaves, parts)
             ]
             return tf.nest.pack_sequence_as(self._structure, results)
 
@@ -162,7 +164,7 @@ def _rebuilt(leaf: Any, parts: Sequence[Any]) -> Any:
     if parts:
         return parts[0]
     # A variable is read last, so that it shows what the updates beside it have done.
-    return leaf if isinstance(leaf, tf.Variable) else None
+    return leaf if tf.is_tensor(leaf) else None
 
 
 def _pairs(name: str, tensors: Any, values: Any) -> Iterator[Tuple[str, Any, Any]]:

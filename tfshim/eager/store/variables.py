@@ -26,6 +26,16 @@ class StoredVariable(ResourceVariable):  # type: ignore[misc]
     def __ne__(self, other: object) -> bool:
         return self is not other
 
+    def __bool__(self) -> bool:
+        """Building code asks `if bias:` to see whether there is one."""
+        return not tf.executing_eagerly() or bool(self.read_value())
+
+    def _leave_unchanged(self, other: Any) -> Any:
+        """`total += x` makes a new tensor, also when `total` starts as a variable."""
+        return NotImplemented
+
+    __iadd__ = __isub__ = __imul__ = __itruediv__ = __ipow__ = _leave_unchanged
+
     def initialized_value(self) -> Any:
         """Variables are initialized oldest first, so one that starts from another can simply read it."""
         return self.read_value()
