@@ -181,7 +181,7 @@ def _statement_patch(module: Module, statement: ast.stmt, edit: Edit) -> Patch:
     if edit.kind is Kind.UNWRAP:
         return _unwrapped(module, statement, edit)
     if edit.kind is Kind.DELETE:
-        return _deleted(module, statement, edit, alone=rest[:1] in ("", "\n"))
+        return _deleted(module, statement, edit, following=rest[:1])
     return Patch(start, end, transformed if edit.change else replaced, edit)
 
 
@@ -190,13 +190,13 @@ def _with_comments(old: str, new: str, indent: str) -> str:
     return "".join(f"{each}\n{indent}" for each in layout.comments_in(old) if each not in new) + new
 
 
-def _deleted(module: Module, statement: ast.stmt, edit: Edit, alone: bool) -> Patch:
+def _deleted(module: Module, statement: ast.stmt, edit: Edit, following: str) -> Patch:
     (start, end), text = module.span(statement), module.text
     indent = layout.indent_of(module, statement)
     kept = _with_comments(text[start:end], "", indent)
-    if layout.line_breaks_for(module, statement):
+    if not layout.starts_line(module, statement) or following not in ("", "\n", "#"):
         return Patch(start, end, lambda _inner, _current: kept + "pass", edit)
-    if not alone:  # its own comment moves up to where it began
+    if following == "#":  # its own comment moves up to where it began
         return Patch(start, text.index("#", end), lambda _inner, _current: kept, edit)
     lines = (indent + kept).rstrip(" \t")
     return Patch(layout.line_start(text, start), layout.line_end(text, end), lambda _i, _c: lines, edit)

@@ -5,7 +5,7 @@ import bisect
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from codemods.engine import edits
+from codemods.engine import edits, layout
 from codemods.engine.edits import Edit, Kind
 from codemods.engine.hunks import Change, applied
 from codemods.engine.module import Module
@@ -154,4 +154,25 @@ class _Writer:
 
     def changes(self) -> list[Change]:
         chains = self._outermost(0, len(self.source.text), edges=True)
-        return [(chain[0].start, chain[0].end, self._chain(chain)) for chain in chains]
+        changes = [(chain[0].start, chain[0].end, self._chain(chain)) for chain in chains]
+        if isinstance(self.source, Module):
+            changes += _rescued_comments(self.source, [chain[0] for chain in chains], changes)
+        return sorted(changes, key=lambda change: change[:2])
+
+
+def _rescued_comments(module: Module, outermost: list[Patch], changes: list[Change]) -> list[Change]:
+    """Comments that an edit has lost from inside a statement go above it."""
+    rescued = []
+    written = "\n".join(text for _, _, text in changes)
+    for patch in outermost:
+        node = patch.edit.node
+        if node is None or node is module.tree:
+            continue
+        old = layout.comments_in(module.text[patch.start : patch.end])
+        if lost := [each for each in old if each not in written]:
+            statement = module.statement_of(node)
+            above = layout.line_start(module.text, module.span(statement)[0])
+            if not any(start < above < end for start, end, _ in changes):
+                indent = layout.indent_of(module, statement)
+                rescued.append((above, above, "".join(f"{indent}{each}\n" for each in lost)))
+    return rescued
