@@ -16,6 +16,7 @@ from codemods.rllib.models.syntax import (
     dotted_text,
     inside,
     is_decorated,
+    is_stored,
     last_name,
     own_attribute,
     value_of,
@@ -74,8 +75,8 @@ def _kept_outside(module: Module, code: ast.AST) -> Iterator[tuple[ast.expr, str
     targets = [
         b.node for name in inside(code, ast.Name) for b in module.bindings(name) if _is_outside(b.scope)
     ]
-    stores = (each for each in inside(code, ast.Attribute, ast.Subscript) if isinstance(each.ctx, ast.Store))
-    targets += [each for each in stores if _belongs_to_no_instance(module, each.value)]
+    parts: list[ast.Attribute | ast.Subscript] = [*inside(code, ast.Attribute), *inside(code, ast.Subscript)]
+    targets += [each for each in parts if is_stored(each) and _belongs_to_no_instance(module, each.value)]
     for target in dict.fromkeys(targets):
         value, key = assigned(module, target), f'"{dotted_text(target)}"'
         if isinstance(target, ast.Subscript):

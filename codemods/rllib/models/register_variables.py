@@ -15,6 +15,7 @@ from codemods.rllib.models.syntax import (
     dotted_text,
     insert_text,
     inside,
+    is_stored,
     last_name,
     own_attribute,
     receiver,
@@ -132,7 +133,7 @@ def _holds_twice(model: Model) -> bool:
             return True
         builder = module.scope_of(target)
         aliases = {dotted_text(target), dotted_text(assigned(module, target))} - {""}
-        reads = (n for n in inside(builder, ast.Name, ast.Attribute) if isinstance(n.ctx, ast.Load))
+        reads = (n for n in inside(builder, ast.Name, ast.Attribute) if not is_stored(n))
         users = [module.parent(n) for n in reads if dotted_text(n) in aliases]
         has_weights = any(makes_weights(module, each) for each in walk(value))
         if has_weights and any(not isinstance(user, ast.Attribute | ast.Assign) for user in users):

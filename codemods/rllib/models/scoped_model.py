@@ -4,53 +4,31 @@ import ast
 from collections.abc import Iterator
 
 from codemods.engine import Edit, Finding, Level, Mode, Module, Phase, Project, edits, project_rule
-from codemods.graph.graph_only import is_graph_only
 from codemods.rllib.models import plain_layers, registrations, update_ops
-from codemods.rllib.models.classes import Code, Model, library_names, models, per_model, reach
-from codemods.rllib.models.keras_objects import makes_weights
-from codemods.rllib.models.old_model import is_part, state_fallbacks
-from codemods.rllib.models.register_variables import drops_registration
+from codemods.rllib.models.classes import Model, models
+from codemods.rllib.models.graph_needs import only_builds, refusals
+from codemods.rllib.models.live_names import Found, Names, dropped_nodes, live_names
+from codemods.rllib.models.scoped_methods import decorators
 from codemods.rllib.models.syntax import (
     RUNTIME,
     V1,
     argument,
-    assigned,
-    attribute_writes,
     call_of,
     callee,
-    decorate,
     drop_item,
-    inside,
-    is_decorated,
     last_name,
-    own_attribute,
     reads_of,
     value_of,
-    walk,
 )
 from codemods.rllib.models.variable_names import (
-    QUERIES,
-    STORE,
     is_plain_loss,
     names_variables,
     needs_store,
     stand_in,
 )
-from codemods.rllib.policies.fed_tensors import inlined_nodes
 from codemods.rllib.source import source_ray
-from tfshim.tables.eager_names import REPLACEMENTS
 
-Names = dict[ast.expr, tuple[Module, str]]
-Found = Iterator[tuple[Module, Finding]]
-SCOPED = f"{RUNTIME}.scopes.scoped"
 _ROOT_SCOPE = f"{V1}.VariableScope"
-_OLD_BUILDERS = (
-    "_build_layers",
-    "_build_layers_v2",
-    "value_function",
-    "_shared_value",
-    "unused_value_function",
-)
 
 
 @project_rule(
@@ -79,124 +57,27 @@ def scoped_model(project: Project) -> Found:
     under `@scoped` on tfshim's store. Anything else that needs a graph keeps the program in graph mode.
     """
     for model in models(project):
-        names = _live_names(model)
-        if refusals := list(_refusals(model, names)):
-            yield from refusals
+        names = live_names(model)
+        if refused := list(refusals(model, names)):
+            yield from refused
         elif plain := plain_layers.conversion(model, names):
             yield model.module, plain
         else:
             yield from _stand_ins(model, names)
-            yield from _decorators(model, names)
-
-
-def _live_names(model: Model) -> Names:
-    gone, inlined = _dropped_nodes(model), inlined_nodes(model.module.project)
-    return {node: named for node, named in model.names.items() if node not in gone and node not in inlined}
-
-
-@per_model
-def _dropped_nodes(model: Model) -> set[ast.AST]:
-    """All that is in statements which other rules drop."""
-    dropped = [*(update_ops.bookkeeping(model) or ())]
-    recorded = [module.statement_of(call) for call, module in update_ops.own_updates(model).items()]
-    dropped += [statement for _, _, branch in state_fallbacks(model) for statement in branch]
-    if drops_registration(model):
-        dropped += [statement for _, statement in registrations.statements_to_drop(model)]
-    gone = {node for statement in (*dropped, *recorded) for node in walk(statement)}
-    return gone - {node for call in update_ops.own_updates(model) for node in walk(call)}
-
-
-def _refusals(model: Model, names: Names) -> Found:
-    has_unnamed = any(makes_weights(module, call_of(module, node)) for node, (module, _) in names.items())
-    for node, (module, name) in names.items():
-        call, why = call_of(module, node), None
-        is_query = name.rpartition(".")[2] in QUERIES and not _lists_tensors(call)
-        if name.rpartition(".")[2] in ("get_session", "set_session"):
-            continue  # the rule for sessions decides
-        if is_graph_only(name) and not (stand_in(name) or _only_builds(model, module, call)):
-            why = f"{module.source(node)} has no eager form inside an RLlib model"
-        elif call and (keyword := _unsupported(name, call)):
-            why = f"the eager form of {module.source(node)} does not take {keyword}"
-        elif is_query and needs_store(name) and has_unnamed and not _is_registered(module, node):
-            why = "this collection would miss the variables that the model makes with Keras or tf.Variable"
-        elif name == f"{V1}.make_template" and _lists_template(model, module, call):
-            why = "the eager form of a template does not list its variables"
-        elif call and _is_never_reused(model, module, call, name):
-            why = "outside a reused scope this made new variables on each call, so acting and learning differ"
-        if why:
-            yield module, Finding(node, why, level=Level.GRAPH)
-
-
-def _names_in(codes: list[Code], names: Names) -> list[str]:
-    return [name for node, (_, name) in library_names(codes).items() if node in names]
-
-
-def _lists_tensors(call: ast.Call | None) -> bool:
-    key = argument(call, 0, "key") if call and "collection" in last_name(call.func) else None
-    return key is not None and "variables" not in ast.unparse(key).lower()
-
-
-def _only_builds(model: Model, module: Module, call: ast.Call | None) -> bool:
-    """A placeholder on which `__init__` runs the network once, so that its variables exist."""
-    function = module.enclosing(call, ast.FunctionDef) if call else None
-    if not call or callee(module, call) != f"{V1}.placeholder" or getattr(function, "name", "") != "__init__":
-        return False
-    holder = module.parent(call)
-    target = holder.targets[0] if isinstance(holder, ast.Assign) else None
-    uses: list[ast.expr] = list(reads_of(module, target)) if isinstance(target, ast.Name) else [call]
-    is_argument = all(use in getattr(module.parent(use), "args", ()) for use in uses)
-    is_kept = any(any(attribute_writes(module.statement_of(use))) for use in uses)
-    return is_argument and not (is_kept or model.is_old) and argument(call, 1, "shape") is not None
-
-
-def _lists_template(model: Model, module: Module, call: ast.Call | None) -> bool:
-    statement = module.statement_of(call) if call else None
-    name = own_attribute(statement.targets[0]) if isinstance(statement, ast.Assign) else None
-    gone = _dropped_nodes(model)
-    return any(
-        isinstance(at.parent(use), ast.Attribute) and use not in gone
-        for at, use in model.attributes(name or "")
-    )
-
-
-def _is_registered(module: Module, node: ast.AST) -> bool:
-    return any(
-        last_name(getattr(each, "func", None)) == "register_variables" for each in module.ancestors(node)
-    )
-
-
-def _unsupported(name: str, call: ast.Call) -> str | None:
-    limits = REPLACEMENTS[name].unsupported if name in REPLACEMENTS else {"partitioner": 99}
-    return next(
-        (key for key, position in limits.items() if stand_in(name) and argument(call, position, key)), None
-    )
-
-
-def _is_never_reused(model: Model, module: Module, call: ast.Call, name: str) -> bool:
-    """An unnamed layer directly in `forward`: TF1 numbered it anew each time that RLlib built the graph."""
-    function = module.enclosing(call, ast.FunctionDef)
-    return (
-        name.startswith(f"{V1}.layers.")
-        and needs_store(name)
-        and not (model.is_old or model.is_constructed)
-        and (module, function) in model.methods
-        and getattr(function, "name", "") == "forward"
-        and not any(keyword.arg in ("name", "reuse", None) for keyword in call.keywords)
-        and module.enclosing(call, ast.With) is None
-    )
+            yield from decorators(model, names) if _has_store(model, names) else ()
 
 
 def _stand_ins(model: Model, names: Names) -> Found:
     reads_losses = any(name.startswith(f"{V1}.losses.get_") for _, name in names.values())
     has_store = _has_store(model, names)
-    gone = _dropped_nodes(model)
+    gone = dropped_nodes(model)
     for node, (module, name) in names.items():
         call, new = call_of(module, node), stand_in(name)
         if name == f"{V1}.variable_scope" and call and not has_store and _only_names(module, call):
             yield module, _around_keras_layers(module, call)
         elif name == _ROOT_SCOPE and call and has_store:
             yield module, _root_scope(model, module, call)
-        elif _only_builds(model, module, call):
+        elif only_builds(model, module, call):
             zeros = edits.replace(node, module.name_for(f"{RUNTIME}.scopes.example_input", node))
             yield module, Finding(node, "zeros make the variables as well as a placeholder did", [zeros])
         elif new and (reads_losses or not is_plain_loss(name)):
@@ -295,54 +176,3 @@ def _root_scope(model: Model, module: Module, call: ast.Call) -> Finding:
     return Finding(
         call, message, [edits.edit_call(call, func=func, put={"across_policies": "True"})], Level.NOTE
     )
-
-
-def _kept_scopes(model: Model) -> Iterator[str | None]:
-    """The attributes that hold a variable scope, which lists the variables of the current store."""
-    for code in model.lineage:
-        for target in attribute_writes(code.node):
-            value = assigned(code.module, target)
-            bindings = code.module.bindings(value) if isinstance(value, ast.Name) else []
-            items = [code.module.parent(each) for each in (target, *(binding.node for binding in bindings))]
-            makers = [value, *(item.context_expr for item in items if isinstance(item, ast.withitem))]
-            if any(callee(code.module, each).endswith("variable_scope") for each in makers):
-                yield own_attribute(target)
-
-
-def _decorators(model: Model, names: Names) -> Found:
-    if (model.is_old and is_part(model)) or not _has_store(model, names):
-        return
-
-    updating = update_ops.own_updates(model)
-
-    def needs(module: Module, node: ast.AST) -> bool:
-        reached = reach([Code(module, node)], model.lineage)
-        named = _names_in(reached, names)
-        updates = any(call in updating for code in reached for call in inside(code.node, ast.Call))
-        return updates or any(needs_store(name) or name.startswith(STORE) for name in named)
-
-    # Cells, layers and helper objects that __init__ keeps make their variables when they are first called.
-    late = {
-        own_attribute(target)
-        for module, method in model.methods
-        for target in attribute_writes(method)
-        if method.name == "__init__"
-        and not callee(module, assigned(module, target)).endswith(".get_variable")
-        and needs(module, module.statement_of(target))
-    }
-    late |= set(_kept_scopes(model))
-    for module, method in model.methods:
-        is_helper = method.name[:1] == "_" and method.name[:2] != "__" and any(model.attributes(method.name))
-        is_static = any(
-            last_name(each) in ("staticmethod", "classmethod", "property") for each in method.decorator_list
-        )
-        if is_helper or is_static or (model.is_old and method.name in _OLD_BUILDERS):
-            continue
-        used = (n for code in model.reached_from(method.name) for n in inside(code.node, ast.Attribute))
-        is_done = is_decorated(module, method, SCOPED) or method.name == "update_ops"
-        if not is_done and (needs(module, method) or any(own_attribute(node) in late for node in used)):
-            change = decorate(module, method, module.name_for(SCOPED, method))
-            yield (
-                module,
-                Finding(method, f"{method.name} makes its named variables once", [change], form="store"),
-            )

@@ -4,7 +4,7 @@ import ast
 import functools
 import itertools
 from collections.abc import Iterator
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from codemods.engine import Edit, Module, edits
 
@@ -13,6 +13,11 @@ V1 = "tensorflow.compat.v1"
 RUNTIME = "tfshim.eager.rllib"
 ASSIGNS = ("assign", "assign_add", "assign_sub", "scatter_update", "scatter_add", "scatter_sub")
 _REMEMBERED = 20_000
+_FIELDS = {
+    kind: tuple(field for field in kind._fields if field not in ("ctx", "op", "ops", "attr", "id", "kind"))
+    for kind in vars(ast).values()
+    if isinstance(kind, type) and issubclass(kind, ast.AST)
+}
 
 
 @functools.lru_cache(maxsize=_REMEMBERED)
@@ -20,7 +25,7 @@ def walk(node: ast.AST) -> tuple[ast.AST, ...]:
     """As `ast.walk`, without contexts and operators. Many rules walk the same class, and no tree changes."""
     found = [node]
     for each in found:
-        for field in _fields(type(each)):
+        for field in _FIELDS[type(each)]:
             value = getattr(each, field, None)
             if type(value) is list:
                 found += [child for child in value if isinstance(child, ast.AST)]
@@ -29,19 +34,13 @@ def walk(node: ast.AST) -> tuple[ast.AST, ...]:
     return tuple(found)
 
 
-@functools.cache
-def _fields(kind: type[ast.AST]) -> tuple[str, ...]:
-    is_leaf = kind in (ast.Name, ast.Constant)
-    return tuple(field for field in kind._fields if not is_leaf and field not in ("ctx", "op", "ops", "attr"))
-
-
 @functools.lru_cache(maxsize=_REMEMBERED)
-def _of_kinds(node: ast.AST, kinds: tuple[type, ...]) -> list[Any]:
+def _of_kinds(node: ast.AST, kinds: Any) -> list[Any]:
     return [each for each in walk(node) if isinstance(each, kinds)]
 
 
 def inside(node: ast.AST, *kinds: type[Node]) -> Iterator[Node]:
-    return iter(_of_kinds(node, kinds))
+    return iter(_of_kinds(node, cast(Any, kinds)))
 
 
 def dotted_text(node: ast.AST | None) -> str:
@@ -112,6 +111,10 @@ def reads_of(module: Module, target: ast.AST) -> list[ast.Name]:
     spelled = target.arg if isinstance(target, ast.arg) else last_name(target)
     named = [name for name in module.nodes(ast.Name) if name.id == spelled and isinstance(name.ctx, ast.Load)]
     return [name for name in named if any(each.node is target for each in module.bindings(name))]
+
+
+def is_stored(node: ast.AST) -> bool:
+    return isinstance(getattr(node, "ctx", None), ast.Store)
 
 
 def attribute_writes(node: ast.AST) -> Iterator[ast.Attribute]:

@@ -14,6 +14,7 @@ from codemods.rllib.models.syntax import (
     callee,
     has_unpacking,
     inside,
+    is_stored,
     last_name,
     own_attribute,
     receiver,
@@ -46,36 +47,27 @@ def own_updates(model: Model) -> dict[ast.Call, Module]:
         code.module.mentions(("update_ops", "UPDATE_OPS")) for code in model.lineage
     ):
         return {}
-    hooks = [each for _, each in model.methods if each.name == "update_ops"]
-    returned = {own_attribute(node) for hook in hooks for node in inside(hook, ast.Attribute)}
     found = {}
     for module, method in model.methods:
-        for statement in method.body if method.name in RUN_EACH_BATCH else ():
-            for part in inside(statement, ast.Assign, ast.Expr):
-                value, name = part.value, None
-                if isinstance(part, ast.Assign):
-                    name = own_attribute(part.targets[0])
-                elif isinstance(value, ast.Call) and _is_collected(module, value) and not hooks:
-                    value = value.args[1]
-                else:
-                    continue
-                readers = [
-                    at.enclosing(use, ast.FunctionDef)
-                    for at, use in model.attributes(name or "")
-                    if isinstance(use.ctx, ast.Load)
-                ]
-                is_private = isinstance(part, ast.Expr) or (
-                    name in returned - {None} and set(readers) <= set(hooks)
-                )
-                calls = value.elts if isinstance(value, ast.List | ast.Tuple) else [value]
-                if is_private and all(last_name(getattr(each, "func", None)) in ASSIGNS for each in calls):
-                    found.update({each: module for each in calls if isinstance(each, ast.Call)})
+        for statement in inside(method, ast.stmt) if method.name in RUN_EACH_BATCH else ():
+            value = _handed_over(model, module, statement)
+            calls = value.elts if isinstance(value, ast.List | ast.Tuple) else [value]
+            if all(last_name(getattr(each, "func", None)) in ASSIGNS for each in calls):
+                found.update({each: module for each in calls if isinstance(each, ast.Call)})
     return found
 
 
-def _is_collected(module: Module, call: ast.Call) -> bool:
-    is_added = callee(module, call) == f"{V1}.add_to_collection" and len(call.args) == 2
-    return is_added and last_name(call.args[0]) == "UPDATE_OPS"
+def _handed_over(model: Model, module: Module, statement: ast.stmt) -> ast.expr | None:
+    """What a statement adds to `UPDATE_OPS`, or keeps in an attribute that only `update_ops` reads."""
+    hooks = {each for _, each in model.methods if each.name == "update_ops"}
+    if isinstance(statement, ast.Assign):
+        uses = model.attributes(own_attribute(statement.targets[0]) or "")
+        readers = {at.enclosing(use, ast.FunctionDef) for at, use in uses if not is_stored(use)}
+        return statement.value if readers and readers <= hooks else None
+    call = statement.value if isinstance(statement, ast.Expr) and not hooks else None
+    if isinstance(call, ast.Call) and callee(module, call) == f"{V1}.add_to_collection" and call.args[1:]:
+        return call.args[1] if last_name(call.args[0]) == "UPDATE_OPS" else None
+    return None
 
 
 @per_model

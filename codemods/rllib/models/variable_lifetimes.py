@@ -8,6 +8,7 @@ from codemods.engine import Finding, Level, Mode, Module, Phase, Project, edits,
 from codemods.rllib.models.classes import RUN_EACH_BATCH, Model, models
 from codemods.rllib.models.keras_objects import LAYER_VARIABLES, VARIABLE_LISTS, makes_variable, makes_weights
 from codemods.rllib.models.legacy_mode import ran_eagerly
+from codemods.rllib.models.live_names import Found
 from codemods.rllib.models.registrations import registrations
 from codemods.rllib.models.syntax import (
     ASSIGNS,
@@ -24,7 +25,6 @@ from codemods.rllib.models.syntax import (
 )
 from codemods.rllib.policies.fed_tensors import inlined_nodes
 
-Found = Iterator[tuple[Module, Finding]]
 _STATIC = ("shape", "dtype", "name", "get_shape", "numpy", "trainable")
 # In a graph these took Keras's inputs, which were placeholders. They do not take its symbolic tensors.
 _NOT_SYMBOLIC = re.compile(r"^tensorflow.*\.(distributions\.[A-Z]\w+|cond|while_loop|map_fn|scan|gradients)$")

@@ -15,11 +15,13 @@ from codemods.rllib.models.syntax import (
     receiver,
 )
 from codemods.rllib.policies.class_text import Line, Method, class_statement
-from codemods.rllib.policies.survey import defined_by
+from codemods.rllib.policies.survey import defined_by, leads_to
 from codemods.rllib.source import source_ray
 
 TRAINER = f"{RUNTIME}.trainer.Trainer"
-_STOCK = re.compile(r"ray\.rllib\.(agents|algorithms)\.(?!.*(Policy|Config|Model|Callbacks))(\w+\.)*[A-Z]\w+")
+_STOCK = re.compile(
+    r"ray\.rllib\.(agents|algorithms)\.(?!.*(Policy|Config|Model|Callbacks))(\w+\.)*[A-Z]\w+|" + TRAINER
+)
 _PPO = "ray.rllib.agents.ppo"
 _CONVERTED = {
     *("name", "default_policy", "get_policy_class", "default_config", "mixins", "validate_config"),
@@ -33,15 +35,7 @@ def is_trainer(module: Module, node: ast.AST | None) -> bool:
         return callee(module, node).endswith("trainer_template.build_trainer") or is_trainer(
             module, receiver(node, "with_updates")
         )
-    if isinstance(node, ast.ClassDef):
-        return any(is_trainer(module, base) for base in node.bases)
-    if not isinstance(node, ast.Name | ast.Attribute):
-        return False
-    own = module.definition(node)
-    if own is None:
-        return module.resolve(node) == TRAINER or bool(_STOCK.fullmatch(module.resolve(node) or ""))
-    is_cyclic = own.module is module and own.node in module.ancestors(node)
-    return not is_cyclic and is_trainer(own.module, own.node)
+    return leads_to(module, node, _STOCK, is_trainer)
 
 
 @rule(

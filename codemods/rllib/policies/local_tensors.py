@@ -106,4 +106,4 @@ class _WriteOut(ast.NodeTransformer):
 
     def visit_Name(self, node: ast.Name) -> ast.AST:
         rest = {name: value for name, value in self.code.items() if name != node.id}
-        return _WriteOut(rest).visit(copy.deepcopy(self.code[node.id])) if node.id in self.code else node  # type: ignore[no-any-return]
+        return _WriteOut(rest).visit(copy.deepcopy(self.code[node.id])) if node.id in self.code else node

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from codemods.engine import Finding, Level, Mode, Module, Phase, Project, edits, project_rule
 from codemods.graph.graph_only import is_graph_only
 from codemods.rllib.models.classes import library_names, models
-from codemods.rllib.models.scoped_model import SCOPED, renamed
+from codemods.rllib.models.scoped_methods import SCOPED
+from codemods.rllib.models.scoped_model import renamed
 from codemods.rllib.models.syntax import (
     V1,
     argument,

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from codemods.engine import Module, Project
@@ -37,15 +37,22 @@ def is_policy(module: Module, node: ast.AST | None) -> bool:
     if isinstance(node, ast.Call):
         derived_from = receiver(node, "with_updates", "as_eager", "with_tracing")
         return bool(_BUILDER.fullmatch(callee(module, node))) or is_policy(module, derived_from)
+    return leads_to(module, node, _POLICY, is_policy)
+
+
+def leads_to(
+    module: Module, node: ast.AST | None, stock: re.Pattern[str], is_kind: Callable[[Module, ast.AST], bool]
+) -> bool:
+    """Whether a name is one of RLlib's `stock` classes, or a class or name leads to something of the kind."""
     if isinstance(node, ast.ClassDef):
-        return any(is_policy(module, base) for base in node.bases)
+        return any(is_kind(module, base) for base in node.bases)
     if not isinstance(node, ast.Name | ast.Attribute):
         return False
     own = module.definition(node)
     if own is None:
-        return bool(_POLICY.fullmatch(module.resolve(node) or ""))
+        return bool(stock.fullmatch(module.resolve(node) or ""))
     is_cyclic = own.module is module and own.node in module.ancestors(node)
-    return not is_cyclic and is_policy(own.module, own.node)
+    return not is_cyclic and is_kind(own.module, own.node)
 
 
 def is_builder_call(module: Module, node: ast.AST | None) -> bool:
