@@ -14,6 +14,9 @@ BY_NAME = ("get_agent_class", "get_trainer_class", "get_algorithm_class", "get_t
 WRAPS_A_TRAINABLE = ("with_resources", "with_parameters")
 _BASES = re.compile(r"(ray\.rllib\.(agents|algorithms)|tfshim\.eager\.rllib)\b.*\.(Trainer|Agent|Algorithm)$")
 _CLASS_NAME = re.compile(r"(?i)cls|class|agent|trainer|algo")
+_HOLDS_A_CLASS = re.compile(
+    r"(?i)^(trainer|algo|algorithm|agent)$|(trainer|algo|algorithm|agent|^)_?(cls|class)$"
+)
 _CONFIG_NAME = re.compile(r"(?i)conf|cfg|params|settings")
 _TRAINER_KEYWORDS = {"config", "env", "logger_creator", "registry", None}
 
@@ -100,15 +103,13 @@ def may_build_trainer(module: Module, call: ast.Call) -> bool:
     if not _has_the_shape(module, call) or module.resolve(call.func) or _is_own_class(module, call.func):
         return False
     keywords = {each.arg for each in call.keywords}
-    named_so = isinstance(call.func, ast.Call | ast.Subscript) or _CLASS_NAME.search(last_name(call.func))
-    first = call.args[0] if call.args else None
-    takes_config = isinstance(first, ast.Dict) or (first and _CONFIG_NAME.search(module.source(first)))
-    is_method = isinstance(call.func, ast.Attribute) and re.match(
-        r"(get|set|make|create|build|load)_", call.func.attr
+    name, first = last_name(call.func), next(iter(call.args), None)
+    takes_config = (
+        "config" in keywords or isinstance(first, ast.Dict) or _CONFIG_NAME.search(last_name(first))
     )
-    looks_so = {"env", "config"} <= keywords or (
-        named_so and not is_method and ("config" in keywords or takes_config)
-    )
+    # A call or an item has no name, and is taken for a class only next to RLlib's own.
+    named_so = _HOLDS_A_CLASS.search(name) if name else "ray.rllib" in module.text
+    looks_so = {"env", "config"} <= keywords or (named_so and takes_config and "ray" in module.packages)
     return bool(looks_so) and algorithm_of(Ref(module, call.func)) is None
 
 

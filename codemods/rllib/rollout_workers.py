@@ -22,8 +22,16 @@ from ray.rllib.agents.ppo import PPOTrainer
 trainer = PPOTrainer(env="CartPole-v0")
 trainer.workers.foreach_trainable_policy(print)
 """
+_WORKER = "ray.rllib.evaluation.RolloutWorker"
 _GROUPS = {"workers": "env_runner_group", "evaluation_workers": "eval_env_runner_group"}
-_WORKERS = ("RolloutWorker", "local_worker", "local_evaluator", "local_env_runner", "env_runner")
+_WORKERS = (
+    "RolloutWorker",
+    "PolicyEvaluator",
+    "local_worker",
+    "local_evaluator",
+    "local_env_runner",
+    "env_runner",
+)
 _GONE = {
     "optimizer": "its workers and counters are its own",
     "remote_evaluators": "use the foreach_ methods of its workers",
@@ -38,7 +46,7 @@ _WORKER_KEYWORDS = {
     "RL410",
     Phase.MODERNISE,
     on=ast.Call,
-    needles=("RolloutWorker(",),
+    needles=("RolloutWorker(", "PolicyEvaluator("),
     targets=("2.9", "2.61"),
     example=_EXAMPLE,
 )
@@ -47,7 +55,8 @@ def rollout_worker(module: Module, call: ast.Call) -> Iterator[Finding]:
 
     `tfshim.eager.config.worker_arguments` makes that config from the old arguments.
     """
-    if last_name(call.func) != "RolloutWorker" or not (module.resolve(call.func) or "").startswith("ray."):
+    is_worker = last_name(call.func) in ("RolloutWorker", "PolicyEvaluator")
+    if not is_worker or not (module.resolve(call.func) or "").startswith("ray."):
         return
     given = {**dict(zip(("env_creator", "policy"), call.args, strict=False)), **values.items(call)}
     old = set(given) - _WORKER_KEYWORDS
@@ -57,7 +66,10 @@ def rollout_worker(module: Module, call: ast.Call) -> Iterator[Finding]:
     elif old:
         opening, closing = run_time.helper_call(module, call, "worker_arguments", goal_of(module))
         by_keyword = edits.edit_call(call, func="dict", rename=dict(enumerate(list(given)[: len(call.args)])))
-        change = edits.replace(call, module.source(call.func), f"(**{opening}", call, f", {closing})")
+        worker = (
+            module.source(call.func) if last_name(call.func) == "RolloutWorker" else module.name_for(_WORKER)
+        )
+        change = edits.replace(call, worker, f"(**{opening}", call, f", {closing})")
         yield Finding(call, "a RolloutWorker takes its settings in a config", [by_keyword, change])
 
 

@@ -51,8 +51,9 @@ def import_the_shim(project: Project) -> Iterator[tuple[Module, Finding]]:
             need for module in project.loaded_with(script)[1:] for need in _own_needs(module).values()
         ]
         first = _first_to_load_a_library(script, set()) if inherited else None
+        served = {*_own_needs(first), *_plain_imports(first)} if first else set()
         for need in inherited:
-            if first is None or need.name not in _own_needs(first):
+            if need.name not in served and not (need.name == PATCHES and first and _is_patched(first)):
                 wanted[script].setdefault(need.name, need)
     for module in project.active:
         if missing := _missing(module, list(wanted[module].values())):
@@ -177,16 +178,29 @@ def _packages(statement: ast.Import | ast.ImportFrom) -> set[str]:
     return set() if statement.level else {(statement.module or "").partition(".")[0]}
 
 
-def _project_modules(module: Module, statement: ast.stmt) -> list[Module]:
-    line = module.original_line(statement.lineno)
-    return [other for other, at in module.project.imports.get(module, {}).items() if at == line]
+def _project_modules(module: Module, statement: ast.Import | ast.ImportFrom) -> list[Module]:
+    """The project's modules that an import loads, packages first."""
+    base, level = (
+        (statement.module or "", statement.level) if isinstance(statement, ast.ImportFrom) else ("", 0)
+    )
+    named = [f"{base}.{alias.name}".strip(".*").split(".") for alias in statement.names]
+    dotted = (".".join(parts[:end]) for parts in named for end in range(not level, len(parts) + 1))
+    found = (module.project.find(each, module, level) for each in dotted)
+    return [each for each in found if each and each is not module]
+
+
+def _plain_imports(module: Module) -> set[str]:
+    imports = (each for each in module.import_statements if isinstance(each, ast.Import))
+    return {alias.name for each in imports for alias in each.names}
+
+
+def _is_patched(module: Module) -> bool:
+    """Any module of tfshim brings the patches along."""
+    return "tfshim" in module.packages or bool(_own_needs(module))
 
 
 def _missing(module: Module, needs: list[Need]) -> list[Need]:
-    imports = (each for each in module.import_statements if isinstance(each, ast.Import))
-    present = {alias.name for each in imports for alias in each.names}
-    missing = [need for need in needs if need.name not in present]
-    # Any module of tfshim brings the patches along.
+    missing = [need for need in needs if need.name not in _plain_imports(module)]
     patched = "tfshim" in module.packages or len(missing) > 1
     return sorted(
         (need for need in missing if need.name != PATCHES or not patched), key=lambda need: need.name
