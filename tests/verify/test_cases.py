@@ -19,7 +19,7 @@ def cases():
             yield pytest.param(file.parent, spec["legacy"][0], spec["migrate"][-1], id=file.parent.name)
 
 
-@pytest.mark.parametrize("case, old, new", cases())
+@pytest.mark.parametrize("case, old, new", list(cases()))
 def test_case(tmp_path, verify, case, old, new):
     shutil.copytree(case, tmp_path, dirs_exist_ok=True)
     assert cli("migrate", tmp_path, "--ray", RAY_OF[new]).returncode == 0

@@ -19,6 +19,7 @@ _KEYS = [
     "n_step", "double_q", "dueling", "noisy", "num_atoms",
 ]  # fmt: skip
 _FOR_BOXES = ["normalize_actions", "clip_actions"]
+_CAPS_VALUE_LOSS = (1, 12)
 _NEW_RESULTS = (2, 22)
 _RENAMED = {"num_sgd_iter": ((2, 36), "num_epochs"), "sgd_minibatch_size": ((2, 36), "minibatch_size")}
 # Any Ray accepts these, and from the given one on it reads them no more.
@@ -60,6 +61,8 @@ def _of_config(policy: Any) -> Settings:
     spellings.update((old, new if _ray() >= since else old) for old, (since, new) in _RENAMED.items())
     if "optimization" in config or "actor_lr" in config:  # It has a rate for each part instead.
         del spellings["lr"]
+    if _ray() < _CAPS_VALUE_LOSS:  # It meant something else, so the same number would prove nothing.
+        del spellings["vf_clip_param"]
     values = ((name, config[key]) for name, key in spellings.items() if key in config)
     settings = {name: x for name, x in values if x is None or isinstance(x, (str, int, float))}
     for key, since in _IGNORED.items():
