@@ -1,10 +1,9 @@
-"""CPU time of one step: a session, against the same program after `migrate` and after `migrate --jit`.
+"""CPU time of one step: a session, against the same program in each lifted form, with and without --jit.
 
-Run it as `.venv/bin/python benchmarks/steps.py [STACK ...]`. All three run on the same TensorFlow, and
-take turns, so that a busy machine slows them alike.
+Run it as `.venv/bin/python benchmarks/steps.py [STACK ...]`. All variants run in one process, and take
+turns, so that a busy machine slows them alike.
 """
 
-import json
 import os
 import subprocess
 import sys
@@ -12,32 +11,29 @@ import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-ROUNDS = 3
-# Hidden units, batch size, and calls for each timing.
-SIZES = {"small": (16, 32, 500), "large": (1024, 256, 30)}
 PROGRAM = """\
-import json
-import sys
-import time
-
-import numpy as np
 import tensorflow as tf
 
-WIDTH, BATCH, CALLS = map(int, sys.argv[1:])
+
+def dense(x, name, fan_in, fan_out):
+    weights = tf.get_variable(name + "/w", [fan_in, fan_out])
+    return tf.matmul(x, weights) + tf.get_variable(name + "/b", [fan_out], initializer=tf.zeros_initializer())
 
 
 class Learner:
-    def __init__(self):
-        self.state = tf.placeholder(tf.float32, [None, 8])
-        self.goal = tf.placeholder(tf.float32, [None, 4])
-        b1, b2 = tf.Variable(tf.zeros([WIDTH])), tf.Variable(tf.zeros([WIDTH]))
-        first = tf.nn.relu(tf.matmul(self.state, tf.get_variable("w1", [8, WIDTH])) + b1)
-        second = tf.nn.relu(tf.matmul(first, tf.get_variable("w2", [WIDTH, WIDTH])) + b2)
-        self.q = tf.matmul(second, tf.get_variable("w3", [WIDTH, 4]))
-        self.loss = tf.reduce_mean(tf.square(self.q - self.goal))
-        self.train_op = tf.train.AdamOptimizer(1e-4).minimize(self.loss)
-        self.sess = tf.Session()
-        self.sess.run(tf.global_variables_initializer())
+    def __init__(self, width, depth):
+        self.graph = tf.Graph()
+        with self.graph.as_default():
+            self.state = tf.placeholder(tf.float32, [None, 8])
+            self.goal = tf.placeholder(tf.float32, [None, 4])
+            hidden = tf.nn.relu(dense(self.state, "first", 8, width))
+            for number in range(DEPTH):
+                hidden = tf.nn.relu(dense(hidden, "hidden%d" % number, width, width))
+            self.q = dense(hidden, "out", width, 4)
+            self.loss = tf.reduce_mean(tf.square(self.q - self.goal))
+            self.train_op = tf.train.AdamOptimizer(1e-4).minimize(self.loss)
+            self.sess = tf.Session()
+            self.sess.run(tf.global_variables_initializer())
 
     def act(self, state):
         return self.sess.run(self.q, {self.state: state})
@@ -45,73 +41,76 @@ class Learner:
     def learn(self, state, goal):
         _, loss = self.sess.run([self.train_op, self.loss], {self.state: state, self.goal: goal})
         return loss
-
-
-def microseconds(step, *arguments):
-    timings = []
-    for _ in range(4):
-        start = time.process_time()
-        for _ in range(CALLS):
-            step(*arguments)
-        timings.append((time.process_time() - start) / CALLS * 1e6)
-    return min(timings[1:])
-
-
-learner = Learner()
-states, goals = np.random.rand(BATCH, 8), np.random.rand(BATCH, 4)
-act, learn = microseconds(learner.act, states[:1]), microseconds(learner.learn, states, goals)
-print(json.dumps({"act": act, "learn": learn}))
 """
-GRAPH_MODE = "import tensorflow.compat.v1 as tf\n\ntf.disable_v2_behavior()"
+# The same network, but a depth that is a setting takes the store form.
+DEPTHS = {"plain": "1", "store": "depth"}
+TIMER = """\
+import importlib
+import sys
+import time
+
+import numpy as np
+import tensorflow as tf
+
+ROUNDS = 9
+SIZES = {"small": (16, 32, 40), "large": (1024, 256, 4)}  # hidden units, batch size, calls in a round
+stack, *variants = sys.argv[1:]
 
 
-def write_variants(folder: Path) -> dict[str, Path]:
-    scripts = {name: folder / name / "steps.py" for name in ("session", "lifted", "jit")}
-    for name, script in scripts.items():
+def made(variant, width):
+    # A session is quickest with the reference variables that TF1 programs had.
+    tf.compat.v1.disable_resource_variables() if variant == "session" else None
+    learner = importlib.import_module(variant + ".learner").Learner(width, 1)
+    tf.compat.v1.enable_resource_variables()
+    return learner
+
+
+def microseconds(step, arguments, calls):
+    start = time.process_time()
+    for _ in range(calls):
+        step(*arguments)
+    return (time.process_time() - start) / calls * 1e6
+
+
+for network, (width, batch, calls) in SIZES.items():
+    learners = [made(variant, width) for variant in variants]
+    states, goals = np.random.rand(batch, 8), np.random.rand(batch, 4)
+    for step, arguments, times in ("act", [states[:1]], 5 * calls), ("learn", [states, goals], calls):
+        methods = [getattr(learner, step) for learner in learners]
+        rounds = [[microseconds(method, arguments, times) for method in methods] for _ in range(ROUNDS)]
+        best = ["{:,.0f}".format(min(timings)) for timings in zip(*rounds)]
+        print("|", " | ".join([stack, network, step, *best]), "|", flush=True)
+"""
+
+
+def write_variants(folder: Path) -> list[str]:
+    texts = {"session": PROGRAM.replace("DEPTH", "1").replace("tensorflow as", "tensorflow.compat.v1 as")}
+    for form, depth in DEPTHS.items():
+        texts[form] = texts[f"{form}_jit"] = PROGRAM.replace("DEPTH", depth)
+    for name, text in texts.items():
+        script = folder / name / "learner.py"
         script.parent.mkdir()
-        script.write_text(
-            PROGRAM.replace("import tensorflow as tf", GRAPH_MODE) if name == "session" else PROGRAM
-        )
+        script.write_text(text)
         if name != "session":
-            command = [
-                sys.executable,
-                "-m",
-                "tfshim.cli",
-                "migrate",
-                str(script.parent),
-                *["--jit"] * (name == "jit"),
-            ]
-            subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-    return scripts
-
-
-def timed(python: Path, script: Path, size: tuple[int, int, int]) -> dict[str, float]:
-    command = [str(python), str(script), *map(str, size)]
-    env = {**os.environ, "PYTHONPATH": str(ROOT)}
-    done = subprocess.run(command, check=True, capture_output=True, text=True, env=env)
-    timings: dict[str, float] = json.loads(done.stdout.splitlines()[-1])
-    return timings
+            options = ["--jit"] * name.endswith("jit")
+            command = [sys.executable, "-m", "tfshim.cli", "migrate", str(script.parent), *options]
+            subprocess.run(command, check=True, stdout=subprocess.DEVNULL, cwd=ROOT)
+            if ("store." in script.read_text()) != name.startswith("store"):
+                raise SystemExit(f"{name} took the other form")
+    return list(texts)
 
 
 def main() -> None:
-    print("| Stack | Network | Step | Session | Lifted | `--jit` |\n|---|---|---|---|---|---|")
+    print("| Stack | Network | Step | Session | Plain | Plain, `--jit` | Store | Store, `--jit` |")
+    print("|---|---|---|---|---|---|---|---|", flush=True)
     with tempfile.TemporaryDirectory() as scratch:
-        scripts = write_variants(Path(scratch))
+        variants = write_variants(Path(scratch))
+        Path(scratch, "timer.py").write_text(TIMER)
         for stack in sys.argv[1:] or ["latest"]:
             home = subprocess.check_output([ROOT / "scripts/make-stack", stack], text=True).strip()
-            for network, size in SIZES.items():
-                rounds = [
-                    [timed(Path(home, "bin/python"), script, size) for script in scripts.values()]
-                    for _ in range(ROUNDS)
-                ]
-                for step in ("act", "learn"):
-                    best = (
-                        min(timings[step] for timings in variant) for variant in zip(*rounds, strict=True)
-                    )
-                    print(
-                        f"| {stack} | {network} | {step} | {' | '.join(f'{each:,.0f}' for each in best)} |",
-                        flush=True,
-                    )
+            env = {**os.environ, "PYTHONPATH": str(ROOT), "TF_CPP_MIN_LOG_LEVEL": "2"}
+            command = [f"{home}/bin/python", "timer.py", stack, *variants]
+            subprocess.run(command, check=True, cwd=scratch, env=env)
 
 
 if __name__ == "__main__":

@@ -97,10 +97,13 @@ def _number_random_ops_from(start: int) -> None:
 
     The global seed itself has to stay: with an op's own seed, it gives the numbers that TF1 drew.
     """
+    from tensorflow.python.framework import random_seed
+
     graph = tf.compat.v1.get_default_graph()
-    counter = "_next_id_counter" if tf.__version__.startswith("1.") else "_auto_random_seed"
-    if graph.seed is not None:
-        setattr(graph, counter, getattr(graph, counter, 0) + start)
+    if hasattr(random_seed, "_graph_to_seed_dict"):
+        random_seed._graph_to_seed_dict[graph] = start
+    elif graph.seed is not None:
+        graph._next_id_counter += start
 
 
 def _slots_unnumbered() -> Any:
@@ -148,12 +151,29 @@ def _fetched(output: Any) -> Any:
 
 
 def _flat_caller(concrete: Any) -> Callable[[List[Any]], Any]:
-    """Skip the public call's binding of arguments, which takes longer than a small network does."""
-    call_flat = getattr(concrete, "_call_flat", None)
-    if call_flat is None:
-        return lambda tensors: concrete(*tensors)
-    captured = concrete.captured_inputs
-    return lambda tensors: call_flat(tensors, captured)
+    """Skip the public call's bookkeeping for tapes and arguments, which takes longer than a small network."""
+
+    def public(tensors: List[Any]) -> Any:
+        return concrete(*tensors)
+
+    try:
+        from tensorflow.python.eager import context, execute
+
+        runtime, run = context.context(), execute.quick_execute
+        options = "executor_type", "", "config_proto", runtime.function_call_options.config_proto_serialized
+    except (ImportError, AttributeError):
+        return public
+    outputs = tf.nest.flatten(concrete.structured_outputs)
+    if not tf.executing_eagerly() or not all(isinstance(output, tf.Tensor) for output in outputs):
+        return public
+    name, count, captured = tf.compat.as_str(concrete.name), len(outputs), concrete.captured_inputs
+
+    def direct(tensors: List[Any]) -> Any:
+        if not runtime.executing_eagerly():
+            return public(tensors)  # this reference also keeps the function registered
+        return run(name, count, tensors + captured, options, runtime)
+
+    return direct
 
 
 def _suits_xla(concrete: Any) -> bool:
@@ -175,7 +195,7 @@ class _Compiled:
         self._may_compile = True
 
     def __call__(self, tensors: List[Any]) -> Any:
-        shapes = tuple(tuple(tensor.shape) for tensor in tensors)
+        shapes = tuple(tensor._shape_tuple() for tensor in tensors)
         if shapes in self._shapes:
             return self._compiled(tensors)
         if self._may_compile and len(self._shapes) < _MAX_COMPILED_SHAPES:

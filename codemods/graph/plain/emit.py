@@ -50,8 +50,14 @@ class Emitter:
         last = last or first
         before = self._source.text[self._start_of(first) : self._source.span(first).start]
         after = self._source.text[self._source.span(last).stop : self._end_of_line(last.end_lineno or 0)]
-        if before.strip() or "\t" in before or not re.fullmatch(r"[\s;]*(#.*)?", after):
-            raise Decline("a statement shares its line, or is indented with tabs", first)
+        if before.strip() or not re.fullmatch(r"[\s;]*(#.*)?", after):
+            raise Decline("a statement shares its line", first)
+
+    def _indented_as(self, statement: ast.stmt, lines: list[str]) -> list[str]:
+        """New lines at the level of `statement`, with tabs if the file has them."""
+        if self._source.has_tabs:
+            lines = [re.sub(r"^\s+", lambda margin: margin[0].replace(INDENT, "\t"), line) for line in lines]
+        return indent(lines, self._source.indent_of(statement))
 
     def _replaced_lines(self) -> list[list[ast.stmt]]:
         """The statements that go, with those that semicolons join in one list."""
@@ -82,20 +88,18 @@ class Emitter:
                     and "tfshim:" not in self._source.lines[above - 2]
                 ):
                     above -= 1
-                text = "".join(
-                    f"{line}\n" for line in indent(traces, self._source.indent_of(point.statement))
-                )
+                text = "".join(f"{line}\n" for line in self._indented_as(point.statement, traces))
                 patches.append(Patch(self._source.line_start(above), self._source.line_start(above), (text,)))
             else:
                 lines[point.statement] += traces
         for header in self._program.unwrapped & set(lines):
             start = self._source.line_start(header.lineno)
-            text = "".join(f"{line}\n" for line in indent(lines[header], self._source.indent_of(header)))
+            text = "".join(f"{line}\n" for line in self._indented_as(header, lines[header]))
             patches.append(Patch(start, start, (text,)))
         for group in self._replaced_lines():
             self._require_own_lines(group[0], group[-1])
             written = [line for statement in group for line in lines[statement]] or [GONE]
-            text = "\n".join(indent(written, self._source.indent_of(group[0])))
+            text = "\n".join(self._indented_as(group[0], written))
             start = self._start_of(group[0])
             patches.append(Patch(start, self._end_of_line(group[-1].end_lineno or 0), (text,)))
         return patches
@@ -170,9 +174,7 @@ class Emitter:
                     for s in slices
                     if s.body is body and not any(is_just(s, b) for b in blocks)
                 ]
-                lines = indent(
-                    [line for method in methods for line in (GAP, *method)], self._source.indent_of(body.node)
-                )
+                lines = self._indented_as(body.node, [line for method in methods for line in (GAP, *method)])
                 lines += [self._source.indent_of(body.node) + GAP] * bool(lines)
                 end = self._end_of_line(body.node.end_lineno or 0)
                 patches.append(Patch(end, end, tuple(f"\n{line}" for line in lines)))
@@ -216,7 +218,8 @@ class Emitter:
             return ["(", *[piece for label, span in arguments for piece in (", ", label, span)][1:], ")"]
         line = source.lines[run.call.lineno - 1]
         margin = line[: len(line) - len(line.lstrip())]
+        deeper = margin + ("\t" if source.has_tabs else INDENT)
         pieces: list[str | Symbol | range] = ["("]
         for (label, span), comment in zip(arguments, commented, strict=True):
-            pieces += [f"\n{margin}{INDENT}{label}", span, f",  {comment}" if comment and one_each else ","]
+            pieces += [f"\n{deeper}{label}", span, f",  {comment}" if comment and one_each else ","]
         return [*pieces, f"\n{margin})"]

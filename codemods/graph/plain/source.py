@@ -75,6 +75,10 @@ class Source:
         return comments_in(self.text)
 
     @cached_property
+    def has_tabs(self) -> bool:
+        return any(isinstance(node, ast.stmt) and "\t" in self.indent_of(node) for node in self.nodes)
+
+    @cached_property
     def functions(self) -> list[Function]:
         return sorted((node for node in self.nodes if isinstance(node, Function)), key=lambda f: f.lineno)
 

@@ -50,6 +50,42 @@ SCRIPTS = {
         y = scale * x
         grow()
         z = y + 1""",
+    "counter may change": """
+        class Counter:
+            n = 1
+            def next(self):
+                self.n += 1
+                return self.n
+        counter = Counter()
+        y = x * counter.n
+        y = y + counter.next()""",
+    "start may change": """
+        start = np.ones((1, 1))
+        y = tf.layers.dense(x[None], 1, kernel_initializer=tf.constant_initializer(start))
+        start *= 3
+        y = y + 1""",
+    "leak may change": """
+        leak = 0.1
+        y = tf.layers.dense(x[None], 1, lambda t: tf.maximum(t, leak * t))
+        leak = 0.5
+        y = y + 1""",
+    "slope may change": """
+        slope = 0.1
+        def leaky(t):
+            return tf.maximum(t, slope * t)
+        y = tf.layers.dense(x[None], 1, leaky)
+        slope = 0.5
+        y = y + 1""",
+    "initializer is a function of the program's": """
+        def normal(shape, **_):
+            return np.random.normal(size=shape)
+        y = tf.layers.dense(x[None], 1, kernel_initializer=normal)""",
+    "iterated only once": "pairs = zip([1.0], [2.0])\ny = tf.add_n([x * p * q for p, q in pairs])",
+    "no weights until": "layer = tf.keras.layers.Dense(1)\nown = layer.weights\ny = layer(x[None])",
+    "threads may give an optimizer different rates": """
+        import threading
+        y = tf.train.AdamOptimizer(x[0]).minimize(w * w)""",
+    "Keras has a session of its own": "y = x * w\ntf.keras.backend.get_session().run(w)",
     "also computed in runs": "noise = tf.random_normal([])\nv = tf.Variable(noise)\ny = x + noise",
     "starts from another": """
         tf.layers.dense(x[None], 1)
@@ -76,6 +112,8 @@ ENDINGS = {
     "second session": "other = tf.Session()\nprint(other.run(y, {x: [1]}))",
     "other than a placeholder is fed": "print(sess.run(y + 1, {y: [1]}))",
     "is not fed": "print(sess.run(y))",
+    "one seeded op": "noise = tf.random_normal([], seed=1)\nprint(sess.run(noise), sess.run(noise + w))",
+    "what is fed depends": "feed = {}\nfor _ in range(2):\n    sess.run(w + 1, feed)\n    feed[x] = [1]",
     "may or may not be": "for _ in range(2):\n    y = sess.run(y, {x: [1]})",
     "i may change": "for i in range(2):\n    print(sess.run(y * i, {x: [1]}))",
     "i changes between runs": "print([sess.run(y * i, {x: [1]}) for i in range(2)])",

@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 
 from codemods.graph.plain.source import comments_in
-from tests.support import CASES, assert_close, migrate, run
+from tests.support import CASES, RAY_OF, assert_close, migrate, run
 
+TARGETS = ("latest", "tf29-ray113", "tf115-ray113")
 FIXTURES = sorted((Path(__file__).parent / "fixtures").glob("*.py"))
 PROBE = (Path(__file__).parents[1] / "property" / "fixtures" / "probe.py").read_text()
 PROGRAMS = FIXTURES + [
@@ -25,8 +26,10 @@ def name_of(path):
 def test_numbers_and_names_stay(path):
     legacy = path.read_text()
     expected = run("tf115-ray113", {"legacy.py": legacy, "probe.py": PROBE}, warm=True).json
-    got = run("latest", {"legacy.py": migrate(legacy).text, "probe.py": PROBE}, warm=True).json
-    assert_close(got, expected)
+    for stack in TARGETS:
+        migrated = migrate(legacy, ray=RAY_OF[stack], twice=False)
+        got = run(stack, {"legacy.py": migrated.text, "probe.py": PROBE}, warm=True).json
+        assert_close(got, expected, where=stack)
 
 
 @pytest.mark.parametrize("path", PROGRAMS, ids=name_of)
@@ -50,6 +53,11 @@ def test_runs_become_methods_that_share_code_and_are_recorded():
     lines = (CASES / "dqn_target_net" / "legacy.py").read_text().split("\n")
     assert [run["function"] for run in record["runs"]] == ["Learner.q", "Learner.sync", "Learner.train_step"]
     assert all("sess.run(" in lines[run["line"] - 1] for run in record["runs"])
+
+
+def test_new_code_has_tabs_in_a_file_with_tabs():
+    legacy = (CASES / "dqn_target_net" / "legacy.py").read_text().replace("    ", "\t")
+    assert "\t\twith tf.GradientTape() as tape:\n\t\t\thidden" in migrate(legacy).text
 
 
 def test_jit_asks_for_xla_and_keeps_the_numbers():

@@ -1,6 +1,7 @@
 """Generated graph programs give the same numbers in graph mode on TensorFlow 1.15, and lifted.
 
 For a long run: TFSHIM_SEEDS=1000:1300 pytest tests/codemods/graph/property
+With `--junitxml`, the report says which form each program took.
 """
 
 import os
@@ -33,6 +34,6 @@ def test_a_lifted_program_gives_the_numbers_and_names_of_its_graph(seed, record_
 
 
 def test_the_generator_reaches_both_forms():
-    forms = [forms_of(migrate(program(seed), twice=False)) for seed in range(7)]
+    forms = [forms_of(migrate(program(seed), twice=False)) for seed in range(21)]
     assert {"plain"} in forms
     assert {"store"} in forms
