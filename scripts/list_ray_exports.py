@@ -2,7 +2,7 @@
 
 Run it with the Python of a target's stack. Each line is `module: name name ...`, read from the
 source, since importing every module would need every optional dependency. The line `config` holds
-the top-level keys of the default configs.
+the top-level keys of the default configs, and the line `top` all that is directly under `ray`.
 """
 
 from __future__ import annotations
@@ -10,12 +10,15 @@ from __future__ import annotations
 import ast
 import importlib.util
 import os
+import pkgutil
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
-PACKAGES = {"ray": ("rllib", "tune"), "gymnasium": (".",)}
-UNLISTED = re.compile(r"\.(tests?|tuned_examples|benchmarks|core|connectors)\b(?<!gymnasium\.core)")
+PACKAGES = {"ray": ("rllib", "tune", "train", "air"), "gymnasium": (".",)}
+UNLISTED = re.compile(
+    r"\.(tests?|tuned_examples|benchmarks|core|connectors|_internal|v2)\b(?<!gymnasium\.core)"
+)
 LISTED_EXAMPLES = re.compile(r"\.examples\.(_old_api_stack\.)?(envs?|models|policy)\b")
 
 
@@ -73,6 +76,14 @@ def config_keys() -> set[str]:
     return keys
 
 
+def top_level() -> set[str]:
+    ray = importlib.import_module("ray")
+    modules = {each.name for each in pkgutil.iter_modules(ray.__path__)}
+    folders = {each.name for each in Path(ray.__path__[0]).iterdir() if each.name.isidentifier()}
+    return {*vars(ray), *ray.__all__, *modules, *folders} - {"__pycache__", "__warningregistry__"}
+
+
 if __name__ == "__main__":
+    print(" ".join(["top:", *sorted(top_level())]))
     print(" ".join(["config:", *sorted(config_keys())]))
     print("\n".join(module_lines()))

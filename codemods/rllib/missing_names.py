@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from codemods.engine import Finding, Level, Module, Phase, edits, rule
 from codemods.engine.imports import names_read
 from codemods.rllib import names
-from codemods.rllib.source import uses_rllib
+from codemods.rllib.source import beside_rllib, uses_rllib
 
 _EXAMPLE = """
 from ray.rllib.optimizers import SyncSamplesOptimizer
@@ -31,10 +31,14 @@ def missing_name(module: Module, _tree: ast.Module) -> Iterator[Finding]:
 
     Most are RLlib's internals, such as the policy optimizers and execution plans, which
     `Algorithm.training_step()` replaced. An import that nothing uses is removed; any other needs a person.
+    So does `gym` in a file of the project that no RLlib program uses.
     """
-    if not uses_rllib(module):
+    if not beside_rllib(module):
         return
     target = module.project.options.ray
+    if "gym" in module.packages and not uses_rllib(module):
+        yield from _keeps_gym(module, target)
+        return
     missing: dict[ast.stmt, list[tuple[ast.alias, str]]] = {}
     for alias, dotted in imported_names(module):
         if names.resolves(dotted, target) is False:
@@ -56,6 +60,13 @@ def missing_name(module: Module, _tree: ast.Module) -> Iterator[Finding]:
             and names.resolves(_root(module, node), target) is not False
         ):
             yield from _finding(node, [dotted], target)
+
+
+def _keeps_gym(module: Module, target: str) -> Iterator[Finding]:
+    lacking = (alias for alias, dotted in imported_names(module) if names.resolves(dotted, target) is False)
+    for statement in dict.fromkeys(map(module.statement_of, lacking)):
+        message = "no RLlib program uses this file, so it keeps gym: install that beside gymnasium"
+        yield Finding(statement, message)
 
 
 def _root(module: Module, node: ast.expr) -> str:

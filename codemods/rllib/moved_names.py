@@ -9,7 +9,7 @@ from codemods.engine.names import starts_with
 from codemods.rllib import names
 from codemods.rllib.envs.examples import changed_example
 from codemods.rllib.moves import ELSEWHERE
-from codemods.rllib.source import uses_rllib
+from codemods.rllib.source import beside_rllib, uses_rllib
 
 _EXAMPLE = """
 from ray.rllib.agents.ppo import PPOTrainer
@@ -27,7 +27,7 @@ def moved_name(module: Module, _tree: ast.Module) -> Iterator[Finding]:
     moved. A name is only changed if the target lacks it and has the successor. Where other files
     take a name from this one, it keeps its old name with `as`.
     """
-    if not uses_rllib(module):
+    if not beside_rllib(module) or not (uses_rllib(module) or "gymnasium" in module.text):
         return
     for statement in module.import_statements:
         if isinstance(statement, ast.Import):
@@ -42,7 +42,8 @@ def moved_name(module: Module, _tree: ast.Module) -> Iterator[Finding]:
 def moved(module: Module, dotted: str) -> str:
     """The target's name for `dotted`; itself if it needs, or has, no other."""
     target = module.project.options.ray
-    if names.is_gone(names.algorithm_in(dotted), target) or changed_example(module, dotted):
+    keeps_gym = starts_with(dotted, "gym") and not uses_rllib(module)
+    if keeps_gym or names.is_gone(names.algorithm_in(dotted), target) or changed_example(module, dotted):
         return dotted
     return names.current_name(dotted, target, module.graph_mode) or dotted
 

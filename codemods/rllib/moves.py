@@ -168,6 +168,8 @@ _UTILITIES = [
         ("utils.window_stat", "utils.metrics.window_stat"),
     ),
     *((f"ray.rllib.utils.deprecation.{name}", f"ray._common.deprecation.{name}") for name in _DEPRECATION),
+    ("ray.get_webui_url", "ray.get_dashboard_url"),
+    ("ray.get_dashboard_url", "ray._private.worker.get_dashboard_url"),
     ("ray.rllib.utils.timer.TimerStat", "ray.util.timer._Timer"),
     ("ray.rllib.utils.memory.ray_get_and_free", "ray.get"),
     ("ray.tune.result.DEFAULT_RESULTS_DIR", "ray.train.constants.DEFAULT_STORAGE_PATH"),
@@ -241,6 +243,7 @@ RENAMES = {
 # Successors outside the listed packages, and the first target that has each.
 ELSEWHERE = {
     "ray.get": "1.13",
+    "ray._private.worker.get_dashboard_url": "2.9",
     "ray.util.timer._Timer": "1.13",
     **{f"ray._common.deprecation.{name}": "2.61" for name in _DEPRECATION},
     "ray.train.constants.DEFAULT_STORAGE_PATH": "2.61",

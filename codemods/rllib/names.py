@@ -9,7 +9,11 @@ from importlib.resources import files
 from codemods.rllib.moves import ELSEWHERE, MOVES, RENAMES
 from tfshim.tables.rllib_keys import NEWEST_TARGET, RAY_2, algorithm_named, parse_version
 
-_LISTED = re.compile(r"(ray\.tune|ray\.rllib(?!\.(core|connectors)\b)|gymnasium)\b")
+_LISTED = re.compile(
+    r"(ray\.tune|ray\.(train|air)(?!.*\.(_internal|v2)\b)|ray\.rllib(?!\.(core|connectors)\b)|gymnasium)\b"
+)
+# The listings hold no members of classes.
+_GONE_MEMBERS = (".ModelCatalog.register_custom_preprocessor",)
 _MOST_MOVES = 6
 
 
@@ -40,6 +44,10 @@ def resolves(dotted: str, target: str) -> bool | None:
     """Whether the target has this module or member; None for a package that is not listed."""
     if dotted.partition(".")[0] == "gym":
         return None if parse_version(target) < RAY_2 else False
+    if dotted.startswith("ray.") and not _LISTED.match(dotted):
+        return None if dotted.split(".")[1] in _exports(target)["top"] else False
+    if dotted.endswith(_GONE_MEMBERS) and parse_version(target) >= RAY_2:
+        return False
     if not _LISTED.match(dotted) or (dotted.startswith("gymnasium") and parse_version(target) < RAY_2):
         return None
     modules = _exports(target)

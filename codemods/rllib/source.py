@@ -14,6 +14,7 @@ _RLLIB = (r"ray\.rllib", r"from ray import .*\brllib", r"register_env\b", r"tfsh
 # With Tune alone, a file shows RLlib by an algorithm's name or by its config.
 _THROUGH_TUNE = re.compile(rf"""["']({_ALGORITHM}|num_workers|env_config)["']|\brun_experiments\b""")
 _TUNE = (r"ray\.tune", r"from ray import .*\btune\b")
+_OTHER_TRAINERS = re.compile(r"(from|import) (\w*baselines\d?|rl|tf_agents|tensorforce|spinup|rl_coach)\b")
 _ENTRY_POINT = re.compile(r"""["']([\w.]+):[A-Z]\w*["']""")
 
 # Idioms that stopped working in a version, and idioms that began to. Each starts with plain text, which
@@ -69,6 +70,11 @@ def uses_rllib(module: Module) -> bool:
     return module in _rllib_modules(module.project)
 
 
+def beside_rllib(module: Module) -> bool:
+    """Whether the module's project has an RLlib program, and so will run on the target's stack."""
+    return bool(_rllib_modules(module.project))
+
+
 def _starts_rllib(text: str) -> bool:
     return _has_any(text, _RLLIB) or (_has_any(text, _TUNE) and _THROUGH_TUNE.search(text) is not None)
 
@@ -82,6 +88,8 @@ def _rllib_modules(project: Project) -> set[Module]:
         loading_gym.update(project.importers[module])
     found: set[Module] = set()
     pending = [module for module in project.imports if _starts_rllib(module.original)]
+    if pending:
+        pending += [module for module in project.imports if _goes_with_rllib(module)]
     while pending:
         module = pending.pop()
         if module in found:
@@ -93,6 +101,20 @@ def _rllib_modules(project: Project) -> set[Module]:
         pending += filter(None, (project.find(name, module) for name in named))
         pending += project.importers[module] if module in loading_gym else ()
     return found
+
+
+def _goes_with_rllib(module: Module) -> bool:
+    """Whether a module has to follow its project's RLlib, though no import ties them together.
+
+    That is one that uses Ray, and an environment for no other library, which is often loaded by name.
+    """
+    if _has_any(module.original, (r"import ray\b", r"from ray\b")):
+        return True
+    users = (module, *module.project.importers[module])
+    is_environment = _imports_gym(module.original) and _has_any(
+        module.original, (r"class \w+\((gym\.)?Env\)",)
+    )
+    return is_environment and not any(_OTHER_TRAINERS.search(each.original) for each in users)
 
 
 def _imports_gym(text: str) -> bool:

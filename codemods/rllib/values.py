@@ -144,11 +144,10 @@ def mentions_of(module: Module, definition: ast.AST, name: str) -> Iterator[Ref]
                 yield Ref(user, node)
 
 
-@once_per_run
 def keys_read(project: Project) -> set[str]:
-    """The strings that the project's own code looks up in anything."""
+    """The strings that the project's own code, as it now stands, looks up in anything."""
     read = re.compile(r"""(?:\[|\.get\(|\.pop\()\s*["']([\w-]+)["']\s*(?!\]\s*=[^=])[],)]""")
-    return {key for module in project.modules for key in read.findall(module.original)}
+    return {key for module in project.modules for key in read.findall(module.text)}
 
 
 def passed_for(module: Module, parameter: ast.arg) -> list[Ref] | None:

@@ -144,4 +144,5 @@ def test_every_old_keyword_of_init_and_run_is_taken_or_known(stack):
     old, new = (keywords_of(each, "tune/tune.py", function="run") for each in ("tf115-ray085", stack))
     gone = {key for key, since in rllib_tune.DROPPED_OPTIONS.items() if target >= since}
     gone |= {key for key, (since, _) in rllib_tune.GONE_OPTIONS.items() if target >= since}
-    assert old - new == gone & old
+    # Ray 1.13 still lists "loggers", only to raise an error.
+    assert old - (new - {"loggers"}) == gone & old

@@ -129,8 +129,7 @@ class LoggerClasses(_tune.LoggerCallback):  # type: ignore[misc]
 
     def log_trial_start(self, trial: Any) -> None:
         if trial not in self._loggers:
-            trial.init_local_path()
-            self._loggers[trial] = UnifiedLogger(trial.config, trial.local_path, trial, self._classes)
+            self._loggers[trial] = UnifiedLogger(trial.config, _folder_of(trial), trial, self._classes)
 
     def log_trial_result(self, iteration: int, trial: Any, result: Result) -> None:
         self.log_trial_start(trial)
@@ -139,6 +138,14 @@ class LoggerClasses(_tune.LoggerCallback):  # type: ignore[misc]
     def log_trial_end(self, trial: Any, failed: bool = False) -> None:
         if trial in self._loggers:
             self._loggers.pop(trial).close()
+
+
+def _folder_of(trial: Any) -> Any:
+    if not hasattr(trial, "local_path"):  # Ray 1.13
+        trial.init_logdir()
+        return trial.logdir
+    trial.init_local_path()
+    return trial.local_path
 
 
 def with_logger(trainer: Any, logger_creator: Optional[Callable[[Any], Logger]]) -> Any:

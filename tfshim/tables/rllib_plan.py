@@ -268,8 +268,8 @@ def _replay_buffer(settings: Settings, algorithm: str, goal: Goal) -> Iterator[C
     """Name the buffer's class: in Ray 2 it decides on priorities, and 2.61's default needs the new stack."""
     uniform = settings.get("prioritized_replay") is False and algorithm == "DQN"
     if uniform and goal.target < RAY_2 and goal.source < keys.RAY_1:
-        # Ray 1.13's DQN ignores the switch. An exponent of 0 samples uniformly too.
-        yield from (Change(action, "prioritized_replay_alpha", 0.0) for action in ("set", "default"))
+        # Ray 1.13's DQN ignores the switch and refuses an exponent of 0. One this small is as uniform.
+        yield from (Change(action, "prioritized_replay_alpha", 1e-12) for action in ("set", "default"))
     if algorithm not in keys.REPLAYING or goal.target < RAY_2 or goal.source >= RAY_LATEST:
         return
     prefix = "replay_buffer_config."

@@ -58,7 +58,7 @@ GONE_OPTIONS = {
     "sync_to_driver": (RAY_1, "SyncConfig"),
     "sync_function": (RAY_1, "SyncConfig"),
     "return_trials": (RAY_1, "the result's .trials"),
-    "loggers": (RAY_2, "logger callbacks in callbacks="),
+    "loggers": (RAY_1, "logger callbacks in callbacks="),
     "trial_executor": (RAY_2, "a scheduler"),
 }
 RENAMED_OPTIONS = {"trial_resources": "resources_per_trial", "repeat": "num_samples"}

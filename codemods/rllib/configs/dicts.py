@@ -215,12 +215,13 @@ def _problems(
     for entry in config.entries if algorithm and check_names else ():
         module, node = entry.value
         # A custom policy or trainer may look up keys of its own.
-        if (
-            "." not in entry.key
-            and entry.key not in known
-            and entry.key not in values.keys_read(module.project)
-        ):
+        if "." not in entry.key and entry.key not in known and entry.key not in _keys_read(module.project):
             yield module, Finding(node, f'{algorithm} on Ray {target} silently ignores "{entry.key}"')
+
+
+@once_per_run
+def _keys_read(project: Project) -> set[str]:
+    return values.keys_read(project)
 
 
 @cache

@@ -66,7 +66,11 @@ class _Work:
     def may_change(self, key: str) -> bool:
         """A key that the project's code looks up stays, if that code then upgrades what it loaded."""
         project = self.file.project
-        return not _is_upgraded_by_code(project) or key.rpartition(".")[2] not in values.keys_read(project)
+        return not _is_upgraded_by_code(project) or key.rpartition(".")[2] not in _keys_read(project)
+
+
+# Data files come after the Python, so its text is final.
+_keys_read = once_per_run(values.keys_read)
 
 
 @once_per_run

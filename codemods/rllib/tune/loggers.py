@@ -25,11 +25,10 @@ PPOTrainer(env="CartPole-v0", logger_creator=lambda config: UnifiedLogger(config
     Phase.MODERNISE,
     on=ast.Call,
     needles=("logger_creator", "loggers"),
-    targets=("2.9", "2.61"),
     example=_EXAMPLE,
 )
 def logger_argument(module: Module, call: ast.Call) -> Iterator[Finding]:
-    """Ray 2's `tune.run` takes no `loggers`, and Ray 2.61's trainers no `logger_creator`.
+    """`tune.run` takes no `loggers` any more, and Ray 2.61's trainers no `logger_creator`.
 
     `tfshim.eager.loggers` has the `Logger` classes, and hands them the same results.
     """
