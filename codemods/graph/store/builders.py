@@ -6,19 +6,20 @@ from collections.abc import Iterable, Iterator
 
 from codemods.graph.store.catalogue import Role
 from codemods.graph.store.draft import Builder, Draft
-from codemods.graph.store.feeds import Path
 from codemods.graph.store.functions import Definition
 from codemods.graph.store.heap import boxes
-from codemods.graph.store.inputs import name_super, take_inputs, traced_expression
+from codemods.graph.store.inputs import take_inputs, traced_expression
 from codemods.graph.store.locals import settle_locals
 from codemods.graph.store.naming import name_builders
 from codemods.graph.store.program import Program, sessions_in
 from codemods.graph.store.roles import Roles
 from codemods.graph.store.syntax import (
+    Path,
     blocks_of,
     header_of,
     is_elif,
     is_inside,
+    names_spelled,
     position,
     targets_of,
     walk_scope,
@@ -220,7 +221,7 @@ class _Wrapper:
             lambda each: not self.roles.computes(walk_scope(each)), block[block.index(function) :]
         )
         nearby = {node for statement in later for node in ast.walk(statement)}
-        uses = {each for each in module.nodes(ast.Name) if each.id == function.name}
+        uses = set(names_spelled(module, function.name))
         is_exported = module.parent(function) is module.tree and module.project.is_taken_from(
             module, function.name
         )
@@ -299,7 +300,6 @@ class _Wrapper:
         inputs = take_inputs(program, draft, stretch, hoisted)
         builder.inputs = {name: "".join(path) for path, name in inputs.items()}
         self.parameters[builder] = inputs
-        name_super(draft, stretch)
         settle_locals(program, draft, builder, self.definitions)
         draft.builders.append(builder)
         return builder

@@ -225,6 +225,7 @@ def _as_tensors(flow: Flow, node: ast.AST, values: Values) -> Values:
 
 def _tensorflow(flow: Flow, call: ast.Call, dotted: str, role: Role) -> Values:
     given = _given(flow, Arguments(call.args, call.keywords))
+    _note_collections(flow, call, dotted, given)
     match role:
         case Role.SESSION | Role.DEFAULT_SESSION:
             return frozenset([Session(call if role is Role.SESSION else None)])
@@ -246,7 +247,12 @@ def _tensorflow(flow: Flow, call: ast.Call, dotted: str, role: Role) -> Values:
         case Role.VARIABLES | Role.COLLECTION:
             key = ast.unparse(argument(call, 0, "key") or call).upper()
             is_variables = role is Role.VARIABLES or "VARIABLES" in key
-            return flow.heap.put(Box(call), frozenset([Kind.VARIABLE] if is_variables else [Kind.TENSOR]))
+            held = (
+                frozenset([Kind.VARIABLE])
+                if is_variables
+                else flow.heap.read((Role.COLLECTION, key)) | TENSOR
+            )
+            return flow.heap.put(Box(call), held)
         case Role.KERAS:
             is_function = dotted.rpartition(".")[2].islower() and ".layers." in dotted
             return (
@@ -266,6 +272,17 @@ def _tensorflow(flow: Flow, call: ast.Call, dotted: str, role: Role) -> Values:
         case Role.OPERATION if flow.is_settled or all(flow.of(each) for each in call.args):
             return _operation(flow, call)
     return frozenset([_KINDS[role]]) if role in _KINDS else NOTHING
+
+
+def _note_collections(flow: Flow, call: ast.Call, dotted: str, given: Values) -> None:
+    """A collection of the project's own holds tensors, unless we see variables go into it."""
+    keys = [
+        key for each in call.keywords if each.arg == "collections" for key in getattr(each.value, "elts", ())
+    ]
+    if dotted.endswith(".add_to_collection") and Kind.VARIABLE in given:
+        keys += call.args[:1]
+    for key in keys:
+        flow.heap.add((Role.COLLECTION, ast.unparse(key).upper()), [Kind.VARIABLE])
 
 
 def _is_operand(flow: Flow, call: ast.Call) -> bool:

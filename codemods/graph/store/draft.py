@@ -5,6 +5,7 @@ import bisect
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from codemods.engine import Module, layout
 from codemods.graph.store.syntax import blocks_of, end_position, is_elif, position
@@ -59,10 +60,10 @@ class Draft:
         self.dropped: set[ast.AST] = set()
         # Expressions that have been wrapped in a trace of their own.
         self.traced: set[ast.AST] = set()
-        # Comparisons that no longer involve a tensor.
+        # Expressions that one stage has dealt with, and that a later one would misread.
         self.settled: set[ast.AST] = set()
-        # The names that new code reads, each with the statement that it stands beside.
-        self.mentions: list[tuple[str, ast.stmt]] = []
+        # The names that new code reads, each with the statements that such code stands beside.
+        self.mentions: dict[str, list[ast.stmt]] = defaultdict(list)
         self._patches: dict[tuple[int, int], list[Sequence[Piece]]] = defaultdict(list)
         self._spans: list[tuple[int, int]] = []
         self._lost_comments: dict[ast.stmt, list[ast.AST]] = defaultdict(list)
@@ -168,9 +169,8 @@ class Draft:
 
     def _between(self, start: int, end: int) -> str:
         parts, position = [], start
-        for span in self._spans[bisect.bisect_left(self._spans, start, key=lambda span: span[0]) :]:
-            if span[0] >= end:
-                break
+        first, last = (bisect.bisect_left(self._spans, at, key=lambda span: span[0]) for at in (start, end))
+        for span in self._spans[first:last]:
             layers = self._patches[span]
             if span[0] < position or span[1] > end or self._writing[span] == len(layers):
                 continue
@@ -182,13 +182,15 @@ class Draft:
 
     def step(self, at: ast.AST) -> str:
         """The step of indentation that the file uses around a node."""
-        module = self.module
-        for outer in (*module.ancestors(module.statement_of(at)), *module.tree.body):
-            if isinstance(outer, ast.stmt) and (blocks := blocks_of(outer)):
-                return (
-                    layout.indent_of(module, blocks[0][0])[len(layout.indent_of(module, outer)) :] or "    "
-                )
-        return "    "
+        outer = self.module.enclosing(self.module.statement_of(at), ast.stmt) or self._first_compound
+        if outer is None:
+            return "    "
+        inner = layout.indent_of(self.module, blocks_of(outer)[0][0])
+        return inner[len(layout.indent_of(self.module, outer)) :] or "    "
+
+    @cached_property
+    def _first_compound(self) -> ast.stmt | None:
+        return next(filter(blocks_of, self.module.tree.body), None)
 
     def _end_of(self, statement: ast.stmt) -> int:
         """Past its comment and line feed, unless another statement follows on the line."""

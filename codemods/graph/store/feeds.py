@@ -12,6 +12,7 @@ from codemods.graph.store.program import Program
 from codemods.graph.store.runs import Run
 from codemods.graph.store.syntax import (
     LOOPS,
+    Path,
     is_inside,
     owner_of,
     parameters,
@@ -22,8 +23,6 @@ from codemods.graph.store.syntax import (
     words_of,
 )
 from codemods.graph.store.values import Box, Kind, Refusal
-
-Path = tuple[str, ...]
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from codemods.engine import Module
 from codemods.graph.store.catalogue import Role
 from codemods.graph.store.draft import Draft, Piece, operand
-from codemods.graph.store.feeds import Feed, Input, Path
+from codemods.graph.store.feeds import Feed, Input
 from codemods.graph.store.homes import Home, find_home
 from codemods.graph.store.inputs import traced_expression
 from codemods.graph.store.naming import FunctionNamer
@@ -19,6 +19,7 @@ from codemods.graph.store.roles import Roles
 from codemods.graph.store.runs import FETCHABLE, Run
 from codemods.graph.store.syntax import (
     COMPREHENSIONS,
+    Path,
     is_elif,
     path_of,
 )
@@ -122,6 +123,14 @@ class Emitter:
         elif isinstance(fetch, ast.Call) and self.program.role(fetch) is Role.INITIALIZER and fetch.args:
             draft.dropped.add(fetch.func)
             draft.replace(run.call, draft.store("initialize", fetch), "(", fetch.args[0], ")")
+        elif isinstance(fetch, ast.Call) and "local" in (self.program.name(fetch) or ""):
+            draft.dropped.add(fetch)
+            draft.replace(
+                run.call, draft.store("initialize", fetch), "(", draft.store("local_variables()", fetch), ")"
+            )
+        elif isinstance(fetch, ast.Attribute) and Kind.VARIABLE in self.program.flow.of(fetch.value):
+            draft.settled.add(fetch)
+            draft.replace(run.call, draft.store("initialize", fetch), "([", fetch.value, "])")
         else:
             draft.replace(run.call, *operand(fetch), "(", *option, ")")
 
@@ -142,7 +151,8 @@ class Emitter:
             name = self._namer.name(run, leaves, feed, home.namespace, is_attribute=bool(home.owner))
             self._known[key] = Definition(home, name, fetch, inputs, self._options)
             self.result.definitions.append(self._known[key])
-            self.drafts[home.module].mentions += [(home.spelled(path)[0], home.anchor) for path in known]
+            for path in known:
+                self.drafts[home.module].mentions[home.spelled(path)[0]].append(home.anchor)
         name = self.result.names[run] = self._known[key].name
         self.drafts[run.module].dropped.update([run.fetch, *feed.keys])
         return ["".join(home.owner) + "." * bool(home.owner) + name]
@@ -156,7 +166,8 @@ class Emitter:
         if self.builds(run.fetch):
             arguments[0] = [traced_expression(self.program, draft, run.fetch)]
         head = [draft.store("function", run.call)]
-        draft.mentions += [(each.path[0], statement) for each in feed.inputs if each.path]
+        for path in filter(None, (each.path for each in feed.inputs)):
+            draft.mentions[path[0]].append(statement)
         if _is_conditional(run):
             self.result.names[run] = "function"
             return [draft.call(run.call, head, arguments, run.call.col_offset)]

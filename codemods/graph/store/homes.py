@@ -4,27 +4,27 @@ That needs a statement after which everything that the run names exists and neve
 """
 
 import ast
+import bisect
 import functools
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from codemods.engine import Module
-from codemods.graph.store.feeds import Path
+from codemods.graph.store.binding import bound_before, is_bound_before, surely_bound
 from codemods.graph.store.heap import boxes, lineage, union
 from codemods.graph.store.program import Program
 from codemods.graph.store.runs import Run
 from codemods.graph.store.syntax import (
     LOOPS,
-    bound_before,
+    Path,
     end_position,
     is_elif,
     is_inside,
     is_none,
-    names_bound,
     owner_of,
     parameters,
     position,
-    surely_bound,
     targets_of,
     walk_scope,
 )
@@ -281,8 +281,8 @@ class _Finder:
         ]
 
         def has_all(statement: ast.stmt) -> bool:
-            bound = bound_before(module, statement) | surely_bound([statement], names_bound)
-            return bound >= set(targets) and all(
+            missing = set(targets) - surely_bound([statement])
+            return all(is_bound_before(module, name, statement) for name in missing) and all(
                 end_position(each) <= end_position(statement) for each in changes
             )
 
@@ -311,11 +311,13 @@ def _anchor(
         reach = module.block_of(outermost)
         is_unconditional = isinstance(parent, ast.Module | ast.FunctionDef)
         # In a branch it will do if something that the run needs is assigned nowhere else.
-        is_needed = any(all(any(is_inside(t, s) for s in reach) for t in some) for some in targets.values())
+        start, end = position(reach[0]), end_position(reach[-1])
+        is_needed = any(all(start <= position(each) < end for each in some) for some in targets.values())
         # In a loop, a later turn could assign one of them again and skip the rest.
         turns = [each for each in module.ancestors(statement) if isinstance(each, LOOPS)]
         is_safe = (is_unconditional or is_needed) and all(map(reaches_run, turns))
-        for candidate in block[block.index(statement) :] if is_safe else []:
+        first = bisect.bisect_left(block, position(statement), key=position)
+        for candidate in itertools.islice(block, first, None) if is_safe else ():
             if _exits(candidate) or reaches_run(candidate):
                 return None
             if has_all(candidate) and not is_elif(module, candidate):

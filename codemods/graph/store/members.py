@@ -10,7 +10,7 @@ from codemods.graph.store.catalogue import (
 )
 from codemods.graph.store.draft import Draft, operand
 from codemods.graph.store.program import Program
-from codemods.graph.store.syntax import argument, has_stars
+from codemods.graph.store.syntax import argument, has_stars, names_spelled
 from codemods.graph.store.values import Kind, Refusal
 
 _STORE_METHODS = ("as_default", "__enter__", "__exit__", "get_collection", "get_collection_ref")
@@ -23,7 +23,7 @@ def rewrite_methods(program: Program, draft: Draft) -> None:
     for node in draft.module.nodes(ast.Attribute):
         owners, parent = flow.of(node.value), draft.module.parent(node)
         call = parent if isinstance(parent, ast.Call) and parent.func is node else None
-        if draft.is_gone(node):
+        if node in draft.settled or draft.is_gone(node):
             continue
         if call and (node.attr == "get_updates" or Kind.SAVER in owners or Kind.WRITER in owners):
             _object_method(program, draft, call, node)
@@ -82,7 +82,7 @@ def _drop_if_unused(draft: Draft, name: ast.expr) -> None:
     bindings = module.bindings(name) if isinstance(name, ast.Name) else []
     reads = [
         each
-        for each in module.nodes(ast.Name)
+        for each in (names_spelled(module, bindings[0].name) if bindings else ())
         if isinstance(each.ctx, ast.Load) and module.bindings(each) == bindings
     ]
     if (

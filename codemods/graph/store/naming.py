@@ -1,6 +1,7 @@
 """Names for what the lift adds: the functions that stand for runs, and the builders."""
 
 import ast
+import functools
 import re
 from collections import defaultdict
 from functools import cached_property
@@ -24,6 +25,8 @@ class FunctionNamer:
     def __init__(self, program: Program) -> None:
         self.program = program
         self._given: dict[ast.AST, set[str]] = defaultdict(set)
+        self._in_use = functools.cache(names_in_use)
+        self._locals: dict[Module, set[str]] = defaultdict(set)
 
     def name(
         self, run: Run, leaves: list[ast.expr], feed: Feed, namespace: ast.AST, is_attribute: bool
@@ -32,7 +35,9 @@ class FunctionNamer:
         kinds = {leaf: self.program.flow.deep(leaf) for leaf in leaves}
         effects = [self._effect_word(leaf) for leaf in leaves if Kind.EFFECT in kinds[leaf]]
         values = [word for leaf in leaves if Kind.EFFECT not in kinds[leaf] and (word := _word(leaf))]
-        if effects:
+        if all(Kind.INITIALIZER in each for each in kinds.values()) and leaves:
+            stem = "initialize"
+        elif effects:
             stem = _together(effects)
             stem = f"run_{stem}" if "step" in stem else f"{stem}_step"
         else:
@@ -45,16 +50,18 @@ class FunctionNamer:
         if is_attribute:
             return self._take(namespace, wishes, self._attributes)
         # A function's own name must not hide one of the module's, nor the other way round.
-        rivals = [run.module.tree] if namespace is not run.module.tree else list(self._given)
-        return self._take(
-            namespace, wishes, names_in_use(run.module).union(*map(self._given.__getitem__, rivals))
+        rivals = (
+            self._given[run.module.tree] if namespace is not run.module.tree else self._locals[run.module]
         )
+        name = self._take(namespace, wishes, self._in_use(run.module), rivals)
+        self._locals[run.module].add(name)
+        return name
 
     def local(self, module: Module, wishes: list[str]) -> str:
-        return self._take(module.tree, wishes, names_in_use(module))
+        return self._take(module.tree, wishes, self._in_use(module))
 
-    def _take(self, namespace: ast.AST, wishes: list[str], taken: set[str]) -> str:
-        name = unused_name(wishes, taken | self._given[namespace])
+    def _take(self, namespace: ast.AST, wishes: list[str], *taken: set[str]) -> str:
+        name = unused_name(wishes, self._given[namespace], *taken)
         self._given[namespace].add(name)
         return name
 
@@ -82,7 +89,7 @@ class FunctionNamer:
 
 def name_builders(program: Program, module: Module, builders: list[Builder]) -> None:
     """The builders of one scope."""
-    taken = names_in_use(module)
+    taken = names_in_use(module) if builders else set()
     for builder in builders:
         builder.name = unused_name([f"build_{word}" for word in (*_topics(program, builder), "graph")], taken)
         taken.add(builder.name)

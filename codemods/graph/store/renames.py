@@ -131,6 +131,12 @@ def _spec(draft: Draft, call: ast.Call, is_keras: bool) -> None:
         arguments.append(["name=", given["name"]])
     head = [draft.module.name_for("tensorflow.TensorSpec", call)]
     draft.replace(call, draft.call(call, head, arguments, call.col_offset))
+    statement = draft.module.parent(call)
+    if (
+        isinstance(statement, ast.AnnAssign)
+        and short_name(draft.module.resolve(statement.annotation)) == "Tensor"
+    ):
+        draft.replace(statement.annotation, *head)
 
 
 def _initializer(draft: Draft, call: ast.Call, name: str) -> None:

@@ -2,21 +2,23 @@
 
 import ast
 import functools
+import itertools
 import keyword
 import re
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator
 from typing import Any, TypeVar
 
 from codemods.engine import Module
 from codemods.graph.store.values import FunctionNode
 
+# A name with its attributes and constant keys, each as it is written.
+Path = tuple[str, ...]
 Key = TypeVar("Key", bound=Hashable)
 Answer = TypeVar("Answer")
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 LOOPS = (ast.For, ast.AsyncFor, ast.While)
 COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
-_EXITS = (ast.Return, ast.Raise, ast.Break, ast.Continue)
 
 
 def remembered(question: Callable[[Module, Key], Answer]) -> Callable[[Module, Key], Answer]:
@@ -55,7 +57,7 @@ def constant_key(index: ast.AST) -> Hashable:
     return index.value if isinstance(index, ast.Constant) else None
 
 
-def path_of(node: ast.AST) -> tuple[str, ...] | None:
+def path_of(node: ast.AST) -> Path | None:
     """`("self", ".net", "['q']")` for `self.net["q"]`: a name with attributes and constant keys."""
     steps = []
     while not isinstance(node, ast.Name):
@@ -93,11 +95,23 @@ def words_of(node: ast.AST) -> list[str]:
     return []
 
 
-def unused_name(wishes: list[str], taken: Collection[str]) -> str:
+def names_spelled(module: Module, name: str) -> list[ast.Name]:
+    return _names_by_spelling(module, module.tree).get(name, [])
+
+
+@remembered
+def _names_by_spelling(module: Module, _tree: ast.Module) -> dict[str, list[ast.Name]]:
+    table: dict[str, list[ast.Name]] = {}
+    for each in module.nodes(ast.Name):
+        table.setdefault(each.id, []).append(each)
+    return table
+
+
+def unused_name(wishes: list[str], *taken: Container[str]) -> str:
     """The first wish that is free, or else the first with a number."""
     wishes = [each + "_" * keyword.iskeyword(each) for each in wishes if each.isidentifier()] or ["value"]
-    numbered = (f"{wishes[0]}_{number}" for number in range(2, len(taken) + 3))
-    return next(each for each in (*wishes, *numbered) if each not in taken)
+    numbered = (f"{wishes[0]}_{number}" for number in itertools.count(2))
+    return next(each for each in itertools.chain(wishes, numbered) if not any(each in some for some in taken))
 
 
 def blocks_of(statement: ast.AST) -> list[list[ast.stmt]]:
@@ -159,19 +173,6 @@ def is_inside(node: ast.AST, outer: ast.AST) -> bool:
     return position(outer) <= position(node) and end_position(node) <= end_position(outer)
 
 
-Binds = Callable[[ast.stmt], set[str]]
-
-
-def names_bound(statement: ast.stmt) -> set[str]:
-    """The names that a statement's header binds whenever it runs."""
-    match statement:
-        case ast.FunctionDef() | ast.ClassDef():
-            return {statement.name}
-        case ast.Import() | ast.ImportFrom():
-            return {alias.asname or alias.name.partition(".")[0] for alias in statement.names}
-    return {target.id for target in targets_of(statement) if isinstance(target, ast.Name)}
-
-
 def targets_of(statement: ast.stmt) -> list[ast.expr]:
     """What an assignment or a `with` stores into, tuples taken apart."""
     pending: list[ast.expr] = []
@@ -189,39 +190,3 @@ def targets_of(statement: ast.stmt) -> list[ast.expr]:
         else:
             found.append(each.value if isinstance(each, ast.Starred) else each)
     return found
-
-
-def surely_bound(statements: list[ast.stmt], binds: Binds = names_bound) -> set[str]:
-    """What is bound on every path that gets through the statements."""
-    found: set[str] = set()
-    for statement in statements:
-        found |= binds(statement)
-        if isinstance(statement, ast.With):
-            found |= surely_bound(statement.body, binds)
-        elif isinstance(statement, ast.If):
-            branches = [
-                b for b in (statement.body, statement.orelse) if not (b and isinstance(b[-1], _EXITS))
-            ]
-            found |= (
-                set.intersection(*(surely_bound(each, binds) for each in branches)) if branches else set()
-            )
-    return found
-
-
-def bound_before(
-    module: Module, statement: ast.stmt, binds: Binds = names_bound, since: tuple[int, int] = (0, 0)
-) -> set[str]:
-    """What the statements of its scope, from the position `since` on, have surely bound when one starts."""
-    found: set[str] = set()
-    while True:
-        block = module.block_of(statement)
-        earlier = block[: block.index(statement)] if statement in block else []
-        found |= surely_bound([each for each in earlier if position(each) >= since], binds)
-        parent = module.parent(statement)
-        if parent is None or isinstance(parent, (*FUNCTIONS, ast.ClassDef, ast.Module)):
-            return found
-        statement = module.statement_of(parent)
-        if position(statement) >= since:
-            found |= binds(statement)
-            if isinstance(statement, ast.For) and block is statement.body and binds is names_bound:
-                found |= {each.id for each in ast.walk(statement.target) if isinstance(each, ast.Name)}

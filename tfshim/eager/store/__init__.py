@@ -28,7 +28,7 @@ from tfshim.eager.store.exports import load_saved_model, loaded_tensor, simple_s
 from tfshim.eager.store.functions import function
 from tfshim.eager.store.initializing import Initializer, initialize, load
 from tfshim.eager.store.iterators import iterator, iterator_for
-from tfshim.eager.store.keras import keras_function, keras_updates, tf_variables
+from tfshim.eager.store.keras import keras_function, keras_updates
 from tfshim.eager.store.scope import AUTO_REUSE, VariableScope
 from tfshim.eager.store.scoping import (
     get_name_scope,
@@ -40,6 +40,7 @@ from tfshim.eager.store.scoping import (
 )
 from tfshim.eager.store.state import Store, current, is_entered, reset
 from tfshim.eager.store.variables import get_global_step, get_or_create_global_step, get_variable, variable
+from tfshim.eager.variables import tf_variables
 
 # They keep their counts in local variables, and work only under `trace`.
 metrics = tf.compat.v1.metrics

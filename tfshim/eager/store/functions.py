@@ -112,9 +112,17 @@ class Function:
             ]
             return tf.nest.pack_sequence_as(self._structure, results)
 
-        return Traced(
-            lifted, {name: tf.TensorSpec(x.shape, x.dtype) for name, x in inputs.items()}, self._jit_compile
+        # A loop that builds its output anew at each turn gets the trace of the first turn.
+        specs = {name: tf.TensorSpec(x.shape, x.dtype) for name, x in inputs.items()}
+        layout = [len(some) or id(leaf) for leaf, some in zip(self._leaves, parts)]
+        key = (
+            needed.signature(),
+            repr((self._structure, specs, layout, self._jit_compile, [*map(type, self._leaves)])),
         )
+        if key not in recording.functions:
+            recording.functions[key] = Traced(lifted, specs, self._jit_compile)
+        traced: Traced = recording.functions[key]
+        return traced
 
     def _parts(self, leaf: Any) -> List[Any]:
         """The tensors and operations of the trace that make up one output."""

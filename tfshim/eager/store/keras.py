@@ -6,13 +6,9 @@ import tensorflow as tf
 
 from tfshim.eager.store.building import trace
 from tfshim.eager.store.functions import Function
+from tfshim.eager.variables import tf_variables
 
 _Step = Callable[[Dict[str, Any], Any, Any, Any, Any], Tuple[Any, List[Tuple[Any, Any]]]]
-
-
-def tf_variables(weights: Iterable[Any]) -> List[Any]:
-    """The `tf.Variable`s behind a layer's weights, which Keras 3 wraps in a class of its own."""
-    return [weight if isinstance(weight, tf.Variable) else weight.value for weight in weights]
 
 
 def keras_function(

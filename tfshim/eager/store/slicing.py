@@ -1,6 +1,6 @@
 """Copies out of a trace just the operations that some outputs need, once each."""
 
-from typing import Any, Dict, Iterator, List, Optional, Sequence, Set
+from typing import Any, Dict, Hashable, Iterator, List, Optional, Sequence, Set
 
 import tensorflow as tf
 
@@ -65,6 +65,29 @@ class Slice:
         """The eager tensors, such as the handles of variables, that the operations read."""
         return [self._captured[id(x)] for op in self.operations for x in op.inputs if id(x) in self._captured]
 
+    def signature(self) -> Hashable:
+        """Equal for two slices that compute the same, though their operations were made apart."""
+        places: Dict[int, Hashable] = {key: key for key in self._captured}
+        for number, tensors in enumerate(self._cuts):
+            places.update((id(tensor), ("input", number)) for tensor in tensors)
+        steps = []
+        for number, op in enumerate(self.operations):
+            attrs = op.node_def.attr
+            written = tuple((key, attrs[key].SerializeToString()) for key in sorted(attrs))
+            # An operation with a seed has a stream of its own.
+            identity = op.name if _is_seeded(attrs) else None
+            steps.append(
+                (
+                    op.type,
+                    identity,
+                    written,
+                    tuple(places.get(id(x)) for x in (*op.inputs, *op.control_inputs)),
+                )
+            )
+            for index, each in enumerate([op, *op.outputs]):
+                places.setdefault(id(each), (number, index))
+        return tuple(steps), tuple(places.get(id(output)) for output in self._outputs)
+
     def copy(self, arguments: Sequence[Any], times_copied: Optional[Dict[str, int]] = None) -> List[Any]:
         """Make the operations again in the function that is being traced. An operation's result is None."""
         target = tf.compat.v1.get_default_graph()
@@ -79,7 +102,7 @@ class Slice:
             target._add_function(function)
         for op in self.operations:
             attrs = {key: value for key, value in op.node_def.attr.items() if key != "_class"}
-            if times_copied is not None and "seed2" in attrs and (attrs["seed"].i or attrs["seed2"].i):
+            if times_copied is not None and _is_seeded(attrs):
                 # One seeded operation had one stream. Its copies must not all draw the same numbers.
                 attrs["seed2"].i += times_copied.get(op.name, 0) * _SEED_STRIDE
                 times_copied[op.name] = times_copied.get(op.name, 0) + 1
@@ -97,6 +120,10 @@ class Slice:
     def evaluate(self) -> Any:
         with tf.init_scope():
             return tf.function(lambda: self.copy([]), autograph=False).get_concrete_function()()
+
+
+def _is_seeded(attrs: Any) -> bool:
+    return "seed2" in attrs and bool(attrs["seed"].i or attrs["seed2"].i)
 
 
 def _reads_first(waits: Dict[Any, List[Any]]) -> List[Any]:
