@@ -56,10 +56,18 @@ def spell(module: Module, dotted: str, at: ast.AST) -> str:
     meant = top if top in _WHOLE else dotted
     package, _, last = meant.rpartition(".")
     taken = names_in_use(module)
-    name = next((wish for wish in _WHOLE.get(top, ()) if wish not in taken), None) or module.fresh_name(last)
+    free = (wish for wish in _WHOLE.get(top, (last,)) if wish not in taken or _is_only_a_method(module, wish))
+    name = next(free, None) or module.fresh_name(last)
     statement = f"from {package} import {last}" if package else f"import {last}"
     module.wanted_imports[name] = meant, statement if name == last else f"{statement} as {name}"
     return name + dotted[len(meant) :]
+
+
+def _is_only_a_method(module: Module, name: str) -> bool:
+    """A method hides nothing from the code in its class's methods."""
+    bindings = [each for scope in module.index.bindings.get(name, {}).values() for each in scope]
+    are_methods = all(isinstance(b.scope, ast.ClassDef) and isinstance(b.node, FUNCTIONS) for b in bindings)
+    return are_methods and name not in names_read(module) and name not in module.wanted_imports
 
 
 def _library_names(module: Module) -> list[tuple[Binding, str]]:

@@ -73,3 +73,11 @@ def test_programs_share_a_process_through_tensorflow_helpers_only():
     files = {"a.py": tf + "import net, util", "b.py": tf + "import net", "c.py": tf + "import util"}
     project, modules = project_of({**files, "net.py": tf, "util.py": "import numpy"})
     assert {each.name for each in project.sharing_a_process([modules["a.py"]])} == {"a", "b", "net", "util"}
+
+
+def test_a_method_does_not_take_the_name_of_an_import():
+    module = Project(Path("/p"), Options()).add(
+        Path("/p/a.py"), "class Buffer:\n    def store(self):\n        pass\n\n\nlayers = []\n"
+    )
+    assert module.name_for("tfshim.eager.store") == "store"
+    assert module.name_for("tfshim.eager.layers") == "layers_2"

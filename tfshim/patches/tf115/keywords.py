@@ -74,13 +74,31 @@ def _return_dict(original: Around, model: Any, *args: Any, **kwargs: Any) -> Any
     return dict(zip(model.metrics_names, results if isinstance(results, list) else [results]))
 
 
+def _keep_global_clipnorm(original: Around, optimizer: Any, *args: Any, **kwargs: Any) -> None:
+    norm = kwargs.pop("global_clipnorm", None)
+    original(optimizer, *args, **kwargs)
+    if norm is not None:
+        optimizer.global_clipnorm = norm
+
+
+def _clip_globally(original: Around, optimizer: Any, grads_and_vars: Any, *args: Any, **kwargs: Any) -> Any:
+    import tensorflow as tf
+
+    if vars(optimizer).get("global_clipnorm") is not None:
+        gradients, variables = zip(*grads_and_vars)
+        grads_and_vars = zip(tf.clip_by_global_norm(gradients, optimizer.global_clipnorm)[0], variables)
+    return original(optimizer, grads_and_vars, *args, **kwargs)
+
+
+def _save_global_clipnorm(original: Around, optimizer: Any) -> Any:
+    norm = vars(optimizer).get("global_clipnorm")
+    return original(optimizer) if norm is None else dict(original(optimizer), global_clipnorm=norm)
+
+
 def _wrap_each(owners: Any, arounds: Dict[str, Around]) -> None:
     for owner in {id(owner): owner for owner in owners}.values():
         for name, around in arounds.items():
-            is_static = isinstance(vars(owner).get(name), staticmethod)
             wrap(owner, name, around)
-            if is_static:
-                setattr(owner, name, staticmethod(getattr(owner, name)))
 
 
 @patch("tf115.keywords", "tensorflow")
@@ -105,6 +123,14 @@ def keywords(tf: Any) -> bool:
         },
     )
     _wrap_each([tf.keras.Model], dict.fromkeys(["evaluate", "train_on_batch", "test_on_batch"], _return_dict))
+    _wrap_each(
+        [tf.keras.optimizers.Optimizer],
+        {
+            "__init__": _keep_global_clipnorm,
+            "apply_gradients": _clip_globally,
+            "get_config": _save_global_clipnorm,
+        },
+    )
     for root in roots:
         regularizer_keywords(root.keras.regularizers)
     return True
