@@ -128,7 +128,7 @@ def unfound_variables(project: Project) -> Iterator[tuple[Module, Finding]]:
             continue
         if not (hidden := next(_hidden_weights(model), None)):
             continue
-        if source_ray(model.module) >= (2, 0) and not ran_eagerly(project):
+        if source_ray(model.module) >= (2, 0) and not ran_eagerly(model.module):
             change = decorate(*forward, forward[0].name_for(_FINDS, forward[1]))
             yield (
                 forward[0],

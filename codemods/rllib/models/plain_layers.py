@@ -19,7 +19,6 @@ from codemods.rllib.models.syntax import (
     inside,
     own_attribute,
     text_of,
-    walk,
 )
 from codemods.rllib.models.update_ops import own_updates
 from codemods.rllib.models.variable_names import needs_store, stand_in
@@ -60,14 +59,14 @@ def conversion(model: Model, names: dict[ast.expr, tuple[Module, str]]) -> Findi
             return None
         layers["/".join([*path, name])] = call
 
-    made: list[str] = []
+    made: list[list[edits.Piece]] = []
     attributes: set[str] = set()
     for name, call in sorted(layers.items(), key=lambda item: module.span(item[1])[1]):
         attribute = _attribute_for(model, name, attributes)
         layer = module.name_for(f"tensorflow.keras.layers.{_LAYERS[callee(module, call)][0]}", forward)
         settings = [*call.args[1:], *(each for each in call.keywords if each.arg != "name")]
-        written = "".join(f"{' '.join(module.source(each).split())}, " for each in settings)
-        made.append(f'self.{attribute} = {layer}({written}name="{name}")')
+        written = [piece for each in settings for piece in (each, ", ")]
+        made.append([f"self.{attribute} = {layer}(", *written, f'name="{name}")\n'])
         changes.append(edits.replace(call, f"self.{attribute}(", call.args[0], ")"))
     if not made:
         return None
@@ -76,9 +75,8 @@ def conversion(model: Model, names: dict[ast.expr, tuple[Module, str]]) -> Findi
 
 
 def _stands_alone(model: Model) -> bool:
-    project = model.module.project
     # The reused scopes of two models in one policy were one set of variables.
-    has_twin = model.is_constructed or has_target_network(project)
+    has_twin = model.is_constructed or has_target_network(model.module)
     returns_early = any(any(inside(each, ast.Return)) for _, each in model.methods if each.name == "__init__")
     is_simple = len(model.lineage) == 1 and not (
         model.is_old or has_heirs(model) or has_twin or returns_early
@@ -133,8 +131,6 @@ def _can_move(module: Module, call: ast.Call) -> bool:
     ):
         return False
     for setting in (*call.args[1:], *call.keywords):
-        if "#" in module.source(setting) or any("  " in (text_of(each) or "") for each in walk(setting)):
-            return False
         for name in inside(setting, ast.Name):
             is_global = all(binding.scope is module.tree for binding in module.bindings(name))
             if not is_global and own_attribute(module.parent(name)) != "num_outputs":
@@ -156,10 +152,12 @@ def _attribute_for(model: Model, name: str, taken: set[str]) -> str:
     return wish
 
 
-def _into_constructor(model: Model, forward: ast.FunctionDef, lines: list[str]) -> Edit:
+def _into_constructor(model: Model, forward: ast.FunctionDef, lines: list[list[edits.Piece]]) -> Edit:
     constructor = next((each for _, each in model.methods if each.name == "__init__"), None)
     if constructor:
-        return edits.insert_after(constructor.body[-1], "\n".join(lines))
+        return edits.insert_after(constructor.body[-1], *(piece for line in lines for piece in line))
     step = " " * (forward.body[0].col_offset - forward.col_offset)
-    body = "".join(f"{step}{line}\n" for line in ("super().__init__(*args, **kwargs)", *lines))
-    return edits.insert_before(model.methods[0][1], f"def __init__(self, *args, **kwargs):\n{body}")
+    head = f"def __init__(self, *args, **kwargs):\n{step}super().__init__(*args, **kwargs)\n"
+    return edits.insert_before(
+        model.methods[0][1], head, *(piece for line in lines for piece in (step, *line))
+    )

@@ -36,7 +36,7 @@ def drops_registration(model: Model) -> bool:
 
 def _leaves_named_untrained(model: Model) -> bool:
     """Before Ray 2 a model that registered nothing trained its attributes, and not what it made by name."""
-    if registrations.registrations(model) or model.module.graph_mode or ran_eagerly(model.module.project):
+    if registrations.registrations(model) or model.module.graph_mode or ran_eagerly(model.module):
         return False
     lists_itself = any(method.name == "variables" for _, method in model.methods)
     calls = [(at, call) for at, m in model.methods if m.name == "__init__" for call in inside(m, ast.Call)]
@@ -108,7 +108,7 @@ def held_twice(project: Project) -> Iterator[tuple[Module, Finding]]:
 
     Ray 2's graph PPO trained it once. An eager policy would take two optimizer steps on it for each batch.
     """
-    for model in [] if ran_eagerly(project) else models(project):
+    for model in (each for each in models(project) if not ran_eagerly(each.module)):
         is_plain = not registrations.registrations(model) and _MIXIN not in model.module.bases(model.node)
         if is_plain and not has_heirs(model) and source_ray(model.module) >= (2, 0) and _holds_twice(model):
             message = "RLlib would find some of these variables twice, and update them twice"

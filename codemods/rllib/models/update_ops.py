@@ -43,7 +43,7 @@ def _target(statement: ast.stmt) -> str | None:
 @per_model
 def own_updates(model: Model) -> dict[ast.Call, Module]:
     """The assignments that `forward` hands to RLlib as update ops, and that nothing else uses."""
-    if has_target_network(model.module.project) or not any(
+    if has_target_network(model.module) or not any(
         code.module.mentions(("update_ops", "UPDATE_OPS")) for code in model.lineage
     ):
         return {}
@@ -147,7 +147,7 @@ def update_ops(project: Project) -> Iterator[tuple[Module, Finding]]:
         for statement, module in gone.items():
             yield module, Finding(statement, "layers make their own updates now", [edits.delete(statement)])
         yield from _deferred(model)
-        if not ran_eagerly(project):
+        if not ran_eagerly(model.module):
             yield from _unfetched_assignments(model)
             yield from () if gone else _idle_averages(model)
 

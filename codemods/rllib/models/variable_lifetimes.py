@@ -95,7 +95,7 @@ def computed_in_constructor(project: Project) -> Found:
     gradient. One that cannot be a property, a random tensor, or a distribution or control flow on a Keras
     input keeps the program in graph mode.
     """
-    for model in [] if ran_eagerly(project) else models(project):
+    for model in (each for each in models(project) if not ran_eagerly(each.module)):
         for module, method in model.methods:
             if method.name == "__init__" and not model.is_old:
                 yield from ((module, finding) for finding in _computed(model, module, method))
@@ -124,6 +124,8 @@ def _computed(model: Model, module: Module, constructor: ast.FunctionDef) -> Ite
         name = callee(module, value)
         is_operation = _is_operation(module, value)
         is_random = ".random" in name and "initializer" not in name and name.startswith("tensorflow.")
+        if name.endswith((".Model", ".Sequential")):
+            continue
         if name.endswith(".Input") or mentions(value, symbolic):
             symbolic.add(ast.unparse(target))
             for call in inside(value, ast.Call):

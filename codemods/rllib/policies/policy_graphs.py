@@ -194,7 +194,7 @@ def exported_policy(module: Module, call: ast.Call) -> Iterator[Finding]:
     The signature's keys are the old ones; the names of the tensors inside are not.
     """
     policy, trainer = receiver(call, "export_model"), receiver(call, "export_policy_model")
-    if not (policy or trainer) or not uses_rllib(module) or ran_eagerly(module.project):
+    if not (policy or trainer) or not uses_rllib(module) or ran_eagerly(module):
         return
     if source_ray(module) >= (2, 1):  # from then on graph policies saved only a base_model too
         return

@@ -44,14 +44,15 @@ def policy_session(module: Module, _tree: ast.Module) -> Iterator[Finding]:
     sources = session_uses.sources(module) if uses_rllib(module) else []
     for source in sources:
         trail = session_uses.follow(module, source)
-        folded = dict(filter(None, (_without_session(module, use) for use in trail.uses)))
-        dead = {node for branch in folded.values() for part in branch for node in walk(part)}
+        folded = list(filter(None, (_without_session(module, use) for use in trail.uses)))
+        dead = {node for _, gone in folded for part in gone for node in walk(part)}
         rewrites = {use: _rewrite(module, use) for use in trail.uses if use not in dead}
         if stuck := [use for use, changes in rewrites.items() if changes is None]:
             message = "an eager policy has no session, and what this does with it needs the policy's graph"
             yield Finding(stuck[0], message, level=Level.GRAPH)
         else:
-            changes = [*folded, *(change for each in rewrites.values() for change in each or ())]
+            groups = [*(made for made, _ in folded), *rewrites.values()]
+            changes = [change for each in groups for change in each or ()]
             changes = merge_dropped_items(module, [*changes, *trail.carriers])
             yield Finding(source, "an eager policy has no session", changes)
     for call in module.nodes(ast.Call) if sources else ():
@@ -59,8 +60,8 @@ def policy_session(module: Module, _tree: ast.Module) -> Iterator[Finding]:
             yield Finding(call, "an eager variable needs no session", implied)
 
 
-def _without_session(module: Module, session: ast.expr) -> tuple[Edit, list[ast.AST]] | None:
-    """Decide an `if` that asks whether there is a session: the edit, and the code that goes."""
+def _without_session(module: Module, session: ast.expr) -> tuple[list[Edit], list[ast.AST]] | None:
+    """Decide an `if` that asks whether there is a session: the edits, and the code that goes."""
     test, parent, holds = session, module.parent(session), False
     if isinstance(parent, ast.UnaryOp) and isinstance(parent.op, ast.Not):
         test, holds = parent, True
@@ -69,14 +70,17 @@ def _without_session(module: Module, session: ast.expr) -> tuple[Edit, list[ast.
     choice = module.parent(test)
     if isinstance(choice, ast.IfExp) and choice.test is test:
         value, other = (choice.body, choice.orelse) if holds else (choice.orelse, choice.body)
-        return edits.replace(choice, value), [test, other]
+        return [edits.replace(choice, value)], [test, other]
     if not isinstance(choice, ast.If) or module.source(choice).startswith("elif"):
         return None
     kept, gone = (choice.body, choice.orelse) if holds else (choice.orelse, choice.body)
     if kept and module.source(kept[0]).startswith("elif"):
         return None
     pieces = [piece for statement in kept for piece in (statement, "\n")]
-    return edits.replace_statement(choice, *pieces) if kept else edits.delete(choice), [test, *gone]
+    block = module.block_of(choice)
+    unreached = block[block.index(choice) + 1 :] if kept and isinstance(kept[-1], ast.Return) else []
+    change = edits.replace_statement(choice, *pieces) if kept else edits.delete(choice)
+    return [change, *map(edits.delete, unreached)], [test, *gone, *unreached]
 
 
 def _rewrite(module: Module, session: ast.expr) -> list[Edit] | None:

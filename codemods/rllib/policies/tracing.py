@@ -9,6 +9,7 @@ from codemods.rllib.models.classes import models
 from codemods.rllib.models.legacy_mode import ran_eagerly, ran_untraced
 from codemods.rllib.models.syntax import (
     attribute_writes,
+    call_of,
     callee,
     dotted_text,
     inside,
@@ -95,9 +96,9 @@ def _value_needed(traced: Traced, module: Module, node: ast.AST) -> str | None:
         module, node
     ) is Kind.TENSOR:
         return "this condition needs a tensor's value"
-    if isinstance(parent, ast.For) and parent.iter is node and ran_untraced(module.project):
+    if isinstance(parent, ast.For) and parent.iter is node and ran_untraced(module):
         return "this loop needs a tensor's length" if traced.kind(module, node) is Kind.TENSOR else None
-    if ran_untraced(module.project) and _is_batch_size(traced, module, node):
+    if ran_untraced(module) and _is_batch_size(traced, module, node):
         return "this needs the size of the batch"
     if not isinstance(node, ast.Call):
         return None
@@ -107,7 +108,7 @@ def _value_needed(traced: Traced, module: Module, node: ast.AST) -> str | None:
         # A graph had no values either, so in one this was about something static.
         return (
             f"{module.source(node.func)} needs a tensor's value"
-            if ran_eagerly(module.project) or _is_direct(node)
+            if ran_eagerly(module) or _is_direct(node)
             else None
         )
     return None
@@ -170,20 +171,18 @@ def python_state(project: Project) -> Found:
     Keep a changing number in a `tf.Variable`, and draw random numbers with `tf.random`.
     """
     traced = traced_code(project)
-    if ran_eagerly(project) and not ran_untraced(project):
-        return
     set_later = _set_outside_traces(project, traced) if traced.functions else set()
     for module, node in traced_nodes(traced):
         why = _changes(traced, module, node, set_later)
         if why and not _is_guarded(module, node):
-            if ran_untraced(project):
+            if ran_untraced(module):
                 yield (
                     module,
                     Finding(
                         node, f"{why}, which a trace would freeze: tracing stays off", level=Level.UNTRACED
                     ),
                 )
-            else:
+            elif not ran_eagerly(module):
                 yield (
                     module,
                     Finding(node, f"{why}, but a trace freezes it, as the graph did", level=Level.NOTE),
@@ -262,19 +261,18 @@ def dead_tensors(project: Project) -> Found:
 
     Outside the trace that made it, such a tensor has no value. Call the model first, or return the tensor
     through `extra_action_out_fn`. In a program that ran in graph mode it was a node of the graph, so graph
-    mode stays.
+    mode stays unless it is only printed.
     """
     traced = traced_code(project)
-    if ran_eagerly(project) and not ran_untraced(project):
-        return
     kept = {name for name, kind in traced.attributes.items() if kind} | {"value_function", "last_output"}
     for model in models(project):
         getters = (each for _, each in model.methods if len(each.args.args) == 1 and each.name != "__init__")
         kept |= {each.name for each in getters if any(_is_kept_read(traced, node) for node in walk(each))}
     for module in (each for each in project.modules if ".model" in each.text and uses_rllib(each)):
-        for node in module.nodes(ast.Attribute):
+        was_traced = ran_eagerly(module) and not ran_untraced(module)
+        for node in () if was_traced else module.nodes(ast.Attribute):
             if node.attr in kept and isinstance(node.ctx, ast.Load) and _is_stale(traced, module, node):
-                level = Level.UNTRACED if ran_eagerly(project) else Level.GRAPH
+                level = Level.UNTRACED if ran_eagerly(module) or _is_shown(module, node) else Level.GRAPH
                 yield (
                     module,
                     Finding(
@@ -283,6 +281,11 @@ def dead_tensors(project: Project) -> Found:
                         level=level,
                     ),
                 )
+
+
+def _is_shown(module: Module, node: ast.Attribute) -> bool:
+    user = module.parent(call_of(module, node) or node)
+    return isinstance(user, ast.Expr) or callee(module, user) in ("builtins.print", "pprint.pprint")
 
 
 def _is_kept_read(traced: Traced, node: ast.AST) -> bool:

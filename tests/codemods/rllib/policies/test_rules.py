@@ -105,6 +105,12 @@ def test_a_tensor_replaces_a_value_where_it_does_as_well():
     assert "[tf.shape(x)[0], -1]" in result.text and "{'loss': policy.loss}" in result.text
 
 
+def test_another_script_being_eager_says_nothing_about_this_one():
+    reader = MODEL.format(forward="", after="keep(policy.model.hidden)", framework="tf")
+    other = MODEL.format(forward="", after="", framework="tf2")
+    assert left(migrate({"legacy.py": reader, "other.py": other})) == {("RM252", Level.GRAPH)}
+
+
 def test_python_that_a_graph_froze_is_frozen_by_the_trace_too():
     result = with_model("x = x + random.random()", framework="tf")
     assert [finding.level for finding in result.findings if finding.code == "RM251"] == [Level.NOTE]
