@@ -73,9 +73,11 @@ def _first_import(module: Module) -> ast.stmt:
 
 
 def _first_habit(module: Module) -> Habit | None:
-    if not module.mentions(("keras", "tf", "_weights")) or not program_has(module, _KERAS_MODELS):
-        return None
-    if not may_meet_keras_3(module):
+    has_keras = module.mentions(("keras", "tf", "_weights")) and (
+        program_has(module, _KERAS_MODELS)
+        or any(use.name.startswith("keras.backend.") for use in uses(module))
+    )
+    if not has_keras or not may_meet_keras_3(module):
         return None
     return next((habit for find in (_names, _methods, _tracking, _symbolic) for habit in find(module)), None)
 

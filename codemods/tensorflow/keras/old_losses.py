@@ -2,9 +2,10 @@ import ast
 import re
 from collections.abc import Iterator
 
-from codemods.engine import Finding, Module, Phase, edits, rule
+from codemods.engine import Finding, Level, Module, Phase, edits, rule
 from codemods.tensorflow.arguments import is_none, keyword, method_name, text, visible
-from codemods.tensorflow.keras.program import NEEDLES, is_old_standalone
+from codemods.tensorflow.dialect import Dialect, dialect_of
+from codemods.tensorflow.keras.program import NEEDLES, is_old_standalone, is_standalone
 from codemods.tensorflow.names import tf_name, uses
 from codemods.tensorflow.process import program_has
 
@@ -34,7 +35,12 @@ def old_losses(module: Module, _tree: ast.Module) -> Iterator[Finding]:
     plainly one-hot, the old formula is used. An activity regularizer, which newer Keras divides by the size
     of the batch, is reported.
     """
-    if not module.mentions((_LOSS, "activity_regularizer")) or not is_old_standalone(module):
+    if not module.mentions((_LOSS, "activity_regularizer")):
+        return
+    if not is_old_standalone(module):
+        if is_standalone(module) and dialect_of(module) is Dialect.UNKNOWN and program_has(module, _WEIGHTED):
+            message = "if this ran on Keras 2.2 or older, use this loss from tfshim.eager.old_keras"
+            yield from (Finding(loss, message, level=Level.NOTE) for loss in _cross_entropies(module))
         return
     if program_has(module, _WEIGHTED) or not program_has(module, _ONE_HOT):
         for loss in _cross_entropies(module):

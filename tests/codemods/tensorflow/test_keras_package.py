@@ -65,6 +65,16 @@ def test_an_activity_regularizer_is_reported():
     assert [finding.code for finding in migrate(program).left] == ["KR208"]
 
 
+def test_advantages_as_labels_get_a_note_if_nothing_tells_the_version():
+    program = "import keras\n\nnet.compile('sgd', 'categorical_crossentropy')\nnet.fit(states, advantages)\n"
+    result = migrate(program)
+    assert "KR208" in result.codes and not result.left and "tfshim" not in result.text
+
+
+def test_the_backend_alone_can_need_keras_2():
+    assert "import tfshim.keras2" in migrate("import keras.backend as K\n\nK.set_learning_phase(1)\n").text
+
+
 def test_one_hot_labels_keep_the_loss_of_keras():
     program = """
         from keras.utils.np_utils import to_categorical
