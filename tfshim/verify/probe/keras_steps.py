@@ -34,7 +34,7 @@ def function_classes() -> List[Any]:
     """The classes of what `K.function` gives in graph mode, in each Keras that is loaded."""
     backends = [vars(module) for name, module in list(sys.modules.items()) if "keras." in name and module]
     found = (names.get(each) for names in backends for each in ("Function", "GraphExecutionFunction"))
-    return list({cls for cls in found if hasattr(cls, "_make_callable")})
+    return list({cls for cls in found if isinstance(cls, type) and ".backend" in cls.__module__})
 
 
 def order_updates(cls: Any) -> None:
@@ -42,7 +42,7 @@ def order_updates(cls: Any) -> None:
     call = cls.__call__
 
     def ordered(function: Any, inputs: Any) -> Any:
-        if not _comparing or function.feed_dict or function.fetches:
+        if not _comparing or getattr(function, "feed_dict", None) or getattr(function, "fetches", None):
             return call(function, inputs)
         session, fetches = _session_of(function), [*function.outputs, function.updates_op]
         elements = [part for fetch in fetches for part in parts(fetch)]
