@@ -54,7 +54,9 @@ def _changed(outcome: Outcome, written: bool) -> Iterator[str]:
 
 
 def _why_tfshim(outcome: Outcome) -> list[str]:
-    reasons = {printable(each.message): None for each in outcome.findings if each.code.startswith("SH")}
+    needs = [each.message for each in outcome.findings if each.code == "SH101"]
+    parts = (part for each in needs for part in each.removeprefix("the program needs ").split("; "))
+    reasons = dict.fromkeys(sorted(map(printable, parts)))
     if any("tfshim.eager" in change.new_text for change in outcome.changes):
         reasons["the helpers of tfshim.eager, where TensorFlow 2 has nothing with the same numbers"] = None
     return list(reasons) or ["the imports of it in the code"]
