@@ -22,6 +22,7 @@ from codemods.rllib.models.variable_names import (
     needs_store,
     stand_in,
 )
+from codemods.rllib.policies import session_uses
 from tfshim.tables.eager_names import REPLACEMENTS
 
 
@@ -30,8 +31,8 @@ def refusals(model: Model, names: Names) -> Found:
     for node, (module, name) in names.items():
         call, why = call_of(module, node), None
         is_query = name.rpartition(".")[2] in QUERIES and not _lists_tensors(call)
-        if name.rpartition(".")[2] in ("get_session", "set_session"):
-            continue  # the rule for sessions decides
+        if session_uses.handled(module, call):
+            continue
         if is_graph_only(name) and not (stand_in(name) or only_builds(model, module, call)):
             why = f"{module.source(node)} has no eager form inside an RLlib model"
         elif call and (keyword := _unsupported(name, call)):

@@ -32,5 +32,7 @@ def dropped_nodes(model: Model) -> set[ast.AST]:
     dropped += [statement for _, _, branch in state_fallbacks(model) for statement in branch]
     if drops_registration(model):
         dropped += [statement for _, statement in registrations.statements_to_drop(model)]
-    gone = {node for statement in (*dropped, *recorded) for node in walk(statement)}
+    gone = {
+        node for statement in (*dropped, *recorded, *update_ops.orderings(model)) for node in walk(statement)
+    }
     return gone - {node for call in update_ops.own_updates(model) for node in walk(call)}

@@ -12,12 +12,14 @@ from codemods.rllib.models.syntax import (
     V1,
     argument,
     callee,
+    drop_item,
     has_unpacking,
     inside,
     is_stored,
     last_name,
     own_attribute,
     receiver,
+    value_of,
     walk,
 )
 from codemods.rllib.source import source_ray
@@ -34,6 +36,8 @@ def _target(statement: ast.stmt) -> str | None:
     """The one variable that a statement sets or extends."""
     if isinstance(statement, ast.Assign):
         return _variable(statement.targets[0])
+    if isinstance(statement, ast.For):
+        return _target(statement.body[0]) if len(statement.body) == 1 and not statement.orelse else None
     if isinstance(statement, ast.AugAssign):
         return _variable(statement.target)
     extended = receiver(statement.value, "append", "extend") if isinstance(statement, ast.Expr) else None
@@ -77,7 +81,7 @@ def bookkeeping(model: Model) -> dict[ast.stmt, Module] | None:
         each: module for module, each in model.methods if each.name == "update_ops"
     }
     uses_collection = any(name.endswith(".UPDATE_OPS") for _, name in model.names.values())
-    if not hooks and not uses_collection:
+    if not hooks and not uses_collection and not orderings(model):
         return {}
     others = [(module, each) for module, each in model.methods if each not in hooks]
     recorded = {module.statement_of(call) for call, module in own_updates(model).items()}
@@ -95,6 +99,7 @@ def bookkeeping(model: Model) -> dict[ast.stmt, Module] | None:
         if _target(statement) in gathered and statement not in recorded
     }
     dropped = {node for statement in (*gone, *recorded) for node in walk(statement)}
+    dropped |= {node for item in orderings(model) for node in walk(item)}
     if any(last_name(call.func) in ASSIGNS for statement in gone for call in inside(statement, ast.Call)):
         return None
     if any(is_update(node) and node not in dropped for _, each in others for node in walk(each)):
@@ -109,7 +114,28 @@ def bookkeeping(model: Model) -> dict[ast.stmt, Module] | None:
             is_filter = any(last_name(each.func) in ("get_updates_for", "get_collection") for each in calls)
             if own_attribute(node) and not (is_update(node) or is_layer or is_filter):
                 return None
-    return gone
+    return {statement: module for statement, module in gone.items() if module.parent(statement) not in gone}
+
+
+@per_model
+def orderings(model: Model) -> dict[ast.withitem, Module]:
+    """Each `control_dependencies` on layers' updates. They then followed `is_training`, as they do now."""
+    methods = [(module, each) for module, each in model.methods if "control_dependencies" in module.text]
+    flags = (
+        argument(call, None, key)
+        for _, each in methods
+        for call in inside(each, ast.Call)
+        for key in ("training", "is_training")
+    )
+    if any(getattr(flag, "value", None) is True for flag in flags):
+        return {}
+    return {
+        item: module
+        for module, method in methods
+        for item in inside(method, ast.withitem)
+        if isinstance(call := item.context_expr, ast.Call) and last_name(call.func) == "control_dependencies"
+        if any(node.attr in _MARKS for node in inside(value_of(module, call.args[0]), ast.Attribute))
+    }
 
 
 @project_rule(
@@ -146,10 +172,15 @@ def update_ops(project: Project) -> Iterator[tuple[Module, Finding]]:
             continue
         for statement, module in gone.items():
             yield module, Finding(statement, "layers make their own updates now", [edits.delete(statement)])
+        for item, module in orderings(model).items():
+            yield (
+                module,
+                Finding(item.context_expr, "layers make their own updates now", [drop_item(module, item)]),
+            )
         yield from _deferred(model)
         if not ran_eagerly(model.module):
             yield from _unfetched_assignments(model)
-            yield from () if gone else _idle_averages(model)
+            yield from () if gone or orderings(model) else _idle_averages(model)
 
 
 def _deferred(model: Model) -> Iterator[tuple[Module, Finding]]:

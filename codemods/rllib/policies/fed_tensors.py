@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from codemods.engine import Module, Project
 from codemods.rllib.models.classes import per_text
+from codemods.rllib.models.keras_objects import makes_weights
 from codemods.rllib.models.syntax import (
     ASSIGNS,
     V1,
@@ -16,10 +17,12 @@ from codemods.rllib.models.syntax import (
     inside,
     last_name,
     own_attribute,
+    reads_of,
     receiver,
     value_of,
     walk,
 )
+from codemods.rllib.models.variable_names import needs_store
 from codemods.rllib.policies import session_uses
 from codemods.rllib.policies.variable_values import is_variable, values_of
 from codemods.rllib.source import uses_rllib
@@ -48,6 +51,8 @@ def inline(module: Module, fetch: ast.expr, feed: ast.expr | None) -> Inlined | 
     owner = ast.unparse(made.targets[0].value) if isinstance(made, ast.Assign) else ""  # type: ignore[attr-defined]
     is_only_run = all(receiver(at.parent(node), "run") for at, node in reads(module.project, fetch.attr))
     spent = [made] if is_only_run else []
+    steps = _local_steps(module, definition)
+    spent += [module.statement_of(step) for step in steps.values()] if spent else []
     if not spent and any(last_name(each.func) in ASSIGNS for each in inside(definition, ast.Call)):
         return None  # left where it is, it would happen there too
     if feed is not None and fed is not feed:
@@ -68,11 +73,29 @@ def inline(module: Module, fetch: ast.expr, feed: ast.expr | None) -> Inlined | 
             )
         else:
             return None
-    if not _is_closed(module, definition, owner, values):
+    if not all(_is_closed(module, part, owner, {*values, *steps}) for part in (definition, *steps.values())):
         return None
     return Inlined(
-        ast.unparse(_Substitute(values, owner, fetch.value).visit(copy.deepcopy(definition))), spent
+        ast.unparse(_Substitute(values, steps, owner, fetch.value).visit(copy.deepcopy(definition))), spent
     )
+
+
+def _local_steps(module: Module, definition: ast.expr) -> dict[str, ast.expr]:
+    """The local variables on the way to a tensor that hold a step of it, and that nothing else reads."""
+    steps: dict[str, ast.expr] = {}
+    parts = [definition]
+    for part in parts:
+        for name in inside(part, ast.Name):
+            value = value_of(module, name)
+            is_local = value is not name and module.scope_of(value) is not module.tree
+            if (
+                is_local
+                and len(reads_of(module, module.bindings(name)[0].node)) == 1
+                and name.id not in steps
+            ):
+                steps[name.id] = value
+                parts.append(value)
+    return steps
 
 
 def _only_value(module: Module, node: ast.expr | None) -> ast.expr | None:
@@ -100,14 +123,15 @@ def reads(project: Project, attribute: str) -> Iterator[tuple[Module, ast.Attrib
                 yield module, node
 
 
-def _is_closed(module: Module, definition: ast.expr, owner: str, fed: dict[str, str]) -> bool:
+def _is_closed(module: Module, definition: ast.expr, owner: str, fed: set[str]) -> bool:
     """Whether the expression needs only the feed, the policy's model and variables, and global names."""
-    names = (name for name in inside(definition, ast.Name) if name.id != owner)
+    names = (name for name in inside(definition, ast.Name) if name.id not in (owner, *fed))
     if any(binding.scope is not module.tree for name in names for binding in module.bindings(name)):
         return False
     for call in inside(definition, ast.Call):
         is_unfed = receiver(call, "get_placeholder") and _key(call) not in fed
-        if is_unfed or receiver(call, "value_function", "last_output"):
+        makes_more = makes_weights(module, call) or needs_store(callee(module, call))
+        if is_unfed or makes_more or receiver(call, "value_function", "last_output"):
             return False
     own = (node for node in inside(definition, ast.Attribute) if ast.unparse(node.value) == owner)
     return isinstance(definition, ast.Call | ast.BinOp) and all(
@@ -117,12 +141,16 @@ def _is_closed(module: Module, definition: ast.expr, owner: str, fed: dict[str, 
 
 
 class _Substitute(ast.NodeTransformer):
-    def __init__(self, values: dict[str, str], owner: str, policy: ast.expr) -> None:
-        self.values, self.owner, self.policy = values, owner, policy
+    def __init__(
+        self, values: dict[str, str], steps: dict[str, ast.expr], owner: str, policy: ast.expr
+    ) -> None:
+        self.values, self.steps, self.owner, self.policy = values, steps, owner, policy
 
     def visit(self, node: ast.AST) -> ast.AST:
         if _key(node) in self.values:
             return ast.parse(self.values[_key(node)], mode="eval").body
+        if isinstance(node, ast.Name) and node.id in self.steps:
+            return self.visit(copy.deepcopy(self.steps[node.id]))
         is_owner = isinstance(node, ast.Name) and node.id == self.owner
         return self.policy if is_owner else self.generic_visit(node)
 

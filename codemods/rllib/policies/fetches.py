@@ -30,7 +30,11 @@ def computed(module: Module, run: ast.Call, fetch: ast.expr, feed: ast.expr | No
         return [_as_numpy(module, run, fetch, fetch)]
     if kept := fed_tensors.inline(module, fetch, feed):
         return [_as_numpy(module, run, fetch, kept.code), *map(edits.delete, kept.spent)]
-    return _through_model(module, run, fetch, feed) if feed else None
+    return (
+        (_through_keras(module, run, fetch, feed) or _through_model(module, run, fetch, feed))
+        if feed
+        else None
+    )
 
 
 def is_in_run(module: Module, node: ast.AST) -> bool:
@@ -75,8 +79,32 @@ def _without_initializer(module: Module, run: ast.Call, fetch: ast.expr) -> list
     """A new policy has its initial values. Later on this would have made it forget what it learned."""
     built = [each for each in inside(module.scope_of(run), ast.Call) if constructs_policy(module, each)]
     is_new = bool(built) and all(is_undisturbed(module, module.statement_of(each), run) for each in built)
+    function = module.enclosing(run, ast.FunctionDef)
+    called = (
+        [callee(module, each) or last_name(each.func) for each in inside(function, ast.Call)]
+        if function
+        else []
+    )
+    if not built and f"{V1}.Session" in called:  # a session of its own, for Keras models that were just made
+        is_new = not any(name.startswith(("load", "set_weights", "fit")) for name in called)
     is_alone = isinstance(fetch, ast.Call) and isinstance(module.parent(run), ast.Expr)
     return [edits.delete(module.statement_of(run))] if is_new and is_alone else None
+
+
+def _through_keras(module: Module, run: ast.Call, fetch: ast.expr, feed: ast.expr) -> list[Edit] | None:
+    """A fetch of a Keras model's `output` for its fed `input` becomes a call of it."""
+    key = feed.keys[0] if isinstance(feed, ast.Dict) and len(feed.keys) == 1 else None
+    if not (
+        isinstance(key, ast.Attribute) and isinstance(fetch, ast.Attribute) and isinstance(feed, ast.Dict)
+    ):
+        return None
+    if (key.attr, fetch.attr) != ("input", "output"):
+        return None
+    network = ast.unparse(key.value)
+    if network != ast.unparse(fetch.value):
+        network = f"{module.name_for('tensorflow.keras.Model', run)}({network}.input, {ast.unparse(fetch)})"
+    code = f"{network}({module.name_for('numpy.asarray', run)}({ast.unparse(feed.values[0])}))"
+    return [_as_numpy(module, run, fetch, code)]
 
 
 def _through_model(module: Module, run: ast.Call, fetch: ast.expr, feed: ast.expr) -> list[Edit] | None:

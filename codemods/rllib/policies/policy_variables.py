@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Level, Mode, Module, Phase, Project, edits, project_rule
-from codemods.graph.graph_only import is_graph_only
+from codemods.graph.graph_only import backend_name, is_graph_only
 from codemods.rllib.models.classes import library_names, models
 from codemods.rllib.models.scoped_methods import SCOPED
 from codemods.rllib.models.scoped_model import renamed
@@ -22,7 +22,7 @@ from codemods.rllib.models.syntax import (
     value_of,
 )
 from codemods.rllib.models.variable_names import QUERIES, is_plain_loss, needs_store, stand_in
-from codemods.rllib.policies import fed_tensors, side_graphs
+from codemods.rllib.policies import fed_tensors, session_uses, side_graphs
 from codemods.rllib.policies.survey import defined_by, policies
 from codemods.rllib.policies.tensor_flow import traced_code
 from codemods.rllib.source import source_ray
@@ -54,13 +54,19 @@ def policy_variables(project: Project) -> Iterator[tuple[Module, Finding]]:
     """
     elsewhere = {node for model in models(project) for node in model.names} | side_graphs.nodes(project)
     for node, (module, name) in library_names(policies(project).code).items():
-        if node in elsewhere or not is_graph_only(name) or name.endswith(("get_session", "set_session")):
+        if node in elsewhere or not is_graph_only(name):
             continue
         call = call_of(module, node)
-        if call and call in fed_tensors.inlined_nodes(project):
+        if call in fed_tensors.inlined_nodes(project) or session_uses.handled(module, call):
             continue
+        if call and backend_name(name) == "function" and argument(call, 2, "updates") is None:
+            continue  # it is lifted as in any Keras program
         if finding := _in_scoped_loss(module, node, name):
             yield module, finding
+            continue
+        if call and name == f"{V1}.variable_scope" and _only_prefixes(module, call):
+            prefix = edits.edit_call(call, func=module.name_for("tensorflow.name_scope", call))
+            yield module, Finding(call, "this scope only gives the variables their names", [prefix])
             continue
         code = _as_variable(module, call) if call and name == f"{V1}.get_variable" else None
         if call and code:
@@ -70,6 +76,16 @@ def policy_variables(project: Project) -> Iterator[tuple[Module, Finding]]:
                 f"{module.source(node)} has no eager form inside an RLlib policy; move it into the model"
             )
             yield module, Finding(node, message, level=Level.GRAPH)
+
+
+def _only_prefixes(module: Module, scope: ast.Call) -> bool:
+    """A scope that reuses nothing, and is not around a model, which may make variables by name in it."""
+    item = module.parent(scope)
+    called = {last_name(each.func) for each in inside(module.statement_of(scope), ast.Call)}
+    is_plain = isinstance(item, ast.withitem) and not item.optional_vars and len(scope.args) == 1
+    return (
+        is_plain and not scope.keywords and not called & {"model", "from_batch", "get_model", "get_model_v2"}
+    )
 
 
 def _in_scoped_loss(module: Module, node: ast.expr, name: str) -> Finding | None:

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from typing import cast
 
 from codemods.engine import Edit, Module, edits
+from codemods.graph.graph_only import backend_name
+from codemods.rllib.models.classes import Code, models_in
 from codemods.rllib.models.syntax import (
     V1,
     assigned,
@@ -14,6 +16,7 @@ from codemods.rllib.models.syntax import (
     drop_item,
     drop_parameter,
     inside,
+    is_stored,
     last_name,
     own_attribute,
     parameters,
@@ -27,23 +30,45 @@ from codemods.rllib.policies.survey import policies
 from codemods.rllib.policies.variable_values import values_of
 
 _OPENERS = (f"{V1}.Session", f"{V1}.InteractiveSession")
+_GRAPHS = (f"{V1}.get_default_graph", f"{V1}.Graph", "tensorflow.Graph")
 
 
 def sources(module: Module) -> list[ast.expr]:
-    """Each expression that gives a policy's session."""
+    """Each expression that gives a policy's session, or a graph that it keeps."""
     if sources not in module.cache:
         module.cache[sources] = [*_calls(module), *_attributes(module)]
     return cast(list[ast.expr], module.cache[sources])
 
 
 def _calls(module: Module) -> Iterator[ast.expr]:
-    for call in module.nodes(ast.Call) if module.mentions(("get_session", "Session")) else ():
+    for call in (
+        module.nodes(ast.Call)
+        if module.mentions(("get_session", "Session", "Graph", "default_graph"))
+        else ()
+    ):
         if receiver(call, "get_session") and not (call.args or module.resolve(call.func)):
             loaded = module.project.loaded_with(module)
             if not any("def get_session(self" in each.text for each in loaded):
                 yield call
-        elif callee(module, call) in _OPENERS and surrounds_policy(module, call):
+        elif _only_serves_keras(module, call) or (
+            callee(module, call) in _OPENERS and surrounds_policy(module, call)
+        ):
             yield call
+
+
+def _only_serves_keras(module: Module, call: ast.Call) -> bool:
+    """A graph or a session that a policy or model keeps, as Keras models in graph mode made people do."""
+    name = callee(module, call)
+    if name not in (*_OPENERS, *_GRAPHS) and backend_name(name) != "get_session":
+        return False
+    cls, statement = module.enclosing(call, ast.ClassDef), module.parent(call)
+    owners = [
+        *policies(module.project).classes,
+        *(code for model in models_in(module) for code in model.lineage),
+    ]
+    if not (cls and isinstance(statement, ast.Assign) and Code(module, cls) in owners):
+        return False
+    return not any(callee(module, each) == f"{V1}.placeholder" for each in inside(cls, ast.Call))
 
 
 def _attributes(module: Module) -> Iterator[ast.expr]:
@@ -119,17 +144,16 @@ def _reads(module: Module, target: ast.expr) -> list[ast.expr] | None:
         )
         held = all(_is_source(module, _bound_value(module, each.node)) for each in module.bindings(target))
         return list(reads_of(module, target)) if held and not is_exported else None
-    cls, name = module.enclosing(target, ast.ClassDef), own_attribute(target)
-    if cls is None or name is None:
-        return None
+    name = own_attribute(target)
     same = [each for each in module.nodes(ast.Attribute) if each.attr == name]
-    is_private = all(own_attribute(each) and module.enclosing(each, ast.ClassDef) is cls for each in same)
-    is_private = is_private and not any(f".{name}" in each.text for each in module.project.importers[module])
-    if is_private and all(
-        _is_source(module, assigned(module, n)) for n in same if isinstance(n.ctx, ast.Store)
+    is_exported = any(f".{name}" in each.text for each in module.project.importers[module])
+    if (
+        not name
+        or is_exported
+        or not all(_is_source(module, assigned(module, n)) for n in same if is_stored(n))
     ):
-        return [each for each in same if isinstance(each.ctx, ast.Load)]
-    return None
+        return None
+    return [each for each in same if not is_stored(each) and not module.resolve(each)]
 
 
 def _bound_value(module: Module, target: ast.AST) -> ast.expr | None:
@@ -162,3 +186,13 @@ def _gives_session(module: Module, node: ast.expr) -> bool:
     bindings = module.bindings(node) if isinstance(node, ast.Name) else []
     values = [_bound_value(module, each.node) for each in bindings] or [node]
     return all(_is_source(module, each) for each in values)
+
+
+def handled(module: Module, call: ast.Call | None) -> bool:
+    """Whether the rule for sessions decides about this call: it gives a session, or initialises one."""
+    if call is None or callee(module, call).endswith((".get_session", ".set_session")):
+        return call is not None
+    is_run = callee(module, call) == f"{V1}.global_variables_initializer" and receiver(
+        module.parent(call), "run"
+    )
+    return bool(is_run and sources(module)) or call in sources(module)

@@ -25,7 +25,7 @@ _EXPLORATION_METHODS = ("get_info", "get_state", "set_state", "before_compute_ac
 @rule(
     "RM240",
     Phase.MODELS,
-    needles=("sess", "Session"),
+    needles=("sess", "Session", "Graph", "default_graph"),
     mode=Mode.EAGER,
     example="""
 from ray.rllib.agents.ppo import PPOTrainer
@@ -93,6 +93,8 @@ def _rewrite(module: Module, session: ast.expr) -> list[Edit] | None:
     call = module.parent(parent) if isinstance(parent, ast.keyword) else parent
     if not isinstance(call, ast.Call):
         return None
+    if call in session_uses.sources(module):
+        return []  # the graph of a session that goes too
     if callee(module, call).endswith(".make_tf_callable"):
         return [edits.replace(call, module.name_for(f"{RUNTIME}.policy.numpy_callable", call))]
     if callee(module, call).endswith(".set_session") and isinstance(module.parent(call), ast.Expr):
