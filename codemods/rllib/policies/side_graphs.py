@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from codemods.engine import Edit, Finding, Mode, Module, Phase, Project, edits, project_rule
+from codemods.engine import Edit, Finding, Level, Mode, Module, Phase, Project, edits, project_rule, rule
 from codemods.rllib.models.classes import Code, library_names, methods_of, per_text
 from codemods.rllib.models.syntax import (
     V1,
@@ -19,9 +19,10 @@ from codemods.rllib.models.syntax import (
     value_of,
     walk,
 )
-from codemods.rllib.models.variable_names import needs_store
+from codemods.rllib.models.variable_names import STORE, needs_store
 from codemods.rllib.policies.survey import policies
 from codemods.rllib.policies.tensor_flow import traced_code
+from codemods.rllib.source import uses_rllib
 
 _SETTINGS = {"config", "observation_space", "action_space"}
 
@@ -136,3 +137,14 @@ def side_graph(project: Project) -> Iterator[tuple[Module, Finding]]:
                 [edits.replace_span(start, end, block)],
             ),
         )
+
+
+@rule("RM232", Phase.MODERNISE, on=ast.Call, needles=("trace(",), mode=Mode.EAGER)
+def lifted_model_code(module: Module, call: ast.Call) -> Iterator[Finding]:
+    """Keeps graph mode where a session's graph has taken in code that RLlib runs itself.
+
+    A model or a loss runs in RLlib's trace, whose tensors the graph of a lifted session cannot use.
+    """
+    is_lifted = callee(module, call) == f"{STORE}.trace" and uses_rllib(module)
+    if is_lifted and module.enclosing(call, ast.FunctionDef) in traced_code(module.project).functions:
+        yield Finding(call, "RLlib runs this code, and a session's graph uses it too", level=Level.GRAPH)

@@ -200,3 +200,10 @@ def traced_nodes(traced: Traced) -> Iterator[tuple[Module, ast.AST]]:
     """Every node that runs under a trace, once."""
     found = {node: module for function, module in traced.functions.items() for node in walk(function)}
     return ((module, node) for node, module in found.items())
+
+
+@per_text
+def run_by_rllib(project: Project) -> set[ast.AST]:
+    """The functions whose TensorFlow ops RLlib runs or traces itself: they are part of no session's graph."""
+    methods = (method for model in models(project) for _, method in model.methods)
+    return {*traced_code(project).functions, *methods}
