@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 
 from codemods.engine import imports, names
 from codemods.engine.names import Definition
+from codemods.engine.newer_syntax import disguised
 from codemods.engine.scopes import Binding, Index
 from codemods.engine.source import Source
 
@@ -19,7 +20,12 @@ Node = TypeVar("Node", bound=ast.AST)
 def parse(text: str) -> ast.Module:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the user's invalid escapes are not our news
-        return ast.parse(text)
+        try:
+            return ast.parse(text)
+        except SyntaxError:
+            if (older := disguised(text)) == text:
+                raise
+        return ast.parse(older)
 
 
 class Module(Source):

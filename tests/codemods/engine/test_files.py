@@ -131,3 +131,19 @@ def test_a_broken_notebook_is_refused(data):
 def test_the_case_of_an_extension_does_not_matter():
     data = json.dumps(notebook([["import tensorflow as tf\n", "tf.log(x)"]])).encode()
     assert b"tf.math.log(x)" in outcome_of(data, "N.IPYNB").changes[0].after
+
+
+@pytest.mark.parametrize(
+    "newer",
+    [
+        "type Pair[T] = tuple[T, T]\ntype Größe = int",
+        "def first[T: (int, str), *Ts](items: list[T]) -> T:\n    return items[0]",
+        "class Box[\n    T,\n    Ü = int,\n](list):\n    '''class Not[T]'''",
+        'print(f"{{ {names["a"]} {"\\n".join(names)!r:>{width}}", f\'{names[\'é\']}\')',
+        'greeting = t"{name}"',
+    ],
+)
+def test_syntax_newer_than_this_python(newer):
+    code = "import tensorflow as tf\n{}\ny = tf.{}(x)\n"
+    (change,) = outcome_of(code.format(newer, "log").encode(), "a.py").changes
+    assert change.after.decode() == code.format(newer, "math.log")
