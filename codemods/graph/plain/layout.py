@@ -7,6 +7,7 @@ which blocks lose their `with`, and which would be left empty.
 from __future__ import annotations
 
 import ast
+import bisect
 import io
 import itertools
 import tokenize
@@ -33,15 +34,17 @@ def rewritten(source: Source, patches: Sequence[Patch], spell: Callable[[Symbol]
 def _apply(text: str, patches: Sequence[Patch], span: range, spell: Callable[[Symbol], str]) -> str:
     """`span` of the text, patched. A patch inside another counts only where that one keeps source."""
     inside = [patch for patch in patches if span.start <= patch.start and patch.end <= span.stop]
+    inside.sort(key=lambda patch: (patch.start, patch.start != patch.end, -patch.end))
     out, position = [], span.start
-    for patch in sorted(inside, key=lambda patch: (patch.start, patch.start != patch.end, -patch.end)):
+    for number, patch in enumerate(inside):
         if patch.start < position:
             continue
         out.append(text[position : patch.start])
-        others = [other for other in patches if other is not patch]
+        others = inside[number + 1 : bisect.bisect_right(inside, patch.end, key=lambda other: other.start)]
         for piece in patch.pieces:
             if isinstance(piece, range):
-                out.append(_apply(text, others, piece, spell))
+                moved = piece.start < patch.start  # a value of a feed that was written out above
+                out.append(_apply(text, inside[:number] if moved else others, piece, spell))
             else:
                 out.append(piece if isinstance(piece, str) else spell(piece))
         position = patch.end

@@ -6,8 +6,8 @@ import ast
 import io
 import re
 import tokenize
-from collections.abc import Iterable, Iterator
-from functools import cached_property
+from collections.abc import Iterable
+from functools import cached_property, lru_cache
 
 from codemods.engine import Module
 from codemods.graph.plain.model import Code, Function, Patch, Symbol
@@ -16,14 +16,15 @@ COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
-def own_nodes(node: ast.AST) -> Iterator[ast.AST]:
-    """Like `ast.walk`, but without the bodies of the functions and classes that are defined inside."""
-    yield node
-    for child in ast.iter_child_nodes(node):
-        if isinstance(child, DEFINITIONS):
-            yield child
-        else:
-            yield from own_nodes(child)
+@lru_cache(maxsize=64)  # each statement is asked about several times in a row
+def own_nodes(node: ast.AST) -> tuple[ast.AST, ...]:
+    """Depth first, but without the bodies of the functions and classes that are defined inside."""
+    found, pending = [], [node]
+    while pending:
+        found.append(current := pending.pop())
+        if current is node or not isinstance(current, DEFINITIONS):
+            pending += reversed(list(ast.iter_child_nodes(current)))
+    return tuple(found)
 
 
 def path_of(node: ast.AST) -> str | None:
@@ -154,11 +155,25 @@ class Source:
         return bindings[0].node if len(bindings) == 1 and isinstance(bindings[0].node, DEFINITIONS) else None
 
     def methods_named(self, name: str, owner: ast.ClassDef | None = None) -> list[Function]:
-        scopes = self.module.index.bindings.get(name, {})
-        if owner:
-            scopes = {owner: scopes.get(owner, [])}
-        members = (each.node for scope in scopes if isinstance(scope, ast.ClassDef) for each in scopes[scope])
-        return [member for member in members if isinstance(member, Function)]
+        return self._methods.get((name, owner), [])
+
+    @cached_property
+    def _methods(self) -> dict[tuple[str, ast.AST | None], list[Function]]:
+        found: dict[tuple[str, ast.AST | None], list[Function]] = {}
+        for function in self.functions:
+            if isinstance(owner := self.module.scope_of(function), ast.ClassDef):
+                for key in (function.name, owner), (function.name, None):
+                    found.setdefault(key, []).append(function)
+        return found
+
+    @cached_property
+    def classes_storing(self) -> dict[str, list[ast.ClassDef]]:
+        """For each `x`, the classes that assign `self.x`."""
+        found: dict[str, list[ast.ClassDef]] = {}
+        for scope, path in self.occurrences:
+            if isinstance(scope, ast.ClassDef) and path.startswith("self.") and self.stores((scope, path)):
+                found.setdefault(path.removeprefix("self."), []).append(scope)
+        return found
 
     def references(self, definition: Function | ast.ClassDef) -> list[ast.expr]:
         """Every expression that may name `definition`."""

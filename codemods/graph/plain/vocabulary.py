@@ -97,6 +97,7 @@ HOUSEKEEPING = frozenset(
     *words("train.global_step device reset_default_graph"),
 }
 CONTEXTS = ("variable_scope", "name_scope", "control_dependencies")
+SAVING = ("save", "restore")
 KERAS_RUNS = ("get_weights", "set_weights", "predict", "predict_on_batch")
 STRUCTURE = HOUSEKEEPING | {*CONTEXTS, "compat.dimension_value"}
 

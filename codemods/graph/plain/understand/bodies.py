@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Container
 from contextlib import suppress
 from dataclasses import replace
 
@@ -37,39 +36,33 @@ from codemods.graph.plain.understand.values import Kind, Value
 
 def read_module(b: Builder) -> None:
     read_body(b, b.source.tree)
-    unread = dict.fromkeys(b.source.functions)
-    callers: dict[Function, list[Function]] = {function: [] for function in unread}
-    for caller in unread:
-        for callee in {each for node in own_nodes(caller) for each in helpers.named_by(b, node)} - {caller}:
-            callers[callee].append(caller)
-    while unread:
-        # Callers first: they tell whether a function is a helper, and in which order constructors run.
-        ready = (f for f in unread if not _waits(b, f, unread))
-        uncalled = (f for f in unread if unread.keys().isdisjoint(callers[f]) and not _waits(b, f, unread))
-        function = next(uncalled, None) or min(ready, key=lambda each: helpers.builds(b, each))
-        del unread[function]
-        if _is_done(b, function):
-            continue
-        if helpers.builds(b, function) and function.name != "__init__":
-            if not helpers.is_pure(b, function):
-                raise Decline("a function builds a graph for a caller that is not known", function)
-            b.kept.add(function)
-        else:
-            read_body(b, function)
+    # Callers first: they tell whether a function is a helper, and in which order constructors run.
+    for function in b.calls.callers_first():
+        _read_function(b, function)
+
+
+def _read_function(b: Builder, function: Function) -> None:
+    """A method is read after its constructor, and a closure after the function around it."""
+    owner = b.source.class_of(function)
+    for earlier in (
+        b.source.function_of(function),
+        *(b.source.methods_named("__init__", owner) if owner else ()),
+    ):
+        if isinstance(earlier, Function) and earlier is not function and not _is_done(b, earlier):
+            _read_function(b, earlier)
+    if _is_done(b, function):
+        return
+    if not helpers.builds(b, function) or function.name == "__init__":
+        read_body(b, function)
+    elif helpers.is_pure(b, function):
+        b.kept.add(function)
+    else:
+        raise Decline("a function builds a graph for a caller that is not known", function)
 
 
 def _is_done(b: Builder, function: Function) -> bool:
     around = [function, *b.source.ancestors(function)]
     return function in b.read or any(each in b.kept or each in b.inlined for each in around)
-
-
-def _waits(b: Builder, function: Function, unread: Container[Function]) -> bool:
-    """A method has to wait for its constructor, and a closure for the function around it."""
-    owner = b.source.class_of(function)
-    constructors = (
-        [f for f in b.source.methods_named("__init__", owner) if f is not function] if owner else []
-    )
-    return any(each in unread for each in (*constructors, b.source.function_of(function)))
 
 
 def read_body(b: Builder, node: ast.Module | Function) -> Body:
@@ -256,7 +249,7 @@ def _plain(b: Builder, statement: ast.stmt | ast.withitem) -> None:
         escapes = path_of(node) == "self" and not isinstance(parent, ast.Attribute)
         if _is_a_threads_target(b, node):
             b.end_stretch()
-        elif (escapes and not is_in_super(b.source, node)) or helpers.may_lead_to_a_run(b, node):
+        elif (escapes and not is_in_super(b.source, node)) or b.calls.may_lead_to_a_run(node):
             _may_run(b)
     followed = _followed_values(b, statement)
     _note_changes(b, statement)
@@ -284,7 +277,7 @@ def _followed_values(b: Builder, statement: ast.AST) -> dict[tuple[ast.AST, str]
         if isinstance(target, ast.Tuple) and isinstance(statement.value, ast.Tuple):
             pairs = list(zip(target.elts, statement.value.elts, strict=False))
         for name, node in pairs:
-            if (place := b.source.place(name)) and b.is_own(place[0]):
+            if (place := b.source.place(name)) and b.is_own(place[0]) and not _is_opaque(b, node):
                 with b.moved(guarded=True), suppress(Decline):
                     value = evaluate(b, node)
                     if value.is_plain:
@@ -292,6 +285,12 @@ def _followed_values(b: Builder, statement: ast.AST) -> dict[tuple[ast.AST, str]
                             value, origin=statement if value.items == () and name is target else None
                         )
     return found
+
+
+def _is_opaque(b: Builder, node: ast.expr) -> bool:
+    """Of what one of the module's functions returns, nothing is known but that it is an initializer."""
+    calls = (each for each in own_nodes(node) if isinstance(each, ast.Call))
+    return any(b.source.definition(call.func) and not helpers.returns_initializer(b, call) for call in calls)
 
 
 def _note_changes(b: Builder, statement: ast.AST) -> None:
@@ -303,7 +302,7 @@ def _note_changes(b: Builder, statement: ast.AST) -> None:
     for scope in filter(None, (body.node, body.owner)):
         frame = b.frame(scope)
         mentioned = set(filter(None, map(path_of, own_nodes(statement))))
-        for path in (stored | changed | mentioned) & frame.values.keys():
+        for path in frame.values.keys() & changed | frame.values.keys() & mentioned:
             value = frame.values[path]
             if path in stored or (
                 value.is_plain and (path in changed or (value.origin and path in mentioned))

@@ -27,12 +27,14 @@ from codemods.graph.plain.model import (
     symbols_of,
 )
 from codemods.graph.plain.source import Source, path_of
+from codemods.graph.plain.understand.call_graph import CallGraph
 from codemods.graph.plain.understand.changes import Changes
 from codemods.graph.plain.understand.graph import LOSSES, Entry, Graph, Saved
 from codemods.graph.plain.understand.sessions import Sessions
 from codemods.graph.plain.understand.values import LAZY, Kind, Value, container, is_tuple, literal
 
 MAX_STEPS = 600
+_PLAIN = literal(None)
 _READ_LOSSES = frozenset(("losses.get_total_loss", "GraphKeys.LOSSES"))
 _FIELD = re.compile(r"\{\w+\}")
 
@@ -47,6 +49,7 @@ class Frame:
     exposed: set[str] = field(default_factory=set)
     instances: set[str] = field(default_factory=set)  # names of objects that this scope constructed
     inlined: bool = False
+    _fresh: list[str] = field(default_factory=list)  # set since the last exposure
 
     def set(self, name: str, value: Value | None) -> None:
         if name in self.exposed:
@@ -54,9 +57,11 @@ class Frame:
         self.values.pop(name, None)
         if value is not None:
             self.values[name] = value
+            self._fresh.append(name)
 
     def expose(self) -> None:
-        self.exposed |= {name for name, value in self.values.items() if not value.is_plain}
+        self.exposed |= {name for name in self._fresh if not self.values.get(name, _PLAIN).is_plain}
+        self._fresh.clear()
 
 
 @dataclass
@@ -104,8 +109,7 @@ class Builder:
         self.changes = Changes(source)
         self.sessions = Sessions(source, self.program)
         self.tensorflow_names = vocabulary.graph_names(self.module)
-        self.uses_keras = not vocabulary.KERAS.isdisjoint(self.tensorflow_names.values())
-        self.running: dict[Function, bool] = {}  # whether a call of it may lead to a run
+        self.calls = CallGraph(source, self.sessions, self.tensorflow_names)
         self.follows_losses = not _READ_LOSSES.isdisjoint(self.tensorflow_names.values()) or any(
             node.value == LOSSES and isinstance(source.parent(node), ast.Call)
             for node in self.module.nodes(ast.Constant)

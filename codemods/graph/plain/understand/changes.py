@@ -47,10 +47,10 @@ class Changes:
     def in_place(self, statement: ast.AST) -> frozenset[str]:
         if isinstance(statement, DEFINITIONS):
             return frozenset()
-        mutated = self._mutated_by(statement)
+        mutated = self._with_aliases(self._mutated_by(statement))
         if any(self._may_be_ours(node.func) for node in own_nodes(statement) if isinstance(node, ast.Call)):
-            mutated |= self._by_any_function
-        return self._with_aliases(mutated)
+            return self._by_any_function | mutated
+        return mutated
 
     def of_a_call(self, call: ast.Call) -> frozenset[str]:
         """What a call in the building code may change: only what the functions behind it do."""
@@ -102,8 +102,8 @@ class Changes:
         return self._source.definition(callee) is not None
 
     @cached_property
-    def _by_any_function(self) -> set[str]:
-        return set().union(*map(self._by_function, self._source.functions))
+    def _by_any_function(self) -> frozenset[str]:
+        return self._with_aliases(set().union(*map(self._by_function, self._source.functions)))
 
     def _by_function(self, function: Function) -> set[str]:
         body = ast.Module(function.body, [])

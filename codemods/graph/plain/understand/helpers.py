@@ -33,11 +33,10 @@ def tensorflow_names(b: Builder, node: ast.AST) -> list[str]:
 
 
 def _reachable(b: Builder, function: Function) -> list[Function]:
-    found = [function]
+    found, seen = [function], {function}
     for current in found:
-        for node in b.source.walk(current):
-            if isinstance(callee := b.source.definition(node), Function) and callee not in found:
-                found.append(callee)
+        found += [callee for callee in b.calls.named[current] if callee not in seen]
+        seen.update(b.calls.named[current])
     return found
 
 
@@ -47,88 +46,18 @@ def called_under(b: Builder, node: ast.AST) -> list[Function]:
 
 
 def mentions_tensorflow(b: Builder, function: Function) -> bool:
-    nodes = (node for each in _reachable(b, function) for node in b.source.walk(each))
-    return any(node in b.tensorflow_names or _makes_an_op(b, node) for node in nodes)
-
-
-def is_run(b: Builder, node: ast.AST) -> bool:
-    """Whether `node` may run something, going by its looks."""
-    if not isinstance(node, ast.Call) or not isinstance(node.func, ast.Attribute):
-        return False
-    if node in b.sessions.passings and (path_of(node.func) or node.func.attr in ("save", "restore")):
-        return False  # a method of the module's own
-    if node.func.attr in ("save", "restore"):
-        return any(b.sessions.holds(argument) for argument in (*node.args, *(k.value for k in node.keywords)))
-    return node.func.attr in ("run", "eval") and not b.module.resolve(node.func)
-
-
-def _initializes(b: Builder, call: ast.AST) -> bool:
-    return any("variables" in name and name in vocabulary.HOUSEKEEPING for name in tensorflow_names(b, call))
-
-
-def may_run(b: Builder, function: Function) -> bool:
-    """Whether a call of `function` may lead to a run, through any function or method of the module."""
-    if function not in b.running:
-        found, seen = [function], {function}
-        for node in (node for current in found for node in b.source.walk(current)):
-            if _uses_a_session(b, node):
-                b.running[function] = True
-                break
-            found += [each for each in named_by(b, node) if each not in seen and b.running.get(each, True)]
-            seen.update(found[len(seen) :])
-    return b.running.setdefault(function, False)
-
-
-def may_lead_to_a_run(b: Builder, node: ast.AST) -> bool:
-    return _starts_a_thread(b, node) or any(may_run(b, function) for function in named_by(b, node))
-
-
-def _starts_a_thread(b: Builder, node: ast.AST) -> bool:
-    return getattr(node, "attr", "") == "start" and "threading" in b.module.packages
-
-
-def _uses_a_session(b: Builder, node: ast.AST) -> bool:
-    if is_run(b, node):
-        return not _initializes(b, node)
-    method = getattr(node, "attr", "")
-    implicit = method == "load" or (b.uses_keras and method in vocabulary.KERAS_RUNS)
-    return (
-        (implicit and not b.module.resolve(node))
-        or b.tensorflow_names.get(node) == "train.global_step"
-        or _starts_a_thread(b, node)
-    )
+    return function in b.calls.mentioning_tensorflow
 
 
 def named_by(b: Builder, node: ast.AST) -> list[Function]:
     """The functions that may be called through this name or attribute."""
-    found = b.source.definition(node)
-    if isinstance(found, ast.ClassDef):
-        return b.source.methods_named("__init__", found)
-    if (
-        found is None
-        and isinstance(node, ast.Attribute)
-        and node.attr != "__init__"
-        and not b.module.resolve(node)
-    ):
-        return b.source.methods_named(node.attr)
-    return [found] if found else []
+    target = b.calls.target(node)
+    return b.source.methods_named(target) if isinstance(target, str) else [target] if target else []
 
 
 def builds(b: Builder, function: Function) -> bool:
     """Whether `function` is a part of its caller's building code."""
-    nodes = (node for each in _reachable(b, function) for node in b.source.walk(each))
-    return any(_makes_an_op(b, node) for node in nodes) and not may_run(b, function)
-
-
-def _makes_an_op(b: Builder, node: ast.AST) -> bool:
-    if node in b.tensorflow_names:
-        return b.tensorflow_names[node] not in vocabulary.HOUSEKEEPING
-    # A data frame's `assign` takes only keywords.
-    return (
-        isinstance(node, ast.Call)
-        and getattr(node.func, "attr", "") in vocabulary.ASSIGNS
-        and bool(node.args)
-    )
+    return function in b.calls.making_ops and function not in b.calls.running
 
 
 def called_by(b: Builder, call: ast.Call) -> Function | None:
@@ -157,7 +86,7 @@ def returns_initializer(b: Builder, call: ast.Call) -> bool:
 
 def attributes_named(b: Builder, attribute: str) -> list[Value]:
     """What each class of the module keeps under this attribute."""
-    frames = [frame for scope, frame in b.frames.items() if isinstance(scope, ast.ClassDef)]
+    frames = [b.frames[owner] for owner in b.source.classes_storing.get(attribute, ()) if owner in b.frames]
     if any(f"self.{attribute}" in frame.unsteady for frame in frames):
         raise Decline(f"{attribute} holds different things at different times", b.at.statement)
     return [frame.values[f"self.{attribute}"] for frame in frames if f"self.{attribute}" in frame.values]
@@ -217,6 +146,8 @@ def is_static(function: Function) -> bool:
 
 def _keras_model(b: Builder, function: Function, given: Call) -> Value | None:
     """A function that only puts a Keras model together needs no graph, and stays as it is."""
+    if not mentions_tensorflow(b, function):
+        return None
     nodes = [node for each in _reachable(b, function) for node in b.source.walk(each)]
     names = {b.tensorflow_names[node] for node in nodes if node in b.tensorflow_names}
     returns = [node.value for node in own_nodes(function) if isinstance(node, ast.Return)]

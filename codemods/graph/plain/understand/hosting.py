@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from codemods.graph.plain import vocabulary
 from codemods.graph.plain.model import Decline, Patch, Stage, Symbol, symbols_of
 from codemods.graph.plain.source import COMPREHENSIONS, own_nodes
-from codemods.graph.plain.understand import helpers, instances, sites
+from codemods.graph.plain.understand import instances, sites
 from codemods.graph.plain.understand.builder import Builder
 from codemods.graph.plain.understand.values import Kind, Value, element_of
 
@@ -142,7 +142,7 @@ def _builtin(b: Builder, node: ast.AST | None) -> str:
 def _passed(b: Builder, node: ast.expr) -> tuple[ast.Call, str] | None:
     call = b.module.enclosing(node, ast.Call)
     passing = b.sessions.passings.get(call) if call else None
-    if call and passing and (passing.function.name == "__init__" or helpers.may_run(b, passing.function)):
+    if call and passing and (passing.function.name == "__init__" or passing.function in b.calls.running):
         return next(((call, name) for name, given in passing.arguments.items() if given is node), None)
     return None
 

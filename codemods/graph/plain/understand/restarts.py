@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 
 from codemods.graph.plain.model import Decline
-from codemods.graph.plain.understand import helpers, sites
+from codemods.graph.plain.understand import sites
 from codemods.graph.plain.understand.builder import Builder
 from codemods.graph.plain.understand.initializations import is_initialization
 
@@ -26,9 +26,7 @@ def restoring_start(b: Builder, block: ast.With) -> list[ast.stmt] | None:
             initializations.append(statement)
         elif _restores_everything(b, statement):
             return initializations
-        elif sites.graph_part(b, statement) or any(
-            helpers.may_lead_to_a_run(b, node) for node in ast.walk(statement)
-        ):
+        elif sites.graph_part(b, statement) or any(map(b.calls.may_lead_to_a_run, ast.walk(statement))):
             break
     raise Decline("variables start again in a second session", block)
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from codemods.graph.plain.model import Decline, Function, Patch, Program, imported
 from codemods.graph.plain.source import Source, is_in_super, parameters_of, path_of
@@ -40,7 +41,7 @@ class Sessions:
         self.passings = {n: p for n in source.nodes if isinstance(n, ast.Call) and (p := self._passing(n))}
         self._find_places()
 
-    @property
+    @cached_property
     def is_shared_with_keras(self) -> bool:
         """Otherwise Keras opens a session of its own, in which each variable has another value."""
         return not self.opened or any(self._makes(node, (_SET_SESSION,)) for node in self._source.nodes)
@@ -95,7 +96,7 @@ class Sessions:
     def _function(self, callee: ast.expr) -> Function | None:
         found = self._source.definition(callee)
         if isinstance(found, ast.ClassDef):
-            return next((f for f in self._source.methods_named("__init__") if f in found.body), None)
+            return next(iter(self._source.methods_named("__init__", found)), None)
         if found is None and isinstance(callee, ast.Attribute) and not self._source.module.resolve(callee):
             methods = self._source.methods_named(callee.attr)
             return methods[0] if len(methods) == 1 and self._is_ours(callee) else None

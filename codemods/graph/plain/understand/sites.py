@@ -12,8 +12,7 @@ from codemods.graph.plain.understand import helpers
 from codemods.graph.plain.understand.arguments import Call
 from codemods.graph.plain.understand.builder import Builder
 from codemods.graph.plain.understand.values import Kind, Value
-
-SAVING = ("save", "restore")
+from codemods.graph.plain.vocabulary import SAVING
 
 
 def graph_part(b: Builder, node: ast.AST, but: Container[ast.AST] = ()) -> ast.AST | None:
@@ -49,7 +48,7 @@ def is_of_an_instance(b: Builder, node: ast.Attribute) -> bool:
 
 
 def run_calls(b: Builder, statement: ast.stmt) -> list[ast.Call]:
-    calls = [node for node in own_nodes(statement) if isinstance(node, ast.Call) and helpers.is_run(b, node)]
+    calls = [node for node in own_nodes(statement) if isinstance(node, ast.Call) and b.calls.is_run(node)]
     return [call for call in calls if graph_part(b, call.func) or getattr(call.func, "attr", "") in SAVING]
 
 

@@ -15,13 +15,15 @@ from codemods.graph.plain.understand.variables import free_name, members, quoted
 
 _PAIR = container([Value(Kind.TENSOR, ("gradient",)), Value(Kind.VARIABLE, ("variable",))])
 _SCHEDULED = Kind.OPTIMIZER, Kind.SCHEDULE
+_CALL_NO_RATE = ("train.FtrlOptimizer", "train.ProximalAdagradOptimizer")
 
 
 def made_once(b: Builder, call: Call) -> Value:
     """An optimizer or a schedule. It may hold variables and schedules, which it reads when it is traced."""
     kind = Kind.OPTIMIZER if call.name.endswith("Optimizer") else Kind.SCHEDULE
     values, handed_over = dict(call.values), []
-    for node, value in call.values.items():
+    for node, given in call.values.items():
+        value = b.operand(given) if given.kind is Kind.SCHEDULE and call.name in _CALL_NO_RATE else given
         if kind is Kind.OPTIMIZER and value.kind is Kind.TENSOR:
             values[node] = _holder(b, value)
             handed_over.append(assigned(b, values[node], "assign", b.bound(value, "rate")))
