@@ -112,7 +112,7 @@ def _goes_with_rllib(module: Module) -> bool:
         return True
     users = (module, *module.project.importers[module])
     is_environment = _imports_gym(module.original) and _has_any(
-        module.original, (r"class \w+\((gym\.)?Env\)",)
+        module.original, (r"class \w+ ?\((gym\.)?Env\)",)
     )
     return is_environment and not any(_OTHER_TRAINERS.search(each.original) for each in users)
 
@@ -170,16 +170,28 @@ def has_own_loss(project: Project) -> bool:
 
 def _likeliest(module: Module) -> Version:
     low, high = _bounds_around(module)
-    if low < (2, 4) and _relies_on_tensorflow_by_default(module.project):
+    if low < (2, 4) and _relies_on_the_default(module):
         high = min(high, (2, 4))
     return next((each for each in _LIKELY if low <= each < high), (*low, 0)[:3])
 
 
+def _relies_on_the_default(module: Module) -> bool:
+    """Whether its project, or at least its program, has a TensorFlow model and never asks for TensorFlow."""
+    with_models, choosing = _frameworks(module.project)
+    if not choosing or not with_models:
+        return bool(with_models)
+    program = module.project.loaded_with(module)
+    return not with_models.isdisjoint(program) and choosing.isdisjoint(program)
+
+
 @once_per_run
-def _relies_on_tensorflow_by_default(project: Project) -> bool:
-    texts = [each.original for each in project.modules]
-    chooses = re.compile(r"""\.framework\(|framework["']?\]? *[:=]""")
-    return any("TFModelV2" in text for text in texts) and not any(map(chooses.search, texts))
+def _frameworks(project: Project) -> tuple[set[Module], set[Module]]:
+    """The modules that have a TensorFlow model, and those that choose a framework."""
+    chooses = (r"\.framework\(", r"""framework["']?\]? *[:=]""")
+    return (
+        {each for each in project.modules if "TFModel" in each.original},
+        {each for each in project.modules if _has_any(each.original, chooses)},
+    )
 
 
 @once_per_run

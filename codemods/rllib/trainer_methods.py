@@ -115,3 +115,21 @@ def evaluation_result(module: Module, call: ast.Call) -> Iterator[Finding]:
         changes.append(edits.replace(call, opening, call, closing))
     if changes:
         yield Finding(call, "an evaluation is asked for, and answered, in another way", changes)
+
+
+@rule(
+    "RL421",
+    Phase.FINISH,
+    on=ast.Attribute,
+    needles=("_to_object", "_from_object"),
+    targets=("2.9", "2.61"),
+    example=_SAVE_EXAMPLE.replace("path = trainer.save()", "state = trainer.save_to_object()"),
+)
+def checkpoint_in_memory(module: Module, node: ast.Attribute) -> Iterator[Finding]:
+    """Ray 2's trainers have no `save_to_object` and `restore_from_object`.
+
+    Save into a folder, or keep what `get_weights()` gives.
+    """
+    is_gone = node.attr in ("save_to_object", "restore_from_object")
+    if is_gone and is_likely_trainer(module, node.value, f"def {node.attr}("):
+        yield Finding(node, f"a trainer no longer has {node.attr}: use a folder, or the weights")

@@ -1,5 +1,6 @@
 """Editing YAML and JSON as text, so that comments and layout stay."""
 
+import itertools
 import json
 import re
 import warnings
@@ -10,6 +11,8 @@ from typing import Any
 from tfshim.tables.rllib_plan import UNKNOWN
 
 Splice = tuple[int, int, str]
+_DEEPEST = 200
+_TOO_DEEP = "it is nested too deeply to parse"
 
 
 class Verbatim(str):
@@ -38,6 +41,11 @@ def pairs(mapping: Any) -> dict[str, Pair]:
     return found
 
 
+def _bracket_depth(text: str) -> int:
+    steps = (1 if bracket in "[{" else -1 for bracket in re.findall(r"[][{}]", text))
+    return max(itertools.accumulate(steps), default=0)
+
+
 def merged_into(mapping: Any) -> set[Any]:
     """A mapping, and those whose entries `<<` brings into it."""
     return {mapping, *(pair.mapping for pair in pairs(mapping).values())}
@@ -61,6 +69,9 @@ class Document:
 
         self._yaml = YAML(typ="safe", pure=True)
         self._yaml.version = None
+        if _bracket_depth(self.text) > _DEEPEST:  # The parser would take minutes to find that out.
+            self.problem = _TOO_DEEP
+            return
         try:
             # JSON may be indented with tabs, which YAML forbids.
             text = self.text.replace("\t", " ") if self.is_json else self.text
@@ -72,7 +83,7 @@ class Document:
             where = f"line {mark.line + 1}" if mark else "it"
             self.problem = f"{where} does not parse: {getattr(error, 'problem', None) or 'it is no YAML'}"
         except RecursionError:
-            self.problem = "it is nested too deeply to parse"
+            self.problem = _TOO_DEEP
 
     def value(self, node: Any) -> Any:
         """What a scalar or a flat list holds. A mapping, such as a grid search, is UNKNOWN."""

@@ -29,6 +29,12 @@ class Dice(gym.Env):
     def roll(self):
         return self.np_random.randint(6)
 """
+_REGISTER_EXAMPLE = """
+import gym
+import ray.rllib
+
+gym.register(id="Dice-v0", entry_point="dice:Dice")
+"""
 _GENERATOR_METHODS = {
     "randint": "integers",
     "rand": "random",
@@ -116,3 +122,20 @@ def random_generator(module: Module, call: ast.Call) -> Iterator[Finding]:
             shape = [piece for each in call.args for piece in (", ", each)][1:]
             changes = [edits.replace(call, method.value, f".{new}((", *shape, "))")]
         yield Finding(call, f"a Generator has {new}, not {method.attr}", changes)
+
+
+@rule(
+    "GY111", Phase.MODERNISE, on=ast.Call, needles=("entry_point",), targets=_RAY_2, example=_REGISTER_EXAMPLE
+)
+def registration(module: Module, call: ast.Call) -> Iterator[Finding]:
+    """gymnasium puts two checking wrappers around a registered environment, where gym gave it as it was.
+
+    They hide a `MultiAgentEnv` from RLlib, and reject some environments that it runs well.
+    """
+    if last_name(call.func) != "register" or not (module.resolve(call.func) or "").startswith("gym"):
+        return
+    given = values.items(call)
+    if "entry_point" in given and "disable_env_checker" not in given and kinds.speaks_gym(module):
+        put: dict[str | int, str] = {"disable_env_checker": "True"}
+        put.update({} if "order_enforce" in given else {"order_enforce": "False"})
+        yield Finding(call, "gymnasium would wrap this environment", [edits.edit_call(call, put=put)])

@@ -68,6 +68,13 @@ def _report(module: Module, call: ast.Call) -> Edit:
     return edits.replace(call, function + "({", *pieces, "})")
 
 
+def _is_for_tune(module: Module) -> bool:
+    """Ray Train's workers report in the same way, and still do."""
+    return "tune" in module.text and not re.search(
+        r"ray\.train\.(torch|tensorflow)|ScalingConfig", module.text
+    )
+
+
 @rule(
     "RL415",
     Phase.MODERNISE,
@@ -87,7 +94,7 @@ def trial_session(module: Module, call: ast.Call) -> Iterator[Finding]:
     takes_a_dict = target == "2.61" and (call.args or "metrics" in values.items(call))
     if _BY_KEYWORD.match(dotted) and not takes_a_dict and (target != "1.13" or name == "log"):
         yield Finding(call, "a trial reports in another way", [_report(module, call)])
-    elif dotted in _BY_DICT and target == "2.61":
+    elif dotted in _BY_DICT and target == "2.61" and _is_for_tune(module):
         change = edits.replace(call.func, module.name_for("ray.tune.report"))
         yield Finding(call, "a trial reports through Tune", [change])
     elif dotted == f"ray.tune.{name}" and name in _CONTEXT and target != "1.13":

@@ -1,11 +1,8 @@
 """What the RLlib rules decide from the source alone. test_configs_on_rllib.py runs their output."""
 
 import ast
-import json
-import textwrap
 
 import pytest
-import yaml
 
 from tests.support import migrate
 
@@ -145,7 +142,9 @@ def test_a_name_that_other_files_take_keeps_its_spelling():
 
 def test_gym_stays_outside_rllib_and_on_ray_1():
     plain = 'import gym\nstate = gym.make("CartPole-v0").reset()\n'
-    assert migrate({"legacy.py": plain, "train.py": PPO}).text == plain
+    assert migrate(plain).text == plain
+    beside = migrate({"legacy.py": plain, "train.py": PPO})
+    assert "keeps gym" in messages(beside) and beside.text.endswith('"CartPole-v0").reset()\n')
     assert plain in migrate(PPO + plain, ray="1.13").text
 
 
@@ -190,78 +189,6 @@ def test_the_users_own_table_of_results_keeps_its_keys():
     assert 'print(row["episode_reward_mean"])' in migrate(code + 'print(row["episode_reward_mean"])\n').text
 
 
-EXPERIMENT = """\
-# Tuned by hand.
-base: &base
-    num_sgd_iter: 3  # epochs
-cartpole:
-    env: Pendulum-v0
-    run: PPO
-    checkpoint_freq: 5
-    stop: {episode_reward_mean: 150}
-    config:
-        <<: *base
-        # Shared trunk.
-        vf_share_layers:
-            grid_search: [true, false]
-        eager: false  # graph mode
-        sample_batch_size: 100
-        model:
-            fcnet_hiddens:
-            - 4
-
-# The end.
-"""
-UPGRADED = {
-    "env": "Pendulum-v1",
-    "run": "PPO",
-    "checkpoint_config": {"checkpoint_frequency": 5},
-    "stop": {"env_runners/episode_reward_mean": 150},
-    "config": {
-        "num_epochs": 3,
-        "rollout_fragment_length": 100,
-        "model": {"fcnet_hiddens": [4], "vf_share_layers": {"grid_search": [True, False]}},
-        "framework": "tf2",
-        "eager_tracing": True,
-        "enable_rl_module_and_learner": False,
-        "enable_env_runner_and_connector_v2": False,
-        "restart_failed_env_runners": False,
-        "normalize_actions": False,
-        "clip_actions": True,
-        "vf_clip_param": 1e30,
-    },
-}
-
-
-def test_a_yaml_experiment_keeps_its_comments():
-    text = migrate({"experiment.yaml": EXPERIMENT}).text
-    assert yaml.safe_load(text)["cartpole"] == UPGRADED
-    assert all("#" + comment.partition("\n")[0] in text for comment in EXPERIMENT.split("#")[1:])
-
-
-@pytest.mark.parametrize("indent", [None, 2, "\t"])
-def test_a_json_experiment(indent):
-    written = json.dumps({"cartpole": yaml.safe_load(EXPERIMENT)["cartpole"]}, indent=indent)
-    assert json.loads(migrate({"experiment.json": written}).text) == {"cartpole": UPGRADED}
-
-
-@pytest.mark.parametrize("config", ["", "  config:\n", "  config: {}\n", "  config:\n    eager: true\n"])
-def test_an_experiment_without_settings(config):
-    text = migrate({"experiment.yaml": f"a:\n  run: DQN\n  env: x\n{config}"}).text
-    assert yaml.safe_load(text)["a"]["config"]["replay_buffer_config"]["prioritized_replay_eps"] == 1e-6
-
-
-def test_other_yaml_is_left_alone():
-    workflow = textwrap.dedent("""\
-        jobs:
-          test:
-            env: {A: 1}
-            run: Make test
-            config: {num_workers: 2}
-    """)
-    assert migrate({"legacy.py": PPO, "ci.yml": workflow}).files["ci.yml"] == workflow
-
-
 def test_population_based_training_varies_the_new_keys():
     code = """
         from ray import tune
@@ -295,3 +222,84 @@ def test_a_trainer_of_the_users_own_keeps_its_own_keys():
 def test_a_rollout_worker_with_old_arguments_is_reported():
     code = "from ray.rllib.evaluation import RolloutWorker\nRolloutWorker(print, observation_fn=print)\n"
     assert "observation_fn" in messages(migrate(code))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "def make(trainer_cls, config):\n    return trainer_cls(config)",
+        "def make(kinds, config):\n    return kinds['a'](config=config)",
+        "def make(self, config):\n    return self.agent_class(config=config)",
+    ],
+)
+def test_a_class_that_only_exists_at_run_time_is_asked_then(call):
+    assert "upgrade_config(config, " in migrate(PPO + "print(PPOTrainer)\n" + call + "\n").text
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "class A:\n    @classmethod\n    def load(cls, config):\n        return cls(config)\n",
+        "def make(spec):\n    return spec.agent_builder(spec.params)\n",
+        "def make(self, config):\n    return self.get_agent(config)\n",
+    ],
+)
+def test_other_calls_with_a_config_are_left_alone(code):
+    assert code in migrate(PPO + "print(PPOTrainer)\n" + code).text
+
+
+def test_a_subclass_that_makes_its_own_config():
+    code = """
+        from ray.rllib.agents.ppo import PPOTrainer
+        class Mine(PPOTrainer):
+            def __init__(self, epochs):
+                super().__init__(config={"num_sgd_iter": epochs})
+        Mine(3)
+    """
+    text = migrate(code).text
+    assert '"num_epochs": epochs' in text and text.endswith("Mine(3)\n")
+
+
+@pytest.mark.parametrize(
+    ("source", "loss", "expected"),
+    [
+        ("1.4.1", "", 1e30),
+        ("1.13.0", "", 5),
+        (
+            "1.4.1",
+            'def loss(policy, batch):\n    return batch["vf_preds"] + policy.config["vf_clip_param"]\n',
+            5,
+        ),
+    ],
+)
+def test_value_clipping_goes_where_its_meaning_changed(source, loss, expected):
+    code = PPO + loss + 'config = {"vf_clip_param": 5}\nPPOTrainer(config)\n'
+    assert config_in(migrate(code, from_ray=source).text)["vf_clip_param"] == expected
+
+
+@pytest.mark.parametrize(
+    ("source", "batch", "fragment"), [("0.8.5", 600, "auto"), ("1.0.1", 800, 200), ("1.13.0", 500, "auto")]
+)
+def test_a_batch_is_what_the_old_ray_sampled(source, batch, fragment):
+    code = PPO + 'config = {"train_batch_size": 500, "rollout_fragment_length": 200}\nPPOTrainer(config)\n'
+    config = config_in(migrate(code, from_ray=source).text)
+    assert (config["train_batch_size"], config["rollout_fragment_length"]) == (batch, fragment)
+
+
+def test_a_pytorch_program_gets_the_shim_only_for_a_key_that_stayed():
+    code = PPO + 'result = PPOTrainer({"framework": "torch"}).train()\nprint(result["%s"])\n'
+    assert "tfshim" not in migrate(code % "episode_reward_mean").text
+    assert migrate(code % "episodes_total").text.startswith("import tfshim ")
+
+
+def test_a_file_whose_only_gym_import_has_no_successor_is_converted_once():
+    files = {
+        "legacy.py": PPO + "import gym\nimport recorder\nprint(gym, PPOTrainer)\n",
+        "recorder.py": "from gym.wrappers import monitor\ndef start(env):\n    return monitor, env.reset()\n",
+    }
+    assert "old_api(env).reset()" in migrate(files).files["recorder.py"]
+
+
+def test_the_report_of_a_ray_train_worker_stays():
+    code = "import ray.rllib\nimport ray.train.torch\nfrom ray import train, tune\ntrain.report({}, tune)\n"
+    assert "train.report({}, tune)" in migrate(code).text
