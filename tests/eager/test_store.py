@@ -34,6 +34,11 @@ def test_a_function_is_traced_once_whatever_the_batch_size(seen):
     assert seen["traces"] == 1
 
 
+def test_outputs_that_are_built_again_share_a_trace_only_if_they_are_the_same(seen):
+    assert seen["rebuilt"] == [6.0, 6.0, 8.0, 6.0]
+    assert seen["traces of rebuilt"] == 2
+
+
 def test_an_average_starts_at_the_value_that_its_variable_was_initialized_to(seen):
     assert seen["averaged"][0] == seen["averaged"][1]
 
@@ -44,6 +49,7 @@ def test_misuse_is_an_error(seen):
         "reused before it exists": "ValueError",
         "argument left out": "TypeError",
         "unknown argument": "TypeError",
+        "keyword of another kind": "TypeError",
         "wrong shape": "ValueError",
         "update made outside a trace": "TypeError",
         "reset of another object's variables": "RuntimeError",

@@ -1,4 +1,4 @@
-"""Stage 6, builders: wraps each stretch of building code in a function of its inputs."""
+"""Wraps each stretch of building code in a function of its inputs."""
 
 import ast
 import itertools
@@ -99,7 +99,7 @@ class _Wrapper:
 
     def _trace_parts(self, statement: ast.stmt) -> None:
         """Trace by themselves the expressions that build, in a statement that also runs the graph."""
-        pending = [
+        pending: list[ast.AST] = [
             each for each in ast.iter_child_nodes(statement) if isinstance(each, ast.expr | ast.withitem)
         ]
         for node in pending:

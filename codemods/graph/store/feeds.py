@@ -1,4 +1,4 @@
-"""Stage 3, feeds: gives each fed tensor a name, and turns feed dicts into keyword arguments."""
+"""Gives each fed tensor a name, and turns feed dicts into keyword arguments."""
 
 import ast
 from collections.abc import Iterator

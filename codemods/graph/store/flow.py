@@ -1,4 +1,4 @@
-"""Stage 1, understand: follows values through variables, attributes, containers, calls and modules.
+"""Follows values through variables, attributes, containers, calls and modules.
 
 The order of statements is ignored, and all objects of one class are taken together. So the result says
 what an expression *may* hold.
@@ -69,6 +69,14 @@ class Flow:
 
     def deep(self, node: ast.AST | None) -> Values:
         return self.heap.deep(self.of(node))
+
+    def given(self, arguments: Iterable[ast.AST]) -> Values:
+        return self.heap.deep(union(map(self.of, arguments)))
+
+    def operation(self, node: ast.AST, kind: Kind = Kind.TENSOR) -> Values:
+        """Note that an expression adds to the graph."""
+        self.operations.add(node)
+        return frozenset([kind])
 
     def _converge(self) -> None:
         """Go over all statements, and then over those that have something new to read, until none has."""

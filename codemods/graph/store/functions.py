@@ -1,4 +1,4 @@
-"""Stage 5, functions: each distinct run becomes a named function, and the run a call of it."""
+"""Each distinct run becomes a named function, and the run a call of it."""
 
 import ast
 import copy

@@ -1,4 +1,4 @@
-"""Stage 4, homes: finds the place in the building code where the function for a run can be made once.
+"""Finds the place in the building code where the function for a run can be made once.
 
 That needs a statement after which everything that the run names exists and never changes again.
 """

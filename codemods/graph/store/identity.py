@@ -2,7 +2,6 @@
 
 import ast
 
-from codemods.graph.store.calls import is_plain_library
 from codemods.graph.store.catalogue import (
     KERAS_HOST_METHODS,
     Role,
@@ -10,6 +9,7 @@ from codemods.graph.store.catalogue import (
 )
 from codemods.graph.store.draft import Draft, operand
 from codemods.graph.store.program import Program
+from codemods.graph.store.python_calls import is_plain_library
 from codemods.graph.store.syntax import is_none
 from codemods.graph.store.values import SYMBOLIC, Kind, Refusal
 

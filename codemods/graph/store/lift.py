@@ -1,8 +1,9 @@
 """Lifts what the plain form could not, or says why a program has to stay in graph mode.
 
-The stages, each in its own file: `flow` follows the values; `runs` finds the runs and `roles` the building
-code; `feeds`, `homes` and `functions` turn each run into a function; `sessions` and `renames` take out the
-rest of the graph API; `builders` makes the building code a function of its inputs; `draft` writes the text.
+The stages, each in its own file: `screening` refuses by names alone; `flow` follows the values; `runs` finds
+the runs and `roles` the building code; `feeds`, `homes` and `functions` turn each run into a function;
+`members`, `sessions` and `renames` take out the rest of the graph API; `builders` makes the building code a
+function of its inputs. They collect their changes in a `draft`, from which `writer` makes the text.
 """
 
 import ast
@@ -22,6 +23,7 @@ from codemods.graph.store.roles import Roles
 from codemods.graph.store.runs import Run, find_runs
 from codemods.graph.store.sessions import remove_sessions
 from codemods.graph.store.values import Refusal
+from codemods.graph.store.writer import write
 
 _SESSION_RUN = re.compile(r"(?i)sess(ion)?(\(\))?\.run\(|\.eval\((\{|feed_dict|session)")
 _EXAMPLE = """
@@ -130,7 +132,7 @@ def _findings(drafts: dict[Module, Draft], names: dict[Run, str]) -> Iterator[tu
             runs = [run for run in names if run.module is module]
             at = runs[0].call if runs else _graph_use(module) or module.tree.body[0]
             listed = [{"line": module.original_line(run.call.lineno), "function": names[run]} for run in runs]
-            changes = [edits.rewrite_module(draft.text())]
+            changes = [edits.rewrite_module(write(draft))]
             message = "lifted into traced functions over a named store"
             yield (
                 module,

@@ -78,9 +78,7 @@ def rename_without_a_graph(drafts: dict[Module, Draft]) -> None:
                 use_replacement(draft, node, call, new)
             elif isinstance(parent, ast.Assign) and is_module_with_replacements(dotted):
                 draft.deleted.add(parent)
-            elif needs_lifting(dotted) and role_of(dotted) is not Role.SET_SESSION:
-                if is_eager and dotted.endswith("_global_step"):
-                    continue
+            elif needs_lifting(dotted) and not dotted.endswith(("_global_step", ".set_session")):
                 raise Refusal(
                     node, "nothing in these paths runs this graph, so its users cannot be lifted with it"
                 )
@@ -126,7 +124,10 @@ def _spec(draft: Draft, call: ast.Call, is_keras: bool) -> None:
     shape: list[Piece] = [given.get("shape", "None")]
     if "ndim" in given and "shape" not in given:
         shape = ["[None] * ", *operand(given["ndim"])]
-    arguments = [shape, [given.get("dtype") or draft.module.name_for("tensorflow.float32", call)]]
+    arguments: list[list[Piece]] = [
+        shape,
+        [given.get("dtype") or draft.module.name_for("tensorflow.float32", call)],
+    ]
     if "name" in given:
         arguments.append(["name=", given["name"]])
     head = [draft.module.name_for("tensorflow.TensorSpec", call)]

@@ -13,6 +13,7 @@ from codemods.graph.store.program import Program
 from codemods.graph.store.runs import Run
 from codemods.graph.store.syntax import header_of, position, walk_scope
 from codemods.graph.store.values import INPUTS, SYMBOLIC, Instance, Kind
+from codemods.rllib.policies.tensor_flow import run_by_rllib
 
 _COMPUTING_CALLS = re.compile(
     r"K\.\w+_value|K\.clear_session|reset_default_graph|train\.global_step|saved_model\..*"
@@ -35,6 +36,10 @@ class Roles:
         closed = self.computing_functions | self.declaring_functions | flow.thread_targets
         closed |= {each for each in self.building_functions if self._reads_inputs(each)}
         closed |= {each for each in self.building_functions if self._is_entry_point(each)}
+        if any("ray" in module.packages for module in program.modules):
+            # RLlib traces its models and losses itself, so they get no builders unless they run a session.
+            with_sessions = program.functions_reaching(run.call for run in runs) | self.declaring_functions
+            closed -= run_by_rllib(program.modules[0].project) - with_sessions
         self.helpers: set[ast.AST] = set()
         pending = list(self._operations - self.in_fetches)
         while pending:
@@ -50,6 +55,8 @@ class Roles:
     def _computes(self, call: ast.Call) -> bool:
         if any(dotted.startswith("ray.") for dotted in self.program.libraries(call)):
             return call not in self.program.flow.operations
+        if Kind.KERAS_FUNCTION in self.program.flow.of(call.func):
+            return True
         if not isinstance(call.func, ast.Attribute):
             return False
         receivers, method = self.program.flow.of(call.func.value), call.func.attr

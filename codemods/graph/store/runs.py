@@ -1,4 +1,4 @@
-"""Stage 2, find the runs: each `sess.run`, `Tensor.eval` and `Operation.run`, with its fetch and its feed."""
+"""Each `sess.run`, `Tensor.eval` and `Operation.run`, with its fetch and its feed."""
 
 import ast
 from dataclasses import dataclass

@@ -9,10 +9,10 @@ from collections.abc import Hashable
 
 from codemods.engine import Module
 from codemods.graph.store import handing
-from codemods.graph.store.calls import is_plain_library
 from codemods.graph.store.catalogue import Role
 from codemods.graph.store.draft import Draft, Piece, operand
 from codemods.graph.store.program import Program, sessions_in
+from codemods.graph.store.python_calls import is_plain_library
 from codemods.graph.store.syntax import argument, has_stars, is_none, owner_of, prefixes, targets_of
 from codemods.graph.store.values import Kind, Refusal, Session, Values
 

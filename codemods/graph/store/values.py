@@ -19,6 +19,7 @@ class Kind(enum.Enum):
     BUILDER = enum.auto()  # an optimizer, cell or distribution: its methods make operations
     KERAS = enum.auto()  # a Keras layer, model or optimizer
     KERAS_TENSOR = enum.auto()
+    KERAS_FUNCTION = enum.auto()  # calling it runs the graph
     GRAPH = enum.auto()
     SAVER = enum.auto()
     WRITER = enum.auto()

@@ -69,8 +69,9 @@ def test_each_run_becomes_a_named_function_beside_the_building_code():
     result = migrate_to_a_store(PROJECT)
     net = result.files["net.py"]
     assert "def __init__(self, width):" in net and "Net(2)" in result.text
-    assert "def build(x):" in net
-    assert "self.train_step = store.function([self.train_op, self.y], x=x)" in net
+    assert "def build_model(x):" in net
+    made = "self.train_step = store.function([self.train_op, self.y], x=self.x)"
+    assert f"store.trace(build_model, self.x)\n        {made}\n" in net
     assert "return self.train_step(x=x)[1]" in net
     (record,) = [each.record for each in result.findings if each.form and each.path.name == "net.py"]
     assert record["runs"] == [{"line": 18, "function": "train_step"}]
@@ -85,8 +86,23 @@ def test_comments_stay_and_no_name_is_left_unused_or_undefined(tmp_path):
     assert checked.returncode == 0, checked.stdout
 
 
+def test_functions_are_named_for_what_they_do():
+    result = migrate_to_a_store("""
+        import tensorflow as tf
+        a, b = tf.Variable(1.0), tf.Variable(2.0)
+        op = tf.train.AdamOptimizer().minimize(a * b)
+        pull_a_params, pull_b_params = a.assign(b), b.assign(a)
+        with tf.Session() as sess:
+            sess.run(op)
+            sess.run([pull_a_params, pull_b_params])
+            sess.run(a.assign(3.0))
+            print(sess.run([a, b]))
+        """)
+    assert result.text.endswith("train_step()\npull_params_step()\na.assign(3.0)\nprint(read_a_and_b())\n")
+
+
 def test_jit_is_asked_for_on_each_function():
-    assert "x=x, jit_compile=True)" in migrate_to_a_store(PROJECT, jit=True).files["net.py"]
+    assert "x=self.x, jit_compile=True)" in migrate_to_a_store(PROJECT, jit=True).files["net.py"]
 
 
 def test_each_cell_of_a_notebook_gets_its_own_builder():

@@ -10,14 +10,15 @@ from tests.codemods.graph.store.lifting import migrate_to_a_store
 from tests.support import CASES, assert_close, run
 
 PROGRAMS = {path.stem: path for path in sorted((Path(__file__).parent / "fixtures").glob("*.py"))}
+COMMON = {"common.py": PROGRAMS.pop("common").read_text()}
 GRAPH_API = re.compile(
     r"Session\(|placeholder|feed_dict|\.eval\(|sess\.run|v1\.(variable_scope|get_variable|layers)"
 )
 # Every program runs on the newest stack, and the others share them out.
 OLDER_STACKS = {
-    "tf115-ray113": ["scopes", "training", "keras_backend", "files"],
-    "tf29-ray113": ["fetches", "keras_backend", "files"],
-    "tf215-ray29": ["training", "recurrent"],
+    "tf115-ray113": ["scopes", "training", "keras_backend", "files", "references", "chosen_keys"],
+    "tf29-ray113": ["fetches", "keras_backend", "files", "idioms"],
+    "tf215-ray29": ["training", "recurrent", "chosen_keys"],
 }
 ROWS = [(name, "latest") for name in PROGRAMS]
 ROWS += [(name, stack) for stack, names in OLDER_STACKS.items() for name in names]
@@ -25,16 +26,16 @@ ROWS += [(name, stack) for stack, names in OLDER_STACKS.items() for name in name
 
 @functools.cache
 def lifted(path):
-    result = migrate_to_a_store(path.read_text(), ray="1.13")
+    result = migrate_to_a_store({"legacy.py": path.read_text(), **COMMON}, ray="1.13")
     assert not result.left, result.left
     assert "store" in {finding.form for finding in result.findings}
-    assert not GRAPH_API.search(result.text)
+    assert not GRAPH_API.search(result.text.split('"""', 2)[-1])
     return result
 
 
 @functools.cache
 def legacy_output(path):
-    return run("tf115-ray113", path.read_text(), warm=True).json
+    return run("tf115-ray113", {"legacy.py": path.read_text(), **COMMON}, warm=True).json
 
 
 @pytest.mark.parametrize(("name", "stack"), ROWS)

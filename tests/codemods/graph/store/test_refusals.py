@@ -18,16 +18,27 @@ REFUSED = {
     "sess.run(y, {x: [1]}, options=tf.RunOptions())  # here": "takes options",
     "import data\nsess.run(y, data.feed())  # here": "cannot be followed back to the dict",
     "feed = {x: [1]}\nprint(list(feed.items()))  # here\nsess.run(y, feed)": "keys of a feed dict",
-    "feed = {}\nfor each in [x]:\n    feed[each] = [1]  # here\nsess.run(y, feed)": "another tensor",
-    "sizes = {x: 1, y: 2}  # here\nsess.run(y, {x: [1]})": "tensors as keys",
+    "feed = {x: [1]}\nfor each in feed:\n    print(each.shape)  # here\nsess.run(y, feed)": "as tensors",
+    "sess.run(tf.global_variables_initializer(), {x: [1]})  # here": "start from a value that is fed",
+    "sess.run(tf.hessians(y, tf.trainable_variables()))  # here": "hessians",
     "step = sess.make_callable(y, [x])  # here": "make_callable",
     "import baselines\nbaselines.learn(sess)  # here": "outside the project",
     "import tflearn\nsess.run(tflearn.relu(y), {x: [1]})  # here": "may need a graph",
     "z = sess.graph.get_tensor_by_name('mul:0')  # here": "get_tensor_by_name",
     "other = tf.Session()  # here\nsess.run(y, {x: [1]})": "two sessions",
+    "def new():\n    return tf.Session()\na = new()\nb = new()  # here\na.run(y, {x: [1]})": "two sessions",
+    (
+        "def test():\n    with tf.Session() as own:\n        tf.train.Saver().restore(own, 'old')\n"
+        "test()  # here\nsess.run(y, {x: [1]})"
+    ): "open at once",
+    (
+        "class Player:\n    def __init__(self, path):\n        self.w = tf.Variable(1.0)\n"
+        "        self.sess = tf.Session()\n        tf.train.Saver().restore(self.sess, path)  # here\n"
+        "one = Player('a')\nother = Player('b')"
+    ): "restore the variables of all",
     "remote = tf.Session('grpc://worker')  # here": "another machine",
     "queue = tf.FIFOQueue(3, tf.float32)  # here": "FIFOQueue",
-    "z = y + tf.placeholder(tf.float32)  # here": "makes a placeholder and computes",
+    "z = [-y, tf.placeholder(tf.float32)]  # here": "makes a placeholder and computes",
     "z = y * sess.run(y, {x: [1]})  # here": "both builds",
     "class Settings:\n    rate = tf.constant(0.1)  # here": "body of a class",
     "model = tf.keras.Model(tf.keras.Input(tensor=x), y)  # here": "Keras model",
@@ -43,7 +54,7 @@ def test_a_refusal_names_its_line_and_keeps_the_graph(code, reason):
     assert reason in finding.message
     assert program.splitlines()[finding.line - 1].endswith("# here")
     assert "tf.compat.v1.placeholder(" in result.text
-    assert "store" not in result.text.replace("the store", "").replace("a store", "")
+    assert "tfshim.eager" not in result.text
 
 
 def test_a_graph_that_nothing_runs_is_left_for_its_unseen_users():
@@ -53,10 +64,15 @@ def test_a_graph_that_nothing_runs_is_left_for_its_unseen_users():
     assert [each.line for each in result.left if each.code == "GR201"] == [3]
 
 
+def test_a_program_that_was_eager_keeps_its_global_step():
+    program = "import tensorflow as tf\ntf.enable_eager_execution()\ntf.train.get_or_create_global_step()\n"
+    assert not migrate_to_a_store(program).left
+
+
 def test_one_refusal_holds_back_every_user_of_a_shared_helper():
     script = "import tensorflow as tf\nfrom net import net\nx, y = net()\ntf.Session().run({}, {{x: 1}})\n"
     files = {
-        "net.py": "import tensorflow as tf\ndef net():\n    x = tf.placeholder(tf.float32)\n    return x, -x\n",
+        "net.py": "import tensorflow as tf\ndef net():\n  x = tf.placeholder(tf.float32)\n  return x, -x\n",
         "good.py": script.format("y"),
         "bad.py": script.format("'Neg:0'"),
     }
