@@ -107,10 +107,18 @@ def may_build_trainer(module: Module, call: ast.Call) -> bool:
     takes_config = (
         "config" in keywords or isinstance(first, ast.Dict) or _CONFIG_NAME.search(last_name(first))
     )
-    # A call or an item has no name, and is taken for a class only next to RLlib's own.
-    named_so = _HOLDS_A_CLASS.search(name) if name else "ray.rllib" in module.text
+    named_so = _HOLDS_A_CLASS.search(name) if name else _is_looked_up(module, call.func)
     looks_so = {"env", "config"} <= keywords or (named_so and takes_config and "ray" in module.packages)
     return bool(looks_so) and algorithm_of(Ref(module, call.func)) is None
+
+
+def _is_looked_up(module: Module, callee: ast.expr) -> bool:
+    """Whether a callee is taken from a table or a module, in a file that has RLlib's algorithms."""
+    finder = last_name(getattr(callee, "func", None))
+    is_found = (
+        isinstance(callee, ast.Subscript) or finder in ("getattr", "get") or _HOLDS_A_CLASS.search(finder)
+    )
+    return bool(is_found) and module.mentions(("rllib.agents", "rllib.algorithms"))
 
 
 def _has_the_shape(module: Module, call: ast.Call) -> bool:

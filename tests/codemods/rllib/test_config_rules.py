@@ -240,6 +240,7 @@ def test_a_class_that_only_exists_at_run_time_is_asked_then(call):
     "code",
     [
         "class A:\n    @classmethod\n    def load(cls, config):\n        return cls(config)\n",
+        "def make(maker):\n    return maker('CartPole-v0')({'num_agents': 2})\n",
         "def make(spec):\n    return spec.agent_builder(spec.params)\n",
         "def make(self, config):\n    return self.get_agent(config)\n",
     ],
