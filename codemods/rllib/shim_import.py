@@ -21,6 +21,7 @@ _TF_POLICY_OR_MODEL = re.compile(
 _EAGER_HELPER = re.compile(r"tfshim\.eager\.(?!config|envs|loggers|rllib|trainers)")
 _KERAS = re.compile(r"tensorflow\.(compat\.v1\.)?keras\b|tensorflow\.compat\.v1\.(layers|nn\.rnn_cell)\b")
 _ASKS_FOR_EAGER = re.compile(r"""framework['"]?\]?\s*[:=(]\s*['"]tf[2e]['"]""")
+_OFFERS_GRAPH_MODE = re.compile(r"""framework(.* else |\W?\]? *[:=(] *)['"]tf['"]""")
 _SETS_THE_MODE = re.compile(r"Session\(|enable_eager_execution|enable_v2_behavior")
 
 
@@ -126,7 +127,8 @@ def _eager_rllib_reasons(module: Module) -> Iterator[str]:
             yield f"eager RLlib would not call {hook}()"
     if "is_training" in module.text:
         yield "eager RLlib would not set is_training"
-    if not any(_ASKS_FOR_EAGER.search(each.original) for each in _neighbours(module)):
+    texts = [each.original for each in _neighbours(module)]
+    if not any(map(_ASKS_FOR_EAGER.search, texts)) or any(map(_OFFERS_GRAPH_MODE.search, texts)):
         yield "eager RLlib trains as graph mode did"
 
 

@@ -118,6 +118,32 @@ def evaluation_result(module: Module, call: ast.Call) -> Iterator[Finding]:
 
 
 @rule(
+    "RL422",
+    Phase.MODERNISE,
+    on=ast.Attribute,
+    needles=(".config.copy()", ".config["),
+    targets=("2.9", "2.61"),
+    example=_SAVE_EXAMPLE.replace("path = trainer.save()", "config = trainer.config.copy()"),
+)
+def frozen_config(module: Module, node: ast.Attribute) -> Iterator[Finding]:
+    """A trainer's config is frozen on Ray 2, and so is a plain copy of it."""
+    if node.attr != "config" or last_name(node.value) == "self":
+        return
+    use = module.parent(node)
+    call = module.parent(use) if use and last_name(use) == "copy" else None
+    is_set = isinstance(use, ast.Subscript) and isinstance(use.ctx, ast.Store)
+    if (
+        isinstance(call, ast.Call)
+        and not (call.args or call.keywords)
+        and is_trainer(Ref(module, node.value))
+    ):
+        change = edits.edit_call(call, put={"copy_frozen": "False"})
+        yield Finding(call, "a copy of a trainer's config would be frozen", [change])
+    elif is_set and is_trainer(Ref(module, node.value)):
+        yield Finding(node, "a trainer's config is frozen: set this before it is made, or on its policy")
+
+
+@rule(
     "RL421",
     Phase.FINISH,
     on=ast.Attribute,

@@ -49,7 +49,8 @@ def default_config(algorithm: Any = None, **options: Any) -> Config:
         for old, new in keys.ALIASES.items():
             defaults[old] = defaults.pop(new) if new in defaults else defaults[old]
         # Last, so that what the caller puts here wins over the top-level defaults.
-        defaults["multiagent"] = {}
+        defaults["multiagent"] = _Agents()
+        defaults["evaluation_config"] = defaults["evaluation_config"] or {}
     return _Defaults(defaults, name, goal.target)
 
 
@@ -145,6 +146,15 @@ def worker_arguments(arguments: Config, **options: Any) -> Config:
         }
     )
     return {**rest, "default_policy_class": policy, "config": config}
+
+
+class _Agents(Dict[str, Any]):
+    """The "multiagent" section. Ray 2 refuses empty policies, so they appear when they are first used."""
+
+    def __missing__(self, key: str) -> Any:
+        if key != "policies":
+            raise KeyError(key)
+        return self.setdefault(key, {})
 
 
 class _Defaults(Dict[str, Any]):

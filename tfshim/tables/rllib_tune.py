@@ -25,7 +25,7 @@ EPISODE_KEYS = frozenset(
 # The first target whose results lack each key at their top level.
 LOST_KEYS = {
     **dict.fromkeys((*sorted(EPISODE_KEYS), "episodes_total"), RAY_LATEST),
-    "timesteps_this_iter": RAY_2,
+    "timesteps_this_iter": RAY_1,
 }
 
 

@@ -6,7 +6,9 @@ from collections.abc import Iterator
 
 from codemods.engine import Finding, Module, Phase, edits, rule, version
 from codemods.rllib import values
+from codemods.rllib.results.paths import paths
 from codemods.rllib.source import uses_rllib
+from codemods.rllib.trainer_methods import is_trainer
 from codemods.rllib.values import last_name, text_of
 from tfshim.tables import rllib_keys as keys
 from tfshim.tables.rllib_plan import successor
@@ -152,10 +154,14 @@ def _is_rllibs(module: Module, config: ast.expr) -> bool:
 
 def _is_live(module: Module, config: ast.AST) -> bool:
     """Whether an expression is the config of a policy or a trainer."""
+    if isinstance(config, ast.Call) and isinstance(config.func, ast.Attribute):
+        return config.func.attr == "get_config" and _has_a_config(module, config.func.value)
+    if isinstance(config, ast.Subscript):
+        return text_of(config.slice) == "config" and paths(values.Ref(module, config.value)) == {()}
     if last_name(config) != "config":
         return False
     if isinstance(config, ast.Attribute) and last_name(config.value) != "self":
-        return bool(_OWNERS.search(module.source(config.value)))
+        return _has_a_config(module, config.value)
     if isinstance(config, ast.Name):
         function = module.scope_of(config)
         parameters = (
@@ -164,6 +170,12 @@ def _is_live(module: Module, config: ast.AST) -> bool:
         return "config" in parameters and (parameters[0] == "policy" or "action_space" in parameters)
     owner = module.enclosing(config, ast.ClassDef)
     return owner is not None and any(map(_HAS_A_CONFIG.match, module.bases(owner)))
+
+
+def _has_a_config(module: Module, owner: ast.expr) -> bool:
+    sources = values.origins(values.Ref(module, owner))
+    is_policy = any(last_name(getattr(each.node, "func", None)) == "get_policy" for each in sources)
+    return is_policy or bool(_OWNERS.search(module.source(owner)) or is_trainer(values.Ref(module, owner)))
 
 
 def _is_explored(module: Module, config: ast.AST) -> bool:

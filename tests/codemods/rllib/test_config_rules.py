@@ -249,6 +249,19 @@ def test_other_calls_with_a_config_are_left_alone(code):
     assert code in migrate(PPO + "print(PPOTrainer)\n" + code).text
 
 
+@pytest.mark.parametrize(
+    "config", ["t.config", "t.get_config()", 't.train()["config"]', "t.get_policy().config"]
+)
+def test_a_config_that_rllib_hands_back_is_read_by_the_new_key(config):
+    text = migrate(PPO + f't = PPOTrainer()\nprint({config}["num_sgd_iter"])\n').text
+    assert f'{config}["num_epochs"]' in text
+
+
+def test_a_trainers_config_is_frozen():
+    result = migrate(PPO + 't = PPOTrainer()\nother = t.config.copy()\nt.config["lr"] = 1\n')
+    assert "t.config.copy(copy_frozen=False)" in result.text and "frozen" in messages(result)
+
+
 def test_a_subclass_that_makes_its_own_config():
     code = """
         from ray.rllib.agents.ppo import PPOTrainer

@@ -21,12 +21,15 @@ def _with_old_keys(original: Callable[..., Any], *args: Any, **kwargs: Any) -> A
     return result
 
 
-@patch("rllib.result_keys", "ray.rllib.algorithms.algorithm")
+@patch("rllib.result_keys", "ray.rllib.algorithms.algorithm", "ray.rllib.agents.trainer")
 def result_keys(module: Any) -> bool:
-    """Keeps `episode_reward_mean`, `episodes_total`, `timesteps_this_iter` and their kin in Ray 2's results.
+    """Keeps `episode_reward_mean`, `episodes_total`, `timesteps_this_iter` and their kin in the results.
 
     Ray 2.61 reports the episodes under `env_runners` only, so an old stop condition would never fire.
     """
+    trainer = getattr(module, "Algorithm", None) or getattr(module, "Trainer", None)
+    if trainer is None or trainer.__module__ != module.__name__ or "evaluate" not in vars(trainer):
+        return False
     for method in ("step", "evaluate"):
-        wrap(module.Algorithm, method, _with_old_keys)
+        wrap(trainer, method, _with_old_keys)
     return True
