@@ -42,7 +42,7 @@ def call(b: Builder, method: Function, given: Call) -> Value:
     b.kept.add(method)
     parts = {callee.value: b.python(callee.value), **given.values}
     code = b.source.code(given.node, [(b.source.span(node), value.code) for node, value in parts.items()])
-    return Value(Kind.OPERATION, code, effect=True)
+    return Value(Kind.TENSOR, code, effect=True)
 
 
 def _are_returned(b: Builder, method: Function, assignments: list[ast.Call]) -> bool:

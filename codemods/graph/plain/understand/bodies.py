@@ -110,7 +110,7 @@ def _walk(b: Builder, block: list[ast.stmt]) -> None:
                 b.program.consume(item)
             with statements.entered(b, statement):
                 _walk(b, statement.body)
-        elif isinstance(statement, ast.With):
+        elif isinstance(statement, ast.With) and not _swallows_errors(b, statement):
             _with_block(b, statement)
         else:
             _simple(b, statement)
@@ -138,6 +138,11 @@ def _with_block(b: Builder, statement: ast.With) -> None:
             b.graph_opened_in = b.at.body
     _walk(b, statement.body)
     b.graph_opened_in = outer
+
+
+def _swallows_errors(b: Builder, statement: ast.With) -> bool:
+    callees = (getattr(item.context_expr, "func", item) for item in statement.items)
+    return statement not in b.program.unwrapped and "contextlib.suppress" in map(b.module.resolve, callees)
 
 
 def _is_the_cpu(b: Builder, node: ast.expr) -> bool:
@@ -247,7 +252,8 @@ def _plain(b: Builder, statement: ast.stmt | ast.withitem) -> None:
     for node in own_nodes(statement):
         parent = b.source.parent(node)
         escapes = path_of(node) == "self" and not isinstance(parent, ast.Attribute)
-        if _is_a_threads_target(b, node):
+        b.at.may_have_returned |= isinstance(node, ast.Return)
+        if isinstance(node, ast.Return) or _is_a_threads_target(b, node):
             b.end_stretch()
         elif (escapes and not is_in_super(b.source, node)) or b.calls.may_lead_to_a_run(node):
             _may_run(b)

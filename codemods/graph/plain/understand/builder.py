@@ -72,6 +72,7 @@ class Cursor:
     statement: ast.stmt
     last_built: ast.stmt | None = None  # the last graph statement since anything could run
     may_have_run: bool = False
+    may_have_returned: bool = False
     helpers: list[Function] = field(default_factory=list)  # that are being inlined
     after: frozenset[Symbol] = frozenset()
     guarded: bool = False  # in code that runs conditionally or repeatedly, where no step can be added
@@ -215,6 +216,8 @@ class Builder:
         self.makers[body] = self.makers.get(body, True) and self.graph_opened_in is body
 
     def collect(self, key: str, name: str | None, value: Value | None) -> None:
+        if self.at.may_have_returned and self.at.body.owner:
+            raise Decline("which variables an object has depends on the running program", self.at.statement)
         self.graph.collections.setdefault(key, []).append(Entry(name, value, self.at.body))
 
     def symbol(self, hint: str, stage: Stage) -> Symbol:

@@ -86,6 +86,19 @@ SCRIPTS = {
         import threading
         y = tf.train.AdamOptimizer(x[0]).minimize(w * w)""",
     "Keras has a session of its own": "y = x * w\ntf.keras.backend.get_session().run(w)",
+    "kind of statement is not followed": """
+        import contextlib
+        y = x
+        with contextlib.suppress(KeyError):
+            y = y * {}["missing"]""",
+    "which variables an object has": """
+        class Net:
+            def __init__(self, trains):
+                if not trains:
+                    return
+                self.v = tf.Variable(1.0)
+        net = Net(False)
+        y = x * w""",
     "also computed in runs": "noise = tf.random_normal([])\nv = tf.Variable(noise)\ny = x + noise",
     "starts from another": """
         tf.layers.dense(x[None], 1)
