@@ -160,6 +160,7 @@ def worker_samples(module: Module, node: ast.Call | ast.Subscript) -> Iterator[F
 
     `tfshim.eager.trainers.plain_batch` takes the one policy's batch out of it.
     """
+    samples: ast.expr | None
     if isinstance(node, ast.Call):
         samples = node if _samples_a_worker(module, node) else None
     else:

@@ -136,7 +136,7 @@ def source_of_data(file: DataFile) -> Version:
     low, high = _bounds([re.sub(r"(\w+):", r'"\1":', file.original)])
     if project.options.from_ray:
         return (*version(project.options.from_ray), 0, 0)[:3]
-    likely = [user and source_ray(user), _pinned(project, low, high), *_LIKELY]
+    likely = [source_ray(user) if user else None, _pinned(project, low, high), *_LIKELY]
     return next((each for each in likely if each and low <= each and (each < high or high <= low)), low)
 
 

@@ -154,6 +154,8 @@ def _is_rllibs(module: Module, config: ast.expr) -> bool:
 
 def _is_live(module: Module, config: ast.AST) -> bool:
     """Whether an expression is the config of a policy or a trainer."""
+    if isinstance(config, ast.Call) and last_name(config.func) in ("copy", "deepcopy"):
+        return _is_live(module, config.args[0] if config.args else getattr(config.func, "value", config.func))
     if isinstance(config, ast.Call) and isinstance(config.func, ast.Attribute):
         return config.func.attr == "get_config" and _has_a_config(module, config.func.value)
     if isinstance(config, ast.Subscript):

@@ -64,8 +64,8 @@ def _report(module: Module, call: ast.Call) -> Edit:
         return edits.replace(call, f"{function}(", call.keywords[0].value, ")")
     entries: list[tuple[str, ast.expr]] = [('"_metric": ', each) for each in call.args[:1]]
     entries += [(f'"{each.arg}": ' if each.arg else "**", each.value) for each in call.keywords]
-    pieces: list[Piece] = [piece for entry in entries for piece in (", ", *entry)][1:]
-    return edits.replace(call, function + "({", *pieces, "})")
+    pieces: list[Piece] = [piece for entry in entries for piece in (", ", *entry)]
+    return edits.replace(call, function + "({", *pieces[1:], "})")
 
 
 def _is_for_tune(module: Module) -> bool:

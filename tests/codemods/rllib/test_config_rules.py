@@ -258,8 +258,12 @@ def test_a_config_that_rllib_hands_back_is_read_by_the_new_key(config):
 
 
 def test_a_trainers_config_is_frozen():
-    result = migrate(PPO + 't = PPOTrainer()\nother = t.config.copy()\nt.config["lr"] = 1\n')
-    assert "t.config.copy(copy_frozen=False)" in result.text and "frozen" in messages(result)
+    result = migrate(
+        PPO + 't = PPOTrainer()\nother = t.config.copy()\nother["num_sgd_iter"] = t.config["lr"] = 1\n'
+    )
+    assert 't.config.copy(copy_frozen=False)\nother["num_epochs"]' in result.text and "frozen" in messages(
+        result
+    )
 
 
 def test_a_subclass_that_makes_its_own_config():
