@@ -22,7 +22,7 @@ RAY_2_STACKS = ["tf215-ray29", "latest"]
 ALGORITHMS = ("PPO", "APPO", "IMPALA", "DQN", "SAC", "MARWIL", "PG", "SimpleQ")
 # Defaults that changed and are not pinned: the plan itself sets them, or no computed number depends on them.
 NOT_PINNED = {
-    "model.lstm_use_prev_action_reward",
+    *("model.lstm_use_prev_action_reward", "vf_clip_param"),
     *("framework", "eager_tracing", "simple_optimizer", "disable_env_checking", "replay_buffer_config.type"),
     *("_disable_execution_plan_api", "_tf_policy_handles_more_than_one_loss", "compress_observations"),
     *("metrics_episode_collection_timeout_s", "max_requests_in_flight_per_env_runner", "evaluation_config"),

@@ -181,7 +181,10 @@ def _previous_step(settings: Settings, algorithm: str, goal: Goal) -> Iterator[C
 def _epsilon_schedule(settings: Settings, algorithm: str, goal: Goal) -> Iterator[Change]:
     factors = {"schedule_max_timesteps": 100000, "exploration_fraction": 0.1}
     given = {key: settings[key] for key in factors if settings.get(key, keys.DEPRECATED) != keys.DEPRECATED}
-    if not given or algorithm not in keys.Q_LEARNING:
+    if algorithm not in keys.Q_LEARNING:
+        return
+    yield from (Change("remove", key) for key in factors if key in settings and key not in given)
+    if not given:
         return
     steps, fraction = {**factors, **given}.values()
     if not isinstance(steps, (int, float)) or not isinstance(fraction, (int, float)):

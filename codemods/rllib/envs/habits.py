@@ -61,7 +61,8 @@ def _is_gyms_own(ref: Ref, method: str) -> bool:
     if not kinds.speaks_gym(ref.module) or kinds.kind_of(ref) is not Kind.SINGLE:
         return False
     made = [last_name(getattr(each.node, "func", None)) == "make" for each in values.origins(ref)]
-    if all(made) and not kinds.registering(ref.module.project):
+    # The project's own environments now pass a seed from `reset` to their `seed` method.
+    if all(made) and (method == "seed" or not kinds.registering(ref.module.project)):
         return True
     return not any(f"def {method}(" in each.text for each in ref.module.project.loaded_with(ref.module))
 
