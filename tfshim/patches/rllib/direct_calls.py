@@ -1,0 +1,112 @@
+"""The cost of calling a traced policy's functions."""
+
+import sys
+from typing import Any, Callable, Dict, List, NamedTuple, Optional, Tuple
+
+from tfshim.patches.registry import patch
+from tfshim.patches.rllib import _eager_policies
+from tfshim.patches.tools import wrap
+
+_MOST_ROUTES = 256
+
+
+class _Route(NamedTuple):
+    """The trace for one kind of arguments, with the position and the type of each leaf that it takes."""
+
+    concrete: Any
+    inputs: List[Tuple[int, Any]]
+
+
+def _leaves(batch: Any, *rest: Any) -> Tuple[Any, List[Any]]:
+    """The layout of a helper's arguments, and their values: a batch, then lists and single values."""
+    columns = {key: value for key, value in dict.items(batch) if key != "infos"}
+    values = [each for value in rest for each in (value if type(value) is list else [value])]
+    lengths = tuple(len(value) if type(value) is list else None for value in rest)
+    return (tuple(columns), lengths), [*columns.values(), *values]
+
+
+class _DirectCalls:
+    """Calls the trace that `tf.function` chose for the last arguments of the same shapes and types."""
+
+    def __init__(self, function: Any, dispatch: Callable[..., Any], convert: Callable[..., Any]) -> None:
+        import numpy as np
+        import tensorflow as tf
+        from tensorflow.python.eager import context
+        from tensorflow.python.framework import constant_op
+
+        self._function, self._dispatch, self._convert = function, dispatch, convert
+        self._np, self._tf = np, tf
+        self._context, self._to_tensor = context.context, constant_op.convert_to_eager_tensor
+        self._routes: Dict[Any, Optional[_Route]] = {}
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        tf = self._tf
+        is_usual = args and not kwargs and hasattr(args[0], "set_get_interceptor")
+        if not is_usual or not tf.executing_eagerly() or tf.config.functions_run_eagerly():
+            return self._dispatch(*args, **kwargs)
+        layout, leaves = _leaves(*args)
+        kinds = tuple(map(self._kind, leaves))
+        route = self._routes.get((layout, kinds))
+        if route is not None:
+            inputs = [self._input(leaves[position], dtype) for position, dtype in route.inputs]
+            return route.concrete._call_flat(inputs, route.concrete.captured_inputs)
+        result = self._dispatch(*args)
+        if None not in kinds and (layout, kinds) not in self._routes and len(self._routes) < _MOST_ROUTES:
+            self._routes[layout, kinds] = self._route(args)
+        return result
+
+    def _kind(self, leaf: Any) -> Any:
+        """All that the choice of a trace depends on. None for what only `tf.function` can judge."""
+        if isinstance(leaf, self._np.ndarray):
+            return (leaf.dtype, leaf.shape) if leaf.dtype.kind in "biuf" else None
+        if isinstance(leaf, self._tf.Tensor):
+            return leaf.dtype.name, tuple(leaf.shape)
+        if isinstance(leaf, self._tf.Variable):
+            return leaf.ref()
+        return type(leaf) if leaf is None or isinstance(leaf, bool) else None
+
+    def _input(self, leaf: Any, dtype: Any) -> Any:
+        if isinstance(leaf, self._tf.Variable):
+            return leaf.handle
+        if isinstance(leaf, self._tf.Tensor):
+            return leaf
+        return self._to_tensor(self._np.asarray(leaf, dtype.as_numpy_dtype), self._context(), dtype)
+
+    def _route(self, args: Any) -> Optional[_Route]:
+        """Asks the trace in which order it takes the leaves. None unless each input is just one of them."""
+        converted = [self._convert(each) for each in args]
+        concrete = self._function.get_concrete_function(*converted)
+        signature = concrete.function_type
+        unused = dict.fromkeys(list(signature.parameters)[len(args) :])  # Ray's tracing hook, which is None
+        inputs = signature.unpack_inputs(signature.bind(*converted, **unused))
+        columns = {key: converted[0][key] for key in _leaves(*args)[0][0]}
+        leaves = [getattr(leaf, "handle", leaf) for leaf in _leaves(columns, *converted[1:])[1]]
+        places = [[at for at, leaf in enumerate(leaves) if leaf is tensor] for tensor in inputs]
+        if any(len(found) != 1 for found in places):
+            return None
+        return _Route(concrete, [(found[0], tensor.dtype) for found, tensor in zip(places, inputs)])
+
+
+def _with_direct_calls(original: Callable[..., Any], function: Any) -> Any:
+    from ray.rllib.policy import eager_tf_policy
+
+    dispatch = original(function)
+    if not hasattr(function, "get_concrete_function"):
+        return dispatch
+    return _DirectCalls(function, dispatch, eager_tf_policy._convert_to_tf)
+
+
+@patch("rllib.direct_calls", _eager_policies.BUILT)
+def direct_calls(module: Any) -> bool:
+    """Makes a traced policy on Ray 2 act and learn as fast as a graph policy.
+
+    On each call `tf.function` works out again which trace fits the arguments, which takes longer than a small
+    network does. The answer is now kept for each combination of shapes and types.
+    """
+    kind = getattr(
+        sys.modules.get("tensorflow.core.function.polymorphism.function_type"), "FunctionType", None
+    )
+    if not hasattr(kind, "unpack_inputs") or not hasattr(module, "_convert_eager_inputs"):
+        return False
+    wrap(module, "_convert_eager_inputs", _with_direct_calls)
+    return True
