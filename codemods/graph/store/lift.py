@@ -11,6 +11,7 @@ import re
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Level, Mode, Module, Phase, Project, edits, project_rule
+from codemods.graph.graph_only import is_graph_only
 from codemods.graph.store import identity, members, owners, renames, screening
 from codemods.graph.store.builders import wrap_building_code
 from codemods.graph.store.catalogue import Role, role_of
@@ -66,7 +67,9 @@ def lift_into_a_store(project: Project) -> Iterator[tuple[Module, Finding]]:
 def _graph_use(module: Module) -> ast.AST | None:
     if not module.mentions(("tf", "tensorflow", "keras", "import *")):
         return None
-    return next((node for node, dotted in module.references if screening.needs_lifting(dotted)), None)
+    return next(
+        (node for node, dotted in module.references if screening.needs_a_runner(module, dotted)), None
+    )
 
 
 def _runs_a_graph(module: Module) -> bool:
@@ -95,9 +98,12 @@ def _programs(project: Project, seeds: list[Module]) -> list[list[Module]]:
 
 
 def _lift(modules: list[Module], first: Module) -> Iterator[tuple[Module, Finding]]:
-    screening.check_symbols(modules)
+    has_runs = any(map(_runs_a_graph, modules))
+    # A program that only loads MNIST, say, is no more in need of a graph than one that does not.
+    if has_runs or any(is_graph_only(dotted) for module in modules for _, dotted in module.references):
+        screening.check_symbols(modules)
     drafts = {module: Draft(module) for module in modules}
-    if not any(map(_runs_a_graph, modules)):
+    if not has_runs:
         renames.rename_without_a_graph(drafts)
         yield from _findings(drafts, {})
         return

@@ -15,7 +15,12 @@ from codemods.graph.store.catalogue import (
 )
 from codemods.graph.store.draft import Draft, Piece, operand
 from codemods.graph.store.program import Program
-from codemods.graph.store.screening import is_known, is_module_with_replacements, needs_lifting
+from codemods.graph.store.screening import (
+    is_known,
+    is_module_with_replacements,
+    needs_a_runner,
+    needs_lifting,
+)
 from codemods.graph.store.syntax import argument, has_stars, is_none
 from codemods.graph.store.values import Kind, Refusal
 from codemods.tensorflow.dialect import ran_eagerly
@@ -78,7 +83,7 @@ def rename_without_a_graph(drafts: dict[Module, Draft]) -> None:
                 use_replacement(draft, node, call, new)
             elif isinstance(parent, ast.Assign) and is_module_with_replacements(dotted):
                 draft.deleted.add(parent)
-            elif needs_lifting(dotted) and not dotted.endswith(("_global_step", ".set_session")):
+            elif needs_a_runner(module, dotted) and not dotted.endswith(("_global_step", ".set_session")):
                 raise Refusal(
                     node, "nothing in these paths runs this graph, so its users cannot be lifted with it"
                 )

@@ -14,10 +14,16 @@ from codemods.graph.store.catalogue import (
     short_name,
 )
 from codemods.graph.store.values import Refusal
+from codemods.tensorflow.dialect import has_graph_switch
 from tfshim.tables import eager_names
 
 _CALLED_ONLY = (Role.PLACEHOLDER, Role.INITIALIZER, Role.SESSION, Role.DEFAULT_SESSION, Role.SET_SESSION)
 _NEEDS_A_GRAPH = ("estimator", "contrib", "examples", "feature_column", "lookup", "K.eval")
+_LAYER_STAND_INS = {
+    new.name
+    for new in eager_names.REPLACEMENTS.values()
+    if new.kind not in (eager_names.PURE, eager_names.HOST)
+}
 _PRIVATE_GRAPH_API = re.compile(
     r"python\.(layers|client\.session|summary|training\.(?!moving_averages|optimizer)"
     r"|ops\.(variable_scope|variables|rnn|array_ops\.placeholder)|framework\.ops\.\w*(collection|default_|Graph\b))"
@@ -29,6 +35,13 @@ def needs_lifting(dotted: str) -> bool:
     return is_graph_only(dotted) or (
         bool(replacement_of(dotted)) and not dotted.startswith("tensorflow.compat.v1.losses.")
     )
+
+
+def needs_a_runner(module: Module, dotted: str) -> bool:
+    """That includes the stand-ins for contrib's layers that an earlier run left in graph mode."""
+    if dotted in _LAYER_STAND_INS:
+        return has_graph_switch(module) or "TODO(tfshim): GR201" in module.original
+    return needs_lifting(dotted)
 
 
 def check_symbols(modules: list[Module]) -> None:

@@ -64,9 +64,26 @@ def test_a_graph_that_nothing_runs_is_left_for_its_unseen_users():
     assert [each.line for each in result.left if each.code == "GR201"] == [3]
 
 
+def test_a_library_of_contrib_layers_stays_in_graph_mode_on_a_second_run():
+    result = migrate_to_a_store(
+        "import tensorflow as tf\ndef net(x):\n    return tf.contrib.layers.linear(x, 3)\n"
+    )
+    assert [each.level for each in result.left] == [Level.GRAPH]
+
+
 def test_a_program_that_was_eager_keeps_its_global_step():
     program = "import tensorflow as tf\ntf.enable_eager_execution()\ntf.train.get_or_create_global_step()\n"
     assert not migrate_to_a_store(program).left
+
+
+def test_loading_mnist_beside_a_blocked_name_is_no_reason_for_graph_mode():
+    result = migrate_to_a_store("""
+        import tensorflow as tf
+        from tensorflow.examples.tutorials.mnist import input_data
+        data = input_data.read_data_sets("data")
+        config = tf.contrib.learn.RunConfig()
+        """)
+    assert {each.level for each in result.left} == {Level.BLOCKED}
 
 
 def test_one_refusal_holds_back_every_user_of_a_shared_helper():
