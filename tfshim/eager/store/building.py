@@ -174,14 +174,23 @@ class Recording:
         """A copy of another store's tensor: TF1 let code compute with a graph that it had not entered."""
         if id(tensor) not in self._borrowed:
             lender = tensor.graph.store.recording
-            known = [
-                (lender.symbolic(spec), self.symbolic(spec)) for spec in lender._specs if _is_input(spec)
-            ]
-            known += [pair for pair in self._borrowed.values() if pair[0].graph is tensor.graph]
-            needed = Slice(tensor.graph, [tensor], [original for original, _ in known])
+            arguments = [lender.symbolic(spec) for spec in lender._specs if _is_input(spec)]
+            known = [original for original, _ in self._borrowed.values() if original.graph is tensor.graph]
+            operations = Slice(tensor.graph, [tensor], [*arguments, *known]).operations
+            reached = {id(tensor), *(id(each) for op in operations for each in op.inputs)}
+            for each in (each for each in arguments if id(each) in reached):
+                self._borrowed[id(each)] = each, self.symbolic(each._tfshim_spec)
+            given = [pair for key, pair in self._borrowed.items() if key in reached]
+            # All on the way are remembered: any of them may be an argument of a function.
+            made = [each for op in operations for each in op.outputs]
             with self.at_top_level():
-                self._borrowed[id(tensor)] = tensor, needed.copy([copy for _, copy in known])[0]
+                copies = Slice(tensor.graph, made, [x for x, _ in given]).copy([copy for _, copy in given])
+            self._borrowed.update((id(each), (each, copy)) for each, copy in zip(made, copies))
         return self._borrowed[id(tensor)][1]
+
+    def own(self, value: Any) -> Any:
+        """The copy of a tensor that was borrowed, and anything else as it is."""
+        return self._borrowed.get(id(value), (value, value))[1]
 
     def evaluator(self, build: Callable[[], Any]) -> Callable[[], Any]:
         """Trace an initial value, and return a function that draws it."""

@@ -96,6 +96,7 @@ class Function:
 
     def _trace(self, inputs: Dict[str, Any]) -> Traced:
         recording = self._recording
+        inputs = {name: recording.own(value) for name, value in inputs.items()}
         for name, value in inputs.items():
             if not isinstance(value, tf.Variable) and _graph_of(value) is not recording.graph:
                 raise TypeError(f"The input {name!r} is not a spec or a tensor of this store: {value!r}")
