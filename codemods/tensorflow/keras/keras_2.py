@@ -15,6 +15,7 @@ from codemods.tensorflow.process import program_has
 _KERAS_MODELS = re.compile(r"keras\b.*\b(layers|models|Model|Sequential)\b")
 _DROPPED_ARGUMENTS = {
     "batch_input_shape",
+    "input_length",  # Keras 3 ignores it, which leaves the model without weights until its first call.
     "time_major",
     "fused",
     "virtual_batch_size",
