@@ -1,6 +1,7 @@
 """Has RLlib build the program's models in this process, without a cluster and without training."""
 
 import ast
+import contextlib
 import importlib
 import inspect
 import os
@@ -140,7 +141,7 @@ def build(request: Dict[str, Any], eager: bool) -> None:
     ModelCatalog.register_custom_model(config["custom_model"], _imported(request["class"]))
     obs_space = ModelCatalog.get_preprocessor_for_space(spaces[0], config).observation_space
     size = ModelCatalog.get_action_dist(spaces[1], config, framework="tf")[1]
-    graph = tf.init_scope() if eager else tf.compat.v1.get_default_graph().as_default()
+    graph = contextlib.ExitStack() if eager else tf.compat.v1.get_default_graph().as_default()
     with graph, tf.compat.v1.variable_scope("default_policy"):
         ModelCatalog.get_model_v2(obs_space, spaces[1], size, config, framework="tf2" if eager else "tf")
 
