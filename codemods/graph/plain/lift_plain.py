@@ -31,6 +31,8 @@ def lift_plain(module: Module, _tree: ast.Module) -> Iterator[Finding]:
     does not happen. Variables keep their legacy names. This form is used where the whole graph can be
     enumerated from the module's source; any other graph is left to the named store.
     """
+    if "ray.rllib" in module.text:
+        return  # RLlib may share its graph
     # Most projects open no session, and should not wait for the stages to load.
     from codemods.graph.plain.model import Decline
     from codemods.graph.plain.stages import lifted

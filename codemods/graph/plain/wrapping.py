@@ -63,7 +63,8 @@ def _broken(text: str, node: ast.AST, span: range, column: int, prefix: str = ""
 def _members(node: ast.AST) -> list[tuple[ast.AST, range]]:
     match node:
         case ast.Call(args=args, keywords=keywords):
-            return [(each, _span(each)) for each in (*args, *keywords)]
+            arguments: list[ast.expr | ast.keyword] = [*args, *keywords]
+            return [(each, _span(each)) for each in arguments]
         case ast.List(elts=elements) | ast.Tuple(elts=elements):
             return [(each, _span(each)) for each in elements]
         case ast.Dict(keys=keys, values=values):

@@ -10,8 +10,6 @@ from codemods.graph.plain.understand.builder import Builder
 
 def screen(module: Module) -> None:
     """Decline what can be declined by its names alone, which is far cheaper than following it."""
-    if "ray.rllib" in module.text:
-        raise Decline("RLlib may share the graph")
     names = vocabulary.graph_names(module)
     if not any(name in (*vocabulary.SESSIONS, vocabulary.KERAS_SESSION) for name in names.values()):
         raise Decline("no session is opened here")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 
+from codemods.graph.plain import vocabulary
 from codemods.graph.plain.model import Decline, Point, Run, symbols_of
 from codemods.graph.plain.understand.builder import Builder
 from codemods.graph.plain.understand.changes import root_of
@@ -11,7 +12,6 @@ from codemods.graph.plain.understand.feeds import feeds_of
 from codemods.graph.plain.understand.fetches import fetch_of
 from codemods.graph.plain.understand.initializations import drop_initialization, is_initialization
 from codemods.graph.plain.understand.sites import (
-    SAVING,
     evaluate_in_run,
     fetch_and_feed,
     graph_part,
@@ -28,7 +28,7 @@ def follow(b: Builder, statement: ast.stmt) -> None:
         if is_initialization(b, each):
             drop_initialization(b, each)
     for call in run_calls(b, statement):
-        if getattr(call.func, "attr", "") in SAVING:
+        if getattr(call.func, "attr", "") in vocabulary.SAVING:
             _saving(b, call, statement)
         else:
             _run(b, call)
