@@ -40,7 +40,7 @@ def _ray() -> Tuple[int, ...]:
 
 def of_policies(policies: Dict[str, Any]) -> Settings:
     """The settings of each TensorFlow policy, under its name."""
-    settings = {}
+    settings: Settings = {}
     earlier: List[int] = []
     for name in sorted(policies):
         policy = policies[name]
