@@ -79,8 +79,10 @@ def flat(config):
 
 @pytest.mark.parametrize("stack", RAY_2_STACKS)
 def test_no_key_of_an_old_default_config_is_ignored(stack):
-    for (source, name, _), (upgraded, _) in on_target(stack)[0]:
-        assert upgraded["warnings"] == [], (source, name)
+    warned = {
+        (source, name): upgraded["warnings"] for (source, name, _), (upgraded, _) in on_target(stack)[0]
+    }
+    assert {config: said for config, said in warned.items() if said} == {}
 
 
 @pytest.mark.parametrize("stack", RAY_2_STACKS)

@@ -187,7 +187,7 @@ REMOVED = (
     Removed("replay_buffer_size", RAY_2, algorithms=("MARWIL", "BC")),
     Removed("learning_starts", RAY_2, (0,), "it has no replay buffer", ("MARWIL", "BC")),
     Removed("vtrace_drop_last_ts", RAY_2),
-    Removed("_disable_execution_plan_api", RAY_2, (True,), "override training_step()"),
+    Removed("_disable_execution_plan_api", RAY_2),
     Removed("_enable_rl_module_api", RAY_2, _OFF, _OLD_STACK),
     Removed("_enable_learner_api", RAY_2, _OFF, _OLD_STACK),
     Removed("_enable_new_api_stack", RAY_LATEST, _OFF, _OLD_STACK),

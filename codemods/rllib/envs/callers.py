@@ -90,7 +90,10 @@ def _may_be_one(module: Module, call: ast.Call, env: ast.expr) -> bool:
     stepped = (kinds.env_call(each, "step") for each in steps)
     if re.search(r"(?i)env", code) or any(each and module.source(each) == code for each in stepped):
         return True
-    makers = (owner.resolve(getattr(node, "func", node)) for owner, node in origins(Ref(module, env)))
+    sources = origins(Ref(module, env))
+    if any(kinds.is_made_by_id(*each) for each in sources):
+        return True
+    makers = (owner.resolve(getattr(node, "func", node)) for owner, node in sources)
     if all(makers) or (last_name(call.func) == "step" and _unpacked(module, call)):
         return False
     owner = module.enclosing(call, ast.ClassDef)

@@ -111,7 +111,7 @@ def _kind(module: Module, node: ast.AST) -> Kind:
         return Kind.MULTI
     if _MAKE.match(dotted):
         # gym's registry can also hold the project's multi-agent environments.
-        multi = registering(module.project) and _has_multi_agent_environments(module.project)
+        multi = _may_be_registered(module, node) and _has_multi_agent_environments(module.project)
         return Kind.UNKNOWN if multi else Kind.SINGLE
     return Kind.SINGLE if _SINGLE.match(dotted) else Kind.UNKNOWN
 
@@ -120,6 +120,14 @@ def _kind(module: Module, node: ast.AST) -> Kind:
 def registering(project: Project) -> list[Module]:
     """The modules that add to gym's registry."""
     return [each for each in project.modules if "entry_point" in each.original]
+
+
+def _may_be_registered(module: Module, make: ast.AST) -> bool:
+    """Whether `gym.make` may be asked for an id that the project registers."""
+    asked = values.text_of(next(iter(getattr(make, "args", ())), None))
+    registrations = (call for each in registering(module.project) for call in each.nodes(ast.Call))
+    ids = [values.argument(call, 0, "id") for call in registrations if "entry_point" in values.items(call)]
+    return any(asked is None or values.text_of(each) in (None, asked) for each in ids)
 
 
 @once_per_run
