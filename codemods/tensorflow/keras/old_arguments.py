@@ -53,15 +53,19 @@ def keras_arguments(module: Module, _tree: ast.Module) -> Iterator[Finding]:
         name = public_name(use.name) if use.is_keras and use.name != "keras" else None
         if use.call and name and not is_for_keras_3(module):
             last = name.rpartition(".")[2]
-            for change in filter(
-                None, (each(module, use, use.call, last) for each in (_renamed, _kernel, _for_keras_3))
-            ):
+            # One edit for both: once its keywords are renamed, nothing shows that a call is Keras 1's.
+            respelled = _kernel(module, use, use.call, last) or _renamed(use.call, last)
+            for change in filter(None, (respelled, _for_keras_3(use.call, last))):
                 yield Finding(use.node, f"newer Keras reads these arguments of {last} otherwise", [change])
 
 
-def _renamed(_module: Module, _use: Use, call: ast.Call, name: str) -> Edit | None:
+def _renames(call: ast.Call, name: str) -> dict[str | int, str]:
     renames = next((table for starts, table in _RENAMES.items() if name.startswith(starts)), {})
-    rename: dict[str | int, str] = {old: new for old, new in renames.items() if old in visible(call)}
+    return {old: new for old, new in renames.items() if old in visible(call)}
+
+
+def _renamed(call: ast.Call, name: str) -> Edit | None:
+    rename = _renames(call, name)
     return edits.edit_call(call, rename=rename) if rename else None
 
 
@@ -71,10 +75,10 @@ def _kernel(module: Module, use: Use, call: ast.Call, name: str) -> Edit | None:
         return None
     rows, columns = given["nb_row"], given["nb_col"]
     size: list[edits.Piece] = ["(", rows.value, ", ", columns.value, ")"]
+    rename = _renames(call, name)
     if rows.key == "nb_row":
-        return edits.edit_call(
-            call, rename={"nb_row": "kernel_size"}, drop=["nb_col"], put={"kernel_size": size}
-        )
+        rename["nb_row"] = "kernel_size"
+        return edits.edit_call(call, rename=rename, drop=["nb_col"], put={"kernel_size": size})
     are_ints = number(rows.value) is not None and number(columns.value) is not None
     is_keras_1 = any(each in given for each in _CONVOLUTION) or (
         are_ints and is_standalone(module) and means_tf1(module, use)
@@ -85,11 +89,11 @@ def _kernel(module: Module, use: Use, call: ast.Call, name: str) -> Edit | None:
         and "padding" not in given
         and not isinstance(rows.value, ast.Tuple)
     ):
-        return edits.edit_call(call, drop=[2], put={1: size})
+        return edits.edit_call(call, rename=rename, drop=[2], put={1: size})
     return None
 
 
-def _for_keras_3(_module: Module, _use: Use, call: ast.Call, name: str) -> Edit | None:
+def _for_keras_3(call: ast.Call, name: str) -> Edit | None:
     if any(each.arg is None for each in call.keywords):
         return None
     if name in ("l1", "l2") and "l" in visible(call):
