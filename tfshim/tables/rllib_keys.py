@@ -184,6 +184,7 @@ REMOVED = (
     Removed("multiagent.policy_map_cache", RAY_2),
     Removed("worker_side_prioritization", RAY_2, _OFF, 'set it in "replay_buffer_config"'),
     Removed("replay_buffer_config._enable_replay_buffer_api", RAY_2),
+    Removed("use_gae", RAY_2, algorithms=("MARWIL", "BC")),
     Removed("replay_buffer_size", RAY_2, algorithms=("MARWIL", "BC")),
     Removed("learning_starts", RAY_2, (0,), "it has no replay buffer", ("MARWIL", "BC")),
     Removed("vtrace_drop_last_ts", RAY_2),
