@@ -17,6 +17,7 @@ from codemods.graph.plain.vocabulary import KERAS_SESSION, SESSIONS, tf_name
 
 _CURRENT = ("get_default_session", "get_default_graph", KERAS_SESSION)
 _SET_SESSION = "keras.backend.set_session"
+_SWITCHES = ("disable_eager_execution", "disable_v2_behavior")
 _LIBRARY_METHODS = ("__init__", "run", "save", "restore", "load", "eval")
 Argument = ast.expr | ast.keyword
 
@@ -173,7 +174,7 @@ class Sessions:
             ):
                 return True
             case ast.Expr(value=value):
-                return self._makes(value, (_SET_SESSION, "InteractiveSession"))
+                return self._makes(value, (_SET_SESSION, "InteractiveSession", *_SWITCHES))
         return False
 
     def _rewrite_writer(self, call: ast.Call) -> None:
