@@ -67,8 +67,8 @@ class Draft:
         self._patches: dict[tuple[int, int], list[Sequence[Piece]]] = defaultdict(list)
         # How many of a span's patches are being written: each may hold the one before it.
         self._writing: dict[tuple[int, int], int] = defaultdict(int)
-        # The expressions that were replaced in each statement, whose comments must not be lost.
-        self.replaced: dict[ast.stmt, list[ast.AST]] = defaultdict(list)
+        # The statements in which something was replaced, whose comments must not be lost.
+        self.replaced: set[ast.stmt] = set()
 
     @property
     def is_changed(self) -> bool:
@@ -89,7 +89,7 @@ class Draft:
     def replace(self, node: ast.AST, *pieces: Piece) -> None:
         """The pieces may hold the node itself, which then stands for what it was replaced by before."""
         self._patches[self.module.span(node)].append(pieces)
-        self.replaced[self.module.statement_of(node)].append(node)
+        self.replaced.add(self.module.statement_of(node))
 
     def replace_span(self, start: int, end: int, text: str) -> None:
         self._patches[start, end].append([text])

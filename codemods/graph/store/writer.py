@@ -2,7 +2,8 @@
 
 import ast
 import textwrap
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
 from codemods.engine import layout
 from codemods.graph.store.draft import LINE_LENGTH, Builder, Draft, Piece
@@ -126,13 +127,18 @@ class _Writer:
                 parts += [head.rstrip(" ") if written.startswith("\n") else head, written]
             position = stop
         code = "".join([*parts, self.draft.between(position, end)])
-        replaced = [
-            each
-            for node in self.draft.replaced.get(statement, ())
-            for each in layout.comments_in(module.source(node))
-        ]
-        lost = "".join(f"{indent}{each}\n" for each in dict.fromkeys(replaced) if each not in code)
+        lost = "".join(f"{indent}{each}\n" for each in self._lost_comments(statement, code))
         return lost * (not is_elif(module, statement)) + indent + code + "\n" * (not code.endswith("\n"))
+
+    def _lost_comments(self, statement: ast.stmt, code: str) -> Iterator[str]:
+        """The comments inside replaced expressions that the new code lacks. One may stand there twice."""
+        if statement not in self.draft.replaced:
+            return iter(())
+        # Statements in its blocks look after their own, and may have moved.
+        blocks = blocks_of(statement)
+        end = self._extent(blocks[0])[0] if blocks else self._end_of(statement)
+        old = self.module.text[self.module.span(statement)[0] : end]
+        return (Counter(layout.comments_in(old)) - Counter(layout.comments_in(code))).elements()
 
     def _builder(self, builder: Builder, body: str, indent: str, is_followed: bool) -> str:
         """What moves ahead of a builder, the function, its trace, and what is made after it."""

@@ -101,6 +101,17 @@ def test_functions_are_named_for_what_they_do():
     assert result.text.endswith("train_step()\npull_params_step()\na.assign(3.0)\nprint(read_a_and_b())\n")
 
 
+def test_a_comment_that_stands_twice_in_a_run_stays_twice():
+    result = migrate_to_a_store("""
+        import tensorflow as tf
+        a, b = tf.placeholder(tf.float32), tf.placeholder(tf.float32)
+        total = a + b
+        tf.Session().run(total, {a: 1,  # given
+                                 b: 2})  # given
+        """)
+    assert result.text.count("# given") == 2
+
+
 def test_jit_is_asked_for_on_each_function():
     assert "x=self.x, jit_compile=True)" in migrate_to_a_store(PROJECT, jit=True).files["net.py"]
 
