@@ -1,5 +1,6 @@
 """What is refused in policies and trainers, and what turns tracing off."""
 
+import re
 import textwrap
 
 import pytest
@@ -180,6 +181,36 @@ def test_a_subclass_of_a_built_policy_derives_from_its_eager_form():
                 DQNTFPolicy.__init__(self, *args)
     """
     assert with_policy(code).text.count("DQNTFPolicy.as_eager()") == 2
+
+
+@pytest.mark.parametrize(
+    ("kept", "predicts"),
+    [
+        (
+            "self.home = tf.get_default_graph()",
+            "with self.home.as_default():\n                    return self.net.predict(obs)",
+        ),
+        (
+            "self.own = tf.Session()",
+            "with self.own.as_default():\n                    return self.net.predict(obs)",
+        ),
+        ("pass", "return self.get_session().run(self.net.output, {self.net.input: obs})"),
+    ],
+)
+def test_a_keras_model_in_a_mixin_needs_no_graph_or_session(kept, predicts):
+    result = with_policy(f"""
+        class Bonus:
+            def __init__(self):
+                self.net = tf.keras.Sequential([tf.keras.layers.Dense(1, input_shape=(4,))])
+                {kept}
+
+            def bonus(self, obs):
+                {predicts}
+
+        P = PPOTFPolicy.with_updates(name="P", mixins=[Bonus])
+    """)
+    assert not result.left and not re.search(r"(?i)session|_graph|as_default", result.text)
+    assert "return self.net.predict(obs" in result.text or "self.net(np.asarray(obs))" in result.text
 
 
 def test_dqns_models_get_their_present_names_unless_the_program_made_them():
