@@ -14,6 +14,8 @@ _LISTED = re.compile(
 )
 # The listings hold no members of classes.
 _GONE_MEMBERS = (".ModelCatalog.register_custom_preprocessor",)
+# Ray 1.13's gym is not listed either.
+_GONE_FROM_GYM = ("gym.spaces.tuple_space", "gym.spaces.dict_space")
 _MOST_MOVES = 6
 
 
@@ -43,12 +45,12 @@ def importable_part(dotted: str, target: str) -> str:
 def resolves(dotted: str, target: str) -> bool | None:
     """Whether the target has this module or member; None for a package that is not listed."""
     if dotted.partition(".")[0] == "gym":
-        return None if parse_version(target) < RAY_2 else False
+        return None if parse_version(target) < RAY_2 and not dotted.startswith(_GONE_FROM_GYM) else False
     if dotted.startswith("ray.") and not _LISTED.match(dotted):
         return None if dotted.split(".")[1] in _exports(target)["top"] else False
     if dotted.endswith(_GONE_MEMBERS) and parse_version(target) >= RAY_2:
         return False
-    if not _LISTED.match(dotted) or (dotted.startswith("gymnasium") and parse_version(target) < RAY_2):
+    if not _LISTED.match(dotted):
         return None
     modules = _exports(target)
     name = importable_part(dotted, target)

@@ -266,6 +266,11 @@ def test_a_trainers_config_is_frozen():
     )
 
 
+@pytest.mark.parametrize("name", ["gymnasium.spaces", "gym.spaces.tuple_space"])
+def test_a_space_that_ray_1_lacks_is_reported(name):
+    assert name in messages(migrate(PPO + f"from {name} import Tuple\nprint(Tuple)\n", ray="1.13"))
+
+
 def test_a_subclass_that_makes_its_own_config():
     code = """
         from ray.rllib.agents.ppo import PPOTrainer
