@@ -40,7 +40,9 @@ def needs_lifting(dotted: str) -> bool:
 def needs_a_runner(module: Module, dotted: str) -> bool:
     """That includes the stand-ins for contrib's layers that an earlier run left in graph mode."""
     if dotted in _LAYER_STAND_INS:
-        return has_graph_switch(module) or "TODO(tfshim): GR201" in module.original
+        # The plain form writes them too, just before this rule looks.
+        is_old = "tfshim.eager" in module.original and "traced" not in module.index.bindings
+        return is_old and (has_graph_switch(module) or "TODO(tfshim): GR201" in module.original)
     return needs_lifting(dotted)
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from codemods.engine import Level
 from tests.codemods.graph.store.lifting import migrate_to_a_store
+from tests.support import CASES, migrate
 
 HEAD = """\
 import tensorflow as tf
@@ -69,6 +70,12 @@ def test_a_library_of_contrib_layers_stays_in_graph_mode_on_a_second_run():
         "import tensorflow as tf\ndef net(x):\n    return tf.contrib.layers.linear(x, 3)\n"
     )
     assert [each.level for each in result.left] == [Level.GRAPH]
+
+
+def test_what_the_plain_form_has_just_lifted_is_not_refused():
+    result = migrate(CASES / "script_with_saver")
+    assert not result.left
+    assert {each.form for each in result.findings if each.form} == {"plain"}
 
 
 def test_a_program_that_was_eager_keeps_its_global_step():
