@@ -123,14 +123,10 @@ def keywords(tf: Any) -> bool:
         },
     )
     _wrap_each([tf.keras.Model], dict.fromkeys(["evaluate", "train_on_batch", "test_on_batch"], _return_dict))
-    _wrap_each(
-        [tf.keras.optimizers.Optimizer],
-        {
-            "__init__": _keep_global_clipnorm,
-            "apply_gradients": _clip_globally,
-            "get_config": _save_global_clipnorm,
-        },
-    )
+    optimizer = tf.keras.optimizers.Optimizer
+    wrap(optimizer, "__init__", _keep_global_clipnorm)
+    wrap(optimizer, "apply_gradients", _clip_globally)
+    wrap(optimizer, "get_config", _save_global_clipnorm)
     for root in roots:
         regularizer_keywords(root.keras.regularizers)
     return True
