@@ -2,19 +2,19 @@ import numpy as np
 import tensorflow as tf
 
 
-def placeholder(dim=None):
+def column(dim=None):
     return tf.placeholder(dtype=tf.float32, shape=(None, dim) if dim else (None,))
 
 
-def placeholders(*dims):
-    return [placeholder(dim) for dim in dims]
+def columns(*dims):
+    return [column(dim) for dim in dims]
 
 
-def count_vars(scope=""):
+def size_of(scope=""):
     return int(sum(np.prod(v.shape.as_list()) for v in tf.trainable_variables() if v.name.startswith(scope)))
 
 
-def mlp(x, sizes):
+def stack(x, sizes):
     for i, size in enumerate(sizes):
         rows = x.shape.as_list()[-1]
         ramp = tf.constant_initializer(np.cos(np.arange(rows * size)).reshape(rows, size) / 2)
@@ -22,13 +22,13 @@ def mlp(x, sizes):
     return x
 
 
-def mlp_actor_critic(x, a, hidden_sizes=(8,)):
+def two_heads(x, a, widths=(8,)):
     with tf.variable_scope("pi"):
-        mu = mlp(x, list(hidden_sizes) + [a.shape.as_list()[-1]])
+        mu = stack(x, list(widths) + [a.shape.as_list()[-1]])
         log_std = tf.get_variable(name="log_std", initializer=-0.5 * np.ones(2, dtype=np.float32))
         logp = tf.reduce_sum(tf.distributions.Normal(mu, tf.exp(log_std)).log_prob(a), axis=1)
     with tf.variable_scope("v"):
-        v = tf.squeeze(mlp(x, list(hidden_sizes) + [1]), axis=1)
+        v = tf.squeeze(stack(x, list(widths) + [1]), axis=1)
     return mu, logp, v
 
 
