@@ -1,10 +1,10 @@
 """Moving averages of tensors, which TF2's class keeps only for variables."""
 
-from typing import Any, Dict, Iterable, Optional, Tuple
+from typing import Any, Dict, Iterable, List, Optional, Tuple
 
 import tensorflow as tf
 
-from tfshim.eager.store import variables
+from tfshim.eager.store import collected, variables
 from tfshim.eager.store.scoping import get_variable_scope, variable_scope
 from tfshim.eager.store.state import current
 
@@ -16,13 +16,17 @@ def assign_moving_average(
     share = tf.cast(1.0 - decay, variable.dtype)
     if not zero_debias:
         return variable.assign_sub((variable - value) * share)
-    with variable_scope(variable.name[: -len(":0")]):
+    with variable_scope(_name(variable)):
         biased, steps = (
             _zeros("biased", variable.shape, variable.dtype),
             _zeros("local_step", [], variable.dtype),
         )
     average = biased.assign_sub((biased - value) * share)
     return variable.assign(average / (1.0 - (1.0 - share) ** steps.assign_add(1.0)))
+
+
+def _name(variable: Any) -> str:
+    return str(variable.name[: -len(":0")])
 
 
 def _zeros(name: str, shape: Any, dtype: Any) -> Any:
@@ -38,12 +42,14 @@ class ExponentialMovingAverage(tf.train.ExponentialMovingAverage):  # type: igno
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._of_tensors: Dict[int, Tuple[Any, Any]] = {}
+        self._followed: List[Any] = []
 
     def apply(self, var_list: Optional[Iterable[Any]] = None) -> Any:
         values = list(tf.compat.v1.trainable_variables() if var_list is None else var_list)
         updates = [self._follow(value) for value in values if not isinstance(value, tf.Variable)]
         followed = [value for value in values if isinstance(value, tf.Variable)]
         updates.append(super().apply(followed))
+        self._followed += followed
         for variable in followed:
             # Initializing draws the variable anew, and its average must start from that draw.
             self.average(variable).draw_initial_value = variable.read_value
@@ -51,6 +57,19 @@ class ExponentialMovingAverage(tf.train.ExponentialMovingAverage):  # type: igno
 
     def average(self, var: Any) -> Any:
         return self._of_tensors[id(var)][1] if id(var) in self._of_tensors else super().average(var)
+
+    def average_name(self, var: Any) -> str:
+        average = self.average(var)
+        return _name(var) + "/" + str(self.name) if average is None else _name(average)
+
+    def variables_to_restore(self, moving_avg_variables: Optional[Iterable[Any]] = None) -> Dict[str, Any]:
+        """For a `Saver` that loads each variable from its average."""
+        if moving_avg_variables is None:
+            moving_avg_variables = [*collected.trainable_variables(), *self._followed]
+        found = {self.average_name(each): each for each in moving_avg_variables}
+        averaged = set(map(id, found.values()))
+        others = {_name(each): each for each in collected.global_variables() if id(each) not in averaged}
+        return {**others, **found}
 
     def _follow(self, tensor: Any) -> Any:
         if self._zero_debias:

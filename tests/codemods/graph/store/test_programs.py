@@ -16,7 +16,15 @@ GRAPH_API = re.compile(
 )
 # Every program runs on the newest stack, and the others share them out.
 OLDER_STACKS = {
-    "tf115-ray113": ["scopes", "training", "keras_backend", "files", "references", "chosen_keys"],
+    "tf115-ray113": [
+        "scopes",
+        "training",
+        "keras_backend",
+        "files",
+        "references",
+        "chosen_keys",
+        "averaged_weights",
+    ],
     "tf29-ray113": ["fetches", "keras_backend", "files", "idioms"],
     "tf215-ray29": ["training", "recurrent", "chosen_keys"],
 }
