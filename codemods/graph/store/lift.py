@@ -28,6 +28,8 @@ from codemods.graph.store.writer import write
 
 _SESSION_RUN = re.compile(r"(?i)sess(ion)?(\(\))?\.run\(|\.eval\((\{|feed_dict|session)")
 _EXAMPLE = """
+import os
+
 import tensorflow as tf
 
 def mlp(x, sizes):
@@ -37,7 +39,7 @@ def mlp(x, sizes):
 
 x = tf.placeholder(tf.float32, [None, 2])
 with tf.variable_scope("net"):
-    y = mlp(x, range(1, 4))
+    y = mlp(x, range(1, int(os.environ.get("DEPTH", 4))))
 with tf.Session() as sess:
     sess.run(tf.global_variables_initializer())
     print(sess.run(y, {x: [[1.0, 2.0]]}))

@@ -50,15 +50,19 @@ def default_config(module: Module, _tree: ast.Module) -> Iterator[Finding]:
 
 
 def _of_a_trainer(module: Module, node: ast.expr) -> Iterator[Finding]:
-    if (
-        isinstance(node, ast.Attribute)
-        and isinstance(node.ctx, ast.Load)
-        and last_name(node.value) not in ("self", "cls")
-    ):
+    if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Load) and not _is_own(module, node.value):
         opening, closing = run_time.helper_call(module, node, "default_config", goal_of(module))
         yield Finding(
             node, _MESSAGE, [edits.replace(_with_copy(module, node), opening, node.value, f", {closing}")]
         )
+
+
+def _is_own(module: Module, owner: ast.expr) -> bool:
+    """Whether this is a method's own object or class. Elsewhere `cls` is often a trainer's class."""
+    if not isinstance(owner, ast.Name) or owner.id not in ("self", "cls"):
+        return False
+    is_parameter = all(isinstance(each.node, ast.arg) for each in module.bindings(owner))
+    return is_parameter and module.enclosing(owner, ast.ClassDef) is not None
 
 
 def _function(module: Module, function: ast.expr) -> Iterator[Finding]:

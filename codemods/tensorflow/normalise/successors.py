@@ -19,7 +19,7 @@ def _moved(old: str, new: str, names: str) -> dict[str, str]:
 
 _CELLS = """BasicLSTMCell BasicRNNCell DeviceWrapper DropoutWrapper GRUCell LSTMCell LSTMStateTuple
     MultiRNNCell RNNCell ResidualWrapper"""
-# Each is the same function or class as this one of `compat.v1`.
+# Each is this function or class of `compat.v1`, or its forerunner.
 SUCCESSORS = {
     **_moved("contrib.rnn python.ops.rnn_cell python.ops.rnn_cell_impl", "nn.rnn_cell", _CELLS),
     **_moved(

@@ -27,7 +27,7 @@ PROGRAM = """
     model.fit(np.ones((1, 6, 6, 1)), np_utils.to_categorical([1], 2), nb_epoch=1, verbose=0)
     print(json.dumps({
         "scores": model.predict(np.ones((1, 6, 6, 1)), verbose=0).tolist(),
-        "rate": Adadelta().get_config()["learning_rate"],
+        "rate": float(Adadelta().get_config()["learning_rate"]),
         "is_layer": isinstance(model, Layer) and isinstance(model, keras.Model),
         "epsilon": K.epsilon(),
     }))
