@@ -62,3 +62,33 @@ def test_callers_see_of_an_environment_what_they_saw(stack):
     assert not migrated.left
     before = run("tf115-ray085", code, env=WITHOUT_TENSORFLOW).json
     assert run(stack, migrated, env=WITHOUT_TENSORFLOW).json == before
+
+
+def test_a_trainers_name_and_preprocessors():
+    code = """
+        import json
+        import gym
+        import ray
+        from ray.rllib.agents.ppo import PPOTrainer
+
+        class Dice(gym.Env):
+            observation_space = gym.spaces.Tuple([gym.spaces.Discrete(2), gym.spaces.Discrete(3)])
+            action_space = gym.spaces.Discrete(2)
+
+            def __init__(self, config):
+                pass
+
+            def reset(self):
+                return (0, 0)
+
+            def step(self, action):
+                return (1, 2), 0.0, True, {}
+
+        ray.init(num_cpus=1, include_webui=False, object_store_memory=10**8)
+        trainer = PPOTrainer(env=Dice, config={"num_workers": 0})
+        worker = trainer.workers.local_worker()
+        flat = worker.preprocessors["default_policy"].transform((1, 2))
+        print(json.dumps([f"{trainer._name}", flat.tolist()]))
+    """
+    after = run("latest", migrate(code), ray=True).json
+    assert after == run("tf115-ray085", code, ray=True).json == ["PPO", [0, 1, 0, 0, 1]]
