@@ -9,7 +9,7 @@ from codemods.engine.ledger import Ledger
 from codemods.engine.module import Module, parse
 from codemods.engine.rules import Rule
 from codemods.engine.source import Source
-from codemods.engine.splice import Spliced, splice
+from codemods.engine.splice import INSERTS, Spliced, splice
 
 Found = tuple[Rule, Finding]
 
@@ -25,7 +25,8 @@ def fix(ledger: Ledger, source: Source, found: Sequence[Found], last_round: bool
             ledger.failed(rule, source, finding.node, ValueError("its edit collides with another"))
     if done.text != source.text:
         if isinstance(source, Module) and tree:
-            _update(source, done, tree)
+            only_adds = all(edit.kind in INSERTS for _, finding in fixes for edit in finding.edits)
+            _update(source, done, tree, only_adds)
         else:
             source.update(done.text, done.origins)
     return bool(done.waiting)
@@ -58,11 +59,13 @@ def _tried(source: Source, fixes: Sequence[Found]) -> tuple[Spliced, ast.Module 
     return done, parse(done.text) if isinstance(source, Module) else None
 
 
-def _update(module: Module, done: Spliced, tree: ast.Module) -> None:
+def _update(module: Module, done: Spliced, tree: ast.Module, only_adds: bool) -> None:
     """Take the new text, and bring its imports into line with it."""
-    read_before, wanted = imports.names_read(module), module.wanted_imports
+    read_before, wanted = set() if only_adds else imports.names_read(module), module.wanted_imports
     module.update(done.text, done.origins)
     module.tree = tree
+    if not read_before and not wanted:
+        return
     orphans = read_before - imports.names_read(module)
     if changes := imports.additions(module, wanted) + imports.removals(module, orphans):
         done = splice(module, [changes])

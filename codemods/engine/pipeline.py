@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from codemods.engine import cores
 from codemods.engine.findings import Level, Place, Refused
 from codemods.engine.fixing import Found, fix
 from codemods.engine.ledger import Ledger
@@ -113,18 +112,13 @@ def _round(
     ledger.project.active = modules
     found = _project_findings(ledger, phase, modules)
     rules = _rules(ledger, "node", phase)
-
-    def work(share: list[Module]) -> list[Module]:
-        for done, module in enumerate(share):
-            for rule in rules:
-                if _fits(rule, module) and module.mentions(rule.needles):
-                    found[module] += _node_findings(ledger, rule, module)
-            progress((phase - 1 + done / len(share)) / len(Phase))
-        # No text changes until every rule has looked: they read each other's modules.
-        return [module for module in share if found[module] and fix(ledger, module, found[module], last)]
-
-    # The first phase surveys the project as the user wrote it, and what a fork learns is lost.
-    return cores.shared(ledger, work, modules) if rules and phase is not Phase.NORMALISE else work(modules)
+    for done, module in enumerate(modules):
+        for rule in rules:
+            if _fits(rule, module) and module.mentions(rule.needles):
+                found[module] += _node_findings(ledger, rule, module)
+        progress((phase - 1 + done / len(modules)) / len(Phase))
+    # No text changes until every rule has looked: they read each other's modules.
+    return [module for module in modules if found[module] and fix(ledger, module, found[module], last)]
 
 
 def _project_findings(ledger: Ledger, phase: Phase, modules: list[Module]) -> dict[Module, list[Found]]:

@@ -142,6 +142,10 @@ class Project:
         """The module, and all of the project that running it loads."""
         return _closure([module], lambda each: self.imports.get(each, ()))
 
+    def loading(self, module: Module) -> list[Module]:
+        """The module, and all of the project that loads it."""
+        return _closure([module], lambda each: self.importers[each])
+
     def is_taken_from(self, module: Module, name: str) -> bool:
         """Whether another module may be getting `name` through this one."""
         pattern = re.compile(rf"\b{re.escape(name)}\b")

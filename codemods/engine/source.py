@@ -54,7 +54,17 @@ class Source:
         return abs(self.origins[min(line, len(self.origins)) - 1])
 
     def mentions(self, needles: tuple[str, ...]) -> bool:
-        return not needles or any(map(self.text.__contains__, needles))
+        known = self._mentioned
+        for needle in needles:
+            if needle not in known:
+                known[needle] = needle in self.text
+            if known[needle]:
+                return True
+        return not needles
+
+    @cached_property
+    def _mentioned(self) -> dict[str, bool]:
+        return {}
 
 
 class DataFile(Source):

@@ -12,7 +12,7 @@ from codemods.engine.module import Module
 from codemods.engine.patches import Patch, patches_for
 from codemods.engine.source import Source
 
-_INSERTS = (Kind.BEFORE, Kind.AFTER)
+INSERTS = (Kind.BEFORE, Kind.AFTER)
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def _with_pass(source: Source, groups: dict[int, Sequence[Edit]]) -> dict[int, S
     """Where all of a block is deleted, its last statement becomes `pass`."""
     every = [edit for group in groups.values() for edit in group]
     deleted = {edit.node for edit in every if edit.kind is Kind.DELETE}
-    deleted -= {edit.node for edit in every if edit.kind in _INSERTS}
+    deleted -= {edit.node for edit in every if edit.kind in INSERTS}
 
     def kept(edit: Edit) -> Edit:
         node = edit.node

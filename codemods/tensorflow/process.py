@@ -22,9 +22,7 @@ def relatives(module: Module) -> list[Module]:
     project = module.project
     key = relatives, module
     if key not in project.cache:
-        users = [module]
-        for each in users:
-            users += [user for user in project.importers[each] if user not in users]
+        users = project.loading(module)
         project.cache[key] = list({loaded: None for user in users for loaded in project.loaded_with(user)})
     return cast(list[Module], project.cache[key])
 

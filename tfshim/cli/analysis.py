@@ -43,6 +43,7 @@ def analyse(files: dict[Path, bytes], options: Options, root: Path) -> Outcome:
         return migration.migrate(files, options, root, read_neighbours=True, progress=bar)
     finally:
         bar.clear()
+        gc.freeze()  # nor at exit
 
 
 def report_refusals(outcome: Outcome) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from codemods.engine import Finding, Level, Mode, Module, Phase, Project, edits, project_rule
 from codemods.rllib.checkpoints.owners import is_owner, is_super, method_call, values_of
 from codemods.rllib.checkpoints.uses import Use, state_use_of, use_of
+from codemods.rllib.memo import once_per_run
 from codemods.rllib.source import source_ray, uses_rllib
 
 _BY_NAME = "tfshim.weights.by_name"
@@ -55,11 +56,15 @@ def weights_by_name(project: Project) -> Iterator[tuple[Module, Finding]]:
 
 def _was_graph_mode(project: Project, module: Module) -> bool:
     """Only then are weights that go out of sight known to have been a dict."""
-    texts = [each.original for each in (*project.modules, *project.data_files)]
-    if any(map(_ASKS_FOR_EAGER.search, texts)):
+    if _says(project, _ASKS_FOR_EAGER):
         return False
-    by_default = source_ray(module) < _TORCH_BY_DEFAULT and not any(map(_ASKS_FOR_TORCH.search, texts))
-    return by_default or any(map(_ASKS_FOR_GRAPH.search, texts))
+    by_default = source_ray(module) < _TORCH_BY_DEFAULT and not _says(project, _ASKS_FOR_TORCH)
+    return by_default or _says(project, _ASKS_FOR_GRAPH)
+
+
+@once_per_run
+def _says(project: Project, pattern: re.Pattern[str]) -> bool:
+    return any(pattern.search(each.original) for each in (*project.modules, *project.data_files))
 
 
 def _gets_names(module: Module, call: ast.Call, needed: Use) -> bool:

@@ -4,7 +4,8 @@ import ast
 import re
 from collections.abc import Iterator
 
-from codemods.engine import Finding, Level, Mode, Module, Phase, edits, rule
+from codemods.engine import Finding, Level, Mode, Module, Phase, Project, edits, rule
+from codemods.rllib.memo import once_per_run
 from codemods.rllib.models.classes import models_in
 from codemods.rllib.models.syntax import (
     RUNTIME,
@@ -167,14 +168,21 @@ def options_as_arguments(module: Module, _tree: ast.Module) -> Iterator[Finding]
     ]
     for constructor in dict.fromkeys(each for each in own if each.name == "__init__"):
         for parameter in constructor.args.args[6:]:
-            option = re.compile(rf"""custom_options["']?\]?\s*[:=][^}}]*?\b{parameter.arg}["']?\s*:""")
-            if any(
-                option.search(each.original) for each in (*module.project.modules, *module.project.data_files)
-            ):
+            if parameter.arg in _custom_options(module.project):
                 message = (
                     f"RLlib now passes the custom option {parameter.arg} here; it used to keep its default"
                 )
                 yield Finding(parameter, message, level=Level.NOTE)
+
+
+@once_per_run
+def _custom_options(project: Project) -> set[str]:
+    """The keys of every `custom_options` that is written out."""
+    texts = (each.original for each in (*project.modules, *project.data_files))
+    bodies = (
+        body for text in texts for body in re.findall(r"""custom_options["']?\]?\s*[:=]([^}]*)""", text)
+    )
+    return {key for body in bodies for key in re.findall(r"""\b(\w+)["']?\s*:""", body)}
 
 
 @rule(

@@ -222,7 +222,7 @@ class Model:
     @cached_property
     def is_constructed(self) -> bool:
         """Whether the project itself calls the class, as a model does with its parts."""
-        users = [module for module in self.module.project.modules if self.node.name in module.text]
+        users = [each for each in self.module.project.loading(self.module) if self.node.name in each.text]
         calls = ((module, call) for module in users for call in module.nodes(ast.Call))
         named = (
             module.definition(call.func)
