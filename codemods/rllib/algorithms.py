@@ -7,7 +7,8 @@ from functools import lru_cache
 from codemods.engine import Module, Project
 from codemods.rllib import names
 from codemods.rllib.memo import once_per_run
-from codemods.rllib.values import Ref, last_name, origins, text_of
+from codemods.rllib.syntax import called_name, last_name, receiver, text_of
+from codemods.rllib.values import Ref, origins
 from tfshim.tables.rllib_keys import NEWEST_TARGET
 
 BY_NAME = ("get_agent_class", "get_trainer_class", "get_algorithm_class", "get_trainable_cls")
@@ -40,19 +41,14 @@ def _algorithm(ref: Ref) -> Algorithm:
     if (text := text_of(node)) is not None:
         return text if text in NEWEST_TARGET else _registered(module, text)
     if isinstance(node, ast.Call):
-        if last_name(node.func) in BY_NAME and node.args:
+        name = called_name(node)
+        if derived_from := receiver(node, "with_updates", "as_remote", "options"):
+            return algorithm_of(ref.to(derived_from))
+        if name in (*BY_NAME, *WRAPS_A_TRAINABLE, "remote") and node.args:
             return algorithm_of(ref.to(node.args[0]))
-        if isinstance(node.func, ast.Attribute) and node.func.attr in (
-            "with_updates",
-            "as_remote",
-            "options",
-        ):
-            return algorithm_of(ref.to(node.func.value))
-        if last_name(node.func) in (*WRAPS_A_TRAINABLE, "remote") and node.args:
-            return algorithm_of(ref.to(node.args[0]))
-        if last_name(node.func) in ("Experiment", "from_json"):
+        if name in ("Experiment", "from_json"):
             return NOT_RLLIB  # It is a handover of its own.
-        return "" if last_name(node.func) == "build_trainer" else None
+        return "" if name == "build_trainer" else None
     if isinstance(node, ast.Attribute) and node.attr == "remote":
         return algorithm_of(ref.to(node.value))
     own = module.definition(node)
@@ -91,16 +87,20 @@ def _may_name_a_class(name: str) -> bool:
 
 def builds_trainer(module: Module, call: ast.Call) -> bool:
     """Whether a call surely constructs a trainer."""
-    if not _has_the_shape(module, call):
+    if not looks_like_a_construction(module, call):
         return False
     sources = [each for each in origins(Ref(module, call.func)) if text_of(each.node) is None]
-    by_name = any(last_name(getattr(each.node, "func", None)) in BY_NAME for each in sources)
+    by_name = any(called_name(each.node) in BY_NAME for each in sources)
     return by_name or any(isinstance(_algorithm(each), str) for each in sources)
 
 
 def may_build_trainer(module: Module, call: ast.Call) -> bool:
     """Whether a call of something that the source does not show looks like a trainer's construction."""
-    if not _has_the_shape(module, call) or module.resolve(call.func) or _is_own_class(module, call.func):
+    if (
+        not looks_like_a_construction(module, call)
+        or module.resolve(call.func)
+        or _is_own_class(module, call.func)
+    ):
         return False
     keywords = {each.arg for each in call.keywords}
     name, first = last_name(call.func), next(iter(call.args), None)
@@ -114,14 +114,14 @@ def may_build_trainer(module: Module, call: ast.Call) -> bool:
 
 def _is_looked_up(module: Module, callee: ast.expr) -> bool:
     """Whether a callee is taken from a table or a module, in a file that has RLlib's algorithms."""
-    finder = last_name(getattr(callee, "func", None))
+    finder = called_name(callee)
     is_found = (
         isinstance(callee, ast.Subscript) or finder in ("getattr", "get") or _HOLDS_A_CLASS.search(finder)
     )
     return bool(is_found) and module.mentions(("rllib.agents", "rllib.algorithms"))
 
 
-def _has_the_shape(module: Module, call: ast.Call) -> bool:
+def looks_like_a_construction(module: Module, call: ast.Call) -> bool:
     """A quick test that spares nearly all calls a closer look."""
     name = last_name(call.func)
     if name and not _may_name_a_class(name):

@@ -6,8 +6,11 @@ from collections.abc import Iterator
 
 from codemods.engine import Edit, Finding, Module, Phase, edits, rule
 from codemods.rllib import values
-from codemods.rllib.source import uses_rllib
-from codemods.rllib.values import Ref, last_name
+from codemods.rllib.common import RAY_2_TARGETS
+from codemods.rllib.programs import uses_rllib
+from codemods.rllib.rewrites import after_parameters, rename_function, replace_string
+from codemods.rllib.syntax import called_name, items, last_name, text_of
+from codemods.rllib.values import Ref
 from tfshim.tables.rllib_keys import HOOKS
 
 _DICT_EXAMPLE = """
@@ -35,7 +38,6 @@ class Report(DefaultCallbacks):
         print(trainer.iteration)
 """
 _ADDED_TO = re.compile(r"""\[["']callbacks["']\](\[|\.update)""")
-_RAY_2 = ("2.9", "2.61")
 
 
 def _functions(module: Module, node: ast.AST) -> dict[str, ast.expr] | None:
@@ -46,7 +48,7 @@ def _functions(module: Module, node: ast.AST) -> dict[str, ast.expr] | None:
         return None
     found = {
         hook: value.args[0] if isinstance(value, ast.Call) and last_name(value.func) == "function" else value
-        for hook, value in values.items(node).items()
+        for hook, value in items(node).items()
     }
     plain = all(hook in HOOKS and isinstance(value, ast.Name) for hook, value in found.items())
     in_a_block = isinstance(module.scope_of(node), ast.Module | ast.FunctionDef)
@@ -57,14 +59,19 @@ def is_upgradable_callbacks(ref: Ref) -> bool:
     """Whether a config's callbacks are a class, or a dict that becomes one."""
 
     def is_class(module: Module, node: ast.AST) -> bool:
-        return (
-            module.resolve(node) is not None or "allbacks" in last_name(getattr(node, "func", None)).title()
-        )
+        return module.resolve(node) is not None or "allbacks" in called_name(node).title()
 
     return bool(_functions(*ref)) or all(is_class(*each) for each in values.origins(ref))
 
 
-@rule("RL301", Phase.MODERNISE, on=ast.Dict, needles=("callbacks",), targets=_RAY_2, example=_DICT_EXAMPLE)
+@rule(
+    "RL301",
+    Phase.MODERNISE,
+    on=ast.Dict,
+    needles=("callbacks",),
+    targets=RAY_2_TARGETS,
+    example=_DICT_EXAMPLE,
+)
 def callbacks_dict(module: Module, node: ast.Dict) -> Iterator[Finding]:
     """Ray 2 refuses a dict of callback functions.
 
@@ -108,15 +115,11 @@ def callbacks_of_the_defaults(module: Module, key: ast.Constant) -> Iterator[Fin
     if is_first and not re.search(r"""["']callbacks["']\]?\s*[:=]""", module.text):
         statement = module.statement_of(item)
         if module.parent(statement) is module.scope_of(item):
-            yield Finding(
-                item,
-                "the default callbacks are a class",
-                [edits.insert_before(statement, f"{module.source(item)} = {{}}")],
-            )
+            message = "the default callbacks are a class"
+            yield Finding(item, message, [edits.insert_before(statement, f"{module.source(item)} = {{}}")])
         else:
-            yield Finding(
-                item, 'the default callbacks are a class: set "callbacks" to {} before adding to it'
-            )
+            message = 'the default callbacks are a class: set "callbacks" to {} before adding to it'
+            yield Finding(item, message)
 
 
 @rule("RL302", Phase.MODERNISE, on=ast.ClassDef, needles=("def on_",), example=_CLASS_EXAMPLE)
@@ -129,24 +132,16 @@ def callback_methods(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
         return
     for method in cls.body:
         if isinstance(method, ast.FunctionDef) and method.name.startswith("on_"):
-            changes = list(_renames(module, method)) if module.project.options.ray in _RAY_2 else []
+            changes = list(_renames(module, method)) if module.project.options.ray in RAY_2_TARGETS else []
             if method.args.kwarg is None:
                 changes.append(after_parameters(module, method.args, ", **kwargs"))
             if changes:
                 yield Finding(method, f"RLlib passes other arguments to {method.name}", changes)
 
 
-def after_parameters(module: Module, arguments: ast.arguments, code: str) -> Edit:
-    """Add to the end of a parameter list."""
-    nodes = [each for each in ast.iter_child_nodes(arguments) if hasattr(each, "lineno")]
-    end = max(module.span(each)[1] for each in nodes)
-    return edits.replace_span(end, end, code)
-
-
 def _renames(module: Module, method: ast.FunctionDef) -> Iterator[Edit]:
     if method.name == "on_trainer_init":
-        start = module.text.index("def on_trainer_init", module.span(method)[0]) + len("def ")
-        yield edits.replace_span(start, start + len(method.name), "on_algorithm_init")
+        yield rename_function(module, method, "on_algorithm_init")
     if method.name not in ("on_trainer_init", "on_train_result"):
         return
     declared = [each for each in (*method.args.args, *method.args.kwonlyargs) if each.arg == "trainer"]
@@ -156,8 +151,8 @@ def _renames(module: Module, method: ast.FunctionDef) -> Iterator[Edit]:
         if named or passed_up:
             start = module.span(node)[0]
             yield edits.replace_span(start, start + len("trainer"), "algorithm")
-        elif values.text_of(node) == "trainer" and last_name(values.looked_up(module, node)) == "kwargs":
-            yield edits.replace(node, values.quoted(module, "algorithm", node))
+        elif text_of(node) == "trainer" and last_name(values.looked_up(module, node)) == "kwargs":
+            yield replace_string(module, node, "algorithm")
 
 
 def _calls_hook(module: Module, keyword: ast.keyword) -> bool:

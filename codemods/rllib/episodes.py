@@ -3,9 +3,11 @@
 import ast
 from collections.abc import Iterator
 
-from codemods.engine import Finding, Module, Phase, edits, rule
-from codemods.rllib.source import uses_rllib
-from codemods.rllib.values import last_name
+from codemods.engine import Finding, Module, Phase, rule
+from codemods.rllib.common import RAY_2_TARGETS
+from codemods.rllib.programs import uses_rllib
+from codemods.rllib.rewrites import rename_attribute
+from codemods.rllib.syntax import last_name
 
 _EXAMPLE = """
 import ray.rllib
@@ -31,7 +33,7 @@ _GONE = (
     Phase.MODERNISE,
     on=ast.Attribute,
     needles=(*_RENAMED, *_GONE, "policy_config"),
-    targets=("2.9", "2.61"),
+    targets=RAY_2_TARGETS,
     example=_EXAMPLE,
 )
 def episode_members(module: Module, node: ast.Attribute) -> Iterator[Finding]:
@@ -44,6 +46,6 @@ def episode_members(module: Module, node: ast.Attribute) -> Iterator[Finding]:
     of_a_worker = node.attr == "policy_config" and last_name(node.value) == "worker"
     new = "config" if of_a_worker else _RENAMED.get(node.attr)
     if new and uses_rllib(module):
-        yield Finding(node, f"{node.attr} is now {new}", [edits.replace(node, node.value, f".{new}")])
+        yield Finding(node, f"{node.attr} is now {new}", [rename_attribute(node, new)])
     elif node.attr in _GONE and "episode" in module.source(node.value) and uses_rllib(module):
         yield Finding(node, f"Ray 2's episodes have no {node.attr}: pass the value through the info dict")

@@ -6,9 +6,11 @@ from collections.abc import Iterator
 
 from codemods.engine import Finding, Module, Phase, edits, rule
 from codemods.rllib import values
-from codemods.rllib.source import uses_rllib
+from codemods.rllib.common import RAY_2_TARGETS
+from codemods.rllib.programs import uses_rllib
+from codemods.rllib.syntax import last_name
 from codemods.rllib.trainer_methods import is_likely_trainer
-from codemods.rllib.values import Ref, last_name
+from codemods.rllib.values import Ref
 
 _TRAINER = """
 from ray.rllib.agents.ppo import PPOTrainer
@@ -24,7 +26,7 @@ _LOCAL_WORKER = ("local_worker", "local_env_runner", "local_evaluator")
     Phase.MODERNISE,
     on=ast.Attribute,
     needles=(".preprocessors",),
-    targets=("2.9", "2.61"),
+    targets=RAY_2_TARGETS,
     example=_TRAINER + 'flatten = trainer.workers.local_worker().preprocessors["default_policy"].transform\n',
 )
 def worker_preprocessors(module: Module, node: ast.Attribute) -> Iterator[Finding]:

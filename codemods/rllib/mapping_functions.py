@@ -5,9 +5,11 @@ from collections.abc import Iterator
 
 from codemods.engine import Edit, Finding, Module, Phase, Project, edits, project_rule
 from codemods.rllib import values
-from codemods.rllib.callbacks import after_parameters
-from codemods.rllib.source import uses_rllib
-from codemods.rllib.values import Ref, last_name
+from codemods.rllib.common import Found
+from codemods.rllib.programs import uses_rllib
+from codemods.rllib.rewrites import after_parameters
+from codemods.rllib.syntax import last_name
+from codemods.rllib.values import Ref
 
 _EXAMPLE = """
 from ray import tune
@@ -39,7 +41,7 @@ def is_upgradable_mapping(ref: Ref) -> bool:
 
 
 @project_rule("RL304", Phase.MODERNISE, needles=("lambda", "def "), example=_EXAMPLE)
-def policy_mapping_fn(project: Project) -> Iterator[tuple[Module, Finding]]:
+def policy_mapping_fn(project: Project) -> Found:
     """RLlib calls a mapping function with `(agent_id, episode, worker=...)`.
 
     One that takes only the agent's id gets `*args, **kwargs`. A second parameter with a default becomes
@@ -53,10 +55,8 @@ def policy_mapping_fn(project: Project) -> Iterator[tuple[Module, Finding]]:
     for module, function in functions:
         assert isinstance(function, ast.Lambda | ast.FunctionDef)
         if changes := list(_wider(module, function.args)):
-            yield (
-                module,
-                Finding(function, "a mapping function also gets the episode and the worker", changes),
-            )
+            message = "a mapping function also gets the episode and the worker"
+            yield module, Finding(function, message, changes)
 
 
 def _wider(module: Module, arguments: ast.arguments) -> Iterator[Edit]:

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from codemods.engine import Finding, Level, Module, Phase, edits, rule
 from codemods.engine.imports import names_read
 from codemods.rllib import names
-from codemods.rllib.source import beside_rllib, uses_rllib
+from codemods.rllib.programs import beside_rllib, uses_rllib
+from codemods.rllib.syntax import root_of
 
 _EXAMPLE = """
 from ray.rllib.optimizers import SyncSamplesOptimizer
@@ -46,9 +47,8 @@ def missing_name(module: Module, _tree: ast.Module) -> Iterator[Finding]:
     for statement, found in missing.items():
         assert isinstance(statement, ast.Import | ast.ImportFrom)
         if unused := [statement.names.index(alias) for alias, _ in found if _is_unused(module, alias)]:
-            yield Finding(
-                statement, "the target lacks this unused import", [edits.drop_aliases(statement, unused)]
-            )
+            message = "the target lacks this unused import"
+            yield Finding(statement, message, [edits.drop_aliases(statement, unused)])
         needed = [dotted for alias, dotted in found if not _is_unused(module, alias)]
         yield from _finding(statement, needed, target)
     reported = tuple(dotted for found in missing.values() for _, dotted in found)
@@ -57,7 +57,7 @@ def missing_name(module: Module, _tree: ast.Module) -> Iterator[Finding]:
         if (
             lacking
             and not dotted.startswith(reported)
-            and names.resolves(_root(module, node), target) is not False
+            and names.resolves(module.resolve(root_of(node)) or "", target) is not False
         ):
             yield from _finding(node, [dotted], target)
 
@@ -67,12 +67,6 @@ def _keeps_gym(module: Module, target: str) -> Iterator[Finding]:
     for statement in dict.fromkeys(map(module.statement_of, lacking)):
         message = "no RLlib program uses this file, so it keeps gym: install that beside gymnasium"
         yield Finding(statement, message)
-
-
-def _root(module: Module, node: ast.expr) -> str:
-    while isinstance(node, ast.Attribute):
-        node = node.value
-    return module.resolve(node) or ""
 
 
 def _is_unused(module: Module, alias: ast.alias) -> bool:

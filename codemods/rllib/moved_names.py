@@ -9,7 +9,8 @@ from codemods.engine.names import starts_with
 from codemods.rllib import names
 from codemods.rllib.envs.examples import changed_example
 from codemods.rllib.moves import ELSEWHERE
-from codemods.rllib.source import beside_rllib, uses_rllib
+from codemods.rllib.programs import beside_rllib, uses_rllib
+from codemods.rllib.syntax import root_of
 
 _EXAMPLE = """
 from ray.rllib.agents.ppo import PPOTrainer
@@ -138,22 +139,19 @@ def _rewritten(
 def _attribute(module: Module, node: ast.Attribute, dotted: str) -> Iterator[Finding]:
     """`ppo.PPOTrainer`: the import's own move covers `ppo`, and this the rest."""
     new = moved(module, dotted)
-    root: ast.expr = node
-    while isinstance(root, ast.Attribute):
-        root = root.value
+    root = root_of(node)
     base = module.resolve(root)
     if new == dotted or base is None or new == moved(module, base) + dotted[len(base) :]:
         return
     base, target = moved(module, base), module.project.options.ray
     importable = _importable(module, new)
     beside = importable.rpartition(".")[0] == base and names.resolves(base, target)
-    if (
+    is_reachable = (
         beside
-        or starts_with(new, "gymnasium")
-        and starts_with(new, base)
-        or base == "ray"
-        and _loads(module, new)
-    ):
+        or (starts_with(new, "gymnasium") and starts_with(new, base))
+        or (base == "ray" and _loads(module, new))
+    )
+    if is_reachable:
         pieces: list[str | ast.AST] = [root, new[len(base) :]]
     else:
         pieces = [module.name_for(importable, node), new[len(importable) :]]

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import cache
 from importlib.resources import files
 
+from codemods.engine.names import starts_with
 from codemods.rllib.moves import ELSEWHERE, MOVES, RENAMES
 from tfshim.tables.rllib_keys import NEWEST_TARGET, RAY_2, algorithm_named, parse_version
 
@@ -67,17 +68,13 @@ def current_name(dotted: str, target: str, graph_mode: bool = False) -> str | No
     while queue:
         name, moves = queue.popleft()
         for new in _one_move(name, graph_mode):
-            since = next((v for prefix, v in ELSEWHERE.items() if _starts_with(new, prefix)), None)
+            since = next((v for prefix, v in ELSEWHERE.items() if starts_with(new, prefix)), None)
             if resolves(new, target) or (since and parse_version(target) >= parse_version(since)):
                 return new
             if new not in seen and moves < _MOST_MOVES:
                 seen.add(new)
                 queue.append((new, moves + 1))
     return None
-
-
-def _starts_with(dotted: str, prefix: str) -> bool:
-    return f"{dotted}.".startswith(f"{prefix}.")
 
 
 @cache

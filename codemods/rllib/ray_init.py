@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from codemods.engine import Finding, Level, Module, Phase, edits, rule
 from codemods.rllib import values
-from codemods.rllib.source import uses_rllib
+from codemods.rllib.programs import uses_rllib
+from codemods.rllib.syntax import items
 from codemods.rllib.values import Ref
 
 _EXAMPLE = """
@@ -65,7 +66,7 @@ def ray_init_arguments(module: Module, call: ast.Call) -> Iterator[Finding]:
     displays = [node for owner, node in spread if owner is module and isinstance(node, ast.Dict)]
     holders: list[ast.Call | ast.Dict] = [call, *displays]
     for holder in holders:
-        given = values.items(holder)
+        given = items(holder)
         rename = {key: RENAMED[key] for key in given if key in RENAMED}
         drop = [key for key in given if key in dropped]
         if rename or drop:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from codemods.engine import Finding, Level, Module, Phase, rule
 from codemods.rllib import names
+from codemods.rllib.common import RAY_2_TARGETS
 from codemods.rllib.configs.handovers import named_algorithms
 from codemods.rllib.missing_names import imported_names
 from tfshim.tables.rllib_keys import NEWEST_TARGET
@@ -24,7 +25,7 @@ def why_blocked(algorithm: str, target: str) -> str:
     return f"Ray {target} cannot train {algorithm}; the newest target that can is --ray {newest}"
 
 
-@rule("RL103", Phase.FINISH, needles=("ray",), targets=("2.9", "2.61"), example=_EXAMPLE)
+@rule("RL103", Phase.FINISH, needles=("ray",), targets=RAY_2_TARGETS, example=_EXAMPLE)
 def removed_algorithm(module: Module, _tree: ast.Module) -> Iterator[Finding]:
     """The target cannot train this algorithm.
 

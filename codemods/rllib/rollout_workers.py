@@ -5,10 +5,14 @@ from collections.abc import Iterator
 
 from codemods.engine import Finding, Module, Phase, edits, rule
 from codemods.rllib import values
+from codemods.rllib.common import RAY_2_TARGETS
 from codemods.rllib.configs import run_time
-from codemods.rllib.source import goal_of, source_ray, uses_rllib
+from codemods.rllib.programs import uses_rllib
+from codemods.rllib.rewrites import rename_attribute, replace_string, wrap
+from codemods.rllib.source import goal_of, source_ray
+from codemods.rllib.syntax import called_name, defines_method, items, last_name, text_of
 from codemods.rllib.trainer_methods import is_likely_trainer, is_trainer
-from codemods.rllib.values import Ref, last_name
+from codemods.rllib.values import Ref
 from tfshim.tables.rllib_keys import WORKER_AGENTS, WORKER_POLICY, WORKER_SETTINGS
 
 _EXAMPLE = """
@@ -47,7 +51,7 @@ _WORKER_KEYWORDS = {
     Phase.MODERNISE,
     on=ast.Call,
     needles=("RolloutWorker(", "PolicyEvaluator("),
-    targets=("2.9", "2.61"),
+    targets=RAY_2_TARGETS,
     example=_EXAMPLE,
 )
 def rollout_worker(module: Module, call: ast.Call) -> Iterator[Finding]:
@@ -58,7 +62,7 @@ def rollout_worker(module: Module, call: ast.Call) -> Iterator[Finding]:
     is_worker = last_name(call.func) in ("RolloutWorker", "PolicyEvaluator")
     if not is_worker or not (module.resolve(call.func) or "").startswith("ray."):
         return
-    given = {**dict(zip(("env_creator", "policy"), call.args, strict=False)), **values.items(call)}
+    given = {**dict(zip(("env_creator", "policy"), call.args, strict=False)), **items(call)}
     old = set(given) - _WORKER_KEYWORDS
     if lost := old.difference(WORKER_SETTINGS, WORKER_POLICY, WORKER_AGENTS, ["policy_config"]):
         advice = "use config= and default_policy_class="
@@ -98,10 +102,10 @@ def trainer_workers(module: Module, node: ast.Attribute) -> Iterator[Finding]:
         yield Finding(node, f"local_evaluator is now {new[1:]}", [edits.replace(node, node.value, new)])
     elif latest:
         new = _GROUPS[node.attr]
-        yield Finding(node, f"{node.attr} is now {new}", [edits.replace(node, node.value, f".{new}")])
+        yield Finding(node, f"{node.attr} is now {new}", [rename_attribute(node, new)])
         for test in module.nodes(ast.Call) if "hasattr" in module.text else ():
-            if last_name(test.func) == "hasattr" and values.text_of(name := test.args[-1]) == node.attr:
-                change = edits.replace(name, values.quoted(module, new, name))
+            if last_name(test.func) == "hasattr" and text_of(name := test.args[-1]) == node.attr:
+                change = replace_string(module, name, new)
                 yield Finding(test, f"{node.attr} is now {new}", [change])
 
 
@@ -110,7 +114,7 @@ def trainer_workers(module: Module, node: ast.Attribute) -> Iterator[Finding]:
     Phase.MODERNISE,
     on=ast.Call,
     needles=("foreach_worker", "foreach_trainable_policy", "local_worker(", "remote_workers("),
-    targets=("2.9", "2.61"),
+    targets=RAY_2_TARGETS,
     example=_GROUP_EXAMPLE,
 )
 def worker_set_methods(module: Module, call: ast.Call) -> Iterator[Finding]:
@@ -126,7 +130,7 @@ def worker_set_methods(module: Module, call: ast.Call) -> Iterator[Finding]:
     latest = module.project.options.ray == "2.61"
     for_each = ".foreach_env_runner" if latest else ".foreach_worker"
     if method.attr == "foreach_trainable_policy":
-        changes = [edits.replace(method, method.value, ".foreach_policy_to_train")]
+        changes = [rename_attribute(method, "foreach_policy_to_train")]
     elif method.attr == "foreach_worker_with_index" and len(call.args) == 1:
         worker = module.fresh_name("worker")
         rest = f")({worker}, {worker}.worker_index))"
@@ -139,7 +143,7 @@ def worker_set_methods(module: Module, call: ast.Call) -> Iterator[Finding]:
         changes = []
     else:
         return
-    is_own = any(f"def {method.attr}(" in each.text for each in module.project.loaded_with(module))
+    is_own = defines_method(module, method.attr)
     if uses_rllib(module) and not is_own:
         advice = "" if changes else ": use foreach_env_runner"
         yield Finding(call, f"a set of workers no longer has {method.attr}{advice}", changes)
@@ -150,7 +154,7 @@ def worker_set_methods(module: Module, call: ast.Call) -> Iterator[Finding]:
     Phase.MODERNISE,
     on=(ast.Call, ast.Subscript),
     needles=(".sample()", "on_sample_end"),
-    targets=("2.9", "2.61"),
+    targets=RAY_2_TARGETS,
     example=_GROUP_EXAMPLE.replace(
         "trainer.workers.foreach_trainable_policy(print)", "batch = trainer.workers.local_worker().sample()"
     ),
@@ -170,17 +174,15 @@ def worker_samples(module: Module, node: ast.Call | ast.Subscript) -> Iterator[F
         )
         samples = node.value if in_hook else None
     if samples and uses_rllib(module) and source_ray(module) < (2, 3):
-        helper = module.name_for("tfshim.eager.trainers.plain_batch")
-        yield Finding(
-            node, "a worker's samples are now by policy", [edits.replace(samples, f"{helper}(", samples, ")")]
-        )
+        change = wrap(module, samples, "tfshim.eager.trainers.plain_batch")
+        yield Finding(node, "a worker's samples are now by policy", [change])
 
 
 def _samples_a_worker(module: Module, call: ast.Call) -> bool:
     parent = module.parent(call)
     if not isinstance(call.func, ast.Attribute) or call.func.attr != "sample" or call.args:
         return False
-    if isinstance(parent, ast.Expr) or last_name(getattr(parent, "func", None)) == "plain_batch":
+    if isinstance(parent, ast.Expr) or called_name(parent) == "plain_batch":
         return False
     sources = values.origins(Ref(module, call.func.value))
     return all(last_name(getattr(each.node, "func", each.node)) in _WORKERS for each in sources)

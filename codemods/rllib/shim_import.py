@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from codemods.engine import Finding, Module, Phase, Project, edits, project_rule
+from codemods.rllib.common import Found
 from codemods.rllib.episodes import PATCHED_METHODS
 from codemods.rllib.memo import once_per_text
+from codemods.rllib.programs import uses_rllib
 from codemods.rllib.results.keys import old_key_in
-from codemods.rllib.source import uses_rllib
 
 TF2, KERAS2, PATCHES = "tfshim.tf2", "tfshim.keras2", "tfshim"
 
@@ -38,7 +39,7 @@ class Need:
     Phase.FINISH,
     example='from ray import tune\n\ntune.run("PPO", config={"env": "CartPole-v0", "framework": "tf"})\n',
 )
-def import_the_shim(project: Project) -> Iterator[tuple[Module, Finding]]:
+def import_the_shim(project: Project) -> Found:
     """Import the shim, above TensorFlow and Ray, where the program would go wrong without it.
 
     `import tfshim.tf2` marks an eager program. RLlib then leaves eager mode on, keeps graph mode's
@@ -149,7 +150,7 @@ def _strings(module: Module, wanted: set[str]) -> set[str]:
     """Those of the strings that the code has as constants."""
     if not module.mentions(tuple(f"{quote}{text}{quote}" for text in wanted for quote in "'\"")):
         return set()
-    return {text for text in wanted if any(node.value == text for node in module.nodes(ast.Constant))}
+    return wanted.intersection(node.value for node in module.nodes(ast.Constant))
 
 
 def _is_script(module: Module) -> bool:

@@ -1,4 +1,4 @@
-"""Which files belong to an RLlib program, and which Ray they were written for."""
+"""Which Ray a file was written for, and so what to make of its configs."""
 
 import re
 from collections.abc import Iterable
@@ -6,16 +6,9 @@ from functools import lru_cache
 
 from codemods.engine import DataFile, Module, Project, version
 from codemods.rllib.memo import once_per_run
-from tfshim.tables.rllib_keys import NEWEST_TARGET, Version
+from codemods.rllib.programs import has_any, rllib_modules, uses_rllib
+from tfshim.tables.rllib_keys import Version
 from tfshim.tables.rllib_plan import Goal
-
-_ALGORITHM = "|".join(NEWEST_TARGET)
-_RLLIB = (r"ray\.rllib", r"from ray import .*\brllib", r"register_env\b", r"tfshim\.eager\.(config|rllib)")
-# With Tune alone, a file shows RLlib by an algorithm's name or by its config.
-_THROUGH_TUNE = re.compile(rf"""["']({_ALGORITHM}|num_workers|env_config)["']|\brun_experiments\b""")
-_TUNE = (r"ray\.tune", r"from ray import .*\btune\b")
-_OTHER_TRAINERS = re.compile(r"(from|import) (\w*baselines\d?|rl|tf_agents|tensorforce|spinup|rl_coach)\b")
-_ENTRY_POINT = re.compile(r"""["']([\w.]+):[A-Z]\w*["']""")
 
 # Idioms that stopped working in a version, and idioms that began to. Each starts with plain text, which
 # is much quicker to search for.
@@ -65,67 +58,11 @@ _LIKELY = (
 _NEVER = (99,)
 
 
-def uses_rllib(module: Module) -> bool:
-    """Whether the module is part of an RLlib program, or steps the environments of one."""
-    return module in _rllib_modules(module.project)
-
-
-def beside_rllib(module: Module) -> bool:
-    """Whether the module's project has an RLlib program, and so will run on the target's stack."""
-    return bool(_rllib_modules(module.project))
-
-
-def _starts_rllib(text: str) -> bool:
-    return _has_any(text, _RLLIB) or (_has_any(text, _TUNE) and _THROUGH_TUNE.search(text) is not None)
-
-
-@once_per_run
-def _rllib_modules(project: Project) -> set[Module]:
-    with_gym = [module for module in project.imports if _imports_gym(module.original)]
-    loading_gym = set(with_gym)
-    for module in with_gym:
-        with_gym += [each for each in project.importers[module] if each not in loading_gym]
-        loading_gym.update(project.importers[module])
-    found: set[Module] = set()
-    pending = [module for module in project.imports if _starts_rllib(module.original)]
-    if pending:
-        pending += [module for module in project.imports if _goes_with_rllib(module)]
-    while pending:
-        module = pending.pop()
-        if module in found:
-            continue
-        found.add(module)
-        pending += project.imports.get(module, ())
-        # gym's registry loads an environment by "package.module:Class".
-        named = _ENTRY_POINT.findall(module.original) if "regist" in module.original else []
-        pending += filter(None, (project.find(name, module) for name in named))
-        pending += project.importers[module] if module in loading_gym else ()
-    return found
-
-
-def _goes_with_rllib(module: Module) -> bool:
-    """Whether a module has to follow its project's RLlib, though no import ties them together.
-
-    That is one that uses Ray, and an environment for no other library, which is often loaded by name.
-    """
-    if _has_any(module.original, (r"import ray\b", r"from ray\b")):
-        return True
-    users = (module, *module.project.importers[module])
-    is_environment = _imports_gym(module.original) and _has_any(
-        module.original, (r"class \w+ ?\((gym\.)?Env\)",)
-    )
-    return is_environment and not any(_OTHER_TRAINERS.search(each.original) for each in users)
-
-
-def _imports_gym(text: str) -> bool:
-    return _has_any(text, ("MultiAgentEnv", r"import gym\b", r"from gym\b"))
-
-
 @once_per_run
 def source_ray(module: Module) -> Version:
     """The Ray that the module was written for: `--from-ray`, else what its idioms and the pins allow."""
     if given := module.project.options.from_ray:
-        return (*version(given), 0, 0)[:3]
+        return _three_parts(given)
     return _pin_for(module) or _likeliest(module)
 
 
@@ -135,7 +72,7 @@ def source_of_data(file: DataFile) -> Version:
     user = next(filter(uses_rllib, project.modules), None)
     low, high = _bounds([re.sub(r"(\w+):", r'"\1":', file.original)])
     if project.options.from_ray:
-        return (*version(project.options.from_ray), 0, 0)[:3]
+        return _three_parts(project.options.from_ray)
     likely = [source_ray(user) if user else None, _pinned(project, low, high), *_LIKELY]
     return next((each for each in likely if each and low <= each and (each < high or high <= low)), low)
 
@@ -190,7 +127,7 @@ def _frameworks(project: Project) -> tuple[set[Module], set[Module]]:
     chooses = (r"\.framework\(", r"""framework["']?\]? *[:=]""")
     return (
         {each for each in project.modules if "TFModel" in each.original},
-        {each for each in project.modules if _has_any(each.original, chooses)},
+        {each for each in project.modules if has_any(each.original, chooses)},
     )
 
 
@@ -208,13 +145,13 @@ def _pin_for(module: Module) -> Version | None:
 
 def _pinned(project: Project, low: Version, high: Version) -> Version | None:
     exact = (re.search(r"[=~]=(\d[\d.]*)", pin) for pin in project.pins.get("ray", ()))
-    versions = [(*version(match[1]), 0, 0)[:3] for match in exact if match]
+    versions = [_three_parts(match[1]) for match in exact if match]
     return max((each for each in versions if low <= each < high), default=None)
 
 
 @once_per_run
 def _bounds_of_all(project: Project) -> tuple[Version, Version]:
-    return _bounds(each.original for each in _rllib_modules(project))
+    return _bounds(each.original for each in rllib_modules(project))
 
 
 @once_per_run
@@ -237,12 +174,10 @@ def _bounds(texts: Iterable[str]) -> tuple[Version, Version]:
 @lru_cache(maxsize=4096)
 def _bounds_of(code: str) -> tuple[Version, Version]:
     return (
-        max((since for since, idioms in _SINCE.items() if _has_any(code, idioms)), default=(0, 0)),
-        min((before for before, idioms in _BEFORE.items() if _has_any(code, idioms)), default=_NEVER),
+        max((since for since, idioms in _SINCE.items() if has_any(code, idioms)), default=(0, 0)),
+        min((before for before, idioms in _BEFORE.items() if has_any(code, idioms)), default=_NEVER),
     )
 
 
-def _has_any(code: str, idioms: tuple[str, ...]) -> bool:
-    """Whether one of the idioms stands outside a comment."""
-    found = (match for idiom in idioms for match in re.finditer(idiom, code))
-    return any("#" not in code[code.rfind("\n", 0, each.end()) + 1 : each.end()] for each in found)
+def _three_parts(text: str) -> Version:
+    return (*version(text), 0, 0)[:3]

@@ -7,8 +7,12 @@ from collections.abc import Iterator
 from codemods.engine import Finding, Module, Phase, edits, rule
 from codemods.rllib import values
 from codemods.rllib.algorithms import algorithm_of, builds_trainer, may_build_trainer
-from codemods.rllib.source import source_ray, uses_rllib
-from codemods.rllib.values import Ref, last_name
+from codemods.rllib.common import RAY_2_TARGETS
+from codemods.rllib.programs import uses_rllib
+from codemods.rllib.rewrites import later_arguments, rename_attribute
+from codemods.rllib.source import source_ray
+from codemods.rllib.syntax import defines_method, items, last_name, text_of
+from codemods.rllib.values import Ref
 
 _ACTION_EXAMPLE = """
 from ray.rllib.agents.ppo import PPOTrainer
@@ -41,12 +45,12 @@ def _is_trainer(module: Module, node: ast.AST) -> bool | None:
     if isinstance(node, ast.Call):
         if last_name(node.func) in ("build", "build_algo", "from_checkpoint", "with_logger"):
             return True
-        if builds_trainer(module, node) or (may_build_trainer(module, node) and "env" in values.items(node)):
+        if builds_trainer(module, node) or (may_build_trainer(module, node) and "env" in items(node)):
             return True
         return None if algorithm_of(Ref(module, node.func)) is None else False
     if last_name(node) == "self" and (owner := module.enclosing(node, ast.ClassDef)):
         return any(isinstance(algorithm_of(Ref(module, base)), str) for base in owner.bases)
-    if isinstance(node, ast.Subscript) and values.text_of(node.slice) == "trainer":
+    if isinstance(node, ast.Subscript) and text_of(node.slice) == "trainer":
         return True
     function = module.enclosing(node, ast.FunctionDef)
     in_hook = function is not None and function.name.startswith("on_")
@@ -68,17 +72,17 @@ def compute_action(module: Module, call: ast.Call) -> Iterator[Finding]:
     if not isinstance(method, ast.Attribute) or method.attr != "compute_action" or not uses_rllib(module):
         return
     proven = is_trainer(Ref(module, method.value))
-    own = any("def compute_action(" in each.text for each in module.project.loaded_with(module))
+    own = defines_method(module, "compute_action")
     if proven is False or (proven is None and own):
         return
-    changes = [edits.replace(method, method.value, ".compute_single_action")]
+    changes = [rename_attribute(method, "compute_single_action")]
     if len(call.args) > 2:
         changes.append(edits.edit_call(call, rename=dict(list(enumerate(_ACTION_PARAMETERS))[2:])))
     yield Finding(call, "compute_action is now compute_single_action", changes)
 
 
 @rule(
-    "RL403", Phase.MODERNISE, on=ast.Call, needles=(".save(",), targets=("2.9", "2.61"), example=_SAVE_EXAMPLE
+    "RL403", Phase.MODERNISE, on=ast.Call, needles=(".save(",), targets=RAY_2_TARGETS, example=_SAVE_EXAMPLE
 )
 def save_result(module: Module, call: ast.Call) -> Iterator[Finding]:
     """`save()` no longer returns a path, and no longer makes a numbered folder.
@@ -92,7 +96,7 @@ def save_result(module: Module, call: ast.Call) -> Iterator[Finding]:
         return
     uses_result = last_name(module.parent(call)) == "checkpoint"
     if not uses_result and len(call.args) <= 1 and is_likely_trainer(module, method.value, "def save("):
-        rest = [piece for each in (*call.args, *call.keywords) for piece in (", ", each)]
+        rest = later_arguments(call)
         helper = module.name_for("tfshim.eager.trainers.save_checkpoint")
         change = edits.replace(call, f"{helper}(", method.value, *rest, ")")
         yield Finding(call, "save() no longer makes a numbered folder and returns its path", [change])
@@ -106,7 +110,7 @@ def evaluation_result(module: Module, call: ast.Call) -> Iterator[Finding]:
         return
     if not is_likely_trainer(module, method.value, f"def {method.attr}("):
         return
-    changes = [edits.replace(method, method.value, ".evaluate")] if method.attr == "_evaluate" else []
+    changes = [rename_attribute(method, "evaluate")] if method.attr == "_evaluate" else []
     is_bare = module.project.options.ray == "2.61" and source_ray(module) < (2, 10)
     if is_bare and not isinstance(parent, ast.Expr) and values.key_of(module, call) != "evaluation":
         opening, closing = (
@@ -122,7 +126,7 @@ def evaluation_result(module: Module, call: ast.Call) -> Iterator[Finding]:
     Phase.MODERNISE,
     on=ast.Attribute,
     needles=(".config.copy()", ".config["),
-    targets=("2.9", "2.61"),
+    targets=RAY_2_TARGETS,
     example=_SAVE_EXAMPLE.replace("path = trainer.save()", "config = trainer.config.copy()"),
 )
 def frozen_config(module: Module, node: ast.Attribute) -> Iterator[Finding]:
@@ -148,7 +152,7 @@ def frozen_config(module: Module, node: ast.Attribute) -> Iterator[Finding]:
     Phase.FINISH,
     on=ast.Attribute,
     needles=("_to_object", "_from_object"),
-    targets=("2.9", "2.61"),
+    targets=RAY_2_TARGETS,
     example=_SAVE_EXAMPLE.replace("path = trainer.save()", "state = trainer.save_to_object()"),
 )
 def checkpoint_in_memory(module: Module, node: ast.Attribute) -> Iterator[Finding]:

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from codemods.engine import Module, Project
 from codemods.engine.scopes import Binding
-from codemods.rllib.memo import once_per_run, once_per_text
+from codemods.rllib.memo import once_per_project_text, once_per_run, once_per_text
+from codemods.rllib.syntax import argument, assigned, has_unpacking, items, last_name, text_of
 from tfshim.tables.rllib_plan import UNKNOWN
 
 _DEEPEST = 12
@@ -23,39 +24,6 @@ class Ref(NamedTuple):
         return Ref(self.module, node)
 
 
-def text_of(node: ast.AST | None) -> str | None:
-    """The string that a node is."""
-    return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else None
-
-
-def last_name(node: ast.AST | None) -> str:
-    """The `c` of `a.b.c`, or of `c`."""
-    return node.id if isinstance(node, ast.Name) else node.attr if isinstance(node, ast.Attribute) else ""
-
-
-def quoted(module: Module, text: str, like: ast.AST) -> str:
-    """A string literal, in the quotes of another one (which matters inside an f-string)."""
-    quote = "'" if module.source(like).endswith("'") else '"'
-    return quote + text + quote
-
-
-def argument(call: ast.Call, position: int | None, *names: str) -> ast.expr | None:
-    for keyword in call.keywords:
-        if keyword.arg in names:
-            return keyword.value
-    plain = not any(isinstance(each, ast.Starred) for each in call.args[: (position or 0) + 1])
-    return call.args[position] if position is not None and position < len(call.args) and plain else None
-
-
-def items(node: ast.AST) -> dict[str, ast.expr]:
-    """The entries of a dict display that have a string key, or a call's keyword arguments."""
-    if isinstance(node, ast.Dict):
-        return {
-            key: v for k, v in zip(node.keys, node.values, strict=True) if (key := text_of(k)) is not None
-        }
-    return {each.arg: each.value for each in getattr(node, "keywords", ()) if each.arg}
-
-
 def key_of(module: Module, value: ast.AST) -> str | None:
     """The key, keyword or attribute under which an expression is put, in whichever spelling."""
     parent = module.parent(value)
@@ -69,6 +37,7 @@ def key_of(module: Module, value: ast.AST) -> str | None:
     return None
 
 
+@once_per_text
 def put_under(module: Module, key: str) -> list[ast.expr]:
     """The expressions for which `key_of` is `key`."""
     found = [each.value for each in module.nodes(ast.keyword) if each.arg == key]
@@ -111,11 +80,6 @@ def reaching(module: Module, name: ast.Name) -> list[Binding]:
     return found
 
 
-def assigned(module: Module, target: ast.AST) -> ast.expr | None:
-    statement = module.parent(target)
-    return statement.value if isinstance(statement, ast.Assign | ast.AnnAssign | ast.NamedExpr) else None
-
-
 @once_per_text
 def named(module: Module, name: str) -> list[ast.Name | ast.Attribute]:
     """Every variable and attribute of that name."""
@@ -144,6 +108,7 @@ def mentions_of(module: Module, definition: ast.AST, name: str) -> Iterator[Ref]
                 yield Ref(user, node)
 
 
+@once_per_project_text
 def keys_read(project: Project) -> set[str]:
     """The strings that the project's own code, as it now stands, looks up in anything."""
     read = re.compile(r"""(?:\[|\.get\(|\.pop\()\s*["']([\w-]+)["']\s*(?!\]\s*=[^=])[],)]""")
@@ -165,8 +130,7 @@ def passed_for(module: Module, parameter: ast.arg) -> list[Ref] | None:
         value = argument(
             call, positional.index(parameter) if parameter in positional else None, parameter.arg
         )
-        starred = any(isinstance(a, ast.Starred) for a in call.args) or any(not k.arg for k in call.keywords)
-        if value is None and (starred or parameter not in defaults):
+        if value is None and (has_unpacking(call) or parameter not in defaults):
             return None
         found.append(Ref(user, value) if value else Ref(module, defaults[parameter]))
     return found or None
@@ -211,14 +175,14 @@ def one_step_back(ref: Ref) -> list[Ref] | None:
                 return None
         return found
     if isinstance(node, ast.Attribute) and last_name(node.value) == "self":
-        return own_attribute(module, node) or None
+        return _own_attribute_values(module, node) or None
     definition = module.definition(node)
     if definition and isinstance(definition.node, ast.expr):
         return [Ref(definition.module, definition.node)]
     return None
 
 
-def own_attribute(module: Module, attribute: ast.Attribute) -> list[Ref]:
+def _own_attribute_values(module: Module, attribute: ast.Attribute) -> list[Ref]:
     """What the enclosing class assigns to `self.<attribute>`."""
     owner = module.enclosing(attribute, ast.ClassDef)
     return [

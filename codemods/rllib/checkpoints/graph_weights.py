@@ -2,8 +2,9 @@ import ast
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Mode, Module, Phase, rule
-from codemods.rllib.checkpoints.owners import is_owner, method_call
-from codemods.rllib.source import uses_rllib
+from codemods.rllib.checkpoints.owners import is_owner
+from codemods.rllib.programs import uses_rllib
+from codemods.rllib.syntax import receiver
 
 _EXAMPLE = """
 from ray.rllib.agents.ppo import PPOTrainer
@@ -28,15 +29,15 @@ def graph_weights(module: Module, call: ast.Call) -> Iterator[Finding]:
 
 
 def _problem(module: Module, call: ast.Call) -> str | None:
-    holder = method_call(call, "get_flat", "set_flat", "get_weights", "set_weights")
+    holder = receiver(call, "get_flat", "set_flat", "get_weights", "set_weights")
     if isinstance(holder, ast.Attribute) and holder.attr == "variables" and is_owner(module, holder.value):
         return "an eager policy's `variables` is a plain method"
     parent = module.parent(call)
     key = parent.slice if isinstance(parent, ast.Subscript) else None
-    is_dict = method_call(call, "variables", "trainable_variables") and "as_dict" in module.source(call)
+    is_dict = receiver(call, "variables", "trainable_variables") and "as_dict" in module.source(call)
     if is_dict and isinstance(key, ast.Constant) and "/" in str(key.value):
         return "an eager model's variables have other names"
-    worker = method_call(call, "restore")
-    if method_call(worker, "local_worker") and module.project.options.ray != "1.13":
+    worker = receiver(call, "restore")
+    if receiver(worker, "local_worker") and module.project.options.ray != "1.13":
         return "a worker of Ray 2 has no restore()"
     return None

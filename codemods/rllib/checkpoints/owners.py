@@ -9,6 +9,7 @@ import re
 
 from codemods.engine import Module
 from codemods.rllib.policies.policy_classes import constructs_policy
+from codemods.rllib.syntax import is_super, last_name
 
 _OWNER_NAME = re.compile(r"trainer|agent|algo|polic|worker|^(ppo|dqn|sac|a[23]c|impala|pol)$", re.IGNORECASE)
 _OWNER_CLASS = re.compile(
@@ -16,17 +17,6 @@ _OWNER_CLASS = re.compile(
 )
 _GIVES_OWNER = {"get_policy", "local_worker", "build", "build_algo", "get_agent_class", "get_trainable_cls"}
 _MAX_HOPS = 6
-
-
-def method_call(call: ast.AST | None, *methods: str) -> ast.expr | None:
-    """The receiver, if this is a call of one of the methods."""
-    if isinstance(call, ast.Call) and isinstance(call.func, ast.Attribute) and call.func.attr in methods:
-        return call.func.value
-    return None
-
-
-def is_super(node: ast.expr) -> bool:
-    return isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id == "super"
 
 
 def is_owner(module: Module, node: ast.expr, hops: int = 0) -> bool | None:
@@ -42,14 +32,14 @@ def is_owner(module: Module, node: ast.expr, hops: int = 0) -> bool | None:
         return is_owner(module, node.value, hops + 1)
     if module.resolve(node):  # a class, a function or a library, not an instance
         return False
-    verdicts = {is_owner(home, value, hops + 1) for home, value in values_of(module, node)}
+    verdicts = {is_owner(home, value, hops + 1) for home, value in assignments_to(module, node)}
     if True in verdicts or verdicts == {False}:
         return True in verdicts
-    return _OWNER_NAME.search(_last_name(node)) is not None or None
+    return _OWNER_NAME.search(last_name(node)) is not None or None
 
 
 def _makes_owner(module: Module, function: ast.expr, hops: int) -> bool | None:
-    if _last_name(function) in _GIVES_OWNER:
+    if last_name(function) in _GIVES_OWNER:
         return True
     found = module.definition(function)
     if found and isinstance(found.node, ast.ClassDef):
@@ -60,11 +50,7 @@ def _makes_owner(module: Module, function: ast.expr, hops: int) -> bool | None:
     return True if is_owner(module, function, hops + 1) else None
 
 
-def _last_name(node: ast.expr) -> str:
-    return node.id if isinstance(node, ast.Name) else node.attr if isinstance(node, ast.Attribute) else ""
-
-
-def values_of(module: Module, node: ast.expr) -> list[tuple[Module, ast.expr]]:
+def assignments_to(module: Module, node: ast.expr) -> list[tuple[Module, ast.expr]]:
     """What a variable or an attribute is assigned, as far as plain assignments show."""
     if isinstance(node, ast.Name):
         stores = [binding.node for binding in module.bindings(node)]

@@ -3,8 +3,9 @@ import re
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Module, Phase, edits, rule
-from codemods.rllib.checkpoints.owners import is_owner, is_super, method_call
-from codemods.rllib.source import uses_rllib
+from codemods.rllib.checkpoints.owners import is_owner
+from codemods.rllib.programs import uses_rllib
+from codemods.rllib.syntax import is_super, receiver
 
 _RESTORES_ITSELF = re.compile(r"saver|checkpoint|ckpt", re.IGNORECASE)
 
@@ -24,17 +25,17 @@ def restore(module: Module, call: ast.Call) -> Iterator[Finding]:
     loads nothing and says that it succeeded. `tfshim.weights.restore` leaves RLlib's own checkpoints to
     RLlib, and loads the others by name, with their observation filters and step counts.
     """
-    receiver = method_call(call, "restore", "load_checkpoint")
+    subject = receiver(call, "restore", "load_checkpoint")
     arguments = [*call.args, *call.keywords]
-    if receiver is None or len(arguments) != 1 or is_super(receiver) or not uses_rllib(module):
+    if subject is None or len(arguments) != 1 or is_super(subject) or not uses_rllib(module):
         return
     if isinstance(arguments[0], ast.keyword) and arguments[0].arg != "checkpoint_path":
         return
-    spelled, owner = ast.unparse(receiver), is_owner(module, receiver)
+    spelled, owner = ast.unparse(subject), is_owner(module, subject)
     if owner is False or "worker" in spelled or (owner is None and _RESTORES_ITSELF.search(spelled)):
         return
-    if method_call(call, "load_checkpoint") and (not owner or spelled == "self"):
+    if receiver(call, "load_checkpoint") and (not owner or spelled == "self"):
         return
     function = module.name_for("tfshim.weights.restore")
-    edit = edits.replace(call, function, "(", receiver, ", ", arguments[0], ")")
+    edit = edits.replace(call, function, "(", subject, ", ", arguments[0], ")")
     yield Finding(call, "RLlib cannot restore a checkpoint of another version or of graph mode", [edit])

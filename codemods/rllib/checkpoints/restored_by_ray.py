@@ -2,7 +2,7 @@ import ast
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Level, Module, Phase, rule
-from codemods.rllib.source import uses_rllib
+from codemods.rllib.programs import uses_rllib
 
 _EXAMPLE = """
 from ray import tune

@@ -5,7 +5,7 @@ import enum
 from collections.abc import Iterator
 
 from codemods.engine import Module
-from codemods.rllib.checkpoints.owners import method_call
+from codemods.rllib.syntax import receiver
 
 _DICT_METHODS = {"items", "keys", "values", "get", "update", "setdefault"}
 _SETTERS = ("set_weights", "set_state")
@@ -80,14 +80,14 @@ def _treats_as_dict(parent: ast.AST | None) -> bool:
 
 def _is_handed_back(module: Module, value: ast.expr) -> bool:
     call = module.parent(value)
-    actor_method = method_call(call, "remote")
-    return method_call(call, *_SETTERS) is not None or getattr(actor_method, "attr", None) in _SETTERS
+    actor_method = receiver(call, "remote")
+    return receiver(call, *_SETTERS) is not None or getattr(actor_method, "attr", None) in _SETTERS
 
 
 def _is_text(node: ast.expr) -> bool:
     if isinstance(node, ast.BinOp):
         return _is_text(node.left) or _is_text(node.right)
-    if (template := method_call(node, "format", "join")) is not None:
+    if (template := receiver(node, "format", "join")) is not None:
         return _is_text(template)
     return isinstance(node, ast.JoinedStr) or (isinstance(node, ast.Constant) and isinstance(node.value, str))
 

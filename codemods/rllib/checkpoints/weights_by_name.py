@@ -1,12 +1,16 @@
 import ast
 import re
-from collections.abc import Iterator
 
-from codemods.engine import Finding, Level, Mode, Module, Phase, Project, edits, project_rule
-from codemods.rllib.checkpoints.owners import is_owner, is_super, method_call, values_of
+from codemods.engine import Finding, Level, Mode, Module, Phase, Project, project_rule
+from codemods.rllib.checkpoints.owners import assignments_to, is_owner
 from codemods.rllib.checkpoints.uses import Use, state_use_of, use_of
+from codemods.rllib.common import Found
 from codemods.rllib.memo import once_per_run
-from codemods.rllib.source import source_ray, uses_rllib
+from codemods.rllib.programs import uses_rllib
+from codemods.rllib.rewrites import wrap
+from codemods.rllib.source import source_ray
+from codemods.rllib.syntax import is_super, receiver
+from tfshim.tables.rllib_keys import TORCH_BY_DEFAULT
 
 _BY_NAME = "tfshim.weights.by_name"
 _METHODS = ("get_weights", "set_weights", "get_state", "set_state")
@@ -14,7 +18,6 @@ _ASKS_FOR_EAGER = re.compile(r"""["']tf[2e]["']|framework\W+tf[2e]\b|\beager["'\
 _ASKS_FOR_GRAPH = re.compile(r"""["']tf["']|framework\W+tf\b""")
 _ASKS_FOR_TORCH = re.compile(r"""["']torch["']|use_pytorch["'\]]*\s*[:=]\s*[Tt]rue""")
 _HOLDS_POLICIES = re.compile(r"trainer|agent|algo|worker", re.IGNORECASE)
-_TORCH_BY_DEFAULT = (2, 4)
 
 _EXAMPLE = """
 from ray.rllib.agents.ppo import PPOTrainer
@@ -25,7 +28,7 @@ kernel = trainer.get_policy().get_weights()["default_policy/fc_1/kernel"]
 
 
 @project_rule("RW101", Phase.MODERNISE, needles=_METHODS, mode=Mode.EAGER, example=_EXAMPLE)
-def weights_by_name(project: Project) -> Iterator[tuple[Module, Finding]]:
+def weights_by_name(project: Project) -> Found:
     """Keep a policy's weights a dict by variable name.
 
     In graph mode `get_weights()` and `get_state()["weights"]` are dicts by name, and `set_weights` takes
@@ -34,9 +37,7 @@ def weights_by_name(project: Project) -> Iterator[tuple[Module, Finding]]:
     travel from one of RLlib's methods to another are left as they are.
     """
     modules = [each for each in project.active if any(m in each.text for m in _METHODS) and uses_rllib(each)]
-    calls = [
-        (each, call) for each in modules for call in each.nodes(ast.Call) if method_call(call, *_METHODS)
-    ]
+    calls = [(each, call) for each in modules for call in each.nodes(ast.Call) if receiver(call, *_METHODS)]
     if not calls:
         return
     needed = Use.UNKNOWN if _was_graph_mode(project, modules[0]) else Use.BY_NAME
@@ -58,7 +59,7 @@ def _was_graph_mode(project: Project, module: Module) -> bool:
     """Only then are weights that go out of sight known to have been a dict."""
     if _says(project, _ASKS_FOR_EAGER):
         return False
-    by_default = source_ray(module) < _TORCH_BY_DEFAULT and not _says(project, _ASKS_FOR_TORCH)
+    by_default = source_ray(module) < TORCH_BY_DEFAULT and not _says(project, _ASKS_FOR_TORCH)
     return by_default or _says(project, _ASKS_FOR_GRAPH)
 
 
@@ -68,23 +69,23 @@ def _says(project: Project, pattern: re.Pattern[str]) -> bool:
 
 
 def _gets_names(module: Module, call: ast.Call, needed: Use) -> bool:
-    if receiver := method_call(call, "get_weights"):
-        use = use_of(module, call, above=int(_holds_policies(module, receiver)))
-    elif receiver := method_call(call, "get_state"):
+    if subject := receiver(call, "get_weights"):
+        use = use_of(module, call, above=int(_holds_policies(module, subject)))
+    elif subject := receiver(call, "get_state"):
         use = state_use_of(module, call)
-        if use is Use.UNKNOWN and _holds_policies(module, receiver):
+        if use is Use.UNKNOWN and _holds_policies(module, subject):
             return False
     else:
         return False
-    owner = is_owner(module, receiver)
+    owner = is_owner(module, subject)
     return (use is Use.BY_NAME and owner is not False) or (
-        use >= needed and bool(owner) and not is_super(receiver)
+        use >= needed and bool(owner) and not is_super(subject)
     )
 
 
-def _holds_policies(module: Module, receiver: ast.expr) -> bool:
+def _holds_policies(module: Module, subject: ast.expr) -> bool:
     """Whether the receiver reads as an algorithm or a worker, whose weights are keyed by policy first."""
-    spellings = [ast.unparse(receiver), *(ast.unparse(value) for _, value in values_of(module, receiver))]
+    spellings = [ast.unparse(subject), *(ast.unparse(value) for _, value in assignments_to(module, subject))]
     heads = [
         text.partition("(")[0] if text.endswith(")") and "get_policy" not in text else text
         for text in spellings
@@ -93,36 +94,34 @@ def _holds_policies(module: Module, receiver: ast.expr) -> bool:
 
 
 def _sets_names(module: Module, call: ast.Call, names_travel: bool) -> bool:
-    receiver = method_call(call, "set_weights", "set_state")
+    subject = receiver(call, "set_weights", "set_state")
     given = [*call.args, *(keyword.value for keyword in call.keywords)][:1]
-    if receiver is None or not given or is_super(receiver):
+    if subject is None or not given or is_super(subject):
         return False
-    if method_call(call, "set_state") and _holds_policies(module, receiver):
+    if receiver(call, "set_state") and _holds_policies(module, subject):
         return False
-    values = [(module, given[0])] if not isinstance(given[0], ast.Name) else values_of(module, given[0])
-    owner = is_owner(module, receiver)
+    values = [(module, given[0])] if not isinstance(given[0], ast.Name) else assignments_to(module, given[0])
+    owner = is_owner(module, subject)
     if any(isinstance(value, ast.Dict | ast.DictComp) for _, value in values):
-        per_policy = _holds_policies(module, receiver) or method_call(call, "set_state") is not None
+        per_policy = _holds_policies(module, subject) or receiver(call, "set_state") is not None
         return owner is not False and (names_travel or not per_policy)
-    direct = method_call(given[0], "get_weights", "get_state") or isinstance(
-        given[0], ast.List | ast.ListComp
-    )
+    direct = receiver(given[0], "get_weights", "get_state") or isinstance(given[0], ast.List | ast.ListComp)
     return bool(owner) and names_travel and not direct
 
 
 def _sends_names(module: Module, call: ast.Call, getters: list[tuple[Module, ast.Call]]) -> bool:
-    method = method_call(call, "remote")
+    method = receiver(call, "remote")
     if not (isinstance(method, ast.Attribute) and method.attr == "set_weights" and call.args):
         return False
-    values = [value for _, value in values_of(module, call.args[0])]
+    values = [value for _, value in assignments_to(module, call.args[0])]
     return any((module, node) in getters for value in values for node in ast.walk(value))
 
 
 def _wrapped(module: Module, call: ast.Call) -> Finding:
     assert isinstance(call.func, ast.Attribute)
-    receiver, method = call.func.value, call.func.attr
-    if is_super(receiver):
+    subject, method = call.func.value, call.func.attr
+    if is_super(subject):
         message = f"an eager policy's {method}() gives a list; tfshim.weights.get(self) gives the names"
         return Finding(call, message, level=Level.MANUAL)
-    edit = edits.replace(receiver, module.name_for(_BY_NAME, call), "(", receiver, ")")
+    edit = wrap(module, subject, _BY_NAME)
     return Finding(call, f"{method}() used names in graph mode; an eager policy has only a list", [edit])

@@ -10,7 +10,8 @@ from codemods.engine import Module
 from codemods.rllib import values
 from codemods.rllib.configs.builder_chains import roots_of
 from codemods.rllib.configs.run_time import is_helper_call
-from codemods.rllib.values import Ref, last_name, text_of
+from codemods.rllib.syntax import assigned, items, last_name, text_of
+from codemods.rllib.values import Ref
 from tfshim.tables.rllib_keys import SECTIONS
 from tfshim.tables.rllib_plan import UNKNOWN, Settings
 
@@ -218,15 +219,13 @@ class Tracer:
         """The arguments of `dict(...)` or `update(...)`."""
         given = [*call.args, *(each.value for each in call.keywords if not each.arg)]
         parts = [self.trace(ref.to(each), section) for each in given]
-        takes_keywords = last_name(call.func) in ("dict", "update") and (values.items(call) or not parts)
+        takes_keywords = last_name(call.func) in ("dict", "update") and (items(call) or not parts)
         return Merge((*parts, *([self._written(ref.to(call), section)] if takes_keywords else [])))
 
     def _written(self, ref: Ref, section: str) -> Written:
         holder = ref.node
         assert isinstance(holder, ast.Dict | ast.Call)
-        return Written(
-            ref, tuple(Entry(section + k, ref.to(v), holder) for k, v in values.items(holder).items())
-        )
+        return Written(ref, tuple(Entry(section + k, ref.to(v), holder) for k, v in items(holder).items()))
 
     def _with_changes(self, ref: Ref, born: Part, section: str) -> Part:
         certain: list[Part] = []
@@ -242,7 +241,7 @@ class Tracer:
         parent = module.parent(node)
         call = module.parent(parent) if isinstance(parent, ast.Attribute) else None
         if isinstance(parent, ast.Subscript) and parent.value is node:
-            key, value = text_of(parent.slice), values.assigned(module, parent)
+            key, value = text_of(parent.slice), assigned(module, parent)
             if key is None or (key == "callbacks" and value is None and changes_in_place(module, parent)):
                 yield Hidden()
             elif value is not None and isinstance(parent.ctx, ast.Store):

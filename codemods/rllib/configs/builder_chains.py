@@ -7,7 +7,8 @@ from typing import NamedTuple
 from codemods.engine import Module, Project
 from codemods.rllib import values
 from codemods.rllib.memo import once_per_run
-from codemods.rllib.values import Ref, last_name
+from codemods.rllib.syntax import is_super, last_name
+from codemods.rllib.values import Ref
 from tfshim.tables.rllib_keys import algorithm_named
 
 _METHODS = re.compile(
@@ -62,18 +63,14 @@ def roots_of(ref: Ref, through_dicts: bool = False, depth: int = 0) -> list[Root
         module, call = source
         if not isinstance(call, ast.Call):
             continue
-        name, receiver = last_name(call.func), getattr(call.func, "value", None)
+        name, subject = last_name(call.func), getattr(call.func, "value", None)
         if cls := builder_class(module, call.func):
             found.append(Root(module, call, algorithm_named(cls) or ""))
-        elif (
-            receiver
-            and name == "get_default_config"
-            and last_name(getattr(receiver, "func", None)) != "super"
-        ):
-            named = values.constant(source.to(receiver.args[0])) if getattr(receiver, "args", None) else None
+        elif subject and name == "get_default_config" and not is_super(subject):
+            named = values.constant(source.to(subject.args[0])) if getattr(subject, "args", None) else None
             found.append(
-                Root(module, call, algorithm_named(named if isinstance(named, str) else last_name(receiver)))
+                Root(module, call, algorithm_named(named if isinstance(named, str) else last_name(subject)))
             )
-        elif receiver and (_METHODS.fullmatch(name) or (through_dicts and name == "to_dict")):
-            found += roots_of(source.to(receiver), through_dicts, depth + 1)
+        elif subject and (_METHODS.fullmatch(name) or (through_dicts and name == "to_dict")):
+            found += roots_of(source.to(subject), through_dicts, depth + 1)
     return list(dict.fromkeys(found))

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from codemods.engine import Finding, Module, Phase, edits, rule
 from codemods.rllib import names
 from codemods.rllib.configs import anatomy, run_time
-from codemods.rllib.source import goal_of, uses_rllib
-from codemods.rllib.values import last_name
+from codemods.rllib.programs import uses_rllib
+from codemods.rllib.source import goal_of
+from codemods.rllib.syntax import last_name
 
 _EXAMPLE = """
 from ray.rllib.agents import ppo
@@ -126,9 +127,8 @@ def _reference(module: Module, node: ast.expr, dotted: str) -> Iterator[Finding]
         if not str(getattr(module.statement_of(aliases[0]), "module", "")).startswith("ray."):
             return  # The module that it is taken from makes it.
     elif anatomy.changes_in_place(module, node):
-        yield Finding(
-            node, "RLlib's own default config can no longer be changed: change a copy, and pass that"
-        )
+        message = "RLlib's own default config can no longer be changed: change a copy, and pass that"
+        yield Finding(node, message)
         return
     yield Finding(node, _MESSAGE, [edits.replace(_with_copy(module, node), _call_for(module, node, dotted))])
 

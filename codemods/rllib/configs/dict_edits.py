@@ -10,7 +10,9 @@ from codemods.engine import Edit, Finding, Level, Module, edits
 from codemods.engine.edits import Piece
 from codemods.rllib.configs import anatomy
 from codemods.rllib.configs.anatomy import Choice, Config, Entry, Merge, Part, Written
-from codemods.rllib.values import Ref, constants, quoted, text_of
+from codemods.rllib.rewrites import quoted, replace_string
+from codemods.rllib.syntax import text_of
+from codemods.rllib.values import Ref, constants
 from tfshim.tables.rllib_plan import REASONS, Change
 
 
@@ -101,9 +103,7 @@ class Draft:
         if _section(new) != _section(entry.key):
             self._move_into_section(entry, new)
         elif isinstance(holder, ast.Subscript):
-            self._others.append(
-                (module, edits.replace(holder.slice, quoted(module, _name(new), holder.slice)))
-            )
+            self._others.append((module, replace_string(module, holder.slice, _name(new))))
         else:
             self._changes(module, holder).rename[_name(entry.key)] = _name(new)
 
@@ -118,8 +118,7 @@ class Draft:
             self._others.append((module, edits.replace(holder, holder.value, keys)))
             return
         # Dicts are merged key by key, so one section would hide another.
-        movers = [each for key, all_ in self._arriving.items() if _section(key) == section for each in all_]
-        if any(each.holder is not holder for each in (*rivals, *movers)):
+        if any(each.holder is not holder for each in (*rivals, *self._moving_into(section))):
             raise NeedsRunTime
         self._changes(module, holder).drop.add(entry.key)
         if not rivals:
@@ -129,6 +128,11 @@ class Draft:
         else:
             raise NeedsRunTime
 
+    def _moving_into(self, section: str) -> list[Entry]:
+        return [
+            each for key, entries in self._arriving.items() if _section(key) == section for each in entries
+        ]
+
     def _put(self, module: Module, holder: ast.AST, key: str, value: Piece) -> None:
         put = self._changes(module, holder).put
         section = put.setdefault(_section(key), {}) if _section(key) else put
@@ -136,19 +140,15 @@ class Draft:
         section[_name(key)] = value
 
     def _default(self, key: str, value: Any) -> None:
-        if self._arriving.get(key) and not _section(key):
-            if any(anatomy.always_has(self.config.whole, each.key) for each in self._arriving[key]):
+        section = _section(key)
+        if arriving := self._arriving.get(key):
+            if section or any(anatomy.always_has(self.config.whole, each.key) for each in arriving):
                 return
             raise NeedsRunTime
-        if self._arriving.get(key):
-            return
-        section = _section(key)
         places = [(each, key) for each in self._places(self.config.whole, section or key)]
-        if section and any(self._arriving.get(k) for k in self._arriving if _section(k) == section):
-            movers = (each for k in self._arriving if _section(k) == section for each in self._arriving[k])
-            holders = {Ref(each.value.module, each.holder) for each in movers}
-            if places and {holder for holder, _ in places} != holders:
-                raise NeedsRunTime
+        movers = {Ref(each.value.module, each.holder) for each in self._moving_into(section) if section}
+        if movers and places and {holder for holder, _ in places} != movers:
+            raise NeedsRunTime
         for entry in self.config.under(section) if section else ():
             places += [(each, _name(key)) for each in self._places(self.config.sections[entry], key)]
         for (module, holder), name in places:
@@ -174,7 +174,7 @@ class Draft:
             if section + str(text_of(key)) == change.key:
                 if change.action == "remove" or _section(change.value) != _section(change.key):
                     raise NeedsRunTime
-                self._others.append((module, edits.replace(key, quoted(module, _name(change.value), key))))
+                self._others.append((module, replace_string(module, key, _name(change.value))))
 
 
 @dataclass(frozen=True)

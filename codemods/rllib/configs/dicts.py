@@ -1,7 +1,6 @@
 """Config dicts: rewritten where all their keys can be seen, else upgraded where they are handed over."""
 
 import ast
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
@@ -9,6 +8,7 @@ from codemods.engine import Edit, Finding, Level, Module, Phase, Project, edits,
 from codemods.engine.edits import Piece
 from codemods.rllib import names, values
 from codemods.rllib.algorithms import BY_NAME
+from codemods.rllib.common import Found
 from codemods.rllib.configs import anatomy, inner_code, run_time
 from codemods.rllib.configs.anatomy import Config
 from codemods.rllib.configs.builder_chains import roots_of
@@ -16,11 +16,10 @@ from codemods.rllib.configs.dict_edits import Draft, NeedsRunTime, literal
 from codemods.rllib.configs.handovers import Handover, handovers
 from codemods.rllib.memo import once_per_run
 from codemods.rllib.source import goal_of, is_assumed
-from codemods.rllib.values import Ref, last_name
+from codemods.rllib.syntax import argument, items, last_name, text_of
+from codemods.rllib.values import Ref
 from tfshim.tables import rllib_keys as keys
 from tfshim.tables.rllib_plan import Change, Goal, nested, overruled, plan
-
-Found = Iterator[tuple[Module, Finding]]
 
 _EXAMPLE = """
 from ray.rllib.agents.ppo import PPOTrainer
@@ -94,7 +93,7 @@ def _cases(project: Project) -> list[_Case]:
 def _case(handover: Handover) -> _Case:
     module, node, wrapper = handover.module, handover.config, None
     if isinstance(node, ast.Call) and run_time.is_helper_call(module, node, "upgrade_config"):
-        wrapper, node = node, values.argument(node, 0, "config")
+        wrapper, node = node, argument(node, 0, "config")
     tracer = anatomy.Tracer()
     config = tracer.config(Ref(module, node) if node else None)
     return _Case(
@@ -121,7 +120,7 @@ def _goal(case: _Case) -> Goal:
     """An earlier run has recorded which Ray the config was written for; the code no longer shows it."""
     goal = goal_of(case.handover.module, *(entry.value.module for entry in case.config.entries))
     for call in (case.wrapper, *(getattr(leaf, "call", None) for leaf in case.config.leaves)):
-        if call and (recorded := values.text_of(values.items(call).get("written_for"))):
+        if call and (recorded := text_of(items(call).get("written_for"))):
             return goal._replace(source=version(recorded))
     return goal
 
@@ -215,13 +214,12 @@ def _problems(
     for entry in config.entries if algorithm and check_names else ():
         module, node = entry.value
         # A custom policy or trainer may look up keys of its own.
-        if "." not in entry.key and entry.key not in known and entry.key not in _keys_read(module.project):
+        if (
+            "." not in entry.key
+            and entry.key not in known
+            and entry.key not in values.keys_read(module.project)
+        ):
             yield module, Finding(node, f'{algorithm} on Ray {target} silently ignores "{entry.key}"')
-
-
-@once_per_run
-def _keys_read(project: Project) -> set[str]:
-    return values.keys_read(project)
 
 
 @cache

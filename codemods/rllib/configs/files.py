@@ -11,8 +11,9 @@ from codemods.rllib import names, values
 from codemods.rllib.configs.anatomy import SIZES
 from codemods.rllib.configs.yaml_text import Document, Pair, merged_into, pairs
 from codemods.rllib.memo import once_per_run
+from codemods.rllib.programs import uses_rllib
 from codemods.rllib.removed_algorithms import why_blocked
-from codemods.rllib.source import has_own_loss, source_of_data, uses_rllib
+from codemods.rllib.source import has_own_loss, source_of_data
 from tfshim.tables import rllib_keys as keys
 from tfshim.tables import rllib_tune as tune_tables
 from tfshim.tables.rllib_plan import REASONS, Goal, overruled, plan, successor
@@ -66,11 +67,7 @@ class _Work:
     def may_change(self, key: str) -> bool:
         """A key that the project's code looks up stays, if that code then upgrades what it loaded."""
         project = self.file.project
-        return not _is_upgraded_by_code(project) or key.rpartition(".")[2] not in _keys_read(project)
-
-
-# Data files come after the Python, so its text is final.
-_keys_read = once_per_run(values.keys_read)
+        return not _is_upgraded_by_code(project) or key.rpartition(".")[2] not in values.keys_read(project)
 
 
 @once_per_run
@@ -185,9 +182,8 @@ def _experiment(work: _Work, entries: dict[str, Pair], run: str, path: _Path) ->
         if (new := tune_tables.metric_path(key, target)) != key:
             document.rename(pair, new)
             work.said.append(f"{key} is now {new}")
-    if not _is_upgraded_by_code(
-        work.file.project
-    ):  # `upgrade_experiments` does these, after the code has read them.
+    # `upgrade_experiments` does these, after the code has read them.
+    if not _is_upgraded_by_code(work.file.project):
         for key, pair in entries.items():
             _option(work, key, pair, path)
 

@@ -5,10 +5,14 @@ from collections.abc import Iterator
 
 from codemods.engine import Finding, Mode, Module, Phase, Project, edits, project_rule
 from codemods.rllib import values
+from codemods.rllib.common import Found
 from codemods.rllib.configs.handovers import handovers
+from codemods.rllib.memo import once_per_text
 from codemods.rllib.names import config_keys, is_gone
-from codemods.rllib.source import uses_rllib
-from codemods.rllib.values import Ref, last_name, text_of
+from codemods.rllib.programs import uses_rllib
+from codemods.rllib.rewrites import quoted, replace_string
+from codemods.rllib.syntax import argument, called_name, items, last_name, text_of
+from codemods.rllib.values import Ref
 
 _EXAMPLE = """
 from ray import tune
@@ -19,24 +23,25 @@ _OLD = ("tf", "tfe")
 
 
 @project_rule("RL203", Phase.MODERNISE, needles=("tf",), mode=Mode.EAGER, example=_EXAMPLE)
-def framework(project: Project) -> Iterator[tuple[Module, Finding]]:
+def framework(project: Project) -> Found:
     """`framework="tf"` is graph mode, and `"tfe"` is gone.
 
     Both become `"tf2"`: in dicts, assignments and builders, through variables and conditions, and as the
     default of a command-line option. A test for `"tf"` in a config's framework also accepts `"tf2"`.
     """
     for module in project.modules:
-        if (
-            "framework" in module.text
-            and uses_rllib(module)
-            and not (module.graph_mode or _is_blocked(module))
-        ):
-            for setting in _settings(module):
-                for source in values.origins(Ref(module, setting)):
-                    yield from _to_tf2(source)
-                    for declaration in values.option_declarations(source):
-                        yield from _option(declaration)
-            yield from ((module, each) for each in _comparisons(module))
+        if not module.mentions(("framework",)) or not uses_rllib(module) or module.graph_mode:
+            continue
+        found = [*_chosen(module), *((module, each) for each in _comparisons(module))]
+        yield from found if found and not _is_blocked(module) else ()
+
+
+def _chosen(module: Module) -> Found:
+    for setting in _settings(module):
+        for source in values.origins(Ref(module, setting)):
+            yield from _to_tf2(source)
+            for declaration in values.option_declarations(source):
+                yield from _option(declaration)
 
 
 def _is_blocked(module: Module) -> bool:
@@ -45,38 +50,38 @@ def _is_blocked(module: Module) -> bool:
     return bool(found) and all(is_gone(each.algorithm, module.project.options.ray) for each in found)
 
 
-def _settings(module: Module) -> Iterator[ast.expr]:
+@once_per_text
+def _settings(module: Module) -> list[ast.expr]:
     """The expressions that a config's framework is set to."""
-    for node in module.nodes(ast.Dict):
-        if "framework" in values.items(node) and _may_be_config(node):
-            yield values.items(node)["framework"]
+    displays = (each for each in module.nodes(ast.Dict) if "framework" in items(each))
+    found = [items(each)["framework"] for each in displays if _may_be_config(each)]
     for statement in module.nodes(ast.Assign):
         target = statement.targets[0]
         is_item = isinstance(target, ast.Subscript) and text_of(target.slice) == "framework"
         if is_item or last_name(target) == "framework_str":
-            yield statement.value
+            found.append(statement.value)
     for call in module.nodes(ast.Call):
-        name = last_name(call.func)
-        given = values.argument(call, 0 if name == "framework" else None, "framework")
-        if given and name in ("framework", "dict", "update"):
-            yield given
+        name = called_name(call)
+        if name in ("framework", "dict", "update"):
+            found += filter(None, [argument(call, 0 if name == "framework" else None, "framework")])
+    return found
 
 
 def _may_be_config(node: ast.Dict) -> bool:
     """Whether a dict's other keys leave it open that RLlib gets it."""
-    others = set(values.items(node)) - {"framework"}
+    others = set(items(node)) - {"framework"}
     return not others or bool(others & (config_keys("1.13") | config_keys("2.9")))
 
 
-def _to_tf2(ref: Ref) -> Iterator[tuple[Module, Finding]]:
+def _to_tf2(ref: Ref) -> Found:
     module, node = ref
     if text_of(node) in _OLD:
-        change = edits.replace(node, values.quoted(module, "tf2", node))
+        change = replace_string(module, node, "tf2")
         yield module, Finding(node, f'framework "{text_of(node)}" becomes "tf2"', [change])
 
 
-def _option(declaration: Ref) -> Iterator[tuple[Module, Finding]]:
-    given = values.items(declaration.node)
+def _option(declaration: Ref) -> Found:
+    given = items(declaration.node)
     if "default" in given:
         yield from _to_tf2(declaration.to(given["default"]))
     choices = getattr(given.get("choices"), "elts", [])
@@ -86,13 +91,13 @@ def _option(declaration: Ref) -> Iterator[tuple[Module, Finding]]:
 
 
 def _comparisons(module: Module) -> Iterator[Finding]:
-    for test in module.nodes(ast.Compare):
+    for test in module.nodes(ast.Compare) if module.mentions(('"tf"', "'tf'")) else ():
         subject, operator, other = test.left, test.ops[0], test.comparators[0]
         named = text_of(subject.slice) if isinstance(subject, ast.Subscript) else last_name(subject)
         if named not in ("framework", "framework_str") or len(test.ops) > 1 or text_of(other) != "tf":
             continue
         if isinstance(operator, ast.Eq | ast.NotEq) and not _tells_modes_apart(module, test):
-            choices = ", ".join(values.quoted(module, each, other) for each in ("tf", "tf2"))
+            choices = ", ".join(quoted(module, each, other) for each in ("tf", "tf2"))
             change = edits.replace(
                 test, subject, " in " if isinstance(operator, ast.Eq) else " not in ", f"({choices})"
             )

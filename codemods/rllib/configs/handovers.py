@@ -7,14 +7,22 @@ from dataclasses import dataclass, replace
 
 from codemods.engine import Module
 from codemods.rllib import names
-from codemods.rllib.algorithms import BY_NAME, NotRllib, algorithm_of, builds_trainer, may_build_trainer
+from codemods.rllib.algorithms import (
+    BY_NAME,
+    NotRllib,
+    algorithm_of,
+    builds_trainer,
+    looks_like_a_construction,
+    may_build_trainer,
+)
 from codemods.rllib.configs.anatomy import DEFAULTS
 from codemods.rllib.configs.builder_chains import builder_class, roots_of
 from codemods.rllib.configs.run_time import is_helper_call
 from codemods.rllib.memo import once_per_text
-from codemods.rllib.source import uses_rllib
-from codemods.rllib.tune.calls import experiment_specs, experiments_of, is_tune_call, tune_names
-from codemods.rllib.values import Ref, argument, items, last_name, option_declarations, origins, text_of
+from codemods.rllib.programs import uses_rllib
+from codemods.rllib.syntax import argument, has_unpacking, is_super, items, last_name, receiver, text_of
+from codemods.rllib.tune.calls import experiment_specs, experiments_of, trainable_slot, tune_names
+from codemods.rllib.values import Ref, option_declarations, origins
 from tfshim.tables.rllib_keys import WORKER_POLICY, algorithm_named
 
 # A file that hands a config over has one of these, in a name, an import or a keyword.
@@ -69,6 +77,8 @@ def _handovers_at(module: Module, call: ast.Call) -> Iterator[Handover]:
             yield Handover(module, call, "policy_config", items(call).get("policy_config"), policy, algorithm)
     elif name == "__init__":
         yield from _to_the_base(module, call)
+    elif not looks_like_a_construction(module, call):
+        return
     elif builds_trainer(module, call):
         yield from _to_a_constructor(module, call)
     elif may_build_trainer(module, call):
@@ -95,7 +105,7 @@ def _to_a_constructor(module: Module, call: ast.Call) -> Iterator[Handover]:
 def _to_the_base(module: Module, call: ast.Call) -> Iterator[Handover]:
     """`super().__init__(config=...)` in a trainer's subclass, unless that only passes its own config on."""
     owner = module.enclosing(call, ast.ClassDef)
-    through_super = last_name(getattr(getattr(call.func, "value", None), "func", None)) == "super"
+    through_super = is_super(receiver(call, "__init__"))
     config = argument(call, 0 if through_super else 1, "config")
     if owner is None or config is None:
         return
@@ -111,10 +121,10 @@ def _to_tune(module: Module, call: ast.Call) -> Iterator[Handover]:
     if experiments := experiments_of(module, call):
         for spec in experiment_specs(module, experiments) or ():
             yield from _handover(module, spec, "config", items(spec).get("config"), items(spec)["run"])
-    elif where := is_tune_call(module, call):
-        keyword = "param_space" if where[1] == "trainable" else "config"
-        config = argument(call, None if where[1] == "trainable" else 3, keyword)
-        if trainable := argument(call, *where):
+    elif slot := trainable_slot(module, call):
+        keyword = "param_space" if slot[1] == "trainable" else "config"
+        config = argument(call, None if slot[1] == "trainable" else 3, keyword)
+        if trainable := argument(call, *slot):
             yield from _handover(module, call, keyword, config, trainable)
 
 
@@ -145,16 +155,15 @@ def _handover(
     module: Module, holder: ast.Call | ast.Dict, keyword: str, config: ast.expr | None, trainable: ast.expr
 ) -> Iterator[Handover]:
     algorithm = algorithm_of(Ref(module, trainable))
-    hidden = isinstance(holder, ast.Call) and (
-        any(not each.arg for each in holder.keywords)
-        or any(isinstance(each, ast.Starred) for each in holder.args)
-    )
+    hidden = isinstance(holder, ast.Call) and has_unpacking(holder)
     if not isinstance(algorithm, NotRllib) and (config or not hidden):
         yield Handover(module, holder, keyword, config, trainable, algorithm)
 
 
 def named_algorithms(module: Module) -> Iterator[tuple[ast.AST, str]]:
     """The algorithms that the module asks for by name, also as the default of a command-line option."""
+    if not module.mentions(("tune", *BY_NAME)):
+        return
     asked = [each.trainable for each in handovers(module)]
     asked += [
         call.args[0] for call in module.nodes(ast.Call) if last_name(call.func) in BY_NAME and call.args

@@ -11,7 +11,8 @@ from codemods.rllib.configs import anatomy
 from codemods.rllib.configs.anatomy import Config
 from codemods.rllib.mapping_functions import is_upgradable_mapping
 from codemods.rllib.memo import once_per_text
-from codemods.rllib.values import Ref, last_name
+from codemods.rllib.syntax import argument, last_name
+from codemods.rllib.values import Ref
 from tfshim.tables.rllib_keys import RAY_2
 from tfshim.tables.rllib_plan import Goal, plan
 
@@ -52,7 +53,7 @@ def _specs_in(module: Module) -> list[Ref]:
         if re.search(r"(?i)^None$|policy|cls|class", module.source(spec.elts[0]))
     ]
     for call in module.nodes(ast.Call) if "PolicySpec" in module.text else ():
-        if last_name(call.func) == "PolicySpec" and (config := values.argument(call, 3, "config")):
+        if last_name(call.func) == "PolicySpec" and (config := argument(call, 3, "config")):
             found.append(config)
     return [Ref(module, each) for each in found]
 

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 
 from codemods.engine import Finding, Module, Phase, edits, rule, version
 from codemods.rllib import values
+from codemods.rllib.programs import uses_rllib
 from codemods.rllib.results.paths import paths
-from codemods.rllib.source import uses_rllib
+from codemods.rllib.rewrites import quoted, rename_attribute, replace_string
+from codemods.rllib.syntax import called_name, items, last_name, text_of
 from codemods.rllib.trainer_methods import is_trainer
-from codemods.rllib.values import last_name, text_of
 from tfshim.tables import rllib_keys as keys
 from tfshim.tables.rllib_plan import successor
 
@@ -54,11 +55,9 @@ def custom_options(module: Module, _tree: ast.Module) -> Iterator[Finding]:
         parent = module.parent(node)
         is_key = values.looked_up(module, node) or (isinstance(parent, ast.Dict) and node in parent.keys)
         if node.value == "custom_options" and is_key:
-            yield Finding(
-                node, message, [edits.replace(node, values.quoted(module, "custom_model_config", node))]
-            )
+            yield Finding(node, message, [replace_string(module, node, "custom_model_config")])
     for call in module.nodes(ast.Call):
-        if last_name(call.func) in ("dict", "update") and "custom_options" in values.items(call):
+        if last_name(call.func) in ("dict", "update") and "custom_options" in items(call):
             yield Finding(
                 call, message, [edits.edit_call(call, rename={"custom_options": "custom_model_config"})]
             )
@@ -79,16 +78,15 @@ def config_lookup(module: Module, item: ast.Subscript | ast.Call) -> Iterator[Fi
     is_read = isinstance(item, ast.Subscript) and isinstance(item.ctx, ast.Load)
     if key == "multiagent":
         if target >= keys.RAY_2 and is_read and isinstance(outer, ast.Subscript) and _is_live(module, config):
-            yield Finding(
-                item, "the multi-agent settings are now at the top level", [edits.replace(item, config)]
-            )
+            message = "the multi-agent settings are now at the top level"
+            yield Finding(item, message, [edits.replace(item, config)])
     elif key == "horizon":
         if target >= keys.RAY_2 and _is_live(module, config):
             yield Finding(item, 'Ray 2\'s config has no "horizon": keep the limit in "env_config"')
     elif (new := _new_key(module, key)) and "." not in new:
         yield _renamed(module, key_node, new)
     elif new and isinstance(item, ast.Subscript):
-        path = "".join(f"[{values.quoted(module, name, key_node)}]" for name in new.split("."))
+        path = "".join(f"[{quoted(module, name, key_node)}]" for name in new.split("."))
         yield Finding(item, f'"{key}" is now "{new}"', [edits.replace(item, config, path)])
 
 
@@ -109,7 +107,7 @@ def search_space(module: Module, node: ast.keyword | ast.Attribute) -> Iterator[
     if isinstance(node, ast.Attribute):
         new = _new_key(module, node.attr) if node.attr in _OLD_KEYS else None
         if new and module.source(node.value) == "spec.config":
-            yield Finding(node, f"{node.attr} is now {new}", [edits.replace(node, node.value, f".{new}")])
+            yield Finding(node, f"{node.attr} is now {new}", [rename_attribute(node, new)])
     elif node.arg in ("hyperparam_mutations", "hyperparam_bounds"):
         for owner, space in values.origins(values.Ref(module, node.value)):
             for key in space.keys if owner is module and isinstance(space, ast.Dict) else ():
@@ -120,9 +118,7 @@ def search_space(module: Module, node: ast.keyword | ast.Attribute) -> Iterator[
 
 
 def _renamed(module: Module, key: ast.expr, new: str) -> Finding:
-    return Finding(
-        key, f'"{text_of(key)}" is now "{new}"', [edits.replace(key, values.quoted(module, new, key))]
-    )
+    return Finding(key, f'"{text_of(key)}" is now "{new}"', [replace_string(module, key, new)])
 
 
 def _new_key(module: Module, key: str) -> str | None:
@@ -140,10 +136,7 @@ def _new_key(module: Module, key: str) -> str | None:
 
 def _is_rllibs(module: Module, config: ast.expr) -> bool:
     for owner, source in values.origins(values.Ref(module, config)):
-        of_tune = (
-            last_name(source) == "best_config"
-            or last_name(getattr(source, "func", None)) == "get_best_config"
-        )
+        of_tune = last_name(source) == "best_config" or called_name(source) == "get_best_config"
         of_trial = last_name(source) == "config" and last_name(getattr(source, "value", None)).endswith(
             ("trial", "spec")
         )
@@ -176,7 +169,7 @@ def _is_live(module: Module, config: ast.AST) -> bool:
 
 def _has_a_config(module: Module, owner: ast.expr) -> bool:
     sources = values.origins(values.Ref(module, owner))
-    is_policy = any(last_name(getattr(each.node, "func", None)) == "get_policy" for each in sources)
+    is_policy = any(called_name(each.node) == "get_policy" for each in sources)
     return is_policy or bool(_OWNERS.search(module.source(owner)) or is_trainer(values.Ref(module, owner)))
 
 

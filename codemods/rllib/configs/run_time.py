@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Module, edits
-from codemods.rllib import values
+from codemods.rllib.syntax import items, text_of
 from tfshim.tables.rllib_keys import PPO_CAPS_THE_ERROR
 from tfshim.tables.rllib_plan import Goal
 
@@ -38,8 +38,8 @@ def restated_goal(module: Module, call: ast.Call, goal: Goal) -> Iterator[Findin
 
     Tracing is never switched on again: a person may have switched it off.
     """
-    given = values.items(call)
-    other_framework = (values.text_of(given.get("framework")) or "tf2") != goal.framework
+    given = items(call)
+    other_framework = (text_of(given.get("framework")) or "tf2") != goal.framework
     traces = getattr(given.get("eager_tracing"), "value", True) is not False
     if other_framework or (traces and goal.framework != "tf" and not goal.tracing):
         message = f'the program now runs with framework "{goal.framework}"'

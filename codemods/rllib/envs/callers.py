@@ -5,9 +5,12 @@ import re
 from collections.abc import Iterator
 
 from codemods.engine import Edit, Finding, Module, Phase, edits, rule
+from codemods.rllib.common import RAY_2_TARGETS
 from codemods.rllib.envs import kinds
 from codemods.rllib.envs.kinds import Kind
-from codemods.rllib.values import Ref, last_name, origins
+from codemods.rllib.rewrites import wrap
+from codemods.rllib.syntax import called_name, is_super, last_name, receiver
+from codemods.rllib.values import Ref, origins
 
 _EXAMPLE = """
 import gym
@@ -24,7 +27,7 @@ observation, reward, done, info = env.step(0)
     Phase.MODERNISE,
     on=ast.Call,
     needles=(".reset(", ".step("),
-    targets=("2.9", "2.61"),
+    targets=RAY_2_TARGETS,
     example=_EXAMPLE,
 )
 def environment_call(module: Module, call: ast.Call) -> Iterator[Finding]:
@@ -34,7 +37,7 @@ def environment_call(module: Module, call: ast.Call) -> Iterator[Finding]:
     whether the object is a gymnasium environment, `tfshim.eager.envs.old_api` asks at run time.
     """
     method = last_name(call.func)
-    env = kinds.env_call(call, method) if method in ("reset", "step") else None
+    env = receiver(call, method) if method in ("reset", "step") else None
     if env is None or isinstance(module.parent(call), ast.Expr) or not kinds.speaks_gym(module):
         return
     if _is_done(module, call, env) or kinds.is_passed_on(module, call):
@@ -48,12 +51,12 @@ def environment_call(module: Module, call: ast.Call) -> Iterator[Finding]:
     elif kind is Kind.SINGLE and len(targets) == 4 and "TimeLimit.truncated" not in module.text:
         changes = list(_five_values(module, call, targets[2]))
     elif kind is not Kind.UNKNOWN:
-        changes = [edits.replace(call, f"{module.name_for(f'{kinds.HELPERS}.gym_step')}(", call, ")")]
-    elif last_name(getattr(env, "func", None)) == "super":
+        changes = [wrap(module, call, f"{kinds.HELPERS}.gym_step")]
+    elif is_super(env):
         yield Finding(call, f"check which API the {method}() of this base class has now")
         return
     else:
-        changes = [edits.replace(env, f"{module.name_for(f'{kinds.HELPERS}.old_api')}(", env, ")")]
+        changes = [wrap(module, env, f"{kinds.HELPERS}.old_api")]
     yield Finding(call, f"{method}() gives other values under gymnasium", changes)
 
 
@@ -67,10 +70,7 @@ def _unpacked(module: Module, call: ast.Call) -> list[ast.expr]:
 def _is_done(module: Module, call: ast.Call, env: ast.expr) -> bool:
     """Whether an earlier round, or run, has been at the call."""
     parent, targets = module.parent(call), _unpacked(module, call)
-    if (
-        last_name(getattr(env, "func", None)) == "old_api"
-        or last_name(getattr(parent, "func", None)) == "gym_step"
-    ):
+    if called_name(env) == "old_api" or called_name(parent) == "gym_step":
         return True
     if last_name(call.func) == "step":
         return len(targets) == 5
@@ -87,7 +87,7 @@ def _may_be_one(module: Module, call: ast.Call, env: ast.expr) -> bool:
     """
     code = module.source(env)
     steps = (each for each in module.nodes(ast.Call) if len(_unpacked(module, each)) == 4)
-    stepped = (kinds.env_call(each, "step") for each in steps)
+    stepped = (receiver(each, "step") for each in steps)
     if re.search(r"(?i)env", code) or any(each and module.source(each) == code for each in stepped):
         return True
     sources = origins(Ref(module, env))

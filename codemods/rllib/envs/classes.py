@@ -6,10 +6,12 @@ from collections.abc import Iterator
 
 from codemods.engine import Edit, Finding, Module, Phase, edits, rule
 from codemods.rllib import values
-from codemods.rllib.callbacks import after_parameters
+from codemods.rllib.common import RAY_2_TARGETS
 from codemods.rllib.envs import kinds
 from codemods.rllib.envs.kinds import Kind
-from codemods.rllib.source import uses_rllib
+from codemods.rllib.programs import uses_rllib
+from codemods.rllib.rewrites import after_parameters
+from codemods.rllib.syntax import called_name, first_statement
 
 _EXAMPLE = """
 import gym
@@ -40,7 +42,7 @@ class Many(VectorEnv):
     Phase.MODERNISE,
     on=ast.ClassDef,
     needles=("reset", "step"),
-    targets=("2.9", "2.61"),
+    targets=RAY_2_TARGETS,
     example=_EXAMPLE,
 )
 def environment_class(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
@@ -67,7 +69,7 @@ def environment_class(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
     Phase.FINISH,
     on=ast.FunctionDef,
     needles=("vector_reset", "try_reset"),
-    targets=("2.9", "2.61"),
+    targets=RAY_2_TARGETS,
     example=_VECTOR_EXAMPLE,
 )
 def batched_environment(module: Module, method: ast.FunctionDef) -> Iterator[Finding]:
@@ -112,8 +114,7 @@ def _reset(module: Module, cls: ast.ClassDef, method: ast.FunctionDef) -> Iterat
             if not call.args and not call.keywords:
                 yield edits.edit_call(call, put={"seed": "seed", "options": "options"})
         if seeds_itself:
-            first = method.body[min(ast.get_docstring(method) is not None, len(method.body) - 1)]
-            yield edits.insert_before(first, "if seed is not None:\n    self.seed(seed)")
+            yield edits.insert_before(first_statement(method), "if seed is not None:\n    self.seed(seed)")
     for statement in results:
         if statement.value is None:
             yield edits.replace_statement(statement, "return None, {}")
@@ -153,6 +154,6 @@ def _step(module: Module, method: ast.FunctionDef, kind: Kind) -> Iterator[Edit]
         if size == 4 and isinstance(value, ast.Tuple | ast.List):
             truncated = '{"__all__": False}' if kind is Kind.MULTI else "False"
             yield edits.replace(value.elts[2], value.elts[2], f", {truncated}")
-        elif size != 5 and values.last_name(getattr(value, "func", None)) != "gymnasium_step":
+        elif size != 5 and called_name(value) != "gymnasium_step":
             helper = module.name_for(f"{kinds.HELPERS}.gymnasium_step", statement)
             yield edits.replace_statement(statement, f"return {helper}(", value, ")")

@@ -7,8 +7,10 @@ import re
 from codemods.engine import Module, Project
 from codemods.rllib import names, values
 from codemods.rllib.memo import once_per_run
-from codemods.rllib.source import source_ray, uses_rllib
-from codemods.rllib.values import Ref, last_name
+from codemods.rllib.programs import uses_rllib
+from codemods.rllib.source import source_ray
+from codemods.rllib.syntax import argument, items, last_name, receiver, text_of
+from codemods.rllib.values import Ref
 
 HELPERS = "tfshim.eager.envs"
 _SINGLE = re.compile(
@@ -124,10 +126,10 @@ def registering(project: Project) -> list[Module]:
 
 def _may_be_registered(module: Module, make: ast.AST) -> bool:
     """Whether `gym.make` may be asked for an id that the project registers."""
-    asked = values.text_of(next(iter(getattr(make, "args", ())), None))
+    asked = text_of(next(iter(getattr(make, "args", ())), None))
     registrations = (call for each in registering(module.project) for call in each.nodes(ast.Call))
-    ids = [values.argument(call, 0, "id") for call in registrations if "entry_point" in values.items(call)]
-    return any(asked is None or values.text_of(each) in (None, asked) for each in ids)
+    ids = [argument(call, 0, "id") for call in registrations if "entry_point" in items(call)]
+    return any(asked is None or text_of(each) in (None, asked) for each in ids)
 
 
 @once_per_run
@@ -152,18 +154,11 @@ def _inherited(module: Module, cls: ast.ClassDef) -> Kind:
     return kind_of_class(module, cls)
 
 
-def env_call(node: ast.AST | None, method: str) -> ast.expr | None:
-    """The `x` of `x.<method>(...)`."""
-    if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr == method:
-        return node.func.value
-    return None
-
-
 def is_passed_on(module: Module, call: ast.Call) -> bool:
     """Whether an environment's own `step` or `reset` returns another one's result untouched."""
     statement, method = module.parent(call), module.scope_of(call)
     owner = module.parent(method)
     if not isinstance(statement, ast.Return) or not isinstance(owner, ast.ClassDef):
         return False
-    receiver, kind = env_call(call, getattr(method, "name", "")), kind_of_class(module, owner)
-    return receiver is not None and kind is not Kind.OTHER and kind_of(Ref(module, receiver)) is kind
+    subject, kind = receiver(call, getattr(method, "name", "")), kind_of_class(module, owner)
+    return subject is not None and kind is not Kind.OTHER and kind_of(Ref(module, subject)) is kind

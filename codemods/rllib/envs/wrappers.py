@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from codemods.engine import Finding, Module, Phase, edits, rule
 from codemods.rllib import values
 from codemods.rllib.envs import kinds
-from codemods.rllib.source import uses_rllib
+from codemods.rllib.programs import uses_rllib
+from codemods.rllib.syntax import last_name
 from codemods.rllib.values import Ref
 
 _EXAMPLE = """
@@ -63,7 +64,7 @@ def _in_a_wrapper(module: Module, cls: ast.ClassDef) -> list[ast.Attribute]:
 def _of_made_environments(module: Module) -> Iterator[ast.Attribute]:
     made = (call for call in module.nodes(ast.Call) if kinds.is_made_by_id(module, call))
     statements = (module.parent(call) for call in made)
-    variables = {values.last_name(each.targets[0]) for each in statements if isinstance(each, ast.Assign)}
+    variables = {last_name(each.targets[0]) for each in statements if isinstance(each, ast.Assign)}
     for use in (use for name in sorted(variables) for use in values.named(module, name)):
         node = module.parent(use)
         if isinstance(node, ast.Attribute) and _is_passed_on(node):

@@ -5,10 +5,13 @@ import re
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Level, Mode, Module, Phase, Project, edits, rule
+from codemods.rllib.common import RUNTIME
 from codemods.rllib.memo import once_per_run
 from codemods.rllib.models.classes import models_in
-from codemods.rllib.models.syntax import (
-    RUNTIME,
+from codemods.rllib.programs import uses_rllib
+from codemods.rllib.rewrites import later_arguments
+from codemods.rllib.source import source_ray
+from codemods.rllib.syntax import (
     argument,
     callee,
     first_statement,
@@ -18,7 +21,8 @@ from codemods.rllib.models.syntax import (
     receiver,
     value_of,
 )
-from codemods.rllib.source import source_ray, uses_rllib
+
+_TAKE_LISTS = ("isinstance", "len", "zip", "force_list", "flatten", "add_n", "sum")
 
 
 @rule(
@@ -91,13 +95,12 @@ def from_batch(module: Module, call: ast.Call) -> Iterator[Finding]:
     model, batch = receiver(call, "from_batch"), argument(call, 0, "train_batch")
     if not (model and batch and uses_rllib(module)) or module.resolve(call.func):
         return
-    if any("def from_batch" in each.text for each in module.project.modules):
+    if any(each.mentions(("def from_batch",)) for each in module.project.modules):
         return
     training = argument(call, 1, "is_training")
     if training is None or ast.unparse(training) == "True":
-        yield Finding(
-            call, "a model is now called with the batch", [edits.replace(call, model, "(", batch, ")")]
-        )
+        message = "a model is now called with the batch"
+        yield Finding(call, message, [edits.replace(call, model, "(", batch, ")")])
     else:
         marked = edits.replace(call, model, "(dict(", batch, ", is_training=", training, "))")
         yield Finding(call, "a model is now called with the batch", [marked])
@@ -121,23 +124,19 @@ def single_policy_loss(module: Module, _tree: ast.Module) -> Iterator[Finding]:
     for hook in sorted((each for each in hooks if each.name == "custom_loss"), key=lambda each: each.lineno):
         name = parameters(hook)[1] if parameters(hook)[1:] else ""
         users = [module.parent(node) for node in inside(hook, ast.Name) if node.id == name]
-        as_list = any(
-            isinstance(user, ast.Subscript | ast.comprehension | ast.For | ast.Starred)
-            or callee(module, user).endswith(
-                ("isinstance", "len", "zip", "force_list", "flatten", "add_n", "sum")
-            )
-            or (
-                isinstance(user, ast.BinOp)
-                and any(isinstance(side, ast.List) for side in (user.left, user.right))
-            )
-            for user in users
-        )
         scaled = any(isinstance(user, ast.AugAssign | ast.BinOp | ast.UnaryOp) for user in users)
         is_kept = source_ray(module) < (1, 7) and not all(isinstance(user, ast.Return) for user in users)
-        if not as_list and (scaled or is_kept):
+        if (scaled or is_kept) and not any(_takes_a_list(module, user) for user in users):
             line = f"[{name}] = {module.name_for('tensorflow.nest.flatten', hook.body[-1])}({name})"
             change = edits.insert_before(first_statement(hook), line)
             yield Finding(hook, "custom_loss now gets a list of losses", [change])
+
+
+def _takes_a_list(module: Module, user: ast.AST | None) -> bool:
+    if isinstance(user, ast.BinOp):
+        return isinstance(user.left, ast.List) or isinstance(user.right, ast.List)
+    is_iterated = isinstance(user, ast.Subscript | ast.comprehension | ast.For | ast.Starred)
+    return is_iterated or callee(module, user).endswith(_TAKE_LISTS)
 
 
 @rule(
@@ -201,8 +200,7 @@ def expert_batch(path):
 def input_queue(module: Module, call: ast.Call) -> Iterator[Finding]:
     """Reads recorded batches with `input_tensors`: `tf_input_ops` fills a queue through a session."""
     if (reader := receiver(call, "tf_input_ops")) and uses_rllib(module):
-        rest = [piece for each in (*call.args, *call.keywords) for piece in (", ", each)]
+        rest = later_arguments(call)
         read = module.name_for(f"{RUNTIME}.offline.input_tensors", call)
-        yield Finding(
-            call, "tf_input_ops needs a session", [edits.replace(call, read, "(", reader, *rest, ")")]
-        )
+        message = "tf_input_ops needs a session"
+        yield Finding(call, message, [edits.replace(call, read, "(", reader, *rest, ")")])

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import ast
 import re
-import weakref
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, wraps
 from typing import TypeVar, cast
 
-from codemods.engine import Module, Project
-from codemods.rllib.memo import once_per_run, once_per_text
-from codemods.rllib.models.syntax import callee, inside, last_name, own_attribute
+from codemods.engine import Definition, Module, Project
+from codemods.rllib.memo import once_per_project_text, once_per_run
+from codemods.rllib.own_code import library_names, lineage, methods_of
+from codemods.rllib.syntax import callee, inside, last_name, own_attribute
+from codemods.rllib.values import Ref
 
 Result = TypeVar("Result")
 
@@ -36,33 +37,6 @@ _MODEL_V2 = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Code:
-    """A function, lambda or class, with the file that it is in."""
-
-    module: Module
-    node: ast.AST
-
-
-class _Witness:
-    """Lives in one file's cache, which is thrown away when the file changes."""
-
-
-def _surveys(project: Project) -> dict[object, object]:
-    """What is known about the project's present text. To look at each file each time would be quadratic."""
-    witnesses, count, results = cast(
-        tuple[weakref.WeakSet[_Witness], int, dict[object, object]],
-        project.cache.get(_Witness) or ((), -1, {}),
-    )
-    if not len(witnesses) == count == len(project.modules):
-        witnesses, results = weakref.WeakSet(), {}
-        for module in project.modules:
-            witnesses.add(witness := _Witness())
-            module.cache[_Witness] = witness
-        project.cache[_Witness] = witnesses, len(project.modules), results
-    return results
-
-
 def per_model(compute: Callable[[Model], Result]) -> Callable[[Model], Result]:
     """Remember a finding about a model. The model is made anew when a file changes."""
 
@@ -75,37 +49,7 @@ def per_model(compute: Callable[[Model], Result]) -> Callable[[Model], Result]:
     return cached
 
 
-def per_text(compute: Callable[[Project], Result]) -> Callable[[Project], Result]:
-    """Remember a survey of the project until one of its files changes."""
-
-    @wraps(compute)
-    def cached(project: Project) -> Result:
-        results = _surveys(project)
-        if compute not in results:
-            results[compute] = compute(project)
-        return cast(Result, results[compute])
-
-    return cached
-
-
-def lineage(module: Module, cls: ast.ClassDef) -> list[Code]:
-    """A class and those of the project that it inherits from, nearest first."""
-    found = [Code(module, cls)]
-    for code in found:
-        for base in cast(ast.ClassDef, code.node).bases:
-            own = code.module.definition(base)
-            if own and isinstance(own.node, ast.ClassDef) and Code(own.module, own.node) not in found:
-                found.append(Code(own.module, own.node))
-    return found
-
-
-def methods_of(classes: Iterable[Code]) -> Iterator[tuple[Module, ast.FunctionDef]]:
-    for code in classes:
-        body = cast(ast.ClassDef, code.node).body
-        yield from ((code.module, each) for each in body if isinstance(each, ast.FunctionDef))
-
-
-def reach(starts: Iterable[Code], family: Iterable[Code] = ()) -> list[Code]:
+def reach(starts: Iterable[Ref], family: Iterable[Ref] = ()) -> list[Ref]:
     """The code, and every function and class of the project that it names, however indirectly.
 
     `self.method` is looked up in the classes of `family`. Another model is a world of its own, and is
@@ -115,58 +59,37 @@ def reach(starts: Iterable[Code], family: Iterable[Code] = ()) -> list[Code]:
     found = list(dict.fromkeys(starts))
     seen = set(found)
     for code in found:
-        helpers, attributes = _named_in(code)
-        for each in (*helpers, *(Code(module, each) for module, each in methods if each.name in attributes)):
+        helpers, attributes = _named_in(*code)
+        for each in (*helpers, *(Ref(module, each) for module, each in methods if each.name in attributes)):
             if each not in seen:
                 seen.add(each)
                 found.append(each)
     return found
 
 
-def _named_in(code: Code) -> tuple[list[Code], set[str | None]]:
+@once_per_project_text
+def _named_in(module: Module, code: ast.AST) -> tuple[list[Ref], set[str | None]]:
     """The project's functions and classes that the code names, and the attributes of `self` that it does."""
-    known = _surveys(code.module.project)
-    if code not in known:
-        named: list[Code] = []
-        for node in _outer_names(code):
-            own = code.module.definition(node)
-            if own and isinstance(own.node, ast.ClassDef):
-                named += [] if is_model(own.module, own.node) else lineage(own.module, own.node)
-            elif own and (
-                isinstance(own.node, ast.FunctionDef | ast.Lambda)
-                or callee(own.module, own.node) == "functools.partial"
-            ):
-                named.append(Code(own.module, own.node))
-        known[code] = named, set(map(own_attribute, inside(code.node, ast.Attribute)))
-    return cast(tuple[list[Code], set[str | None]], known[code])
+    named: list[Ref] = []
+    for own in _definitions_read(module, code):
+        if isinstance(own.node, ast.ClassDef):
+            named += [] if is_model(own.module, own.node) else lineage(own.module, own.node)
+        elif (
+            isinstance(own.node, ast.FunctionDef | ast.Lambda)
+            or callee(own.module, own.node) == "functools.partial"
+        ):
+            named.append(Ref(own.module, own.node))
+    return named, set(map(own_attribute, inside(code, ast.Attribute)))
 
 
-def _outer_names(code: Code) -> Iterator[ast.expr]:
-    """The names that the code reads, each with the attributes that follow it. `self` names nothing."""
-    parents = code.module.index.parents
-    for name in inside(code.node, ast.Name):
-        if name.id != "self" and isinstance(name.ctx, ast.Load):
-            node: ast.AST = name
-            while isinstance(node, ast.Attribute) or node is name:
-                yield cast(ast.expr, node)
-                if not code.module.definition(node):
-                    break
-                node = parents[node]
-
-
-def library_names(codes: Iterable[Code]) -> dict[ast.expr, tuple[Module, str]]:
-    """Each longest dotted expression in the code that names something of a library."""
-    found: dict[ast.expr, tuple[Module, str]] = {}
-    for code in codes:
-        named = _references(code.module)
-        within = (node for node in inside(code.node, ast.Name, ast.Attribute) if node in named)
-        found.update((node, (code.module, named[node])) for node in within)
-    return found
-
-
-@once_per_text
-def _references(module: Module) -> dict[ast.expr, str]:
-    return dict(module.references)
+def _definitions_read(module: Module, code: ast.AST) -> Iterator[Definition]:
+    """What each name that the code reads is in the project, and each attribute that follows the name."""
+    for name in inside(code, ast.Name):
+        node: ast.AST | None = name if name.id != "self" and isinstance(name.ctx, ast.Load) else None
+        while node and (own := module.definition(node)):
+            yield own
+            parent = module.parent(node)
+            node = parent if isinstance(parent, ast.Attribute) else None
 
 
 def is_old_model(module: Module, cls: ast.ClassDef) -> bool:
@@ -202,7 +125,7 @@ class Model:
         return is_old_model(self.module, self.node)
 
     @cached_property
-    def lineage(self) -> list[Code]:
+    def lineage(self) -> list[Ref]:
         return lineage(self.module, self.node)
 
     @cached_property
@@ -211,7 +134,7 @@ class Model:
         return list(methods_of(self.lineage))
 
     @cached_property
-    def code(self) -> list[Code]:
+    def code(self) -> list[Ref]:
         """The class, its bases and all its helpers."""
         return reach(self.lineage)
 
@@ -232,11 +155,9 @@ class Model:
         )
         return any(own and own.node is self.node for own in named)
 
-    def reached_from(self, *names: str) -> list[Code]:
+    def reached_from(self, *names: str) -> list[Ref]:
         """The methods of these names, with the methods and helpers that they use."""
-        return reach(
-            (Code(module, each) for module, each in self.methods if each.name in names), self.lineage
-        )
+        return reach((Ref(module, each) for module, each in self.methods if each.name in names), self.lineage)
 
     def attributes(self, name: str) -> Iterator[tuple[Module, ast.Attribute]]:
         """Every `self.<name>` in the class and its bases."""
@@ -251,7 +172,7 @@ class Model:
         return found
 
 
-@per_text
+@once_per_project_text
 def models(project: Project) -> list[Model]:
     candidates = [module for module in project.modules if "class " in module.text and _may_use_rllib(module)]
     return [
@@ -267,7 +188,7 @@ def _may_use_rllib(module: Module) -> bool:
     return "rllib" in module.text or any("rllib" in each.text for each in module.project.loaded_with(module))
 
 
-@per_text
+@once_per_project_text
 def _by_module(project: Project) -> dict[Module, list[Model]]:
     found: dict[Module, list[Model]] = {}
     for model in models(project):
@@ -279,9 +200,9 @@ def models_in(module: Module) -> list[Model]:
     return _by_module(module.project).get(module, [])
 
 
-@per_text
-def _by_ancestor(project: Project) -> dict[Code, list[Model]]:
-    found: dict[Code, list[Model]] = {}
+@once_per_project_text
+def _by_ancestor(project: Project) -> dict[Ref, list[Model]]:
+    found: dict[Ref, list[Model]] = {}
     for model in models(project):
         for code in model.lineage:
             found.setdefault(code, []).append(model)

@@ -4,25 +4,22 @@ import ast
 
 from codemods.engine import Finding, Level, Module
 from codemods.graph.graph_only import is_graph_only
+from codemods.rllib.common import V1, Found
 from codemods.rllib.models.classes import Model
 from codemods.rllib.models.keras_objects import makes_weights
-from codemods.rllib.models.live_names import Found, Names, dropped_nodes
-from codemods.rllib.models.syntax import (
-    V1,
+from codemods.rllib.models.live_names import Names, dropped_nodes
+from codemods.rllib.models.variable_names import QUERIES, needs_store, stand_in
+from codemods.rllib.policies import session_uses
+from codemods.rllib.syntax import (
     argument,
     attribute_writes,
     call_of,
+    called_name,
     callee,
     last_name,
     own_attribute,
     reads_of,
 )
-from codemods.rllib.models.variable_names import (
-    QUERIES,
-    needs_store,
-    stand_in,
-)
-from codemods.rllib.policies import session_uses
 from tfshim.tables.eager_names import REPLACEMENTS
 
 
@@ -76,9 +73,7 @@ def _lists_template(model: Model, module: Module, call: ast.Call | None) -> bool
 
 
 def _is_registered(module: Module, node: ast.AST) -> bool:
-    return any(
-        last_name(getattr(each, "func", None)) == "register_variables" for each in module.ancestors(node)
-    )
+    return any(called_name(each) == "register_variables" for each in module.ancestors(node))
 
 
 def _unsupported(name: str, call: ast.Call) -> str | None:

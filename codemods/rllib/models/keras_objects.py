@@ -4,7 +4,7 @@ import ast
 import re
 
 from codemods.engine import Module
-from codemods.rllib.models.syntax import callee, walk
+from codemods.rllib.syntax import callee, walk
 
 _KERAS = r"(tensorflow(\.compat\.v[12]|\.python)?\.keras|keras|tf_keras)"
 _WEIGHTED = re.compile(

@@ -1,22 +1,16 @@
 """The library names that are still in a model once the other rules have dropped their statements."""
 
 import ast
-from collections.abc import Iterator
 
-from codemods.engine import Finding, Module
+from codemods.engine import Module
 from codemods.rllib.models import registrations, update_ops
 from codemods.rllib.models.classes import Model, per_model
 from codemods.rllib.models.old_model import state_fallbacks
 from codemods.rllib.models.register_variables import drops_registration
-from codemods.rllib.models.syntax import (
-    walk,
-)
 from codemods.rllib.policies.fed_tensors import inlined_nodes
+from codemods.rllib.syntax import walk
 
 Names = dict[ast.expr, tuple[Module, str]]
-
-
-Found = Iterator[tuple[Module, Finding]]
 
 
 def live_names(model: Model) -> Names:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Level, Mode, Module, Phase, edits, rule
+from codemods.rllib.common import RUNTIME, V1
 from codemods.rllib.models.classes import (
     OLD_MODEL,
     OLD_NETWORK,
@@ -15,19 +16,10 @@ from codemods.rllib.models.classes import (
     per_model,
     relatives,
 )
-from codemods.rllib.models.redirect import redirect
-from codemods.rllib.models.syntax import (
-    RUNTIME,
-    V1,
-    argument,
-    callee,
-    inside,
-    own_attribute,
-    parameters,
-    receiver,
-    rename_function,
-)
+from codemods.rllib.redirect import redirect
+from codemods.rllib.rewrites import keep_branch, rename_function, wrap
 from codemods.rllib.source import source_ray
+from codemods.rllib.syntax import argument, callee, inside, own_attribute, parameters, receiver
 
 _HELPER = re.compile(r"ray\.rllib\.models(\.tf)?\.misc\.(linear|conv2d)")
 _GET_MODEL = re.compile(r"ray\.rllib\.models(\.catalog)?\.ModelCatalog\.get_model")
@@ -96,10 +88,8 @@ def old_model(module: Module, _tree: ast.Module) -> Iterator[Finding]:
             and own
             and any(m.node is own.node and m.is_old and is_part(m) for m in models(module.project))
         ):
-            wrap = edits.replace(
-                registered, module.name_for(f"{RUNTIME}.model.as_model", call), "(", registered, ")"
-            )
-            yield Finding(call, "RLlib needs a TFModelV2: as_model makes one of this network", [wrap])
+            change = wrap(module, registered, f"{RUNTIME}.model.as_model")
+            yield Finding(call, "RLlib needs a TFModelV2: as_model makes one of this network", [change])
 
 
 def _is_old_base(module: Module, node: ast.AST) -> bool:
@@ -199,7 +189,6 @@ def old_model_state(module: Module, _tree: ast.Module) -> Iterator[Finding]:
     }
     for choice, branch in choices.items():
         kept = choice.orelse if branch is choice.body else choice.body
-        pieces = [piece for statement in kept for piece in (statement, "\n")]
-        change = edits.replace_statement(choice, *pieces) if kept else edits.delete(choice)
+        change = keep_branch(choice, kept)
         message = "RLlib passes the state in; its sizes are custom_model_config's state_shape"
         yield Finding(choice, message, [change])

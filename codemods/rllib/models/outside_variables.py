@@ -3,29 +3,18 @@
 import ast
 from collections.abc import Iterator
 
-from codemods.engine import Finding, Level, Mode, Module, Phase, Project, edits, project_rule, rule
-from codemods.rllib.models.classes import Model, is_model, models, models_in
+from codemods.engine import Finding, Level, Mode, Module, Phase, Project, project_rule
+from codemods.rllib.common import RUNTIME, Found
+from codemods.rllib.legacy_mode import ran_eagerly
+from codemods.rllib.models.classes import Model, is_model, models
 from codemods.rllib.models.keras_objects import is_tracked_class, makes_weights
-from codemods.rllib.models.legacy_mode import ran_eagerly
 from codemods.rllib.models.registrations import registrations
-from codemods.rllib.models.syntax import (
-    RUNTIME,
-    assigned,
-    callee,
-    decorate,
-    dotted_text,
-    inside,
-    is_decorated,
-    is_stored,
-    last_name,
-    own_attribute,
-    value_of,
-    walk,
-)
+from codemods.rllib.rewrites import decorate
 from codemods.rllib.source import source_ray
+from codemods.rllib.syntax import assigned, dotted_text, inside, is_decorated, own_attribute, value_of, walk
 
 _FINDS = f"{RUNTIME}.variables.finds_variables"
-_EXAMPLE = """
+GLOBAL_LAYER_EXAMPLE = """
 import tensorflow as tf
 from ray.rllib.models import ModelCatalog
 from ray.rllib.models.tf.tf_modelv2 import TFModelV2
@@ -41,80 +30,8 @@ if __name__ == "__main__":
 """
 
 
-@rule("RM160", Phase.MODELS, needles=("keras", "Variable"), mode=Mode.EAGER, example=_EXAMPLE)
-def global_layer(module: Module, _tree: ast.Module) -> Iterator[Finding]:
-    """Keeps a layer in a script's global or class attribute one object for all the policies of a process.
-
-    Ray pickles a model that is defined in `__main__` together with the globals that it uses, so each policy
-    would get a copy of the layer.
-    """
-    if module.project.importers[module] and "__main__" not in module.text:
-        return
-    if not module.mentions(("register_custom_model", "custom_model")):
-        return
-    made: dict[ast.expr, str] = {}
-    for model in models_in(module):
-        for code in (each for each in model.code if each.module is module):
-            made.update(_kept_outside(module, code.node))
-    for value, key in made.items():
-        shared = module.name_for(f"{RUNTIME}.variables.one_per_process", value)
-        is_lazy = module.enclosing(value, ast.FunctionDef) is not None
-        # A lambda does not see the names of the class body that it is in.
-        names = (
-            n
-            for n in inside(value, ast.Name)
-            if any(isinstance(b.scope, ast.ClassDef) for b in module.bindings(n))
-        )
-        head = " ".join(["lambda", ", ".join(sorted({f"{name.id}={name.id}" for name in names}))]).rstrip()
-        change = edits.replace(value, shared, f"({head}: ", value, f", {key})" if is_lazy else ")")
-        yield Finding(value, "Ray would give each policy its own copy of these weights", [change])
-
-
-def _kept_outside(module: Module, code: ast.AST) -> Iterator[tuple[ast.expr, str]]:
-    """What makes weights for a global, a class attribute or a cache, each with code that names the place."""
-    targets = [
-        b.node for name in inside(code, ast.Name) for b in module.bindings(name) if _is_outside(b.scope)
-    ]
-    parts: list[ast.Attribute | ast.Subscript] = [*inside(code, ast.Attribute), *inside(code, ast.Subscript)]
-    targets += [each for each in parts if is_stored(each) and _belongs_to_no_instance(module, each.value)]
-    for target in dict.fromkeys(targets):
-        value, key = assigned(module, target), f'"{dotted_text(target)}"'
-        if isinstance(target, ast.Subscript):
-            if any(inside(target.slice, ast.Call)):
-                continue
-            key = f'("{dotted_text(target.value)}", {module.source(target.slice)})'
-        # A function that sets it on each call gives every model a layer of its own.
-        is_once = not module.enclosing(target, ast.FunctionDef) or module.enclosing(target, ast.If)
-        if value is not None and is_once and _holds_weights(module, value):
-            yield value, key
-
-
-def _is_outside(scope: ast.AST) -> bool:
-    return isinstance(scope, ast.Module | ast.ClassDef)
-
-
-def _belongs_to_no_instance(module: Module, owner: ast.expr) -> bool:
-    if isinstance(owner, ast.Attribute):
-        return owner.attr == "__class__" or _belongs_to_no_instance(module, owner.value)
-    bindings = module.bindings(owner) if isinstance(owner, ast.Name) else []
-    is_class = last_name(owner) == "cls" or callee(module, owner) == "builtins.type"
-    return is_class or any(each.scope is module.tree for each in bindings)
-
-
-def _holds_weights(module: Module, value: ast.expr) -> bool:
-    """A layer or variable, a list or dict of them, or what a function of the project builds from them."""
-    if isinstance(value, ast.List | ast.Tuple | ast.Dict | ast.ListComp | ast.DictComp):
-        parts = (each for each in ast.iter_child_nodes(value) if isinstance(each, ast.expr))
-        return any(_holds_weights(module, each) for each in parts)
-    own = module.definition(value.func) if isinstance(value, ast.Call) else None
-    if own and isinstance(own.node, ast.FunctionDef):
-        results = [value_of(own.module, each.value) for each in inside(own.node, ast.Return) if each.value]
-        return bool(results) and all(makes_weights(own.module, each) for each in results)
-    return makes_weights(module, value)
-
-
-@project_rule("RM161", Phase.MODELS, needles=("rllib",), mode=Mode.EAGER, example=_EXAMPLE)
-def unfound_variables(project: Project) -> Iterator[tuple[Module, Finding]]:
+@project_rule("RM161", Phase.MODELS, needles=("rllib",), mode=Mode.EAGER, example=GLOBAL_LAYER_EXAMPLE)
+def unfound_variables(project: Project) -> Found:
     """Reports weights that RLlib misses: in globals, class attributes, sets, closures or plain objects.
 
     Ray 2's graph policies trained them all the same, so code for Ray 2 gets `@finds_variables`, which adds
@@ -130,10 +47,8 @@ def unfound_variables(project: Project) -> Iterator[tuple[Module, Finding]]:
             continue
         if source_ray(model.module) >= (2, 0) and not ran_eagerly(model.module):
             change = decorate(*forward, forward[0].name_for(_FINDS, forward[1]))
-            yield (
-                forward[0],
-                Finding(forward[1], "graph mode trained weights that RLlib would not find", [change]),
-            )
+            message = "graph mode trained weights that RLlib would not find"
+            yield forward[0], Finding(forward[1], message, [change])
         else:
             message = (
                 "RLlib does not find these weights, so it neither trains nor saves them: keep them on self"

@@ -6,22 +6,14 @@ import re
 
 from codemods.engine import Edit, Finding, Module, edits
 from codemods.graph.graph_only import is_graph_only
+from codemods.rllib.common import V1
+from codemods.rllib.legacy_mode import has_target_network
 from codemods.rllib.models.classes import Model, has_heirs
-from codemods.rllib.models.legacy_mode import has_target_network
 from codemods.rllib.models.register_variables import drops_registration
-from codemods.rllib.models.syntax import (
-    V1,
-    argument,
-    call_of,
-    callee,
-    drop_item,
-    has_unpacking,
-    inside,
-    own_attribute,
-    text_of,
-)
 from codemods.rllib.models.update_ops import own_updates
 from codemods.rllib.models.variable_names import needs_store, stand_in
+from codemods.rllib.rewrites import drop_item
+from codemods.rllib.syntax import argument, call_of, callee, has_unpacking, inside, own_attribute, text_of
 
 # Keras's class for each function, and how many positional arguments after the input the two agree on.
 _LAYERS = {f"{V1}.layers.dense": ("Dense", 3), f"{V1}.layers.conv2d": ("Conv2D", 4)}

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from codemods.engine import Module, Project
-from codemods.rllib.models.classes import Model, builds_model, models, per_model, per_text
+from codemods.rllib.common import V1
+from codemods.rllib.memo import once_per_project_text
+from codemods.rllib.models.classes import Model, builds_model, models, per_model
 from codemods.rllib.models.keras_objects import VARIABLE_LISTS, makes_weights
-from codemods.rllib.models.syntax import (
-    V1,
+from codemods.rllib.models.variable_names import names_variables_late
+from codemods.rllib.syntax import (
     argument,
     assigned,
     attribute_writes,
@@ -20,7 +22,6 @@ from codemods.rllib.models.syntax import (
     value_of,
     walk,
 )
-from codemods.rllib.models.variable_names import names_variables_late
 
 _QUERIES = {f"{V1}.get_collection": 1, f"{V1}.global_variables": 0, f"{V1}.trainable_variables": 0}
 _OWN_SCOPE = "the variables of its own scope"
@@ -50,7 +51,7 @@ def can_go(model: Model) -> bool:
     return all(_is_found(other) for each in registrations(model) for other in users[each])
 
 
-@per_text
+@once_per_project_text
 def _users(project: Project) -> dict[Registration, list[Model]]:
     found: dict[Registration, list[Model]] = {}
     for model in models(project):

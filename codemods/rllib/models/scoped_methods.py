@@ -4,25 +4,24 @@ import ast
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Module
+from codemods.rllib.common import RUNTIME, Found
 from codemods.rllib.models import update_ops
-from codemods.rllib.models.classes import Code, Model, library_names, reach
-from codemods.rllib.models.live_names import Found, Names
+from codemods.rllib.models.classes import Model, reach
+from codemods.rllib.models.live_names import Names
 from codemods.rllib.models.old_model import is_part
-from codemods.rllib.models.syntax import (
-    RUNTIME,
+from codemods.rllib.models.variable_names import STORE, needs_store
+from codemods.rllib.own_code import library_names
+from codemods.rllib.rewrites import decorate
+from codemods.rllib.syntax import (
     assigned,
     attribute_writes,
     callee,
-    decorate,
     inside,
     is_decorated,
     last_name,
     own_attribute,
 )
-from codemods.rllib.models.variable_names import (
-    STORE,
-    needs_store,
-)
+from codemods.rllib.values import Ref
 
 SCOPED = f"{RUNTIME}.scopes.scoped"
 
@@ -43,7 +42,7 @@ def decorators(model: Model, names: Names) -> Found:
     updating = update_ops.own_updates(model)
 
     def needs(module: Module, node: ast.AST) -> bool:
-        reached = reach([Code(module, node)], model.lineage)
+        reached = reach([Ref(module, node)], model.lineage)
         named = _names_in(reached, names)
         updates = any(call in updating for code in reached for call in inside(code.node, ast.Call))
         return updates or any(needs_store(name) or name.startswith(STORE) for name in named)
@@ -69,13 +68,11 @@ def decorators(model: Model, names: Names) -> Found:
         is_done = is_decorated(module, method, SCOPED) or method.name == "update_ops"
         if not is_done and (needs(module, method) or any(own_attribute(node) in late for node in used)):
             change = decorate(module, method, module.name_for(SCOPED, method))
-            yield (
-                module,
-                Finding(method, f"{method.name} makes its named variables once", [change], form="store"),
-            )
+            message = f"{method.name} makes its named variables once"
+            yield module, Finding(method, message, [change], form="store")
 
 
-def _names_in(codes: list[Code], names: Names) -> list[str]:
+def _names_in(codes: list[Ref], names: Names) -> list[str]:
     return [name for node, (_, name) in library_names(codes).items() if node in names]
 
 

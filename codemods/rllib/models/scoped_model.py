@@ -4,29 +4,16 @@ import ast
 from collections.abc import Iterator
 
 from codemods.engine import Edit, Finding, Level, Mode, Module, Phase, Project, edits, project_rule
+from codemods.rllib.common import RUNTIME, V1, Found
 from codemods.rllib.models import plain_layers, registrations, update_ops
 from codemods.rllib.models.classes import Model, models
 from codemods.rllib.models.graph_needs import only_builds, refusals
-from codemods.rllib.models.live_names import Found, Names, dropped_nodes, live_names
+from codemods.rllib.models.live_names import Names, dropped_nodes, live_names
 from codemods.rllib.models.scoped_methods import decorators
-from codemods.rllib.models.syntax import (
-    RUNTIME,
-    V1,
-    argument,
-    call_of,
-    callee,
-    drop_item,
-    last_name,
-    reads_of,
-    value_of,
-)
-from codemods.rllib.models.variable_names import (
-    is_plain_loss,
-    names_variables,
-    needs_store,
-    stand_in,
-)
+from codemods.rllib.models.variable_names import is_plain_loss, names_variables, needs_store, stand_in
+from codemods.rllib.rewrites import drop_item
 from codemods.rllib.source import source_ray
+from codemods.rllib.syntax import argument, call_of, callee, last_name, reads_of, value_of
 
 _ROOT_SCOPE = f"{V1}.VariableScope"
 

@@ -1,18 +1,19 @@
 """A model's `update_ops`, which no eager policy calls."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Callable
 
 from codemods.engine import Finding, Level, Mode, Module, Phase, Project, edits, project_rule
+from codemods.rllib.common import RUNTIME, V1, Found
+from codemods.rllib.legacy_mode import has_target_network, is_migrated, ran_eagerly
 from codemods.rllib.models.classes import RUN_EACH_BATCH, Model, models, per_model
-from codemods.rllib.models.legacy_mode import has_target_network, is_migrated, ran_eagerly
-from codemods.rllib.models.syntax import (
+from codemods.rllib.rewrites import drop_item, later_arguments
+from codemods.rllib.source import source_ray
+from codemods.rllib.syntax import (
     ASSIGNS,
-    RUNTIME,
-    V1,
     argument,
+    called_name,
     callee,
-    drop_item,
     has_unpacking,
     inside,
     is_stored,
@@ -22,7 +23,6 @@ from codemods.rllib.models.syntax import (
     value_of,
     walk,
 )
-from codemods.rllib.source import source_ray
 
 _MARKS = ("updates", "get_updates_for", "UPDATE_OPS")
 
@@ -56,7 +56,7 @@ def own_updates(model: Model) -> dict[ast.Call, Module]:
         for statement in inside(method, ast.stmt) if method.name in RUN_EACH_BATCH else ():
             value = _handed_over(model, module, statement)
             calls = value.elts if isinstance(value, ast.List | ast.Tuple) else [value]
-            if all(last_name(getattr(each, "func", None)) in ASSIGNS for each in calls):
+            if all(called_name(each) in ASSIGNS for each in calls):
                 found.update({each: module for each in calls if isinstance(each, ast.Call)})
     return found
 
@@ -106,15 +106,21 @@ def bookkeeping(model: Model) -> dict[ast.stmt, Module] | None:
         return None
     if any(name.endswith(".UPDATE_OPS") and node not in dropped for node, (_, name) in model.names.items()):
         return None
-    for hook, module in hooks.items():
-        for node in inside(hook, ast.Attribute):
-            parent = module.parent(node)
-            is_layer = last_name(parent) in _MARKS or isinstance(parent, ast.For | ast.comprehension)
-            calls = (each for each in module.ancestors(node) if isinstance(each, ast.Call))
-            is_filter = any(last_name(each.func) in ("get_updates_for", "get_collection") for each in calls)
-            if own_attribute(node) and not (is_update(node) or is_layer or is_filter):
-                return None
+    if not all(_only_gathers(module, hook, is_update) for hook, module in hooks.items()):
+        return None
     return {statement: module for statement, module in gone.items() if module.parent(statement) not in gone}
+
+
+def _only_gathers(module: Module, hook: ast.stmt, is_update: Callable[[ast.AST], bool]) -> bool:
+    """Whether `update_ops` reads nothing of the model but updates, the layers that have them, and filters."""
+    for node in filter(own_attribute, inside(hook, ast.Attribute)):
+        parent = module.parent(node)
+        is_layer = last_name(parent) in _MARKS or isinstance(parent, ast.For | ast.comprehension)
+        called = map(called_name, module.ancestors(node))
+        is_filter = any(name in ("get_updates_for", "get_collection") for name in called)
+        if not (is_update(node) or is_layer or is_filter):
+            return False
+    return True
 
 
 @per_model
@@ -154,7 +160,7 @@ class Net(TFModelV2):
         return self.net.updates
 """,
 )
-def update_ops(project: Project) -> Iterator[tuple[Module, Finding]]:
+def update_ops(project: Project) -> Found:
     """Drops an `update_ops` that only hands RLlib the updates of batch normalisation.
 
     In eager mode a layer makes its updates itself while `is_training` is true. An assignment of your own
@@ -183,12 +189,12 @@ def update_ops(project: Project) -> Iterator[tuple[Module, Finding]]:
             yield from () if gone or orderings(model) else _idle_averages(model)
 
 
-def _deferred(model: Model) -> Iterator[tuple[Module, Finding]]:
+def _deferred(model: Model) -> Found:
     updates = own_updates(model)
     for statement, module in {at.statement_of(call): at for call, at in updates.items()}.items():
         pieces: list[edits.Piece] = []
         for call in (each for each in inside(statement, ast.Call) if each in updates):
-            arguments = [piece for each in (*call.args, *call.keywords) for piece in (", ", each)]
+            arguments = later_arguments(call)
             pieces += [
                 module.name_for(f"{RUNTIME}.scopes.while_learning", call),
                 "(",
@@ -200,7 +206,7 @@ def _deferred(model: Model) -> Iterator[tuple[Module, Finding]]:
         yield module, Finding(statement, "an update op happens only in a gradient step", [change])
 
 
-def _unfetched_assignments(model: Model) -> Iterator[tuple[Module, Finding]]:
+def _unfetched_assignments(model: Model) -> Found:
     updates = own_updates(model)
     for code in model.reached_from(*RUN_EACH_BATCH):
         for call in inside(code.node, ast.Call):
@@ -215,7 +221,7 @@ def _unfetched_assignments(model: Model) -> Iterator[tuple[Module, Finding]]:
                 yield code.module, Finding(call, message, level=Level.GRAPH)
 
 
-def _idle_averages(model: Model) -> Iterator[tuple[Module, Finding]]:
+def _idle_averages(model: Model) -> Found:
     calls = [(code.module, call) for code in model.code for call in inside(code.node, ast.Call)]
     if not any(argument(call, None, "training") for _, call in calls) or is_migrated(model.module):
         return

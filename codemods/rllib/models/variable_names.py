@@ -2,9 +2,10 @@
 
 import functools
 
-from codemods.rllib.models.classes import RUN_EACH_BATCH, Model, library_names
+from codemods.rllib.common import RUNTIME, V1
+from codemods.rllib.models.classes import RUN_EACH_BATCH, Model
 from codemods.rllib.models.old_model import successor
-from codemods.rllib.models.syntax import RUNTIME, V1
+from codemods.rllib.own_code import library_names
 from tfshim.tables import eager_names
 
 STORE = "tfshim.eager.store"

@@ -4,7 +4,8 @@ import ast
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Module, Phase, edits, rule
-from codemods.rllib.models.syntax import argument, callee
+from codemods.rllib.rewrites import comma_separated
+from codemods.rllib.syntax import argument, callee
 
 
 @rule(
@@ -24,7 +25,7 @@ def tuple_actions(module: Module, call: ast.Call) -> Iterator[Finding]:
     name, parts = callee(module, call), argument(call, 0, "batches")
     if name.startswith("ray.rllib.") and name.endswith(".TupleActions") and parts:
         if isinstance(parts, ast.List) and len(parts.elts) > 1:
-            pieces = ["(", *[piece for each in parts.elts for piece in (each, ", ")][:-1], ")"]
+            pieces = ["(", *comma_separated(parts.elts), ")"]
         else:
             pieces = ["tuple(", parts, ")"]
         yield Finding(call, "TupleActions is now a plain tuple", [edits.replace(call, *pieces)])

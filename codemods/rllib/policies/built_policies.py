@@ -5,12 +5,13 @@ import re
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Level, Module, Phase, Project, edits, rule
-from codemods.rllib.models.classes import per_text
-from codemods.rllib.models.redirect import redirect
-from codemods.rllib.models.syntax import RUNTIME, argument, callee, last_name, parameters, receiver
+from codemods.rllib.common import RUNTIME
+from codemods.rllib.memo import once_per_project_text
 from codemods.rllib.policies.class_text import Method, class_statement
 from codemods.rllib.policies.survey import defined_by, is_builder_call
+from codemods.rllib.redirect import redirect
 from codemods.rllib.source import source_ray
+from codemods.rllib.syntax import argument, callee, last_name, parameters, receiver
 
 _BUILDER = re.compile(r"ray\.rllib\.(\w+\.)*build_tf_policy")
 _PPO = re.compile(r"ray\.rllib\.agents\.ppo(\.ppo|\.ppo_tf_policy|\.ppo_policy)?\.(\w+)")
@@ -40,6 +41,7 @@ _RENAMED: dict[str | int, str] = {
     "gradients_fn": "compute_gradients_fn",
     "extra_action_fetches_fn": "extra_action_out_fn",
 }
+_EARLY = ("PPOLoss", "BEHAVIOUR_LOGITS")
 # The policies that Ray 2 still builds from functions.
 STILL_BUILT = ("DQNTFPolicy", "SACTFPolicy", "CQLTFPolicy")
 # For the others: the method for each keyword, and its parameters after the policy.
@@ -54,7 +56,7 @@ _METHODS = {
 }
 
 
-@per_text
+@once_per_project_text
 def _extends_ppo(project: Project) -> bool:
     """Whether PPO's policy is more than named: derived from, or constructed."""
     uses = (
@@ -70,7 +72,7 @@ def _extends_ppo(project: Project) -> bool:
 @rule(
     "RM201",
     Phase.MODELS,
-    needles=("build_tf_policy", "ppo", "PPO", "import *"),
+    needles=("build_tf_policy", "ppo_policy", "ppo_tf_policy", *_PIECES, "import *"),
     example="""
 from ray.rllib.agents.ppo.ppo_tf_policy import PPOTFPolicy, ppo_surrogate_loss
 
@@ -88,7 +90,7 @@ def policy_pieces(module: Module, _tree: ast.Module) -> Iterator[Finding]:
     columns.
     """
     source = source_ray(module)
-    has_old_names = any(name.endswith(("PPOLoss", "BEHAVIOUR_LOGITS")) for _, name in module.references)
+    has_old_names = module.mentions(_EARLY) and any(name.endswith(_EARLY) for _, name in module.references)
     pieces = f"{RUNTIME}.{'early_ppo' if source < (1, 12) or has_old_names else 'ppo'}"
 
     def successor(dotted: str) -> str | None:
@@ -104,7 +106,7 @@ def policy_pieces(module: Module, _tree: ast.Module) -> Iterator[Finding]:
         return None
 
     yield from redirect(module, successor, "changed or went after Ray 1: tfshim has it as it was")
-    for call in module.nodes(ast.Call):
+    for call in module.nodes(ast.Call) if "PPOLoss" in module.text else ():
         is_old_loss = _PPO.fullmatch(callee(module, call)) and last_name(call.func) == "PPOLoss"
         # Until Ray 0.8.1 it also took two arguments that it did not use.
         unused: list[str | int] = ["model_config"] if argument(call, None, "model_config") else []

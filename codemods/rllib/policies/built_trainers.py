@@ -5,18 +5,11 @@ import re
 from collections.abc import Iterator
 
 from codemods.engine import Edit, Finding, Level, Module, Phase, edits, rule
-from codemods.rllib.models.syntax import (
-    RUNTIME,
-    callee,
-    has_unpacking,
-    inside,
-    last_name,
-    parameters,
-    receiver,
-)
+from codemods.rllib.common import RUNTIME
 from codemods.rllib.policies.class_text import Line, Method, class_statement
 from codemods.rllib.policies.survey import defined_by, leads_to
 from codemods.rllib.source import source_ray
+from codemods.rllib.syntax import callee, has_unpacking, inside, last_name, parameters, receiver
 
 TRAINER = f"{RUNTIME}.trainer.Trainer"
 _STOCK = re.compile(
@@ -30,12 +23,12 @@ _CONVERTED = {
 Parts = dict[str, ast.expr]
 
 
-def is_trainer(module: Module, node: ast.AST | None) -> bool:
+def is_trainer_class(module: Module, node: ast.AST | None) -> bool:
     if isinstance(node, ast.Call):
-        return callee(module, node).endswith("trainer_template.build_trainer") or is_trainer(
+        return callee(module, node).endswith("trainer_template.build_trainer") or is_trainer_class(
             module, receiver(node, "with_updates")
         )
-    return leads_to(module, node, _STOCK, is_trainer)
+    return leads_to(module, node, _STOCK, is_trainer_class)
 
 
 @rule(
@@ -57,7 +50,7 @@ def built_trainer(module: Module, call: ast.Call) -> Iterator[Finding]:
 
     A trainer with its own policy optimizer or execution plan has no counterpart, and is left as it is.
     """
-    if not is_trainer(module, call):
+    if not is_trainer_class(module, call):
         return
     parent = receiver(call, "with_updates")
     given = dict(zip(("name", "default_policy"), call.args, strict=False)) | {

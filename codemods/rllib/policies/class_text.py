@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from codemods.engine import Edit, Module, edits
-from codemods.rllib.models.syntax import argument, text_of
+from codemods.rllib.rewrites import comma_separated
+from codemods.rllib.syntax import argument, text_of
 
 Line = list[edits.Piece]
 _STEP = "    "
@@ -42,7 +43,7 @@ def class_statement(
     usable = wish.isidentifier() and not keyword.iskeyword(wish)
     name = ast.unparse(target) if target and is_named else module.fresh_name(wish if usable else "Custom")
 
-    pieces: Line = [f"class {name}(", *[piece for base in bases for piece in (base, ", ")][:-1], "):\n"]
+    pieces: Line = [f"class {name}(", *comma_separated(bases), "):\n"]
     for number, method in enumerate(methods):
         pieces += ["\n"] * bool(number) + method.pieces()
     pieces += [] if methods else [f"{_STEP}pass\n"]

@@ -10,18 +10,9 @@ import re
 from codemods.engine import Module
 from codemods.graph.graph_only import is_graph_only
 from codemods.rllib.models.keras_objects import makes_weights
-from codemods.rllib.models.syntax import (
-    ASSIGNS,
-    callee,
-    inside,
-    last_name,
-    passed_to,
-    receiver,
-    value_of,
-    walk,
-)
 from codemods.rllib.policies.tensor_flow import traced_code
 from codemods.rllib.policies.variable_values import holds_variables, is_variable, values_of
+from codemods.rllib.syntax import ASSIGNS, callee, inside, last_name, passed_to, receiver, value_of, walk
 
 _CHANGES_VARIABLES = re.compile(r"train|learn|fit|restore|load|assign|set_|update|apply_grad|sync|step")
 _PARTS = ("model", "target_model", "config", "observation_space", "action_space", "dist_class")

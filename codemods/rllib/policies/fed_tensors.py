@@ -6,11 +6,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from codemods.engine import Module, Project
-from codemods.rllib.models.classes import per_text
+from codemods.rllib.common import V1
+from codemods.rllib.memo import once_per_project_text
 from codemods.rllib.models.keras_objects import makes_weights
-from codemods.rllib.models.syntax import (
+from codemods.rllib.models.variable_names import needs_store
+from codemods.rllib.policies import session_uses
+from codemods.rllib.policies.variable_values import is_variable, values_of
+from codemods.rllib.programs import uses_rllib
+from codemods.rllib.syntax import (
     ASSIGNS,
-    V1,
     argument,
     call_of,
     callee,
@@ -22,10 +26,6 @@ from codemods.rllib.models.syntax import (
     value_of,
     walk,
 )
-from codemods.rllib.models.variable_names import needs_store
-from codemods.rllib.policies import session_uses
-from codemods.rllib.policies.variable_values import is_variable, values_of
-from codemods.rllib.source import uses_rllib
 
 
 @dataclass(frozen=True)
@@ -155,7 +155,7 @@ class _Substitute(ast.NodeTransformer):
         return self.policy if is_owner else self.generic_visit(node)
 
 
-@per_text
+@once_per_project_text
 def inlined_nodes(project: Project) -> set[ast.AST]:
     """The nodes of the statements that go when the project's runs are inlined."""
     spent: set[ast.AST] = set()

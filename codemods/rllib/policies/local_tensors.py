@@ -5,10 +5,12 @@ import copy
 
 from codemods.engine import Module
 from codemods.graph.graph_only import is_graph_only
+from codemods.rllib.common import V1
 from codemods.rllib.models.keras_objects import makes_weights
-from codemods.rllib.models.syntax import (
+from codemods.rllib.policies.current_values import is_last_output
+from codemods.rllib.policies.fed_tensors import Inlined, fed_value
+from codemods.rllib.syntax import (
     ASSIGNS,
-    V1,
     argument,
     assigned,
     callee,
@@ -19,8 +21,6 @@ from codemods.rllib.models.syntax import (
     value_of,
     walk,
 )
-from codemods.rllib.policies.current_values import is_last_output
-from codemods.rllib.policies.fed_tensors import Inlined, fed_value
 
 
 def inline(module: Module, run: ast.Call, fetch: ast.expr, feed: ast.expr | None) -> Inlined | None:

@@ -4,9 +4,11 @@ import ast
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Module, Phase, edits, rule
-from codemods.rllib.models.syntax import first_statement, inside, last_name, parameters, receiver
+from codemods.rllib.common import RAY_2_TARGETS
 from codemods.rllib.policies.survey import defined_by, is_builder_call
-from codemods.rllib.source import source_ray, uses_rllib
+from codemods.rllib.programs import uses_rllib
+from codemods.rllib.source import source_ray
+from codemods.rllib.syntax import first_statement, inside, last_name, parameters, receiver
 
 
 @rule(
@@ -14,7 +16,7 @@ from codemods.rllib.source import source_ray, uses_rllib
     Phase.MODELS,
     on=ast.FunctionDef,
     needles=("postprocess",),
-    targets=("2.9", "2.61"),
+    targets=RAY_2_TARGETS,
     example="""
 from ray.rllib.agents.dqn.dqn_tf_policy import DQNTFPolicy
 
@@ -46,7 +48,8 @@ def other_agent_batches(module: Module, function: ast.FunctionDef) -> Iterator[F
 
 def _is_called_by_rllib(module: Module, function: ast.FunctionDef) -> bool:
     """Directly, that is: tfshim's own `build_tf_policy` and PPO policy pass pairs."""
-    updates = (call for call in module.nodes(ast.Call) if receiver(call, "with_updates"))
+    calls = module.nodes(ast.Call) if module.mentions(("with_updates",)) else ()
+    updates = (call for call in calls if receiver(call, "with_updates"))
     stock = [
         c for c in updates if is_builder_call(module, c) and _is_stock(module, receiver(c, "with_updates"))
     ]

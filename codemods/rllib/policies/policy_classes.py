@@ -5,21 +5,15 @@ import re
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Level, Mode, Module, Phase, edits, rule
-from codemods.rllib.models.classes import lineage, methods_of
+from codemods.rllib.common import RUNTIME
 from codemods.rllib.models.keras_objects import makes_weights
-from codemods.rllib.models.redirect import redirect
-from codemods.rllib.models.syntax import (
-    RUNTIME,
-    argument,
-    has_unpacking,
-    insert_text,
-    inside,
-    last_name,
-    receiver,
-)
+from codemods.rllib.own_code import lineage, methods_of
 from codemods.rllib.policies.built_policies import STILL_BUILT
 from codemods.rllib.policies.survey import is_builder_call, is_policy, policies
-from codemods.rllib.source import uses_rllib
+from codemods.rllib.programs import uses_rllib
+from codemods.rllib.redirect import redirect
+from codemods.rllib.rewrites import insert_text, rename_attribute
+from codemods.rllib.syntax import argument, has_unpacking, inside, last_name, receiver
 
 _GRAPH_BASES = ("TFPolicy", "DynamicTFPolicy", "TFPolicyGraph")
 _GRAPH_HOOKS = (
@@ -75,18 +69,16 @@ def policy_subclass(module: Module, _tree: ast.Module) -> Iterator[Finding]:
         for base in (each for each in cls.bases if is_policy(module, each)):
             name = module.resolve(base) or ""
             if name.startswith("ray.") and name.rpartition(".")[2] in _GRAPH_BASES:
-                yield Finding(
-                    base, f"a {last_name(base)} is made of placeholders and a session", level=Level.GRAPH
-                )
+                message = f"a {last_name(base)} is made of placeholders and a session"
+                yield Finding(base, message, level=Level.GRAPH)
             elif name == _DYNAMIC_V2:
                 yield from redirect(module, {_DYNAMIC_V2: _EAGER_V2}.get, "is for graph mode")
             elif _is_built(module, base):
                 owners = (each.value for each in inside(cls, ast.Attribute))
                 uses = [base, *(each for each in owners if ast.dump(each) == ast.dump(base))]
                 changes = [insert_text(module.span(use)[1], ".as_eager()") for use in uses]
-                yield Finding(
-                    base, "RLlib would replace this subclass with the eager form of its base", changes
-                )
+                message = "RLlib would replace this subclass with the eager form of its base"
+                yield Finding(base, message, changes)
     for call in module.nodes(ast.Call):
         policy = receiver(call, "as_eager")
         if (
@@ -159,9 +151,8 @@ def own_weights(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
         gradients = module.name_for(f"{RUNTIME}.policy.all_gradients", cls)
         arguments = "(self, optimizer, loss)"
         method = f"\ndef compute_gradients_fn{arguments}:\n{step}return {gradients}{arguments}"
-        yield Finding(
-            cls, "an eager policy would train only its model", [edits.insert_after(cls.body[-1], method)]
-        )
+        message = "an eager policy would train only its model"
+        yield Finding(cls, message, [edits.insert_after(cls.body[-1], method)])
 
 
 def constructs_policy(module: Module, call: ast.Call) -> bool:
@@ -220,8 +211,7 @@ def q_models(module: Module, node: ast.Attribute) -> Iterator[Finding]:
     if node.attr not in ("q_model", "target_q_model") or not uses_rllib(module) or module.resolve(node):
         return
     is_own = re.compile(rf"\.{node.attr}\s*=[^=]")
-    if not any(is_own.search(each.text) for each in module.project.modules):
+    texts = (each.text for each in module.project.modules if each.mentions(("q_model",)))
+    if not any(map(is_own.search, texts)):
         new = node.attr.replace("q_", "")
-        yield Finding(
-            node, f"a policy's {node.attr} is now {new}", [edits.replace(node, node.value, f".{new}")]
-        )
+        yield Finding(node, f"a policy's {node.attr} is now {new}", [rename_attribute(node, new)])

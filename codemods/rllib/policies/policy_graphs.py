@@ -4,15 +4,17 @@ import ast
 from collections.abc import Iterator
 
 from codemods.engine import Edit, Finding, Level, Mode, Module, Phase, edits, rule
-from codemods.rllib.models.legacy_mode import ran_eagerly
-from codemods.rllib.models.syntax import (
-    RUNTIME,
-    V1,
-    argument,
+from codemods.rllib.common import RUNTIME, V1
+from codemods.rllib.policies import fed_tensors, session_uses
+from codemods.rllib.policies.fetches import is_in_run
+from codemods.rllib.policies.policy_classes import constructs_policy
+from codemods.rllib.policies.tensor_flow import traced_code
+from codemods.rllib.programs import uses_rllib
+from codemods.rllib.rewrites import drop_item
+from codemods.rllib.syntax import (
     assigned,
     call_of,
     callee,
-    drop_item,
     has_unpacking,
     inside,
     last_name,
@@ -20,13 +22,7 @@ from codemods.rllib.models.syntax import (
     receiver,
     value_of,
 )
-from codemods.rllib.policies import fed_tensors, session_uses
-from codemods.rllib.policies.fetches import is_in_run
-from codemods.rllib.policies.policy_classes import constructs_policy
-from codemods.rllib.policies.tensor_flow import traced_code
-from codemods.rllib.source import source_ray, uses_rllib
 
-_GRAPHS = (f"{V1}.Graph", "tensorflow.Graph")
 _GRAPH_ATTRIBUTES = (
     *("_variables", "_obs_input", "_sampled_action", "_sampled_action_logp", "_dist_inputs", "_input_dict"),
     *("_loss_input_dict", "_loss_inputs", "_state_inputs", "_state_outputs", "_grads_and_vars", "_apply_op"),
@@ -112,7 +108,7 @@ def policy_surroundings(module: Module, call: ast.Call) -> Iterator[Finding]:
     if last_name(call.func) not in ("Graph", "variable_scope") or not uses_rllib(module):
         return
     name, item = callee(module, call), module.parent(call)
-    if name in _GRAPHS and session_uses.surrounds_policy(module, call):
+    if name in session_uses.NEW_GRAPHS and session_uses.surrounds_policy(module, call):
         if changes := _without_graph(module, call):
             yield Finding(call, "an eager policy needs no graph", changes)
     elif name == f"{V1}.variable_scope" and isinstance(item, ast.withitem) and not item.optional_vars:
@@ -167,43 +163,7 @@ def graph_attributes(module: Module, node: ast.Attribute) -> Iterator[Finding]:
         return
     if node.attr == "_variables":
         named = module.name_for(f"{RUNTIME}.policy.named_variables", node)
-        yield Finding(
-            node, "an eager policy has no _variables", [edits.replace(node, named, "(", node.value, ")")]
-        )
+        message = "an eager policy has no _variables"
+        yield Finding(node, message, [edits.replace(node, named, "(", node.value, ")")])
     elif not is_in_run(module, node):
         yield Finding(node, f"{node.attr} is a part of the policy's graph", level=Level.GRAPH)
-
-
-@rule(
-    "RM244",
-    Phase.FINISH,
-    on=ast.Call,
-    needles=("export_model", "export_policy_model"),
-    mode=Mode.EAGER,
-    example="""
-from ray.rllib.agents.ppo import PPOTrainer
-
-def export(trainer: PPOTrainer):
-    trainer.export_policy_model("exported")
-""",
-)
-def exported_policy(module: Module, call: ast.Call) -> Iterator[Finding]:
-    """Exports a policy with `export_policy`, as a SavedModel with graph mode's serving signature.
-
-    An eager policy's own `export_model` saves only a Keras `base_model`, and without one it writes nothing.
-    The signature's keys are the old ones; the names of the tensors inside are not.
-    """
-    policy, trainer = receiver(call, "export_model"), receiver(call, "export_policy_model")
-    if not (policy or trainer) or not uses_rllib(module) or ran_eagerly(module):
-        return
-    if source_ray(module) >= (2, 1):  # from then on graph policies saved only a base_model too
-        return
-    folder, chosen = argument(call, 0, "export_dir"), argument(call, 1, "policy_id") if trainer else None
-    is_plain = len(call.args) + len(call.keywords) == 1 + bool(chosen) and not has_unpacking(call)
-    if not (folder and is_plain) or (policy and not session_uses.is_policy_object(module, policy)):
-        return
-    subject: list[edits.Piece] = [policy] if policy else [trainer or "", ".get_policy(", chosen or "", ")"]
-    export = module.name_for(f"{RUNTIME}.export.export_policy", call)
-    change = edits.replace(call, export, "(", *subject, ", ", folder, ")")
-    message = "the SavedModel keeps its serving signature, but its tensors have other names"
-    yield Finding(call, message, [change], Level.NOTE)

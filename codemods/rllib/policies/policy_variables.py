@@ -1,19 +1,24 @@
 """The variables that a policy's mixins make with `get_variable`, and what else needs a graph in a policy."""
 
 import ast
-from collections.abc import Iterator
 
 from codemods.engine import Finding, Level, Mode, Module, Phase, Project, edits, project_rule
 from codemods.graph.graph_only import backend_name, is_graph_only
-from codemods.rllib.models.classes import library_names, models
+from codemods.rllib.common import V1, Found
+from codemods.rllib.models.classes import models
 from codemods.rllib.models.scoped_methods import SCOPED
 from codemods.rllib.models.scoped_model import renamed
-from codemods.rllib.models.syntax import (
-    V1,
+from codemods.rllib.models.variable_names import QUERIES, is_plain_loss, needs_store, stand_in
+from codemods.rllib.own_code import library_names
+from codemods.rllib.policies import fed_tensors, session_uses, side_graphs
+from codemods.rllib.policies.survey import defined_by, policies
+from codemods.rllib.policies.tensor_flow import traced_code
+from codemods.rllib.rewrites import decorate
+from codemods.rllib.source import source_ray
+from codemods.rllib.syntax import (
     argument,
     call_of,
     callee,
-    decorate,
     has_unpacking,
     inside,
     is_decorated,
@@ -21,11 +26,6 @@ from codemods.rllib.models.syntax import (
     receiver,
     value_of,
 )
-from codemods.rllib.models.variable_names import QUERIES, is_plain_loss, needs_store, stand_in
-from codemods.rllib.policies import fed_tensors, session_uses, side_graphs
-from codemods.rllib.policies.survey import defined_by, policies
-from codemods.rllib.policies.tensor_flow import traced_code
-from codemods.rllib.source import source_ray
 
 _UNDERSTOOD = {"name", "shape", "dtype", "initializer", "trainable", "use_resource"}
 
@@ -46,7 +46,7 @@ class Weighted:
 Policy = PPOTFPolicy.with_updates(name="Policy", mixins=[Weighted])
 """,
 )
-def policy_variables(project: Project) -> Iterator[tuple[Module, Finding]]:
+def policy_variables(project: Project) -> Found:
     """Makes a `tf.Variable` of a `get_variable` that a policy keeps as an attribute.
 
     A loss function that makes layers by name runs under `@scoped`. Any other graph-only code in a policy
@@ -126,6 +126,7 @@ def _is_loss(module: Module, function: ast.FunctionDef) -> bool:
 
 
 def _as_variable(module: Module, call: ast.Call) -> list[edits.Piece] | None:
+    """The `tf.Variable` for a `get_variable` that runs once, and whose result is kept as an attribute."""
     statement = module.parent(call)
     is_kept = isinstance(statement, ast.Assign) and isinstance(statement.targets[0], ast.Attribute)
     in_trace = module.enclosing(call, ast.FunctionDef) in traced_code(module.project).functions
@@ -133,41 +134,28 @@ def _as_variable(module: Module, call: ast.Call) -> list[edits.Piece] | None:
         return None
     if any(each.arg not in _UNDERSTOOD for each in call.keywords):
         return None
-    name, shape, dtype, start = (
-        argument(call, *at) for at in enumerate(("name", "shape", "dtype", "initializer"))
-    )
+    name, value = argument(call, 0, "name"), _initial_value(module, call)
+    if name is None or value is None:
+        return None
+    trainable = argument(call, None, "trainable")
+    options: list[edits.Piece] = [", trainable=", trainable] if trainable else []
+    return [module.name_for("tensorflow.Variable", call), "(", *value, *options, ", name=", name, ")"]
+
+
+def _initial_value(module: Module, call: ast.Call) -> list[edits.Piece] | None:
+    shape, dtype = argument(call, 1, "shape"), argument(call, 2, "dtype")
+    start = argument(call, 3, "initializer")
     kind: edits.Piece = dtype or module.name_for("tensorflow.float32", call)
     if start is None:
         if shape is None or dtype is not None:
             return None
-        value: list[edits.Piece] = [
-            module.name_for(f"{V1}.glorot_uniform_initializer", call),
-            "()(",
-            shape,
-            ")",
-        ]
-    elif shape is None:
-        value = [start]  # TF1 took the type from the value, whatever dtype said
-    elif _is_scalar_constant(module, start, shape):
-        value = [start.args[0], ", dtype=", kind]  # type: ignore[attr-defined]
-    else:
-        is_class = (module.resolve(value_of(module, start)) or "").startswith("tensorflow.")
-        value = [start, "()(" if is_class else "(", shape, ", dtype=", kind, ")"]
-    trainable = argument(call, None, "trainable")
-    options: list[edits.Piece] = [", trainable=", trainable] if trainable else []
-    return (
-        None
-        if name is None
-        else [
-            module.name_for("tensorflow.Variable", call),
-            "(",
-            *value,
-            *options,
-            ", name=",
-            name,
-            ")",
-        ]
-    )
+        return [module.name_for(f"{V1}.glorot_uniform_initializer", call), "()(", shape, ")"]
+    if shape is None:
+        return [start]  # TF1 took the type from the value, whatever dtype said
+    if isinstance(start, ast.Call) and _is_scalar_constant(module, start, shape):
+        return [start.args[0], ", dtype=", kind]
+    is_class = (module.resolve(value_of(module, start)) or "").startswith("tensorflow.")
+    return [start, "()(" if is_class else "(", shape, ", dtype=", kind, ")"]
 
 
 def _is_scalar_constant(module: Module, start: ast.expr, shape: ast.expr) -> bool:

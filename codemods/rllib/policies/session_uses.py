@@ -3,18 +3,20 @@
 import ast
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import cast
 
 from codemods.engine import Edit, Module, edits
 from codemods.graph.graph_only import backend_name
-from codemods.rllib.models.classes import Code, models_in
-from codemods.rllib.models.syntax import (
-    V1,
+from codemods.rllib.common import V1
+from codemods.rllib.memo import once_per_text
+from codemods.rllib.models.classes import models_in
+from codemods.rllib.policies.policy_classes import constructs_policy
+from codemods.rllib.policies.survey import policies
+from codemods.rllib.policies.variable_values import values_of
+from codemods.rllib.rewrites import drop_item, drop_parameter
+from codemods.rllib.syntax import (
     assigned,
     call_of,
     callee,
-    drop_item,
-    drop_parameter,
     inside,
     is_stored,
     last_name,
@@ -25,27 +27,23 @@ from codemods.rllib.models.syntax import (
     receiver,
     value_of,
 )
-from codemods.rllib.policies.policy_classes import constructs_policy
-from codemods.rllib.policies.survey import policies
-from codemods.rllib.policies.variable_values import values_of
+from codemods.rllib.values import Ref
 
 _OPENERS = (f"{V1}.Session", f"{V1}.InteractiveSession")
-_GRAPHS = (f"{V1}.get_default_graph", f"{V1}.Graph", "tensorflow.Graph")
+NEW_GRAPHS = (f"{V1}.Graph", "tensorflow.Graph")
+_GRAPHS = (f"{V1}.get_default_graph", *NEW_GRAPHS)
 
 
+@once_per_text
 def sources(module: Module) -> list[ast.expr]:
     """Each expression that gives a policy's session, or a graph that it keeps."""
-    if sources not in module.cache:
-        module.cache[sources] = [*_calls(module), *_attributes(module)]
-    return cast(list[ast.expr], module.cache[sources])
+    return [*_calls(module), *_attributes(module)]
 
 
 def _calls(module: Module) -> Iterator[ast.expr]:
-    for call in (
-        module.nodes(ast.Call)
-        if module.mentions(("get_session", "Session", "Graph", "default_graph"))
-        else ()
-    ):
+    if not module.mentions(("get_session", "Session", "Graph", "default_graph")):
+        return
+    for call in module.nodes(ast.Call):
         if receiver(call, "get_session") and not (call.args or module.resolve(call.func)):
             loaded = module.project.loaded_with(module)
             if not any("def get_session(self" in each.text for each in loaded):
@@ -66,7 +64,7 @@ def _only_serves_keras(module: Module, call: ast.Call) -> bool:
         *policies(module.project).classes,
         *(code for model in models_in(module) for code in model.lineage),
     ]
-    if not (cls and isinstance(statement, ast.Assign) and Code(module, cls) in owners):
+    if not (cls and isinstance(statement, ast.Assign) and Ref(module, cls) in owners):
         return False
     return not any(callee(module, each) == f"{V1}.placeholder" for each in inside(cls, ast.Call))
 

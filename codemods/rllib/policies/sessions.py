@@ -4,20 +4,12 @@ import ast
 from collections.abc import Iterator
 
 from codemods.engine import Edit, Finding, Level, Mode, Module, Phase, edits, rule
-from codemods.rllib.models.syntax import (
-    RUNTIME,
-    argument,
-    call_of,
-    callee,
-    drop_item,
-    last_name,
-    merge_dropped_items,
-    receiver,
-    walk,
-)
+from codemods.rllib.common import RUNTIME
 from codemods.rllib.policies import fetches, session_uses, side_graphs
 from codemods.rllib.policies.variable_values import is_variable
-from codemods.rllib.source import uses_rllib
+from codemods.rllib.programs import uses_rllib
+from codemods.rllib.rewrites import drop_item, keep_branch, merge_dropped_items
+from codemods.rllib.syntax import argument, call_of, callee, last_name, receiver, walk
 
 _EXPLORATION_METHODS = ("get_info", "get_state", "set_state", "before_compute_actions")
 
@@ -76,11 +68,9 @@ def _without_session(module: Module, session: ast.expr) -> tuple[list[Edit], lis
     kept, gone = (choice.body, choice.orelse) if holds else (choice.orelse, choice.body)
     if kept and module.source(kept[0]).startswith("elif"):
         return None
-    pieces = [piece for statement in kept for piece in (statement, "\n")]
     block = module.block_of(choice)
     unreached = block[block.index(choice) + 1 :] if kept and isinstance(kept[-1], ast.Return) else []
-    change = edits.replace_statement(choice, *pieces) if kept else edits.delete(choice)
-    return [change, *map(edits.delete, unreached)], [test, *gone, *unreached]
+    return [keep_branch(choice, kept), *map(edits.delete, unreached)], [test, *gone, *unreached]
 
 
 def _rewrite(module: Module, session: ast.expr) -> list[Edit] | None:

@@ -6,9 +6,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from codemods.engine import Edit, Finding, Level, Mode, Module, Phase, Project, edits, project_rule, rule
-from codemods.rllib.models.classes import Code, library_names, methods_of, per_text
-from codemods.rllib.models.syntax import (
-    V1,
+from codemods.rllib.common import V1, Found
+from codemods.rllib.memo import once_per_project_text
+from codemods.rllib.models.variable_names import STORE, needs_store
+from codemods.rllib.own_code import library_names, methods_of
+from codemods.rllib.policies.survey import policies
+from codemods.rllib.policies.tensor_flow import traced_code
+from codemods.rllib.programs import uses_rllib
+from codemods.rllib.syntax import (
     attribute_writes,
     callee,
     dotted_text,
@@ -19,10 +24,7 @@ from codemods.rllib.models.syntax import (
     value_of,
     walk,
 )
-from codemods.rllib.models.variable_names import STORE, needs_store
-from codemods.rllib.policies.survey import policies
-from codemods.rllib.policies.tensor_flow import traced_code
-from codemods.rllib.source import uses_rllib
+from codemods.rllib.values import Ref
 
 _SETTINGS = {"config", "observation_space", "action_space"}
 
@@ -37,11 +39,11 @@ class SideGraph:
     session: str
 
 
-@per_text
+@once_per_project_text
 def side_graphs(project: Project) -> list[SideGraph]:
     found = []
     for module, method in methods_of(policies(project).classes):
-        names = [name for _, name in library_names([Code(module, method)]).values()]
+        names = [name for _, name in library_names([Ref(module, method)]).values()]
         has_layers = any(needs_store(name) and name != f"{V1}.get_variable" for name in names)
         if f"{V1}.placeholder" in names and (has_layers or any(".train." in name for name in names)):
             attributes = frozenset(filter(None, map(own_attribute, attribute_writes(method))))
@@ -104,7 +106,7 @@ class Curiosity:
 Policy = PPOTFPolicy.with_updates(name="Policy", mixins=[Curiosity])
 """,
 )
-def side_graph(project: Project) -> Iterator[tuple[Module, Finding]]:
+def side_graph(project: Project) -> Found:
     """Gives a network that a mixin builds from its own placeholders a graph and a session of its own.
 
     It only borrowed the policy's. On its own it is lifted as any other graph is. As before, each policy and
@@ -129,14 +131,8 @@ def side_graph(project: Project) -> Iterator[tuple[Module, Finding]]:
         block = "\n".join(
             [f"{indent}with {v1['Graph']}().as_default():", *(line and step + line for line in lines)]
         )
-        yield (
-            module,
-            Finding(
-                method,
-                "this network only borrowed the policy's graph",
-                [edits.replace_span(start, end, block)],
-            ),
-        )
+        message = "this network only borrowed the policy's graph"
+        yield module, Finding(method, message, [edits.replace_span(start, end, block)])
 
 
 @rule("RM232", Phase.MODERNISE, on=ast.Call, needles=("trace(",), mode=Mode.EAGER)

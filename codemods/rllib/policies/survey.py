@@ -6,8 +6,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from codemods.engine import Module, Project
-from codemods.rllib.models.classes import Code, lineage, methods_of, per_text, reach
-from codemods.rllib.models.syntax import callee, receiver, value_of
+from codemods.rllib.memo import once_per_project_text
+from codemods.rllib.models.classes import reach
+from codemods.rllib.own_code import lineage, methods_of
+from codemods.rllib.syntax import callee, receiver, value_of
+from codemods.rllib.values import Ref
 
 _POLICY = re.compile(
     r"(ray\.rllib|tfshim\.eager\.rllib)\.(\w+\.)*\w*(TF[12]?Policy(V2|Graph)?|SimpleQPolicy)"
@@ -18,18 +21,13 @@ _DISTRIBUTION = re.compile(
 )
 # The parts that run inside RLlib's traces: as keywords of build_tf_policy, and as methods.
 _TRACED = {
-    *(
-        "loss_fn",
-        "loss",
-        "stats_fn",
-        "grad_stats_fn",
-        "gradients_fn",
-        "compute_gradients_fn",
-        "apply_gradients_fn",
-    ),
+    *("loss_fn", "loss", "stats_fn", "grad_stats_fn"),
+    *("gradients_fn", "compute_gradients_fn", "apply_gradients_fn"),
     *("extra_action_fetches_fn", "extra_action_out_fn", "extra_learn_fetches_fn"),
     *("action_sampler_fn", "action_distribution_fn"),
 }
+# The one method of a distribution that does not.
+_OUTPUT_SHAPE = "required_model_output_shape"
 
 
 def is_policy(module: Module, node: ast.AST | None) -> bool:
@@ -67,53 +65,56 @@ def is_builder_call(module: Module, node: ast.AST | None) -> bool:
 @dataclass(frozen=True)
 class Policies:
     # Policy classes, mixins and action distributions.
-    classes: list[Code]
+    classes: list[Ref]
     # The functions that RLlib calls inside a trace.
-    traced: list[Code]
+    traced: list[Ref]
     # All of that, the other functions that policies are built from, and their helpers.
-    code: list[Code]
+    code: list[Ref]
 
 
-@per_text
+@once_per_project_text
 def policies(project: Project) -> Policies:
-    classes: list[Code] = []
-    traced: list[Code] = []
-    others: list[Code] = []
+    classes: list[Ref] = []
+    traced: list[Ref] = []
+    others: list[Ref] = []
     for module in project.modules:
         if not module.mentions(("Policy", "policy", "Distribution", "action_dist")):
             continue
         for cls in module.nodes(ast.ClassDef):
-            if is_policy(module, cls):
-                classes += lineage(module, cls)
-                traced += [
-                    Code(at, each) for at, each in methods_of(lineage(module, cls)) if each.name in _TRACED
-                ]
-            elif "torch" not in module.source(cls) and any(map(_DISTRIBUTION.fullmatch, module.bases(cls))):
-                classes += lineage(module, cls)
-                methods = methods_of(lineage(module, cls))
-                traced += [
-                    Code(at, each) for at, each in methods if each.name != "required_model_output_shape"
-                ]
-        for call in module.nodes(ast.Call) if module.mentions(("with_updates", "build_tf_policy")) else ():
-            for keyword in call.keywords if call.keywords and is_builder_call(module, call) else ():
-                parts = list(defined_by(module, keyword.value))
-                (classes if keyword.arg == "mixins" else traced if keyword.arg in _TRACED else others).extend(
-                    parts
-                )
+            has_policy_base = is_policy(module, cls)
+            if has_policy_base or _is_distribution(module, cls):
+                family = lineage(module, cls)
+                classes += family
+                for at, method in methods_of(family):
+                    if method.name in _TRACED if has_policy_base else method.name != _OUTPUT_SHAPE:
+                        traced.append(Ref(at, method))
+        for keyword in _builder_keywords(module):
+            group = classes if keyword.arg == "mixins" else traced if keyword.arg in _TRACED else others
+            group.extend(defined_by(module, keyword.value))
     classes = list(dict.fromkeys(classes))
     return Policies(classes, list(dict.fromkeys(traced)), reach([*classes, *traced, *others]))
 
 
-def defined_by(module: Module, value: ast.expr) -> Iterator[Code]:
+def _is_distribution(module: Module, cls: ast.ClassDef) -> bool:
+    return any(map(_DISTRIBUTION.fullmatch, module.bases(cls))) and "torch" not in module.source(cls)
+
+
+def _builder_keywords(module: Module) -> Iterator[ast.keyword]:
+    if module.mentions(("with_updates", "build_tf_policy")):
+        for call in module.nodes(ast.Call):
+            yield from call.keywords if call.keywords and is_builder_call(module, call) else ()
+
+
+def defined_by(module: Module, value: ast.expr) -> Iterator[Ref]:
     """The project's functions and classes that an argument is, or lists."""
     value = value_of(module, value)
     own = module.definition(value)
     if isinstance(value, ast.Lambda):
-        yield Code(module, value)
+        yield Ref(module, value)
     elif own and isinstance(own.node, ast.ClassDef):
         yield from lineage(own.module, own.node)
     elif own and isinstance(own.node, ast.FunctionDef):
-        yield Code(own.module, own.node)
+        yield Ref(own.module, own.node)
     elif own and isinstance(own.node, ast.expr):
         yield from defined_by(own.module, own.node)
     elif isinstance(value, ast.List | ast.Tuple | ast.BinOp | ast.Call):

@@ -8,11 +8,15 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 from codemods.engine import Module, Project
-from codemods.rllib.models.classes import RUN_EACH_BATCH, Code, lineage, methods_of, models, per_text
-from codemods.rllib.models.syntax import callee, inside, last_name, own_attribute, parameters, text_of, walk
+from codemods.rllib.memo import once_per_project_text
+from codemods.rllib.models.classes import RUN_EACH_BATCH, models
+from codemods.rllib.own_code import lineage, methods_of
 from codemods.rllib.policies.survey import policies
+from codemods.rllib.syntax import callee, inside, last_name, own_attribute, parameters, text_of, walk
+from codemods.rllib.values import Ref
 
 Function = ast.FunctionDef | ast.Lambda
 
@@ -37,6 +41,7 @@ _PLAIN_PARAMETERS = {
     *("self", "cls", "policy", "model", "dist_class", "optimizer", "num_outputs", "options", "config"),
     *("training", "is_training", "action_space", "model_config", "temperature"),
 }
+_TRACED_METHODS = (*RUN_EACH_BATCH, "metrics", "custom_stats", "call", "get_q_value_distributions")
 _STEPS = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.For, ast.comprehension, ast.Return, ast.Call)
 
 
@@ -50,13 +55,14 @@ class Traced:
         default_factory=lambda: defaultdict(lambda: Kind.PLAIN)
     )
     attributes: dict[str, Kind] = field(default_factory=lambda: defaultdict(lambda: Kind.PLAIN))
-    _methods: dict[str, list[Code]] = field(default_factory=lambda: defaultdict(list))
-    _called: dict[ast.Call, list[Code]] = field(default_factory=dict)
+    _methods: dict[str, list[Ref]] = field(default_factory=lambda: defaultdict(list))
+    _called: dict[ast.Call, list[Ref]] = field(default_factory=dict)
+    _slots: dict[ast.Name, tuple[ast.AST, str]] = field(default_factory=dict)
     _changed: bool = True
 
     def kind(self, module: Module, node: ast.AST | None) -> Kind:
         if isinstance(node, ast.Name):
-            return max((self.variables[b.scope, b.name] for b in module.bindings(node)), default=Kind.PLAIN)
+            return self.variables[self._slot(module, node)]
         if isinstance(node, ast.Attribute):
             return Kind.PLAIN if node.attr in _STATIC or module.resolve(node) else self.attributes[node.attr]
         if isinstance(node, ast.Subscript):
@@ -83,6 +89,13 @@ class Traced:
             return Kind.PLAIN if isinstance(node.op, ast.Not) else most
         return min(most, Kind.NESTED) if not isinstance(node, ast.JoinedStr | ast.Lambda) else Kind.PLAIN
 
+    def _slot(self, module: Module, name: ast.Name) -> tuple[ast.AST, str]:
+        """A variable's key. Each function is visited several times, so it is looked up once."""
+        if name not in self._slots:
+            bindings = module.bindings(name)
+            self._slots[name] = bindings[0].scope if bindings else name, name.id
+        return self._slots[name]
+
     def _result(self, module: Module, call: ast.Call) -> Kind:
         name, method = callee(module, call), last_name(call.func)
         if _GIVES_PYTHON.fullmatch(name) or method in (*_STATIC, "numpy", "as_list", "format"):
@@ -97,48 +110,47 @@ class Traced:
         is_models = method in ("value_function", "last_output")
         return Kind.NESTED if is_models or any(self.kind(module, each) for each in given) else Kind.PLAIN
 
-    def _callees(self, module: Module, call: ast.Call) -> list[Code]:
+    def _callees(self, module: Module, call: ast.Call) -> list[Ref]:
         if call not in self._called:
             self._called[call] = list(self._find_callees(module, call))
         return self._called[call]
 
-    def _find_callees(self, module: Module, call: ast.Call) -> Iterator[Code]:
+    def _find_callees(self, module: Module, call: ast.Call) -> Iterator[Ref]:
         own = module.definition(call.func)
         if own and isinstance(own.node, Function):
-            yield Code(own.module, own.node)
+            yield Ref(own.module, own.node)
         elif own and isinstance(own.node, ast.ClassDef):
             methods = methods_of(lineage(own.module, own.node))
             yield from (
-                Code(at, each) for at, each in methods if each.name in ("__init__", "call", "__call__")
+                Ref(at, each) for at, each in methods if each.name in ("__init__", "call", "__call__")
             )
         elif own_attribute(call.func) and (cls := module.enclosing(call, ast.ClassDef)):
             methods = methods_of(lineage(module, cls))
-            found = [Code(at, each) for at, each in methods if each.name == own_attribute(call.func)]
+            found = [Ref(at, each) for at, each in methods if each.name == own_attribute(call.func)]
             yield from found or self._methods[last_name(call.func)]
         elif isinstance(call.func, ast.Attribute) and last_name(call.func.value) in ("model", "policy"):
             yield from self._methods[call.func.attr]
 
-    def _raise(self, table: dict, key: object, kind: Kind) -> None:  # type: ignore[type-arg]
+    def _widen(self, table: dict[Any, Kind], key: object, kind: Kind) -> None:
         if kind > table[key]:
             table[key], self._changed = kind, True
 
-    def _enter(self, code: Code, kinds: dict[str, Kind] | None = None) -> None:
+    def _enter(self, code: Ref, kinds: dict[str, Kind] | None = None) -> None:
         if not isinstance(code.node, Function):
             return
         if code.node not in self.functions:
             self.functions[code.node], self._changed = code.module, True
         for name in parameters(code.node):
             default = Kind.PLAIN if name in _PLAIN_PARAMETERS else Kind.NESTED
-            self._raise(
+            self._widen(
                 self.variables, (code.node, name), default if kinds is None else kinds.get(name, Kind.PLAIN)
             )
 
     def _bind(self, module: Module, target: ast.AST, kind: Kind) -> None:
         if isinstance(target, ast.Name):
-            for binding in module.bindings(target)[:1]:
-                self._raise(self.variables, (binding.scope, binding.name), kind)
+            self._widen(self.variables, self._slot(module, target), kind)
         elif isinstance(target, ast.Attribute):
-            self._raise(self.attributes, target.attr, kind)
+            self._widen(self.attributes, target.attr, kind)
         elif isinstance(target, ast.Tuple | ast.List):
             for each in target.elts:
                 self._bind(module, each, min(kind, Kind.NESTED))
@@ -152,12 +164,12 @@ class Traced:
                 is_listed = isinstance(node.iter, ast.Name) and node.iter.id == "state"
                 self._bind(module, node.target, Kind.NESTED if is_listed else Kind.PLAIN)
             elif isinstance(node, ast.Return):
-                self._raise(self.variables, (module.scope_of(node), "return"), self.kind(module, node.value))
+                self._widen(self.variables, (module.scope_of(node), "return"), self.kind(module, node.value))
             elif isinstance(node, ast.Call):
                 for code in self._callees(module, node):
                     self._enter(code, self._passed(module, node, code))
 
-    def _passed(self, module: Module, call: ast.Call, code: Code) -> dict[str, Kind]:
+    def _passed(self, module: Module, call: ast.Call, code: Ref) -> dict[str, Kind]:
         assert isinstance(code.node, Function)
         names = parameters(code.node)
         is_bound = names[:1] in (["self"], ["cls"]) and not (last_name(call.func) == "__init__" and call.args)
@@ -167,7 +179,7 @@ class Traced:
         return {name: self.kind(module, value) for name, value in given.items()}
 
 
-@per_text
+@once_per_project_text
 def traced_code(project: Project) -> Traced:
     traced, found = Traced(), policies(project)
     for module, method in [
@@ -175,20 +187,14 @@ def traced_code(project: Project) -> Traced:
         *(each for m in models(project) for each in m.methods),
     ]:
         if method.name not in ("__init__", "forward"):
-            traced._methods[method.name].append(Code(module, method))
+            traced._methods[method.name].append(Ref(module, method))
     for code in found.traced:
         traced._enter(code)
     for model in models(project):
         layers = methods_of(code for code in model.code if isinstance(code.node, ast.ClassDef))
         for module, method in layers:
-            if method.name in (
-                *RUN_EACH_BATCH,
-                "metrics",
-                "custom_stats",
-                "call",
-                "get_q_value_distributions",
-            ):
-                traced._enter(Code(module, method))
+            if method.name in _TRACED_METHODS:
+                traced._enter(Ref(module, method))
     while traced._changed:
         traced._changed = False
         for function, module in list(traced.functions.items()):
@@ -202,8 +208,27 @@ def traced_nodes(traced: Traced) -> Iterator[tuple[Module, ast.AST]]:
     return ((module, node) for node, module in found.items())
 
 
-@per_text
+@once_per_project_text
 def run_by_rllib(project: Project) -> set[ast.AST]:
     """The functions whose TensorFlow ops RLlib runs or traces itself: they are part of no session's graph."""
     methods = (method for model in models(project) for _, method in model.methods)
     return {*traced_code(project).functions, *methods}
+
+
+def is_guarded(module: Module, node: ast.AST) -> bool:
+    """Whether the code runs only eagerly or only under PyTorch, or inside `tf.py_function` or AutoGraph."""
+    for outer in module.ancestors(node):
+        test = outer.test if isinstance(outer, ast.If | ast.IfExp) else node
+        if test is not node and re.search(r"executing_eagerly|torch|hasattr\(.*numpy", ast.unparse(test)):
+            return True
+        if isinstance(outer, ast.Call) and last_name(outer.func) in (
+            "py_function",
+            "py_func",
+            "numpy_function",
+        ):
+            return True
+        if isinstance(outer, ast.FunctionDef) and any(
+            "function" in ast.unparse(d) for d in outer.decorator_list
+        ):
+            return True
+    return False

@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Level, Module, Phase, edits, rule
-from codemods.rllib.models.redirect import redirect
-from codemods.rllib.models.syntax import callee, decorate, inside, parameters, rename_function
-from codemods.rllib.policies.built_trainers import TRAINER, is_trainer
+from codemods.rllib.policies.built_trainers import TRAINER, is_trainer_class
+from codemods.rllib.redirect import redirect
+from codemods.rllib.rewrites import decorate, rename_attribute, rename_function
+from codemods.rllib.syntax import callee, inside, parameters
+from codemods.rllib.tune.trainables import RENAMED_METHODS
 
 _PLAIN_BASE = re.compile(r"ray\.rllib\.agents(\.trainer)?\.Trainer")
-_RENAMED = {"_train": "step", "_setup": "setup", "_stop": "cleanup", "_save": "save_checkpoint"}
-_RENAMED |= {"_restore": "load_checkpoint"}
 _RENAMED_IN_RAY_2 = {"training_iteration": "training_step"}
 _GONE_IN_RAY_2 = ("_init", "execution_plan", "validate_config")
 
@@ -35,10 +35,10 @@ def trainer_class(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
     RLlib silently ignores an override of a method that it has renamed or dropped. A class that derives from
     the bare `Trainer` gets a base that still has its training step, which Ray 2.61's does not.
     """
-    if not is_trainer(module, cls):
+    if not is_trainer_class(module, cls):
         return
     on_ray_2 = module.project.options.ray != "1.13"
-    renamed = _RENAMED | (_RENAMED_IN_RAY_2 if on_ray_2 else {})
+    renamed = RENAMED_METHODS | (_RENAMED_IN_RAY_2 if on_ray_2 else {})
     methods = [each for each in cls.body if isinstance(each, ast.FunctionDef)]
     for method in methods:
         if method.name in renamed:
@@ -46,7 +46,7 @@ def trainer_class(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
             calls = [each for each in inside(cls, ast.Attribute) if each.attr == method.name]
             changes = [
                 rename_function(module, method, new),
-                *(edits.replace(n, n.value, f".{new}") for n in calls),
+                *(rename_attribute(n, new) for n in calls),
             ]
             yield Finding(method, f"RLlib now calls {new}, not {method.name}", changes)
         elif on_ray_2 and method.name in _GONE_IN_RAY_2:

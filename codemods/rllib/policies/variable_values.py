@@ -3,18 +3,19 @@
 import ast
 
 from codemods.engine import Module, Project
-from codemods.rllib.models.classes import models, per_text
+from codemods.rllib.memo import once_per_project_text
+from codemods.rllib.models.classes import models
 from codemods.rllib.models.keras_objects import LAYER_VARIABLES, VARIABLE_LISTS, makes_variable
-from codemods.rllib.models.syntax import (
+from codemods.rllib.policies.survey import policies
+from codemods.rllib.syntax import (
     assigned,
     attribute_writes,
+    called_name,
     callee,
-    last_name,
     passed_to,
     receiver,
     value_of,
 )
-from codemods.rllib.policies.survey import policies
 
 _VARIABLES = {*LAYER_VARIABLES, "kl_coeff", "cur_lr", "entropy_coeff", "log_alpha", "log_std_var"}
 _LISTS = (*VARIABLE_LISTS, "non_trainable_weights", "non_trainable_variables", "var_list")
@@ -23,7 +24,7 @@ _REORDERS = ("builtins.list", "builtins.tuple", "builtins.sorted", "builtins.rev
 _MAX_DEPTH = 4
 
 
-@per_text
+@once_per_project_text
 def _attribute_values(project: Project) -> dict[str, list[tuple[Module, ast.expr | None]]]:
     """For each attribute that a model or policy sets, what it is set to."""
     found: dict[str, list[tuple[Module, ast.expr | None]]] = {}
@@ -79,7 +80,7 @@ def _yields_variable(module: Module, rows: ast.expr, position: int, depth: int) 
 
 
 def _makes_variable(module: Module, value: ast.expr | None) -> bool:
-    maker = last_name(getattr(value, "func", None))
+    maker = called_name(value)
     return makes_variable(module, value) or maker in (
         "get_variable",
         "add_weight",

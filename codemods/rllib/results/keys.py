@@ -6,10 +6,12 @@ from collections.abc import Iterator
 
 from codemods.engine import Finding, Module, Phase, edits, rule, version
 from codemods.rllib import values
+from codemods.rllib.programs import uses_rllib
 from codemods.rllib.results.paths import lookup, paths
-from codemods.rllib.source import uses_rllib
+from codemods.rllib.rewrites import quoted, replace_string
+from codemods.rllib.syntax import last_name, text_of
 from codemods.rllib.tune.calls import tunes_own_code
-from codemods.rllib.values import Ref, last_name, text_of
+from codemods.rllib.values import Ref
 from tfshim.tables import rllib_tune as tables
 
 _READ_EXAMPLE = """
@@ -25,9 +27,7 @@ _FRAMES = re.compile(r"(get_)?dataframe|(best_)?results?_df|(best|metrics)_dataf
 def renamed(module: Module, node: ast.AST) -> Iterator[Finding]:
     old = text_of(node)
     if old and (new := tables.metric_path(old, version(module.project.options.ray))) != old:
-        yield Finding(
-            node, f'"{old}" is now "{new}"', [edits.replace(node, values.quoted(module, new, node))]
-        )
+        yield Finding(node, f'"{old}" is now "{new}"', [replace_string(module, node, new)])
 
 
 @rule("RL408", Phase.MODERNISE, on=ast.Constant, needles=MOVED_KEYS, targets=("2.61",), example=_READ_EXAMPLE)
@@ -46,7 +46,7 @@ def result_keys(module: Module, key: ast.Constant) -> Iterator[Finding]:
         if name == "sampler_results" or "/" in name:
             yield from renamed(module, key)
         else:
-            inner = values.quoted(module, tables.EPISODE_RESULTS, key)
+            inner = quoted(module, tables.EPISODE_RESULTS, key)
             change = edits.replace(mapping, mapping, f"[{inner}]")
             yield Finding(key, f'"{name}" is now under "{tables.EPISODE_RESULTS}"', [change])
     elif _is_frame(Ref(module, mapping)) and not tunes_own_code(module):

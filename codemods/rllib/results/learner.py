@@ -5,9 +5,12 @@ from collections.abc import Iterator
 
 from codemods.engine import Finding, Module, Phase, edits, rule
 from codemods.rllib import values
+from codemods.rllib.programs import uses_rllib
 from codemods.rllib.results.paths import paths
-from codemods.rllib.source import source_ray, uses_rllib
-from codemods.rllib.values import Ref, text_of
+from codemods.rllib.rewrites import quoted, replace_string
+from codemods.rllib.source import source_ray
+from codemods.rllib.syntax import text_of
+from codemods.rllib.values import Ref
 
 _STATS_EXAMPLE = """
 from ray.rllib.agents.ppo import PPOTrainer
@@ -33,9 +36,7 @@ def step_counters(module: Module, key: ast.Constant) -> Iterator[Finding]:
         mapping = values.looked_up(module, key)
         if path == "info" or (mapping and paths(Ref(module, mapping)) == {("info",)}):
             new = f"{path}/{_COUNTERS[name]}".lstrip("/")
-            yield Finding(
-                key, f'"{name}" is now "{new}"', [edits.replace(key, values.quoted(module, new, key))]
-            )
+            yield Finding(key, f'"{name}" is now "{new}"', [replace_string(module, key, new)])
 
 
 @rule("RL409", Phase.MODERNISE, on=ast.Subscript, needles=("learner",), example=_STATS_EXAMPLE)
@@ -49,13 +50,12 @@ def learner_stats(module: Module, item: ast.Subscript) -> Iterator[Finding]:
     if "learner_stats" in module.text.lower() or ("info", "learner") not in paths(Ref(module, item.value)):
         return
     key = text_of(item.slice)
-    stats = values.quoted(module, "learner_stats", item.slice)
+    stats = quoted(module, "learner_stats", item.slice)
     if key is None or key in _policy_ids(module):
-        yield Finding(
-            item, 'the statistics are now under "learner_stats"', [edits.replace(item, item, f"[{stats}]")]
-        )
+        message = 'the statistics are now under "learner_stats"'
+        yield Finding(item, message, [edits.replace(item, item, f"[{stats}]")])
     elif paths(Ref(module, item.value)) == {("info", "learner")} and not _is_tested(module, "default_policy"):
-        path = f"[{values.quoted(module, 'default_policy', item.slice)}][{stats}]"
+        path = f"[{quoted(module, 'default_policy', item.slice)}][{stats}]"
         yield Finding(item, "the statistics are now by policy", [edits.replace(item.value, item.value, path)])
 
 

@@ -4,13 +4,15 @@ import ast
 import re
 from collections.abc import Iterator
 
-from codemods.engine import Finding, Module, Phase, edits, rule
+from codemods.engine import Finding, Module, Phase, rule
 from codemods.rllib import values
 from codemods.rllib.configs.run_time import HELPERS
+from codemods.rllib.programs import uses_rllib
 from codemods.rllib.results.keys import MOVED_KEYS, renamed
-from codemods.rllib.source import uses_rllib
+from codemods.rllib.rewrites import wrap
+from codemods.rllib.syntax import items, last_name, text_of
 from codemods.rllib.tune import calls
-from codemods.rllib.values import Ref, last_name, text_of
+from codemods.rllib.values import Ref
 
 _STOP_EXAMPLE = """
 from ray import tune
@@ -40,18 +42,15 @@ def tune_metrics(module: Module, call: ast.Call) -> Iterator[Finding]:
     if experiments := calls.experiments_of(module, call):
         holders += calls.experiment_specs(module, experiments) or ()
     metrics = [
-        value
-        for each in holders
-        for key, value in values.items(each).items()
-        if _METRIC_KEYWORDS.fullmatch(key)
+        value for each in holders for key, value in items(each).items() if _METRIC_KEYWORDS.fullmatch(key)
     ]
     if _TAKE_A_METRIC.fullmatch(last_name(call.func)):
-        metrics += [*call.args, *values.items(call).values()] if not holders else call.args
+        metrics += [*call.args, *items(call).values()] if not holders else call.args
     for owner, source in (each for metric in metrics for each in values.origins(Ref(module, metric))):
         for node in getattr(source, "elts", None) or getattr(source, "keys", None) or [source]:
             yield from renamed(module, node) if owner is module and node else ()
     for holder in holders:
-        if stop := values.items(holder).get("stop"):
+        if stop := items(holder).get("stop"):
             yield from _stop(module, stop)
 
 
@@ -63,7 +62,7 @@ def _stop(module: Module, stop: ast.expr) -> Iterator[Finding]:
         return
     sources = values.origins(Ref(module, stop))
     if not all(_needs_no_upgrade(*each) for each in sources):
-        change = edits.replace(stop, f"{module.name_for(f'{HELPERS}.upgrade_stop')}(", stop, ")")
+        change = wrap(module, stop, f"{HELPERS}.upgrade_stop")
         yield Finding(stop, "these stop conditions are upgraded at run time", [change])
 
 

@@ -5,8 +5,9 @@ import re
 
 from codemods.engine import Module
 from codemods.rllib import values
+from codemods.rllib.syntax import last_name, receiver, text_of
 from codemods.rllib.tune.calls import tunes_own_code
-from codemods.rllib.values import Ref, last_name, text_of
+from codemods.rllib.values import Ref
 
 _GIVE_A_RESULT = ("train", "evaluate", "_evaluate")
 _HOLD_A_RESULT = ("last_result", "best_result", "metrics")
@@ -42,15 +43,11 @@ def _is_result(module: Module, node: ast.AST) -> bool:
 
 
 def lookup(node: ast.AST) -> tuple[ast.expr | None, str | None]:
+    """`d`, and the key if it is a plain string, for `d[key]` and `d.get(key)`."""
     if isinstance(node, ast.Subscript):
         return node.value, text_of(node.slice)
-    if (
-        isinstance(node, ast.Call)
-        and isinstance(node.func, ast.Attribute)
-        and node.func.attr == "get"
-        and node.args
-    ):
-        return node.func.value, text_of(node.args[0])
+    if isinstance(node, ast.Call) and node.args and (mapping := receiver(node, "get")):
+        return mapping, text_of(node.args[0])
     return None, None
 
 

@@ -4,8 +4,10 @@ import ast
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Module, Phase, edits, rule
-from codemods.rllib.source import uses_rllib
-from codemods.rllib.values import last_name
+from codemods.rllib.common import RAY_2_TARGETS
+from codemods.rllib.programs import uses_rllib
+from codemods.rllib.rewrites import later_arguments, rename_attribute
+from codemods.rllib.syntax import last_name
 
 _EXAMPLE = """
 from ray import tune
@@ -21,7 +23,7 @@ _CHECKPOINTS = "get_trial_checkpoints_paths"
     Phase.MODERNISE,
     on=ast.Attribute,
     needles=(_CHECKPOINTS, "best_logdir", "checkpoint.value", "dir_or_data"),
-    targets=("2.9", "2.61"),
+    targets=RAY_2_TARGETS,
     example=_EXAMPLE,
 )
 def analysis_paths(module: Module, node: ast.Attribute) -> Iterator[Finding]:
@@ -32,15 +34,15 @@ def analysis_paths(module: Module, node: ast.Attribute) -> Iterator[Finding]:
     call = module.parent(node)
     called = isinstance(call, ast.Call) and call.func is node
     if isinstance(call, ast.Call) and called and node.attr == _CHECKPOINTS:
-        rest = [piece for each in (*call.args, *call.keywords) for piece in (", ", each)]
+        rest = later_arguments(call)
         helper = module.name_for("tfshim.eager.trainers.checkpoint_paths")
         changes = [edits.replace(call, f"{helper}(", node.value, *rest, ")")]
     elif call and called and node.attr == "get_best_logdir":
-        changes = [edits.replace(node, node.value, ".get_best_trial"), edits.replace(call, call, ".path")]
+        changes = [rename_attribute(node, "get_best_trial"), edits.replace(call, call, ".path")]
     elif node.attr == "best_logdir" and isinstance(node.ctx, ast.Load) and last_name(node.value) != "self":
         changes = [edits.replace(node, node.value, ".best_trial.path")]
     elif node.attr in ("value", "dir_or_data") and _is_checkpoint_of_a_trial(module, node.value):
-        changes = [edits.replace(node, node.value, ".path")]
+        changes = [rename_attribute(node, "path")]
     else:
         return
     if uses_rllib(module):

@@ -8,7 +8,8 @@ from typing import cast
 from codemods.engine import Module
 from codemods.rllib.algorithms import NOT_RLLIB, WRAPS_A_TRAINABLE, algorithm_of
 from codemods.rllib.memo import once_per_text
-from codemods.rllib.values import Ref, argument, items, last_name, named, origins
+from codemods.rllib.syntax import argument, items, last_name
+from codemods.rllib.values import Ref, named, origins
 
 _RUNS = re.compile(r"ray\.tune(\.tune)?\.run$")
 _EXPERIMENT = re.compile(r"ray\.tune(\.experiment)*\.Experiment$")
@@ -24,18 +25,18 @@ def tune_names(module: Module) -> set[str]:
     return plain | {alias.asname for alias in aliases if alias.asname and alias.name in plain}
 
 
-def is_tune_call(module: Module, call: ast.Call) -> tuple[int, str] | None:
+def trainable_slot(module: Module, call: ast.Call) -> tuple[int, str] | None:
     """For `tune.run`, `Experiment` and `Tuner`: the position and the keyword of the trainable."""
     if last_name(call.func) not in tune_names(module):
         return None
     dotted = module.resolve(call.func) or ""
-    for pattern, where in (
+    for pattern, slot in (
         (_RUNS, RUN),
         (_EXPERIMENT, (1, "run")),
         (_TUNER, (0, "trainable")),
     ):
         if pattern.match(dotted):
-            return where
+            return slot
     return None
 
 
@@ -44,8 +45,8 @@ def own_trainables(module: Module) -> list[Ref]:
     """The project's functions and classes, other than algorithms, that the module gives to Tune."""
     given = []
     for call in module.nodes(ast.Call) if "tune" in module.text else ():
-        if where := is_tune_call(module, call):
-            given.append(argument(call, *where))
+        if slot := trainable_slot(module, call):
+            given.append(argument(call, *slot))
         elif experiments := experiments_of(module, call):
             given += [items(spec)["run"] for spec in experiment_specs(module, experiments) or ()]
         elif last_name(call.func) == "register_trainable":

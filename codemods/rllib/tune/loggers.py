@@ -7,9 +7,10 @@ from codemods.engine import Finding, Module, Phase, edits, rule
 from codemods.engine.edits import Piece
 from codemods.rllib import values
 from codemods.rllib.algorithms import builds_trainer, may_build_trainer
-from codemods.rllib.source import uses_rllib
+from codemods.rllib.programs import uses_rllib
+from codemods.rllib.syntax import items, last_name
 from codemods.rllib.tune import calls
-from codemods.rllib.values import Ref, last_name
+from codemods.rllib.values import Ref
 
 _HELPERS = "tfshim.eager.loggers"
 _EXAMPLE = """
@@ -32,8 +33,8 @@ def logger_argument(module: Module, call: ast.Call) -> Iterator[Finding]:
 
     `tfshim.eager.loggers` has the `Logger` classes, and hands them the same results.
     """
-    given = values.items(call)
-    if "loggers" in given and calls.is_tune_call(module, call) == calls.RUN and uses_rllib(module):
+    given = items(call)
+    if "loggers" in given and calls.trainable_slot(module, call) == calls.RUN and uses_rllib(module):
         yield _as_callback(module, call, given["loggers"], given.get("callbacks"))
     elif "logger_creator" in given and module.project.options.ray == "2.61" and _makes_trainer(module, call):
         helper = module.name_for(f"{_HELPERS}.with_logger")

@@ -7,7 +7,9 @@ from codemods.engine import Finding, Module, Phase, edits, rule, version
 from codemods.engine.edits import Piece
 from codemods.rllib import values
 from codemods.rllib.configs import run_time
-from codemods.rllib.source import goal_of, source_ray, uses_rllib
+from codemods.rllib.programs import uses_rllib
+from codemods.rllib.source import goal_of, source_ray
+from codemods.rllib.syntax import argument, called_name, items, last_name, text_of
 from codemods.rllib.tune import calls
 from codemods.rllib.values import Ref
 from tfshim.tables import rllib_tune as tables
@@ -49,16 +51,16 @@ def tune_options(module: Module, call: ast.Call) -> Iterator[Finding]:
         for spec in specs or ():
             yield from _options(module, spec, is_experiment=True)
         yield from _options(module, call)
-    elif where := calls.is_tune_call(module, call):
-        yield from _options(module, call, is_experiment=where[1] == "run")
-        yield from _by_keyword(module, call, first=where[0] + 1)
+    elif slot := calls.trainable_slot(module, call):
+        yield from _options(module, call, is_experiment=slot[1] == "run")
+        yield from _by_keyword(module, call, first=slot[0] + 1)
         spread = [each.value for each in call.keywords if not each.arg]
-        if spread and "config" not in values.items(call) and where[1] != "trainable":
-            yield from _at_run_time(module, spread[0], "upgrade_experiment", values.argument(call, *where))
+        if spread and "config" not in items(call) and slot[1] != "trainable":
+            yield from _at_run_time(module, spread[0], "upgrade_experiment", argument(call, *slot))
     elif (dotted := module.resolve(call.func) or "").startswith("ray."):
         if dotted.endswith(".RunConfig"):
             yield from _options(module, call)
-        elif dotted.endswith(".Experiment.from_json") and (given := values.argument(call, 1, "spec")):
+        elif dotted.endswith(".Experiment.from_json") and (given := argument(call, 1, "spec")):
             yield from _at_run_time(module, given, "upgrade_experiment")
 
 
@@ -73,7 +75,7 @@ def _by_keyword(module: Module, call: ast.Call, first: int) -> Iterator[Finding]
 
 
 def _are_experiments(module: Module, node: ast.AST) -> bool:
-    made = values.last_name(getattr(node, "func", None)) in ("Experiment", "from_json")
+    made = called_name(node) in ("Experiment", "from_json")
     return made or isinstance(node, ast.List)
 
 
@@ -91,7 +93,7 @@ def _at_run_time(
 
 
 def _options(module: Module, holder: ast.Call | ast.Dict, is_experiment: bool = False) -> Iterator[Finding]:
-    target, given = version(module.project.options.ray), values.items(holder)
+    target, given = version(module.project.options.ray), items(holder)
     rename = {key: tables.RENAMED_OPTIONS[key] for key in given if key in tables.RENAMED_OPTIONS}
     drop = [key for key, since in tables.DROPPED_OPTIONS.items() if key in given and target >= since]
     put: dict[str, list[Piece]] = {}
@@ -131,7 +133,7 @@ def _absolute(module: Module, folder: ast.expr) -> dict[str, list[Piece]]:
 
 
 def _checkpoint_config(module: Module, options: dict[str, ast.expr]) -> list[Piece]:
-    given = {key: values.text_of(value) or value for key, value in options.items()}
+    given = {key: text_of(value) or value for key, value in options.items()}
     pieces: list[Piece] = []
     for key, value in tables.checkpoint_config(given, version(module.project.options.ray)).items():
         pieces += [", " if pieces else "{", f'"{key}": ', f'"{value}"' if isinstance(value, str) else value]
@@ -141,7 +143,7 @@ def _checkpoint_config(module: Module, options: dict[str, ast.expr]) -> list[Pie
 @rule("RL412", Phase.MODERNISE, on=ast.Call, needles=("Tuner",), targets=("2.61",), example=_TUNER_EXAMPLE)
 def tuner_config(module: Module, call: ast.Call) -> Iterator[Finding]:
     """A `Tuner` takes Tune's own `RunConfig`. Ray Train's no longer has `stop` or `verbose`."""
-    name = values.last_name(call.func)
+    name = last_name(call.func)
     if name not in ("RunConfig", "CheckpointConfig", "FailureConfig") or not uses_rllib(module):
         return
     if (module.resolve(call.func) or "").startswith(("ray.air.", "ray.train.")):

@@ -7,9 +7,11 @@ from collections.abc import Iterator
 from codemods.engine import Edit, Finding, Module, Phase, Project, edits, project_rule, rule
 from codemods.engine.edits import Piece
 from codemods.rllib import values
-from codemods.rllib.source import uses_rllib
+from codemods.rllib.common import RAY_2_TARGETS, Found
+from codemods.rllib.programs import uses_rllib
+from codemods.rllib.rewrites import rename_attribute, rename_function
+from codemods.rllib.syntax import items, last_name
 from codemods.rllib.tune.calls import own_trainables
-from codemods.rllib.values import last_name
 
 _REPORT_EXAMPLE = """
 import ray.rllib
@@ -44,7 +46,7 @@ _SESSION = {"1.13": "ray.tune", "2.9": "ray.train", "2.61": "ray.tune"}
 _BY_KEYWORD = re.compile(r"ray\.tune\.(session\.report|report|track\.log)$")
 _BY_DICT = ("ray.air.session.report", "ray.train.report")
 _CONTEXT = ("get_trial_dir", "get_trial_name", "get_trial_id", "get_trial_resources")
-_METHODS = {
+RENAMED_METHODS = {
     "_setup": "setup",
     "_train": "step",
     "_save": "save_checkpoint",
@@ -91,7 +93,7 @@ def trial_session(module: Module, call: ast.Call) -> Iterator[Finding]:
     if name not in ("report", "log", "checkpoint_dir", *_CONTEXT) or not uses_rllib(module):
         return
     dotted = module.resolve(call.func) or ""
-    takes_a_dict = target == "2.61" and (call.args or "metrics" in values.items(call))
+    takes_a_dict = target == "2.61" and (call.args or "metrics" in items(call))
     if _BY_KEYWORD.match(dotted) and not takes_a_dict and (target != "1.13" or name == "log"):
         yield Finding(call, "a trial reports in another way", [_report(module, call)])
     elif dotted in _BY_DICT and target == "2.61" and _is_for_tune(module):
@@ -104,8 +106,8 @@ def trial_session(module: Module, call: ast.Call) -> Iterator[Finding]:
         yield Finding(call, "tune.checkpoint_dir raises an error: pass a Checkpoint to ray.train.report")
 
 
-@project_rule("RL416", Phase.MODERNISE, needles=("def ",), targets=("2.9", "2.61"), example=_REPORTER_EXAMPLE)
-def function_trainable(project: Project) -> Iterator[tuple[Module, Finding]]:
+@project_rule("RL416", Phase.MODERNISE, needles=("def ",), targets=RAY_2_TARGETS, example=_REPORTER_EXAMPLE)
+def function_trainable(project: Project) -> Found:
     """Ray 2 calls a function trainable with its config alone.
 
     A `reporter` parameter becomes calls of `report`. An unused `checkpoint_dir` goes. One that is used needs
@@ -147,7 +149,7 @@ def _second_parameter(module: Module, function: ast.FunctionDef) -> Iterator[Fin
     "RL417",
     Phase.MODERNISE,
     on=ast.ClassDef,
-    needles=tuple(f"def {old}(" for old in _METHODS),
+    needles=tuple(f"def {old}(" for old in RENAMED_METHODS),
     example=_CLASS_EXAMPLE,
 )
 def trainable_class(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
@@ -156,19 +158,14 @@ def trainable_class(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
     They are `setup`, `step`, `save_checkpoint`, `load_checkpoint` and `cleanup`.
     """
     methods = {each.name: each for each in cls.body if isinstance(each, ast.FunctionDef)}
-    old = [name for name in _METHODS if name in methods]
+    old = [name for name in RENAMED_METHODS if name in methods]
     if not old or not any(re.match(r"ray\.tune\..*Trainable$", base) for base in module.bases(cls)):
         return
     for name in old if uses_rllib(module) else ():
-        method, new = methods[name], _METHODS[name]
+        method, new = methods[name], RENAMED_METHODS[name]
         if new in methods:
             yield Finding(method, f"Tune calls {new}, not {name}, and this class has both")
             continue
-        start = module.text.index(f"def {name}", module.span(method)[0]) + len("def ")
         uses = (each for each in values.named(module, name) if cls in module.ancestors(each))
-        calls = [
-            edits.replace(each, each.value, f".{new}") for each in uses if isinstance(each, ast.Attribute)
-        ]
-        yield Finding(
-            method, f"{name} is now {new}", [edits.replace_span(start, start + len(name), new), *calls]
-        )
+        calls = [rename_attribute(each, new) for each in uses if isinstance(each, ast.Attribute)]
+        yield Finding(method, f"{name} is now {new}", [rename_function(module, method, new), *calls])

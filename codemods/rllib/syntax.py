@@ -1,16 +1,13 @@
-"""Small questions about code, and small edits, that the model and policy rules share."""
+"""Small questions about code that the RLlib rules share."""
 
 import ast
 import functools
-import itertools
 from collections.abc import Iterator
 from typing import Any, TypeVar, cast
 
-from codemods.engine import Edit, Module, edits
+from codemods.engine import Module
 
 Node = TypeVar("Node", bound=ast.AST)
-V1 = "tensorflow.compat.v1"
-RUNTIME = "tfshim.eager.rllib"
 ASSIGNS = ("assign", "assign_add", "assign_sub", "scatter_update", "scatter_add", "scatter_sub")
 _REMEMBERED = 20_000
 _FIELDS = {
@@ -51,10 +48,13 @@ def dotted_text(node: ast.AST | None) -> str:
     return last_name(node)
 
 
-def argument(call: ast.Call, position: int | None, name: str) -> ast.expr | None:
-    if position is not None and len(call.args) > position:
-        return call.args[position]
-    return next((keyword.value for keyword in call.keywords if keyword.arg == name), None)
+def argument(call: ast.Call, position: int | None, *names: str) -> ast.expr | None:
+    """What a call passes at this position, or under one of these keywords."""
+    for keyword in call.keywords:
+        if keyword.arg in names:
+            return keyword.value
+    plain = not any(isinstance(each, ast.Starred) for each in call.args[: (position or 0) + 1])
+    return call.args[position] if position is not None and position < len(call.args) and plain else None
 
 
 def has_unpacking(call: ast.Call) -> bool:
@@ -96,7 +96,9 @@ def call_of(module: Module, function: ast.AST) -> ast.Call | None:
 def assigned(module: Module, target: ast.AST) -> ast.expr | None:
     """The value in `target = value`."""
     statement = module.parent(target)
-    is_target = isinstance(statement, ast.Assign | ast.AnnAssign) and statement.value is not target
+    is_target = (
+        isinstance(statement, ast.Assign | ast.AnnAssign | ast.NamedExpr) and statement.value is not target
+    )
     return statement.value if is_target else None  # type: ignore[union-attr]
 
 
@@ -152,67 +154,31 @@ def is_decorated(module: Module, function: ast.FunctionDef, dotted: str) -> bool
     return any(module.resolve(decorator) == dotted for decorator in function.decorator_list)
 
 
-def insert_text(offset: int, text: str) -> Edit:
-    return edits.replace_span(offset, offset, text)
+def items(node: ast.AST) -> dict[str, ast.expr]:
+    """The entries of a dict display that have a string key, or a call's keyword arguments."""
+    if isinstance(node, ast.Dict):
+        return {
+            key: v for k, v in zip(node.keys, node.values, strict=True) if (key := text_of(k)) is not None
+        }
+    return {each.arg: each.value for each in getattr(node, "keywords", ()) if each.arg}
 
 
-def decorate(module: Module, function: ast.FunctionDef, decorator: str) -> Edit:
-    """Add a decorator, above any others."""
-    start = module.span(function)[0]
-    indent = module.text[
-        module.offset(function.lineno, 0) : module.offset(function.lineno, function.col_offset)
-    ]
-    return insert_text(start, f"@{decorator}\n{indent}")
+def is_super(node: ast.AST | None) -> bool:
+    return called_name(node) == "super"
 
 
-def rename_function(module: Module, function: ast.FunctionDef, name: str) -> Edit:
-    start = module.text.index(function.name, module.offset(function.lineno, function.col_offset) + len("def"))
-    return edits.replace_span(start, start + len(function.name), name)
+def called_name(node: ast.AST | None) -> str:
+    """`c` for a call `a.b.c(...)` or `c(...)`; for anything else, nothing."""
+    return last_name(node.func) if isinstance(node, ast.Call) else ""
 
 
-def drop_item(module: Module, item: ast.withitem) -> Edit:
-    """Leave out one context of a `with`, and the statement itself if that was its only one."""
-    statement = module.parent(item)
-    assert isinstance(statement, ast.With)
-    if len(statement.items) == 1:
-        return edits.unwrap(statement)
-    spans = [
-        (module.span(each.context_expr)[0], module.span(each.optional_vars or each.context_expr)[1])
-        for each in statement.items
-    ]
-    return _drop_from_list(spans, statement.items.index(item))
+def root_of(node: ast.expr) -> ast.expr:
+    """`a` for `a.b.c`."""
+    while isinstance(node, ast.Attribute):
+        node = node.value
+    return node
 
 
-def merge_dropped_items(module: Module, changes: list[Edit]) -> list[Edit]:
-    """Where edits of one finding drop several contexts of a `with`, make them one that does not overlap."""
-    for statement in (each for each in module.nodes(ast.With) if each.items[1:]):
-        singly = [drop_item(module, item) for item in statement.items]
-        leading = list(itertools.takewhile(changes.__contains__, singly))
-        if len(leading) > 1:
-            changes = [each for each in changes if each not in leading]
-            starts = [module.span(item.context_expr)[0] for item in statement.items]
-            is_all = leading == singly
-            changes.append(
-                edits.unwrap(statement) if is_all else edits.replace_span(starts[0], starts[len(leading)], "")
-            )
-    return changes
-
-
-def drop_parameter(module: Module, parameter: ast.arg) -> list[Edit]:
-    """Take a parameter without a default out of its function, and out of this file's calls."""
-    function = module.scope_of(parameter)
-    assert isinstance(function, ast.FunctionDef)
-    position = parameters(function).index(parameter.arg)
-    spans = [module.span(each) for each in (*function.args.posonlyargs, *function.args.args)]
-    changes = [_drop_from_list(spans, position)]
-    for _, value in passed_to(module, parameter):
-        call = module.enclosing(value, ast.Call)
-        assert call is not None
-        changes.append(edits.edit_call(call, drop=[position if value in call.args else parameter.arg]))
-    return changes
-
-
-def _drop_from_list(spans: list[tuple[int, int]], at: int) -> Edit:
-    if at:
-        return edits.replace_span(spans[at - 1][1], spans[at][1], "")
-    return edits.replace_span(spans[0][0], spans[1][0] if spans[1:] else spans[0][1], "")
+def defines_method(module: Module, name: str) -> bool:
+    """Whether the module, or one that it loads, has a function of this name: a call may then mean that."""
+    return any(f"def {name}(" in each.text for each in module.project.loaded_with(module))

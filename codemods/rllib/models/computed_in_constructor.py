@@ -1,20 +1,20 @@
-"""Values in a model that a graph kept alive, and eager mode makes at another time."""
+"""Tensors that a model's constructor computes. A graph computed them again on every run."""
 
 import ast
 import re
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Level, Mode, Module, Phase, Project, edits, project_rule
-from codemods.rllib.models.classes import RUN_EACH_BATCH, Model, models
+from codemods.rllib.common import V1, Found
+from codemods.rllib.legacy_mode import ran_eagerly
+from codemods.rllib.models.classes import Model, models
 from codemods.rllib.models.keras_objects import LAYER_VARIABLES, VARIABLE_LISTS, makes_variable, makes_weights
-from codemods.rllib.models.legacy_mode import ran_eagerly
-from codemods.rllib.models.live_names import Found
 from codemods.rllib.models.registrations import registrations
-from codemods.rllib.models.syntax import (
+from codemods.rllib.policies.fed_tensors import inlined_nodes
+from codemods.rllib.syntax import (
     ASSIGNS,
-    V1,
     assigned,
-    attribute_writes,
+    called_name,
     callee,
     dotted_text,
     inside,
@@ -23,50 +23,11 @@ from codemods.rllib.models.syntax import (
     value_of,
     walk,
 )
-from codemods.rllib.policies.fed_tensors import inlined_nodes
 
 _STATIC = ("shape", "dtype", "name", "get_shape", "numpy", "trainable")
 # In a graph these took Keras's inputs, which were placeholders. They do not take its symbolic tensors.
 _NOT_SYMBOLIC = re.compile(r"^tensorflow.*\.(distributions\.[A-Z]\w+|cond|while_loop|map_fn|scan|gradients)$")
 _NOT_COMPUTED = ("keras", ".Variable", ".get_variable", ".train.", ".summary.", "add_to_collection", ".nest.")
-
-
-@project_rule(
-    "RM150",
-    Phase.MODELS,
-    needles=("rllib",),
-    mode=Mode.EAGER,
-    example="""
-import tensorflow as tf
-from ray.rllib.models.tf.tf_modelv2 import TFModelV2
-
-class Net(TFModelV2):
-    def forward(self, input_dict, state, seq_lens):
-        return tf.keras.layers.Dense(self.num_outputs)(input_dict["obs"]), state
-""",
-)
-def fresh_layers(project: Project) -> Found:
-    """Keeps graph mode for a model that makes a new Keras layer or `tf.Variable` on every call.
-
-    Scopes never shared these, so the graphs for acting and for learning each had their own weights. Eager
-    mode has no way to say that. Make the layer in `__init__`, which is most likely what was meant.
-    """
-    for model in models(project):
-        for code in model.reached_from(*RUN_EACH_BATCH):
-            for call in inside(code.node, ast.Call) if not isinstance(code.node, ast.ClassDef) else ():
-                if makes_weights(code.module, call) and not _is_kept(model, code.module, call):
-                    message = "this makes new weights on every call of the model; make it once, in __init__"
-                    yield code.module, Finding(call, message, level=Level.GRAPH)
-
-
-def _is_kept(model: Model, module: Module, call: ast.Call) -> bool:
-    """Whether the layer is made on a first call only, as in `if self.head is None: self.head = Dense(2)`."""
-    statement = module.statement_of(call)
-    guard = module.enclosing(call, ast.If)
-    is_stored = guard is not None and any(attribute_writes(guard) or inside(statement, ast.Subscript))
-    method = module.enclosing(call, ast.FunctionDef)
-    guarded_uses = [at.enclosing(n, ast.If) for at, n in model.attributes(method.name if method else "")]
-    return not model.is_old and (is_stored or (bool(guarded_uses) and all(guarded_uses)))
 
 
 @project_rule(
@@ -119,7 +80,7 @@ def _computed(model: Model, module: Module, constructor: ast.FunctionDef) -> Ite
             yield Finding(call, "a graph made this assignment only when it was run", level=Level.GRAPH)
     for statement in sorted(inside(constructor, ast.Assign), key=lambda each: each.lineno):
         target, value = statement.targets[0], statement.value
-        if statement in inlined or last_name(getattr(value, "func", None)) in ASSIGNS:
+        if statement in inlined or called_name(value) in ASSIGNS:
             continue
         name = callee(module, value)
         is_operation = _is_operation(module, value)

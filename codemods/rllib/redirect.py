@@ -4,6 +4,7 @@ import ast
 from collections.abc import Callable, Iterator
 
 from codemods.engine import Edit, Finding, Module, edits
+from codemods.rllib.syntax import root_of
 
 _LINE_LENGTH = 88
 Successor = Callable[[str], str | None]
@@ -27,8 +28,7 @@ def redirect(module: Module, successor: Successor, why: str) -> Iterator[Finding
 
 def _follows_import(module: Module, node: ast.expr, successor: Successor) -> bool:
     """Whether the reference starts with a name whose import is redirected, here or in another file."""
-    while isinstance(node, ast.Attribute):
-        node = node.value
+    node = root_of(node)
     return isinstance(node, ast.Name) and bool(
         module.bindings(node) and successor(module.resolve(node) or "")
     )

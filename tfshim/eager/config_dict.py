@@ -1,0 +1,112 @@
+"""Carries out a plan on a copy of a config dict."""
+
+import copy
+import warnings
+from typing import Any, Dict
+
+from tfshim.eager.config_code import callbacks_class, mapping_function, with_episode_ends
+from tfshim.tables import rllib_keys as keys
+from tfshim.tables.rllib_plan import UNKNOWN, Goal, Settings, plan
+
+Config = Dict[str, Any]
+
+
+def merged(base: Config, changes: Config) -> Config:
+    result = dict(base)
+    for key, value in changes.items():
+        both = isinstance(value, dict) and isinstance(base.get(key), dict)
+        result[key] = merged(base[key], value) if both else value
+    return result
+
+
+def _is_search_space(value: Any) -> bool:
+    return isinstance(value, dict) and "grid_search" in value or type(value).__module__.startswith("ray.tune")
+
+
+def _settings(config: Config) -> Settings:
+    flat = dict(config)
+    for section in keys.SECTIONS:
+        if isinstance(config.get(section), dict):
+            flat.update(("%s.%s" % (section, key), value) for key, value in config[section].items())
+    return {key: UNKNOWN if _is_search_space(value) else value for key, value in flat.items()}
+
+
+def upgraded_copy(old: Config, algorithm: str, goal: Goal, partial: bool = False) -> Config:
+    """Carry out the plan on a copy."""
+    config = {k: dict(v) if k in keys.SECTIONS and isinstance(v, dict) else v for k, v in old.items()}
+    changes = plan(_settings(config), algorithm, goal)
+    # Values are set under their old keys, entries move from the inside out, and defaults come last.
+    for action, key, value in sorted(
+        changes,
+        key=lambda change: (change.action != "set", change.action == "default", "." not in change.key),
+    ):
+        section, _, name = key.rpartition(".")
+        holder = (config.get(section) or {}) if section else config
+        if action == "set" and name in holder:
+            holder[name] = value
+        elif action == "remove":
+            del holder[name]
+        elif action in ("move", "copy"):
+            _holder(config, value)[value.rpartition(".")[2]] = holder[name]
+            if action == "move":
+                del holder[name]
+        elif action == "default" and not partial:
+            _holder(config, key).setdefault(name, value)
+        elif action == "problem":
+            warnings.warn('This Ray cannot honour "%s": %s' % (key, value), stacklevel=4)
+        elif action == "defer" and key not in keys.EPISODE_ENDS and _is_search_space(holder.get(name)):
+            warnings.warn('"%s" is a search space, and was not upgraded' % key, stacklevel=4)
+    _upgrade_parts(config, algorithm, goal)
+    return config
+
+
+def _holder(config: Config, key: str) -> Config:
+    section = key.rpartition(".")[0]
+    if section and config.get(section) is None:
+        config[section] = {}
+    if section and _is_search_space(config[section]):
+        raise ValueError('"%s" must be set in each of the choices for "%s"' % (key, section))
+    return config[section] if section else config
+
+
+def _upgrade_parts(config: Config, algorithm: str, goal: Goal) -> None:
+    """The settings that hold code, or configs of their own."""
+    if isinstance(config.get("evaluation_config"), dict):
+        config["evaluation_config"] = upgraded_copy(
+            config["evaluation_config"], algorithm, goal, partial=True
+        )
+    model = config.get("model") or {}
+    if "state_shape" in model:
+        model["custom_model_config"] = dict(
+            model.get("custom_model_config", {}), state_shape=model.pop("state_shape")
+        )
+    agents = config.get("multiagent") or {}
+    if "policy_graphs" in agents:
+        agents["policies"] = agents.pop("policy_graphs")
+    if isinstance(agents.get("policies"), dict):
+        agents["policies"] = {
+            name: _policy_spec(spec, algorithm, goal) for name, spec in agents["policies"].items()
+        }
+    if callable(agents.get("policy_mapping_fn")):
+        agents["policy_mapping_fn"] = mapping_function(agents["policy_mapping_fn"])
+    if goal.target >= keys.RAY_2:
+        for key in ("policies", "policy_mapping_fn"):
+            if key in agents and not agents[key]:
+                del agents[key]  # Empty meant a single agent.
+        if isinstance(config.get("callbacks"), dict):
+            config["callbacks"] = callbacks_class(config["callbacks"])
+        ends = {key: config.pop(key) for key in keys.EPISODE_ENDS if key in config}
+        if any(map(_is_search_space, ends.values())):
+            raise ValueError('"horizon" cannot be searched over on Ray 2: limit the steps in the environment')
+        if ends:
+            config["callbacks"] = with_episode_ends(config.get("callbacks"), ends)
+
+
+def _policy_spec(spec: Any, algorithm: str, goal: Goal) -> Any:
+    if isinstance(spec, (tuple, list)) and len(spec) == 4 and isinstance(spec[3], dict):
+        parts = (*spec[:3], upgraded_copy(spec[3], algorithm, goal, partial=True))
+        return getattr(spec, "_make", tuple)(parts)
+    if isinstance(getattr(spec, "config", None), dict):
+        spec = copy.copy(spec)
+        spec.config = upgraded_copy(spec.config, algorithm, goal, partial=True)
+    return spec
