@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from tests.support import cli, write_files
+from tests.verify.conftest import FIXTURES
 
 OLD, NEW = "tf115-ray113", "tf29-ray113"
 MUTANTS = {
@@ -77,6 +78,7 @@ def test_endless_loop_with_unseeded_inputs(project, verify):
     report = verify(folder, NEW, OLD, "main.py", "--steps", "3", "--", "--unused", "1")
     compared = {row["output"]: (row["status"], row["steps"]) for row in report["outputs"]}
     assert compared == dict.fromkeys(["guess", "loss", "variable w"], ("same", 3))
+    assert {row["detail"] for row in report["outputs"]} == {"from the original's inputs"}
     assert (folder / "log.txt").read_text() == "kept"
 
 
@@ -109,12 +111,12 @@ def test_git_revision_and_code_that_stayed_in_graph_mode(project, verify):
 def test_a_script_of_a_package(tmp_path, verify):
     script = "import tensorflow as tf\nfrom .sizes import WIDTH\ntf.Session().run(tf.ones(WIDTH))\n"
     write_files(tmp_path, {"agent/__init__.py": "", "agent/sizes.py": "WIDTH = 2\n", "agent/main.py": script})
-    assert verify(tmp_path, OLD, OLD, "agent/main.py", "--before", ".")["status"] == "same"
+    assert verify(tmp_path, OLD, "tf115-ray085", "agent/main.py", "--before", ".")["status"] == "same"
 
 
 def test_nothing_to_compare_is_no_success(tmp_path, verify):
     (tmp_path / "main.py").write_text("raise KeyError('no data')\n")
-    report = verify(tmp_path, OLD, OLD, "main.py", "--before", "main.py")
+    report = verify(tmp_path, OLD, NEW, "main.py", "--before", "main.py")
     assert (report["code"], report["status"]) == (1, "nothing compared")
     assert report["notes"] == ["The original failed: main.py:1: KeyError: 'no data'"]
 
@@ -127,6 +129,8 @@ def test_nothing_to_compare_is_no_success(tmp_path, verify):
         (["main.py"], "name one with --before"),
         (["main.py", "--before", "absent"], "no such file, folder or git revision"),
         (["main.py", "--old-python", "absent"], "no interpreter"),
+        (["main.py", "--before", "."], "the same code, on the same interpreter"),
+        (["main.py", "--before", FIXTURES / "endless.py"], "has no TensorFlow; name the program's"),
         (["main.py", "--steps", "0"], "positive"),
         (["--model", "main"], "MODULE:CLASS"),
         (["--model", "main:Net"], "needs --env"),

@@ -9,17 +9,16 @@ import shutil
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any, Callable, Dict, List, Optional, Tuple
+from typing import Any, Callable, Dict, Optional
 
-from tfshim.cli.table import format_table, printable
-from tfshim.verify import report, sides
-from tfshim.verify.job import DIFFERS, SAME, Job
-from tfshim.verify.launching import launch
+from tfshim.cli import UsageError, verify_text
+from tfshim.verify import report, sides, sources
+from tfshim.verify.job import SAME, Job, Outcome
+from tfshim.verify.launching import check_interpreter, launch
 from tfshim.verify.sides import CannotVerify
 
 _MODEL_CLASS = re.compile(r"[\w./\\-]+:\w+")
-_FEW_VARIABLES = 3
-_CONCLUSIONS = {SAME: "Verified", DIFFERS: "Not verified", report.NOTHING: "Nothing could be compared"}
+_TRAINS_WITH_RLLIB = r"ray\.rllib\.(agents|algorithms)|\btune\.(run|Tuner)|run_experiments|ModelCatalog"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -84,41 +83,64 @@ def main(args: argparse.Namespace) -> int:
         with tempfile.TemporaryDirectory(prefix="tfshim-") as scratch:
             result = _verify(args, Path(scratch).resolve())
     except (CannotVerify, OSError) as error:
-        print("tfshim verify: {}".format(error), file=sys.stderr)
-        return 2
-    print(json.dumps(result.as_json(), indent=2) if args.json else _text(result))
+        raise UsageError(str(error)) from None
+    print(json.dumps(result.as_json(), indent=2) if args.json else verify_text.render(result))
     return 0 if result.status == SAME else 1
 
 
 def _verify(args: argparse.Namespace, scratch: Path) -> report.Report:
-    model, pythons = _model(args), [_interpreter(python) for python in (args.old_python, args.new_python)]
+    model = _model(args)
+    old_python, new_python = _interpreter(args.old_python), _interpreter(args.new_python)
     old, new, tape = scratch / "old", scratch / "new", scratch / "tape"
-    root = _lay_out(args, old, new)
-    script = args.script and _located(args.script).relative_to(root).as_posix()
+    here = Path.cwd().resolve()
+    # The script itself is not resolved, since it may be a link out of the project.
+    start, name = (
+        (args.script.parent.resolve(), args.script.name) if args.script else (here, _file_of(args.model))
+    )
+    root = sides.lay_out(start, name, args.before, old, new)
+    script = (start / name).relative_to(root).as_posix() if args.script else None
     if script and not (old / script).is_file():
         raise CannotVerify("the original has no {}".format(script))
-    here = Path.cwd().resolve()
-    here = here if root in (here, *here.parents) else _located(args.script).parent if script else root
+    if script and sources.mentions(old, script, _TRAINS_WITH_RLLIB):
+        model = {}
+    if old_python == new_python and sides.are_alike(old, new):
+        raise CannotVerify(
+            "the original is the same code, on the same interpreter; name another with --before"
+        )
+    check_interpreter(old_python, "--old-python")
+    check_interpreter(new_python, "--new-python")
+    working_folder = (here if root in (here, *here.parents) else start).relative_to(root)
     tape.mkdir()
 
-    def run(python: str, copy: Path, other: Path, model: Optional[Dict[str, Any]]) -> Any:
-        limits = args.steps, args.rtol, args.atol, args.timeout, args.patience
-        job = Job(copy is old, str(copy), str(other), str(tape), script, args.arguments, model, *limits)
-        (copy / here.relative_to(root)).mkdir(parents=True, exist_ok=True)
-        outcome = launch(python, job, copy / here.relative_to(root), root)
+    def run(python: str, copy: Path, other: Path) -> Outcome:
+        job = Job(
+            recording=copy is old,
+            project=str(root),
+            root=str(copy),
+            other_root=str(other),
+            folder=str(tape),
+            script=script,
+            arguments=args.arguments,
+            model=model,
+            steps=args.steps,
+            rtol=args.rtol,
+            atol=args.atol,
+            timeout=args.timeout,
+            patience=args.patience,
+        )
+        outcome = launch(python, job, copy / working_folder)
         if args.verbose:
             print(job.log_path.read_text("utf-8", "replace"), file=sys.stderr)
         return outcome
 
-    if model is None and _trains_with_rllib(old, script):
-        model = {}
-    recorded = run(pythons[0], old, new, model)
-    replayed = run(pythons[1], new, old, model) if recorded.steps else None
+    recorded = run(old_python, old, new)
+    replayed = run(new_python, new, old) if recorded.steps else None
     return report.summarise(recorded, replayed, old, new)
 
 
-def _located(path: Path) -> Path:
-    return path.parent.resolve() / path.name
+def _file_of(model_class: str) -> str:
+    module = model_class.partition(":")[0]
+    return module if module.endswith(".py") else module.replace(".", "/") + ".py"
 
 
 def _interpreter(python: str) -> str:
@@ -149,95 +171,3 @@ def _model(args: argparse.Namespace) -> Optional[Dict[str, Any]]:
         "spaces": [args.obs_space, args.action_space],
         "config": config,
     }
-
-
-def _lay_out(args: argparse.Namespace, old: Path, new: Path) -> Path:
-    """Makes both copies, and returns the root of the user's project."""
-    from codemods.engine import stages
-
-    here = Path.cwd().resolve()
-    start = _located(args.script).parent if args.script else here
-    before = Path(args.before) if args.before and os.path.exists(args.before) else None
-    if args.before is None:
-        root = stages.root_of(start)
-        if root is None:
-            raise CannotVerify("migrate has kept no original here; name one with --before")
-    elif before is None:
-        root = sides.git_root(start) or start
-    elif before.is_dir() and args.script:
-        # The folder stands for the nearest one above the script under which it has the same path.
-        roots = [
-            each
-            for each in (start, *start.parents)
-            if (before / start.relative_to(each) / args.script.name).is_file()
-        ]
-        if not roots:
-            raise CannotVerify("{} has no {}".format(before, args.script.name))
-        root = roots[0]
-    else:
-        root = start
-    for copy in (old, new):
-        sides.mirror(root, copy)
-    if args.before is None:
-        sides.restore_originals(root, old)
-    elif before is None:
-        sides.restore_revision(root, args.before, old)
-    elif before.is_dir():
-        sides.mirror(before.resolve(), old)
-    else:
-        module = (args.model or "").partition(":")[0]
-        name = (
-            args.script.name
-            if args.script
-            else module
-            if module.endswith(".py")
-            else module.replace(".", "/") + ".py"
-        )
-        sides.put(before.read_bytes(), old / name)
-    return root
-
-
-def _trains_with_rllib(root: Path, script: str) -> bool:
-    text = "\n".join(sides.sources(root, [root / script]).values())
-    return (
-        re.search(r"ray\.rllib\.(agents|algorithms)|\btune\.(run|Tuner)|run_experiments|ModelCatalog", text)
-        is not None
-    )
-
-
-def _text(result: report.Report) -> str:
-    parts = [
-        format_table([["function", "original", "output", "steps", "largest", "result"], *_rows(result.lines)])
-    ]
-    parts = parts if result.lines else []
-    if result.first:
-        first = result.first
-        lines = ["First divergence: {0.function}, step {0.step}, {0.output}: {0.detail}".format(first)]
-        places = zip(("original", "migrated"), (first.old, first.new), result.sources)
-        table = [list(place) for place in places if place[1]]
-        parts.append("\n".join([printable(lines[0]), format_table(table, "  ")]).rstrip())
-    parts += ["\n".join(map(printable, note.splitlines())) for note in result.notes]
-    counts = [sum(line.status == status for line in result.lines) for status in report.STATUSES]
-    tally = "{} the same, {} not compared, {} different".format(*counts)
-    parts.append("{}: {}.".format(_CONCLUSIONS[result.status], tally))
-    return "\n\n".join(parts)
-
-
-def _rows(lines: List[report.Line]) -> List[List[str]]:
-    """One row for each output, and one for a function's variables where they all fared alike."""
-    groups: Dict[Tuple[Any, ...], List[report.Line]] = {}
-    for line in lines:
-        is_variable = line.output.startswith(("variable ", "gradient ", "setting "))
-        detail = "" if line.status == DIFFERS else line.detail
-        kind = (line.output.split()[0], line.status, detail) if is_variable else line.output
-        groups.setdefault((line.function, line.old, kind), []).append(line)
-    rows = []
-    for group in groups.values():
-        for some in [group] if len(group) > _FEW_VARIABLES else [[line] for line in group]:
-            worst = max(some, key=lambda line: line.largest or 0.0)
-            several = len({line.output for line in some})
-            output = "{} {}s".format(several, worst.output.split()[0]) if several > 1 else worst.output
-            largest = "-" if worst.largest is None else "{:.2g}".format(worst.largest)
-            result = worst.status + (": " + worst.detail if worst.detail else "")
-            rows.append([worst.function, worst.old or "-", output, str(worst.steps), largest, result])
-    return rows

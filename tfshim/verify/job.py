@@ -11,12 +11,15 @@ DIFFERS = "differs"
 NOT_COMPARED = "not compared"
 #: The function of the rows on an algorithm's settings.
 ALGORITHM = "(algorithm)"
+#: The outputs of rows on how a model is built.
+LISTED, NO_RETRACE = "listed and trained", "no retrace"
 
 
 class Job(NamedTuple):
     """One run of the probe."""
 
     recording: bool  # The original is recorded, and the migrated code replayed.
+    project: str  # The user's own folder.
     root: str  # The copy of the project that runs.
     other_root: str
     folder: str  # Where the recording and the outcome are kept.
@@ -57,7 +60,8 @@ class Outcome(NamedTuple):
     rows: List[Row]
     steps: int  # How many were recorded, or replayed.
     ending: str  # "finished", "stopped", "timeout" or "failed"
-    error: str = ""
+    error: str = ""  # What ended the program, or else one of its threads.
+    early: bool = False  # The migrated code did not get as far as the original.
 
 
 def save(value: Any, path: Path) -> None:

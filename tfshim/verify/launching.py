@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 import shutil
 import signal
 import subprocess
@@ -10,32 +9,44 @@ from pathlib import Path
 from typing import Dict
 
 from tfshim.patches.registry import OFF_SWITCH
+from tfshim.verify import sources
 from tfshim.verify.job import Job, Outcome, load_outcome, save
-from tfshim.verify.sides import CannotVerify, sources
+from tfshim.verify.sides import CannotVerify
 
 # The probe ends itself at the job's timeout; this is for one that is stuck where Python cannot.
 _GRACE_SECONDS = 30
-_SHIM = re.compile(r"^\s*(from|import) tfshim\b", re.MULTILINE)
+_FIND_TENSORFLOW = "import importlib.util, sys; sys.exit(not importlib.util.find_spec('tensorflow'))"
+_SHIM = r"^\s*(from|import) tfshim\b"
 
 
-def launch(python: str, job: Job, working_folder: Path, project: Path) -> Outcome:
+def check_interpreter(python: str, option: str) -> None:
+    """Refuses one without TensorFlow, such as the tool's own, before anything has run."""
+    try:
+        lacks_tensorflow = subprocess.call([python, "-c", _FIND_TENSORFLOW], stderr=subprocess.DEVNULL)
+    except OSError as error:
+        raise CannotVerify("cannot run {}: {}".format(python, error.strerror)) from None
+    if lacks_tensorflow:
+        raise CannotVerify(
+            "{} has no TensorFlow; name the program's interpreter with {}".format(python, option)
+        )
+
+
+def launch(python: str, job: Job, working_folder: Path) -> Outcome:
     """Runs the job, and ends whatever processes the program leaves behind."""
     job_path, log_path = job.outcome_path.with_suffix(".job"), job.log_path
     save(job, job_path)
+    working_folder.mkdir(parents=True, exist_ok=True)
     command = [python, "-m", "tfshim.verify.probe", str(job_path)]
     with log_path.open("wb") as log:
-        try:
-            child = subprocess.Popen(
-                command,
-                cwd=str(working_folder),
-                env=_environment(job, project),
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
-            )
-        except OSError as error:
-            raise CannotVerify("cannot run {}: {}".format(python, error.strerror)) from None
+        child = subprocess.Popen(
+            command,
+            cwd=str(working_folder),
+            env=_environment(job),
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
         try:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 child.wait(job.timeout + _GRACE_SECONDS)
@@ -51,24 +62,20 @@ def launch(python: str, job: Job, working_folder: Path, project: Path) -> Outcom
     )
 
 
-def _imports_shim(root: Path, script: str) -> bool:
-    return any(map(_SHIM.search, sources(root, [root / script]).values()))
-
-
-def _environment(job: Job, project: Path) -> Dict[str, str]:
+def _environment(job: Job) -> Dict[str, str]:
     # Only tfshim itself is lent: the rest of this interpreter's packages would not suit the other.
     lent = Path(job.folder, "lent")
     if not lent.exists():
         shutil.copytree(
             Path(__file__).parents[1], lent / "tfshim", ignore=shutil.ignore_patterns("__pycache__")
         )
-    paths = [str(lent)]
+    paths, project = [str(lent)], Path(job.project)
     for entry in filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep)):
         path = Path(entry).resolve()
         inside = project in (path, *path.parents)
         paths.append(str(Path(job.root, path.relative_to(project)) if inside else path))
     defaults = {"TF_CPP_MIN_LOG_LEVEL": "2", "MPLBACKEND": "Agg", "PYTHONHASHSEED": "0"}
-    if job.script and not _imports_shim(Path(job.root), job.script):
+    if job.script and not sources.mentions(Path(job.root), job.script, _SHIM):
         # The probe brings the shim along, which must not mend what the program itself would run into.
         # An original keeps what lets it run on this stack at all.
         defaults[OFF_SWITCH] = "rllib" if job.recording else "all"

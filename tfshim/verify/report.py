@@ -5,9 +5,20 @@ import re
 from pathlib import Path
 from typing import Any, Dict, List, NamedTuple, Optional, Tuple
 
-from tfshim.verify.job import ALGORITHM, DIFFERS, NOT_COMPARED, SAME, VERSION, Outcome, Row
+from tfshim.verify.job import (
+    ALGORITHM,
+    DIFFERS,
+    LISTED,
+    NO_RETRACE,
+    NOT_COMPARED,
+    SAME,
+    VERSION,
+    Outcome,
+    Row,
+)
 
 NOTHING = "nothing compared"
+INCOMPLETE = "incomplete"
 _MOST_PLACES = 10
 STATUSES = (SAME, NOT_COMPARED, DIFFERS)
 
@@ -59,16 +70,33 @@ def summarise(recorded: Outcome, replayed: Optional[Outcome], old_root: Path, ne
         groups.setdefault((row.function, row.old, row.new, row.output), []).append(row)
     lines = [_line(key, group) for key, group in groups.items()]
     first = next((row for row in rows if row.status == DIFFERS), None)
-    # Where the original fails in the same way, the migration is not to blame.
-    broke = replayed is not None and replayed.ending == "failed" and _cause(replayed) != _cause(recorded)
-    if first or broke:
-        status = DIFFERS
-    else:
-        # Initial values and settings alone show nothing of what the code computes.
-        computed = (row for row in rows if row.old and row.function != ALGORITHM)
-        status = SAME if any(row.status == SAME for row in computed) else NOTHING
+    status = _status(recorded, replayed) if replayed else NOTHING
     sources = (_source(old_root, first.old), _source(new_root, first.new)) if first else ("", "")
-    return Report(status, lines, first, sources, _notes(recorded, replayed))
+    notes = _notes(recorded, replayed)
+    if status == INCOMPLETE:
+        notes.append("The migrated code did not get as far as the original.")
+    elif status == SAME and not any(map(_shows_training, rows)):
+        notes.append("No gradient and no change of a variable was compared, so training is not verified.")
+    return Report(status, lines, first, sources, notes)
+
+
+def _status(recorded: Outcome, replayed: Outcome) -> str:
+    # Where the original fails in the same way, the migration is not to blame.
+    if any(row.status == DIFFERS for row in replayed.rows) or _cause(replayed) not in ("", _cause(recorded)):
+        return DIFFERS
+    if not any(map(_shows_numbers, replayed.rows)):
+        return NOTHING
+    return INCOMPLETE if replayed.early and (replayed.error or replayed.ending == "timeout") else SAME
+
+
+def _shows_numbers(row: Row) -> bool:
+    """Initial values, settings and how a model is built show nothing of what the code computes."""
+    is_computed = bool(row.old) and row.function != ALGORITHM and row.output not in (LISTED, NO_RETRACE)
+    return is_computed and row.status == SAME
+
+
+def _shows_training(row: Row) -> bool:
+    return _shows_numbers(row) and row.output.startswith(("variable ", "gradient "))
 
 
 def _cause(outcome: Outcome) -> str:
@@ -76,7 +104,7 @@ def _cause(outcome: Outcome) -> str:
 
 
 def _line(key: Tuple[str, str, str, str], rows: List[Row]) -> Line:
-    worst = max(rows, key=lambda row: STATUSES.index(row.status))
+    worst = max(rows, key=lambda row: (STATUSES.index(row.status), bool(row.detail)))
     measured = [row.largest for row in rows if row.largest is not None]
     return Line(*key, len(rows), worst.status, max(measured) if measured else None, worst.detail)
 
@@ -84,9 +112,9 @@ def _line(key: Tuple[str, str, str, str], rows: List[Row]) -> Line:
 def _notes(recorded: Outcome, replayed: Optional[Outcome]) -> List[str]:
     notes = []
     for side, outcome in (("original", recorded), ("migrated code", replayed)):
-        if outcome is not None and outcome.ending == "failed":
+        if outcome is not None and outcome.error:
             notes.append("The {} failed: {}".format(side, outcome.error))
-        elif outcome is not None and outcome.ending == "timeout":
+        if outcome is not None and outcome.ending == "timeout":
             notes.append("The {} was stopped at the time limit (--timeout).".format(side))
     if recorded.steps and recorded.rows:
         places = [row.old for row in recorded.rows]
@@ -95,7 +123,7 @@ def _notes(recorded: Outcome, replayed: Optional[Outcome]) -> List[str]:
         notes.append(
             "The original never came to these runs: " + ", ".join(places[:_MOST_PLACES]) + more + advice
         )
-    if not recorded.steps and recorded.ending != "failed":
+    if not recorded.steps and not recorded.error:
         notes.append(
             "The original ran no session or Keras model in its own code, and built no custom RLlib model."
         )

@@ -1,26 +1,72 @@
 """Lays out the original and the migrated project in a scratch folder, where a run can spoil nothing."""
 
+import filecmp
 import io
 import os
-import re
 import shutil
 import subprocess
 import tarfile
 from pathlib import Path
-from typing import Dict, List, Optional
+from typing import Optional
+
+from codemods.engine import stages
+from codemods.engine.findings import Refused
 
 # A larger file is data: it is linked, not copied. So is everything once the copies reach the budget.
 _LARGEST_COPY = 8 << 20
 _COPY_BUDGET = 256 << 20
 _SKIPPED = {".git", ".hg", ".tfshim", "__pycache__", "node_modules", ".tox", ".mypy_cache"}
-_IMPORT = re.compile(r"^[ \t]*(?:from\s+[\w.]+\s+import\s*\([^)]*|(?:from|import)\s.*)", re.MULTILINE)
 
 
 class CannotVerify(Exception):
     """The command was given something that it cannot work with."""
 
 
-def mirror(source: Path, destination: Path) -> None:
+def lay_out(start: Path, name: str, before: Optional[str], old: Path, new: Path) -> Path:
+    """Makes both copies, and returns the root of the user's project.
+
+    The file to verify is `name` in the folder `start`. `before` is as the command was given it.
+    """
+    root = _root(start, name, before)
+    for copy in (old, new):
+        _mirror(root, copy)
+    if before is None:
+        _restore_originals(root, old)
+    elif os.path.isdir(before):
+        _mirror(Path(before).resolve(), old)
+    elif os.path.exists(before):
+        _put(Path(before).read_bytes(), old / name)
+    else:
+        _restore_revision(root, before, old)
+    return root
+
+
+def are_alike(old: Path, new: Path) -> bool:
+    """Whether each file of the original is as it is in the migrated project."""
+    names = [
+        str(path.relative_to(old)) for path in old.rglob("*") if path.is_file() and not path.is_symlink()
+    ]
+    return filecmp.cmpfiles(old, new, names, shallow=False)[0] == names
+
+
+def _root(start: Path, name: str, before: Optional[str]) -> Path:
+    if before is None:
+        root = stages.root_of(start)
+        if root is None:
+            raise CannotVerify("migrate has kept no original here; name one with --before")
+        return root
+    if not os.path.isdir(before):
+        return start if os.path.exists(before) else _git_root(start) or start
+    if not (start / name).is_file():  # A model's module may be a package.
+        return start
+    # The folder stands for the nearest one above the file under which it has the same path.
+    for root in (start, *start.parents):
+        if Path(before, start.relative_to(root), name).is_file():
+            return root
+    raise CannotVerify("{} has no {}".format(before, name))
+
+
+def _mirror(source: Path, destination: Path) -> None:
     """Copies a project over `destination`, without virtual environments and version control."""
     budget = _COPY_BUDGET
     for folder, folders, files in os.walk(source):
@@ -34,7 +80,7 @@ def mirror(source: Path, destination: Path) -> None:
             path = Path(folder, name)
             size = path.stat().st_size if path.is_file() else None
             if size is not None and (path.suffix == ".py" or size <= min(_LARGEST_COPY, budget)):
-                put(path.read_bytes(), here / name)
+                _put(path.read_bytes(), here / name)
                 budget -= size
             elif not os.path.lexists(here / name):
                 (here / name).symlink_to(path.resolve())
@@ -47,7 +93,7 @@ def _belongs(folder: Path, destination: Path) -> bool:
     )
 
 
-def put(data: bytes, path: Path) -> None:
+def _put(data: bytes, path: Path) -> None:
     """Writes a file of the copy, and never through a link into the user's own files."""
     if any(parent.is_symlink() for parent in path.parents):
         return
@@ -57,38 +103,26 @@ def put(data: bytes, path: Path) -> None:
     path.write_bytes(data)
 
 
-def sources(root: Path, files: List[Path]) -> Dict[str, str]:
-    """The texts of the files, and of the project's modules that they may import, by relative path."""
-    by_name: Dict[str, List[Path]] = {}
-    for path in filter(Path.is_file, root.rglob("*.py")):
-        by_name.setdefault(path.parent.name if path.stem == "__init__" else path.stem, []).append(path)
-    found, texts = list(files), []
-    for file in found:
-        texts.append(file.read_text("utf-8", "replace"))
-        for name in set(re.findall(r"\w+", " ".join(_IMPORT.findall(texts[-1])))):
-            found.extend(path for path in by_name.get(name, ()) if path not in found)
-    return {file.relative_to(root).as_posix(): text for file, text in zip(found, texts)}
-
-
-def restore_originals(root: Path, copy: Path) -> None:
-    """Puts what the first `migrate` kept over the copy."""
-    from codemods.engine import stages
-    from codemods.engine.findings import Refused
-
+def _restore_originals(root: Path, copy: Path) -> None:
+    """Puts what the first `migrate` of each file kept over the copy."""
+    # A folder that was migrated by itself keeps its originals there.
+    folders = [root / Path(folder).relative_to(copy) for folder, _, _ in os.walk(copy)]
     try:
-        for stage in reversed(stages.stages(root)):
+        found = [stage for folder in folders for stage in stages.stages(folder)]
+        found.sort(key=lambda stage: (stage.folder / "stage.json").stat().st_mtime)
+        for stage in reversed(found):
             for kept in stage.files:
-                put(kept.original.read_bytes(), copy / kept.path.relative_to(root))
+                _put(kept.original.read_bytes(), copy / kept.path.relative_to(root))
     except Refused as error:
         raise CannotVerify(str(error)) from None
 
 
-def git_root(path: Path) -> Optional[Path]:
+def _git_root(path: Path) -> Optional[Path]:
     found = _git(path, "rev-parse", "--show-toplevel")
     return Path(os.fsdecode(found.rstrip(b"\r\n"))).resolve() if found else None
 
 
-def restore_revision(root: Path, revision: str, copy: Path) -> None:
+def _restore_revision(root: Path, revision: str, copy: Path) -> None:
     """Puts the files of a git revision over the copy."""
     archive = None if revision.startswith("-") else _git(root, "archive", "--format=tar", revision)
     if not archive:
@@ -99,7 +133,7 @@ def restore_revision(root: Path, revision: str, copy: Path) -> None:
                 files.extractfile(member) if member.isfile() and ".." not in Path(member.name).parts else None
             )
             if content is not None:
-                put(content.read(), copy / member.name.lstrip("/"))
+                _put(content.read(), copy / member.name.lstrip("/"))
 
 
 def _git(folder: Path, *arguments: str) -> Optional[bytes]:

@@ -51,6 +51,10 @@ class Observer:
         """Called once, as the process ends. `ending` is an Outcome's."""
         raise NotImplementedError
 
+    def is_early(self) -> bool:
+        """Whether the recording goes further than this program has come."""
+        return False
+
     def library_step(self, make: Callable[[], Step], plain: Callable[[], Any]) -> Any:
         """A run that a library makes: a Saver's, or Keras's."""
         return plain()

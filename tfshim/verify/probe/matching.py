@@ -34,6 +34,10 @@ class Sites:
         old = self.bound[site]
         return self.waiting[old].pop(0) if old is not None and self.waiting[old] else None
 
+    def give_back(self, entry: Entry) -> None:
+        """The step was not taken after all."""
+        self.waiting[Site.from_json(entry["site"])].insert(0, entry)
+
     def _best(self, site: Site, step: Step) -> Optional[Site]:
         scores = {}
         for old, entries in self.waiting.items():

@@ -4,7 +4,7 @@ from typing import Any, Dict, List, NamedTuple, Set
 
 import numpy as np
 
-from tfshim.verify.job import DIFFERS, NOT_COMPARED, SAME, Row
+from tfshim.verify.job import DIFFERS, LISTED, NO_RETRACE, NOT_COMPARED, SAME, Row
 from tfshim.verify.probe import numbers, variables
 from tfshim.verify.probe.hooks import Observer
 from tfshim.verify.probe.model_inputs import make_batch
@@ -65,14 +65,13 @@ class Comparison:
         try:
             self._compare("traced", passes)
         except Exception as error:  # Whatever the user's code raises under a trace is the finding.
-            detail = "{}: {}".format(type(error).__name__, str(error).strip().partition("\n")[0][:200])
-            self._add("traced", "tracing", Verdict(DIFFERS, None, detail))
+            self._add("traced", "tracing", numbers.raised(error))
             return
         retraced = passes.traces > 2  # One trace to act, and one to learn.
         verdict = (
             Verdict(DIFFERS, None, "traced {} times".format(passes.traces)) if retraced else Verdict(SAME)
         )
-        self._add("traced", "no retrace", verdict)
+        self._add("traced", NO_RETRACE, verdict)
 
     def _check_variables(self) -> bool:
         """Whether the same weights can be given to both."""
@@ -100,7 +99,7 @@ class Comparison:
         for name, detail in problems.items():
             self._add("variables", "variable " + name, Verdict(DIFFERS, None, detail))
         if not problems:
-            self._add("variables", "listed and trained", Verdict(SAME))
+            self._add("variables", LISTED, Verdict(SAME))
         return fits
 
     def _compare(self, mode: str, passes: Any) -> None:

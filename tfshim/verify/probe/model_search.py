@@ -83,7 +83,8 @@ def keep_local(folder: str, found: Found, done: Callable[[], None]) -> None:
     wrap(Policy, "__init__", noted)
     if hasattr(tune.Trainable, "_create_logger"):
         wrap(tune.Trainable, "_create_logger", no_logs)
-    tune.run, tune.run_experiments = run, run_experiments
+    for module in (tune, importlib.import_module("ray.tune.tune")):
+        vars(module).update(run=run, run_experiments=run_experiments)
     if hasattr(tune, "Tuner"):
         tune.Tuner.__init__ = run_tuner
 

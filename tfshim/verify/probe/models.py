@@ -16,6 +16,8 @@ from tfshim.verify.probe.model_passes import EagerPasses, GraphPasses
 from tfshim.verify.probe.numbers import Verdict
 
 _FORWARD = ("_build_layers_v2", "_build_layers", "forward_rnn", "forward")
+_DEFAULT_MODEL = "the default model"
+_LAYOUT = ("fcnet_hiddens", "fcnet_activation", "use_lstm")
 _UNTRACED = re.compile(r"eager_tracing\W+False")
 
 
@@ -31,6 +33,7 @@ class ModelObserver(Observer):
         self._seen: List[Any] = []
         self._busy = False
         self._tracing = True
+        self._had_time = False
         self._rows: List[Row] = []
 
     def install(self, sources: Dict[str, str]) -> None:
@@ -42,12 +45,7 @@ class ModelObserver(Observer):
 
         def get_model(*args: Any, **kwargs: Any) -> Any:
             given = inspect.signature(build).bind(*args, **kwargs).arguments
-            custom = given["model_config"].get("custom_model") or "the default model"
-            key = [
-                getattr(custom, "__name__", custom),
-                str(given["obs_space"].shape),
-                str(given["num_outputs"]),
-            ]
+            key = _key(given)
             if self._busy or key in self._seen or given.get("framework") == "torch":
                 return build(*args, **kwargs)
             self._seen.append(key)
@@ -67,12 +65,22 @@ class ModelObserver(Observer):
             model_search.build(self.job.model or {}, tf.executing_eagerly() and not self.job.recording)
 
     def conclude(self, ending: str) -> List[Row]:
-        if ending in ("finished", "stopped"):
+        self._had_time = ending in ("finished", "stopped")
+        if self._had_time:
             self._examine_settings()
-        verdict = Verdict(NOT_COMPARED, None, "the migrated code did not build it")
-        return self._rows + [
-            Row(each["key"][0], "model", 1, *verdict, each["place"], "") for each in self._waiting
-        ]
+        built = {key[0] for key in self._seen}
+        for entry in self._waiting:
+            name = entry["key"][0]
+            # Which models of its own RLlib builds, and how often it builds the user's, varies by version.
+            is_lost = self._had_time and name != _DEFAULT_MODEL and name not in built
+            verdict = Verdict(
+                DIFFERS if is_lost else NOT_COMPARED, None, "the migrated code did not build it"
+            )
+            self._rows.append(Row(name, "model", 1, *verdict, entry["place"], ""))
+        return self._rows
+
+    def is_early(self) -> bool:
+        return not self._had_time and bool(self._waiting or self._old_settings)
 
     def _examine_settings(self) -> None:
         found, place = self._found, str(self.stacks.site())
@@ -104,8 +112,10 @@ class ModelObserver(Observer):
             self._record(key, built)
             self.steps += 1
         else:
-            entries = [each for each in self._waiting if each["key"] == key]
-            for entry in (entries or [each for each in self._waiting if each["key"][0] == key[0]])[:1]:
+            named = [each for each in self._waiting if each["key"][0] == key[0]]
+            # The whole key is best, and else the same sizes.
+            named.sort(key=lambda each: (each["key"] != key, each["key"][:3] != key[:3]))
+            for entry in named[:1]:
                 self._waiting.remove(entry)
                 self._rows.extend(Comparison(self, entry, built).rows(self._tracing))
                 self.steps += 1
@@ -154,6 +164,23 @@ class ModelObserver(Observer):
     def _local(self, name: Any, built: Built) -> Any:
         """A gradient goes by its variable's position within the model."""
         return built.own.index(name) if name in built.own else name
+
+
+def _key(given: Dict[str, Any]) -> List[str]:
+    """What tells one model from another, given the catalog's arguments. Its name comes first."""
+    config = given["model_config"]
+    custom = config.get("custom_model") or _DEFAULT_MODEL
+    options = {name: config.get(name) for name in _LAYOUT}
+    for own in (config.get("custom_options"), config.get("custom_model_config")):
+        options.update(own if isinstance(own, dict) else {})
+    # An object's text may hold its address, which differs between the two sides.
+    spelled = sorted(re.sub(r" at 0x\w+", "", repr(option)) for option in options.items())
+    return [
+        getattr(custom, "__name__", custom),
+        str(given["obs_space"].shape),
+        str(given["num_outputs"]),
+        *spelled,
+    ]
 
 
 def _nudged(value: np.ndarray, rng: Any) -> np.ndarray:

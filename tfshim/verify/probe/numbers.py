@@ -11,6 +11,8 @@ from tfshim.weights.comparing import largest_difference
 # An update is a small difference of rounded gradients, so it is allowed more than an output is.
 _UPDATE_SLACK = 20
 _ROUNDINGS = 8
+# Values that are this many times larger than 1, and than all the others, are a mask.
+_MASK_FACTOR = 1e3
 # A statistical test cries wolf less than once in a million times.
 _STANDARD_ERRORS = 8
 _LOG_CHANCE = math.log(1e-8)
@@ -25,6 +27,12 @@ class Verdict(NamedTuple):
 RANDOM = Verdict(NOT_COMPARED, None, "downstream of a random op")
 
 
+def raised(error: Exception) -> Verdict:
+    """The migrated code raised where the original gave numbers."""
+    first_line = str(error).strip().partition("\n")[0][:200]
+    return Verdict(DIFFERS, None, "{}: {}".format(type(error).__name__, first_line))
+
+
 class Tolerance(NamedTuple):
     """Relative to the largest value in the original's array, since rounding errors are."""
 
@@ -32,7 +40,7 @@ class Tolerance(NamedTuple):
     atol: float
 
     def outputs(self, old: np.ndarray, new: np.ndarray) -> Verdict:
-        return _within(old, new, self.atol + self.rtol * magnitude(old))
+        return _within(old, new, self.atol + self.rtol * _scale(old))
 
     def updates(self, before: np.ndarray, old: np.ndarray, new: np.ndarray) -> Verdict:
         """Judges a variable by how far it moved: beside its value, a small step would never differ."""
@@ -49,18 +57,33 @@ def magnitude(array: np.ndarray) -> float:
     return float(finite.max()) if finite.size else 0.0
 
 
-def _within(old: np.ndarray, new: np.ndarray, allowed: float) -> Verdict:
+def _scale(array: np.ndarray) -> Any:
+    """The array's magnitude. But a mask, such as -1e9 among logits, counts for its own elements alone."""
+    if array.dtype.kind != "f":
+        return magnitude(array)
+    sizes = np.abs(np.where(np.isfinite(array), array, 0)).astype(np.float64)
+    huge = sizes > _MASK_FACTOR
+    ordinary = magnitude(sizes[~huge])
+    is_masked = huge.any() and not huge.all() and sizes[huge].min() > _MASK_FACTOR * ordinary
+    return np.where(huge, sizes, ordinary) if is_masked else magnitude(array)
+
+
+def _within(old: np.ndarray, new: np.ndarray, allowed: Any) -> Verdict:
     largest = largest_difference(old, new)
     if largest is None:
         return Verdict(DIFFERS, None, "shape {} became {}".format(old.shape, new.shape))
     if old.dtype != new.dtype:
         return Verdict(DIFFERS, largest, "{} became {}".format(old.dtype, new.dtype))
-    if largest <= allowed:
+    if largest == 0 and old.size and (old != old).all():
+        return Verdict(NOT_COMPARED, None, "it is NaN on both sides")
+    if largest <= np.min(allowed):
         return Verdict(SAME, largest)
     with np.errstate(invalid="ignore"):
         gaps = np.abs(old.astype(complex) - new.astype(complex))
     gaps = np.where(np.isnan(gaps), np.where((old == new) | (np.isnan(old) & np.isnan(new)), 0, np.inf), gaps)
-    index = tuple(map(int, np.unravel_index(int(np.argmax(gaps)), old.shape))) if old.ndim else ()
+    if np.ndim(allowed) and (gaps <= allowed).all():
+        return Verdict(SAME, largest)
+    index = tuple(map(int, np.unravel_index(int(np.argmax(gaps - allowed)), old.shape))) if old.ndim else ()
     place = " at {}".format(list(index)) if index else ""
     return Verdict(DIFFERS, largest, "{!s} became {!s}{}".format(old[index], new[index], place))
 

@@ -92,6 +92,11 @@ def _of_learning(policy: Any) -> Settings:
 
 
 def of_worker(worker: Any) -> Settings:
+    """The ids of the policies, under which their own settings are compared, and the episodes' limit."""
+    return {"policies": ", ".join(sorted(map(str, worker.policy_map.keys()))), **_of_environment(worker)}
+
+
+def _of_environment(worker: Any) -> Settings:
     """The time limit of the environment, or of the first that a multi-agent one holds."""
     env = worker.env
     if env is None or any(each.config.get("horizon") not in _UNSET for each in worker.policy_map.values()):

@@ -2,6 +2,7 @@
 
 import builtins
 import importlib
+import importlib.machinery
 import importlib.util
 import os
 import random
@@ -10,13 +11,14 @@ import runpy
 import sys
 import threading
 from pathlib import Path
-from typing import Any, Dict, Optional
+from typing import Any, Callable, Dict, Optional
 
 import numpy as np
 
-from tfshim.verify import sides
+from tfshim.patches.tools import wrap
 from tfshim.verify.job import Job
 from tfshim.verify.probe.sites import Stacks
+from tfshim.verify.sources import with_imports
 
 _TF_NAME = re.compile(r"\btf\.(\w+)(?:\.(\w+))?")
 _RELATIVE_IMPORT = re.compile(r"^from \.", re.MULTILINE)
@@ -27,9 +29,21 @@ def sources(job: Job) -> Dict[str, str]:
     """The texts of the script, or of the model's module, and of what that imports from the project."""
     root = Path(job.root)
     if job.script:
-        return sides.sources(root, [root / job.script])
+        return with_imports(root, [root / job.script])
     module = re.findall(r"\w+", (job.model or {})["class"].partition(":")[0].replace(".py", ""))[-1]
-    return sides.sources(root, [*root.rglob(module + ".py"), *root.rglob(module + "/__init__.py")])
+    return with_imports(root, [*root.rglob(module + ".py"), *root.rglob(module + "/__init__.py")])
+
+
+def load_from_the_copy(job: Job) -> None:
+    """An editable install or an absolute path leads to the project itself, which has only the new code."""
+    project = os.path.join(job.project, "")
+
+    def redirected(original: Callable[..., None], loader: Any, fullname: str, path: Any) -> None:
+        real = os.path.realpath(path)
+        copy = os.path.join(job.root, real[len(project) :])
+        original(loader, fullname, copy if real.startswith(project) and os.path.isfile(copy) else path)
+
+    wrap(importlib.machinery.SourceFileLoader, "__init__", redirected)
 
 
 def prepare(job: Job, text: str) -> None:

@@ -15,6 +15,8 @@ from tfshim.verify.probe.steps import Step
 from tfshim.verify.probe.tape import Entry
 from tfshim.verify.probe.variables import Values, is_state
 
+_NAMELESS_STEPS = ("run", "lifted", "lambda", "<lambda>")
+
 
 class _Place(NamedTuple):
     """The step that a row is about."""
@@ -23,6 +25,9 @@ class _Place(NamedTuple):
     step: int
     old: str
     new: str
+
+    def row(self, output: str, verdict: Verdict) -> Row:
+        return Row(self.function, output, self.step, *verdict, self.old, self.new)
 
 
 def _changed(earlier: List[Any], later: List[Any]) -> List[int]:
@@ -53,6 +58,9 @@ class Replayer(Observer):
         self._covered: Set[int] = set()
         # While both programs take the same steps in the same order, what happens between steps counts too.
         self._in_step = not self._end.get("threads")
+        self._same_inputs = self._in_step
+        self._raised: Dict[int, Row] = {}
+        self._furthest = -1
         self._last: Optional[Entry] = None
         # The eager variables as the last replayed step left them, and those that have moved in between.
         self._left_at: Values = {}
@@ -71,12 +79,18 @@ class Replayer(Observer):
         self.note_progress(entry is not None)
         if step is None or entry is None:
             return plain()
+        name = site.frames[0].function if step.name in _NAMELESS_STEPS else step.name
+        place = _Place(name, self._taken[site] + 1, str(Site.from_json(entry["site"])), str(site))
+        try:
+            result = self._replay(step, entry, place)
+        except Exception as error:
+            # The program may catch it. At the end of a data set the original did too, and then took the step.
+            self._sites.give_back(entry)
+            verdict = numbers.raised(error)
+            self._raised[entry["number"]] = place.row("the step", verdict)
+            raise
         self._taken[site] += 1
-        old_site = Site.from_json(entry["site"])
-        name = (
-            step.name if step.name not in ("run", "lifted", "lambda", "<lambda>") else site.frames[0].function
-        )
-        result = self._replay(step, entry, _Place(name, self._taken[site], str(old_site), str(site)))
+        self._furthest = max(self._furthest, entry["number"])
         self.steps += 1
         if not self._end.get("finished") and not any(self._sites.waiting.values()):
             self.stop()
@@ -97,16 +111,30 @@ class Replayer(Observer):
             self._compare_between(dict(last, number=last["number"] + 1, before=last["after"]), own, place)
         for site, entries in self._sites.waiting.items():
             missed = [entry for entry in entries if entry["number"] not in self._covered]
-            if site not in self._sites.bound.values() and missed:
+            if not missed:
+                continue
+            if missed[0]["number"] in self._raised and ending != "failed":
+                self._rows.append(self._raised[missed[0]["number"]])
+            elif site in self._sites.bound.values():
+                self._report_fewer(site, missed[0], ending)
+            else:
                 self._report_missed(site, missed[0], had_time=ending in ("finished", "stopped"))
         return self._rows
 
+    def is_early(self) -> bool:
+        return any(number > self._furthest for number in set(self._recorded) - self._covered)
+
+    def _report_fewer(self, site: Site, entry: Entry, ending: str) -> None:
+        """A line takes fewer steps than it did, which may be chance unless the programs were in step."""
+        in_step = self._same_inputs and all(number in self._recorded for number in range(entry["number"]))
+        is_lost = ending == "finished" and in_step and entry["before"] != entry["after"]
+        verdict = Verdict(DIFFERS if is_lost else NOT_COMPARED, None, "the migrated code takes fewer")
+        self._add(_Place(site.frames[0].function, 1, str(site), ""), "later steps", verdict)
+
     def _report_missed(self, site: Site, entry: Entry, had_time: bool) -> None:
         """A run that no function stands for may be a plain statement now, unless its variables never move."""
-        place, partners = (
-            _Place(site.frames[0].function, 1, str(site), ""),
-            {old: new for new, old in self._pairs.items()},
-        )
+        place = _Place(site.frames[0].function, 1, str(site), "")
+        partners = {old: new for new, old in self._pairs.items()}
         moved = [partners[old] for old in _changed(entry["before"], entry["after"]) if old in partners]
         weights = [key for key in moved if self._is_weight(key) and key in self._left_at]
         if had_time and weights and not self._moved_by_program.intersection(weights):
@@ -125,7 +153,7 @@ class Replayer(Observer):
                 self._strayed.update([] if known is None else [key])
 
     def _add(self, place: _Place, output: str, verdict: Verdict) -> None:
-        self._rows.append(Row(place.function, output, place.step, *verdict, place.old, place.new))
+        self._rows.append(place.row(output, verdict))
 
     def _read(self, session: Any) -> Values:
         values = self.variables.read(session)
@@ -148,7 +176,8 @@ class Replayer(Observer):
 
     def _replay(self, step: Step, entry: Entry, place: _Place) -> Any:
         inputs = matching.inputs_for(step, entry, self.tape)
-        self._in_step = self._in_step and not inputs.replaced
+        if inputs.replaced:
+            self._in_step = self._same_inputs = False
         own = self._read(step.session)
         self._note_own_changes(own)
         self._compare_initial(own, place)
@@ -169,6 +198,8 @@ class Replayer(Observer):
             self._excuse(first_row, "the step made its own variables")
         if not self._state_kept_pace(entry, own, after):
             self._excuse(first_update, "its optimizer's state could not be paired")
+        if inputs.replaced:
+            self._qualify(first_row, SAME, detail="from the original's inputs")
         resized = any(given.shape != fed.shape for (_, given), fed in zip(step.feeds, inputs.values))
         if resized and steps.numeric_leaves(result):
             # The program needs results that fit its own batch.
@@ -183,10 +214,11 @@ class Replayer(Observer):
 
     def _excuse(self, first_row: int, why: str) -> None:
         """The two sides did not start alike, so a difference proves nothing."""
-        self._rows[first_row:] = [
-            row._replace(status=NOT_COMPARED, largest=None, detail=why) if row.status == DIFFERS else row
-            for row in self._rows[first_row:]
-        ]
+        self._qualify(first_row, DIFFERS, status=NOT_COMPARED, largest=None, detail=why)
+
+    def _qualify(self, first_row: int, having: str, **changes: Any) -> None:
+        rows = self._rows[first_row:]
+        self._rows[first_row:] = [row._replace(**changes) if row.status == having else row for row in rows]
 
     def _state_kept_pace(self, entry: Entry, own: Values, after: Values) -> bool:
         """Whether the step's unpaired variables (a Keras optimizer's) saw the same steps on both sides."""

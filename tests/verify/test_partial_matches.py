@@ -1,0 +1,167 @@
+"""A program that is right in part does not pass on the strength of that part."""
+
+import numpy as np
+import pytest
+
+from tests.support import cli, write_files
+from tfshim.verify import report
+from tfshim.verify.job import LISTED, NO_RETRACE, Outcome, Row
+from tfshim.verify.probe.numbers import Tolerance
+
+OLD = "tf115-ray113"
+PRELUDE = """
+import sys, threading
+import tensorflow as tf
+
+x = tf.placeholder(tf.float32, [2])
+w = tf.Variable([1.0, 2.0], name="w")
+act, learn = w * x, w.assign_add(x).op
+sess = tf.Session()
+sess.run(tf.global_variables_initializer())
+sess.run(act, {x: [1, 2]})
+"""
+LOSES_STEPS = """
+def short():
+    for _ in range(3):
+        sess.run(learn, {x: [1, 1]})
+
+def swallowed():
+    checked = tf.check_numerics(x / 1.0, "infinite")
+    try:
+        sess.run(checked, {x: [1, 1]})
+    except Exception:
+        pass
+
+short()
+swallowed()
+"""
+THREAD = """
+def work():
+    sess.run(learn, {x: [1, 1]})
+    print(len("done"))
+
+threading.Thread(target=work).start()
+"""
+EXITS = """
+if False:
+    sys.exit(1)
+sess.run(act, {x: [3, 4]})
+sys.exit(1)
+"""
+POLICIES = """
+import gym
+from ray.rllib.models import ModelCatalog
+from ray.rllib.models.tf.tf_modelv2 import TFModelV2
+from ray.rllib.env.multi_agent_env import MultiAgentEnv
+from ray.tune import register_env
+from ray.tune.tune import run_experiments
+import tensorflow as tf
+
+class Net(TFModelV2):
+    def __init__(self, *args):
+        super().__init__(*args)
+        self.gain = tf.Variable(1.0, name="gain")
+        self.register_variables([self.gain])
+
+    def forward(self, input_dict, state, seq_lens):
+        return input_dict["obs"] * self.gain + self.model_config["custom_options"]["shift"] * 1, state
+
+def policy(**model):
+    return None, gym.spaces.Box(-1, 1, (2,)), gym.spaces.Discrete(2), {"model": model}
+
+ModelCatalog.register_custom_model("net", Net)
+ModelCatalog.register_custom_model("lost", Net)
+register_env("none", lambda _: MultiAgentEnv())
+policies = {
+    "a": policy(custom_model="net", custom_options={"shift": 0.0}),
+    "b": policy(custom_model="net", custom_options={"shift": 1.0}),
+    "c": policy(custom_model="lost", custom_options={"shift": 0.0}),
+}
+config = {"multiagent": {"policies": policies, "policy_mapping_fn": str}}
+run_experiments({"first": {"run": "PG", "env": "none", "config": config}})
+"""
+
+
+@pytest.fixture
+def edited(tmp_path, verify):
+    """Verifies a program against itself with some edits."""
+
+    def run(text, edits, stack=OLD):
+        write_files(tmp_path, {"before/main.py": text})
+        for old, new in edits.items():
+            assert old in text
+            text = text.replace(old, new)
+        write_files(tmp_path, {"after/main.py": text})
+        return verify(tmp_path / "after", stack, stack, "main.py", "--before", "../before")
+
+    return run
+
+
+def differing(result):
+    return {(row["function"], row["output"]) for row in result["outputs"] if row["status"] == "differs"}
+
+
+def test_a_shorter_loop_and_a_step_whose_error_is_caught(edited):
+    result = edited(PRELUDE + LOSES_STEPS, {"range(3)": "range(1)", "x / 1.0": "x / 0.0"})
+    assert differing(result) == {("short", "later steps"), ("swallowed", "the step")}
+
+
+def test_a_thread_that_dies(edited):
+    result = edited(PRELUDE + THREAD, {'len("done")': "len(1)"})
+    assert (result["code"], differing(result)) == (1, set())
+    assert result["notes"][0].startswith("The migrated code failed: main.py:13: TypeError")
+
+
+def test_the_same_failure_but_sooner(edited):
+    result = edited(PRELUDE + EXITS, {"if False": "if True"})
+    assert (result["code"], result["status"]) == (1, "incomplete")
+
+
+def test_a_model_that_is_lost_and_one_that_is_wrong_only_with_other_options(edited):
+    edits = {'["shift"] * 1': '["shift"] * 2', '    "c": policy(': '    # "c": policy('}
+    result = edited(POLICIES, edits, "tf115-ray085")
+    wanted = {("net (graph)", "logits"), ("lost", "model"), ("(algorithm)", "setting policies")}
+    assert wanted <= differing(result), result["notes"]
+
+
+def test_a_library_that_is_imported_from_the_project_and_was_migrated_by_itself(tmp_path, verify):
+    """The path stands for an editable install."""
+    script = f"import sys\nsys.path.append({str(tmp_path / 'src')!r})\nimport tensorflow as tf\nimport ops\n"
+    library = "import tensorflow as tf\ny = tf.log(2.0)\n"
+    write_files(tmp_path, {"main.py": script + "tf.Session().run(ops.y)\n", "src/ops.py": library})
+    for folder in ("src", "."):
+        cli("migrate", tmp_path / folder, "--select", "TF1,TF201", "--ray", "1.13")
+    assert (tmp_path / "src/.tfshim").exists() and (tmp_path / ".tfshim").exists()
+    (tmp_path / "src/ops.py").write_text(library.replace("2.0", "3.0"))
+    assert verify(tmp_path, OLD, OLD, "main.py")["first_divergence"]["detail"] == "0.6931472 became 1.0986123"
+
+
+def summed_up(tmp_path, outputs, ending="finished", early=False):
+    rows = [Row("f", output, 1, "same", 0.0, "", "main.py:1", "main.py:1") for output in outputs]
+    replayed = Outcome(rows, 1, ending, early=early)
+    return report.summarise(Outcome([], 1, "stopped"), replayed, tmp_path, tmp_path)
+
+
+def test_what_a_pass_needs(tmp_path):
+    assert summed_up(tmp_path, ["loss"], "timeout", early=True).status == "incomplete"
+    assert summed_up(tmp_path, ["loss"], "timeout").status == "same"
+    assert summed_up(tmp_path, [LISTED, NO_RETRACE]).status == "nothing compared"
+    assert "training is not verified" in summed_up(tmp_path, ["loss"]).notes[0]
+    assert summed_up(tmp_path, ["loss", "variable w"]).notes == []
+
+
+@pytest.mark.parametrize(
+    "old, new, status",
+    [
+        ([0.5, np.finfo("float32").min], [0.6, np.finfo("float32").min], "differs"),
+        ([0.5, -1e4], [0.6, -1e4], "differs"),
+        ([0.5, -1e9], [0.50001, -1.00001e9], "same"),
+        ([0.5, -1e9], [0.5, -1e8], "differs"),
+        ([0.5, 900, 5000], [0.6, 900, 5000], "same"),
+        ([np.nan, np.nan], [np.nan, np.nan], "not compared"),
+        ([np.nan, 1], [np.nan, 1], "same"),
+        ([np.nan, 1], [1, 1], "differs"),
+    ],
+)
+def test_masks_and_nans_hide_nothing(old, new, status):
+    assert Tolerance(1e-4, 1e-5).outputs(np.float32(old), np.float32(new)).status == status
