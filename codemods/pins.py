@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from typing import cast
 
 from codemods.engine import DataFile, Finding, Level, Module, Phase, Place, Project, data_rule, rule, version
+from codemods.engine.memo import once_per_run
 from codemods.engine.requirements import Pin, lists_them, pins
 from codemods.engine.source import Source
 
@@ -55,30 +55,29 @@ def _findings(file: Source) -> Iterator[Finding]:
     for pin in pins(file.path, file.text):
         span = supported.get("tensorflow" if pin.name in _TENSORFLOW else pin.name)
         if span and not _allows(pin, *span):
-            needed = (
-                span[0]
-                if span[0] == span[1]
-                else f"{span[0]} or newer"
-                if "99" in span[1]
-                else " to ".join(span)
+            message = (
+                f"the migrated code cannot run on {pin.name}{pin.specifier}: it needs {_in_words(*span)}"
             )
-            message = f"the migrated code cannot run on {pin.name}{pin.specifier}: it needs {needed}"
             yield Finding(Place(pin.line, pin.column), message, level=Level.MANUAL)
 
 
+@once_per_run
 def _supported(project: Project) -> dict[str, tuple[str, str]]:
     """What the project's code needs. A package that it does not use may be pinned as it likes."""
-    if _supported not in project.cache:
-        target = project.options.ray
-        oldest = "1.15" if target == "1.13" else "2.9"
-        supported = {"tensorflow": (oldest, "2.99")}
-        if target != "1.13":
-            supported["keras"] = "2.9", "3.99"
-        asks_for_rllib = any(re.search(r"(?i)ray\[[^]]*rllib", each.text) for each in project.data_files)
-        if asks_for_rllib or not project.modules or any("ray" in each.packages for each in project.modules):
-            supported |= _WITH_RLLIB[target]
-        project.cache[_supported] = supported
-    return cast(dict[str, tuple[str, str]], project.cache[_supported])
+    target = project.options.ray
+    supported = {"tensorflow": ("1.15" if target == "1.13" else "2.9", "2.99")}
+    if target != "1.13":
+        supported["keras"] = "2.9", "3.99"
+    asks_for_rllib = any(re.search(r"(?i)ray\[[^]]*rllib", each.text) for each in project.data_files)
+    if asks_for_rllib or not project.modules or any("ray" in each.packages for each in project.modules):
+        supported |= _WITH_RLLIB[target]
+    return supported
+
+
+def _in_words(oldest: str, newest: str) -> str:
+    if newest.endswith(".99"):
+        return f"{oldest} or newer"
+    return oldest if oldest == newest else f"{oldest} to {newest}"
 
 
 def _allows(pin: Pin, oldest: str, newest: str) -> bool:

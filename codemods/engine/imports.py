@@ -5,9 +5,10 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from codemods.engine import edits, names
+from codemods.engine.memo import once_per_text
 from codemods.engine.scopes import FUNCTIONS, Binding, bound_name
 
 if TYPE_CHECKING:
@@ -32,10 +33,9 @@ def names_in_use(module: Module) -> set[str]:
     return {*module.index.bindings, *names_read(module), *module.wanted_imports}
 
 
+@once_per_text
 def names_read(module: Module) -> set[str]:
-    if names_read not in module.cache:
-        module.cache[names_read] = {n.id for n in module.nodes(ast.Name) if not isinstance(n.ctx, ast.Store)}
-    return cast(set[str], module.cache[names_read])
+    return {name.id for name in module.nodes(ast.Name) if type(name.ctx) is not ast.Store}
 
 
 def spell(module: Module, dotted: str, at: ast.AST) -> str:
@@ -70,19 +70,18 @@ def _is_only_a_method(module: Module, name: str) -> bool:
     return are_methods and name not in names_read(module) and name not in module.wanted_imports
 
 
+@once_per_text
 def _library_names(module: Module) -> list[tuple[Binding, str]]:
     """The variables that hold a library, or a part of one that was imported, and nothing else."""
-    if _library_names not in module.cache:
-        found = []
-        for by_scope in module.index.bindings.values():
-            for bindings in by_scope.values():
-                first = bindings[0]
-                if isinstance(first.node, ast.alias) or "try_import" in module.lines[_line(first) - 1]:
-                    meanings = {names.of_binding(module, binding) for binding in bindings}
-                    if len(meanings) == 1 and isinstance(meant := meanings.pop(), str):
-                        found.append((first, meant))
-        module.cache[_library_names] = found
-    return cast(list[tuple[Binding, str]], module.cache[_library_names])
+    found = []
+    for by_scope in module.index.bindings.values():
+        for bindings in by_scope.values():
+            first = bindings[0]
+            if isinstance(first.node, ast.alias) or "try_import" in module.lines[_line(first) - 1]:
+                meanings = {names.of_binding(module, binding) for binding in bindings}
+                if len(meanings) == 1 and isinstance(meant := meanings.pop(), str):
+                    found.append((first, meant))
+    return found
 
 
 def _line(binding: Binding) -> int:

@@ -34,6 +34,15 @@ class Module(Source):
     # The node that a rule is being run on; names are spelled so that they are right there.
     focus: ast.AST | None = None
 
+    def update(self, text: str, origins: list[int]) -> None:
+        super().update(text, origins)
+        self.project.surveys = {}
+
+    def enter_graph_mode(self) -> None:
+        self.graph_mode = True
+        self.cache.clear()
+        self.project.surveys = {}
+
     @cached_property
     def name(self) -> str:
         """The dotted name, from the project's root."""

@@ -58,8 +58,7 @@ def _fall_back(ledger: Ledger, normalised: dict[Module, _Snapshot]) -> dict[Modu
     seeds, ledger.need_graph = ledger.need_graph, []
     fallen = [each for each in ledger.project.sharing_a_process(seeds) if not each.graph_mode]
     for module in fallen:
-        module.graph_mode = True
-        module.cache.clear()
+        module.enter_graph_mode()
         if then := normalised.get(module):
             if then.text != module.text:
                 module.update(then.text, then.origins)

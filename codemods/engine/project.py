@@ -8,7 +8,7 @@ import os
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 
@@ -35,8 +35,9 @@ class Project:
         self.active: list[Module] = []
         # What the project requires, by lower-case package name: {"ray": ["==0.8.5"]}.
         self.pins: dict[str, list[str]] = {}
-        # Room for what rules work out once for the whole run.
+        # Room for what rules work out once for the whole run, and for what holds until a module changes.
         self.cache: dict[object, object] = {}
+        self.surveys: dict[object, object] = {}
         self._read = read
         self._names: dict[Path, str] = {}
         self._by_path: dict[str, Module | None] = {}
@@ -45,6 +46,7 @@ class Project:
     def add(self, path: Path, text: str, writable: bool = True) -> Module:
         module = self._by_path[str(path)] = Module(self, path, text, writable)
         self.modules.append(module)
+        self.surveys = {}
         return module
 
     def name_of(self, path: Path) -> str:
@@ -134,22 +136,29 @@ class Project:
 
     def forget_names_from(self, changed: Iterable[Module]) -> None:
         """What other modules knew about these is out of date."""
-        for module in _closure(changed, lambda each: self.importers[each]):
+        for module in self.loading(*changed):
             module.meanings.clear()
             module.resolved.clear()
 
-    def loaded_with(self, module: Module) -> list[Module]:
-        """The module, and all of the project that running it loads."""
-        return _closure([module], lambda each: self.imports.get(each, ()))
+    def loaded_with(self, *modules: Module) -> list[Module]:
+        """The modules, and all of the project that running them loads."""
+        return _closure(modules, self.imports)
 
-    def loading(self, module: Module) -> list[Module]:
-        """The module, and all of the project that loads it."""
-        return _closure([module], lambda each: self.importers[each])
+    def loading(self, *modules: Module) -> list[Module]:
+        """The modules, and all of the project that loads them."""
+        return _closure(modules, self.importers)
+
+    def beside(self, *modules: Module) -> list[Module]:
+        """The files that can be in one process with one of these: what loads it, and all that those load.
+
+        This goes both ways, so one call with all the files that have something finds all that are beside one.
+        """
+        return self.loaded_with(*self.loading(*modules))
 
     def is_taken_from(self, module: Module, name: str) -> bool:
         """Whether another module may be getting `name` through this one."""
         pattern = re.compile(rf"\b{re.escape(name)}\b")
-        for user in _closure(self.importers[module], lambda each: self.importers[each]):
+        for user in self.loading(*self.importers[module]):
             if not pattern.search(user.text):
                 continue
             own = user.index.bindings.get(name, {}).get(user.tree, [])
@@ -174,20 +183,17 @@ class Project:
         carriers = list(seeds)
         seen = set(carriers)
         while carriers:
-            users = _closure(carriers, self._users)
-            found.update(dict.fromkeys(_closure(users, lambda each: self.imports.get(each, ()))))
+            found.update(dict.fromkeys(self.loaded_with(*_closure(carriers, self._users))))
             carriers = [each for each in found if each not in seen and _carries_the_switch(each.original)]
             seen.update(found)
         return list(found)
 
-    def _users(self, module: Module) -> list[Module]:
-        if not self.importers[module] and not module.is_notebook and _is_loaded_by_name(module.original):
-            return self._trainers
-        return self.importers[module]
-
     @cached_property
-    def _trainers(self) -> list[Module]:
-        return [module for module in self.modules if _starts_training(module.original)]
+    def _users(self) -> dict[Module, list[Module]]:
+        """What loads each module. RLlib code that nothing imports is loaded by name, by any trainer."""
+        trainers = [module for module in self.imports if _starts_training(module.original)]
+        unimported = (each for each in self.imports if not self.importers[each] and not each.is_notebook)
+        return self.importers | {each: trainers for each in unimported if _is_loaded_by_name(each.original)}
 
 
 def _starts_training(text: str) -> bool:
@@ -199,17 +205,17 @@ def _carries_the_switch(text: str) -> bool:
     return bool(_USES_TENSORFLOW.search(text)) or _starts_training(text)
 
 
-@functools.cache
 def _is_loaded_by_name(text: str) -> bool:
     """Whether a module that nothing imports is RLlib code that cannot run by itself."""
     return "ray.rllib" in text and not ("ray.init" in text or "__main__" in text or _starts_training(text))
 
 
-def _closure(start: Iterable[Module], step: Callable[[Module], Iterable[Module]]) -> list[Module]:
+def _closure(start: Iterable[Module], edges: Mapping[Module, Iterable[Module]]) -> list[Module]:
     found = list(dict.fromkeys(start))
     seen = set(found)
     for module in found:
-        fresh = [each for each in step(module) if each not in seen]
-        seen.update(fresh)
-        found += fresh
+        for each in edges.get(module, ()):
+            if each not in seen:
+                seen.add(each)
+                found.append(each)
     return found

@@ -6,15 +6,16 @@ It is worked out once for a run, from the files as the user wrote them.
 import ast
 import enum
 import re
+from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import cast
+from pathlib import Path
 
 from codemods.engine import Module, Project, version
+from codemods.engine.memo import once_per_run
 from codemods.tensorflow import api
 from codemods.tensorflow.api import V1
 from codemods.tensorflow.names import NEEDLES, ROOT, Use, head, uses
-from codemods.tensorflow.process import Clue, program_has, relatives
+from codemods.tensorflow.process import Clue, program_has
 
 _ONLY_IN_TF1 = {"contrib", "examples"}
 _TF2_HABITS = {"function", "GradientTape", "Module"}
@@ -37,7 +38,8 @@ _OLD_RLLIB_IMPORT = Clue("try_import_tf(", r"^[ \t]*tf *= *try_import_tf\(")
 _V1_BEHAVIOUR = Clue("disable_v2 disable_tensor", r"^[^#\n]*\bdisable_(v2_behavior|tensor_equality)\(")
 _GRAPH_SWITCH = Clue("disable_v2 disable_eager", r"^[^#\n]*\bdisable_(v2_behavior|eager_execution)\(")
 _EAGER_SWITCH = Clue("enable_v2 enable_eager", r"^[^#\n]*\benable_(v2_behavior|eager_execution)\(")
-_EAGER_HABITS = Clue(".numpy() GradientTape(", r"\.numpy\(\)|\bGradientTape\(")
+# PyTorch has `.numpy()` too.
+_EAGER_HABITS = Clue(".numpy() GradientTape(", r"(?s)\A(?!.*torch).*(\.numpy\(\)|\bGradientTape\()")
 _IMPORTS_TENSORFLOW = Clue("tensorflow keras try_import_tf", r"\b(tensorflow|keras|try_import_tf)\b")
 _RLLIB = re.compile(r"ray\.rllib\b")
 _PACKAGES = ("tensorflow", "tensorflow-gpu", "tensorflow-cpu")
@@ -50,22 +52,37 @@ class Dialect(enum.Enum):
     UNKNOWN = 3
 
 
-@dataclass(frozen=True)
-class _Survey:
-    # What each file shows by itself.
-    marked: dict[Module, Dialect]
-    settled: dict[Module, Dialect]
-
-
+@once_per_run
 def dialect_of(module: Module) -> Dialect:
-    project = module.project
-    if _Survey not in project.cache:
-        marks = {each: _own_dialect(each) for each in list(project.modules) if each.mentions(NEEDLES)}
-        project.cache[_Survey] = _Survey({each: mark for each, mark in marks.items() if mark}, {})
-    survey = cast(_Survey, project.cache[_Survey])
-    if module not in survey.settled:
-        survey.settled[module] = survey.marked.get(module) or _inferred(module, survey.marked)
-    return survey.settled[module]
+    marked = _marked(module.project)
+    return marked.get(module) or _inferred(module, marked)
+
+
+@once_per_run
+def _marked(project: Project) -> dict[Module, Dialect]:
+    """The files that show a dialect by themselves."""
+    marks = {each: _own_dialect(each) for each in list(project.modules) if each.mentions(NEEDLES)}
+    return {each: mark for each, mark in marks.items() if mark}
+
+
+@once_per_run
+def _beside_a_mark(project: Project, dialect: Dialect) -> set[Module]:
+    return set(project.beside(*(each for each, mark in _marked(project).items() if mark is dialect)))
+
+
+@once_per_run
+def _beside_a_user_of(project: Project, dialect: Dialect) -> set[Module]:
+    users = [each for each in project.imports if _IMPORTS_TENSORFLOW.search(each.original)]
+    return set(project.beside(*(each for each in users if dialect_of(each) is dialect)))
+
+
+@once_per_run
+def _marks_below(project: Project) -> dict[Path, set[Dialect]]:
+    table = defaultdict(set)
+    for module, mark in _marked(project).items():
+        for folder in module.path.parents:
+            table[folder].add(mark)
+    return table
 
 
 def means_tf1(module: Module, use: Use) -> bool:
@@ -115,20 +132,18 @@ def _fails_on_tf1(use: Use) -> bool:
 def _inferred(module: Module, marked: dict[Module, Dialect]) -> Dialect:
     """The dialect of a file that shows none: that of its process, its requirements, or its neighbours."""
     project = module.project
-    for files in (project.importers[module], relatives(module)):
-        if found := _agreed(marked[each] for each in files if each in marked):
-            return found
+    of_importers = (marked[each] for each in project.importers[module] if each in marked)
+    of_process = (each for each in Dialect if module in _beside_a_mark(project, each))
+    if found := _agreed(of_importers) or _agreed(of_process):
+        return found
     if found := _pinned(project) or _pinned_keras(project):
         return found
     if _SESSION_HABITS.search(module.original) and not _COMPAT.search(module.original):
         return Dialect.TF1
     if program_has(module, _OLD_KERAS_HABITS):
         return Dialect.TF1
-    for folder in module.path.parents:
-        near = [dialect for each, dialect in marked.items() if each.path.is_relative_to(folder)]
-        if near:
-            return _agreed(near) or Dialect.UNKNOWN
-    return Dialect.UNKNOWN
+    nearest = next(filter(None, map(_marks_below(project).get, module.path.parents)), ())
+    return _agreed(nearest) or Dialect.UNKNOWN
 
 
 def _agreed(dialects: Iterable[Dialect]) -> Dialect | None:
@@ -172,10 +187,10 @@ def calls_old_importer(module: Module, call: ast.Call) -> bool:
 
 def is_tf2_program(module: Module) -> bool:
     """Whether a file ran on TF2 as it was written, with every file of its process."""
-    dialects = {dialect_of(each) for each in relatives(module) if _IMPORTS_TENSORFLOW.search(each.original)}
-    return (
-        Dialect.TF2 in dialects and Dialect.TF1 not in dialects and not program_has(module, _OLD_RLLIB_IMPORT)
+    has_tf1, has_tf2 = (
+        module in _beside_a_user_of(module.project, each) for each in (Dialect.TF1, Dialect.TF2)
     )
+    return has_tf2 and not has_tf1 and not program_has(module, _OLD_RLLIB_IMPORT)
 
 
 def has_graph_switch(module: Module) -> bool:
@@ -188,8 +203,7 @@ def ran_eagerly(module: Module) -> bool:
         return False
     if program_has(module, _EAGER_SWITCH):
         return True
-    texts = [each.original for each in relatives(module) if "torch" not in each.original]
-    return is_tf2_program(module) and any(map(_EAGER_HABITS.search, texts)) and not uses_rllib(module)
+    return is_tf2_program(module) and program_has(module, _EAGER_HABITS) and not uses_rllib(module)
 
 
 def uses_rllib(module: Module) -> bool:

@@ -1,24 +1,21 @@
 """Where a file uses TensorFlow, however that was imported, and how to spell a name there."""
 
 import ast
-import functools
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar, cast
+from typing import cast
 
 from codemods.engine import Edit, Module, edits, names
+from codemods.engine.memo import once_per_text
 from codemods.tensorflow import api
 from codemods.tensorflow.graph_only import is_graph_only
 
-__all__ = ["NEEDLES", "Use", "is_graph_only", "per_text", "respell", "spell", "tf_name", "uses"]
+__all__ = ["NEEDLES", "Use", "is_graph_only", "respell", "spell", "tf_name", "uses"]
 
 ROOT = "tensorflow"
 ROOT_V1 = "tensorflow.compat.v1"
 NEEDLES = ("tensorflow", "tf", "keras", "import *")
 _PREFIXES = (f"{ROOT_V1}.", "tensorflow.compat.v2.", "tensorflow.")
 _PRIVATE_KERAS = ("python.keras", "contrib.keras.api.keras", "contrib.keras.python.keras", "contrib.keras")
-
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -44,18 +41,6 @@ class Use:
     @property
     def is_keras(self) -> bool:
         return self.name.partition(".")[0] == "keras"
-
-
-def per_text(work: Callable[[Module], Result]) -> Callable[[Module], Result]:
-    """Work something out once for each state of a module's text."""
-
-    @functools.wraps(work)
-    def cached(module: Module) -> Result:
-        if work not in module.cache:
-            module.cache[work] = work(module)
-        return cast(Result, module.cache[work])
-
-    return cached
 
 
 def short_name(dotted: str | None) -> str | None:
@@ -92,7 +77,7 @@ def called_name(module: Module, node: ast.AST | None) -> str:
     return (tf_name(module, node.func) or "") if isinstance(node, ast.Call) else ""
 
 
-@per_text
+@once_per_text
 def uses(module: Module) -> list[Use]:
     found = []
     unbound = (

@@ -1,9 +1,9 @@
-"""The files that run in one process with a file."""
+"""What the user's text of a whole program shows."""
 
 import re
-from typing import cast
 
-from codemods.engine import Module
+from codemods.engine import Module, Project
+from codemods.engine.memo import once_per_run
 
 
 class Clue:
@@ -14,27 +14,14 @@ class Clue:
         self._pattern = re.compile(pattern, re.MULTILINE)
 
     def search(self, text: str) -> bool:
-        return any(word in text for word in self._words) and self._pattern.search(text) is not None
-
-
-def relatives(module: Module) -> list[Module]:
-    """The files that can be in one process with this one: what loads it, and all that those load."""
-    project = module.project
-    key = relatives, module
-    if key not in project.cache:
-        users = project.loading(module)
-        project.cache[key] = list({loaded: None for user in users for loaded in project.loaded_with(user)})
-    return cast(list[Module], project.cache[key])
+        return any(map(text.__contains__, self._words)) and self._pattern.search(text) is not None
 
 
 def program_has(module: Module, pattern: re.Pattern[str] | Clue) -> bool:
     """Whether the user's text of any file in the module's process matches."""
-    if pattern not in module.project.cache:
-        module.project.cache[pattern] = {}
-    matches = cast(dict[Module, bool], module.project.cache[pattern])
-    for each in relatives(module):
-        if each not in matches:
-            matches[each] = bool(pattern.search(each.original))
-        if matches[each]:
-            return True
-    return False
+    return module in _beside_a_match(module.project, pattern)
+
+
+@once_per_run
+def _beside_a_match(project: Project, pattern: re.Pattern[str] | Clue) -> set[Module]:
+    return set(project.beside(*(each for each in project.imports if pattern.search(each.original))))

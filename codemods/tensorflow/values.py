@@ -5,9 +5,10 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from codemods.engine import Module
+from codemods.engine.memo import once_per_text
 from codemods.tensorflow import api
 from codemods.tensorflow.arguments import keyword, method_name
-from codemods.tensorflow.names import called_name, per_text
+from codemods.tensorflow.names import called_name
 
 # A local or global name with its scope, or an attribute of `self` with its class.
 Variable = tuple[ast.AST, str]
@@ -44,7 +45,7 @@ def variable_of(module: Module, node: ast.AST) -> Variable | None:
     return None
 
 
-@per_text
+@once_per_text
 def _by_spelling(module: Module) -> dict[str, list[ast.Name | ast.Attribute]]:
     table: dict[str, list[ast.Name | ast.Attribute]] = defaultdict(list)
     for name in module.nodes(ast.Name):

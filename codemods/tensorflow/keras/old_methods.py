@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from codemods.engine import Finding, Level, Module, Phase, edits, rule
 from codemods.tensorflow.arguments import has_stars, method_name, text, visible
 from codemods.tensorflow.dialect import ran_eagerly
-from codemods.tensorflow.process import program_has, relatives
+from codemods.tensorflow.process import program_has
 
 _GENERATOR_METHODS = {
     "fit_generator": (
@@ -18,6 +18,7 @@ _GENERATOR_METHODS = {
 # They only said how to load the data, and Keras 3 rejects them.
 _LOADING = ("workers", "use_multiprocessing", "max_queue_size")
 _WARM_UPS = {"_make_predict_function", "_make_train_function", "_make_test_function"}
+_KNOWN = {"fit", "add_weight", "predict_classes", "predict_proba", *_GENERATOR_METHODS, *_WARM_UPS}
 # Their estimators have a predict_proba of their own.
 _SCIKIT = re.compile(
     r"\bsklearn\.(?!metrics|preprocessing|model_selection|datasets|utils)|\b(xgboost|lightgbm)\b"
@@ -74,18 +75,10 @@ def keras_methods(module: Module, call: ast.Call) -> Iterator[Finding]:
 
 def _is_of_keras(module: Module, method: str) -> bool:
     """Whether a method of this name can only be Keras's."""
-    known = method in (
-        "fit",
-        "add_weight",
-        "predict_classes",
-        "predict_proba",
-        *_GENERATOR_METHODS,
-        *_WARM_UPS,
-    )
     return (
-        known
+        method in _KNOWN
         and program_has(module, _KERAS)
-        and not any(f"def {method}(" in each.text for each in relatives(module))
+        and not program_has(module, re.compile(rf"def {method}\("))
     )
 
 

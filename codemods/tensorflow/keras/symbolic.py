@@ -3,8 +3,9 @@
 import ast
 
 from codemods.engine import Module
+from codemods.engine.memo import once_per_text
 from codemods.tensorflow.arguments import method_name
-from codemods.tensorflow.names import called_name, per_text
+from codemods.tensorflow.names import called_name
 from codemods.tensorflow.values import Variable, variable_of
 
 _INPUTS = {"keras.Input", "keras.layers.Input"}
@@ -16,7 +17,7 @@ def is_symbolic(module: Module, node: ast.AST) -> bool:
     return _is_symbolic(module, node, _variables(module))
 
 
-@per_text
+@once_per_text
 def _variables(module: Module) -> set[Variable]:
     """The variables that are given a symbolic tensor somewhere."""
     found: set[Variable] = set()
