@@ -67,7 +67,8 @@ def decode(path: Path, data: bytes) -> Document:
         raw = data[len(mark) :].decode(encoding)
     if mark + raw.encode(encoding) != data:
         raise Refused(f"its bytes do not survive a round trip through {encoding}")
-    text, line_ends = _LINE_END.sub("\n", raw), _LINE_END.findall(raw)
+    text = raw.replace("\r\n", "\n").replace("\r", "\n")
+    line_ends = _LINE_END.findall(raw) if "\r" in raw else ["\n"] * raw.count("\n")
     if text and not text.endswith("\n"):
         text, line_ends = text + "\n", [*line_ends, ""]
     return Document(data, text, encoding, mark, line_ends)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from codemods.engine import edits, names
@@ -16,17 +15,23 @@ if TYPE_CHECKING:
 
 # Libraries that are imported whole, and the names to try for them.
 _WHOLE = {"tensorflow": ("tf", "tf2"), "numpy": ("np", "numpy"), "os": ("os",), "sys": ("sys",)}
-_BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
+_HOLDERS: list[type[ast.AST]] = [ast.Module, ast.ExceptHandler, ast.match_case, *ast.stmt.__subclasses__()]
+_BLOCKS = {
+    kind: [field for field in ("body", "orelse", "finalbody", "handlers", "cases") if field in kind._fields]
+    for kind in _HOLDERS
+}
 
 
-def statements(node: ast.AST) -> Iterator[ast.Import | ast.ImportFrom]:
+def statements(node: ast.AST) -> list[ast.Import | ast.ImportFrom]:
     """Every import statement, without the cost of a walk through expressions."""
-    for field in _BLOCKS:
-        for child in getattr(node, field, ()):
-            if isinstance(child, ast.Import | ast.ImportFrom):
-                yield child
-            elif hasattr(child, "body") or isinstance(child, ast.Match):
-                yield from statements(child)
+    found = []
+    for field in _BLOCKS[type(node)]:
+        for child in getattr(node, field):
+            if type(child) is ast.ImportFrom or type(child) is ast.Import:
+                found.append(child)
+            elif _BLOCKS[type(child)]:
+                found += statements(child)
+    return found
 
 
 def names_in_use(module: Module) -> set[str]:

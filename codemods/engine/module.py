@@ -80,7 +80,7 @@ class Module(Source):
 
     @cached_property
     def import_statements(self) -> list[ast.Import | ast.ImportFrom]:
-        return list(imports.statements(self.tree))
+        return imports.statements(self.tree)
 
     @cached_property
     def packages(self) -> set[str]:

@@ -12,13 +12,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 
+from codemods.engine.memo import once_per_run
 from codemods.engine.module import Module
 from codemods.engine.options import Options
 from codemods.engine.source import DataFile
 
 # A folder of the project with one of these names is never what an import of the name means.
 LIBRARIES = {"tensorflow", "keras", "tf_keras", "ray", "gym", "gymnasium", "numpy", "torch", "tfshim"}
-_USES_TENSORFLOW = re.compile(r"tensorflow|keras|\btf1?\.|try_import_tf")
+_THROUGH_TF = re.compile(r"tf(?<!\wtf)1?\.")
 _STARTS_TRAINING = ("ray.rllib.agents", "ray.rllib.algorithms", "tune.run", "run_experiments", "Tuner")
 
 
@@ -39,9 +40,8 @@ class Project:
         self.cache: dict[object, object] = {}
         self.surveys: dict[object, object] = {}
         self._read = read
-        self._names: dict[Path, str] = {}
         self._by_path: dict[str, Module | None] = {}
-        self._found: dict[tuple[str, Path, int], Module | None] = {}
+        self._found: dict[tuple[str, str, int], Module | None] = {}
 
     def add(self, path: Path, text: str, writable: bool = True) -> Module:
         module = self._by_path[str(path)] = Module(self, path, text, writable)
@@ -49,11 +49,10 @@ class Project:
         self.surveys = {}
         return module
 
+    @once_per_run
     def name_of(self, path: Path) -> str:
-        if path not in self._names:
-            parts = Path(os.path.relpath(path, self.root)).with_suffix("").parts
-            self._names[path] = ".".join(p for p in parts if p not in ("..", "__init__")) or self.root.name
-        return self._names[path]
+        parts = Path(os.path.relpath(path, self.root)).with_suffix("").parts
+        return ".".join(part for part in parts if part not in ("..", "__init__")) or self.root.name
 
     # Finding modules
 
@@ -61,32 +60,39 @@ class Project:
         """The project's module that an import means, if it means one."""
         if not level and dotted.partition(".")[0] in LIBRARIES:
             return None
-        key = dotted, importer.path.parent, level
+        key = dotted, importer.folder, level
         if key not in self._found:
             self._found[key] = self._search(*key)
         found = self._found[key]
         return None if found is importer and not level and found.path.stem != "__init__" else found
 
-    def _search(self, dotted: str, folder: Path, level: int) -> Module | None:
+    def _search(self, dotted: str, folder: str, level: int) -> Module | None:
         parts = dotted.split(".") if dotted else []
         if level:
-            return self._at(Path(os.path.normpath(folder.joinpath(*[".."] * (level - 1)))), parts)
+            return self._at(os.path.normpath(os.path.join(folder, *[".."] * (level - 1))), parts)
         if not parts:
             return None
         if parts[0] in sys.stdlib_module_names:
             return None if self._at(folder, []) else self._at(folder, parts)
-        # Scripts put their own folder on the path, and often one above it.
-        for base in (folder, *folder.parents):
+        for base in self._on_the_path(folder):
             if found := self._at(base, parts):
                 return found
-            if not base.is_relative_to(self.root) and not self._at(base, []):
-                break
         candidates = self._by_suffix.get(tuple(parts), [])
         return candidates[0] if len(candidates) == 1 else None
 
-    def _at(self, folder: Path, parts: list[str]) -> Module | None:
-        stem = os.path.join(folder, *parts)
-        for path in (os.path.join(stem, "__init__.py"), *([stem + ".py"] if parts else [])):
+    @once_per_run
+    def _on_the_path(self, folder: str) -> list[str]:
+        """Scripts put their own folder on the path, and often one above it."""
+        bases = []
+        for base in (Path(folder), *Path(folder).parents):
+            bases.append(str(base))
+            if not base.is_relative_to(self.root) and not self._at(str(base), []):
+                break
+        return bases
+
+    def _at(self, folder: str, parts: list[str]) -> Module | None:
+        stem = os.sep.join([folder.rstrip(os.sep), *parts])
+        for path in (f"{stem}{os.sep}__init__.py", *([stem + ".py"] if parts else [])):
             if path not in self._by_path:
                 text = self._read(Path(path)) if self._read and os.path.isfile(path) else None
                 self._by_path[path] = None if text is None else self.add(Path(path), text, writable=False)
@@ -202,7 +208,8 @@ def _starts_training(text: str) -> bool:
 
 @functools.cache
 def _carries_the_switch(text: str) -> bool:
-    return bool(_USES_TENSORFLOW.search(text)) or _starts_training(text)
+    names_it = any(map(text.__contains__, ("tensorflow", "keras", "try_import_tf")))
+    return names_it or bool(_THROUGH_TF.search(text)) or _starts_training(text)
 
 
 def _is_loaded_by_name(text: str) -> bool:

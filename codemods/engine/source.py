@@ -17,6 +17,7 @@ class Source:
     def __init__(self, project: Project, path: Path, text: str, writable: bool = True) -> None:
         self.project = project
         self.path = path
+        self.folder = str(path.parent)
         self.original = self.text = text
         self._original_lines: list[str] = []
         # False for a module that was only read because one of the user's paths imports it.
