@@ -46,6 +46,14 @@ def copies(source: Path, number: int) -> Callable[[Path], object]:
     return lambda folder: [shutil.copytree(source, folder / str(n), ignore=others) for n in range(number)]
 
 
+def one_package(source: Path, number: int) -> Callable[[Path], object]:
+    def write(folder: Path) -> None:
+        copies(source, number)(folder)
+        (folder / "__init__.py").touch()
+
+    return write
+
+
 def one_file(functions: int) -> Callable[[Path], object]:
     def write(folder: Path) -> None:
         folder.mkdir()
@@ -63,6 +71,7 @@ def main() -> None:
     for name in ("check", "migrate"):
         measure(f"`tfshim {name}`", [*TFSHIM, name, "code"], copies(rllib, 1))
     measure("`check`, ten copies", [*TFSHIM, "check", "code"], copies(rllib, 10))
+    measure("`check`, ten copies as one package", [*TFSHIM, "check", "code"], one_package(rllib, 10))
     measure("`check`, one small file", [*TFSHIM, "check", "code"], one_file(3))
     for functions in (300, 3000):
         measure(

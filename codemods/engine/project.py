@@ -20,7 +20,7 @@ from codemods.engine.source import DataFile
 # A folder of the project with one of these names is never what an import of the name means.
 LIBRARIES = {"tensorflow", "keras", "tf_keras", "ray", "gym", "gymnasium", "numpy", "torch", "tfshim"}
 _THROUGH_TF = re.compile(r"tf(?<!\wtf)1?\.")
-_STARTS_TRAINING = ("ray.rllib.agents", "ray.rllib.algorithms", "tune.run", "run_experiments", "Tuner")
+STARTS_TRAINING = ("ray.rllib.agents", "ray.rllib.algorithms", "tune.run", "run_experiments", "Tuner")
 
 
 class Project:
@@ -203,7 +203,7 @@ class Project:
 
 
 def _starts_training(text: str) -> bool:
-    return any(map(text.__contains__, _STARTS_TRAINING))
+    return any(map(text.__contains__, STARTS_TRAINING))
 
 
 @functools.cache
