@@ -66,16 +66,33 @@ class Net(TFModelV2):
     def forward(self, input_dict, state, seq_lens):
         return input_dict["obs"] * self.gain + self.model_config["custom_options"]["shift"] * 1, state
 
+class Wide(Net):
+    def __init__(self, *args):
+        super().__init__(*args)
+        self.kernel = tf.Variable(tf.zeros([4096, 2]), name="kernel")
+        self.register_variables([self.kernel])
+
+    def forward(self, input_dict, state, seq_lens):
+        return tf.tanh(tf.reduce_sum(self.kernel, 0) + input_dict["obs"]), state
+
+class Kinked(Wide):
+    def forward(self, input_dict, state, seq_lens):
+        return input_dict["obs"] * 0 + 1e-6 * tf.reduce_mean(tf.nn.relu(tf.sin(1e10 * self.kernel)), 0), state
+
 def policy(**model):
     return None, gym.spaces.Box(-1, 1, (2,)), gym.spaces.Discrete(2), {"model": model}
 
 ModelCatalog.register_custom_model("net", Net)
 ModelCatalog.register_custom_model("lost", Net)
+ModelCatalog.register_custom_model("wide", Wide)
+ModelCatalog.register_custom_model("kinked", Kinked)
 register_env("none", lambda _: MultiAgentEnv())
 policies = {
     "a": policy(custom_model="net", custom_options={"shift": 0.0}),
     "b": policy(custom_model="net", custom_options={"shift": 1.0}),
     "c": policy(custom_model="lost", custom_options={"shift": 0.0}),
+    "d": policy(custom_model="wide"),
+    "e": policy(custom_model="kinked"),
 }
 config = {"multiagent": {"policies": policies, "policy_mapping_fn": str}}
 run_experiments({"first": {"run": "PG", "env": "none", "config": config}})
@@ -117,11 +134,20 @@ def test_the_same_failure_but_sooner(edited):
     assert (result["code"], result["status"]) == (1, "incomplete")
 
 
-def test_a_model_that_is_lost_and_one_that_is_wrong_only_with_other_options(edited):
-    edits = {'["shift"] * 1': '["shift"] * 2', '    "c": policy(': '    # "c": policy('}
+def test_models(edited):
+    edits = {
+        '["shift"] * 1': '["shift"] * 2',  # Shows only with the second policy's options.
+        '"c": policy(': '# "c": policy(',
+        "0) + input_dict": "0) - input_dict",  # Shows only if the layer is not saturated.
+        "relu(tf.sin": "relu(-tf.sin",  # No mistake: the outputs are as near as rounding leaves them.
+    }
     result = edited(POLICIES, edits, "tf115-ray085")
-    wanted = {("net (graph)", "logits"), ("lost", "model"), ("(algorithm)", "setting policies")}
-    assert wanted <= differing(result), result["notes"]
+    wanted = {("net (graph)", "logits"), ("lost", "model"), ("wide (graph)", "logits")}
+    assert wanted | {("(algorithm)", "setting policies")} <= differing(result), result["notes"]
+    kinked = {
+        row["output"]: row["status"] for row in result["outputs"] if row["function"] == "kinked (graph)"
+    }
+    assert kinked == {"logits": "same", "gradient e/kernel": "not compared"}
 
 
 def test_a_library_that_is_imported_from_the_project_and_was_migrated_by_itself(tmp_path, verify):

@@ -1,17 +1,21 @@
 """Compares a migrated RLlib model with the recording of its original."""
 
-from typing import Any, Dict, List, NamedTuple, Set
+import functools
+from typing import Any, Callable, Dict, Iterator, List, NamedTuple, Set
 
 import numpy as np
 
 from tfshim.verify.job import DIFFERS, LISTED, NO_RETRACE, NOT_COMPARED, SAME, Row
 from tfshim.verify.probe import numbers, variables
 from tfshim.verify.probe.hooks import Observer
-from tfshim.verify.probe.model_inputs import make_batch
+from tfshim.verify.probe.model_inputs import Batch, make_batch
 from tfshim.verify.probe.model_passes import EagerPasses, Results
 from tfshim.verify.probe.numbers import Tolerance, Verdict
 from tfshim.verify.probe.tape import Entry
 from tfshim.verify.probe.variables import Values
+
+_HAIR = 1e-5
+_AT_A_KINK = Verdict(NOT_COMPARED, None, "on one of the batches, rounding alone moves it")
 
 
 class Built(NamedTuple):
@@ -106,27 +110,56 @@ class Comparison:
         weights = {new: self._get(self._entry["weights"][old]) for old, new in self._partner.items()}
         for number, recorded in enumerate(self._entry["rounds"]):
             label, step = (mode + ", training", 1) if recorded["training"] else (mode, number + 1)
-            self._observer.variables.write(weights, passes.session)
-            results = passes.run(make_batch(self._built.model, number), recorded["training"])
-            for name, value in recorded["results"]:
-                output = name if isinstance(name, str) else "gradient " + self._name(name)
-                random = name in recorded["random"]
+            batch = make_batch(self._built.model, number)
+            run = functools.partial(self._run, passes, batch, recorded["training"])
+            results = run(weights)
+            updates = self._updates(recorded, weights, self._observer.variables.read(passes.session))
+            old = {name: self._get(value) for name, value in recorded["results"]}
+            verdicts = {
+                name: numbers.RANDOM if name in recorded["random"] else self._judge(name, value, results)
+                for name, value in old.items()
+            }
+            wrong = {name: old[name] for name, verdict in verdicts.items() if verdict.status == DIFFERS}
+            if wrong and all(self._partner.get(name) in results for name in wrong):  # Only gradients.
+                verdicts.update(dict.fromkeys(self._at_a_kink(wrong, results, weights, run), _AT_A_KINK))
+            for name, verdict in verdicts.items():
                 self._add(
-                    label,
-                    output,
-                    numbers.RANDOM if random else self._judge(name, self._get(value), results),
-                    step,
+                    label, name if isinstance(name, str) else "gradient " + self._name(name), verdict, step
                 )
-            for output, verdict in self._updates(
-                recorded, weights, self._observer.variables.read(passes.session)
-            ).items():
+            for output, verdict in updates.items():
                 self._add(label, output, verdict, step)
+
+    def _run(self, passes: Any, batch: Batch, training: bool, weights: Values) -> Results:
+        self._observer.variables.write(weights, passes.session)
+        return dict(passes.run(batch, training))
 
     def _judge(self, name: Any, old: np.ndarray, results: Results) -> Verdict:
         if isinstance(name, str) and name not in results:
             return Verdict(DIFFERS, None, "the migrated model does not give it")
         new = results.get(name if isinstance(name, str) else self._partner.get(name), np.zeros_like(old))
         return self._tolerance.outputs(old, np.asarray(new))
+
+    def _at_a_kink(
+        self, gradients: Results, results: Results, weights: Values, run: Callable[[Values], Results]
+    ) -> Iterator[int]:
+        """The original's gradients that are no further away than a hair's change of the weights moves them.
+
+        A large network has units so near the kink of a ReLU or a maximum that rounding decides their side.
+        """
+        rng = np.random.RandomState(0)
+        hairs = {
+            key: x * _HAIR * rng.normal(size=x.shape) for key, x in weights.items() if x.dtype.kind == "f"
+        }
+        # One of the two directions takes each such unit across.
+        nearby = [
+            run({**weights, **{key: np.asarray(weights[key] + sign * hair) for key, hair in hairs.items()}})
+            for sign in (1, -1)
+        ]
+        for name, old in gradients.items():
+            key = self._partner[name]
+            jump = max(numbers.magnitude(each[key] - results[key]) for each in nearby)
+            if np.abs(old - results[key]).max() <= 2 * jump:
+                yield name
 
     def _updates(self, recorded: Entry, before: Values, after: Values) -> Dict[str, Verdict]:
         """What a pass does to variables, such as the averages of batch norm."""

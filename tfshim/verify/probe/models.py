@@ -186,6 +186,6 @@ def _key(given: Dict[str, Any]) -> List[str]:
 def _nudged(value: np.ndarray, rng: Any) -> np.ndarray:
     if value.dtype.kind != "f":
         return value
-    return np.asarray(
-        value * rng.uniform(0.8, 1.2, value.shape) + rng.uniform(0, 0.02, value.shape), value.dtype
-    )
+    # Less for a wide layer, whose sums would grow until they saturate it or drown its biases.
+    shift = rng.uniform(0, 0.02, value.shape) / np.sqrt(np.prod(value.shape[:-1]))
+    return np.asarray(value * rng.uniform(0.8, 1.2, value.shape) + shift, value.dtype)
