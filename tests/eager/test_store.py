@@ -47,7 +47,7 @@ def test_misuse_is_an_error(seen):
     assert seen["errors"] == {
         "made twice": "ValueError",
         "reused before it exists": "ValueError",
-        "argument left out": "TypeError",
+        "argument left out": "MissingArgument",
         "unknown argument": "TypeError",
         "keyword of another kind": "TypeError",
         "wrong shape": "ValueError",

@@ -26,9 +26,9 @@ from tfshim.eager.store.collected import (
 from tfshim.eager.store.creator import collect_all_variables
 from tfshim.eager.store.exports import load_saved_model, loaded_tensor, simple_save
 from tfshim.eager.store.functions import function
-from tfshim.eager.store.initializing import Initializer, initialize, load
+from tfshim.eager.store.initializing import Initializer, initialize, load, restart
 from tfshim.eager.store.iterators import iterator, iterator_for
-from tfshim.eager.store.keras import keras_function, keras_updates
+from tfshim.eager.store.keras import keras_by_phase, keras_function, keras_updates
 from tfshim.eager.store.scope import AUTO_REUSE, VariableScope
 from tfshim.eager.store.scoping import (
     get_name_scope,
@@ -75,6 +75,7 @@ __all__ = [
     "is_tracing",
     "iterator",
     "iterator_for",
+    "keras_by_phase",
     "keras_function",
     "keras_updates",
     "load",
@@ -86,6 +87,7 @@ __all__ = [
     "name_of",
     "name_scope",
     "reset",
+    "restart",
     "set_random_seed",
     "simple_save",
     "tensor_for",

@@ -12,6 +12,7 @@ from tensorflow.python.framework.func_graph import FuncGraph
 
 from tfshim.eager.store import variables
 from tfshim.eager.store.creator import create_in_store
+from tfshim.eager.store.initial_values import InitialValues
 from tfshim.eager.store.scoping import name_scope
 from tfshim.eager.store.slicing import Slice
 from tfshim.eager.store.state import Store, current
@@ -76,6 +77,9 @@ class Recording:
     def __init__(self, store: Store) -> None:
         self.store = store
         self.graph = _Graph(store)
+        self.initial_values = InitialValues(self.graph)
+        # The functions that start the iterators which a new session started by itself.
+        self.iterator_starts: List[Callable[[], Any]] = []
         self.times_copied: Dict[str, int] = {}
         self.functions: Dict[Any, Any] = {}
         # The SavedModels that were loaded, which own their variables, and their tensors by name.
@@ -196,9 +200,7 @@ class Recording:
         """Trace an initial value, and return a function that draws it."""
         with self.at_top_level():
             tensor = build()
-        if tensor.op.type == "Const":
-            return lambda: tf.constant(tf.get_static_value(tensor), tensor.dtype)
-        return lambda: Slice(self.graph, [tensor], []).evaluate()[0]
+        return self.initial_values.drawing(tensor)
 
 
 def is_spec(value: Any) -> bool:

@@ -1,7 +1,9 @@
 """`function`: a traced function with named arguments, made of what its outputs need."""
 
+import collections
 import functools
 import operator
+from collections import abc
 from typing import Any, Dict, Hashable, Iterator, List, Optional, Sequence, Tuple
 
 import tensorflow as tf
@@ -9,7 +11,7 @@ import tensorflow as tf
 from tfshim.eager.store.building import Recording
 from tfshim.eager.store.initializing import Initializer
 from tfshim.eager.store.slicing import Slice
-from tfshim.eager.store.state import Store, current
+from tfshim.eager.store.state import LOCAL_VARIABLES, Store, current
 from tfshim.eager.tracing import Traced
 
 
@@ -21,6 +23,7 @@ def function(*outputs: Any, jit_compile: bool = False, **inputs: Any) -> "Functi
     carries out only the updates among its outputs, and returns NumPy values.
     """
     (structure,) = outputs
+    inputs = {name: _listed(value) for name, value in inputs.items()}
     # Code that only learns its outputs in the training loop asks for the same function at every step.
     known, key = Recording.of(current()).functions, (_identity(structure), _identity(inputs), jit_compile)
     if key not in known:
@@ -28,6 +31,11 @@ def function(*outputs: Any, jit_compile: bool = False, **inputs: Any) -> "Functi
         known[key] = Function(structure, inputs, jit_compile), tf.nest.flatten([structure, inputs])
     made: Function = known[key][0]
     return made
+
+
+def _listed(value: Any) -> Any:
+    """The keys of a feed were zipped from any iterable: `specs.values()`, say."""
+    return list(value) if isinstance(value, (abc.Iterator, abc.ValuesView, collections.deque)) else value
 
 
 def _identity(nest: Any) -> Hashable:
@@ -65,9 +73,7 @@ class Function:
         unknown = set(named) - set(self._names[len(values) :])
         if unknown or len(values) > len(self._names):
             raise TypeError(
-                "The function takes ({}), not {}".format(
-                    ", ".join(self._names), sorted(unknown) or len(values)
-                )
+                f"The function takes ({', '.join(self._names)}), not {sorted(unknown) or len(values)}"
             )
         named.update(zip(self._names, values))
         given = [
@@ -150,6 +156,8 @@ def _copied(value: Any) -> Any:
 def _check_one_owner(store: Store, handles: List[Any]) -> None:
     """A second TF1 session had its own copy of the older variables, which the store cannot give it."""
     used = {id(handle) for handle in handles}
+    # An object may start its local variables apart from its global ones.
+    used -= {id(variable.handle) for variable in store.get_collection(LOCAL_VARIABLES)}
     names = {owner: variable.name for variable, owner in store.owners.items() if id(variable.handle) in used}
     if store.has_several_owners and len(names) > 1:
         raise RuntimeError(

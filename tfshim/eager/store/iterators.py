@@ -5,7 +5,9 @@ from typing import Any
 
 import tensorflow as tf
 
+from tfshim.eager.store.building import Recording
 from tfshim.eager.store.functions import function
+from tfshim.eager.store.state import current
 
 _numbers = itertools.count()
 _data = tf.compat.v1.data
@@ -20,7 +22,9 @@ def iterator(dataset: Any, started: bool = False) -> Any:
     resource = _resource(dataset._flat_types, dataset._flat_shapes)
     start = tf.raw_ops.MakeIterator(dataset=dataset._variant_tensor, iterator=resource)
     if started:
-        function(start)()
+        restart = function(start)
+        Recording.of(current()).iterator_starts.append(restart)
+        restart()
     types, shapes = _data.get_output_types(dataset), _data.get_output_shapes(dataset)
     return _data.Iterator(resource, start, types, shapes, _data.get_output_classes(dataset))
 

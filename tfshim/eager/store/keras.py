@@ -1,5 +1,6 @@
-"""What programs did with the Keras backend's graph: `K.function` and `optimizer.get_updates`."""
+"""What programs did with the Keras backend's graph: `K.function`, `get_updates`, and a fed `training`."""
 
+import functools
 from typing import Any, Callable, Iterable, List, Optional, Sequence
 
 import tensorflow as tf
@@ -11,12 +12,36 @@ from tfshim.eager.variables import tf_variables
 
 
 def keras_function(
-    inputs: Sequence[Any], outputs: Any, updates: Optional[Iterable[Any]] = None, name: Optional[str] = None
-) -> Callable[[Sequence[Any]], Any]:
+    inputs: Any, outputs: Any, updates: Optional[Iterable[Any]] = None, name: Optional[str] = None
+) -> Callable[[Any], Any]:
     """A function from a list of arrays to `outputs`. An update is an operation or (variable, value)."""
     effects = trace(lambda: [tf.compat.v1.assign(*u) if isinstance(u, tuple) else u for u in updates or []])
-    function = Function((outputs, trace(lambda: tf.group(effects))), {"inputs": list(inputs)})
-    return lambda values: function(values)[0]
+    flat = tf.nest.flatten(inputs)
+    function = Function((outputs, trace(lambda: tf.group(effects))), {"inputs": flat})
+    return lambda values: function(_one_for_each(flat, values))[0]
+
+
+def _one_for_each(inputs: List[Any], values: Any) -> Sequence[Any]:
+    """`tf.keras` took any nest of arrays. Keras itself took a list, of arrays or of lists of numbers."""
+    if isinstance(values, (list, tuple)) and len(values) >= len(inputs):
+        return values
+    flat: List[Any] = tf.nest.flatten(values)
+    is_short_list = isinstance(values, (list, tuple)) and len(flat) != len(inputs)
+    return list(values) if is_short_list else flat
+
+
+def keras_by_phase(layer: Any) -> Callable[..., Any]:
+    """`layer`, for a call whose `training` is a tensor. Keras 3 takes only a Python value there."""
+
+    def call(*args: Any, training: Any, **kwargs: Any) -> Any:
+        in_phase = functools.partial(layer, *args, **kwargs)
+        is_keras_3 = not hasattr(tf.keras.layers.Layer, "get_input_at")
+        if not is_keras_3 or not tf.is_tensor(training):
+            return in_phase(training=training)
+        is_training = tf.cast(training, tf.bool)
+        return tf.cond(is_training, lambda: in_phase(training=True), lambda: in_phase(training=False))
+
+    return call
 
 
 def keras_updates(optimizer: Any, loss: Any, params: Iterable[Any]) -> List[Any]:

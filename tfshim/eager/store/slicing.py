@@ -13,6 +13,11 @@ _READS = (
     "VarIsInitializedOp",
     "Identity",
 )
+_WRITES = ("Assign", "ResourceApply", "ResourceSparse", "ResourceScatter", "ResourceStridedSliceAssign")
+
+
+class MissingArgument(tf.errors.InvalidArgumentError, TypeError):  # type: ignore[misc]
+    """A `TypeError` as for any function, and also what a session raised for a missing feed."""
 
 
 class Slice:
@@ -54,9 +59,8 @@ class Slice:
                 done.setdefault(stack.pop(), waits[op])
                 continue
             if op.type == "Placeholder":
-                raise TypeError(
-                    f"No value was given for the argument {op.name!r}, of shape {op.outputs[0].shape}"
-                )
+                message = f"No value was given for the argument {op.name!r}, of shape {op.outputs[0].shape}"
+                raise MissingArgument(None, None, message)
             waits[op] = list(self._producers([*op.inputs, *op.control_inputs]))
             stack.extend(before for before in reversed(waits[op]) if before not in waits)
         return done
@@ -75,15 +79,9 @@ class Slice:
             attrs = op.node_def.attr
             written = tuple((key, attrs[key].SerializeToString()) for key in sorted(attrs))
             # An operation with a seed has a stream of its own.
-            identity = op.name if _is_seeded(attrs) else None
-            steps.append(
-                (
-                    op.type,
-                    identity,
-                    written,
-                    tuple(places.get(id(x)) for x in (*op.inputs, *op.control_inputs)),
-                )
-            )
+            identity = op.name if is_seeded(attrs) else None
+            sources = tuple(places.get(id(x)) for x in (*op.inputs, *op.control_inputs))
+            steps.append((op.type, identity, written, sources))
             for index, each in enumerate([op, *op.outputs]):
                 places.setdefault(id(each), (number, index))
         return tuple(steps), tuple(places.get(id(output)) for output in self._outputs)
@@ -102,7 +100,7 @@ class Slice:
             target._add_function(function)
         for op in self.operations:
             attrs = {key: value for key, value in op.node_def.attr.items() if key != "_class"}
-            if times_copied is not None and _is_seeded(attrs):
+            if times_copied is not None and is_seeded(attrs):
                 # One seeded operation had one stream. Its copies must not all draw the same numbers.
                 attrs["seed2"].i += times_copied.get(op.name, 0) * _SEED_STRIDE
                 times_copied[op.name] = times_copied.get(op.name, 0) + 1
@@ -117,12 +115,8 @@ class Slice:
                 copies.setdefault(id(old_output), new_output)
         return [None if isinstance(output, tf.Operation) else copy_of(output) for output in self._outputs]
 
-    def evaluate(self) -> Any:
-        with tf.init_scope():
-            return tf.function(lambda: self.copy([]), autograph=False).get_concrete_function()()
 
-
-def _is_seeded(attrs: Any) -> bool:
+def is_seeded(attrs: Any) -> bool:
     return "seed2" in attrs and bool(attrs["seed"].i or attrs["seed2"].i)
 
 
@@ -131,30 +125,35 @@ def _reads_first(waits: Dict[Any, List[Any]]) -> List[Any]:
 
     A `tf.function` touches a variable in the order of its operations. So a loss beside its training
     step is the loss before the step, and two steps both start from the old weights.
+
+    Of two writes, the one that is sooner ready goes first, as in a session. Otherwise `w.assign(clip(w))`,
+    fetched beside a training step, would put back the old weights after the step.
     """
     writes_before: Dict[Any, int] = {}
+    depth: Dict[Any, int] = {}
     writes: Set[Any] = set()
     for op, earlier in waits.items():
         writes_before[op] = max([writes_before[other] + (other in writes) for other in earlier], default=0)
+        depth[op] = 1 + max([depth[other] for other in earlier], default=0)
         if op.type not in _READS and any(tensor.dtype == tf.resource for tensor in op.inputs) and _writes(op):
             writes.add(op)
-    return sorted(waits, key=lambda op: (writes_before[op], op in writes))
+    return sorted(waits, key=lambda op: (writes_before[op], depth[op] if op in writes else 0))
 
 
 def _writes(op: Any) -> bool:
     """Whether an operation that takes a resource changes it. A branch or a loop does if its body does."""
-    attrs = op.node_def.attr.values()
-    names = [f.name for attr in attrs for f in (attr.func, *attr.list.func) if f.name]
-    return not names or any(_body_writes(op.graph, name) for name in names)
+    bodies = _bodies_of(op.node_def)
+    return not bodies or any(_body_writes(op.graph, name) for name in bodies)
 
 
 def _body_writes(graph: Any, name: str) -> bool:
     function = graph._get_function(name)
     definition = getattr(function, "cached_definition", None) or function.definition
-    for node in definition.node_def:
-        inner = [f.name for attr in node.attr.values() for f in (attr.func, *attr.list.func) if f.name]
-        if node.op.startswith(("Assign", "ResourceApply", "ResourceSparse", "ResourceScatter")):
-            return True
-        if any(_body_writes(graph, other) for other in inner):
-            return True
-    return False
+    return any(
+        node.op.startswith(_WRITES) or any(_body_writes(graph, inner) for inner in _bodies_of(node))
+        for node in definition.node_def
+    )
+
+
+def _bodies_of(node: Any) -> List[str]:
+    return [body.name for attr in node.attr.values() for body in (attr.func, *attr.list.func) if body.name]
