@@ -112,6 +112,17 @@ class Step:
     def uses(self) -> list[Symbol]:
         return [*symbols_of(self.value), *sorted(self.after, key=lambda symbol: symbol.time)]
 
+    @property
+    def assigned(self) -> set[Symbol]:
+        """The variables that it assigns by name, or counts its steps in."""
+        pieces = ("", *self.value, "")
+        return {
+            piece
+            for before, piece, after in zip(pieces, pieces[1:], pieces[2:], strict=False)
+            if isinstance(piece, Symbol)
+            and (sketch((after,)).startswith(".assign") or sketch((before,)).endswith("global_step="))
+        }
+
     def layers(self, called: bool) -> set[Symbol]:
         """The layers that this step calls, or else those whose variables it reads."""
         return {

@@ -54,6 +54,7 @@ def slice_program(source: Source, program: Program) -> Sliced:
     blocks = _shared_blocks(found)
     for each in found:
         _arrange(each, blocks)
+        _check_effects_are_apart(each, makers)
     built, exposed = _needed_build_steps(program, makers, found)
     _check_exposed(exposed, found)
     return Sliced(found, blocks, built, exposed, _schedule(found, built))
@@ -238,6 +239,27 @@ def _arrange(function: Slice, blocks: list[Block]) -> None:
     for unit in sorted(units, key=lambda unit: (unit in effects, unit in gradients)):
         need(unit)
     function.rest = ordered[len(function.taped) :]
+
+
+def _check_effects_are_apart(function: Slice, makers: dict[Symbol, list[Step]]) -> None:
+    """A statement must not read what an earlier effect has assigned, unless it waited for that effect."""
+    steps = steps_of([*function.taped, *function.rest])
+    for index, earlier in enumerate(steps):
+        if assigned := earlier.assigned:
+            waiting = _downstream(function.steps, [earlier])
+            for step in steps[index + 1 :]:
+                if step not in waiting and (assigned - step.assigned) & _read_when_traced(step, makers):
+                    raise Decline("an effect would see what another has assigned", step.statement)
+
+
+def _read_when_traced(step: Step, makers: dict[Symbol, list[Step]]) -> set[Symbol]:
+    """The symbols in a step, and those that its optimizer holds, such as the counter of a schedule."""
+    found = [piece for piece in step.value if isinstance(piece, Symbol)]
+    if ".apply_gradients(" in step.value:
+        for symbol in found:
+            if symbol.stage is Stage.BUILD:
+                found += [each for maker in makers[symbol] for each in maker.uses if each not in found]
+    return set(found)
 
 
 def _needed_build_steps(

@@ -3,7 +3,7 @@
 import ast
 import bisect
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -193,6 +193,10 @@ class Draft:
 
 def operand(node: ast.expr) -> list[Piece]:
     return [node] if isinstance(node, _OPERANDS) else ["(", node, ")"]
+
+
+def with_commas(items: Iterable[Sequence[Piece]]) -> list[Piece]:
+    return [piece for item in items for piece in (", ", *item)][1:]
 
 
 def _is_bracketed(code: str) -> bool:

@@ -24,6 +24,9 @@ from codemods.graph.store.syntax import (
 )
 from codemods.graph.store.values import Box, Kind, Refusal
 
+_REPEATABLE_CALLS = ("items", "keys", "zip", "enumerate", "range", "len")
+_ITERATOR_MAKERS = {f"builtins.{name}" for name in ("zip", "enumerate", "map", "filter", "iter", "reversed")}
+
 
 @dataclass(frozen=True)
 class Input:
@@ -78,19 +81,36 @@ def _read_named(program: Program, runs: list[Run], drafts: dict[Module, Draft]) 
 def _read_unnamed(program: Program, runs: list[Run], drafts: dict[Module, Draft]) -> dict[Run, Feed]:
     reader = _Reader(program, drafts)
     feeds = {
-        run: reader.feed_of(run, []) if _is_spelled_out(run.feed) else _unnamed(program, run) for run in runs
+        run: reader.feed_of(run, []) if _is_spelled_out(program, run.feed) else _unnamed(program, run)
+        for run in runs
     }
     unnamed = [run for run in runs if feeds[run].whole]
     name_keys_at_run_time(program, unnamed, drafts, {run.feed for run in runs if not feeds[run].whole})
     return feeds
 
 
-def _is_spelled_out(feed: ast.expr | None) -> bool:
-    return (
-        feed is None
-        or isinstance(feed, ast.DictComp)
-        or bool(_zipped(feed))
-        or (isinstance(feed, ast.Dict) and all(feed.keys))
+def _is_spelled_out(program: Program, feed: ast.expr | None) -> bool:
+    if isinstance(feed, ast.DictComp):
+        return _can_loop_twice(program, feed)
+    return feed is None or bool(_zipped(feed)) or (isinstance(feed, ast.Dict) and all(feed.keys))
+
+
+def _can_loop_twice(program: Program, feed: ast.DictComp) -> bool:
+    """Once for the keys and once for the values. That would repeat a call, and use up an iterator."""
+    if _zipped(feed):
+        return True
+    nodes = [each for generator in feed.generators for each in ast.walk(generator)]
+    sites = [
+        box.site
+        for each in nodes
+        if isinstance(each, ast.expr) and path_of(each)
+        for box in boxes(program.flow.of(each))
+    ]
+    return all(
+        "".join(words_of(each)[-1:]) in _REPEATABLE_CALLS for each in nodes if isinstance(each, ast.Call)
+    ) and not any(
+        isinstance(each, ast.GeneratorExp) or _ITERATOR_MAKERS.intersection(program.libraries(each))
+        for each in sites
     )
 
 
@@ -190,7 +210,7 @@ class _Reader:
 
     def _check_use(self, module: Module, node: ast.expr) -> None:
         parent = module.parent(node)
-        if isinstance(parent, ast.Subscript) and not isinstance(parent.ctx, ast.Store):
+        if isinstance(parent, ast.Subscript) and isinstance(parent.ctx, ast.Load):
             text = ast.unparse(parent.slice)
             known = {
                 name
@@ -234,7 +254,7 @@ class _Reader:
             name = _named([pair[0]], taken)[pair[0]]
             feed = Feed([Input(name, path_of(pair[0]), (pair[0],))], [[f"{name}=", pair[1]]], [pair[0]])
         elif isinstance(run.feed, ast.DictComp):
-            feed = _computed_feed(run.module, run.feed)
+            feed = _computed_feed(self.program, run.module, run.feed)
         elif run.feed:
             may_be_none = Kind.DATA in self.flow.of(run.feed)
             feed.arguments = [["**(", run.feed, " or {})"] if may_be_none else ["**", *operand(run.feed)]]
@@ -323,17 +343,12 @@ def _item_entry(module: Module, target: ast.Subscript, box: Box) -> _Entry:
     return _Entry(key, box)
 
 
-def _computed_feed(module: Module, feed: ast.DictComp) -> Feed:
+def _computed_feed(program: Program, module: Module, feed: ast.DictComp) -> Feed:
     """`{key: value for ...}` becomes one argument, a list."""
     name = unused_name(words_of(feed.key)[::-1], ())
     first = feed.generators[0]
-    if any(
-        isinstance(each, ast.Call)
-        and words_of(each)[-1] not in ("items", "keys", "zip", "enumerate", "range", "len")
-        for generator in feed.generators
-        for each in ast.walk(generator)
-    ):
-        raise Refusal(feed, "the keys of this feed come from a call, which would have to be made twice")
+    if not _can_loop_twice(program, feed):
+        raise Refusal(feed, "the keys of this feed cannot be listed twice")
     loops = " for " + module.text[
         module.span(first.target)[0] : module.span(feed)[1] - 1
     ].strip().removesuffix(",")

@@ -112,6 +112,10 @@ class Flow:
                     self.heap.mutations[box].add(node)
                 if not any(boxes(old)):
                     self._assign(target, self._arithmetic(node, old | new))
+            case ast.Subscript(owner, _, ast.Del()):
+                self.evaluate(node)
+                for box in boxes(self.of(owner)):
+                    self.heap.mutations[box].add(node)
             case ast.For(target, source, body, orelse):
                 self._assign(target, self.heap.iterated(self.evaluate(source)))
                 self._block([*body, *orelse])

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from codemods.engine import Module
 from codemods.graph.store.catalogue import Role
-from codemods.graph.store.draft import Draft, Piece, operand
+from codemods.graph.store.draft import Draft, Piece, operand, with_commas
 from codemods.graph.store.feeds import Feed, Input
 from codemods.graph.store.homes import Home, find_home
 from codemods.graph.store.inputs import traced_expression
@@ -66,10 +66,15 @@ class Emitter:
         draft, values = self.drafts[run.module], self.program.flow.of(run.fetch)
         if run.session:
             draft.dropped.add(run.session)
-        if run.feed and self.program.flow.deep(run.fetch) & FETCHABLE == {Kind.INITIALIZER}:
+        only_initializes = self.program.flow.deep(run.fetch) & FETCHABLE == {Kind.INITIALIZER}
+        if run.feed and only_initializes:
             raise Refusal(run.call, "these variables start from a value that is fed")
         if values - {Kind.DATA} == {Kind.INITIALIZER}:
             self._initialize(run, only_new)
+        elif only_new and only_initializes:
+            draft.replace(run.call, draft.store("initialize", run.call), "(", run.fetch, ", only_new=True)")
+        elif only_new:
+            raise Refusal(run.call, "this starts an object's own session, and also fetches something else")
         elif values - {Kind.DATA} == {Kind.VARIABLE} and not self.builds(run.fetch) and not run.feed:
             draft.replace(run.call, *operand(run.fetch), ".numpy()")
         elif self._is_plain_assignment(run):
@@ -79,10 +84,7 @@ class Emitter:
             callee = self._at_home(run, feed) or self._on_the_spot(run, feed)
             arguments = feed.arguments
             if run.module.enclosing(run.call, ast.JoinedStr):
-                flat = [
-                    piece for index, each in enumerate(arguments) for piece in (", " * bool(index), *each)
-                ]
-                draft.replace(run.call, *callee, "(", *flat, ")")
+                draft.replace(run.call, *callee, "(", *with_commas(arguments), ")")
             else:
                 draft.replace(run.call, draft.call(run.call, callee, arguments, run.call.col_offset))
 
@@ -115,24 +117,27 @@ class Emitter:
         return Feed([inputs], [["**", *whole] if len(whole) == 1 else ["**(", *whole, ")"]])
 
     def _initialize(self, run: Run, only_new: bool) -> None:
-        draft, fetch = self.drafts[run.module], run.fetch
-        option = ["only_new=True"] * only_new
-        if isinstance(fetch, ast.Call) and re.search("global|all", self.program.name(fetch) or ""):
+        draft, option = self.drafts[run.module], [["only_new=True"]] * only_new
+        listed = self._initialized(run.fetch, draft)
+        callee = operand(run.fetch) if listed is None else [draft.store("initialize", run.fetch)]
+        draft.replace(run.call, *callee, "(", *with_commas([*(listed or []), *option]), ")")
+
+    def _initialized(self, fetch: ast.expr, draft: Draft) -> list[list[Piece]] | None:
+        """The arguments of `store.initialize`, for an initializer that is made in the run itself."""
+        name = self.program.name(fetch) or ""
+        if re.search("global|all", name):
             draft.dropped.add(fetch)
-            draft.replace(run.call, draft.store("initialize", fetch), "(", *option, ")")
-        elif isinstance(fetch, ast.Call) and self.program.role(fetch) is Role.INITIALIZER and fetch.args:
+            return []
+        if isinstance(fetch, ast.Call) and self.program.role(fetch) is Role.INITIALIZER and fetch.args:
             draft.dropped.add(fetch.func)
-            draft.replace(run.call, draft.store("initialize", fetch), "(", fetch.args[0], ")")
-        elif isinstance(fetch, ast.Call) and "local" in (self.program.name(fetch) or ""):
+            return [[fetch.args[0]]]
+        if "local" in name:
             draft.dropped.add(fetch)
-            draft.replace(
-                run.call, draft.store("initialize", fetch), "(", draft.store("local_variables()", fetch), ")"
-            )
-        elif isinstance(fetch, ast.Attribute) and Kind.VARIABLE in self.program.flow.of(fetch.value):
+            return [[draft.store("local_variables()", fetch)]]
+        if isinstance(fetch, ast.Attribute) and Kind.VARIABLE in self.program.flow.of(fetch.value):
             draft.settled.add(fetch)
-            draft.replace(run.call, draft.store("initialize", fetch), "([", fetch.value, "])")
-        else:
-            draft.replace(run.call, *operand(fetch), "(", *option, ")")
+            return [["[", fetch.value, "]"]]
+        return None
 
     def _at_home(self, run: Run, feed: Feed) -> list[Piece] | None:
         """Make the function once, beside the code that builds its tensors."""

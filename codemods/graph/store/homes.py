@@ -10,7 +10,7 @@ import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from codemods.engine import Module
+from codemods.engine import Module, names
 from codemods.graph.store.binding import bound_before, is_bound_before, surely_bound
 from codemods.graph.store.heap import boxes, lineage, union
 from codemods.graph.store.program import Program
@@ -28,7 +28,7 @@ from codemods.graph.store.syntax import (
     targets_of,
     walk_scope,
 )
-from codemods.graph.store.values import Instance, Kind, Values
+from codemods.graph.store.values import Class, Instance, Kind, Values
 
 
 @dataclass(frozen=True)
@@ -132,10 +132,32 @@ class _Finder:
             return method
         return None
 
-    def _runs_once(self, method: ast.FunctionDef) -> bool:
+    def _runs_once(self, method: ast.FunctionDef, seen: tuple[ast.AST, ...] = ()) -> bool:
+        """Whether a method runs at most once for each object."""
+        if method.name == "__init__":
+            return True
         sites = self.program.call_sites.get(method, ())
-        in_loop = any(self.program.module_of(each).enclosing(each, *LOOPS) for each in sites)
-        return method.name == "__init__" or (len(sites) == 1 and not in_loop)
+        if len(sites) != 1 or method in seen or self.program.module_of(sites[0]).enclosing(sites[0], *LOOPS):
+            return False
+        caller = self.program.owner(sites[0])
+        if not isinstance(caller, ast.FunctionDef) or not self.program.call_sites.get(caller):
+            return True
+        return self._is_on_a_new_object(sites[0]) or self._runs_once(caller, (*seen, method))
+
+    def _is_on_a_new_object(self, call: ast.AST) -> bool:
+        """Whether the function that calls a method has itself constructed the object."""
+        receiver, module = getattr(getattr(call, "func", None), "value", None), self.program.module_of(call)
+        bindings = module.bindings(receiver) if isinstance(receiver, ast.Name) else []
+        values = [names.assigned_value(module, each.node) for each in bindings]
+        return (
+            bool(bindings)
+            and bindings[0].scope is self.program.owner(call)
+            and all(
+                isinstance(each, ast.Call)
+                and any(isinstance(v, Class) for v in self.program.flow.of(each.func))
+                for each in values
+            )
+        )
 
     def _is_done_by(self, method: ast.FunctionDef, anchor: ast.stmt) -> bool:
         """Whether a method has assigned its attributes for the last time when the anchor is through."""
@@ -162,9 +184,9 @@ class _Finder:
             found |= set.intersection(*bound) if bound else set()
         return found
 
-    def _has_attributes(self, names: set[str], statement: ast.stmt) -> bool:
+    def _has_attributes(self, needed: set[str], statement: ast.stmt) -> bool:
         before = bound_before(self.program.module_of(statement), statement, self._attributes_bound)
-        return names <= before | surely_bound([statement], self._attributes_bound)
+        return needed <= before | surely_bound([statement], self._attributes_bound)
 
     def _assigned_on_entry(
         self, module: Module, method: ast.FunctionDef, instances: list[Instance]

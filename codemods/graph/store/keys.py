@@ -7,6 +7,7 @@ import ast
 from collections.abc import Collection, Iterator
 
 from codemods.engine import Module
+from codemods.graph.store.catalogue import Role
 from codemods.graph.store.draft import Draft
 from codemods.graph.store.heap import boxes, union
 from codemods.graph.store.program import Program
@@ -130,6 +131,11 @@ class _Namer:
                 ast.Name("list" | "tuple" | "set" | "sorted" | "zip" | "enumerate" | "iter" | "map")
             ):
                 raise Refusal(node, _LOOKS_AT_KEYS)
+        user = call if isinstance(parent, ast.keyword) else parent
+        if user and self.program.role(user) is Role.OPERATION:
+            raise Refusal(
+                node, "a dict cannot have tensors as keys any more: give TensorFlow a list of pairs"
+            )
 
     def _is_from_a_dict(self, module: Module, key: ast.expr) -> bool:
         """Whether a loop takes the key from another dict, which is empty in all uses that we can see."""

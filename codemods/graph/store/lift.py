@@ -12,13 +12,14 @@ from collections.abc import Iterator
 
 from codemods.engine import Finding, Level, Mode, Module, Phase, Project, edits, project_rule
 from codemods.graph.graph_only import is_graph_only
-from codemods.graph.store import identity, members, owners, renames, screening
+from codemods.graph.store import identity, members, owners, renames, restarts, screening, turns
 from codemods.graph.store.builders import wrap_building_code
 from codemods.graph.store.catalogue import Role, role_of
 from codemods.graph.store.draft import Draft
 from codemods.graph.store.feeds import read_feeds
 from codemods.graph.store.flow import Flow
 from codemods.graph.store.functions import Emitter
+from codemods.graph.store.openings import find_openings
 from codemods.graph.store.program import Program
 from codemods.graph.store.roles import Roles
 from codemods.graph.store.runs import Run, find_runs
@@ -116,16 +117,20 @@ def _lift(modules: list[Module], first: Module) -> Iterator[tuple[Module, Findin
         runs = find_runs(program)
     roles = Roles(program, runs)
 
-    owners.check_sessions_take_turns(program, roles)
+    openings = find_openings(program)
+    turns.check_sessions_take_turns(program, roles, openings)
+    starts = owners.first_initializations(program, roles, openings, runs)
+    turns.check_starts_disturb_no_one(program, runs, harmless=starts)
     feeds = read_feeds(program, runs, drafts)
     emitter = Emitter(program, drafts, roles)
-    starts = owners.first_initializations(program, roles, runs)
     for run in runs:
         emitter.emit(run, feeds[run], only_new=run in starts)
     for draft in drafts.values():
         members.rewrite_methods(program, draft)
+        members.rewrite_fed_phases(program, draft)
         members.adapt_optimizers(draft)
     remove_sessions(program, drafts)
+    restarts.mark_restarts(program, roles, openings, drafts)
     for draft in drafts.values():
         renames.rename_symbols(program, draft)
         identity.check_tensor_uses(program, draft)

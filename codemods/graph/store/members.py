@@ -9,9 +9,11 @@ from codemods.graph.store.catalogue import (
     Role,
 )
 from codemods.graph.store.draft import Draft, operand
+from codemods.graph.store.flow import library_base
+from codemods.graph.store.heap import union
 from codemods.graph.store.program import Program
 from codemods.graph.store.syntax import argument, has_stars, names_spelled
-from codemods.graph.store.values import Kind, Refusal
+from codemods.graph.store.values import SYMBOLIC, Instance, Kind, Refusal
 
 _STORE_METHODS = ("as_default", "__enter__", "__exit__", "get_collection", "get_collection_ref")
 _SAVER_METHODS = ("save", "restore", "last_checkpoints", "recover_last_checkpoints")
@@ -65,6 +67,19 @@ def rewrite_methods(program: Program, draft: Draft) -> None:
             ):
                 raise Refusal(call, "the MetaGraphDef or the options of this SavedModel need a graph")
             draft.drop_arguments(call, {argument(call, 0, "sess")}.__contains__)
+
+
+def rewrite_fed_phases(program: Program, draft: Draft) -> None:
+    """`layer(x, training=is_training)`, where that is a tensor."""
+    for call in draft.module.nodes(ast.Call):
+        phases = union(program.flow.of(each.value) for each in call.keywords if each.arg == "training")
+        kinds = (
+            {library_base(v.of) if isinstance(v, Instance) else v for v in program.flow.of(call.func)}
+            if phases
+            else set()
+        )
+        if phases & SYMBOLIC and Kind.KERAS in kinds:
+            draft.replace(call.func, draft.store("keras_by_phase", call), "(", call.func, ")")
 
 
 def _is_loaded_tensor(program: Program, call: ast.Call, method: str) -> bool:

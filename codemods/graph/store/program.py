@@ -9,7 +9,7 @@ from typing import TypeVar
 from codemods.engine import Module
 from codemods.graph.store.catalogue import Role, role_of, short_name
 from codemods.graph.store.flow import Flow
-from codemods.graph.store.syntax import owner_of
+from codemods.graph.store.syntax import owner_of, position
 from codemods.graph.store.values import Function, Library, Session, Values
 
 Node = TypeVar("Node", bound=ast.AST)
@@ -79,6 +79,11 @@ class Program:
                 found.add(owner)
                 pending += self.call_sites.get(owner, ())
         return found
+
+    def calls_leading_to(self, call: ast.AST) -> list[ast.AST]:
+        """A call, and the calls of the functions that reach it."""
+        callers = (each for f in self.functions_reaching([call]) for each in self.call_sites.get(f, ()))
+        return [call, *sorted(callers, key=position)]
 
     def run_by(self, statements: Iterable[ast.AST]) -> list[ast.AST]:
         """Every node of the statements, and of the functions that they call or hand on at any depth."""

@@ -26,6 +26,9 @@ if TYPE_CHECKING:
 
 _COPIES = {"list", "tuple", "set", "frozenset", "sorted", "reversed", "iter", "filter", "deque", "chain"}
 _DICTS = {"dict", "OrderedDict", "defaultdict", "SimpleNamespace"}
+_ADDS_ONE = ("append", "appendleft", "add", "insert")
+_REMOVES = ("pop", "popleft", "popitem", "remove", "discard", "clear")
+_MUTATORS = {*_ADDS_ONE, *_REMOVES, "setdefault", "extend", "update", "sort", "reverse"}
 _PLAIN_LIBRARIES = {*sys.stdlib_module_names, "numpy", "matplotlib", "scipy", "six"}
 
 
@@ -104,22 +107,10 @@ def _start_thread(flow: Flow, call: ast.Call) -> Values:
 def method(flow: Flow, call: ast.Call, box: Box, name: str) -> Values | None:
     heap, own = flow.heap, frozenset([box])
     last = flow.of(call.args[-1]) if call.args else NOTHING
-    if name in (
-        "append",
-        "add",
-        "insert",
-        "setdefault",
-        "extend",
-        "update",
-        "pop",
-        "remove",
-        "clear",
-        "sort",
-        "reverse",
-    ):
+    if name in _MUTATORS:
         heap.mutations[box].add(call)
     match name:
-        case "append" | "add" | "insert":
+        case _ if name in _ADDS_ONE:
             heap.put(box, last)
         case "extend" | "update":
             heap.put(box, union([heap.items(last), *(flow.of(each.value) for each in call.keywords)]))

@@ -2,6 +2,7 @@
 
 import ast
 import itertools
+import re
 
 from codemods.engine import Module
 from codemods.graph.graph_only import is_graph_only
@@ -13,7 +14,7 @@ from codemods.graph.store.catalogue import (
     role_of,
     short_name,
 )
-from codemods.graph.store.draft import Draft, Piece, operand
+from codemods.graph.store.draft import Draft, Piece, operand, with_commas
 from codemods.graph.store.program import Program
 from codemods.graph.store.screening import (
     is_known,
@@ -40,6 +41,8 @@ def rename_symbols(program: Program, draft: Draft) -> None:
         parent = module.parent(node)
         call = parent if isinstance(parent, ast.Call) and parent.func is node else None
         role = role_of(dotted)
+        if call and _is_part_of_keras(module, call, dotted):
+            raise Refusal(call, f"`{name}` is a part of a Keras model here: use Keras's own layer")
         if replacement := replacement_of(dotted):
             use_replacement(draft, node, call, replacement)
         elif call and role is Role.PLACEHOLDER and name not in STORE_NAMES:
@@ -51,7 +54,9 @@ def rename_symbols(program: Program, draft: Draft) -> None:
         elif call and name == "K.gradients":
             draft.replace(node, module.name_for("tensorflow.gradients", node))
         elif call and name == "group" and Kind.INITIALIZER in program.flow.deep(call):
-            draft.replace(call, "[", *[piece for each in call.args for piece in (", ", each)][1:], "]")
+            draft.replace(call, "[", *with_commas([each] for each in call.args), "]")
+        elif call and name == "tuple":
+            _group_control_inputs(program, draft, call, dotted)
         elif role is Role.SESSION and _is_annotation(module, node):
             draft.replace(node, draft.store("Store", node))
         elif name in STORE_NAMES:
@@ -62,6 +67,14 @@ def rename_symbols(program: Program, draft: Draft) -> None:
             raise Refusal(node, f"`{name}` is passed around instead of being called")
         if call and call in program.flow.inline_placeholders:
             draft.replace(call, draft.store("tensor_for", call), "(", call, ")")
+
+
+def _group_control_inputs(program: Program, draft: Draft, call: ast.Call, dotted: str) -> None:
+    """`tf.tuple` waits only for tensors and operations, and an eager variable's assignment is neither."""
+    waits = argument(call, 2 if ".v1." in dotted else 1, "control_inputs")
+    if waits and not is_none(waits):
+        listed = [*operand(waits), " or []"] if Kind.DATA in program.flow.of(waits) else [waits]
+        draft.replace(waits, "[", draft.module.name_for("tensorflow.group", call), "(", *listed, ")]")
 
 
 def _is_annotation(module: Module, node: ast.AST) -> bool:
@@ -87,6 +100,22 @@ def rename_without_a_graph(drafts: dict[Module, Draft]) -> None:
                 raise Refusal(
                     node, "nothing in these paths runs this graph, so its users cannot be lifted with it"
                 )
+
+
+def _is_part_of_keras(module: Module, call: ast.Call, dotted: str) -> bool:
+    """TF1's layer objects were Keras layers. A model would neither train nor save their stand-ins."""
+    if not replacement_of(dotted) or not re.fullmatch(r"layers\.[A-Z]\w+", short_name(dotted) or ""):
+        return False
+    cls = module.enclosing(call, ast.ClassDef)
+    if (
+        cls
+        and "Pool" not in dotted
+        and not dotted.endswith("Flatten")
+        and Role.KERAS in map(role_of, module.bases(cls))
+    ):
+        return True
+    user = module.enclosing(call, ast.Call)
+    return user is not None and user.func is not call and role_of(module.resolve(user.func)) is Role.KERAS
 
 
 def _needs_no_graph(dotted: str, new: eager_names.Replacement, call: ast.Call | None, is_eager: bool) -> bool:

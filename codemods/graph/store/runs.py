@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from codemods.engine import Module
 from codemods.graph.store.flow import SESSION_NAME
+from codemods.graph.store.heap import boxes
 from codemods.graph.store.program import Program, sessions_in
 from codemods.graph.store.syntax import argument, has_stars, is_none, words_of
 from codemods.graph.store.values import DATA, SYMBOLIC, Instance, Kind, Refusal
@@ -32,6 +33,8 @@ def _as_run(program: Program, module: Module, call: ast.Call) -> Run | None:
     receiver = call.func.value
     values = program.flow.of(receiver)
     looks_like_session = values <= DATA and SESSION_NAME.fullmatch("".join(words_of(receiver)[-1:]))
+    # A group of initializers becomes a list.
+    is_group = any(program.name(box.site) == "group" for box in boxes(values))
     fetch: ast.expr | None
     session: ast.expr | None
     if call.func.attr == "run" and (sessions_in(values) or looks_like_session):
@@ -40,7 +43,9 @@ def _as_run(program: Program, module: Module, call: ast.Call) -> Run | None:
         if len(call.args) > 2 or any(each.arg not in ("fetches", "feed_dict") for each in call.keywords):
             raise Refusal(call, "this run takes options, which a function has no place for")
         fetch, feed, session = argument(call, 0, "fetches"), argument(call, 1, "feed_dict"), receiver
-    elif values & FETCHABLE or any(each.arg in ("feed_dict", "session") for each in call.keywords):
+    elif (
+        values & FETCHABLE or is_group or any(each.arg in ("feed_dict", "session") for each in call.keywords)
+    ):
         if values & {Kind.VARIABLE} and call.args and sessions_in(program.flow.of(call.args[0])):
             fetch, feed, session = receiver, None, call.args[0]
         else:

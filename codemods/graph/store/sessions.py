@@ -11,9 +11,10 @@ from codemods.engine import Module
 from codemods.graph.store import handing
 from codemods.graph.store.catalogue import Role
 from codemods.graph.store.draft import Draft, Piece, operand
+from codemods.graph.store.openings import graph_of
 from codemods.graph.store.program import Program, sessions_in
 from codemods.graph.store.python_calls import is_plain_library
-from codemods.graph.store.syntax import argument, has_stars, is_none, owner_of, prefixes, targets_of
+from codemods.graph.store.syntax import argument, has_stars, owner_of, prefixes, targets_of
 from codemods.graph.store.values import Kind, Refusal, Session, Values
 
 _MAKERS = (Role.SESSION, Role.DEFAULT_SESSION)
@@ -113,7 +114,7 @@ class _Remover:
         """`with session:` also makes the session's graph the default."""
         is_plain = isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "as_default"
         sites = [each.site for each in sessions_in(self.flow.of(node)) if each.site]
-        return not is_plain and any(_graph_of(site) for site in sites)
+        return not is_plain and any(graph_of(site) for site in sites)
 
     def find_what_is_needed(self) -> None:
         sources: dict[Hashable, list[Hashable]] = defaultdict(list)
@@ -184,7 +185,7 @@ class _Remover:
                 draft.before[holder] += [[each] for each in own_calls]
 
     def _maker(self, draft: Draft, call: ast.Call) -> None:
-        graph = _graph_of(call) if self.program.role(call) is Role.SESSION else None
+        graph = graph_of(call) if self.program.role(call) is Role.SESSION else None
         target = argument(call, 0, "target")
         if (
             isinstance(call.func, ast.Attribute)
@@ -287,8 +288,3 @@ class _Remover:
         return (
             not self.has_graphs and not item.optional_vars and Kind.GRAPH in self.flow.of(item.context_expr)
         )
-
-
-def _graph_of(call: ast.Call) -> ast.expr | None:
-    graph = argument(call, 1, "graph")
-    return None if is_none(graph) else graph

@@ -162,6 +162,8 @@ def _tensorflow(b: Builder, call: Call, name: str, callee: Code) -> Value:
         if isinstance(given := keywords.get("name"), str):
             b.graph.unique_name(given)
         value = combined(b, call.node, children, tensor=True)
+        if name == "hessians" and value.variables:
+            raise Decline("`hessians` finds no gradient for an eager variable", call.node)
         if value.effect and name in ("cond", "case", "while_loop", "map_fn", "scan"):
             raise Decline("an effect is inside control flow", call.node)
         value = replace(value, is_instance=True, dims=shapes.of_op(name, call))

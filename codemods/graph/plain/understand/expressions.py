@@ -187,6 +187,8 @@ def _display(b: Builder, node: ast.List | ast.Tuple | ast.Dict) -> Value:
     members = node.values if isinstance(node, ast.Dict) else node.elts
     keys = None
     if isinstance(node, ast.Dict):
+        if any(values[key].kind in (Kind.TENSOR, Kind.VARIABLE) for key in node.keys if key):
+            raise Decline("a dict has tensors as keys", node)
         keys = tuple(values[key].const if key and values[key].firm else UNKNOWN for key in node.keys)
     if UNKNOWN in (keys or ()) or any(isinstance(member, ast.Starred) for member in members):
         return _generic(b, node, children)

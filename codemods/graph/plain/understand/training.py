@@ -42,6 +42,12 @@ def _holder(b: Builder, setting: Value) -> Value:
     """An optimizer outlives the traces, so a rate that they compute reaches it through a variable."""
     if setting.effect or not b.module.packages.isdisjoint(("threading", "concurrent", "multiprocessing")):
         raise Decline("threads may give an optimizer different rates at once", b.at.statement)
+    if any(
+        name.endswith((".float64", ".double"))
+        for _, name in b.module.references
+        if name.startswith("tensorflow.")
+    ):
+        raise Decline("a rate may be of double precision", b.at.statement)
     code = (imported("tensorflow.Variable"), '(0.0, trainable=False, name="current_rate")')
     holder = b.define(Value(Kind.VARIABLE, code), "current_rate", Stage.BUILD)
     b.program.steps[-1].optional = True

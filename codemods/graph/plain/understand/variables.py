@@ -205,6 +205,8 @@ def _register(b: Builder, name: str, made: Value, arguments: Arguments | None) -
         keys = [item.const for item in given.items or () if isinstance(item.const, str)]
         if given.items is None or len(keys) != len(given.items) or GLOBALS not in keys:
             raise Decline("a variable's collections are not known", arguments.call.node)
+        if TRAINABLES in keys and not trainable:
+            raise Decline("a tape would not watch this variable, which is trained", arguments.call.node)
     collect(b, name, value, trainable, keys)
     b.graph.saved.append(Saved(value.code))
     return value

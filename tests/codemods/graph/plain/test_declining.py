@@ -40,6 +40,18 @@ FIXED = AGENT % ("'agent'", "")
 FILTERING = AGENT % ("name", "own = tf.trainable_variables(name)")
 
 SCRIPTS = {
+    "hessians": "y = tf.hessians(w * w * x, w)",
+    "tensors as keys": "y = tf.case({x[0] > 0: lambda: x}, lambda: -x)",
+    "would not watch": "y = x * tf.Variable(1.0, False, collections=['variables', 'trainable_variables'])",
+    "double precision": "y = tf.train.AdamOptimizer(tf.cast(x[0], tf.float64)).minimize(w * w)",
+    "see what another has assigned": """
+        step = tf.Variable(0, trainable=False)
+        u = tf.Variable(1.0)
+        rate = tf.train.exponential_decay(0.1, step, 1, 0.5)
+        actor = tf.train.GradientDescentOptimizer(rate).minimize(w * x, global_step=step)
+        critic = tf.train.GradientDescentOptimizer(rate).minimize(u * x)
+        y = [actor, critic]
+    """,
     "gain may change": "gain = 2\ny = gain * x\ngain = 3\nz = gain * x",
     "table may change": "table = np.ones(1)\nview = table\ny = table * x\nview[0] = 5\nz = y + 1",
     "scale may change": """

@@ -24,9 +24,11 @@ OLDER_STACKS = {
         "references",
         "chosen_keys",
         "averaged_weights",
+        "new_sessions",
+        "updates_in_one_run",
     ],
     "tf29-ray113": ["fetches", "keras_backend", "files", "idioms"],
-    "tf215-ray29": ["training", "recurrent", "chosen_keys"],
+    "tf215-ray29": ["training", "recurrent", "chosen_keys", "keras_feeds"],
 }
 ROWS = [(name, "latest") for name in PROGRAMS]
 ROWS += [(name, stack) for stack, names in OLDER_STACKS.items() for name in names]
@@ -55,3 +57,16 @@ def test_the_lifted_program_prints_the_same(name, stack):
 def test_a_program_that_takes_the_plain_form_can_take_this_one_too(name):
     path = CASES / name / "legacy.py"
     assert_close(run("latest", lifted(path), warm=True).json, legacy_output(path))
+
+
+def test_a_list_of_numbers_is_fed_whole_to_a_keras_function():
+    """As Keras did. `tf.keras` 1.15 fed only the first number, so the old program gets an array."""
+    program = """
+        import numpy as np
+        from tensorflow.keras import backend as K
+        rewards = K.placeholder(ndim=1)
+        total = K.function([rewards], [K.sum(rewards)])
+        print([float(total([%s])[0])])
+        """
+    expected = run("tf115-ray113", program % "np.array([1.0, -3.0])", warm=True).json
+    assert run("latest", migrate_to_a_store(program % "[1.0, -3.0]"), warm=True).json == expected

@@ -12,6 +12,12 @@ x = tf.placeholder(tf.float32, [None])
 y = x * tf.Variable(2.0)
 sess = tf.Session()
 """
+PLAYER = """\
+class Player:
+    def __init__(self):
+        self.w = tf.Variable(1.0)
+        self.sess = tf.Session()
+"""
 # Each is refused at the line that is marked.
 REFUSED = {
     "sess.run('mul:0', {x: [1]})  # here": "cannot be followed back",
@@ -37,6 +43,30 @@ REFUSED = {
         "        self.sess = tf.Session()\n        tf.train.Saver().restore(self.sess, path)  # here\n"
         "one = Player('a')\nother = Player('b')"
     ): "restore the variables of all",
+    "many = [tf.Session() for _ in range(2)]  # here\nmany[0].run(y, {x: [1]})": "open at once",
+    (
+        "import threading\ndef work():\n    with tf.Session() as own:  # here\n        own.run(y, {x: [1]})\n"
+        "threading.Thread(target=work).start()"
+    ): "open at once",
+    (
+        PLAYER + "        self.sess.run(tf.global_variables_initializer())\n"
+        "    def untrained(self):\n        with tf.Session() as new:\n"
+        "            new.run(tf.global_variables_initializer())  # here\n"
+        "one = Player()\nprint(one.untrained(), one.sess.run(one.w))"
+    ): "open at once",
+    (
+        PLAYER + "one = Player()\none.sess.run(tf.global_variables_initializer())\none.sess.run(one.w)\n"
+        "two = Player()\ntwo.sess.run(tf.global_variables_initializer())  # here"
+    ): "reset the variables of all",
+    (
+        PLAYER + "        with tf.variable_scope('net', reuse=tf.AUTO_REUSE):  # here\n"
+        "            self.b = tf.get_variable('b', [])\none = Player()\ntwo = Player()"
+    ): "all would share",
+    "sess.run(tf.case({y[0] > 0: lambda: y}, lambda: -y), {x: [1]})  # here": "tensors as keys",
+    (
+        "class Net(tf.keras.Model):\n    def build(self, _):\n        self.a = tf.layers.Dense(3)  # here"
+    ): "Keras's own",
+    "net = tf.keras.Sequential([tf.layers.Dense(3)])  # here": "Keras's own",
     "remote = tf.Session('grpc://worker')  # here": "another machine",
     "queue = tf.FIFOQueue(3, tf.float32)  # here": "FIFOQueue",
     "z = [-y, tf.placeholder(tf.float32)]  # here": "makes a placeholder and computes",

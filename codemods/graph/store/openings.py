@@ -1,0 +1,119 @@
+"""Where a program opens its sessions, and what can be told of each: its keeper, its graph, how often."""
+
+import ast
+from dataclasses import dataclass
+
+from codemods.engine.scopes import COMPREHENSIONS
+from codemods.graph.store.catalogue import Role
+from codemods.graph.store.heap import lineage
+from codemods.graph.store.program import Program, sessions_in
+from codemods.graph.store.runs import Run
+from codemods.graph.store.syntax import LOOPS, argument, is_none, targets_of
+from codemods.graph.store.values import Class, Kind, Session
+
+
+@dataclass(frozen=True)
+class Opening:
+    """`call` gives a new session: it is `site`, the `Session(...)`, or calls `factories` that return it."""
+
+    call: ast.AST
+    site: ast.Call
+    factories: tuple[ast.AST, ...] = ()
+
+
+def find_openings(program: Program) -> list[Opening]:
+    pending = [Opening(site, site) for _, site in program.calls_with(Role.SESSION)]
+    found = []
+    for opening in pending:
+        maker = program.owner(opening.call)
+        callers = program.call_sites.get(maker, ())
+        if callers and maker not in opening.factories and _is_returned(program, opening):
+            pending += [Opening(each, opening.site, (*opening.factories, maker)) for each in callers]
+        else:
+            found.append(opening)
+    return found
+
+
+def _is_returned(program: Program, opening: Opening) -> bool:
+    """Whether a function gives a new session at each call, and keeps nothing of it."""
+    module, maker = program.module_of(opening.call), program.owner(opening.call)
+    statement = module.statement_of(opening.call)
+    return (
+        module.parent(statement) is maker
+        and program.flow.heap.read(maker) == {Session(opening.site)}
+        and all(
+            isinstance(each, ast.Name) and module.bindings(each)[0].scope is maker
+            for each in targets_of(statement)
+        )
+    )
+
+
+def graph_of(site: ast.Call) -> ast.expr | None:
+    graph = argument(site, 1, "graph")
+    return None if is_none(graph) else graph
+
+
+def is_under_a_graph(program: Program, node: ast.AST) -> bool:
+    """Whether a node stands in a block such as `with tf.Graph().as_default():`."""
+    blocks = [each for each in program.module_of(node).ancestors(node) if isinstance(each, ast.With)]
+    return any(Kind.GRAPH in program.flow.of(item.context_expr) for each in blocks for item in each.items)
+
+
+def has_own_graph(program: Program, opening: Opening) -> bool:
+    return bool(graph_of(opening.site)) or any(
+        is_under_a_graph(program, each) for each in (opening.site, opening.call)
+    )
+
+
+def is_kept(program: Program, call: ast.AST) -> bool:
+    """Whether the result of a call goes into an attribute."""
+    statement = program.module_of(call).statement_of(call)
+    return any(isinstance(each, ast.Attribute) for each in targets_of(statement))
+
+
+def class_of(program: Program, node: ast.AST) -> ast.ClassDef | None:
+    """The class whose method holds a node."""
+    parent = program.module_of(node).parent(program.owner(node))
+    return parent if isinstance(parent, ast.ClassDef) else None
+
+
+def family_of(program: Program, call: ast.AST) -> list[ast.AST]:
+    """The function that holds a call. For a method, all those of its class, its bases and its subclasses."""
+    cls = class_of(program, call)
+    if cls is None:
+        return [program.owner(call)]
+    lineages = [[each.node for each in lineage(Class(*found))] for found in program.nodes(ast.ClassDef)]
+    related = dict.fromkeys(each for line in lineages if cls in line for each in line)
+    return [each for relative in related for each in relative.body if isinstance(each, ast.FunctionDef)]
+
+
+def sites_of(program: Program, run: Run) -> set[ast.Call]:
+    """Where the session of a run may have been made. Empty if that is not known."""
+    if run.session:
+        values = program.flow.of(run.session)
+    else:
+        blocks = (each for each in run.module.ancestors(run.call) if isinstance(each, ast.With))
+        entered = (program.flow.of(item.context_expr) for each in blocks for item in each.items)
+        values = next(filter(sessions_in, entered), frozenset())
+    return {each.site for each in sessions_in(values) if each.site}
+
+
+def is_called_often(program: Program, function: ast.AST, seen: tuple[ast.AST, ...] = ()) -> bool:
+    sites = program.call_sites.get(function, ())
+    return len(sites) > 1 or any(
+        is_repeated(program, each, (*seen, function))
+        for each in sites
+        if program.owner(each) not in (*seen, function)
+    )
+
+
+def is_repeated(program: Program, node: ast.AST, seen: tuple[ast.AST, ...] = ()) -> bool:
+    is_in_loop = program.module_of(node).enclosing(node, *LOOPS, *COMPREHENSIONS)
+    return bool(is_in_loop) or is_called_often(program, program.owner(node), seen)
+
+
+def is_kept_often(program: Program, constructor: ast.AST) -> bool:
+    """Whether one scope holds several of the objects at once."""
+    sites = [(program.module_of(each), each) for each in program.call_sites.get(constructor, ())]
+    blocks = {id(module.block_of(module.statement_of(each))) for module, each in sites}
+    return len(blocks) < len(sites) or any(module.enclosing(each, *COMPREHENSIONS) for module, each in sites)

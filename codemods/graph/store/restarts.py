@@ -1,0 +1,46 @@
+"""Marks where a session began anew, if that shows: in seeded initial values, or in a one-shot iterator."""
+
+import ast
+
+from codemods.engine import Module
+from codemods.graph.store.catalogue import Role
+from codemods.graph.store.draft import Draft
+from codemods.graph.store.openings import Opening, has_own_graph, is_called_often, is_kept
+from codemods.graph.store.program import Program
+from codemods.graph.store.roles import Roles
+from codemods.graph.store.syntax import LOOPS, is_none, position, words_of
+
+
+def mark_restarts(
+    program: Program, roles: Roles, openings: list[Opening], drafts: dict[Module, Draft]
+) -> None:
+    # A session that an object keeps lives beside others, and must not rewind them.
+    passing = [
+        each.call for each in openings if not is_kept(program, each.call) and not has_own_graph(program, each)
+    ]
+    again = [call for call in passing if _may_follow_another(program, roles, call, passing)]
+    if not again or not any(_shows_a_restart(program, call) for _, call in program.nodes(ast.Call)):
+        return
+    for call in again:
+        draft = drafts[program.module_of(call)]
+        statement = draft.module.statement_of(call)
+        if isinstance(statement, ast.With | ast.Assign):
+            draft.before[statement].insert(0, [draft.store("restart()", statement)])
+
+
+def _may_follow_another(program: Program, roles: Roles, call: ast.AST, others: list[ast.AST]) -> bool:
+    """Whether an earlier session may have run the same graph. A function that builds makes a new one."""
+    module, owner = program.module_of(call), program.owner(call)
+    if module.enclosing(call, *LOOPS):
+        return True
+    if owner is module.tree or owner in roles.building_functions:
+        return any(program.owner(each) is owner and position(each) < position(call) for each in others)
+    return is_called_often(program, owner) or sum(program.module_of(each) is module for each in others) > 1
+
+
+def _shows_a_restart(program: Program, call: ast.Call) -> bool:
+    is_seeded = (program.name(call) or "").endswith("_seed") or (
+        program.role(call) not in (None, Role.HOST)
+        and any(each.arg == "seed" and not is_none(each.value) for each in call.keywords)
+    )
+    return is_seeded or words_of(call)[-1:] == ["make_one_shot_iterator"]

@@ -1,0 +1,234 @@
+"""Each TF1 session had its own copy of the variables, and a store has one. So sessions have to take turns."""
+
+import ast
+from collections.abc import Collection, Iterable, Iterator
+
+from codemods.engine.scopes import COMPREHENSIONS
+from codemods.graph.store.catalogue import Role, short_name
+from codemods.graph.store.openings import (
+    Opening,
+    class_of,
+    family_of,
+    graph_of,
+    has_own_graph,
+    is_called_often,
+    is_kept,
+    is_kept_often,
+    is_repeated,
+    is_under_a_graph,
+    sites_of,
+)
+from codemods.graph.store.program import Program, sessions_in
+from codemods.graph.store.roles import Roles
+from codemods.graph.store.runs import Run
+from codemods.graph.store.syntax import (
+    LOOPS,
+    argument,
+    end_position,
+    is_inside,
+    path_of,
+    position,
+    targets_of,
+    words_of,
+)
+from codemods.graph.store.values import Function, Kind, Refusal
+
+_AT_ONCE = "two sessions are open at once, each with its own values of the same variables"
+_NEW_GRAPHS = ("Graph", "reset_default_graph")
+
+
+def check_sessions_take_turns(program: Program, roles: Roles, openings: list[Opening]) -> None:
+    """Two sessions of one graph are fine if the first is finished with when the second is made."""
+    for opening in openings:
+        _check_objects(program, roles, opening)
+        if not has_own_graph(program, opening) and _has_peers(program, opening, len(openings) > 1):
+            raise Refusal(opening.call, _AT_ONCE)
+    _check_scopes(program, roles)
+
+
+def _calls(program: Program, nodes: Iterable[ast.AST], *names: str) -> bool:
+    return any(program.name(each) in names for each in nodes)
+
+
+def _sets_variables(program: Program, nodes: list[ast.AST]) -> bool:
+    return any(_is_restore(program, each) or Kind.INITIALIZER in program.flow.of(each) for each in nodes)
+
+
+def _is_restore(program: Program, node: ast.AST) -> bool:
+    return (
+        isinstance(node, ast.Attribute)
+        and node.attr == "restore"
+        and Kind.SAVER in program.flow.of(node.value)
+    )
+
+
+# Many sessions from one place
+
+
+def _has_peers(program: Program, opening: Opening, has_others: bool) -> bool:
+    """Whether a session is one of several in a container, or is opened by a thread beside others."""
+    module = program.module_of(opening.call)
+    parent, statement = module.parent(opening.call), module.statement_of(opening.call)
+    is_item = any(isinstance(each, ast.Subscript) for each in targets_of(statement))
+    if isinstance(parent, COMPREHENSIONS) or (is_item and module.enclosing(statement, *LOOPS)):
+        return True
+    in_threads = list(_threads_opening(program, opening))
+    return any(
+        not _calls(program, program.run_by([function]), *_NEW_GRAPHS)
+        for function, is_often in in_threads
+        if is_often or has_others or len(in_threads) > 1
+    )
+
+
+def _threads_opening(program: Program, opening: Opening) -> Iterator[tuple[ast.AST, bool]]:
+    """The functions of threads that open a session for a block, each with whether many threads run it."""
+    if not isinstance(program.module_of(opening.call).parent(opening.call), ast.withitem):
+        return
+    reaching = program.functions_reaching([opening.call])
+    for _, call in program.nodes(ast.Call):
+        if "threading.Thread" in program.libraries(call):
+            for target in program.flow.of(argument(call, 1, "target")):
+                if isinstance(target, Function) and target.node in reaching:
+                    yield target.node, is_repeated(program, call)
+    for module, cls in program.nodes(ast.ClassDef):
+        methods = {each.name: each for each in cls.body if isinstance(each, ast.FunctionDef)}
+        if methods.get("run") in reaching and "threading.Thread" in module.bases(cls):
+            yield methods["run"], "__init__" not in methods or is_called_often(program, methods["__init__"])
+
+
+def _check_objects(program: Program, roles: Roles, opening: Opening) -> None:
+    """Objects that keep a session each must also have variables of their own."""
+    call, maker = opening.call, program.owner(opening.call)
+    if not is_kept(program, call) or not is_called_often(program, maker) or is_under_a_graph(program, call):
+        return
+    family = family_of(program, call)
+    inside = program.run_by(family)
+    if not roles.building_functions.intersection(family):
+        if _sets_variables(program, inside) and not _calls(program, inside, "Graph"):
+            raise Refusal(call, _AT_ONCE)
+    elif not graph_of(opening.site) and not _calls(program, inside, "reset_default_graph"):
+        savers = [each for each in inside if isinstance(each, ast.Call) and program.role(each) is Role.SAVER]
+        of_all = [each for each in savers if not argument(each, 0, "var_list")]
+        if of_all and any(_is_restore(program, each) for each in inside) and is_kept_often(program, maker):
+            raise Refusal(
+                of_all[0], "each object has a session of its own, and this would restore the variables of all"
+            )
+        if reuse := _reuse_between_objects(program, inside):
+            raise Refusal(reuse, "each object has a session of its own, and all would share these variables")
+
+
+def _reuse_between_objects(program: Program, nodes: list[ast.AST]) -> ast.AST | None:
+    """An `AUTO_REUSE`, if no scope has a name that may differ from one object to the next."""
+    scopes = [each for each in nodes if isinstance(each, ast.Call) and program.name(each) == "variable_scope"]
+    names = [argument(each, 0, "name_or_scope") for each in scopes]
+    if not all(isinstance(each, ast.Constant) and each.value for each in names):
+        return None
+    attributes = (each for each in nodes if isinstance(each, ast.Attribute))
+    return next((a for a in attributes if short_name(program.module_of(a).resolve(a)) == "AUTO_REUSE"), None)
+
+
+# Two sessions that one scope opens
+
+
+def _check_scopes(program: Program, roles: Roles) -> None:
+    # For each call, the sessions that it opens, itself or through the functions that it calls.
+    opened: dict[ast.AST, list[ast.Call]] = {}
+    for _, site in program.calls_with(Role.SESSION):
+        for call in program.calls_leading_to(site):
+            opened.setdefault(call, []).append(site)
+    calls = sorted(opened, key=position)
+    for index, first in enumerate(calls):
+        for second in calls[index + 1 :] if sessions_in(program.flow.of(first)) else ():
+            is_next = program.owner(second) is program.owner(first) and position(second) > position(first)
+            if is_next and _outlives(program, first, second):
+                older = opened[first][0]
+                if any(_shares_variables(program, roles, older, site, second) for site in opened[second]):
+                    raise Refusal(second, _AT_ONCE)
+
+
+def _outlives(program: Program, first: ast.AST, second: ast.AST) -> bool:
+    """Whether the session that one call gives is still used after a later call."""
+    module = program.module_of(first)
+    statement = module.statement_of(first)
+    loops = [
+        each for each in module.ancestors(second) if isinstance(each, LOOPS) and not is_inside(first, each)
+    ]
+    if isinstance(statement, ast.With):
+        return is_inside(second, statement) and (bool(loops) or not is_inside(second, statement.body[-1]))
+    holders = {path_of(each) for each in targets_of(statement)} - {None}
+    named = sorted(
+        (each for each in module.nodes(ast.Name, ast.Attribute) if path_of(each) in holders), key=position
+    )
+    for node in named:
+        if position(node) < end_position(statement) or program.owner(node) is not program.owner(first):
+            continue
+        if isinstance(getattr(node, "ctx", None), ast.Store):
+            holders.discard(path_of(node))
+            continue
+        is_later = position(node) > end_position(second) or any(is_inside(node, each) for each in loops)
+        if is_later and path_of(node) in holders and getattr(module.parent(node), "attr", "") != "close":
+            return True
+    return False
+
+
+def _shares_variables(program: Program, roles: Roles, older: ast.Call, site: ast.Call, call: ast.AST) -> bool:
+    """Whether the session that `call` opens at `site` would work on the variables of an older one."""
+    graph, old_graph = graph_of(site), graph_of(older)
+    if call is site and graph:
+        text = ast.unparse(graph)
+        return old_graph is not None and text == ast.unparse(old_graph) and "(" not in text
+    if graph or old_graph or any(is_under_a_graph(program, each) for each in (site, call)):
+        return False
+    if call is site or sessions_in(program.flow.of(call)):
+        return True
+    if class_of(program, site) and roles.building_functions.intersection(family_of(program, site)):
+        return False
+    inside = program.run_by([call])
+    return _sets_variables(program, inside) and not _calls(program, inside, "reset_default_graph")
+
+
+# A session that starts while another waits, wherever the two were opened
+
+
+def check_starts_disturb_no_one(program: Program, runs: list[Run], harmless: Collection[Run]) -> None:
+    """Refuse an initialization or a restore in one session, if another goes on from where it was."""
+    calls = [call for _, call in program.nodes(ast.Call)]
+    if len(program.calls_with(Role.SESSION)) < 2 or _calls(program, calls, *_NEW_GRAPHS):
+        return
+    used = {run.call: sites_of(program, run) for run in runs}
+    starts = dict(_starts(program, [run for run in runs if run not in harmless]))
+    for start, own in starts.items():
+        for call in program.calls_leading_to(start) if own else ():
+            later = set(program.run_by(_code_after(program, call)))
+            renewed = later.union(*(sites for each, sites in starts.items() if each in later))
+            waiting = (sites for run, sites in used.items() if sites and run in later)
+            if any(sites.isdisjoint(own) and sites.isdisjoint(renewed) for sites in waiting):
+                raise Refusal(start, _AT_ONCE)
+
+
+def _starts(program: Program, runs: list[Run]) -> Iterator[tuple[ast.AST, set[ast.Call]]]:
+    """The calls that may set every variable, each with where its session was made."""
+    for run in runs:
+        is_listed = "".join(words_of(run.fetch)[-1:]) in ("variables_initializer", "initializer")
+        if Kind.INITIALIZER in program.flow.deep(run.fetch) and not is_listed:
+            yield run.call, sites_of(program, run)
+    for _, call in program.nodes(ast.Call):
+        if _is_restore(program, call.func):
+            sessions = sessions_in(program.flow.of(argument(call, 0, "sess")))
+            # An object that keeps its session has a Saver for its own variables, or is refused for that.
+            yield call, {each.site for each in sessions if each.site and not is_kept(program, each.site)}
+
+
+def _code_after(program: Program, node: ast.AST) -> Iterator[ast.AST]:
+    """The statements and expressions of its scope that may run after a node."""
+    module, scope = program.module_of(node), program.owner(node)
+    for outer in module.ancestors(node):
+        if outer is scope:
+            return
+        if isinstance(outer, LOOPS):
+            yield outer
+        if isinstance(outer, ast.stmt):
+            block = module.block_of(outer)
+            yield from block[block.index(outer) + 1 :]
+        else:
+            yield from (each for each in ast.iter_child_nodes(outer) if position(each) >= end_position(node))
