@@ -82,8 +82,20 @@ def test_a_layer_that_outlives_its_pass_keeps_its_place_in_the_next(alone):
     assert alone["passes"] == [[names, 1], [names, 1]]
 
 
+def test_a_module_and_its_checkpoints_find_the_layers_that_it_holds(alone):
+    assert alone["held"] == {"found": 6, "restored": True}
+
+
+def test_weights_are_copied_from_layer_to_layer(alone):
+    assert alone["copied"] == [[2, 2], [2, 2]]
+
+
 def test_a_saver_restores_by_the_keys_of_a_dict(alone):
     assert alone["renamed"] == ["./explicit-3", 1]
+
+
+def test_a_saver_fails_on_another_shape_and_saves_nothing_as_in_a_session(alone):
+    assert (alone["misfit"], alone["empty"]) == ("caught", None)
 
 
 def test_hard_sigmoid_keeps_its_slope(alone):

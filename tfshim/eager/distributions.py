@@ -33,6 +33,7 @@ class MultivariateNormalDiag(_v1.Distribution):  # type: ignore[misc,name-define
         elif scale_diag is None:
             scale += 1
         self.loc = None if loc is None else given
+        self.scale = tf.linalg.LinearOperatorDiag(scale)
         centre = tf.zeros_like(scale) if loc is None else given + tf.zeros_like(scale)
         # contrib took a negative scale to mean its absolute value.
         self._normal = _v1.Normal(centre, tf.abs(scale), validate_args, allow_nan_stats)

@@ -3,6 +3,7 @@
 import gzip
 import os
 import struct
+import zlib
 from typing import Any, NamedTuple, Optional, Tuple
 
 import numpy as np
@@ -101,8 +102,11 @@ def _read_idx(path: str, rank: int, source_url: Optional[str]) -> Any:
     if not os.path.exists(path):
         source = source_url or "a mirror of the data set"
         raise FileNotFoundError(f"{path} is missing. tfshim downloads nothing: copy it there from {source}.")
-    with gzip.open(path) as file:
-        content = file.read()
+    try:
+        with gzip.open(path) as file:
+            content = file.read()
+    except (EOFError, OSError, zlib.error) as error:
+        raise ValueError(f"{path} cannot be unpacked: {error}") from None
     header_size = 4 + 4 * rank
     if len(content) < header_size or content[:4] != _UNSIGNED_BYTES + bytes([rank]):
         raise ValueError(f"{path} is not an IDX file of bytes with {rank} axes.")

@@ -42,6 +42,7 @@ class Saver:
             var_list = store.global_variables()
         if not var_list and not allow_empty:
             raise ValueError("No variables to save")
+        self._is_empty = not var_list
         with _eagerly():
             # One shard holds the same values as several, and is all that TensorFlow writes eagerly.
             self._saver = tf.compat.v1.train.Saver(
@@ -73,17 +74,43 @@ class Saver:
         write_meta_graph: bool = True,
         write_state: bool = True,
     ) -> Optional[str]:
-        """Write a checkpoint and return its prefix. There is no graph, and so never a `.meta` file."""
+        """Write a checkpoint and return its prefix."""
+        if self._is_empty:
+            return None
         with _eagerly():
             step = None if global_step is None else int(tf.convert_to_tensor(global_step))
-            prefix: Optional[str] = self._saver.save(
+            prefix: str = self._saver.save(
                 None, os.fspath(save_path), step, latest_filename, meta_graph_suffix, False, write_state
             )
+        if write_meta_graph:
+            _mark(f"{prefix}.{meta_graph_suffix}")
         return prefix
 
     def restore(self, save_path: Any) -> None:
-        with _eagerly():
-            self._saver.restore(None, None if save_path is None else os.fspath(save_path))
+        if self._is_empty:
+            return
+        prefix = None if save_path is None else os.fspath(save_path)
+        try:
+            with _eagerly():
+                self._saver.restore(None, prefix)
+        except ValueError as error:
+            if prefix is None or not tf.io.gfile.exists(prefix + ".index"):
+                raise
+            # A shape differs. Programs catch a session's error for that, and start afresh.
+            message = f"Restoring from checkpoint failed: {error}"
+            raise tf.errors.InvalidArgumentError(None, None, message) from None
+
+
+def _mark(meta_path: str) -> None:
+    """Programs look for the `.meta` file to see whether they can resume. There is no graph to put in it.
+
+    So it holds one unknown operation, whose name is the error of `import_meta_graph`. A real one is kept.
+    """
+    if not tf.io.gfile.exists(meta_path):
+        meta = tf.compat.v1.MetaGraphDef()
+        meta.graph_def.node.add(name="no_graph", op="ThisCheckpointWasSavedEagerlyAndHasNoGraph")
+        with tf.io.gfile.GFile(meta_path, "wb") as file:
+            file.write(meta.SerializeToString())
 
 
 def _by_name(variables: Any) -> Any:

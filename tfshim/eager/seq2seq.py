@@ -24,7 +24,9 @@ def sequence_loss(
     refuse("sequence_loss", sum_over_timesteps=sum_over_timesteps, sum_over_batch=sum_over_batch)
     with tf.name_scope(name or "sequence_loss"):
         shape = tf.shape(logits)
-        flat = _cross_entropy(tf.reshape(logits, [-1, shape[2]]), targets, softmax_loss_function)
+        flat = (softmax_loss_function or _cross_entropy)(
+            labels=tf.reshape(targets, [-1]), logits=tf.reshape(logits, [-1, shape[2]])
+        )
         weights = tf.reshape(weights, shape[:2])
         weighted = tf.reshape(flat, shape[:2]) * weights
         axes = [0] * average_across_batch + [1] * average_across_timesteps
@@ -45,11 +47,10 @@ def sequence_loss_by_example(
     if not len(logits) == len(targets) == len(weights):
         raise ValueError("logits, targets and weights must have one length")
     with tf.name_scope(name or "sequence_loss_by_example"):
-        steps = zip(logits, targets, weights)
-        total = tf.add_n([_cross_entropy(x, y, softmax_loss_function) * weight for x, y, weight in steps])
+        loss, steps = softmax_loss_function or _cross_entropy, zip(logits, targets, weights)
+        total = tf.add_n([loss(labels=y, logits=x) * weight for x, y, weight in steps])
         return total / (tf.add_n(list(weights)) + 1e-12) if average_across_timesteps else total
 
 
-def _cross_entropy(logits: Any, targets: Any, function: _Loss) -> Any:
-    function = function or tf.nn.sparse_softmax_cross_entropy_with_logits
-    return function(labels=tf.reshape(targets, [-1]), logits=logits)
+def _cross_entropy(labels: Any, logits: Any) -> Any:
+    return tf.nn.sparse_softmax_cross_entropy_with_logits(labels=tf.reshape(labels, [-1]), logits=logits)

@@ -3,7 +3,7 @@
 import contextlib
 import inspect
 import re
-from typing import Any, Callable, Dict, Iterator, List, NamedTuple, Optional
+from typing import Any, Callable, Dict, Iterator, List, NamedTuple, Optional, Sequence
 
 import numpy as np
 import tensorflow as tf
@@ -20,12 +20,17 @@ class _Weight(NamedTuple):
     regularizer: Any
 
 
-class Layer:
+class Layer(tf.Module):  # type: ignore[misc]
     """Makes its variables at the first call, in a variable scope named after it, and keeps them.
 
     A layer that is first used outside any store, or has `shared=False`, keeps to itself: its variables are
     called `name/...` whatever scope is open, and nothing else can reach them by name.
+
+    It is a `tf.Module` so that a module, a Keras 2 model or a `tf.train.Checkpoint` that holds it finds them.
     """
+
+    name = ""  # A module's own name is read-only, and may hold no slash.
+    __setattr__ = object.__setattr__  # As in TF1, attributes are not wrapped for tracking.
 
     def __init__(
         self,
@@ -34,6 +39,7 @@ class Layer:
         dtype: Any = None,
         *,
         activity_regularizer: Any = None,
+        input_shape: Any = None,  # Only a Keras Sequential ever read it.
         shared: Optional[bool] = None,
         _scope: Any = None,
         _reuse: Any = None,
@@ -43,8 +49,9 @@ class Layer:
         self.dtype = None if dtype is None else tf.as_dtype(dtype)
         self.activity_regularizer = by_name.regularizer(activity_regularizer)
         self.built = False
+        self.updates: List[Any] = []
         self._reuse = _reuse
-        self._weights: List[_Weight] = []
+        self._requested: List[_Weight] = []
         self._activity_penalties: List[Any] = []
         self._shared = shared
         self._store: Any = None
@@ -61,11 +68,11 @@ class Layer:
 
     @property
     def trainable_variables(self) -> List[Any]:
-        return [variable for variable in self._variables() if self._trains(variable)]
+        return [variable for variable in self._own_variables() if self._trains(variable)]
 
     @property
     def non_trainable_variables(self) -> List[Any]:
-        return [variable for variable in self._variables() if not self._trains(variable)]
+        return [variable for variable in self._own_variables() if not self._trains(variable)]
 
     @property
     def variables(self) -> List[Any]:
@@ -78,8 +85,24 @@ class Layer:
     @property
     def losses(self) -> List[Any]:
         """The penalties on the variables, as they are now, and on the latest output."""
-        penalties = [weight.regularizer(weight.variable) for weight in self._weights if weight.regularizer]
+        penalties = [weight.regularizer(weight.variable) for weight in self._requested if weight.regularizer]
         return [penalty for penalty in penalties if penalty is not None] + self._activity_penalties
+
+    def count_params(self) -> int:
+        return sum(variable.shape.num_elements() for variable in self.variables)
+
+    def get_weights(self) -> List[Any]:
+        with tf.init_scope():
+            return [variable.numpy() for variable in self.variables]
+
+    def set_weights(self, weights: Sequence[Any]) -> None:
+        wanted = [tuple(variable.shape.as_list()) for variable in self.variables]
+        given = [np.shape(value) for value in weights]
+        if given != wanted:
+            raise ValueError(f"The weights of the layer {self.name} have the shapes {wanted}, not {given}.")
+        with tf.init_scope():
+            for variable, value in zip(self.variables, weights):
+                variable.assign(value)
 
     def build(self, input_shape: Any) -> None:
         """Make the variables, with `add_weight`."""
@@ -128,13 +151,14 @@ class Layer:
         regularizer = by_name.regularizer(regularizer)
         with self._own_scope():
             variable = _get_variable(request, regularizer)
-        self._weights.append(_Weight(variable, request, regularizer))
+        self._requested.append(_Weight(variable, request, regularizer))
+        self._track_trackable(variable, name, overwrite=True)
         return variable
 
     add_variable = add_weight
 
-    def _variables(self) -> List[Any]:
-        return [weight.variable for weight in self._weights]
+    def _own_variables(self) -> List[Any]:
+        return [weight.variable for weight in self._requested]
 
     def _trains(self, variable: Any) -> bool:
         return bool(self.trainable and getattr(variable, "trainable", False))
@@ -177,7 +201,7 @@ class Layer:
         opened = new_pass.position.times_opened
         opened[self._scope.name] = opened.get(self._scope.name, 0) + 1
         with keeper().variable_scope(self._scope, reuse=store.AUTO_REUSE, auxiliary_name_scope=False):
-            for weight in self._weights:
+            for weight in self._requested:
                 _get_variable(weight.request, weight.regularizer)
 
 

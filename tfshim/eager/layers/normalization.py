@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from tfshim.eager.arguments import ONES, ZEROS, channels_last, choose, known_size, refuse
 from tfshim.eager.layers.base import Layer
-from tfshim.eager.scopes import add_update
+from tfshim.eager.scopes import add_update, is_symbolic, keeper
 
 
 class Norm(NamedTuple):
@@ -121,7 +121,7 @@ class BatchNormalization(Layer):
         self.momentum = momentum
         self.epsilon = epsilon
         self.fused = fused
-        self._updates: List[Callable[[], Any]] = []
+        self._latest_updates: List[Callable[[], Any]] = []
         self._wanted = [
             (scale, "gamma", gamma_initializer, gamma_regularizer, True, gamma_constraint),
             (center, "beta", beta_initializer, beta_regularizer, True, beta_constraint),
@@ -146,14 +146,16 @@ class BatchNormalization(Layer):
 
     def call(self, inputs: Any, training: Any = False) -> Any:
         outputs, updates = self._norm.apply(inputs, training)
-        self._updates = updates if self.trainable else []
-        for update in self._updates if self._shared else []:
+        self._latest_updates = updates if self.trainable else []
+        for update in self._latest_updates if self._shared else []:
             add_update(update)
+            if is_symbolic():
+                self.updates.append(keeper().get_collection(tf.compat.v1.GraphKeys.UPDATE_OPS)[-1])
         return outputs
 
     def update(self) -> None:
         """Move the averages towards the batch of the latest call, if that was a training call."""
-        for update in self._updates:
+        for update in self._latest_updates:
             update()
 
 

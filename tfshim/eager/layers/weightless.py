@@ -10,14 +10,20 @@ from tfshim.eager.arguments import channels_last, choose, is_channels_first, one
 
 
 class _Weightless:
-    def __init__(self, name: Optional[str]) -> None:
+    """`unused` takes the keywords of every TF1 layer, such as `dtype`, which change nothing for these."""
+
+    def __init__(self, name: Optional[str], **unused: Any) -> None:
+        unknown = set(unused) - {"dtype", "input_shape", "trainable"}
+        if unknown:
+            raise TypeError(f"{type(self).__name__} takes no {', '.join(sorted(unknown))}.")
         self.name = name
 
     @property
     def variables(self) -> Any:
         return []
 
-    trainable_variables = trainable_weights = weights = losses = variables
+    trainable_variables = non_trainable_variables = losses = updates = variables
+    weights = trainable_weights = non_trainable_weights = variables
 
     def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
         return self.call(tf.convert_to_tensor(inputs), *args, **kwargs)
@@ -31,8 +37,8 @@ class _Weightless:
 class Flatten(_Weightless):
     """One row for each example. Channels that come first are moved last beforehand."""
 
-    def __init__(self, data_format: Optional[str] = None, name: Optional[str] = None) -> None:
-        super().__init__(name)
+    def __init__(self, data_format: Optional[str] = None, name: Optional[str] = None, **kwargs: Any) -> None:
+        super().__init__(name, **kwargs)
         self._channels_first = is_channels_first(data_format)
 
     def call(self, inputs: Any) -> Any:
@@ -52,9 +58,14 @@ class Dropout(_Weightless):
     """Zeroes a share `rate` of its input and scales up the rest, but only when called with `training`."""
 
     def __init__(
-        self, rate: Any = 0.5, noise_shape: Any = None, seed: Optional[int] = None, name: Optional[str] = None
+        self,
+        rate: Any = 0.5,
+        noise_shape: Any = None,
+        seed: Optional[int] = None,
+        name: Optional[str] = None,
+        **kwargs: Any,
     ) -> None:
-        super().__init__(name)
+        super().__init__(name, **kwargs)
         self.rate = rate
         self.noise_shape = noise_shape
         self.seed = seed
@@ -93,8 +104,9 @@ class _Pooling(_Weightless):
         padding: str = "valid",
         data_format: str = "channels_last",
         name: Optional[str] = None,
+        **kwargs: Any,
     ) -> None:
-        super().__init__(name)
+        super().__init__(name, **kwargs)
         self.pool_size = per_axis(pool_size, self.rank, "pool_size")
         self.strides = per_axis(strides, self.rank, "strides")
         self.padding = one_of(padding, ("valid", "same"), "padding")
@@ -106,9 +118,8 @@ class _Pooling(_Weightless):
     def _pool(self, inputs: Any) -> Any:
         size, strides, padding = [1, *self.pool_size, 1], [1, *self.strides, 1], self.padding.upper()
         if self.rank == 3:
-            return (tf.nn.max_pool3d if self.takes_maximum else tf.nn.avg_pool3d)(
-                inputs, size, strides, padding
-            )
+            pool = tf.nn.max_pool3d if self.takes_maximum else tf.nn.avg_pool3d
+            return pool(inputs, size, strides, padding)
         pool = tf.nn.max_pool2d if self.takes_maximum else tf.nn.avg_pool2d
         if self.rank == 2:
             return pool(inputs, size, strides, padding)

@@ -1,6 +1,6 @@
 """The cells that hold weights: one step of a plain RNN, a GRU or an LSTM."""
 
-from typing import Any, Callable, List, NamedTuple, Optional, Tuple
+from typing import Any, Callable, Dict, List, NamedTuple, Optional, Tuple
 
 import tensorflow as tf
 
@@ -16,6 +16,10 @@ class LSTMStateTuple(NamedTuple):
     c: Any
     h: Any
 
+    @property
+    def dtype(self) -> Any:
+        return self.c.dtype
+
 
 class RNNCell(Layer):
     """The base of a cell: give it `state_size`, `output_size` and `call(inputs, state)`.
@@ -28,7 +32,7 @@ class RNNCell(Layer):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self._seen: List[Any] = []
+        self._got_by_name: List[Any] = []
 
     def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Any:  # type: ignore[override]
         outer = keeper().get_variable_scope() if scope is None else scope
@@ -36,7 +40,8 @@ class RNNCell(Layer):
             return super().__call__(inputs, state, scope=None if scope is None else opened)
 
     def zero_state(self, batch_size: Any, dtype: Any) -> Any:
-        batch = tf.cast(batch_size, tf.int32) if tf.is_tensor(batch_size) else int(batch_size)
+        is_tensor = tf.is_tensor(batch_size)
+        batch = tf.reshape(tf.cast(batch_size, tf.int32), []) if is_tensor else int(batch_size)
 
         def zeros(size: Any) -> Any:
             shape = size.as_list() if isinstance(size, tf.TensorShape) else [int(size)]
@@ -53,36 +58,52 @@ class RNNCell(Layer):
 
     def _remember(self, getter: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         variable = getter(*args, **kwargs)
-        if not any(variable is other for other in self._seen):
-            self._seen.append(variable)
+        if not any(variable is other for other in self._got_by_name):
+            self._got_by_name.append(variable)
         return variable
 
-    def _variables(self) -> List[Any]:
-        return self._seen or super()._variables()
+    def _own_variables(self) -> List[Any]:
+        return self._got_by_name or super()._own_variables()
 
 
 class _BuiltIn(RNNCell):
-    """A cell that makes its variables in `build`, and so needs no getter."""
+    """A cell that makes its variables in `build`, and so needs no getter.
 
-    __call__ = Layer.__call__
+    The private attributes have TF1's names, and the sizes are properties: subclasses read and override them.
+    """
 
     def __init__(
         self, num_units: int, activation: Any, reuse: Any, name: Any, dtype: Any, **kwargs: Any
     ) -> None:
         super().__init__(name=name, dtype=dtype, _reuse=reuse, **kwargs)
-        self._num_units = self.state_size = self.output_size = int(num_units)
+        self._num_units = int(num_units)
         self._activation = by_name.activation(activation or tf.tanh)
+
+    @property
+    def state_size(self) -> Any:
+        return self._num_units
+
+    @property
+    def output_size(self) -> Any:
+        return self._fed_back
+
+    @property
+    def _fed_back(self) -> int:
+        """The width of the output that the next step's gates read."""
+        return self._num_units
+
+    def __call__(self, inputs: Any, state: Any, scope: Any = None, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+        return Layer.__call__(self, inputs, state, *args, scope=scope, **kwargs)
 
     def _add_gates(
         self, prefix: str, input_shape: Any, count: int, kernel_start: Any = None, bias_start: Any = ZEROS
     ) -> Tuple[Any, Any]:
-        rows, columns = known_size(input_shape, -1, self.name) + self.output_size, count * self._num_units
+        rows, columns = known_size(input_shape, -1, self.name) + self._fed_back, count * self._num_units
         kernel = self.add_weight(prefix + "kernel", [rows, columns], initializer=kernel_start)
         return kernel, self.add_weight(prefix + "bias", [columns], initializer=bias_start)
 
 
-def _gates(inputs: Any, previous: Any, weights: Tuple[Any, Any]) -> Any:
-    kernel, bias = weights
+def _gates(inputs: Any, previous: Any, kernel: Any, bias: Any) -> Any:
     return tf.nn.bias_add(tf.matmul(tf.concat([inputs, previous], 1), kernel), bias)
 
 
@@ -103,7 +124,7 @@ class BasicRNNCell(_BuiltIn):
         self.built = True
 
     def call(self, inputs: Any, state: Any) -> Any:
-        output = self._activation(_gates(inputs, state, (self._kernel, self._bias)))
+        output = self._activation(_gates(inputs, state, self._kernel, self._bias))
         return output, output
 
 
@@ -127,14 +148,17 @@ class GRUCell(_BuiltIn):
 
     def build(self, input_shape: Any) -> None:
         kernel_start, bias_start = self._kernel_initializer, self._bias_initializer
-        self._gates = self._add_gates("gates/", input_shape, 2, kernel_start, bias_start or ONES)
-        self._candidate = self._add_gates("candidate/", input_shape, 1, kernel_start, bias_start or ZEROS)
+        gates = self._add_gates("gates/", input_shape, 2, kernel_start, bias_start or ONES)
+        candidate = self._add_gates("candidate/", input_shape, 1, kernel_start, bias_start or ZEROS)
+        self._gate_kernel, self._gate_bias = gates
+        self._candidate_kernel, self._candidate_bias = candidate
         self.built = True
 
     def call(self, inputs: Any, state: Any) -> Any:
-        reset, keep = tf.split(tf.sigmoid(_gates(inputs, state, self._gates)), 2, axis=1)
-        candidate = self._activation(_gates(inputs, reset * state, self._candidate))
-        output = keep * state + (1 - keep) * candidate
+        gates = tf.sigmoid(_gates(inputs, state, self._gate_kernel, self._gate_bias))
+        reset, keep = tf.split(gates, 2, axis=1)
+        candidate = _gates(inputs, reset * state, self._candidate_kernel, self._candidate_bias)
+        output = keep * state + (1 - keep) * self._activation(candidate)
         return output, output
 
 
@@ -168,31 +192,39 @@ class LSTMCell(_BuiltIn):
         self._proj_clip = proj_clip
         self._forget_bias = forget_bias
         self._state_is_tuple = state_is_tuple
-        self.output_size = int(num_proj or num_units)
-        self._sizes = LSTMStateTuple(self._num_units, self.output_size)
-        self.state_size = self._sizes if state_is_tuple else sum(self._sizes)
+        self._peepholes: Dict[str, Any] = {}
+
+    @property
+    def state_size(self) -> Any:
+        sizes = LSTMStateTuple(self._num_units, self._fed_back)
+        return sizes if self._state_is_tuple else sum(sizes)
+
+    @property
+    def _fed_back(self) -> int:
+        return int(self._num_proj or self._num_units)
 
     def build(self, input_shape: Any) -> None:
         start, units = self._initializer, self._num_units
         self._kernel, self._bias = self._add_gates("", input_shape, 4, start)
-        self._peepholes = {
-            gate: self.add_weight(f"w_{gate}_diag", [units], initializer=start)
-            for gate in ("fio" if self._use_peepholes else "")
-        }
+        if self._use_peepholes:
+            for gate in ("f", "i", "o"):
+                self._peepholes[gate] = self.add_weight(f"w_{gate}_diag", [units], initializer=start)
         if self._num_proj:
-            self._projection = self.add_weight(
+            self._proj_kernel = self.add_weight(
                 "projection/kernel", [units, self._num_proj], initializer=start
             )
         self.built = True
 
     def call(self, inputs: Any, state: Any) -> Any:
-        memory, output = state if self._state_is_tuple else tf.split(state, list(self._sizes), axis=1)
-        write, candidate, keep, show = tf.split(_gates(inputs, output, (self._kernel, self._bias)), 4, axis=1)
+        if not self._state_is_tuple:
+            state = tf.split(state, [self._num_units, self._fed_back], axis=1)
+        memory, output = state
+        write, candidate, keep, show = tf.split(_gates(inputs, output, self._kernel, self._bias), 4, axis=1)
         kept = self._gate("f", keep + self._forget_bias, memory) * memory
         memory = _clip(kept + self._gate("i", write, memory) * self._activation(candidate), self._cell_clip)
         output = self._gate("o", show, memory) * self._activation(memory)
         if self._num_proj:
-            output = _clip(tf.matmul(output, self._projection), self._proj_clip)
+            output = _clip(tf.matmul(output, self._proj_kernel), self._proj_clip)
         state = LSTMStateTuple(memory, output)
         return output, state if self._state_is_tuple else tf.concat(list(state), 1)
 

@@ -167,6 +167,8 @@ def _initial_state(cell: Any, given: Any, batch_size: Any, dtype: Any) -> Any:
         return _each(tf.convert_to_tensor, given)
     if dtype is None:
         raise ValueError("Without an `initial_state`, the RNN needs a `dtype`.")
+    if hasattr(cell, "get_initial_state"):  # A cell may override it, say to start from a variable.
+        return cell.get_initial_state(inputs=None, batch_size=batch_size, dtype=dtype)
     return cell.zero_state(batch_size, dtype)
 
 
@@ -176,14 +178,13 @@ def _step(cell: Any, inputs: Any, state: Any, time: Any, lengths: Any) -> Tuple[
         return output, new_state
 
     def unless_over(old: Any, new: Any) -> Any:
-        return (
-            new if new.shape.rank == 0 else _shaped_like(tf.compat.v1.where(time >= lengths, old, new), new)
-        )
+        if new.shape.rank == 0:
+            return new
+        return _shaped_like(tf.compat.v1.where(time >= lengths, old, new), new)
 
     held = _each(unless_over, tf.nest.flatten(state), tf.nest.flatten(new_state))
-    return _each(lambda x: unless_over(tf.zeros_like(x), x), output), tf.nest.pack_sequence_as(
-        new_state, held
-    )
+    output = _each(lambda x: unless_over(tf.zeros_like(x), x), output)
+    return output, tf.nest.pack_sequence_as(new_state, held)
 
 
 def _array(dtype: Any, size: Any, shape: Any) -> Any:

@@ -1,5 +1,6 @@
 """The cells that are made of other cells."""
 
+import functools
 import hashlib
 from typing import Any, List, Optional, Sequence
 
@@ -20,9 +21,17 @@ class MultiRNNCell(RNNCell):
             raise ValueError("A MultiRNNCell needs at least one cell.")
         self._cells = cells
         self._state_is_tuple = state_is_tuple
-        sizes = tuple(cell.state_size for cell in cells)
-        self.state_size = sizes if state_is_tuple else sum(sizes)
-        self.output_size = cells[-1].output_size
+        for number, cell in enumerate(cells):
+            _track(self, cell, f"cell-{number}")
+
+    @property
+    def state_size(self) -> Any:
+        sizes = tuple(cell.state_size for cell in self._cells)
+        return sizes if self._state_is_tuple else sum(sizes)
+
+    @property
+    def output_size(self) -> Any:
+        return self._cells[-1].output_size
 
     def zero_state(self, batch_size: Any, dtype: Any) -> Any:
         if not self._state_is_tuple:
@@ -39,7 +48,7 @@ class MultiRNNCell(RNNCell):
             states.append(new_state)
         return inputs, tuple(states) if self._state_is_tuple else tf.concat(states, 1)
 
-    def _variables(self) -> List[Any]:
+    def _own_variables(self) -> List[Any]:
         return [variable for cell in self._cells if isinstance(cell, Layer) for variable in cell.variables]
 
 
@@ -48,9 +57,16 @@ class _Wrapper(RNNCell):
 
     def __init__(self, cell: Any) -> None:
         super().__init__()
-        self.cell = self.wrapped_cell = cell
-        self.state_size = cell.state_size
-        self.output_size = cell.output_size
+        self.cell = self.wrapped_cell = self._cell = cell
+        _track(self, cell, "cell")
+
+    @property
+    def state_size(self) -> Any:
+        return self.cell.state_size
+
+    @property
+    def output_size(self) -> Any:
+        return self.cell.output_size
 
     def zero_state(self, batch_size: Any, dtype: Any) -> Any:
         return self.cell.zero_state(batch_size, dtype)
@@ -61,9 +77,7 @@ class ResidualWrapper(_Wrapper):
 
     def __init__(self, cell: Any, residual_fn: Any = None) -> None:
         super().__init__(cell)
-        self._combine = residual_fn or (
-            lambda inputs, outputs: tf.nest.map_structure(tf.add, inputs, outputs)
-        )
+        self._combine = residual_fn or functools.partial(tf.nest.map_structure, tf.add)
 
     def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Any:  # type: ignore[override]
         outputs, state = self.cell(inputs, state, scope=scope)
@@ -118,9 +132,14 @@ class DropoutWrapper(_Wrapper):
         return int(hashlib.md5(f"{self._seed}{part}_{index}".encode()).hexdigest()[:8], 16) & 0x7FFFFFFF
 
 
+def _track(owner: Any, cell: Any, name: str) -> None:
+    """Put an inner cell into the owner's `tf.train.Checkpoint`s, under the name that TF1 gave it there."""
+    if isinstance(cell, tf.Module):
+        owner._track_trackable(cell, name)
+
+
 def _memories(state: Any) -> List[Any]:
     if isinstance(state, LSTMStateTuple):
         return [state.c]
-    return (
-        [memory for part in state for memory in _memories(part)] if isinstance(state, (list, tuple)) else []
-    )
+    parts = state if isinstance(state, (list, tuple)) else []
+    return [memory for part in parts for memory in _memories(part)]
