@@ -45,6 +45,31 @@ untouched = actor() == before
 report = weights.load(actor, sys.argv[1], rename={"actor/gain": "scale"}, partial=True)
 print(json.dumps({"refusal": refusal, "untouched": untouched, "y": actor(), "left_out": report.left_out}))
 """
+HOLDERS = """
+import json
+import pandas
+import tensorflow as tf
+from tfshim import weights
+
+class Agent(tf.Module):
+    def __init__(self):
+        self.w, self.b = tf.Variable(1.0), tf.Variable(2.0)
+        layers = tf.keras.layers
+        self.nets = [tf.keras.Sequential([layers.Input((1,)), layers.Dense(1), layers.Dropout(0.5)])]
+        self.history = pandas.DataFrame()
+        self.optimizer = tf.compat.v1.train.AdamOptimizer()
+        self.apply_gradients = self.optimizer.apply_gradients
+
+agent = Agent()
+agent.apply_gradients([(tf.constant(0.0), agent.w)])
+found = weights.get(agent)
+print(json.dumps([[name.split("/")[-1] for name in found], float(found["Variable_1"])]))
+"""
+
+
+@pytest.mark.parametrize("stack", ["tf29-ray113", "latest"])
+def test_an_object_has_its_weights_oldest_first_and_nothing_else(stack):
+    assert run(stack, HOLDERS, warm=True).json == [["Variable", "Variable_1", "kernel", "bias"], 2.0]
 
 
 @pytest.mark.parametrize("stack", ["tf29-ray113", "latest"])

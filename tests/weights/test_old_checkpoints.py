@@ -99,6 +99,7 @@ def test_one_policy_loads_into_another(loaded):
 
 def test_new_checkpoints_and_training_go_on(trained, loaded):
     runs = trained[1]["runs"]
-    assert_acts_alike(loaded["resaved"], runs["lstm"]["measured"])
+    for measured in (loaded["resaved"], *loaded["parts"]):
+        assert_acts_alike(measured, runs["lstm"]["measured"])
     assert_acts_alike(loaded["from_policy_folder"], runs["filter"]["measured"])
     assert loaded["trained_to"] == 2

@@ -22,6 +22,7 @@ ARRAYS = {
     "p/log_alpha": np.float32(0.5),
 }
 SAVER = """
+import os
 import numpy as np
 import tensorflow as tf
 
@@ -35,6 +36,9 @@ with tf.Session() as session:
     session.run(tf.global_variables_initializer())
     np.save("table.npy", session.run(tf.convert_to_tensor(parts)))
     tf.train.Saver(sharded=True).save(session, "model", global_step=3)
+    for prefix in ("slash/", "accent/first", "accent/\\u00e9t\\u00e9"):
+        os.makedirs(os.path.dirname(prefix), exist_ok=True)
+        tf.train.Saver(tf.global_variables()[:1]).save(session, os.path.abspath(".") + "/" + prefix)
 """
 
 
@@ -77,6 +81,11 @@ def test_flat_vector_of_ray_0_7(tmp_path, state):
 def test_pickled_get_weights(tmp_path, saved, key):
     (tmp_path / "w.pkl").write_bytes(pickle.dumps(saved, 5))
     assert_same_arrays(weights.read(tmp_path / "w.pkl").policies[key].weights, ARRAYS)
+
+
+def test_an_entry_that_is_no_array_is_listed_as_unread(tmp_path):
+    (tmp_path / "w.pkl").write_bytes(pickle.dumps({"w": np.ones(2), "critic": {"w": np.ones(2)}}))
+    assert weights.read(tmp_path / "w.pkl").policies[""].unread == ["critic (it is no array of numbers)"]
 
 
 def test_nothing_that_the_pickle_names_is_called(tmp_path):
@@ -142,6 +151,11 @@ def test_a_folder_of_several_checkpoints_lists_them(tmp_path):
         weights.read(tmp_path)
 
 
+def test_a_damaged_export_raises_no_other_error(tmp_path):
+    npz_format.write(weights.read(old_checkpoint(tmp_path / "old", {"w": np.ones(2)})), tmp_path / "out.npz")
+    assert_damage_is_survived(tmp_path / "out.npz", tmp_path / "out.npz", 1000)
+
+
 def test_export_round_trip_and_version(tmp_path, monkeypatch):
     checkpoint = weights.read(old_checkpoint(tmp_path / "checkpoint-1", ARRAYS, 5))
     npz_format.write(checkpoint, tmp_path / "out.npz")
@@ -161,10 +175,16 @@ def test_saver(tmp_path):
         assert policy.weights["flag"].tolist() == [True, False]
         assert [policy.weights[f"many/v{index}"] for index in range(400)] == list(range(400))
         assert policy.unread == ["text (its dtype is not NumPy's)"]
+    for spelling in ("slash", "slash/", "slash/.index", "accent"):
+        assert list(weights.read(f"{tmp_path}/{spelling}").policies[""].weights) == ["net/w"]
+    assert weights.read(tmp_path / "accent").path.endswith("été")
     data = tmp_path / "model-3.data-00000-of-00001"
     whole = data.read_bytes()
     data.write_bytes(whole[:100])
     with pytest.raises(weights.WeightsError, match="cut short"):
+        weights.read(tmp_path)
+    data.write_bytes(bytes([whole[0] ^ 1]) + whole[1:])
+    with pytest.raises(weights.WeightsError, match="is damaged"):
         weights.read(tmp_path)
     data.write_bytes(whole)
     assert_damage_is_survived(tmp_path / "model-3.index", tmp_path, 60)

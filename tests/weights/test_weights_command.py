@@ -44,6 +44,7 @@ def test_diff(checkpoint, tmp_path):
     assert done.returncode == 1
     assert [weight["largest"] for weight in json.loads(done.stdout)["weights"]] == [0.5, None]
     assert cli("weights", "diff", checkpoint, other, "--policy", "p0", "--atol", "0.5").returncode == 0
+    assert cli("weights", "diff", checkpoint, other, "--atol", "nan").returncode == 2
 
 
 def test_errors(checkpoint, tmp_path):

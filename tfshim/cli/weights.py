@@ -28,9 +28,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     export.add_argument("output", type=Path, help="the .npz file to write")
     export.add_argument("--force", action="store_true", help="replace the output if it exists")
     diff.add_argument("other", help="the checkpoint to compare with")
-    diff.add_argument("--atol", type=float, default=0.0, help="the largest difference that counts as none")
+    diff.add_argument(
+        "--atol", type=_tolerance, default=0.0, help="the largest difference that counts as none"
+    )
     for action in (show, diff):
         action.add_argument("--json", action="store_true", help="print JSON")
+
+
+def _tolerance(text: str) -> float:
+    try:
+        if float(text) >= 0:  # Under NaN nothing would ever differ.
+            return float(text)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError("must be a number from 0 up, not {!r}".format(text))
 
 
 def main(args: argparse.Namespace) -> int:
@@ -71,9 +82,8 @@ def _show(args: argparse.Namespace) -> int:
         return 0
     facts = [checkpoint.format]
     facts += ["Ray " + checkpoint.ray_version] if checkpoint.ray_version else []
-    facts += [
-        "iteration {}".format(n) for key, n in (checkpoint.progress or {}).items() if key == "iteration"
-    ]
+    iteration = (checkpoint.progress or {}).get("iteration")
+    facts += [] if iteration is None else ["iteration {}".format(iteration)]
     print(printable("{}: {}".format(checkpoint.path, ", ".join(facts))))
     for policy_id, policy in policies.items():
         _print_policy(policy_id, policy)

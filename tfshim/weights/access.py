@@ -4,7 +4,7 @@ from typing import Any, Dict, Mapping, Optional
 
 import numpy as np
 
-from tfshim.weights import names, targets
+from tfshim.weights import algorithms, names, targets
 from tfshim.weights.checkpoint import Arrays, WeightsError, listing
 from tfshim.weights.fitting import cast
 from tfshim.weights.loading import load
@@ -36,15 +36,15 @@ def get(source: Any, policy_id: Optional[str] = None) -> Arrays:
     `source` is an algorithm, a rollout worker, a policy, or a model or module. `policy_id` may be left out
     if there is only one policy. A target network follows the network.
     """
-    worker = targets.local_worker(source)
+    worker = algorithms.local_worker(source)
     if worker is not None:
-        policy_id = targets.choose_policy(worker.policy_map.keys(), policy_id)
+        policy_id = algorithms.choose_policy(worker.policy_map.keys(), policy_id)
         source = worker.policy_map[policy_id]
     if source is None:
         raise WeightsError("there is no policy: with several, get_policy() needs an id")
-    if targets.is_tf_policy(source):
+    if algorithms.is_tf_policy(source):
         return _Weights(targets.of_policy(source, policy_id).read())
-    if targets.is_a(source, "Policy"):
+    if algorithms.is_a(source, "Policy"):
         return dict(source.get_weights() or {})
     return _Weights(targets.of_module(source).read())
 
@@ -55,9 +55,9 @@ def by_name(owner: Any) -> Any:
     The view has `get_weights` and `set_weights`, and for a policy `get_state` and `set_state`.
     Any other object is returned as it is.
     """
-    if targets.is_eager_policy(owner):
+    if algorithms.is_eager_policy(owner):
         return _PolicyView(owner, None)
-    if targets.is_algorithm(owner) or targets.is_a(owner, "RolloutWorker"):
+    if algorithms.is_algorithm(owner) or algorithms.is_a(owner, "RolloutWorker"):
         return _WorkerView(owner)
     return owner
 
@@ -115,9 +115,8 @@ class _PolicyView(_View):
             self.set_weights({name: value for name, value in state.items() if not name.startswith("_")})
             return
         rest = dict(state, weights=self._owner.get_weights())
-        if isinstance(
-            rest.get("_optimizer_variables"), Mapping
-        ):  # A graph's, which no eager optimizer takes.
+        # A graph's optimizer state is a dict, which no eager optimizer takes.
+        if isinstance(rest.get("_optimizer_variables"), Mapping):
             del rest["_optimizer_variables"]
         self._owner.set_state(rest)
         self.set_weights(state["weights"])
@@ -140,9 +139,11 @@ class _WorkerView(_View):
 
     def _views(self) -> Dict[Any, _PolicyView]:
         try:
-            found = targets.policies_of(targets.local_worker(self._owner))
+            found = algorithms.policies_of(algorithms.local_worker(self._owner))
         except WeightsError:
             return {}
         return {
-            key: _PolicyView(policy, key) for key, policy in found.items() if targets.is_eager_policy(policy)
+            key: _PolicyView(policy, key)
+            for key, policy in found.items()
+            if algorithms.is_eager_policy(policy)
         }

@@ -4,7 +4,7 @@ from typing import Dict, Iterator, NamedTuple, Optional, Tuple
 
 import numpy as np
 
-from tfshim.weights import names, targets
+from tfshim.weights import names
 from tfshim.weights.checkpoint import Arrays, Checkpoint, SavedPolicy
 
 
@@ -57,7 +57,7 @@ def filter_arrays(policy: SavedPolicy) -> Arrays:
 
 
 def _by_name(*sides: Tuple[str, Arrays]) -> Dict[str, str]:
-    local = [targets.within_policy(weights, policy_id) for policy_id, weights in sides]
+    local = [names.within_policy(weights, policy_id) for policy_id, weights in sides]
     shapes = [
         {short: side[1][name].shape for short, name in found.items()} for side, found in zip(sides, local)
     ]

@@ -4,7 +4,7 @@ from typing import Any, Dict, List, Mapping, NamedTuple, Optional, Tuple
 
 import numpy as np
 
-from tfshim.weights import names, targets
+from tfshim.weights import names
 from tfshim.weights.checkpoint import Arrays, SavedPolicy, WeightsError, listing
 from tfshim.weights.targets import Variables
 
@@ -106,10 +106,10 @@ def _pair(weights: Arrays, saved: Saved, variables: Variables, label: str, optio
     for old, new in options.rename.items():
         if (old in weights) != (new in variables.online):
             raise WeightsError("rename: there is no {!r}".format(new if old in weights else old))
-    old_names = targets.within_policy(
+    old_names = names.within_policy(
         (name for name in weights if name not in given.values()), saved[0] or label
     )
-    new_names = targets.within_policy((name for name in variables.online if name not in given), label)
+    new_names = names.within_policy((name for name in variables.online if name not in given), label)
     pairing = names.pair(
         {local: weights[name].shape for local, name in old_names.items()},
         {local: _shape(variables.online[name]) for local, name in new_names.items()},

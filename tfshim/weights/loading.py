@@ -8,7 +8,7 @@ from typing import Any, Dict, List, Mapping, NamedTuple, Optional
 
 import numpy as np
 
-from tfshim.weights import filters, lstm, targets
+from tfshim.weights import algorithms, filters, lstm, targets
 from tfshim.weights.checkpoint import (
     DEFAULT_POLICY,
     NO_POLICY,
@@ -55,14 +55,14 @@ def load(
     checkpoint = checkpoint if source_policy is None else checkpoint.only(source_policy)
     checkpoint = _with_todays_filters(checkpoint)
     report, options = Report({}, [], []), Options(partial, rename or {})
-    worker = targets.local_worker(target)
+    worker = algorithms.local_worker(target)
     if worker is not None:
         changes = {
             key: _plan_policy(worker.policy_map[key], key, worker.filters.get(key), saved, options, report)
             for key, saved in _assign_policies(worker, checkpoint, policy_id, options, report).items()
         }
-        targets.on_every_worker(target, functools.partial(_change_worker, changes))
-    elif targets.is_a(target, "Policy"):
+        algorithms.on_every_worker(target, functools.partial(_change_worker, changes))
+    elif algorithms.is_a(target, "Policy"):
         own_id = policy_id or targets.own_id(target)
         saved, own_filter = _saved_for(checkpoint, own_id), filters.of_policy(target)
         _change_policy(target, own_filter, _plan_policy(target, own_id, own_filter, saved, options, report))
@@ -87,7 +87,7 @@ def _as_checkpoint(source: Any) -> Checkpoint:
         source if all(isinstance(value, Mapping) for value in source.values()) else {NO_POLICY: source}
     )
     policies = {
-        str(key): SavedPolicy({name: np.asarray(value) for name, value in weights.items()})
+        str(key): SavedPolicy({str(name): np.asarray(value) for name, value in weights.items()})
         for key, weights in by_policy.items()
     }
     return Checkpoint("the given weights", "dict", policies)
@@ -119,13 +119,15 @@ def _assign_policies(
 ) -> Dict[Any, Saved]:
     ids = list(worker.policy_map.keys())
     if policy_id is not None or len(ids) == 1:
-        key = targets.choose_policy(ids, policy_id)
+        key = algorithms.choose_policy(ids, policy_id)
         chosen = {key: _saved_for(checkpoint, key)}
     else:
         chosen = {
             key: (str(key), checkpoint.policies[str(key)]) for key in ids if str(key) in checkpoint.policies
         }
-        lacking = [key for key in ids if key not in chosen and targets.is_tf_policy(worker.policy_map[key])]
+        lacking = [
+            key for key in ids if key not in chosen and algorithms.is_tf_policy(worker.policy_map[key])
+        ]
         if not chosen or (lacking and not options.partial):
             message = (
                 "{} has the policies {}, and nothing for {}: name one with policy_id, or pass partial=True"
@@ -140,20 +142,20 @@ def _assign_policies(
     return {
         key: saved
         for key, saved in chosen.items()
-        if saved[1].weights or targets.is_tf_policy(worker.policy_map[key])
+        if saved[1].weights or algorithms.is_tf_policy(worker.policy_map[key])
     }
 
 
 def _plan_policy(
     policy: Any, policy_id: Any, own_filter: Any, saved: Saved, options: Options, report: Report
 ) -> _Change:
-    if not targets.is_tf_policy(policy):
+    if not algorithms.is_tf_policy(policy):
         raise WeightsError("{} is no TensorFlow policy".format(type(policy).__name__))
     label = str(policy_id or saved[0] or DEFAULT_POLICY)
     state = saved[1]
     values = fit(targets.of_policy(policy, label), label, saved, options, report)
     harden = (state.hard_gates or lstm.from_tensorflow_1(state.weights)) and lstm.has_soft_gates(policy)
-    if harden and not targets.is_eager_policy(policy):
+    if harden and not algorithms.is_eager_policy(policy):
         raise WeightsError(
             "{}: the LSTM was trained with TensorFlow 1's hard-sigmoid gates, which only an eager policy "
             'can be given; use framework="tf2"'.format(label)

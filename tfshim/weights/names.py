@@ -15,22 +15,11 @@ Shapes = Dict[str, Shape]
 _CELL = re.compile(r"(?<=/)(lstm|gru|simple_rnn)_cell(_\d+)?/(?=(kernel|recurrent_kernel|bias)$)")
 _NUMBERS = re.compile(r"(_\d+)+$")
 _SYNONYMS = {"weights": "kernel", "biases": "bias"}
-_PARAMETERS = frozenset(
-    [
-        "kernel",
-        "bias",
-        "recurrent_kernel",
-        "gamma",
-        "beta",
-        "moving_mean",
-        "moving_variance",
-        "embeddings",
-        "w",
-        "b",
-        "W",
-        "Variable",
-    ]
-)
+_PARAMETERS = {
+    *("kernel", "bias", "recurrent_kernel", "embeddings"),
+    *("gamma", "beta", "moving_mean", "moving_variance"),
+    *("w", "b", "W", "Variable"),
+}
 _OPTIMIZER_STATE = re.compile(
     r"/(Adam|RMSProp|Momentum|Adagrad|Adadelta|Ftrl|Nadam)(_\d+)?$|(^|/)beta[12]_power(_\d+)?$|\.OPTIMIZER_SLOT/"
 )
@@ -59,6 +48,18 @@ def plain(name: str) -> str:
 def is_optimizer_state(name: str) -> bool:
     """Whether TF1's optimizers gave this name to a slot or a counter of theirs."""
     return _OPTIMIZER_STATE.search(plain(name)) is not None
+
+
+def without_scope(name: str, policy_id: str) -> str:
+    """A variable's name within its policy."""
+    return re.sub(r"^{}(_wk\d+)?/".format(re.escape(policy_id)), "", name)
+
+
+def within_policy(spelled: Iterable[str], policy_id: str) -> Dict[str, str]:
+    """From each name without the policy's scope to the name. The scope stays if it alone tells two apart."""
+    every = dict.fromkeys(spelled)
+    shortened = ((without_scope(name, policy_id), name) for name in every)
+    return {name if short in every else short: name for short, name in shortened}
 
 
 def unique(names: Iterable[str]) -> List[str]:

@@ -13,6 +13,8 @@ from tfshim.weights.checkpoint import NO_POLICY, Arrays, Checkpoint, Moments, Sa
 
 MANIFEST = "__tfshim__"
 VERSION = 1
+# zipfile takes a damaged header for encryption or an unknown method, which are RuntimeErrors.
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, KeyError, TypeError, RuntimeError)
 
 
 def write(checkpoint: Checkpoint, path: Path) -> None:
@@ -79,7 +81,7 @@ def read(path: Path) -> Checkpoint:
         return Checkpoint(str(path), "tfshim export", policies, manifest["ray_version"], manifest["progress"])
     except WeightsError:
         raise
-    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, KeyError, TypeError) as error:
+    except _DAMAGE as error:
         raise WeightsError("it is cut short, or is no NumPy archive ({})".format(error)) from None
 
 

@@ -18,26 +18,11 @@ _OPCODES = {ord(opcode.code): opcode for opcode in pickletools.opcodes}
 # Opcodes followed by a length and that many bytes. BYTEARRAY8 is newer than Python 3.6's table.
 _LENGTHS = {ord("C"): "<B", ord("B"): "<I", 0x8E: "<Q", 0x96: "<Q"}
 _CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "EMPTY_TUPLE": ()}
-_LITERALS = frozenset(
-    [
-        "INT",
-        "BININT",
-        "BININT1",
-        "BININT2",
-        "LONG",
-        "LONG1",
-        "LONG4",
-        "FLOAT",
-        "BINFLOAT",
-        "STRING",
-        "BINSTRING",
-        "SHORT_BINSTRING",
-        "UNICODE",
-        "BINUNICODE",
-        "BINUNICODE8",
-        "SHORT_BINUNICODE",
-    ]
-)
+_LITERALS = {
+    *("INT", "BININT", "BININT1", "BININT2", "LONG", "LONG1", "LONG4", "FLOAT", "BINFLOAT"),
+    *("STRING", "BINSTRING", "SHORT_BINSTRING", "UNICODE", "BINUNICODE", "BINUNICODE8", "SHORT_BINUNICODE"),
+}
+_DAMAGE = (ValueError, IndexError, KeyError, TypeError, AttributeError, OverflowError, struct.error)
 _MAPPINGS = ("collections.OrderedDict", "collections.defaultdict")
 
 
@@ -74,15 +59,7 @@ def parse(blob: Blob) -> Any:
     """The pickle in `blob`, as dicts, lists, tuples, scalars, blobs and records."""
     try:
         return _Machine(blob).run()
-    except (
-        ValueError,
-        IndexError,
-        KeyError,
-        TypeError,
-        AttributeError,
-        OverflowError,
-        struct.error,
-    ) as error:
+    except _DAMAGE as error:
         raise WeightsError("it is cut short, or is no pickle ({})".format(error)) from None
 
 
@@ -117,7 +94,7 @@ def as_array(value: Any) -> Optional[np.ndarray]:
             return _array(data, dtype, shape, order)
         if function == "scalar" and value.name.startswith("numpy"):
             return _array(value.args[1], value.args[0], (), "C")
-    except (ValueError, TypeError, IndexError, AttributeError) as error:
+    except _DAMAGE as error:
         raise WeightsError("it holds a damaged array ({})".format(error)) from None
     return None
 

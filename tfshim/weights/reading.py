@@ -3,7 +3,7 @@
 import os
 import re
 from pathlib import Path
-from typing import Any, Optional
+from typing import Any
 
 from tfshim.weights import npz_format, rllib_format, saver_format
 from tfshim.weights.checkpoint import Checkpoint, WeightsError, listing
@@ -25,8 +25,8 @@ def read(path: Any) -> Checkpoint:
 def _read(path: Path) -> Checkpoint:
     if path.is_dir():
         return _read_folder(path)
-    prefix = Path(_SAVER_PART.sub("", str(path)))
-    if Path(str(prefix) + ".index").is_file():
+    prefix = _SAVER_PART.sub("", str(path))
+    if saver_format.is_prefix(prefix):
         return saver_format.read(prefix)
     if not path.exists():
         raise WeightsError("there is no such file, folder or Saver prefix")
@@ -48,20 +48,20 @@ def _read_folder(folder: Path) -> Checkpoint:
     markers = (rllib_format.ALGORITHM_STATE, rllib_format.POLICY_STATE, "rllib_checkpoint.json")
     if any((folder / marker).is_file() for marker in markers):
         return rllib_format.read_folder(folder)
-    return _read(saver_format.latest_prefix(folder) or _only_checkpoint(folder))
+    latest = saver_format.latest_prefix(folder)
+    return _read(_only_checkpoint(folder)) if latest is None else saver_format.read(latest)
 
 
 def _only_checkpoint(folder: Path) -> Path:
     found = [path for path in sorted(folder.iterdir()) if _looks_like_checkpoint(path)]
-    variables: Optional[Path] = folder / "variables" if (folder / "saved_model.pb").is_file() else None
     if len(found) > 1:
         raise WeightsError("it holds several checkpoints; name one of: " + listing(p.name for p in found))
     if found:
         return found[0]
-    if variables is None:
+    if not (folder / "saved_model.pb").is_file():
         raise WeightsError("the folder holds no checkpoint")
-    return variables
+    return folder / "variables"
 
 
 def _looks_like_checkpoint(path: Path) -> bool:
-    return path.suffix == ".index" or re.fullmatch(r"checkpoint[-_]\d+", path.name) is not None
+    return path.name.endswith(".index") or re.fullmatch(r"checkpoint[-_]\d+", path.name) is not None

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import Any, Dict
 
-from tfshim.weights import lstm, rllib_format, targets
+from tfshim.weights import algorithms, lstm, rllib_format
 from tfshim.weights.checkpoint import Checkpoint, WeightsError
 from tfshim.weights.loading import load
 from tfshim.weights.reading import read
@@ -20,7 +20,7 @@ def restore(algorithm: Any, checkpoint_path: Any, *args: Any, **kwargs: Any) -> 
     """
     native = functools.partial(algorithm.restore, checkpoint_path, *args, **kwargs)
     path = _local_path(checkpoint_path)
-    if not targets.is_algorithm(algorithm) or not os.path.exists(path) or not _has_tf_policies(algorithm):
+    if not algorithms.is_algorithm(algorithm) or not os.path.exists(path) or not _has_tf_policies(algorithm):
         return native()
     try:
         checkpoint = read(path)
@@ -36,7 +36,7 @@ def restore(algorithm: Any, checkpoint_path: Any, *args: Any, **kwargs: Any) -> 
     result = algorithm.restore(checkpoint.path, *args, **kwargs) if _is_path(checkpoint_path) else native()
     hardened = [key for key, policy in checkpoint.policies.items() if policy.hard_gates]
     if hardened:
-        targets.on_every_worker(algorithm, functools.partial(_harden_gates, hardened))
+        algorithms.on_every_worker(algorithm, functools.partial(_harden_gates, hardened))
     return result
 
 
@@ -47,20 +47,17 @@ def _is_path(value: Any) -> bool:
 
 def _local_path(checkpoint: Any) -> str:
     """The path of a checkpoint, of Ray's Checkpoint object, or of the result of `save()`."""
-    path = (
-        checkpoint
-        if _is_path(checkpoint)
-        else getattr(getattr(checkpoint, "checkpoint", checkpoint), "path", "")
-    )
-    return str(os.fspath(path)) if _is_path(path) else ""
+    if not _is_path(checkpoint):
+        checkpoint = getattr(getattr(checkpoint, "checkpoint", checkpoint), "path", "")
+    return os.path.expanduser(str(os.fspath(checkpoint))) if _is_path(checkpoint) else ""
 
 
 def _has_tf_policies(algorithm: Any) -> bool:
     try:
-        policies = targets.policies_of(targets.local_worker(algorithm))
+        policies = algorithms.policies_of(algorithms.local_worker(algorithm))
     except WeightsError:
         return False
-    return any(map(targets.is_tf_policy, policies.values()))
+    return any(map(algorithms.is_tf_policy, policies.values()))
 
 
 def _is_this_ray(version: Any) -> bool:
@@ -68,8 +65,11 @@ def _is_this_ray(version: Any) -> bool:
 
 
 def _is_native(checkpoint: Checkpoint, algorithm: Any) -> bool:
-    policies = targets.policies_of(targets.local_worker(algorithm))
-    eager = any(map(targets.is_eager_policy, policies.values()))
+    """Whether RLlib can restore it: this Ray wrote it in this mode, for a whole algorithm."""
+    if not rllib_format.is_of_algorithm(checkpoint):
+        return False
+    policies = algorithms.policies_of(algorithms.local_worker(algorithm))
+    eager = any(map(algorithms.is_eager_policy, policies.values()))
     keyed_by = {policy.keyed_by for policy in checkpoint.policies.values() if policy.weights}
     if not _is_this_ray(checkpoint.ray_version) or keyed_by != {"order" if eager else "names"}:
         return False
@@ -89,7 +89,7 @@ def _resume(algorithm: Any, progress: Dict[str, Any]) -> None:
     if steps:
         counters = getattr(algorithm, "_counters", {})
         counters.update(num_env_steps_sampled=steps, num_agent_steps_sampled=steps)
-        targets.on_every_worker(algorithm, functools.partial(_set_timestep, steps))
+        algorithms.on_every_worker(algorithm, functools.partial(_set_timestep, steps))
 
 
 def _set_timestep(steps: int, worker: Any) -> None:

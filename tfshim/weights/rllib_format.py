@@ -26,6 +26,7 @@ from tfshim.weights.checkpoint import (
 from tfshim.weights.filters import MOMENT_FIELDS, STATS_FIELDS
 from tfshim.weights.lstm import HARD_GATES_KEY
 
+FORMAT = "RLlib"
 ALGORITHM_STATE = "algorithm_state.pkl"
 POLICY_STATE = "policy_state.pkl"
 MODULE_STATE = "module_state.pkl"
@@ -46,13 +47,13 @@ def read_file(path: Path) -> Checkpoint:
         progress = _numbers({"timesteps_total": steps or _entry(state, "optimizer", "num_steps_sampled")})
     metadata_path = Path(str(path) + ".tune_metadata")
     if not metadata_path.is_file():
-        return Checkpoint(str(path), "RLlib", policies, progress=progress)
+        return Checkpoint(str(path), FORMAT, policies, progress=progress)
     with _pickle(metadata_path) as metadata:
         metadata = metadata if isinstance(metadata, dict) else {}
         version = metadata.get("ray_version")
         for counts in (metadata.get("last_result"), metadata):
             progress.update(_numbers({key: _entry(counts, key) for key in _PROGRESS}))
-    return Checkpoint(str(path), "RLlib", policies, version if isinstance(version, str) else None, progress)
+    return Checkpoint(str(path), FORMAT, policies, version if isinstance(version, str) else None, progress)
 
 
 def read_folder(folder: Path) -> Checkpoint:
@@ -71,7 +72,7 @@ def read_folder(folder: Path) -> Checkpoint:
             progress = _numbers({"iteration": _entry(state, "training_iteration"), "timesteps_total": steps})
     if not policies:
         raise WeightsError("it holds no policy_state.pkl (the msgpack format is not read)")
-    return Checkpoint(str(folder), "RLlib", policies, folder_version(folder), progress)
+    return Checkpoint(str(folder), FORMAT, policies, folder_version(folder), progress)
 
 
 def folder_version(folder: Path) -> Optional[str]:
@@ -80,6 +81,12 @@ def folder_version(folder: Path) -> Optional[str]:
         return str(json.loads((folder / "rllib_checkpoint.json").read_text("utf-8"))["ray_version"])
     except (OSError, ValueError, KeyError, TypeError):
         return None
+
+
+def is_of_algorithm(checkpoint: Checkpoint) -> bool:
+    """Whether an algorithm's `save` wrote it. An export and a policy's folder name their Ray too."""
+    path = Path(checkpoint.path)
+    return checkpoint.format == FORMAT and (path.is_file() or (path / ALGORITHM_STATE).is_file())
 
 
 @contextmanager
@@ -141,10 +148,11 @@ def _policy(state: Any) -> SavedPolicy:
     elif isinstance(weights, dict):
         keyed_by, entries = "names", weights
     else:
-        keyed_by, entries = "flat", {"flat": weights}
-    arrays = ((str(name), pickles.as_array(value)) for name, value in entries.items())
+        keyed_by, entries = "flat", {} if weights is None else {"flat": weights}
+    arrays = {str(name): pickles.as_array(value) for name, value in entries.items() if name not in _UNREAD}
+    unread += ["{} (it is no array of numbers)".format(name) for name in arrays if arrays[name] is None]
     return SavedPolicy(
-        {name: array for name, array in arrays if array is not None},
+        {name: array for name, array in arrays.items() if array is not None},
         keyed_by,
         _connector_moments(_entry(state, "connector_configs", "agent")),
         unread,

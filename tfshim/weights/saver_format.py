@@ -5,14 +5,16 @@ PREFIX.data-* each tensor lies (tensorflow/core/protobuf/tensor_bundle.proto).
 """
 
 import io
+import os
 import re
 import struct
 from pathlib import Path
-from typing import IO, Any, Dict, Iterator, List, Optional, Tuple
+from typing import IO, Any, Dict, Iterator, List, NamedTuple, Optional, Tuple
 
 import numpy as np
 
 from tfshim.weights.checkpoint import NO_POLICY, Arrays, Checkpoint, SavedPolicy, WeightsError
+from tfshim.weights.checksum import masked_crc32c
 
 TABLE_MAGIC = struct.pack("<Q", 0xDB4775248B80FB57)
 _FOOTER_SIZE = 48
@@ -20,33 +22,48 @@ _FOOTER_SIZE = 48
 _DTYPES = {1: "<f4", 2: "<f8", 3: "<i4", 4: "u1", 5: "<i2", 6: "i1", 8: "<c8", 9: "<i8", 10: "?"}
 _DTYPES.update({17: "<u2", 18: "<c16", 19: "<f2", 22: "<u4", 23: "<u8"})
 # Field numbers of BundleEntryProto.
-_DTYPE, _SHAPE, _SHARD, _OFFSET, _SIZE, _SLICES = 1, 2, 3, 4, 5, 7
+_DTYPE, _SHAPE, _SHARD, _OFFSET, _SIZE, _CHECKSUM, _SLICES = 1, 2, 3, 4, 5, 6, 7
 
 Message = Dict[int, List[Any]]
 
 
-def latest_prefix(folder: Path) -> Optional[Path]:
+class _DataFiles(NamedTuple):
+    prefix: str
+    shards: int
+
+    def path(self, shard: int) -> Path:
+        return Path("{}.data-{:05d}-of-{:05d}".format(self.prefix, shard, self.shards))
+
+
+def latest_prefix(folder: Path) -> Optional[str]:
     """The checkpoint that the folder's `checkpoint` file names, if it is in the folder."""
     state = folder / "checkpoint"
     if not state.is_file():
         return None
     with state.open("rb") as stream:
         match = re.match(rb'model_checkpoint_path: "(.*)"', stream.readline(4096))
+    if match is None:
+        return None
     # Only the file name counts: the path is often absolute, and from another machine.
-    prefix = folder / re.split(r"[\\/]", match.group(1).decode("utf-8", "replace"))[-1] if match else None
-    return prefix if prefix and Path(str(prefix) + ".index").is_file() else None
+    escaped = re.split(rb"/|\\\\", match.group(1))[-1]
+    name = re.sub(rb"\\([0-3][0-7]{2})", lambda code: bytes([int(code.group(1), 8)]), escaped)
+    prefix = os.path.join(str(folder), os.fsdecode(name))
+    return prefix if is_prefix(prefix) else None
 
 
-def read(prefix: Path) -> Checkpoint:
+def is_prefix(prefix: str) -> bool:
+    """Prefixes are text, not paths: `saver.save(session, "runs/")` writes `runs/.index`."""
+    return os.path.isfile(prefix + ".index")
+
+
+def read(prefix: str) -> Checkpoint:
     """Every numeric tensor of the checkpoint, with partitioned variables put together."""
     try:
-        entries = {key: _message(value) for key, value in _table(Path(str(prefix) + ".index").read_bytes())}
+        entries = {key: _message(value) for key, value in _table(Path(prefix + ".index").read_bytes())}
         header = entries.pop(b"")
         if _number(header, 2):
             raise WeightsError("it was written on a big-endian machine")
-        data = "{}.data-{{:05d}}-of-{:05d}".format(
-            re.sub(r"([{}])", r"\1\1", str(prefix)), _number(header, 1)
-        )
+        data = _DataFiles(prefix, _number(header, 1))
         weights: Arrays = {}
         unread = []
         for key, entry in entries.items():
@@ -62,21 +79,27 @@ def read(prefix: Path) -> Checkpoint:
         raise
     except (ValueError, IndexError, KeyError, TypeError, struct.error) as error:
         raise WeightsError("its index is damaged ({})".format(error)) from None
-    return Checkpoint(str(prefix), "TensorFlow Saver", {NO_POLICY: SavedPolicy(weights, unread=unread)})
+    return Checkpoint(prefix, "TensorFlow Saver", {NO_POLICY: SavedPolicy(weights, unread=unread)})
 
 
-def _tensor(entry: Message, data: str) -> np.ndarray:
-    path = Path(data.format(_number(entry, _SHARD)))
+def _tensor(entry: Message, data: _DataFiles) -> np.ndarray:
+    path = data.path(_number(entry, _SHARD))
     offset, size = _number(entry, _OFFSET), _number(entry, _SIZE)
     if offset + size > path.stat().st_size:
         raise WeightsError("{} is cut short".format(path.name))
-    dtype = np.dtype(_DTYPES[_number(entry, _DTYPE)])
     with path.open("rb") as stream:
         stream.seek(offset)
-        return np.fromfile(stream, dtype, size // dtype.itemsize).reshape(_shape(entry))
+        content = np.fromfile(stream, np.uint8, size)
+    if not _has_checksum(content, entry.get(_CHECKSUM, [bytes(4)])[0]):
+        raise WeightsError("{} is damaged, or belongs to another checkpoint".format(path.name))
+    return content.view(_DTYPES[_number(entry, _DTYPE)]).reshape(_shape(entry))
 
 
-def _joined(key: bytes, entries: Dict[bytes, Message], data: str) -> np.ndarray:
+def _has_checksum(content: np.ndarray, checksum: bytes) -> bool:
+    return struct.pack("<I", masked_crc32c(content)) == checksum
+
+
+def _joined(key: bytes, entries: Dict[bytes, Message], data: _DataFiles) -> np.ndarray:
     entry = entries[key]
     starts = sorted([_number(_message(axis), 1) for axis in _message(s).get(1, [])] for s in entry[_SLICES])
     # A slice's key is the name and its extents in an order-preserving code, so both lists sort alike.
@@ -106,6 +129,9 @@ def _table(table: bytes) -> Iterator[Tuple[bytes, bytes]]:
 def _block(table: bytes, handle: IO[bytes]) -> Iterator[Tuple[bytes, bytes]]:
     start = _varint(handle)
     end = start + _varint(handle)
+    # After the block come a byte that names its compression, and the checksum of both.
+    if not _has_checksum(np.frombuffer(table[start : end + 1], np.uint8), table[end + 1 : end + 5]):
+        raise ValueError("wrong checksum")
     if table[end]:
         raise WeightsError("its index is compressed")
     (restarts,) = struct.unpack("<I", table[end - 4 : end])

@@ -1,13 +1,16 @@
-"""Finds the policies of an algorithm, and the variables of a policy or a module, under their graph names."""
+"""Finds the variables of a policy or a module, and gives them the names that they had in a graph."""
 
 import re
 import sys
-from typing import Any, Callable, Dict, Iterable, List, NamedTuple, Optional, Sequence, Set
+from typing import Any, Dict, Iterable, List, NamedTuple, Optional, Sequence, Set
 
 import numpy as np
 
 from tfshim.weights import names
-from tfshim.weights.checkpoint import DEFAULT_POLICY, Arrays, WeightsError, listing
+from tfshim.weights.algorithms import is_eager_policy
+from tfshim.weights.checkpoint import DEFAULT_POLICY, Arrays, WeightsError
+
+_MAX_DEPTH = 24
 
 
 class Variables(NamedTuple):
@@ -38,70 +41,6 @@ class Variables(NamedTuple):
                 self.session.run(variable.initializer, {variable.initializer.inputs[1]: value})
 
 
-def is_a(value: Any, *class_names: str) -> bool:
-    """Whether `value` is an instance of one of RLlib's classes, whose modules moved between versions."""
-    return any(
-        cls.__name__ in class_names and cls.__module__.startswith("ray.") for cls in type(value).__mro__
-    )
-
-
-def is_algorithm(value: Any) -> bool:
-    return is_a(value, "Algorithm", "Trainer")
-
-
-def is_tf_policy(value: Any) -> bool:
-    return is_a(value, "TFPolicy") or is_eager_policy(value)
-
-
-def is_eager_policy(value: Any) -> bool:
-    return is_a(value, "EagerTFPolicy", "EagerTFPolicyV2")
-
-
-def policies_of(worker: Any) -> Dict[Any, Any]:
-    """A worker's policies by id. Its map is a cache, which only `keys` and look-ups see through."""
-    ids = list(worker.policy_map.keys())
-    return {key: worker.policy_map[key] for key in ids}
-
-
-def worker_sets(algorithm: Any) -> List[Any]:
-    """The algorithm's workers for training and, if it has any, for evaluation."""
-    new = hasattr(algorithm, "env_runner_group")
-    attributes = ("env_runner_group", "eval_env_runner_group") if new else ("workers", "evaluation_workers")
-    found = (getattr(algorithm, attribute, None) for attribute in attributes)
-    return [workers for workers in found if is_a(workers, "WorkerSet", "EnvRunnerGroup")]
-
-
-def local_worker(target: Any) -> Any:
-    """The rollout worker that holds the policies of an algorithm or a worker; None for anything else."""
-    if not is_algorithm(target):
-        return target if is_a(target, "RolloutWorker") else None
-    for workers in worker_sets(target)[:1]:
-        worker = workers.local_env_runner if hasattr(workers, "local_env_runner") else workers.local_worker()
-        if is_a(worker, "RolloutWorker"):
-            return worker
-    raise WeightsError("{} keeps no policies in a local rollout worker".format(type(target).__name__))
-
-
-def on_every_worker(target: Any, action: Callable[[Any], None]) -> None:
-    """Runs `action` on a worker, or on all of an algorithm's, and waits for them."""
-    if not is_algorithm(target):
-        action(target)
-        return
-    for workers in worker_sets(target):
-        (getattr(workers, "foreach_env_runner", None) or workers.foreach_worker)(action)
-
-
-def choose_policy(available: Iterable[Any], policy_id: Any) -> Any:
-    """`policy_id`, or the only policy if it is None."""
-    ids = list(available)
-    if policy_id is None and len(ids) == 1:
-        return ids[0]
-    if policy_id not in ids:
-        problem = "name one with policy_id" if policy_id is None else "none is {!r}".format(policy_id)
-        raise WeightsError("the policies are {}: {}".format(listing(sorted(map(str, ids)), 50), problem))
-    return policy_id
-
-
 def own_id(policy: Any) -> Optional[str]:
     """The id that Ray 2 gave a policy, or that the scope of one of its variables shows."""
     known = policy.config.get("__policy_id") or getattr(policy, "_Policy__policy_id", None)
@@ -127,7 +66,7 @@ def _id_in_worker(policy: Any) -> Optional[str]:
 
 
 def is_variable(value: Any) -> bool:
-    return not isinstance(value, type) and all(hasattr(type(value), name) for name in ("assign", "shape"))
+    return not isinstance(value, type) and all(hasattr(type(value), name) for name in ("assign_add", "shape"))
 
 
 def of_policy(policy: Any, policy_id: Optional[str] = None) -> Variables:
@@ -141,7 +80,7 @@ def of_policy(policy: Any, policy_id: Optional[str] = None) -> Variables:
     session = None if is_eager_policy(policy) else policy.get_session()
     spelled = [variable.name.rpartition(":")[0] for variable in every]
     if session is None:
-        spelled = _counted_from_zero([without_scope(name, scope) for name in spelled])
+        spelled = _counted_from_zero([names.without_scope(name, scope) for name in spelled])
         spelled = ["{}/{}".format(scope, name) for name in names.unique(spelled)]
     named = list(zip(spelled, every))
     return Variables(dict(named[: len(online)]), dict(named[len(online) :]), session)
@@ -162,18 +101,6 @@ def of_module(module: Any) -> Variables:
     return Variables(dict(zip(names.unique(spelled), found.values())), {}, session)
 
 
-def without_scope(name: str, policy_id: str) -> str:
-    """A variable's name within its policy."""
-    return re.sub(r"^{}(_wk\d+)?/".format(re.escape(policy_id)), "", name)
-
-
-def within_policy(spelled: Iterable[str], policy_id: str) -> Dict[str, str]:
-    """From each name without the policy's scope to the name. The scope stays if it alone tells two apart."""
-    every = dict.fromkeys(spelled)
-    shortened = ((without_scope(name, policy_id), name) for name in every)
-    return {name if short in every else short: name for short, name in shortened}
-
-
 def _listed(owner: Any) -> List[Any]:
     variables = getattr(owner, "variables", ())
     variables = variables() if callable(variables) else variables
@@ -182,19 +109,29 @@ def _listed(owner: Any) -> List[Any]:
 
 
 def _collect(value: Any, found: Dict[int, Any], seen: Set[int], depth: int) -> None:
-    if id(value) in seen or depth > 8 or isinstance(value, (type, type(sys))):
+    if id(value) in seen or depth > _MAX_DEPTH or isinstance(value, (type, type(sys))):
         return
     seen.add(id(value))
     if is_variable(value):
         found[id(value)] = value
-    elif hasattr(value, "apply_gradients"):  # An optimizer's state is no weight.
         return
-    elif hasattr(value, "variables"):
-        found.update((id(variable), variable) for variable in _listed(value))
-    elif isinstance(value, (list, tuple, dict)) or hasattr(value, "__dict__"):
-        members = value if isinstance(value, (list, tuple, dict)) else vars(value)
-        for member in members.values() if isinstance(members, dict) else members:
-            _collect(member, found, seen, depth + 1)
+    for member in _members(value):
+        _collect(member, found, seen, depth + 1)
+
+
+def _members(value: Any) -> Iterable[Any]:
+    """Where to look for an object's variables, oldest first."""
+    kinds = {cls.__name__ for cls in type(value).__mro__}
+    if isinstance(value, (list, tuple, dict)):
+        return list(value.values() if isinstance(value, dict) else value)
+    if hasattr(value, "apply_gradients") and any("Optimizer" in kind for kind in kinds):
+        return []
+    if hasattr(type(value), "non_trainable_weights"):  # A layer. Keras 3's `variables` include its seeds.
+        return list(value.weights)
+    # A `tf.Module` lists its own in the alphabet's order, and none of a Keras 3 model that it holds.
+    if "Module" not in kinds and hasattr(value, "variables"):
+        return _listed(value)
+    return list(getattr(value, "__dict__", {}).values())
 
 
 def _counted_from_zero(spelled: List[str]) -> List[str]:
