@@ -4,6 +4,8 @@ from typing import Any, Optional
 
 import tensorflow as tf
 
+from tfshim.eager.arguments import sizes
+
 __all__ = ["MultivariateNormalDiag"]
 
 _v1 = tf.compat.v1.distributions
@@ -25,7 +27,7 @@ class MultivariateNormalDiag(_v1.Distribution):  # type: ignore[misc,name-define
         if loc is None and scale_diag is None:
             raise ValueError("MultivariateNormalDiag needs `loc` or `scale_diag` to know its size.")
         given = tf.convert_to_tensor(scale_diag if loc is None else loc)
-        scale = tf.zeros_like(given)
+        scale = tf.zeros(sizes(given)[-1:], given.dtype)
         if scale_diag is not None:
             scale += scale_diag
         if scale_identity_multiplier is not None:
@@ -69,10 +71,11 @@ class MultivariateNormalDiag(_v1.Distribution):  # type: ignore[misc,name-define
         return self._normal.mode()
 
     def _stddev(self) -> Any:
-        return self._normal.stddev()
+        """Unlike the mean, contrib gave it only the batch axes that the scale has."""
+        return self._normal.scale
 
     def _covariance(self) -> Any:
-        return tf.linalg.diag(self._normal.variance())
+        return tf.linalg.diag(tf.square(self._stddev()))
 
 
 def _divergence(a: MultivariateNormalDiag, b: MultivariateNormalDiag, name: Optional[str] = None) -> Any:

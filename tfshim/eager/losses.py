@@ -1,12 +1,13 @@
 """`tf.losses` for a store. TensorFlow does the arithmetic, but collects only in graphs."""
 
+import contextlib
 import functools
 import inspect
 from typing import Any, Callable, List, Optional
 
 import tensorflow as tf
 
-from tfshim.eager.scopes import is_building, keeper
+from tfshim.eager.scopes import is_building, is_symbolic, keeper
 
 _v1 = tf.compat.v1.losses
 _KEYS = tf.compat.v1.GraphKeys
@@ -45,10 +46,23 @@ def _collecting(compute: Callable[..., Any]) -> Callable[..., Any]:
         arguments = signature.bind(*args, **kwargs).arguments
         collection = arguments.pop("loss_collection", _KEYS.LOSSES)
         value = compute(loss_collection=None, **arguments)
-        add_loss(value, collection)
+        # An eager loss has no name, so `get_losses(scope)` knows it by the scope that is open here.
+        with contextlib.ExitStack() as stack:
+            if is_building() and not is_symbolic():
+                stack.enter_context(keeper().name_scope(arguments.get("scope") or compute.__name__))
+            add_loss(value, collection)
         return value
 
     return loss
+
+
+@functools.wraps(_v1.mean_pairwise_squared_error)
+def _pairwise(labels: Any, predictions: Any, weights: Any = 1.0, **options: Any) -> Any:
+    """Eagerly and with one weight for all, TensorFlow divides by the size of the batch, not of an example."""
+    predictions, weights = tf.convert_to_tensor(predictions), tf.convert_to_tensor(weights)
+    if tf.executing_eagerly() and weights.shape.rank == 0:
+        weights = tf.reshape(weights, [1] * predictions.shape.rank)
+    return _v1.mean_pairwise_squared_error(labels, predictions, weights, **options)
 
 
 absolute_difference = _collecting(_v1.absolute_difference)
@@ -57,7 +71,7 @@ cosine_distance = _collecting(_v1.cosine_distance)
 hinge_loss = _collecting(_v1.hinge_loss)
 huber_loss = _collecting(_v1.huber_loss)
 log_loss = _collecting(_v1.log_loss)
-mean_pairwise_squared_error = _collecting(_v1.mean_pairwise_squared_error)
+mean_pairwise_squared_error = _collecting(_pairwise)
 mean_squared_error = _collecting(_v1.mean_squared_error)
 sigmoid_cross_entropy = _collecting(_v1.sigmoid_cross_entropy)
 softmax_cross_entropy = _collecting(_v1.softmax_cross_entropy)

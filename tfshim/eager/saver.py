@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from tfshim.eager import store
 from tfshim.eager.arguments import refuse
+from tfshim.eager.variables import by_name
 
 __all__ = ["Saver"]
 
@@ -46,7 +47,7 @@ class Saver:
         with _eagerly():
             # One shard holds the same values as several, and is all that TensorFlow writes eagerly.
             self._saver = tf.compat.v1.train.Saver(
-                dict(var_list) if isinstance(var_list, dict) else _by_name(var_list),
+                dict(var_list) if isinstance(var_list, dict) else by_name(var_list),
                 reshape=reshape,
                 max_to_keep=max_to_keep,
                 keep_checkpoint_every_n_hours=keep_checkpoint_every_n_hours,
@@ -113,18 +114,9 @@ def _mark(meta_path: str) -> None:
             file.write(meta.SerializeToString())
 
 
-def _by_name(variables: Any) -> Any:
-    named: Any = {}
-    for variable in variables:
-        name = variable.name.rsplit(":", 1)[0]
-        if named.setdefault(name, variable) is not variable:
-            raise ValueError(f"At least two variables have the same name: {name}")
-    return named
-
-
 @contextlib.contextmanager
 def _eagerly() -> Iterator[None]:
-    """Leave any trace. TensorFlow warns that eager names may clash, which `_by_name` has ruled out."""
+    """Leave any trace. TensorFlow warns that eager names may clash, which `by_name` has ruled out."""
 
     def is_news(record: logging.LogRecord) -> bool:
         return not str(record.msg).startswith("Saver is deprecated")

@@ -2,16 +2,17 @@
 
 import itertools
 import threading
-from typing import Any, Callable, Dict, List, Optional, Sequence, Set, Tuple
+from typing import Any, Callable, Dict, List, Optional, Sequence, Tuple
 
 import numpy as np
 import tensorflow as tf
 
-# XLA compiles again for each new set of input shapes, which costs as much as thousands of steps.
-_MAX_COMPILED_SHAPES = 8
-# XLA drops checks and prints, draws other random numbers, and cannot call back into Python.
-_WORDS_UNSAFE_FOR_XLA = ("Assert", "CheckNumerics", "Print", "PyFunc", "Random", "Multinomial", "Truncated")
+from tfshim.eager.calling import caller
+
+# Sets the random operations of one trace apart from those of the next.
 _SEED_STRIDE = 7919
+# Stands for an output that has a value, in the structure that a function returned.
+_TENSOR = object()
 
 _trace_lock = threading.RLock()
 _trace_numbers = itertools.count(1)
@@ -44,9 +45,7 @@ class Traced:
         # Tracing reads and writes process-wide state: layer names, optimizer slots, the seed.
         with _trace_lock, _slots_unnumbered():
             self.concrete = self._trace(function)
-            self._call = _flat_caller(self.concrete)
-            if jit_compile and _suits_xla(self.concrete):
-                self._call = _Compiled(self.concrete, list(specs.values()))
+            self._call = caller(self.concrete, list(specs.values()), jit_compile)
 
     def __call__(*args: Any, **kwargs: Any) -> Any:
         # `self` is taken from args so that a feed may have any name.
@@ -87,9 +86,6 @@ class Traced:
         # No autograph: graph-building code ran as plain Python, and must do so still.
         signature = [tf.TensorSpec(spec.shape, spec.dtype) for spec in self.specs.values()]
         return tf.function(flat, autograph=False).get_concrete_function(*signature)
-
-
-_TENSOR = object()
 
 
 def _number_random_ops_from(start: int) -> None:
@@ -148,63 +144,3 @@ def _fetched(output: Any) -> Any:
     from tensorflow.python.framework import indexed_slices
 
     return indexed_slices.IndexedSlicesValue(output.values.numpy(), output.indices.numpy(), shape)
-
-
-def _flat_caller(concrete: Any) -> Callable[[List[Any]], Any]:
-    """Skip the public call's bookkeeping for tapes and arguments, which takes longer than a small network."""
-
-    def public(tensors: List[Any]) -> Any:
-        return concrete(*tensors)
-
-    try:
-        from tensorflow.python.eager import context, execute
-
-        runtime, run = context.context(), execute.quick_execute
-        options = "executor_type", "", "config_proto", runtime.function_call_options.config_proto_serialized
-    except (ImportError, AttributeError):
-        return public
-    outputs = tf.nest.flatten(concrete.structured_outputs)
-    if not tf.executing_eagerly() or not all(isinstance(output, tf.Tensor) for output in outputs):
-        return public
-    name, count, captured = tf.compat.as_str(concrete.name), len(outputs), concrete.captured_inputs
-
-    def direct(tensors: List[Any]) -> Any:
-        if not runtime.executing_eagerly():
-            return public(tensors)  # this reference also keeps the function registered
-        return run(name, count, tensors + captured, options, runtime)
-
-    return direct
-
-
-def _suits_xla(concrete: Any) -> bool:
-    if tf.__version__.startswith("1."):
-        return False
-    graph = concrete.graph.as_graph_def()
-    nodes = itertools.chain(graph.node, *(function.node_def for function in graph.library.function))
-    return not any(word in node.op for node in nodes for word in _WORDS_UNSAFE_FOR_XLA)
-
-
-class _Compiled:
-    """Calls through XLA for the first few input shapes that it can compile, and else without it."""
-
-    def __init__(self, concrete: Any, specs: List[Any]) -> None:
-        compiled = tf.function(lambda *tensors: concrete(*tensors), autograph=False, jit_compile=True)
-        self._plain = _flat_caller(concrete)
-        self._compiled = _flat_caller(compiled.get_concrete_function(*specs))
-        self._shapes: Set[Tuple[Any, ...]] = set()
-        self._may_compile = True
-
-    def __call__(self, tensors: List[Any]) -> Any:
-        shapes = tuple(tensor._shape_tuple() for tensor in tensors)
-        if shapes in self._shapes:
-            return self._compiled(tensors)
-        if self._may_compile and len(self._shapes) < _MAX_COMPILED_SHAPES:
-            try:
-                outputs = self._compiled(tensors)
-            except (tf.errors.InvalidArgumentError, tf.errors.UnimplementedError, tf.errors.NotFoundError):
-                # Compiling failed, so nothing has run. If the input is at fault, the plain call says so.
-                self._may_compile = False
-            else:
-                self._shapes.add(shapes)
-                return outputs
-        return self._plain(tensors)

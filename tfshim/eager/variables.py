@@ -21,7 +21,12 @@ def tf_variables(weights: Iterable[Any]) -> List[Any]:
 
 def by_name(variables: Iterable[Any]) -> Dict[str, Any]:
     """Each variable under its own name, for a `Saver`."""
-    return {variable.name.rpartition(":")[0]: variable for variable in variables}
+    named: Dict[str, Any] = {}
+    for variable in variables:
+        name = variable.name.rsplit(":", 1)[0]
+        if named.setdefault(name, variable) is not variable:
+            raise ValueError(f"At least two variables have the same name: {name}")
+    return named
 
 
 def slots_by_name(optimizer: Any, scope: str = "", powers: str = "{}") -> Dict[str, Any]:

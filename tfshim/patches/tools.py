@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import inspect
+import os
 import re
 import threading
 from typing import Any, Callable, Iterator, Tuple
@@ -44,6 +45,15 @@ def wrap(owner: Any, name: str, around: Callable[..., Any]) -> None:
 def source_has(thing: Any, text: str) -> bool:
     """Whether the source of a module, class or function holds `text`."""
     return text in inspect.getsource(thing)
+
+
+def source_near(module: Any, path: str) -> str:
+    """The text of a file, by its path from a module's folder, or "" without it. Nothing is imported."""
+    try:
+        with open(os.path.join(os.path.dirname(module.__file__), path), encoding="utf-8") as source:
+            return source.read()
+    except FileNotFoundError:
+        return ""
 
 
 def release(version: str) -> Tuple[int, ...]:

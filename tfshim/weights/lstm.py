@@ -33,10 +33,7 @@ def has_soft_gates(policy: Any) -> bool:
 
 def harden_gates(policy: Any) -> None:
     """Gives an eager policy's built-in LSTM the gates of TensorFlow 1."""
-    import tensorflow as tf
-
-    def hard_sigmoid(x: Any) -> Any:
-        return tf.clip_by_value(0.2 * x + 0.5, 0.0, 1.0)
+    from tfshim.eager.activations import hard_sigmoid
 
     for model in (policy.model, getattr(policy, "target_model", None)):
         layer = built_in_layer(model)

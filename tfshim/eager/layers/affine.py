@@ -4,8 +4,10 @@ from typing import Any, Dict, Sequence
 
 import tensorflow as tf
 
-from tfshim.eager import by_name
+from tfshim.eager import from_string
 from tfshim.eager.layers.base import Layer
+
+_SETTINGS = ("initializer", "regularizer", "constraint")
 
 
 class Affine(Layer):
@@ -18,24 +20,20 @@ class Affine(Layer):
             activity_regularizer=arguments["activity_regularizer"],
             **arguments["kwargs"],
         )
-        self.activation = by_name.activation(arguments["activation"])
+        self.activation = from_string.activation(arguments["activation"])
         self.use_bias = bool(arguments["use_bias"])
         self.bias: Any = None
-        self._settings = {
-            key: value
-            for key, value in arguments.items()
-            if key.endswith(("_initializer", "_regularizer", "_constraint"))
-        }
+        self._settings = {key: value for key, value in arguments.items() if key.endswith(_SETTINGS)}
 
-    def _add(self, name: str, shape: Sequence[int], prefix: str) -> Any:
-        options = {
-            key: self._settings[f"{prefix}_{key}"] for key in ("initializer", "regularizer", "constraint")
-        }
+    def _add(self, name: str, shape: Sequence[int]) -> Any:
+        """The weight `name`. The settings of `depthwise_kernel` are `depthwise_initializer` and so on."""
+        stem = name.partition("_")[0]
+        options = {key: self._settings[f"{stem}_{key}"] for key in _SETTINGS}
         return self.add_weight(name, shape, **options)
 
     def _add_bias(self, size: int) -> None:
         if self.use_bias:
-            self.bias = self._add("bias", [size], "bias")
+            self.bias = self._add("bias", [size])
         self.built = True
 
     def _biased(self, outputs: Any) -> Any:

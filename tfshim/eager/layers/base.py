@@ -8,7 +8,7 @@ from typing import Any, Callable, Dict, Iterator, List, NamedTuple, Optional, Se
 import numpy as np
 import tensorflow as tf
 
-from tfshim.eager import by_name, store
+from tfshim.eager import from_string, store
 from tfshim.eager.scopes import is_building, keeper
 
 _KEYS = tf.compat.v1.GraphKeys
@@ -47,7 +47,7 @@ class Layer(tf.Module):  # type: ignore[misc]
         self.trainable = trainable
         self.name = getattr(name, "name", name) or _snake_case(type(self).__name__)
         self.dtype = None if dtype is None else tf.as_dtype(dtype)
-        self.activity_regularizer = by_name.regularizer(activity_regularizer)
+        self.activity_regularizer = from_string.regularizer(activity_regularizer)
         self.built = False
         self.updates: List[Any] = []
         self._reuse = _reuse
@@ -144,11 +144,11 @@ class Layer(tf.Module):  # type: ignore[misc]
             "name": name,
             "shape": shape,
             "dtype": dtype or self.dtype or tf.float32,
-            "initializer": by_name.initializer(initializer),
+            "initializer": from_string.initializer(initializer),
             "trainable": trainable is not False and self.trainable,
             "constraint": constraint,
         }
-        regularizer = by_name.regularizer(regularizer)
+        regularizer = from_string.regularizer(regularizer)
         with self._own_scope():
             variable = _get_variable(request, regularizer)
         self._requested.append(_Weight(variable, request, regularizer))

@@ -68,9 +68,7 @@ class _Conv(_Sliding):
         super().__init__(locals())
 
     def build(self, input_shape: Any) -> None:
-        self.kernel = self._add(
-            "kernel", [*self.kernel_size, self._channels(input_shape), self.filters], "kernel"
-        )
+        self.kernel = self._add("kernel", [*self.kernel_size, self._channels(input_shape), self.filters])
         self._add_bias(self.filters)
 
     def _slide(self, inputs: Any) -> Any:
@@ -131,9 +129,7 @@ class _ConvTranspose(_Sliding):
         super().__init__(locals())
 
     def build(self, input_shape: Any) -> None:
-        self.kernel = self._add(
-            "kernel", [*self.kernel_size, self.filters, self._channels(input_shape)], "kernel"
-        )
+        self.kernel = self._add("kernel", [*self.kernel_size, self.filters, self._channels(input_shape)])
         self._add_bias(self.filters)
 
     def _slide(self, inputs: Any) -> Any:
@@ -192,12 +188,8 @@ class SeparableConv2D(_Sliding):
 
     def build(self, input_shape: Any) -> None:
         channels, depth = self._channels(input_shape), self.depth_multiplier
-        self.depthwise_kernel = self._add(
-            "depthwise_kernel", [*self.kernel_size, channels, depth], "depthwise"
-        )
-        self.pointwise_kernel = self._add(
-            "pointwise_kernel", [1, 1, channels * depth, self.filters], "pointwise"
-        )
+        self.depthwise_kernel = self._add("depthwise_kernel", [*self.kernel_size, channels, depth])
+        self.pointwise_kernel = self._add("pointwise_kernel", [1, 1, channels * depth, self.filters])
         self._add_bias(self.filters)
 
     def _slide(self, inputs: Any) -> Any:

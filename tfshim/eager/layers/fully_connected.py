@@ -33,7 +33,7 @@ class Dense(Affine):
     def build(self, input_shape: Any) -> None:
         if self.dtype is not None and not (self.dtype.is_floating or self.dtype.is_complex):
             raise TypeError(f"A dense layer needs floating-point inputs, not {self.dtype.name}.")
-        self.kernel = self._add("kernel", [known_size(input_shape, -1, self.name), self.units], "kernel")
+        self.kernel = self._add("kernel", [known_size(input_shape, -1, self.name), self.units])
         self._add_bias(self.units)
 
     def call(self, inputs: Any) -> Any:

@@ -8,6 +8,9 @@ from tfshim.eager.arguments import ONES, ZEROS, channels_last, choose, known_siz
 from tfshim.eager.layers.base import Layer
 from tfshim.eager.scopes import add_update, is_symbolic, keeper
 
+# TF1 raised a smaller one to this, for cuDNN's sake, and newer versions do not.
+_LEAST_FUSED_EPSILON = 1.001e-5
+
 
 class Norm(NamedTuple):
     """The variables and settings of one batch normalization. `axes` are the ones that it keeps apart.
@@ -61,11 +64,12 @@ class Norm(NamedTuple):
         size = self.moving_mean.shape.as_list()
         gamma = tf.ones(size) if self.gamma is None else self.gamma
         beta = tf.zeros(size) if self.beta is None else self.beta
+        epsilon = max(self.epsilon, _LEAST_FUSED_EPSILON)
         moments: List[Any] = []
 
         def normalize(images: Any) -> Any:
             def kernel(**options: Any) -> Any:
-                return tf.compat.v1.nn.fused_batch_norm(images, gamma, beta, epsilon=self.epsilon, **options)
+                return tf.compat.v1.nn.fused_batch_norm(images, gamma, beta, epsilon=epsilon, **options)
 
             def from_averages() -> Any:
                 mean, variance = tf.identity(self.moving_mean), tf.identity(self.moving_variance)

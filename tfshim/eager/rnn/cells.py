@@ -4,7 +4,7 @@ from typing import Any, Callable, Dict, List, NamedTuple, Optional, Tuple
 
 import tensorflow as tf
 
-from tfshim.eager import by_name
+from tfshim.eager import from_string
 from tfshim.eager.arguments import ONES, ZEROS, known_size, refuse
 from tfshim.eager.layers import Layer
 from tfshim.eager.scopes import keeper
@@ -77,7 +77,7 @@ class _BuiltIn(RNNCell):
     ) -> None:
         super().__init__(name=name, dtype=dtype, _reuse=reuse, **kwargs)
         self._num_units = int(num_units)
-        self._activation = by_name.activation(activation or tf.tanh)
+        self._activation = from_string.activation(activation or tf.tanh)
 
     @property
     def state_size(self) -> Any:

@@ -1,6 +1,7 @@
 """`tf.contrib.slim`, with the parts of `contrib.layers` and `contrib.framework` that it re-exported."""
 
 from tfshim.eager.slim.argument_scope import add_arg_scope, arg_scope
+from tfshim.eager.slim.chains import repeat, stack
 from tfshim.eager.slim.initializers import variance_scaling_initializer, xavier_initializer
 from tfshim.eager.slim.normalization import batch_norm, layer_norm
 from tfshim.eager.slim.optimization import optimize_loss
@@ -31,9 +32,7 @@ from tfshim.eager.slim.weighted import (
     fully_connected,
     linear,
     relu,
-    repeat,
     separable_conv2d,
-    stack,
 )
 from tfshim.eager.slim.weightless import avg_pool2d, dropout, flatten, max_pool2d, one_hot_encoding, softmax
 

@@ -67,12 +67,9 @@ def model_getter(renames: Dict[str, str]) -> Callable[..., Any]:
 
 def collect(variables_collections: Any, **variables: Any) -> None:
     """Add each variable to the collections that are given for all, or in a dict for its kind."""
+    by_kind = isinstance(variables_collections, dict)
     for kind, found in variables.items():
-        keys = (
-            variables_collections.get(kind)
-            if isinstance(variables_collections, dict)
-            else variables_collections
-        )
+        keys = variables_collections.get(kind) if by_kind else variables_collections
         for key in keys or []:
             if found is not None and not any(found is other for other in keeper().get_collection(key)):
                 keeper().add_to_collection(key, found)

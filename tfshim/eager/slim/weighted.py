@@ -1,7 +1,7 @@
 """slim's layers with weights. Unlike those of `tf.layers`, they end in a ReLU unless told otherwise."""
 
 import functools
-from typing import Any, Callable, Dict, Optional, Sequence
+from typing import Any, Callable, Dict, Optional
 
 import tensorflow as tf
 
@@ -151,9 +151,7 @@ class _Depthwise(layers.SeparableConv2D):
 
     def build(self, input_shape: Any) -> None:
         channels, depth = self._channels(input_shape), self.depth_multiplier
-        self.depthwise_kernel = self._add(
-            "depthwise_kernel", [*self.kernel_size, channels, depth], "depthwise"
-        )
+        self.depthwise_kernel = self._add("depthwise_kernel", [*self.kernel_size, channels, depth])
         self._add_bias(channels * depth)
 
     def _slide(self, inputs: Any) -> Any:
@@ -241,25 +239,3 @@ def bias_add(
         collect(variables_collections, biases=biases)
         outputs = channels_last(inputs, is_first, lambda x: tf.nn.bias_add(x, biases))
         return finish(outputs, activation_fn, outputs_collections)
-
-
-def repeat(inputs: Any, repetitions: int, layer: Any, *args: Any, **kwargs: Any) -> Any:
-    """Apply `layer` several times over, each time with variables of its own."""
-    return _chain("Repeat", inputs, layer, [args] * repetitions, kwargs)
-
-
-def stack(inputs: Any, layer: Any, stack_args: Sequence[Any], **kwargs: Any) -> Any:
-    """Apply `layer` once for each item of `stack_args`: an argument, or a list of them."""
-    calls = [args if isinstance(args, (list, tuple)) else [args] for args in stack_args]
-    return _chain("Stack", inputs, layer, calls, kwargs)
-
-
-def _chain(default_scope: str, inputs: Any, layer: Any, calls: Sequence[Any], kwargs: Dict[str, Any]) -> Any:
-    scope = kwargs.pop("scope", None)
-    function = layer if hasattr(layer, "__name__") else getattr(layer, "func", None)
-    stem = scope or getattr(function, "__name__", default_scope.lower())
-    outputs = tf.convert_to_tensor(inputs)
-    with keeper().variable_scope(scope, default_scope):
-        for number, args in enumerate(calls, 1):
-            outputs = layer(outputs, *args, scope=f"{stem}_{number}", **kwargs)
-    return outputs

@@ -25,9 +25,8 @@ def dropout(
     seed: Optional[int] = None,
 ) -> Any:
     """Unlike `layers.dropout`, this takes the share to keep, and is on by default."""
-    return finish(
-        layers.dropout(inputs, 1 - keep_prob, noise_shape, seed, is_training), None, outputs_collections
-    )
+    outputs = layers.dropout(inputs, 1 - keep_prob, noise_shape, seed, is_training)
+    return finish(outputs, None, outputs_collections)
 
 
 def _pooling(pool: Any, name: str) -> Any:
@@ -40,9 +39,8 @@ def _pooling(pool: Any, name: str) -> Any:
         outputs_collections: Any = None,
         scope: Any = None,
     ) -> Any:
-        return finish(
-            pool(inputs, kernel_size, stride, padding, layout(data_format)), None, outputs_collections
-        )
+        outputs = pool(inputs, kernel_size, stride, padding, layout(data_format))
+        return finish(outputs, None, outputs_collections)
 
     function.__name__ = function.__qualname__ = name
     return add_arg_scope(function)

@@ -5,7 +5,7 @@ behind `build_tf_policy(...).as_eager()`.
 """
 
 import sys
-from typing import Any, Callable, Optional
+from typing import Any, Callable
 
 from tfshim.patches.tools import source_has, wrap
 
@@ -18,11 +18,13 @@ def is_known(module: Any) -> bool:
     return source_has(module, "def _compute_gradients_helper(self, samples)")
 
 
-def builder_name(module: Any) -> Optional[str]:
-    """The name of the builder in this module, if it builds policies of the known kind."""
-    if not is_known(module):
-        return None
-    return next((name for name in vars(module) if name.lstrip("_") == "build_eager_tf_policy"), None)
+def wrap_builder(module: Any, around: Callable[..., Any]) -> bool:
+    """Wrap the builder, if this module has one that builds policies of the known kind."""
+    name = next((name for name in vars(module) if name.lstrip("_") == "build_eager_tf_policy"), None)
+    if name is None or not is_known(module):
+        return False
+    wrap(module, name, around)
+    return True
 
 
 def mend_classes(module: Any, mend: Callable[[Any], None]) -> bool:
@@ -36,10 +38,12 @@ def mend_classes(module: Any, mend: Callable[[Any], None]) -> bool:
         mend(cls)
         return cls
 
-    name = builder_name(module)
-    if name:
-        wrap(module, name, build)
-    return name is not None
+    return wrap_builder(module, build)
+
+
+def wrap_method(module: Any, name: str, around: Callable[..., Any]) -> bool:
+    """Wrap a method in each of those classes."""
+    return mend_classes(module, lambda cls: wrap(cls, name, around))
 
 
 def wrap_shared(module: Any, name: str, around: Callable[..., Any]) -> None:

@@ -4,7 +4,6 @@ from typing import Any, Callable
 
 from tfshim.patches.registry import patch
 from tfshim.patches.rllib import _eager_policies
-from tfshim.patches.tools import wrap
 
 
 def _gradient_step(original: Callable[..., Any], policy: Any, samples: Any) -> Any:
@@ -24,6 +23,4 @@ def dones(module: Any) -> bool:
     """
     if not hasattr(module.SampleBatch, "TERMINATEDS"):
         return False
-    return _eager_policies.mend_classes(
-        module, lambda cls: wrap(cls, "_compute_gradients_helper", _gradient_step)
-    )
+    return _eager_policies.wrap_method(module, "_compute_gradients_helper", _gradient_step)

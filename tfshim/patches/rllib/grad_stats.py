@@ -30,9 +30,6 @@ def grad_stats(module: Any) -> bool:
     """
     if not _eager_policies.is_known(module) or not source_has(module, "grad_stats_fn(s"):
         return False
-    builder = _eager_policies.builder_name(module)
-    if builder:
-        wrap(module, builder, _build)
-    else:
+    if not _eager_policies.wrap_builder(module, _build):
         wrap(module.EagerTFPolicyV2, "_stats", functools.partial(_stats, None))
     return True

@@ -74,7 +74,9 @@ def is_training(module: Any) -> bool:
     RLlib leaves it out when it traces, and makes it false when it does not, so batch normalisation never
     updates and dropout never drops. `input_dict["is_training"]` and `input_dict.is_training` both work.
     """
-    if source_has(module.SampleBatch.copy, "_is_training") or not _eager_policies.mend_classes(module, _mend):
+    if source_has(module.SampleBatch.copy, "_is_training"):
+        return False
+    if not _eager_policies.wrap_method(module, "_compute_gradients_helper", _gradient_step):
         return False
     if module.__name__ == _eager_policies.BUILT:
         from ray.rllib.models.tf.tf_modelv2 import TFModelV2
@@ -83,7 +85,3 @@ def is_training(module: Any) -> bool:
         wrap(module.SampleBatch, "__init__", _new_batch)
         wrap(module.SampleBatch, "copy", _copy_batch)
     return True
-
-
-def _mend(cls: Any) -> None:
-    wrap(cls, "_compute_gradients_helper", _gradient_step)

@@ -5,7 +5,7 @@ from typing import Any, Callable
 from tfshim.patches.registry import patch
 from tfshim.patches.rllib import _eager_policies
 from tfshim.patches.rllib.custom_loss import AFTER_CUSTOM_LOSS
-from tfshim.patches.tools import source_has, wrap
+from tfshim.patches.tools import source_has
 
 
 def _stats(original: Callable[..., Any], policy: Any, *args: Any, **kwargs: Any) -> Any:
@@ -22,4 +22,4 @@ def metrics(module: Any) -> bool:
     """Makes eager policies report the model's `metrics()` under `learner_stats/model`, like graph ones."""
     if source_has(module, ".metrics()"):
         return False
-    return _eager_policies.mend_classes(module, lambda cls: wrap(cls, "_stats", _stats))
+    return _eager_policies.wrap_method(module, "_stats", _stats)

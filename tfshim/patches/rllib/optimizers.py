@@ -64,9 +64,8 @@ def _default_optimizer(policy: Any, config: Any) -> Any:
     if callable(choose) and not choose.__module__.startswith("ray.rllib"):
         return choose()
     # RLlib's own mixin follows `cur_lr`, which an eager policy may set up only later.
-    return _tf1_optimizer(
-        "AdamOptimizer", getattr(policy, "cur_lr", config["lr"]) if choose else config["lr"]
-    )
+    rate = getattr(policy, "cur_lr", config["lr"]) if choose else config["lr"]
+    return _tf1_optimizer("AdamOptimizer", rate)
 
 
 def _build(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
@@ -96,10 +95,7 @@ def optimizers(module: Any) -> bool:
     if module.__name__ != _eager_policies.BUILT:
         module.tf = _TensorFlow()
         return True
-    builder = _eager_policies.builder_name(module)
-    if builder:
-        wrap(module, builder, _build)
-    return builder is not None
+    return _eager_policies.wrap_builder(module, _build)
 
 
 @patch("rllib.optimizers", "ray.rllib.policy.tf_policy", "ray.rllib.policy.tf_mixins")

@@ -40,8 +40,4 @@ def portable_checkpoints(module: Any) -> bool:
     RLlib pickles the code of such a policy's eager class. It now saves the class that the eager one is made
     from, so the checkpoint loads with any version of tfshim, or with none.
     """
-    builder = _eager_policies.builder_name(module)
-    if builder is None or not hasattr(module.Policy, "from_state"):
-        return False
-    wrap(module, builder, _build)
-    return True
+    return hasattr(module.Policy, "from_state") and _eager_policies.wrap_builder(module, _build)

@@ -1,11 +1,10 @@
 """A model that reads the previous action or reward, on Ray 1.13."""
 
-import os
 from typing import Any, Callable
 
 from tfshim.patches.registry import patch
 from tfshim.patches.rllib import _eager_policies
-from tfshim.patches.tools import wrap
+from tfshim.patches.tools import source_near
 
 
 def _postprocess(original: Callable[..., Any], policy: Any, *args: Any, **kwargs: Any) -> Any:
@@ -26,8 +25,6 @@ def previous_step(module: Any) -> bool:
     them in its `view_requirements`.
     """
     # Importing that module here would be circular.
-    path = os.path.join(os.path.dirname(module.__file__), os.pardir, "evaluation", "postprocessing.py")
-    with open(path, encoding="utf-8") as source:
-        if "policy.model.view_requirements" not in source.read():
-            return False
-    return _eager_policies.mend_classes(module, lambda cls: wrap(cls, "postprocess_trajectory", _postprocess))
+    if "policy.model.view_requirements" not in source_near(module, "../evaluation/postprocessing.py"):
+        return False
+    return _eager_policies.wrap_method(module, "postprocess_trajectory", _postprocess)

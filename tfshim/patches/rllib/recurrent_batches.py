@@ -4,7 +4,7 @@ from typing import Any, Callable
 
 from tfshim.patches.registry import patch
 from tfshim.patches.rllib import _eager_policies
-from tfshim.patches.tools import source_has, wrap
+from tfshim.patches.tools import source_has
 
 
 def _act(
@@ -30,4 +30,4 @@ def recurrent_batches(module: Any) -> bool:
     """
     if not source_has(module, "seq_lens = tf.ones(batch_size, dtype=tf.int32)"):
         return False
-    return _eager_policies.mend_classes(module, lambda cls: wrap(cls, "_compute_actions_helper", _act))
+    return _eager_policies.wrap_method(module, "_compute_actions_helper", _act)

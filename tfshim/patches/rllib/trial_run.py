@@ -4,7 +4,7 @@ from typing import Any, Callable, Dict, Tuple
 
 from tfshim.patches.registry import patch
 from tfshim.patches.rllib import _eager_policies
-from tfshim.patches.tools import ThreadFlag, wrap
+from tfshim.patches.tools import ThreadFlag
 
 _trying = ThreadFlag()
 
@@ -38,10 +38,6 @@ def _trial_run(original: Callable[..., Any], policy: Any, *args: Any, **kwargs: 
     return result
 
 
-def _mend(cls: Any) -> None:
-    wrap(cls, "_initialize_loss_from_dummy_batch", _trial_run)
-
-
 @patch("rllib.trial_run", *_eager_policies.MODULES)
 def trial_run(module: Any) -> bool:
     """Makes a new eager policy's trial run, on a batch of zeros, act like the building of a graph.
@@ -49,7 +45,9 @@ def trial_run(module: Any) -> bool:
     A layer may make its variables on that first call, which RLlib forbids. And moving averages and counters
     are put back afterwards, so that they have not seen the zeros.
     """
-    if not hasattr(module, "_disallow_var_creation") or not _eager_policies.mend_classes(module, _mend):
+    if not hasattr(module, "_disallow_var_creation"):
+        return False
+    if not _eager_policies.wrap_method(module, "_initialize_loss_from_dummy_batch", _trial_run):
         return False
     _eager_policies.wrap_shared(module, "_disallow_var_creation", _forbid_variable)
     return True

@@ -1,10 +1,10 @@
 """Algorithms by name, where pillow is not installed."""
 
 import importlib.util
-import os
 from typing import Any
 
 from tfshim.patches.registry import patch
+from tfshim.patches.tools import source_near
 
 
 @patch("rllib.without_pillow", "ray.rllib.algorithms.registry")
@@ -14,8 +14,7 @@ def without_pillow(registry: Any) -> bool:
     To look up one name Tune imports every algorithm. DreamerV3 imports pillow, which `ray[rllib]` does not
     install.
     """
-    debugging = os.path.join(os.path.dirname(registry.__file__), "dreamerv3", "utils", "debugging.py")
-    if not os.path.exists(debugging) or importlib.util.find_spec("PIL") is not None:
+    needs_it = "\nfrom PIL " in source_near(registry, "dreamerv3/utils/debugging.py")
+    if not needs_it or importlib.util.find_spec("PIL") is not None:
         return False
-    with open(debugging, encoding="utf-8") as source:
-        return "\nfrom PIL " in source.read() and registry.ALGORITHMS.pop("DreamerV3", None) is not None
+    return registry.ALGORITHMS.pop("DreamerV3", None) is not None

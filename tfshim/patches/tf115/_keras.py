@@ -65,9 +65,8 @@ def register_keras_serializable(package: str = "Custom", name: Optional[str] = N
         known = tf.keras.utils.get_custom_objects()
         known[full_name] = thing
         # 1.15 saves the bare name. Taking that from a built-in would change what other models load.
-        if not any(
-            hasattr(module, thing.__name__) for module in (keras.layers, keras.constraints, *_FOUND_BY_NAME)
-        ):
+        built_ins = (keras.layers, keras.constraints, *_FOUND_BY_NAME)
+        if not any(hasattr(module, thing.__name__) for module in built_ins):
             known[thing.__name__] = thing
         return thing
 
@@ -79,9 +78,8 @@ def get_registered_name(obj: Any) -> str:
 
 
 def get_registered_object(name: str, custom_objects: Any = None, module_objects: Any = None) -> Any:
-    return {**(module_objects or {}), **(custom_objects or {}), **tf.keras.utils.get_custom_objects()}.get(
-        name
-    )
+    known = {**(module_objects or {}), **(custom_objects or {}), **tf.keras.utils.get_custom_objects()}
+    return known.get(name)
 
 
 def set_random_seed(seed: int) -> None:

@@ -11,9 +11,10 @@ _SQRT_2 = math.sqrt(2)
 
 def gelu(features: Any, approximate: bool = False, name: Optional[str] = None) -> Any:
     x = tf.convert_to_tensor(features)
-    step = (
-        tf.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3)) if approximate else tf.math.erf(x / _SQRT_2)
-    )
+    if approximate:
+        step = tf.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3))
+    else:
+        step = tf.math.erf(x / _SQRT_2)
     return tf.multiply(0.5 * x, 1 + step, name)
 
 
@@ -43,9 +44,8 @@ def xlog1py(x: Any, y: Any, name: Optional[str] = None) -> Any:
 
 def _triangles(lower_upper: Any) -> Tuple[Any, Any]:
     ones = tf.ones_like(tf.linalg.diag_part(lower_upper))
-    return tf.linalg.set_diag(tf.linalg.band_part(lower_upper, -1, 0), ones), tf.linalg.band_part(
-        lower_upper, 0, -1
-    )
+    lower = tf.linalg.set_diag(tf.linalg.band_part(lower_upper, -1, 0), ones)
+    return lower, tf.linalg.band_part(lower_upper, 0, -1)
 
 
 def _permutation(perm: Any, like: Any) -> Any:

@@ -17,6 +17,8 @@ def _at_least(best: str, bounded: str) -> type:
     class Constrained(SensitivitySpecificityBase):  # type: ignore[misc]
         def __init__(self, *bound: float, **options: Any) -> None:
             options.update(zip((bounded, "num_thresholds", "class_id", "name", "dtype"), bound))
+            if bounded not in options:
+                raise TypeError(f"{type(self).__name__} needs `{bounded}`.")
             value = options.pop(bounded)
             if options.pop("class_id", None) is not None:
                 raise NotImplementedError("TensorFlow 1.15 has no `class_id` for this metric.")

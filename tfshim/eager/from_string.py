@@ -1,5 +1,6 @@
 """What TF1's layers meant by a string given as an activation, an initializer or a regularizer."""
 
+import re
 from functools import partial
 from typing import Any, Dict
 
@@ -31,12 +32,15 @@ _INITIALIZERS = {
     "lecun_normal": _v1.lecun_normal,
     "lecun_uniform": _v1.lecun_uniform,
     "normal": partial(_v1.random_normal, stddev=0.05),
+    "one": _v1.ones,
     "ones": _v1.ones,
     "orthogonal": _v1.orthogonal,
     "random_normal": partial(_v1.random_normal, stddev=0.05),
     "random_uniform": partial(_v1.random_uniform, -0.05, 0.05),
     "truncated_normal": partial(_v1.truncated_normal, stddev=0.05),
     "uniform": partial(_v1.random_uniform, -0.05, 0.05),
+    "variance_scaling": _v1.variance_scaling,
+    "zero": _v1.zeros,
     "zeros": _v1.zeros,
 }
 
@@ -54,7 +58,10 @@ def activation(given: Any) -> Any:
 
 
 def initializer(given: Any) -> Any:
-    return _look_up(_INITIALIZERS, given, "initializer")() if isinstance(given, str) else given
+    if not isinstance(given, str):
+        return given
+    # Keras also knew them by their classes: "RandomNormal" is "random_normal".
+    return _look_up(_INITIALIZERS, re.sub(r"(?<=[a-z])(?=[A-Z])", "_", given).lower(), "initializer")()
 
 
 def regularizer(given: Any) -> Any:
