@@ -12,7 +12,7 @@ from codemods.graph.plain.layout import GAP, GONE
 from codemods.graph.plain.model import Body, Decline, Patch, Point, Program, Run, Slice, Step, Symbol
 from codemods.graph.plain.naming import Names, is_just
 from codemods.graph.plain.slicing import Sliced
-from codemods.graph.plain.source import Source
+from codemods.graph.plain.source import Source, margin_of
 from codemods.graph.plain.wrapping import INDENT, call_text
 
 
@@ -217,7 +217,7 @@ class Emitter:
         if len(fed) < 2 or (width <= 100 and not (one_each and any(commented))):
             return ["(", *[piece for label, span in arguments for piece in (", ", label, span)][1:], ")"]
         line = source.lines[run.call.lineno - 1]
-        margin = line[: len(line) - len(line.lstrip())]
+        margin = margin_of(line)
         deeper = margin + ("\t" if source.has_tabs else INDENT)
         pieces: list[str | Symbol | range] = ["("]
         for (label, span), comment in zip(arguments, commented, strict=True):

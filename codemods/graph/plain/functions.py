@@ -15,7 +15,7 @@ from codemods.graph.plain.model import (
     symbols_of,
 )
 from codemods.graph.plain.naming import Names
-from codemods.graph.plain.slicing import Unit, steps_of
+from codemods.graph.plain.steps import Unit, steps_of
 from codemods.graph.plain.wrapping import INDENT, call_text, fitted
 
 

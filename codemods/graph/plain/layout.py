@@ -16,7 +16,7 @@ from collections.abc import Callable, Sequence
 
 from codemods.engine.module import parse
 from codemods.graph.plain.model import Decline, Patch, Symbol
-from codemods.graph.plain.source import Source, comments_in
+from codemods.graph.plain.source import Source, comments_in, margin_of
 
 GONE = "__tfshim_gone__"
 GAP = "#__tfshim_gap__"  # the blank lines around a new function
@@ -69,7 +69,7 @@ def _restoring(source: Source, patches: Sequence[Patch], lost: Counter[str]) -> 
             )
             first = min(holders, default=first)
             text = source.lines[first - 1]
-            margin = text[: len(text) - len(text.lstrip())]
+            margin = margin_of(text)
             restored.append(
                 Patch(source.line_start(first), source.line_start(first), (f"{margin}{comment}\n",))
             )
@@ -88,7 +88,7 @@ def _tidy(text: str) -> str:
         if isinstance(node, ast.With) and _is_gone(node.items[0].context_expr):
             width = node.body[0].col_offset - node.col_offset
             for index in range(node.lineno, _last_line(node, lines)):
-                margin = len(lines[index]) - len(lines[index].lstrip())
+                margin = len(margin_of(lines[index]))
                 if index not in in_strings:
                     lines[index] = lines[index][min(width, margin) :]
         elif not isinstance(node, ast.Module):
@@ -105,7 +105,7 @@ def _tidy(text: str) -> str:
 def _last_line(node: ast.With, lines: list[str]) -> int:
     """Comments after the last statement belong to the block if they are indented as it is."""
     end = node.end_lineno or 0
-    header = len(lines[node.lineno - 1]) - len(lines[node.lineno - 1].lstrip())
+    header = len(margin_of(lines[node.lineno - 1]))
     for index in range(end, len(lines)):
         stripped = lines[index].lstrip()
         if stripped and not (stripped.startswith("#") and len(lines[index]) - len(stripped) > header):
@@ -125,10 +125,7 @@ def _vanishes(statement: ast.stmt) -> bool:
 
 
 def _closed_up(lines: list[str]) -> list[str]:
-    lines = [
-        line[: len(line) - len(line.lstrip())] + "pass" if GONE in line and line.endswith(" pass") else line
-        for line in lines
-    ]
+    lines = [margin_of(line) + "pass" if GONE in line and line.endswith(" pass") else line for line in lines]
     runs = [
         list(run)
         for _, run in itertools.groupby(lines, lambda line: not line.strip() or GONE in line or GAP in line)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import ast
-import itertools
-import keyword
 import re
 import threading
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 from codemods.graph.plain.model import (
     TAPE,
@@ -23,8 +23,10 @@ from codemods.graph.plain.model import (
     Symbol,
     symbols_of,
 )
-from codemods.graph.plain.slicing import Sliced, Unit, defines_of, steps_of, uses_of
+from codemods.graph.plain.slicing import Sliced
 from codemods.graph.plain.source import DEFINITIONS, Source, path_of
+from codemods.graph.plain.steps import Unit, defines_of, steps_of, uses_of
+from codemods.graph.syntax import first_free
 
 _SELF = "self."
 _THE_USERS = (Stage.PYTHON, Stage.OBJECT)
@@ -36,8 +38,7 @@ def _bare(hint: str) -> str:
 
 
 def _claim(wishes: Sequence[str], taken: set[str]) -> str:
-    numbered = (f"{wishes[-1]}_{number}" for number in itertools.count(2))
-    name = next(n for n in itertools.chain(wishes, numbered) if n not in taken and not keyword.iskeyword(n))
+    name = first_free(wishes, wishes[-1], taken)
     taken.add(name)
     return name
 
@@ -51,6 +52,38 @@ def _wishes_for(function: Slice) -> list[str]:
         return [first, "_and_".join([first, *names[1:3]])] if len(names) > 1 else [first]
     joined = "_and_".join(names[:3])
     return [joined, f"run_{joined}" if function.fetch.has_effect else f"compute_{joined}"]
+
+
+@dataclass(frozen=True)
+class _Namespace:
+    """What one body has to name, and the names that are taken there. Outside a class the two sets are one."""
+
+    body: Body
+    slices: list[Slice]
+    state: list[Symbol]
+    in_functions: set[Symbol]
+    local: set[str]
+    attributes: set[str]
+
+    def taken(self, on_self: bool) -> set[str]:
+        return self.attributes if on_self else self.local
+
+    def wishes(self, symbol: Symbol, on_self: bool) -> list[str]:
+        bare, scope = _bare(symbol.hint), re.sub(r"\W+", "_", symbol.scope).strip("_")
+        has_prefix = scope and f"{scope}_".isidentifier() and not bare.startswith(scope)
+        scoped = f"{scope}_{bare}" if has_prefix else bare
+        wishes = [scoped] if self._rivals[bare] > 1 else [bare, scoped]
+        if symbol.lazy and symbol.depth is None and not on_self and bare in self._tensors:
+            wishes = [f"{bare}_layer"]
+        return [*wishes, symbol.second_choice] if symbol.second_choice and wishes[-1] == bare else wishes
+
+    @cached_property
+    def _rivals(self) -> Counter[str]:
+        return Counter(_bare(symbol.hint) for symbol in self.state)
+
+    @cached_property
+    def _tensors(self) -> set[str]:
+        return {symbol.hint for each in self.slices for step in each.steps for symbol in step.defines}
 
 
 class Names:
@@ -136,13 +169,8 @@ class Names:
 
     def _name_body(self, body: Body) -> None:
         slices = [each for each in self._sliced.slices if each.body is body]
-        state = [
-            s
-            for step in self._sliced.built
-            if step.body is body
-            for s in step.defines
-            if s.stage is Stage.BUILD
-        ]
+        built = (step for step in self._sliced.built if step.body is body)
+        state = [symbol for step in built for symbol in step.defines if symbol.stage is Stage.BUILD]
         if not slices and not state:
             return
         in_functions = {s for each in slices for step in each.steps for s in step.uses}
@@ -151,61 +179,61 @@ class Names:
         local = self._taken_names(body, inner_scopes=False)
         before = set(local)
         attributes = self._taken_attributes(body) if body.owner else local
-        rivals = Counter(_bare(symbol.hint) for symbol in state)
-        tensors = {s.hint for each in slices for step in each.steps for s in step.defines}
-        pinned = [symbol.hint for symbol in state if symbol.pinned]
+        space = _Namespace(body, slices, state, in_functions, local, attributes)
 
-        def name_state(symbols: Iterable[Symbol]) -> None:
-            for symbol in symbols:
-                on_self = bool(body.owner) and (symbol in in_functions or symbol.hint.startswith(_SELF))
-                bare, taken = _bare(symbol.hint), attributes if on_self else local
-                if symbol.pinned:
-                    if pinned.count(symbol.hint) > 1 or on_self != symbol.hint.startswith(_SELF):
-                        raise Decline(f"{symbol.hint} has to keep its name, and cannot")
-                    taken.add(name := bare)
-                else:
-                    scope = re.sub(r"\W+", "_", symbol.scope).strip("_")
-                    scoped = (
-                        f"{scope}_{bare}"
-                        if f"{scope}_".isidentifier() and scope and not bare.startswith(scope)
-                        else bare
-                    )
-                    wishes = [scoped] if rivals[bare] > 1 else [bare, scoped]
-                    if symbol.lazy and symbol.depth is None and not on_self and bare in tensors:
-                        wishes = [f"{bare}_layer"]
-                    if symbol.second_choice and wishes[-1] == bare:
-                        wishes.append(symbol.second_choice)
-                    taken.add(name := _claim(wishes, taken | self._hiding(symbol, body)))
-                self.of[symbol] = _SELF + name if on_self else name
-
-        name_state(
-            sorted(
-                (s for s in state if s.depth is not None or s.pinned), key=lambda s: (not s.pinned, s.depth)
-            )
-        )
+        named_by_the_user = (symbol for symbol in state if symbol.depth is not None or symbol.pinned)
+        for symbol in sorted(named_by_the_user, key=lambda symbol: (not symbol.pinned, symbol.depth)):
+            self._name_state(space, symbol)
         # A function takes the name of the tensor that it stands for, ahead of what the user never named.
-        callable_names = attributes if body.owner else self._taken_names(body, inner_scopes=True) | local
-        for each in sorted(slices, key=lambda each: len(each.fetch.names)):
-            attributes.add(name := _claim(_wishes_for(each), callable_names))
-            self.functions[each] = name
-        name_state(symbol for symbol in state if symbol not in self.of)
-        for each in slices if body.owner else ():
-            self.methods[each] = _claim(
-                [f"_{self.functions[each]}", f"_trace_{self.functions[each]}"], attributes
-            )
-        for block in self._sliced.blocks:
-            if block.steps[0].body is body:
-                name = "_and_".join(_bare(symbol.hint).strip("_") for symbol in block.outputs[-2:])
-                wishes = [f"_{name}", f"_{name}_of"] if body.owner else [f"{name}_of"]
-                whole = next((each for each in slices if body.owner and is_just(each, block)), None)
-                self.functions[block] = self.methods[whole] if whole else _claim(wishes, attributes)
+        self._name_functions(space)
+        for symbol in state:
+            if symbol not in self.of:
+                self._name_state(space, symbol)
+        self._name_methods_and_blocks(space)
         if body.owner:
-            locals_read = {s.hint for s in in_functions if s.stage is Stage.PYTHON and s.body is body}
-            self.captures[body] = {
-                name: body.copy_of(name) or _SELF + _claim([name, f"_{name}"], attributes)
-                for name in sorted(locals_read)
-            }
+            self._name_captures(space)
         self._given[body] = local - before
+
+    def _name_state(self, space: _Namespace, symbol: Symbol) -> None:
+        is_attribute = symbol.hint.startswith(_SELF)
+        on_self = bool(space.body.owner) and (symbol in space.in_functions or is_attribute)
+        if not symbol.pinned:
+            name = _claim(
+                space.wishes(symbol, on_self), space.taken(on_self) | self._hiding(symbol, space.body)
+            )
+        elif on_self == is_attribute and sum(s.pinned and s.hint == symbol.hint for s in space.state) == 1:
+            name = _bare(symbol.hint)
+        else:
+            raise Decline(f"{symbol.hint} has to keep its name, and cannot")
+        space.taken(on_self).add(name)
+        self.of[symbol] = _SELF + name if on_self else name
+
+    def _name_functions(self, space: _Namespace) -> None:
+        body = space.body
+        taken = space.attributes if body.owner else self._taken_names(body, inner_scopes=True) | space.local
+        for each in sorted(space.slices, key=lambda each: len(each.fetch.names)):
+            self.functions[each] = _claim(_wishes_for(each), taken)
+            space.attributes.add(self.functions[each])
+
+    def _name_methods_and_blocks(self, space: _Namespace) -> None:
+        owner = space.body.owner
+        for each in space.slices if owner else ():
+            name = self.functions[each]
+            self.methods[each] = _claim([f"_{name}", f"_trace_{name}"], space.attributes)
+        for block in self._sliced.blocks:
+            if block.steps[0].body is space.body:
+                name = "_and_".join(_bare(symbol.hint).strip("_") for symbol in block.outputs[-2:])
+                wishes = [f"_{name}", f"_{name}_of"] if owner else [f"{name}_of"]
+                whole = next((each for each in space.slices if owner and is_just(each, block)), None)
+                self.functions[block] = self.methods[whole] if whole else _claim(wishes, space.attributes)
+
+    def _name_captures(self, space: _Namespace) -> None:
+        body = space.body
+        locals_read = {s.hint for s in space.in_functions if s.stage is Stage.PYTHON and s.body is body}
+        self.captures[body] = {
+            name: body.copy_of(name) or _SELF + _claim([name, f"_{name}"], space.attributes)
+            for name in sorted(locals_read)
+        }
 
     def _name_feeds(self) -> None:
         for body in self._program.bodies:

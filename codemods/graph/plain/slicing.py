@@ -5,9 +5,10 @@ from __future__ import annotations
 import ast
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
+from codemods.graph.plain.blocks import shared_blocks
 from codemods.graph.plain.model import (
     TAPE,
     Block,
@@ -23,11 +24,13 @@ from codemods.graph.plain.model import (
     has_a_seed,
     symbols_of,
 )
+from codemods.graph.plain.ordering import arrange, check_effects_are_apart, schedule_traces
 from codemods.graph.plain.source import Source
+from codemods.graph.plain.steps import (
+    point_after,
+)
 
-_MIN_SHARED_STEPS = 2
 _NEVER = sys.maxsize
-Unit = Step | Block
 
 
 @dataclass(frozen=True)
@@ -51,13 +54,13 @@ def slice_program(source: Source, program: Program) -> Sliced:
         slices.setdefault(key, made).runs.append(run)
     found = list(slices.values())
     _check_seeds(found)
-    blocks = _shared_blocks(found)
+    blocks = shared_blocks(found)
     for each in found:
-        _arrange(each, blocks)
-        _check_effects_are_apart(each, makers)
+        arrange(each, blocks)
+        check_effects_are_apart(each, makers)
     built, exposed = _needed_build_steps(program, makers, found)
     _check_exposed(exposed, found)
-    return Sliced(found, blocks, built, exposed, _schedule(found, built))
+    return Sliced(found, blocks, built, exposed, schedule_traces(found, built))
 
 
 def _slice(source: Source, program: Program, makers: dict[Symbol, list[Step]], run: Run) -> Slice:
@@ -86,7 +89,7 @@ def _slice(source: Source, program: Program, makers: dict[Symbol, list[Step]], r
     ]
     body = _body_of(source, run, steps, symbols)
     latest = max([s.time for s in steps if s.body is body] + [s.time for s in symbols if s.body is body])
-    point = _point_after(body, latest, run.call)
+    point = point_after(body, latest, run.call)
     _check_settings(body, point, reached, run)
     return Slice(body, point, run.fetch, parameters, steps, [])
 
@@ -114,13 +117,6 @@ def _body_of(source: Source, run: Run, steps: list[Step], symbols: list[Symbol])
     return body
 
 
-def _point_after(body: Body, time: int, node: ast.AST) -> Point:
-    point = next((point for point in body.points if point.time >= time), None)
-    if point is None:
-        raise Decline("there is no place to trace a function", node)
-    return point
-
-
 def _check_settings(body: Body, point: Point, symbols: Iterable[Symbol], run: Run) -> None:
     changed = [symbol for symbol in (*symbols, *body.closed_over) if body.is_changed(symbol, point.time)]
     changed += [symbol for symbol in body.held if body.is_changed(symbol, point.time, in_place=True)]
@@ -134,132 +130,6 @@ def _check_seeds(slices: list[Slice]) -> None:
     for step, count in seeded.items():
         if count > 1:
             raise Decline("several runs draw from one seeded op", step.statement)
-
-
-def _shared_blocks(slices: list[Slice]) -> list[Block]:
-    """Steps that exactly the same slices need have no other step between them, so they can be one call."""
-    users: dict[Step, list[Slice]] = defaultdict(list)
-    for each in slices:
-        ordered = [
-            s for s in each.steps if s.effect or s.differentiates or not _follows_its_layers(s, each.steps)
-        ]
-        tainted = _downstream(each.steps, ordered)
-        for step in each.steps:
-            if step.stage is Stage.TRACE and step.value and step not in tainted:
-                users[step].append(each)
-    groups: dict[tuple[Slice, ...], list[Step]] = defaultdict(list)
-    for step, found in users.items():
-        groups[tuple(found)].append(step)
-    blocks = []
-    for needing, steps in groups.items():
-        if len(needing) < 2 or len(steps) < _MIN_SHARED_STEPS:
-            continue
-        steps = [step for step in needing[0].steps if step in steps]
-        inside = {symbol: None for step in steps for symbol in step.defines}
-        outside = {
-            symbol
-            for each in needing
-            for step in each.steps
-            if step not in steps
-            for symbol in (*symbols_of(step.value), *step.defines)
-        }
-        outside |= {symbol for each in needing for symbol in symbols_of(each.fetch.code)}
-        inputs = {
-            s: None
-            for step in steps
-            for s in step.uses
-            if s.stage in (Stage.FEED, Stage.TRACE) and s not in inside
-        }
-        outputs = [symbol for symbol in inside if symbol in outside] or [*steps[-1].defines]
-        point = min((each.point for each in needing), key=lambda point: point.time)
-        blocks.append(Block(steps, sorted(inputs, key=lambda s: s.time), outputs, point))
-    return blocks
-
-
-def _follows_its_layers(step: Step, steps: list[Step]) -> bool:
-    """Whether a step that reads the variables of layers needs those layers' outputs anyway."""
-    return all(
-        step in _downstream(steps, [other for other in steps if layer in other.layers(called=True)])
-        for layer in step.layers(called=False)
-    )
-
-
-def uses_of(unit: Unit) -> list[Symbol]:
-    return unit.inputs if isinstance(unit, Block) else unit.uses
-
-
-def defines_of(unit: Unit) -> Sequence[Symbol]:
-    return unit.outputs if isinstance(unit, Block) else unit.defines
-
-
-def steps_of(units: Iterable[Unit]) -> list[Step]:
-    return [step for unit in units for step in (unit.steps if isinstance(unit, Block) else [unit])]
-
-
-def _computed_by(unit: Unit) -> set[Symbol]:
-    return {symbol for step in steps_of([unit]) for symbol in step.defines}
-
-
-def _downstream(steps: list[Step], seeds: list[Step]) -> set[Step]:
-    found, symbols = set(seeds), {symbol for step in seeds for symbol in step.defines}
-    for step in steps:
-        if symbols.intersection(step.uses):
-            found.add(step)
-            symbols.update(step.defines)
-    return found
-
-
-def _arrange(function: Slice, blocks: list[Block]) -> None:
-    """Order a slice: what the losses need under the tape, then all else that only reads, then the effects."""
-    block_of = {step: block for block in blocks for step in block.steps}
-    units = list(dict.fromkeys(block_of.get(step, step) for step in function.steps))
-    ordered: list[Unit] = []
-
-    def need(unit: Unit) -> None:
-        if unit not in ordered:
-            earlier = [u for u in units if u is not unit and _computed_by(u).intersection(uses_of(unit))]
-            for other in earlier:
-                if not (
-                    isinstance(other, Step)
-                    and other.is_statement
-                    and set(other.defines) & set(defines_of(unit))
-                ):
-                    need(other)
-            ordered.append(unit)
-
-    losses = {step.differentiates for step in function.steps}
-    for unit in units:
-        if losses.intersection(defines_of(unit)):
-            need(unit)
-    function.taped = list(ordered)
-    if any(step.differentiates for step in steps_of(ordered)):
-        raise Decline("a loss depends on an optimizer's gradients", function.runs[0].call)
-    effects = _downstream(function.steps, [step for step in function.steps if step.effect])
-    gradients = _downstream(function.steps, [step for step in function.steps if step.differentiates])
-    for unit in sorted(units, key=lambda unit: (unit in effects, unit in gradients)):
-        need(unit)
-    function.rest = ordered[len(function.taped) :]
-
-
-def _check_effects_are_apart(function: Slice, makers: dict[Symbol, list[Step]]) -> None:
-    """A statement must not read what an earlier effect has assigned, unless it waited for that effect."""
-    steps = steps_of([*function.taped, *function.rest])
-    for index, earlier in enumerate(steps):
-        if assigned := earlier.assigned:
-            waiting = _downstream(function.steps, [earlier])
-            for step in steps[index + 1 :]:
-                if step not in waiting and (assigned - step.assigned) & _read_when_traced(step, makers):
-                    raise Decline("an effect would see what another has assigned", step.statement)
-
-
-def _read_when_traced(step: Step, makers: dict[Symbol, list[Step]]) -> set[Symbol]:
-    """The symbols in a step, and those that its optimizer holds, such as the counter of a schedule."""
-    found = [piece for piece in step.value if isinstance(piece, Symbol)]
-    if ".apply_gradients(" in step.value:
-        for symbol in found:
-            if symbol.stage is Stage.BUILD:
-                found += [each for maker in makers[symbol] for each in maker.uses if each not in found]
-    return set(found)
 
 
 def _needed_build_steps(
@@ -301,7 +171,7 @@ def _check_exposed(exposed: dict[Symbol, int], slices: list[Slice]) -> None:
 
 
 def _check_build_step(step: Step, makers: dict[Symbol, list[Step]]) -> None:
-    until = _point_after(step.body, step.time, step.statement).time if step.late else step.time
+    until = point_after(step.body, step.time, step.statement).time if step.late else step.time
     for symbol in step.uses:
         if not step.late and any(maker.late for maker in makers[symbol]):
             raise Decline("a layer's weights are used before they exist", step.statement)
@@ -309,46 +179,3 @@ def _check_build_step(step: Step, makers: dict[Symbol, list[Step]]) -> None:
             raise Decline("another object's variables are used", step.statement)
         if step.body.is_changed(symbol, until):
             raise Decline(f"{symbol.hint} changes before it is used", step.statement)
-
-
-def _schedule(slices: list[Slice], built: list[Step]) -> dict[Point, list[Slice | Step]]:
-    """Layers make their variables when they are first traced, so whatever reads those has to come later."""
-    waiting: dict[Point, list[Slice | Step]] = defaultdict(list)
-    for each in sorted(slices, key=lambda each: max((step.time for step in each.steps), default=0)):
-        waiting[each.point].append(each)
-    late = [step for step in built if step.late]
-    for step in late:
-        point = _point_after(step.body, step.time, step.statement)
-        waiting[point].append(step)
-        appliers = (
-            each
-            for each in slices
-            for s in each.steps
-            if s.effect and s.time < step.time and s.body is step.body
-        )
-        if any(each.point.time > point.time for each in appliers):
-            raise Decline("optimizer slots would be made after the Saver", step.statement)
-    missing = {symbol for step in late for symbol in step.defines}
-    missing |= {symbol for step in built for symbol in step.defines if symbol.lazy}
-    schedule: dict[Point, list[Slice | Step]] = defaultdict(list)
-    for point in sorted(waiting, key=lambda point: point.time):
-        while waiting[point]:
-            ready = [
-                (item, left) for item in waiting[point] if (left := _still_missing(item, missing)) is not None
-            ]
-            if not ready:
-                raise Decline("a layer's variables are used, but no run calls the layer", point.statement)
-            item, missing = ready[0]
-            waiting[point].remove(item)
-            schedule[point].append(item)
-    return schedule
-
-
-def _still_missing(item: Slice | Step, missing: set[Symbol]) -> set[Symbol] | None:
-    """What does not exist yet after `item`, or None if it needs some of that."""
-    for step in [item] if isinstance(item, Step) else steps_of([*item.taped, *item.rest]):
-        called = step.layers(called=True)
-        if missing & (set(step.uses) - called):
-            return None
-        missing = missing - called - set(step.defines)
-    return None if isinstance(item, Slice) and missing.intersection(item.fetch.leaves) else missing

@@ -12,7 +12,6 @@ from functools import cached_property, lru_cache
 from codemods.engine import Module
 from codemods.graph.plain.model import Code, Function, Patch, Symbol
 
-COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
@@ -51,6 +50,10 @@ def parameters_of(function: Function | ast.Lambda) -> list[ast.arg]:
     arguments = function.args
     starred = [argument for argument in (arguments.vararg, arguments.kwarg) if argument]
     return [*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs, *starred]
+
+
+def margin_of(line: str) -> str:
+    return line[: len(line) - len(line.lstrip())]
 
 
 def comments_in(text: str) -> dict[int, tuple[int, str]]:
@@ -146,6 +149,11 @@ class Source:
         found = self.occurrences.get(place, [])
         return [node for node in found if not isinstance(getattr(node, "ctx", None), ast.Load)]
 
+    def assigned_to(self, node: ast.AST) -> list[ast.expr | None]:
+        """The value of each assignment to `x` or `self.x`. None for one that unpacks, loops or deletes."""
+        place = self.place(node)
+        return [getattr(self.parent(store), "value", None) for store in self.stores(place)] if place else []
+
     def definition(self, node: ast.AST) -> Function | ast.ClassDef | None:
         """The one function or class of this module that `f`, `C` or `self.f` names."""
         place = self.place(node)
@@ -190,8 +198,7 @@ class Source:
         return min(self.module.line_starts[line - 1], len(self.text))
 
     def indent_of(self, statement: ast.stmt) -> str:
-        line = self.lines[statement.lineno - 1]
-        return line[: len(line) - len(line.lstrip())]
+        return margin_of(self.lines[statement.lineno - 1])
 
     def code(self, node: ast.expr | ast.stmt, parts: Iterable[tuple[range, Code]] = ()) -> Code:
         """The text of `node` with `parts` put in, its later lines indented as for a top-level statement."""

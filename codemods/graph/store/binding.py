@@ -6,7 +6,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 
 from codemods.engine import Module
-from codemods.graph.store.syntax import FUNCTIONS, position, remembered, targets_of
+from codemods.engine.memo import once_per_text
+from codemods.engine.scopes import FUNCTIONS
+from codemods.graph.store.syntax import position, targets_of
 
 Binds = Callable[[ast.stmt], set[str]]
 Position = tuple[int, int]
@@ -78,7 +80,7 @@ def _levels(
         inner = outer
 
 
-@remembered
+@once_per_text
 def _binders(module: Module, first: ast.stmt) -> dict[str, list[Position]]:
     """For each name, where the statements of a block start that surely bind it."""
     table = defaultdict(list)

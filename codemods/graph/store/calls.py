@@ -6,10 +6,10 @@ import ast
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from codemods.graph.store import flow as analysis
 from codemods.graph.store import python_calls, tensorflow_calls
 from codemods.graph.store.catalogue import Role, role_of
-from codemods.graph.store.heap import boxes, lineage, union
+from codemods.graph.store.classes import library_base, lineage
+from codemods.graph.store.heap import boxes, union
 from codemods.graph.store.syntax import parameters
 from codemods.graph.store.values import (
     DATA,
@@ -20,7 +20,6 @@ from codemods.graph.store.values import (
     Box,
     Class,
     Function,
-    FunctionNode,
     Instance,
     Kind,
     Library,
@@ -42,11 +41,6 @@ class Arguments:
         return [*self.positional, *(keyword.value for keyword in self.keywords)]
 
 
-def decorated(node: FunctionNode, *decorators: str) -> bool:
-    written = getattr(node, "decorator_list", ())
-    return any((getattr(each, "id", None) or getattr(each, "attr", None)) in decorators for each in written)
-
-
 def evaluate(flow: Flow, call: ast.Call) -> Values:
     arguments = Arguments(call.args, call.keywords)
     for node in arguments.nodes:
@@ -59,29 +53,33 @@ def evaluate(flow: Flow, call: ast.Call) -> Values:
         # `type(outputs)(...)` makes a container like the one that it was given.
         return flow.heap.put(Box(call), flow.heap.iterated(union(map(flow.of, call.args))))
     found = NOTHING
-    if isinstance(func, ast.Attribute) and func.attr == "run" and flow.of(func.value) <= DATA:
-        return DATA
     if isinstance(func, ast.Attribute):
-        receivers = {_as_library_object(flow, each, func.attr) for each in flow.of(func.value)}
-        results = [
-            python_calls.method(flow, call, each, func.attr)
-            if isinstance(each, Box)
-            else tensorflow_calls.method(flow, call, each, func.attr)
-            for each in receivers
-        ]
-        found = union(result for result in results if result is not None)
-        if any(result is not None for result in results):
+        if func.attr == "run" and flow.of(func.value) <= DATA:
+            return DATA
+        if results := _library_methods(flow, call, func):
+            found = union(results)
             callees = frozenset(each for each in callees if not isinstance(each, Kind))
-    elif not callees and flow.is_settled:
+    is_of_a_container = isinstance(func, ast.Attribute) and boxes(flow.of(func.value))
+    if flow.is_settled and not (callees or found or is_of_a_container):
         callees = DATA
-    if (
-        not callees
-        and not found
-        and flow.is_settled
-        and not any(boxes(flow.of(getattr(func, "value", None))))
-    ):
-        callees = DATA
-    given = flow.given(arguments.nodes)
+    callees = _plausible(flow, func, callees, flow.given(arguments.nodes))
+    return found | union(result_of(flow, call, callee, arguments) for callee in callees)
+
+
+def _library_methods(flow: Flow, call: ast.Call, method: ast.Attribute) -> list[Values]:
+    """What the method gives for each receiver that is a container or one of TensorFlow's objects."""
+    receivers = {_as_library_object(flow, each, method.attr) for each in flow.of(method.value)}
+    results = [
+        python_calls.method(flow, call, each, method.attr)
+        if isinstance(each, Box)
+        else tensorflow_calls.method(flow, call, each, method.attr)
+        for each in receivers
+    ]
+    return [result for result in results if result is not None]
+
+
+def _plausible(flow: Flow, func: ast.expr, callees: Values, given: Values) -> Values:
+    """The callees, less those that are among them only because the flow takes many values together."""
     is_known = any(isinstance(each, Function | Class | Instance | Library) for each in callees)
     if given & SYMBOLIC and (is_known or not flow.is_settled):
         # A default of None is no callee, and until the flow has settled the real one may yet arrive.
@@ -94,7 +92,7 @@ def evaluate(flow: Flow, call: ast.Call) -> Values:
         callees -= ops if callees != ops or not flow.is_settled else set()
     if any(isinstance(each, Function) for each in callees):
         callees -= {each for each in callees if isinstance(each, Library) and not role_of(each.dotted)}
-    return found | union(call_of(flow, call, callee, arguments) for callee in callees)
+    return callees
 
 
 def _is_super(node: ast.AST) -> bool:
@@ -113,13 +111,13 @@ def _super_call(flow: Flow, call: ast.Call, name: str) -> Values:
     callees = union(flow.member(call, bases, name, instance) for instance in selves)
     arguments = Arguments(call.args, call.keywords)
     return union(
-        call_of(flow, call, each, arguments) for each in callees or (DATA if flow.is_settled else ())
+        result_of(flow, call, each, arguments) for each in callees or (DATA if flow.is_settled else ())
     )
 
 
 def _as_library_object(flow: Flow, value: Value, name: str) -> Value:
     """An object whose method comes from a TensorFlow base class acts as that class's objects do."""
-    if isinstance(value, Instance) and (base := analysis.library_base(value.of)):
+    if isinstance(value, Instance) and (base := library_base(value.of)):
         is_own = any(
             name in cls.module.index.bindings and cls.node in cls.module.index.bindings[name]
             for cls in lineage(value.of)
@@ -128,21 +126,21 @@ def _as_library_object(flow: Flow, value: Value, name: str) -> Value:
     return value
 
 
-def call_of(flow: Flow, call: ast.Call, callee: Value, arguments: Arguments) -> Values:
+def result_of(flow: Flow, call: ast.Call, callee: Value, arguments: Arguments) -> Values:
     match callee:
         case Function():
             return enter(flow, call, callee, arguments)
         case Class():
             for init in flow.member(call, lineage(callee), "__init__", Instance(callee)):
-                call_of(flow, call, init, arguments)
+                result_of(flow, call, init, arguments)
             return frozenset([Instance(callee)])
         case Instance(cls):
             if own := flow.member(call, lineage(cls), "__call__", callee):
-                return union(call_of(flow, call, each, arguments) for each in own)
+                return union(result_of(flow, call, each, arguments) for each in own)
             for method in flow.member(call, lineage(cls), "call", callee):
                 if isinstance(method, Function):
                     flow.callees[call].add(method)
-            return call_of(flow, call, analysis.library_base(cls) or Kind.DATA, arguments)
+            return result_of(flow, call, library_base(cls) or Kind.DATA, arguments)
         case Library(dotted):
             role = role_of(dotted)
             return (

@@ -9,6 +9,7 @@ from functools import cached_property
 
 from codemods.engine import Module, layout
 from codemods.graph.store.syntax import blocks_of, end_position, position
+from codemods.graph.syntax import value_of
 
 STORE = "tfshim.eager.store"
 LINE_LENGTH = 120
@@ -116,10 +117,10 @@ class Draft:
 
     def drop_arguments(self, call: ast.Call, unwanted: Callable[[ast.AST], bool]) -> None:
         """`unwanted` is asked about each argument's value."""
-        items = sorted([*call.args, *call.keywords], key=self.module.span)
-        self.drop_items(
-            [(x, x) for x in items], lambda x: unwanted(x.value if isinstance(x, ast.keyword) else x)
-        )
+        items: list[ast.expr | ast.keyword] = [*call.args, *call.keywords]
+        items.sort(key=self.module.span)
+        gone: set[ast.AST] = {each for each in items if unwanted(value_of(each))}
+        self.drop_items([(each, each) for each in items], gone.__contains__)
 
     def is_gone(self, node: ast.AST) -> bool:
         return any(

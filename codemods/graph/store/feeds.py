@@ -14,6 +14,7 @@ from codemods.graph.store.syntax import (
     LOOPS,
     Path,
     is_inside,
+    last_word,
     owner_of,
     parameters,
     path_of,
@@ -23,6 +24,7 @@ from codemods.graph.store.syntax import (
     words_of,
 )
 from codemods.graph.store.values import Box, Kind, Refusal
+from codemods.graph.syntax import argument_values
 
 _REPEATABLE_CALLS = ("items", "keys", "zip", "enumerate", "range", "len")
 _ITERATOR_MAKERS = {f"builtins.{name}" for name in ("zip", "enumerate", "map", "filter", "iter", "reversed")}
@@ -107,7 +109,7 @@ def _can_loop_twice(program: Program, feed: ast.DictComp) -> bool:
         for box in boxes(program.flow.of(each))
     ]
     return all(
-        "".join(words_of(each)[-1:]) in _REPEATABLE_CALLS for each in nodes if isinstance(each, ast.Call)
+        last_word(each) in _REPEATABLE_CALLS for each in nodes if isinstance(each, ast.Call)
     ) and not any(
         isinstance(each, ast.GeneratorExp) or _ITERATOR_MAKERS.intersection(program.libraries(each))
         for each in sites
@@ -160,7 +162,7 @@ class _Reader:
             loop = module.parent(module.statement_of(node))
             pair = _zipped(loop) if loop else None
             yield _Entry(pair[0], box, loop, pair[1]) if pair else _item_entry(module, node, box)
-        elif isinstance(node, ast.Call) and words_of(node)[-1] in ("dict", "update") and not node.keywords:
+        elif isinstance(node, ast.Call) and last_word(node) in ("dict", "update") and not node.keywords:
             for other in node.args:
                 if not all(each.is_dict for each in boxes(self.flow.of(other))):
                     raise Refusal(node, "the keys of this feed are only known at run time")
@@ -240,7 +242,8 @@ class _Reader:
             made = Input(self.names[entry.key], path, ("".join(path),))
             if any(each.name == made.name and each != made for each in feed.inputs):
                 raise Refusal(entry.key, "this key means different tensors in the dicts that reach one run")
-            feed.inputs += [made] * (made not in feed.inputs)
+            if made not in feed.inputs:
+                feed.inputs.append(made)
         taken = {each.name for each in feed.inputs}
         if isinstance(run.feed, ast.Dict):
             feed.keys = [key for key in run.feed.keys if key]
@@ -302,7 +305,7 @@ class _Reader:
                 is_bound = any(each.is_bound for each in self.flow.callees[call])
                 if is_bound and isinstance(call.func, ast.Attribute) and (path := path_of(call.func.value)):
                     yield path, parameters(callee)[0].arg
-                for node in (*call.args, *(each.value for each in call.keywords)):
+                for node in argument_values(call):
                     for parameter in self.flow.parameters_given.get(node, set()) & set(parameters(callee)):
                         if path := path_of(node):
                             yield path, parameter.arg
@@ -313,17 +316,18 @@ def _zipped(node: ast.AST) -> tuple[ast.expr, ast.expr] | None:
     match node:
         case ast.Call(ast.Name("dict"), [ast.Call(ast.Name("zip"), [keys, values])], []):
             return keys, values
-        case ast.DictComp(
-            key, value, [ast.comprehension(target, ast.Call(ast.Name("zip"), [keys, values]), [])]
-        ) | ast.For(
-            target,
-            ast.Call(ast.Name("zip"), [keys, values]),
-            [ast.Assign([ast.Subscript(_, key)], value)],
-            [],
-        ) if isinstance(target, ast.Tuple) and list(map(ast.unparse, target.elts)) == list(
-            map(ast.unparse, (key, value))
-        ):
-            return keys, values
+        case ast.DictComp(key, value, [ast.comprehension(target, source, [])]):
+            return _zipped_by(target, source, key, value)
+        case ast.For(target, source, [ast.Assign([ast.Subscript(_, key)], value)], []):
+            return _zipped_by(target, source, key, value)
+    return None
+
+
+def _zipped_by(target: ast.expr, source: ast.expr, *item: ast.expr) -> tuple[ast.expr, ast.expr] | None:
+    """For `for key, value in zip(keys, values)`, where `item` is just `key, value` again."""
+    match target, source:
+        case ast.Tuple(names), ast.Call(ast.Name("zip"), [keys, values]):
+            return (keys, values) if [*map(ast.unparse, names)] == [*map(ast.unparse, item)] else None
     return None
 
 

@@ -10,11 +10,13 @@ from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Iterator
 
 from codemods.engine import Module, names
+from codemods.engine.memo import once_per_text
 from codemods.graph.store import calls
-from codemods.graph.store.catalogue import KERAS_WEIGHTS, Role, role_of
-from codemods.graph.store.heap import ANY_ATTRIBUTE, EVERY_ATTRIBUTE, Heap, boxes, lineage, union
+from codemods.graph.store.catalogue import KERAS_WEIGHTS
+from codemods.graph.store.classes import decorated, library_base, lineage
+from codemods.graph.store.heap import ANY_ATTRIBUTE, EVERY_ATTRIBUTE, Heap, boxes, union
 from codemods.graph.store.reaching import reaching_assignments
-from codemods.graph.store.syntax import constant_key, parameters, remembered
+from codemods.graph.store.syntax import constant_key, parameters
 from codemods.graph.store.values import (
     DATA,
     NOTHING,
@@ -31,6 +33,7 @@ from codemods.graph.store.values import (
     Value,
     Values,
 )
+from codemods.graph.syntax import defaults_of
 
 SESSION_NAME = re.compile(r"(?i)(\w*_)?sess(ion)?")
 _ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
@@ -143,17 +146,15 @@ class Flow:
     def _define(self, node: FunctionNode) -> Values:
         arguments = node.args
         positional = [*arguments.posonlyargs, *arguments.args]
-        defaults = [*zip(positional[::-1], arguments.defaults[::-1], strict=False)]
-        for parameter, default in [*defaults, *zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True)]:
-            if default:
-                self.heap.add((node, parameter.arg), self.evaluate(default))
+        for parameter, default in defaults_of(arguments).items():
+            self.heap.add((node, parameter.arg), self.evaluate(default))
         for rest, is_dict in ((arguments.vararg, False), (arguments.kwarg, True)):
             if rest:
                 self.heap.add((node, rest.arg), [Box(rest, is_dict)])
         owner = self.module.parent(node)
-        if isinstance(owner, ast.ClassDef) and positional and not calls.decorated(node, "staticmethod"):
+        if isinstance(owner, ast.ClassDef) and positional and not decorated(node, "staticmethod"):
             cls = Class(self.module, owner)
-            first = cls if calls.decorated(node, "classmethod") else Instance(cls)
+            first = cls if decorated(node, "classmethod") else Instance(cls)
             self.heap.add((node, positional[0].arg), [first])
         for parameter in parameters(node) if self.is_settled else []:
             if self._is_outside_session(node, parameter.arg):
@@ -185,7 +186,7 @@ class Flow:
         )
 
     def cell(self, name: str, at: ast.AST) -> Hashable:
-        return _cell(self.module, (name, at))
+        return _cell(self.module, name, at)
 
     def _assign(self, target: ast.AST, values: Values) -> None:
         self.values[target] = self.of(target) | values
@@ -364,27 +365,21 @@ class Flow:
         found = next(filter(None, (self.heap.read((cls.node, name)) for cls in classes)), NOTHING)
         bound: set[Value] = set()
         for value in found:
-            if not isinstance(value, Function) or calls.decorated(value.node, "staticmethod"):
+            if not isinstance(value, Function) or decorated(value.node, "staticmethod"):
                 bound.add(value)
-            elif calls.decorated(value.node, "classmethod"):
+            elif decorated(value.node, "classmethod"):
                 bound.add(Function(value.module, value.node, is_bound=True))
             elif instance is None:
                 bound.add(value)
             else:
                 for first in parameters(value.node)[:1]:
                     self.heap.add((value.node, first.arg), [instance])
-                if calls.decorated(value.node, "property", "cached_property", "lazy_property"):
+                if decorated(value.node, "property", "cached_property", "lazy_property"):
                     self.callees[node].add(value)
                     bound |= self.heap.read(value.node)
                 else:
                     bound.add(Function(value.module, value.node, is_bound=True))
         return frozenset(bound)
-
-
-def library_base(cls: Class) -> Kind | None:
-    """What an object of the class is to TensorFlow, if it inherits from an optimizer, a cell or a layer."""
-    roles = {role_of(base) for base in cls.module.bases(cls.node)}
-    return Kind.KERAS if Role.KERAS in roles else Kind.BUILDER if roles - {None, Role.HOST} else None
 
 
 def _units(block: list[ast.stmt]) -> Iterator[ast.stmt]:
@@ -395,22 +390,22 @@ def _units(block: list[ast.stmt]) -> Iterator[ast.stmt]:
             yield from _units(statement.body)
 
 
-@remembered
+@once_per_text
 def _project_module(module: Module, node: ast.AST) -> Module | None:
     found = module.definition(node)
     return found.module if found and isinstance(found.node, ast.Module) else None
 
 
-@remembered
+@once_per_text
 def _library(module: Module, node: ast.AST) -> Values:
     dotted = names.meaning(module, node)
     return frozenset([Library(dotted)]) if isinstance(dotted, str) else NOTHING
 
 
-@remembered
-def _cell(module: Module, use: tuple[str, ast.AST]) -> Hashable:
-    bindings = module.index.lookup(*use)
-    return (bindings[0].scope, use[0]) if bindings else _global_cell(module, use[0])
+@once_per_text
+def _cell(module: Module, name: str, at: ast.AST) -> Hashable:
+    bindings = module.index.lookup(name, at)
+    return (bindings[0].scope, name) if bindings else _global_cell(module, name)
 
 
 def _global_cell(module: Module, name: str, seen: tuple[Module, ...] = ()) -> Hashable:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from codemods.engine import Module
+from codemods.engine.scopes import COMPREHENSIONS
 from codemods.graph.store.catalogue import Role
 from codemods.graph.store.draft import Draft, Piece, operand, with_commas
 from codemods.graph.store.feeds import Feed, Input
@@ -17,12 +18,7 @@ from codemods.graph.store.naming import FunctionNamer
 from codemods.graph.store.program import Program
 from codemods.graph.store.roles import Roles
 from codemods.graph.store.runs import FETCHABLE, Run
-from codemods.graph.store.syntax import (
-    COMPREHENSIONS,
-    Path,
-    is_elif,
-    path_of,
-)
+from codemods.graph.store.syntax import Path, is_elif, path_of
 from codemods.graph.store.values import Kind, Refusal
 
 _CONDITIONALS = (*COMPREHENSIONS, ast.Lambda, ast.IfExp, ast.BoolOp, ast.While)

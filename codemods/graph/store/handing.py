@@ -8,6 +8,7 @@ from codemods.graph.store.draft import Draft
 from codemods.graph.store.program import Program, sessions_in
 from codemods.graph.store.syntax import has_stars
 from codemods.graph.store.values import Class, Function
+from codemods.graph.syntax import argument_values, defaults_of
 
 
 def drop_parameters(program: Program, drafts: dict[Module, Draft], idle: Collection[ast.arg]) -> set[ast.arg]:
@@ -26,8 +27,8 @@ def drop_parameters(program: Program, drafts: dict[Module, Draft], idle: Collect
     for module, function in program.nodes(ast.FunctionDef):
         signature = function.args
         if unneeded.intersection(signature.args):
-            defaults = [None] * (len(signature.args) - len(signature.defaults)) + signature.defaults
-            items = [(each, default or each) for each, default in zip(signature.args, defaults, strict=True)]
+            defaults = defaults_of(signature)
+            items = [(each, defaults.get(each, each)) for each in signature.args]
             drafts[module].drop_items(items, unneeded.__contains__)
     return unneeded
 
@@ -38,7 +39,7 @@ def drop_arguments(
     """A parameter that is idle but had to stay is given None."""
     given = program.flow.parameters_given
     for module, call in program.nodes(ast.Call):
-        draft, values = drafts[module], _arguments(call)
+        draft, values = drafts[module], argument_values(call)
         packed = [each for value in values if isinstance(value, ast.Tuple | ast.List) for each in value.elts]
         carriers = [each for each in (*values, *packed) if given.get(each) and given[each] <= idle]
         if not carriers or draft.is_gone(call):
@@ -78,7 +79,7 @@ def _may_call_unseen(program: Program, draft: Draft, call: ast.Call, name: str) 
         return False
     is_unknown = not program.callees(call) and not program.libraries(call)
     return is_unknown and any(
-        sessions_in(program.flow.of(each)) and not draft.is_gone(each) for each in _arguments(call)
+        sessions_in(program.flow.of(each)) and not draft.is_gone(each) for each in argument_values(call)
     )
 
 
@@ -87,11 +88,7 @@ def _hands_away(program: Program, call: ast.Call, callee: ast.AST | None) -> boo
     flow = program.flow
     return getattr(call.func, "id", "") not in ("super", "isinstance") and any(
         isinstance(value, Function | Class) and value.node is callee
-        for node in _arguments(call)
+        for node in argument_values(call)
         if node not in flow.parameters_given
         for value in flow.of(node)
     )
-
-
-def _arguments(call: ast.Call) -> list[ast.expr]:
-    return [*call.args, *(each.value for each in call.keywords)]

@@ -4,7 +4,7 @@ import ast
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable
 
-from codemods.graph.store.values import DATA, NOTHING, Box, Class, Instance, Kind, Value, Values
+from codemods.graph.store.values import DATA, NOTHING, Box, Instance, Kind, Value, Values
 
 _ANY, _ALL, _KEYS = object(), object(), object()
 # What `setattr` stored under a name that we cannot know, and what `getattr` may find under such a name.
@@ -80,14 +80,3 @@ def boxes(values: Values) -> list[Box]:
 
 def _has_instance(values: Values) -> bool:
     return any(isinstance(value, Instance) for value in values)
-
-
-def lineage(cls: Class) -> list[Class]:
-    """The class and those of the project that it inherits from, nearest first."""
-    found = [cls]
-    for each in found:
-        for base in each.node.bases:
-            own = each.module.definition(base)
-            if own and isinstance(own.node, ast.ClassDef) and Class(own.module, own.node) not in found:
-                found.append(Class(own.module, own.node))
-    return found

@@ -11,8 +11,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from codemods.engine import Module, names
+from codemods.engine.scopes import Binding
 from codemods.graph.store.binding import bound_before, is_bound_before, surely_bound
-from codemods.graph.store.heap import boxes, lineage, union
+from codemods.graph.store.classes import lineage
+from codemods.graph.store.heap import boxes, union
 from codemods.graph.store.program import Program
 from codemods.graph.store.runs import Run
 from codemods.graph.store.syntax import (
@@ -70,9 +72,8 @@ class _Finder:
 
     def _instances(self, path: Path) -> list[Instance]:
         values = self._values(path) - {Kind.DATA}
-        return [each for each in values if isinstance(each, Instance)] * all(
-            isinstance(v, Instance) for v in values
-        )
+        instances = [each for each in values if isinstance(each, Instance)]
+        return instances if len(instances) == len(values) else []
 
     def _stores(self, instances: list[Instance], name: str) -> list[ast.Attribute]:
         """Where an attribute is given its value. Setting it to None beforehand does not count."""
@@ -112,7 +113,7 @@ class _Finder:
         for method in candidates:
             module = self.program.module_of(method)
             here = {name: some for name, some in stores.items() if methods[name] == {method}}
-            needed = set(stores) - self._assigned_on_entry(module, method, instances)
+            needed = set(stores) - self._assigned_on_entry(method, instances)
             anchor = _anchor(module, here, functools.partial(self._has_attributes, needed), self._reaches_run)
             if anchor is None or not all(self._is_settled(path, len(owner) + 1, anchor) for path in paths):
                 continue
@@ -127,9 +128,8 @@ class _Finder:
     def _method_storing(self, target: ast.Attribute) -> ast.FunctionDef | None:
         module = self.program.module_of(target)
         method = module.scope_of(target)
-        is_method = isinstance(method, ast.FunctionDef) and isinstance(module.parent(method), ast.ClassDef)
-        if is_method and isinstance(method, ast.FunctionDef) and _is_self(method, target.value):
-            return method
+        if isinstance(method, ast.FunctionDef) and isinstance(module.parent(method), ast.ClassDef):
+            return method if _is_self(method, target.value) else None
         return None
 
     def _runs_once(self, method: ast.FunctionDef, seen: tuple[ast.AST, ...] = ()) -> bool:
@@ -188,9 +188,7 @@ class _Finder:
         before = bound_before(self.program.module_of(statement), statement, self._attributes_bound)
         return needed <= before | surely_bound([statement], self._attributes_bound)
 
-    def _assigned_on_entry(
-        self, module: Module, method: ast.FunctionDef, instances: list[Instance]
-    ) -> set[str]:
+    def _assigned_on_entry(self, method: ast.FunctionDef, instances: list[Instance]) -> set[str]:
         if method.name == "__init__":
             return set()
         found = []
@@ -230,8 +228,10 @@ class _Finder:
                 if len(methods) != 1 or not all(each and self._runs_once(each) for each in methods):
                     return False
         values = union(self._values(path[:length]) for length in range(start, len(path) + 1))
-        changes = [each for box in boxes(self.heap.deep(values)) for each in self.heap.mutations.get(box, ())]
-        return all(self._happens_before(change, anchor) for change in changes)
+        return all(self._happens_before(change, anchor) for change in self._changes(values))
+
+    def _changes(self, values: Values) -> list[ast.AST]:
+        return [each for box in boxes(self.heap.deep(values)) for each in self.heap.mutations.get(box, ())]
 
     def _happens_before(self, change: ast.AST, anchor: ast.stmt) -> bool:
         module, scope = self.program.module_of(change), self.program.owner(change)
@@ -271,49 +271,47 @@ class _Finder:
     def in_a_scope(self, paths: list[Path]) -> Home | None:
         module, call = self.module, self.run.call
         bindings = {path[0]: module.index.lookup(path[0], call) for path in paths}
-        if not paths or not all(bindings.values()):
+        scope = self._innermost_scope(list(bindings.values()))
+        if scope is None:
             return None
-        scopes = [
-            each for each in module.ancestors(call) if any(b[0].scope is each for b in bindings.values())
-        ]
-        scope = scopes[0]
-        if not isinstance(scope, ast.Module | ast.FunctionDef):
-            return None
-        if any(len(some) > 1 for some in bindings.values() if some[0].scope is not scope):
-            return None
-        targets = {
-            name: [each.node for each in some] for name, some in bindings.items() if some[0].scope is scope
-        }
-        if owner_of(module, call) is scope:
-            # What is assigned after the run does not reach it, unless a loop comes round again.
-            loops = [each for each in module.ancestors(call) if isinstance(each, LOOPS)]
-            limit = end_position(loops[-1]) if loops else position(call)
-            targets = {
-                name: [each for each in some if position(each) < limit] for name, some in targets.items()
-            }
+        targets = {name: self._reaching(some) for name, some in bindings.items() if some[0].scope is scope}
         every = [each for some in targets.values() for each in some]
-        if not all(isinstance(each, ast.Name) and module.scope_of(each) is scope for each in every):
+        if not every or not all(
+            isinstance(each, ast.Name) and module.scope_of(each) is scope for each in every
+        ):
             return None
-        changes = [
-            change
-            for path in paths
-            for box in boxes(self.heap.deep(self._values(path)))
-            for change in self.heap.mutations.get(box, ())
-            if self.program.owner(change) is scope
-        ]
+        changes = self._changes(union(map(self._values, paths)))
+        own_changes = [each for each in changes if self.program.owner(each) is scope]
 
         def has_all(statement: ast.stmt) -> bool:
             missing = set(targets) - surely_bound([statement])
             return all(is_bound_before(module, name, statement) for name in missing) and all(
-                end_position(each) <= end_position(statement) for each in changes
+                end_position(each) <= end_position(statement) for each in own_changes
             )
 
-        anchor = _anchor(module, targets, has_all, self._reaches_run) if every else None
+        anchor = _anchor(module, targets, has_all, self._reaches_run)
         if anchor is None or (owner_of(module, call) is scope and end_position(anchor) > position(call)):
             return None
-        return (
-            Home(module, anchor, module.tree) if all(self._is_settled(p, 1, anchor) for p in paths) else None
-        )
+        is_settled = all(self._is_settled(path, 1, anchor) for path in paths)
+        return Home(module, anchor, module.tree) if is_settled else None
+
+    def _innermost_scope(self, names: list[list[Binding]]) -> ast.AST | None:
+        """The nearest function or module that binds one of the names, if the others are bound just once."""
+        if not names or not all(names):
+            return None
+        scopes = {bindings[0].scope for bindings in names}
+        scope = next(each for each in self.module.ancestors(self.run.call) if each in scopes)
+        are_others_steady = all(len(bindings) == 1 for bindings in names if bindings[0].scope is not scope)
+        return scope if isinstance(scope, ast.Module | ast.FunctionDef) and are_others_steady else None
+
+    def _reaching(self, bindings: list[Binding]) -> list[ast.AST]:
+        """What is assigned after the run does not reach it, unless a loop comes round again."""
+        call = self.run.call
+        if owner_of(self.module, call) is not bindings[0].scope:
+            return [each.node for each in bindings]
+        loops = [each for each in self.module.ancestors(call) if isinstance(each, LOOPS)]
+        limit = end_position(loops[-1]) if loops else position(call)
+        return [each.node for each in bindings if position(each.node) < limit]
 
 
 def _anchor(

@@ -12,6 +12,7 @@ from codemods.graph.store.program import Program
 from codemods.graph.store.python_calls import is_plain_library
 from codemods.graph.store.syntax import is_none
 from codemods.graph.store.values import SYMBOLIC, Kind, Refusal
+from codemods.graph.syntax import argument_values
 
 _TENSOR_LIBRARIES = ("tensorflow_probability", "tfshim", "ray")
 
@@ -24,7 +25,7 @@ def check_tensor_uses(program: Program, draft: Draft) -> None:
         if node not in draft.settled and not draft.is_gone(node):
             _comparison(program, draft, node)
     for call in draft.module.nodes(ast.Call):
-        given = [*call.args, *(each.value for each in call.keywords)]
+        given = argument_values(call)
         if not program.callees(call):
             _check_library_call(program, draft, call, given)
         if _wires_keras(program, call) and any(

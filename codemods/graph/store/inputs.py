@@ -4,13 +4,12 @@ import ast
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
+from codemods.engine.scopes import COMPREHENSIONS, FUNCTIONS
 from codemods.graph.store.binding import is_bound_before
 from codemods.graph.store.draft import Draft, Piece
 from codemods.graph.store.heap import boxes
 from codemods.graph.store.program import Program
 from codemods.graph.store.syntax import (
-    COMPREHENSIONS,
-    FUNCTIONS,
     LOOPS,
     Path,
     is_inside,
@@ -59,6 +58,10 @@ def traced_expression(program: Program, draft: Draft, expression: ast.expr) -> P
     arguments: list[list[Piece]] = [[head, expression]]
     arguments += [["".join(path)] for path in inputs]
     return draft.call(expression, [draft.store("trace", expression)], arguments, expression.col_offset)
+
+
+def trace_in_place(program: Program, draft: Draft, expression: ast.expr) -> None:
+    draft.replace(expression, traced_expression(program, draft, expression))
 
 
 def _wishes(words: list[str]) -> list[str]:

@@ -14,6 +14,7 @@ from codemods.graph.store.program import Program
 from codemods.graph.store.runs import Run
 from codemods.graph.store.syntax import words_of
 from codemods.graph.store.values import INPUTS, Box, Kind, Refusal
+from codemods.graph.syntax import call_of, user_of
 
 # Variables are missing here: those of a store can be keys as they are.
 UNHASHABLE = INPUTS | {Kind.TENSOR, Kind.EFFECT}
@@ -106,7 +107,7 @@ class _Namer:
 
     def rewrite_use(self, module: Module, node: ast.expr) -> None:
         parent = module.parent(node)
-        call = module.parent(parent) if parent else None
+        call = call_of(module, parent) if parent else None
         match parent:
             case ast.Subscript(owner, key) if owner is node:
                 is_fed = isinstance(parent.ctx, ast.Store) and set(boxes(self.flow.of(node))) <= self.fed
@@ -116,7 +117,7 @@ class _Namer:
             case ast.Compare(key, [ast.In() | ast.NotIn()], [owner]) if owner is node:
                 self._name(module, key)
                 self.drafts[module].settled.add(parent)
-            case ast.Attribute(_, method) if isinstance(call, ast.Call) and call.func is parent:
+            case ast.Attribute(_, method) if call:
                 if method in _TAKE_A_KEY and call.args:
                     self._name(module, call.args[0])
                 elif method == "update" and call.args:
@@ -131,7 +132,7 @@ class _Namer:
                 ast.Name("list" | "tuple" | "set" | "sorted" | "zip" | "enumerate" | "iter" | "map")
             ):
                 raise Refusal(node, _LOOKS_AT_KEYS)
-        user = call if isinstance(parent, ast.keyword) else parent
+        user = user_of(module, node)
         if user and self.program.role(user) is Role.OPERATION:
             raise Refusal(
                 node, "a dict cannot have tensors as keys any more: give TensorFlow a list of pairs"

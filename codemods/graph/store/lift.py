@@ -1,9 +1,10 @@
 """Lifts what the plain form could not, or says why a program has to stay in graph mode.
 
 The stages, each in its own file: `screening` refuses by names alone; `flow` follows the values; `runs` finds
-the runs and `roles` the building code; `feeds`, `homes` and `functions` turn each run into a function;
-`members`, `sessions` and `renames` take out the rest of the graph API; `builders` makes the building code a
-function of its inputs. They collect their changes in a `draft`, from which `writer` makes the text.
+the runs and `roles` the building code; `turns` and `owners` check that one set of variables serves all
+sessions; `feeds`, `homes` and `functions` turn each run into a function; `members`, `sessions` and `renames`
+take out the rest of the graph API; `builders` makes the building code a function of its inputs. They collect
+their changes in a `draft`, from which `writer` makes the text.
 """
 
 import ast
@@ -12,7 +13,17 @@ from collections.abc import Iterator
 
 from codemods.engine import Finding, Level, Mode, Module, Phase, Project, edits, project_rule
 from codemods.graph.graph_only import is_graph_only
-from codemods.graph.store import identity, members, owners, renames, restarts, screening, turns
+from codemods.graph.store import (
+    identity,
+    keras_objects,
+    members,
+    optimizers,
+    owners,
+    renames,
+    restarts,
+    screening,
+    turns,
+)
 from codemods.graph.store.builders import wrap_building_code
 from codemods.graph.store.catalogue import Role, role_of
 from codemods.graph.store.draft import Draft
@@ -61,7 +72,7 @@ def lift_into_a_store(project: Project) -> Iterator[tuple[Module, Finding]]:
     for modules in _programs(project, seeds):
         first = next(module for module in modules if module in seeds)
         try:
-            yield from list(_lift(modules, first))
+            yield from list(_lift(modules))
         except Refusal as refusal:
             where = next((each for each in modules if refusal.node in each.index.parents), first)
             yield where, Finding(refusal.node, f"stays in graph mode: {refusal.reason}", level=Level.GRAPH)
@@ -100,7 +111,7 @@ def _programs(project: Project, seeds: list[Module]) -> list[list[Module]]:
     return found
 
 
-def _lift(modules: list[Module], first: Module) -> Iterator[tuple[Module, Finding]]:
+def _lift(modules: list[Module]) -> Iterator[tuple[Module, Finding]]:
     has_runs = any(map(_runs_a_graph, modules))
     # A program that only loads MNIST, say, is no more in need of a graph than one that does not.
     if has_runs or any(is_graph_only(dotted) for module in modules for _, dotted in module.references):
@@ -126,16 +137,16 @@ def _lift(modules: list[Module], first: Module) -> Iterator[tuple[Module, Findin
     for run in runs:
         emitter.emit(run, feeds[run], only_new=run in starts)
     for draft in drafts.values():
-        members.rewrite_methods(program, draft)
-        members.rewrite_fed_phases(program, draft)
-        members.adapt_optimizers(draft)
+        members.rewrite_members(program, draft)
+        keras_objects.rewrite_fed_phases(program, draft)
+        optimizers.adapt_optimizers(draft)
     remove_sessions(program, drafts)
     restarts.mark_restarts(program, roles, openings, drafts)
     for draft in drafts.values():
         renames.rename_symbols(program, draft)
         identity.check_tensor_uses(program, draft)
         wrap_building_code(program, roles, draft, emitter.result.definitions)
-    members.collect_keras_variables(program, drafts)
+    keras_objects.collect_keras_variables(program, drafts)
     yield from _findings(drafts, emitter.result.names)
 
 

@@ -13,7 +13,7 @@ from codemods.graph.store.draft import Builder
 from codemods.graph.store.feeds import Feed
 from codemods.graph.store.program import Program
 from codemods.graph.store.runs import Run
-from codemods.graph.store.syntax import targets_of, unused_name, words_of
+from codemods.graph.store.syntax import last_word, targets_of, unused_name, words_of
 from codemods.graph.store.values import Kind
 
 _TRAINING_METHODS = ("minimize", "apply_gradients", "get_updates")
@@ -70,7 +70,7 @@ class FunctionNamer:
         if not _SAYS_NOTHING.fullmatch(word):
             return word
         is_vague = word in ("", "op", "ops", "step", "apply")
-        return "update" if is_vague and "".join(words_of(leaf)[-1:]) not in self._training_words else "train"
+        return "update" if is_vague and last_word(leaf) not in self._training_words else "train"
 
     @cached_property
     def _training_words(self) -> set[str]:
@@ -117,7 +117,7 @@ def _topics(program: Program, builder: Builder) -> list[str]:
 
 
 def _word(node: ast.expr) -> str:
-    return re.sub(r"(?<=.)_ops?$", "", "".join(words_of(node)[-1:]).strip("_"))
+    return re.sub(r"(?<=.)_ops?$", "", last_word(node).strip("_"))
 
 
 def _together(words: list[str]) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from codemods.engine.scopes import COMPREHENSIONS
 from codemods.graph.store.catalogue import Role
-from codemods.graph.store.heap import lineage
+from codemods.graph.store.classes import lineage
 from codemods.graph.store.program import Program, sessions_in
 from codemods.graph.store.runs import Run
 from codemods.graph.store.syntax import LOOPS, argument, is_none, targets_of

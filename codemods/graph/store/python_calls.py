@@ -47,23 +47,13 @@ def function(flow: Flow, call: ast.Call, dotted: str, arguments: calls.Arguments
     if name in _COPIES:
         return heap.put(Box(call), heap.iterated(every))
     if name in _DICTS:
-        box, pairs = Box(call, is_dict=True), heap.items(frozenset(b for b in boxes(first) if not b.is_dict))
-        for keyword in arguments.keywords:
-            values = flow.of(keyword.value)
-            heap.put(box, *((values, keyword.arg) if keyword.arg else (heap.items(values),)))
-        heap.put_keys(box, heap.keys(first) | heap.items(pairs, 0))
-        copied = heap.items(frozenset(each for each in boxes(first) if each.is_dict))
-        return heap.put(box, copied | heap.items(pairs, 1))
+        return _dict(flow, call, first, arguments.keywords)
     if name in ("zip", "enumerate"):
-        is_exact = not any(isinstance(node, ast.Starred) for node in arguments.positional)
-        for index, column in enumerate([DATA, first] if name == "enumerate" else given):
-            heap.put(Box(call, level=1), heap.iterated(column), *([index] if is_exact else []))
-        return heap.put(Box(call), frozenset([Box(call, level=1)]))
-    if name in ("map", "reduce") and arguments.positional:
-        items = [ast.Starred(node, ast.Load()) for node in arguments.positional[1:]]
-        flow.values.update((item, heap.iterated(flow.of(item.value))) for item in items)
-        results = union(calls.call_of(flow, call, callee, calls.Arguments([*items], [])) for callee in first)
-        return heap.put(Box(call), results) if name == "map" else results | heap.iterated(every - first)
+        return _rows(flow, call, [DATA, first] if name == "enumerate" else given, arguments)
+    if name == "map" and given:
+        return heap.put(Box(call), _mapped(flow, call, arguments))
+    if name == "reduce" and given:
+        return _mapped(flow, call, arguments) | heap.iterated(every - first)
     if name in ("Thread", "Process", "Timer"):
         return _start_thread(flow, call)
     if name == "partial" and arguments.positional:
@@ -77,12 +67,10 @@ def function(flow: Flow, call: ast.Call, dotted: str, arguments: calls.Arguments
         return heap.iterated(first) | DATA
     if name in ("copy", "deepcopy"):
         return first
-    if name == "getattr" and isinstance(key := argument(call, 1, ""), ast.Constant):
-        return union(flow.attribute(call, owner, str(key.value)) for owner in first) | DATA
     if name == "getattr":
-        return union(heap.read((owner, EVERY_ATTRIBUTE)) for owner in first) | DATA
-    if name == "setattr" and len(given) == 3:
-        for owner in first if heap.deep(given[2]) & SYMBOLIC else ():
+        return _getattr(flow, call, first) | DATA
+    if name == "setattr" and len(given) == 3 and heap.deep(given[2]) & SYMBOLIC:
+        for owner in first:
             heap.add((owner, ANY_ATTRIBUTE), given[2])
             heap.add((owner, EVERY_ATTRIBUTE), given[2])
     if name == "isinstance" and Kind.SPEC in first and "Tensor" in ast.unparse(call):
@@ -92,6 +80,44 @@ def function(flow: Flow, call: ast.Call, dotted: str, arguments: calls.Arguments
     if name == "record":
         return heap.put(Box(call), union(flow.of(node) for node in arguments.nodes))
     return DATA
+
+
+def _dict(flow: Flow, call: ast.Call, source: Values, keywords: list[ast.keyword]) -> Values:
+    """`dict(source, **keywords)`, where the source is a dict or a sequence of pairs."""
+    heap, box = flow.heap, Box(call, is_dict=True)
+    for keyword in keywords:
+        if keyword.arg:
+            heap.put(box, flow.of(keyword.value), keyword.arg)
+        else:
+            heap.put(box, heap.items(flow.of(keyword.value)))
+    pairs = heap.items(frozenset(each for each in boxes(source) if not each.is_dict))
+    heap.put_keys(box, heap.keys(source) | heap.items(pairs, 0))
+    copied = heap.items(frozenset(each for each in boxes(source) if each.is_dict))
+    return heap.put(box, copied | heap.items(pairs, 1))
+
+
+def _rows(flow: Flow, call: ast.Call, columns: list[Values], arguments: calls.Arguments) -> Values:
+    row, is_exact = (
+        Box(call, level=1),
+        not any(isinstance(each, ast.Starred) for each in arguments.positional),
+    )
+    for index, column in enumerate(columns):
+        flow.heap.put(row, flow.heap.iterated(column), *([index] if is_exact else []))
+    return flow.heap.put(Box(call), frozenset([row]))
+
+
+def _mapped(flow: Flow, call: ast.Call, arguments: calls.Arguments) -> Values:
+    """What the first argument gives when it is called on items of the others."""
+    mapper, *sources = arguments.positional
+    items = [ast.Starred(node, ast.Load()) for node in sources]
+    flow.values.update((item, flow.heap.iterated(flow.of(item.value))) for item in items)
+    return union(calls.result_of(flow, call, each, calls.Arguments([*items], [])) for each in flow.of(mapper))
+
+
+def _getattr(flow: Flow, call: ast.Call, owners: Values) -> Values:
+    if isinstance(key := argument(call, 1, ""), ast.Constant):
+        return union(flow.attribute(call, owner, str(key.value)) for owner in owners)
+    return union(flow.heap.read((owner, EVERY_ATTRIBUTE)) for owner in owners)
 
 
 def _start_thread(flow: Flow, call: ast.Call) -> Values:
@@ -104,7 +130,7 @@ def _start_thread(flow: Flow, call: ast.Call) -> Values:
     return DATA
 
 
-def method(flow: Flow, call: ast.Call, box: Box, name: str) -> Values | None:
+def method(flow: Flow, call: ast.Call, box: Box, name: str) -> Values:
     heap, own = flow.heap, frozenset([box])
     last = flow.of(call.args[-1]) if call.args else NOTHING
     if name in _MUTATORS:

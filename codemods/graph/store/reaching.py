@@ -3,10 +3,11 @@
 import ast
 
 from codemods.engine import Module
-from codemods.graph.store.syntax import LOOPS, end_position, is_inside, owner_of, position, remembered
+from codemods.engine.memo import once_per_text
+from codemods.graph.store.syntax import LOOPS, end_position, is_inside, owner_of, position
 
 
-@remembered
+@once_per_text
 def reaching_assignments(module: Module, name: ast.Name) -> list[ast.AST]:
     """The assignment targets that reach a use. Empty where that cannot be narrowed down."""
     bindings = module.bindings(name)

@@ -24,6 +24,7 @@ from codemods.graph.store.screening import (
 )
 from codemods.graph.store.syntax import argument, has_stars, is_none
 from codemods.graph.store.values import Kind, Refusal
+from codemods.graph.syntax import call_of
 from codemods.tensorflow.dialect import ran_eagerly
 from tfshim.tables import eager_names
 
@@ -39,7 +40,7 @@ def rename_symbols(program: Program, draft: Draft) -> None:
         if name is None or draft.is_gone(node) or not isinstance(node.ctx, ast.Load):
             continue
         parent = module.parent(node)
-        call = parent if isinstance(parent, ast.Call) and parent.func is node else None
+        call = call_of(module, node)
         role = role_of(dotted)
         if call and _is_part_of_keras(module, call, dotted):
             raise Refusal(call, f"`{name}` is a part of a Keras model here: use Keras's own layer")
@@ -91,7 +92,7 @@ def rename_without_a_graph(drafts: dict[Module, Draft]) -> None:
     for module, draft in drafts.items():
         for node, dotted in module.references:
             new, parent = replacement_of(dotted), module.parent(node)
-            call = parent if isinstance(parent, ast.Call) and parent.func is node else None
+            call = call_of(module, node)
             if new and needs_lifting(dotted) and _needs_no_graph(dotted, new, call, is_eager):
                 use_replacement(draft, node, call, new)
             elif isinstance(parent, ast.Assign) and is_module_with_replacements(dotted):

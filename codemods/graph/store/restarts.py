@@ -8,7 +8,7 @@ from codemods.graph.store.draft import Draft
 from codemods.graph.store.openings import Opening, has_own_graph, is_called_often, is_kept
 from codemods.graph.store.program import Program
 from codemods.graph.store.roles import Roles
-from codemods.graph.store.syntax import LOOPS, is_none, position, words_of
+from codemods.graph.store.syntax import LOOPS, is_none, last_word, position
 
 
 def mark_restarts(
@@ -43,4 +43,4 @@ def _shows_a_restart(program: Program, call: ast.Call) -> bool:
         program.role(call) not in (None, Role.HOST)
         and any(each.arg == "seed" and not is_none(each.value) for each in call.keywords)
     )
-    return is_seeded or words_of(call)[-1:] == ["make_one_shot_iterator"]
+    return is_seeded or last_word(call) == "make_one_shot_iterator"

@@ -13,6 +13,7 @@ from codemods.graph.store.program import Program
 from codemods.graph.store.runs import Run
 from codemods.graph.store.syntax import header_of, position, walk_scope
 from codemods.graph.store.values import INPUTS, SYMBOLIC, Instance, Kind
+from codemods.graph.syntax import argument_values
 from codemods.rllib.policies.tensor_flow import run_by_rllib
 
 _COMPUTING_CALLS = re.compile(
@@ -33,24 +34,36 @@ class Roles:
         self.computing_functions = program.functions_reaching(self._computing)
         self.declaring_functions = program.functions_reaching(self._declaring)
         self.building_functions = program.functions_reaching(self._operations)
-        closed = self.computing_functions | self.declaring_functions | flow.thread_targets
-        closed |= {each for each in self.building_functions if self._reads_inputs(each)}
-        closed |= {each for each in self.building_functions if self._is_entry_point(each)}
-        if any("ray" in module.packages for module in program.modules):
-            # RLlib traces its models and losses itself, so they get no builders unless they run a session.
-            with_sessions = program.functions_reaching(run.call for run in runs) | self.declaring_functions
-            closed -= run_by_rllib(program.modules[0].project) - with_sessions
-        self.helpers: set[ast.AST] = set()
+        self.helpers = self._find_helpers(self._with_builders_of_their_own(runs))
+
+    def _with_builders_of_their_own(self, runs: list[Run]) -> set[ast.AST]:
+        program = self.program
+        found = self.computing_functions | self.declaring_functions | program.flow.thread_targets
+        found |= {
+            each for each in self.building_functions if self._reads_inputs(each) or self._is_entry_point(each)
+        }
+        # RLlib traces its models and losses itself, so they get no builders unless they run a session.
+        may_be_rllibs = (
+            found - program.functions_reaching(run.call for run in runs) - self.declaring_functions
+        )
+        if may_be_rllibs and any("ray" in module.packages for module in program.modules):
+            found -= may_be_rllibs & run_by_rllib(program.modules[0].project)
+        return found
+
+    def _find_helpers(self, others: set[ast.AST]) -> set[ast.AST]:
+        """The functions that only build, and are traced as a part of their callers."""
+        helpers: set[ast.AST] = set()
         pending = list(self._operations - self.in_fetches)
         while pending:
-            owner = program.owner(pending.pop())
+            owner = self.program.owner(pending.pop())
             if (
-                owner not in closed
-                and owner not in self.helpers
+                owner not in others
+                and owner not in helpers
                 and not isinstance(owner, ast.Module | ast.ClassDef)
             ):
-                self.helpers.add(owner)
-                pending += [each for each in program.call_sites.get(owner, ()) if each not in self.in_fetches]
+                helpers.add(owner)
+                pending += set(self.program.call_sites.get(owner, ())) - self.in_fetches
+        return helpers
 
     def _computes(self, call: ast.Call) -> bool:
         if any(dotted.startswith("ray.") for dotted in self.program.libraries(call)):
@@ -115,13 +128,17 @@ class Roles:
         nodes = header_of(statement)
         return any(n in self._declaring or self.program.callees(n) & self.declaring_functions for n in nodes)
 
+    def is_placeholder(self, statement: ast.stmt) -> bool:
+        """Whether a statement's header makes a spec itself."""
+        return not self._declaring.isdisjoint(header_of(statement))
+
     def known_to_be_traced(self) -> set[ast.AST]:
         """Calls that hand specs to building code, and operations on Keras tensors beside a K.function."""
         program, flow = self.program, self.program.flow
         found: set[ast.AST] = set()
         for _, call in program.nodes(ast.Call):
             callees = program.callees(call)
-            given = [*call.args, *(each.value for each in call.keywords)]
+            given = argument_values(call)
             if callees & self.building_functions and not callees & self.computing_functions:
                 is_fresh = any(
                     n in self._declaring or program.callees(n) & self.declaring_functions

@@ -7,7 +7,7 @@ from codemods.engine import Module
 from codemods.graph.store.flow import SESSION_NAME
 from codemods.graph.store.heap import boxes
 from codemods.graph.store.program import Program, sessions_in
-from codemods.graph.store.syntax import argument, has_stars, is_none, words_of
+from codemods.graph.store.syntax import argument, has_stars, is_none, last_word
 from codemods.graph.store.values import DATA, SYMBOLIC, Instance, Kind, Refusal
 
 FETCHABLE = SYMBOLIC | {Kind.INITIALIZER, Kind.KERAS_TENSOR}
@@ -32,7 +32,7 @@ def _as_run(program: Program, module: Module, call: ast.Call) -> Run | None:
         return None
     receiver = call.func.value
     values = program.flow.of(receiver)
-    looks_like_session = values <= DATA and SESSION_NAME.fullmatch("".join(words_of(receiver)[-1:]))
+    looks_like_session = values <= DATA and SESSION_NAME.fullmatch(last_word(receiver))
     # A group of initializers becomes a list.
     is_group = any(program.name(box.site) == "group" for box in boxes(values))
     fetch: ast.expr | None

@@ -16,6 +16,7 @@ from codemods.graph.store.program import Program, sessions_in
 from codemods.graph.store.python_calls import is_plain_library
 from codemods.graph.store.syntax import argument, has_stars, owner_of, prefixes, targets_of
 from codemods.graph.store.values import Kind, Refusal, Session, Values
+from codemods.graph.syntax import argument_values, user_of
 
 _MAKERS = (Role.SESSION, Role.DEFAULT_SESSION)
 _LIVE = object()
@@ -91,7 +92,7 @@ class _Remover:
                 return [owner_of(module, node)]
             case ast.BoolOp() | ast.IfExp() if getattr(parent, "test", None) is not node:
                 return self._destinations(module, parent)
-        call = module.parent(parent) if isinstance(parent, ast.keyword) else parent
+        call = user_of(module, node)
         if isinstance(call, ast.Call):
             if self.program.role(call) is Role.SET_SESSION:
                 return []
@@ -198,11 +199,7 @@ class _Remover:
         if graph and self.program.name(call) == "InteractiveSession":
             raise Refusal(call, "this session makes its own graph the default for the rest of the program")
         if not draft.is_gone(call):
-            draft.dropped.update(
-                each
-                for each in (call.func, *call.args, *(k.value for k in call.keywords))
-                if each is not graph
-            )
+            draft.dropped.update(each for each in (call.func, *argument_values(call)) if each is not graph)
             draft.replace(call, *(operand(graph) if graph else [draft.store("current()", call)]))
 
     def _simple_statement(self, module: Module, statement: ast.stmt, value: ast.expr) -> None:

@@ -2,37 +2,20 @@
 
 import ast
 import functools
-import itertools
 import keyword
 import re
-from collections.abc import Callable, Container, Hashable, Iterable, Iterator
-from typing import Any, TypeVar
+from collections.abc import Container, Hashable, Iterable, Iterator
 
 from codemods.engine import Module
+from codemods.engine.memo import once_per_text
+from codemods.engine.scopes import COMPREHENSIONS, FUNCTIONS
 from codemods.graph.store.values import FunctionNode
+from codemods.graph.syntax import first_free
 
 # A name with its attributes and constant keys, each as it is written.
 Path = tuple[str, ...]
-Key = TypeVar("Key", bound=Hashable)
-Answer = TypeVar("Answer")
 
-FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 LOOPS = (ast.For, ast.AsyncFor, ast.While)
-COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
-
-
-def remembered(question: Callable[[Module, Key], Answer]) -> Callable[[Module, Key], Answer]:
-    """Keeps the answers for as long as the module keeps its text."""
-
-    @functools.wraps(question)
-    def ask(module: Module, key: Key) -> Answer:
-        answers: Any = module.cache.get(question) or module.cache.setdefault(question, {})
-        if key not in answers:
-            answers[key] = question(module, key)
-        answer: Answer = answers[key]
-        return answer
-
-    return ask
 
 
 def argument(call: ast.Call, position: int, name: str) -> ast.expr | None:
@@ -95,12 +78,16 @@ def words_of(node: ast.AST) -> list[str]:
     return []
 
 
+def last_word(node: ast.AST) -> str:
+    return "".join(words_of(node)[-1:])
+
+
 def names_spelled(module: Module, name: str) -> list[ast.Name]:
-    return _names_by_spelling(module, module.tree).get(name, [])
+    return _names_by_spelling(module).get(name, [])
 
 
-@remembered
-def _names_by_spelling(module: Module, _tree: ast.Module) -> dict[str, list[ast.Name]]:
+@once_per_text
+def _names_by_spelling(module: Module) -> dict[str, list[ast.Name]]:
     table: dict[str, list[ast.Name]] = {}
     for each in module.nodes(ast.Name):
         table.setdefault(each.id, []).append(each)
@@ -110,8 +97,7 @@ def _names_by_spelling(module: Module, _tree: ast.Module) -> dict[str, list[ast.
 def unused_name(wishes: list[str], *taken: Container[str]) -> str:
     """The first wish that is free, or else the first with a number."""
     wishes = [each + "_" * keyword.iskeyword(each) for each in wishes if each.isidentifier()] or ["value"]
-    numbered = (f"{wishes[0]}_{number}" for number in itertools.count(2))
-    return next(each for each in itertools.chain(wishes, numbered) if not any(each in some for some in taken))
+    return first_free(wishes, wishes[0], *taken)
 
 
 def blocks_of(statement: ast.AST) -> list[list[ast.stmt]]:
@@ -147,7 +133,7 @@ def header_of(statement: ast.stmt) -> Iterator[ast.AST]:
             yield from walk_scope(child)
 
 
-@remembered
+@once_per_text
 def owner_of(module: Module, node: ast.AST) -> ast.AST:
     """The function, class or module whose body runs a node. Comprehensions do not count."""
     scope = module.scope_of(node)
@@ -190,3 +176,7 @@ def targets_of(statement: ast.stmt) -> list[ast.expr]:
         else:
             found.append(each.value if isinstance(each, ast.Starred) else each)
     return found
+
+
+def statements_in(statement: ast.stmt) -> list[ast.stmt]:
+    return [each for each in walk_scope(statement) if isinstance(each, ast.stmt)]

@@ -19,6 +19,7 @@ from codemods.graph.store.values import (
     Value,
     Values,
 )
+from codemods.graph.syntax import argument_values, user_of
 
 if TYPE_CHECKING:
     from codemods.graph.store.flow import Flow
@@ -39,7 +40,7 @@ _KINDS = {
 
 
 def function(flow: Flow, call: ast.Call, dotted: str, role: Role) -> Values:
-    given = flow.given(call.args + [each.value for each in call.keywords])
+    given = flow.given(argument_values(call))
     _note_collections(flow, call, dotted, given)
     match role:
         case Role.SESSION | Role.DEFAULT_SESSION:
@@ -60,14 +61,7 @@ def function(flow: Flow, call: ast.Call, dotted: str, role: Role) -> Values:
         case Role.HOST | Role.SET_SESSION:
             return DATA
         case Role.VARIABLES | Role.COLLECTION:
-            key = ast.unparse(argument(call, 0, "key") or call).upper()
-            is_variables = role is Role.VARIABLES or "VARIABLES" in key
-            held = (
-                frozenset([Kind.VARIABLE])
-                if is_variables
-                else flow.heap.read((Role.COLLECTION, key)) | TENSOR
-            )
-            return flow.heap.put(Box(call), held)
+            return flow.heap.put(Box(call), _collected(flow, call, role))
         case Role.KERAS:
             is_function = dotted.rpartition(".")[2].islower() and ".layers." in dotted
             return layer(flow, call, flow.given(call.args)) if is_function else frozenset([Kind.KERAS])
@@ -92,6 +86,13 @@ def layer(flow: Flow, call: ast.Call, given: Values) -> Values:
     return frozenset([Kind.KERAS_TENSOR]) if flow.is_settled or given & INPUTS else NOTHING
 
 
+def _collected(flow: Flow, call: ast.Call, role: Role) -> Values:
+    key = ast.unparse(argument(call, 0, "key") or call).upper()
+    if role is Role.VARIABLES or "VARIABLES" in key:
+        return frozenset([Kind.VARIABLE])
+    return flow.heap.read((Role.COLLECTION, key)) | TENSOR
+
+
 def _note_collections(flow: Flow, call: ast.Call, dotted: str, given: Values) -> None:
     """A collection of the project's own holds tensors, unless we see variables go into it."""
     keys = [
@@ -104,8 +105,7 @@ def _note_collections(flow: Flow, call: ast.Call, dotted: str, given: Values) ->
 
 
 def _is_operand(flow: Flow, call: ast.Call) -> bool:
-    user = flow.module.parent(call)
-    user = flow.module.parent(user) if isinstance(user, ast.keyword) else user
+    user = user_of(flow.module, call)
     if isinstance(user, ast.Call):
         return role_of(flow.module.resolve(user.func)) in (Role.OPERATION, Role.EFFECT)
     return isinstance(user, ast.BinOp | ast.UnaryOp | ast.Subscript)
@@ -122,16 +122,9 @@ def method(flow: Flow, call: ast.Call, receiver: Value, name: str) -> Values | N
             return frozenset([receiver]) if name == "as_default" else DATA
         case Kind.SAVER | Kind.WRITER | Kind.INITIALIZER | Kind.KERAS_TENSOR:
             return DATA
-        case Kind.TENSOR | Kind.EFFECT | Kind.VARIABLE | Kind.SPEC if name in (
-            "eval",
-            "run",
-            "load",
-            "get_shape",
-        ):
+        case _ if receiver in SYMBOLIC and name in ("eval", "run", "load", "get_shape"):
             return DATA
-        case Kind.TENSOR | Kind.EFFECT | Kind.VARIABLE | Kind.SPEC if hasattr(dict, name) or hasattr(
-            list, name
-        ):
+        case _ if receiver in SYMBOLIC and (hasattr(dict, name) or hasattr(list, name)):
             # The same parameter takes a tensor in one call and a container in another.
             return NOTHING
         case Kind.BUILDER if name in ("average", "get_slot"):
@@ -142,7 +135,7 @@ def method(flow: Flow, call: ast.Call, receiver: Value, name: str) -> Values | N
             flow.operations.add(call)
             flow.heap.put(Box(call, level=1), TENSOR, 0)
             return flow.heap.put(Box(call), flow.heap.put(Box(call, level=1), frozenset([Kind.VARIABLE]), 1))
-        case Kind.TENSOR | Kind.EFFECT | Kind.VARIABLE | Kind.SPEC | Kind.BUILDER:
+        case _ if receiver in SYMBOLIC or receiver is Kind.BUILDER:
             return flow.operation(call, Kind.EFFECT if EFFECT_METHODS.fullmatch(name) else Kind.TENSOR)
         case Kind.KERAS if name in ("get_updates", "apply_gradients"):
             return flow.operation(call, Kind.EFFECT)

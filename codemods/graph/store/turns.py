@@ -26,10 +26,10 @@ from codemods.graph.store.syntax import (
     argument,
     end_position,
     is_inside,
+    last_word,
     path_of,
     position,
     targets_of,
-    words_of,
 )
 from codemods.graph.store.values import Function, Kind, Refusal
 
@@ -209,7 +209,7 @@ def check_starts_disturb_no_one(program: Program, runs: list[Run], harmless: Col
 def _starts(program: Program, runs: list[Run]) -> Iterator[tuple[ast.AST, set[ast.Call]]]:
     """The calls that may set every variable, each with where its session was made."""
     for run in runs:
-        is_listed = "".join(words_of(run.fetch)[-1:]) in ("variables_initializer", "initializer")
+        is_listed = last_word(run.fetch) in ("variables_initializer", "initializer")
         if Kind.INITIALIZER in program.flow.deep(run.fetch) and not is_listed:
             yield run.call, sites_of(program, run)
     for _, call in program.nodes(ast.Call):

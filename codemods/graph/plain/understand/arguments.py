@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from codemods.graph.plain.model import Code, Decline
-from codemods.graph.plain.source import Source
+from codemods.graph.plain.source import Source, margin_of
 from codemods.graph.plain.understand.values import Value
+from codemods.graph.syntax import value_of
 
 T = TypeVar("T")
 
@@ -46,7 +47,7 @@ class Arguments:
         node = self.nodes.get(name)
         if node is None:
             return None
-        value = self.call.values[node.value if isinstance(node, ast.keyword) else node]
+        value = self.call.values[value_of(node)]
         return None if value.firm and value.const is None else value
 
     def __getitem__(self, name: str) -> Value:
@@ -86,7 +87,7 @@ class Arguments:
         parts = [(source.span(node.func), callee)]
         last = listed.index(kept[-1])
         for index, argument in enumerate(listed[: last + 1]):
-            inner = argument.value if isinstance(argument, ast.keyword) else argument
+            inner = value_of(argument)
             if argument in gone:
                 parts.append((source.without(spans, index), ()))
             else:
@@ -111,7 +112,7 @@ class Arguments:
         comment = f"  {comment}" if comment else ""
         closing = tail.rpartition("\n")[2]
         hanging = "\n" in tail and not closing.strip()
-        indent = "\n" + " " * max(len(line) - len(line.lstrip()) - margin, 4)
+        indent = "\n" + " " * max(len(margin_of(line)) - margin, 4)
         if hanging and (comment or not line[: last.col_offset].strip()):
             return (f",{comment}", *((indent, *added, ",") if added else ()), "\n" + closing[margin:])
         return (*((", ", *added) if added else ()), "\n" + closing[margin:] if hanging else "")
@@ -120,5 +121,5 @@ class Arguments:
         changed = dict(self.call.values)
         for name, value in values.items():
             node = self.nodes[name]
-            changed[node.value if isinstance(node, ast.keyword) else node] = value
+            changed[value_of(node)] = value
         return Arguments(replace(self.call, values=changed), self.nodes)

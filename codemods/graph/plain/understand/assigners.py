@@ -10,7 +10,7 @@ import ast
 from codemods.graph.plain import vocabulary
 from codemods.graph.plain.model import Decline, Function, Patch, Stage, symbols_of
 from codemods.graph.plain.source import path_of
-from codemods.graph.plain.understand import helpers, instances
+from codemods.graph.plain.understand import helpers, instances, purity
 from codemods.graph.plain.understand.arguments import Call
 from codemods.graph.plain.understand.builder import Builder
 from codemods.graph.plain.understand.values import Kind, Value
@@ -25,9 +25,7 @@ def call(b: Builder, method: Function, given: Call) -> Value:
         if isinstance(node, ast.Call) and getattr(node.func, "attr", "") in vocabulary.ASSIGNS
     ]
     simple = path_of(callee.value) and all(value.is_plain and value.atomic for value in given.values.values())
-    if not (
-        simple and helpers.only_computes_and_assigns(b, method) and _are_returned(b, method, assignments)
-    ):
+    if not (simple and purity.only_computes_and_assigns(b, method) and _are_returned(b, method, assignments)):
         raise Decline("another object builds a part of the graph", given.node)
     for node in ast.walk(method):
         if isinstance(node, ast.Name) and (known := b.known(node)) and not known.is_plain:

@@ -23,6 +23,7 @@ from codemods.graph.plain.understand import (
     hosting,
     initializations,
     instances,
+    purity,
     restarts,
     runs,
     sites,
@@ -54,7 +55,7 @@ def _read_function(b: Builder, function: Function) -> None:
         return
     if not helpers.builds(b, function) or function.name == "__init__":
         read_body(b, function)
-    elif helpers.is_pure(b, function):
+    elif purity.is_pure(b, function):
         b.kept.add(function)
     else:
         raise Decline("a function builds a graph for a caller that is not known", function)
@@ -219,7 +220,7 @@ def _resets_the_graph(b: Builder, statement: ast.stmt) -> bool:
         return False
     if b.program.steps:
         raise Decline("the graph is reset after a part of it may have been built", statement)
-    b.resets.add(b.at.body)
+    b.lives.resets.add(b.at.body)
     return True
 
 
@@ -341,7 +342,7 @@ def _construct(b: Builder, statement: ast.AST) -> None:
                 b.frame(b.at.body.node).expose()
                 before = instances.sizes(b)
                 body = read_body(b, constructor)
-                b.made_by[body] = b.at.body
+                b.lives.made_by[body] = b.at.body
                 b.constructions[constructor] = instances.take_out(b, body, before)
             if made := b.constructions.get(constructor):
                 instances.adopt(b, made, call)

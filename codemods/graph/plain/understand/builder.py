@@ -91,6 +91,24 @@ class Construction:
     adopted: set[ast.Call] = field(default_factory=set)
 
 
+@dataclass
+class Lives:
+    """Which bodies make variables and open sessions. `lifetimes` checks these once all have been read."""
+
+    # Bodies that make variables by name, and whether all of those are in the body's own graph.
+    makers: dict[Body, bool] = field(default_factory=dict)
+    singular: set[Body] = field(default_factory=set)  # would name or find other variables if they ran twice
+    stateful: set[Body] = field(default_factory=set)  # make any variables, also Keras's and slots
+    readers: set[Body] = field(default_factory=set)  # ask for the variables that another one made
+    saving: set[Body] = field(default_factory=set)  # have a Saver of everything
+    resets: set[Body] = field(default_factory=set)  # begin by resetting the default graph
+    filtered_by: set[tuple[Body, str]] = field(default_factory=set)  # parameters that filter collections
+    made_by: dict[Body, Body] = field(default_factory=dict)  # a constructor, and the body that calls it
+    opened_in: dict[ast.AST, Body] = field(default_factory=dict)  # for each session
+    initialized_in: list[Body] = field(default_factory=list)
+    makes_variables_late: bool = False  # after something may have run
+
+
 class Builder:
     """`evaluate` and `execute` are handed in because they call each other: a call inlines statements."""
 
@@ -118,27 +136,17 @@ class Builder:
         self.differentiates = any(
             name == "gradients" or name in vocabulary.OPTIMIZERS for name in self.tensorflow_names.values()
         )
+        self.lives = Lives()
         self.frames: dict[ast.AST, Frame] = {}
         self.constructions: dict[Function, Construction] = {}
         self.passed: dict[tuple[Function, str], dict[ast.Call, Value]] = {}  # built objects, as arguments
         self.listings: dict[Symbol, Symbol | None] = {}  # traced lists of variables, and their built copies
         self.twins: dict[Symbol, Value] = {}  # what a Keras input or output is, if it is fed or fetched
         self.taken_for_plain: set[ast.Attribute] = set()  # attributes of objects that are not known
-        self.stateful: set[Body] = set()  # bodies that make any variables, also Keras's and slots
-        self.readers: set[Body] = set()  # bodies that ask for the variables that another one made
-        self.saving: set[Body] = set()  # bodies with a Saver of everything
         self.averaged: dict[Symbol, int] = {}  # when each moving average was applied
-        self.makes_variables_late = False
         self.read: set[ast.AST] = set()
         self.inlined: set[Function] = set()
         self.kept: set[Function] = set()
-        self.makers: dict[Body, bool] = {}  # bodies that make variables, and whether all are in its own graph
-        self.singular: set[Body] = set()  # makers that would name or find other variables if they ran twice
-        self.filtered_by: set[tuple[Body, str]] = set()  # parameters that collections are filtered by
-        self.made_by: dict[Body, Body] = {}  # a constructor, and the body that calls it
-        self.initialized_in: list[tuple[Body, ast.AST]] = []
-        self.opened_in: dict[ast.AST, Body] = {}  # where each session is opened
-        self.resets: set[Body] = set()  # bodies that begin by resetting the default graph
         self.feed_keys: list[ast.expr] = []
         self.imported_names = {bound_name(alias) for alias in self.module.nodes(ast.alias)}
         self.graph_opened_in: Body | None = None
@@ -213,7 +221,7 @@ class Builder:
         if self.sessions.graphs and self.graph_opened_in is None:
             raise Decline("there are several graphs", node)
         body = self.at.body
-        self.makers[body] = self.makers.get(body, True) and self.graph_opened_in is body
+        self.lives.makers[body] = self.lives.makers.get(body, True) and self.graph_opened_in is body
 
     def collect(self, key: str, name: str | None, value: Value | None) -> None:
         if self.at.may_have_returned and self.at.body.owner:
@@ -286,7 +294,7 @@ class Builder:
         symbol = self.symbol(hint, stage)
         symbol.lazy = value.kind in LAZY and not value.has_weights
         if value.kind in LAZY:
-            self.stateful.add(self.at.body)
+            self.lives.stateful.add(self.at.body)
             self.note_held(value.code)
         if stage is Stage.TRACE and value.lists_variables and not self.at.after:
             self.listings[symbol] = None

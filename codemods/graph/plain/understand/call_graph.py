@@ -9,6 +9,7 @@ from codemods.graph.plain import vocabulary
 from codemods.graph.plain.model import Function
 from codemods.graph.plain.source import Source, path_of
 from codemods.graph.plain.understand.sessions import Sessions
+from codemods.graph.syntax import argument_values
 
 # A function, or the name of a method, which stands for every method of that name.
 Vertex = Function | str
@@ -79,7 +80,7 @@ class CallGraph:
         if node in self._sessions.passings and (path_of(node.func) or node.func.attr in vocabulary.SAVING):
             return False  # a method of the module's own
         if node.func.attr in vocabulary.SAVING:
-            return any(map(self._sessions.holds, (*node.args, *(keyword.value for keyword in node.keywords))))
+            return any(map(self._sessions.holds, argument_values(node)))
         return node.func.attr in ("run", "eval") and not self._source.module.resolve(node.func)
 
     def may_lead_to_a_run(self, node: ast.AST) -> bool:

@@ -14,11 +14,13 @@ from codemods.graph.plain.understand import (
     assigners,
     averages,
     cells,
+    collected,
     folding,
     helpers,
     instances,
     keras,
     layers,
+    placeholders,
     savers,
     shapes,
     training,
@@ -31,20 +33,20 @@ from codemods.graph.plain.understand.values import Kind, Value, container, deriv
 from tfshim.tables.eager_names import PURE, REPLACEMENTS
 
 _HANDLERS: dict[str, Callable[[Builder, Call], Value]] = {
-    "placeholder": variables.placeholder,
-    "placeholder_with_default": variables.placeholder_with_default,
+    "placeholder": placeholders.placeholder,
+    "placeholder_with_default": placeholders.placeholder_with_default,
     "Variable": variables.variable,
     "get_variable": variables.get_variable,
-    "get_collection": variables.get_collection,
-    "add_to_collection": variables.add_to_collection,
-    "losses.get_total_loss": variables.total_loss,
+    "get_collection": collected.get_collection,
+    "add_to_collection": collected.add_to_collection,
+    "losses.get_total_loss": collected.total_loss,
     "train.Saver": savers.saver,
     "train.ExponentialMovingAverage": averages.moving_average,
     "get_variable_scope": lambda b, _: Value(Kind.SCOPE, ("None",), atomic=True, const=b.graph.scope),
-    **dict.fromkeys(("trainable_variables", "global_variables"), variables.all_variables),
+    **dict.fromkeys(("trainable_variables", "global_variables"), collected.all_variables),
     **{f"train.{verb}_global_step": variables.global_step for verb in ("get", "create", "get_or_create")},
     **dict.fromkeys(
-        ("losses.get_regularization_loss", "losses.get_regularization_losses"), variables.regularization_loss
+        ("losses.get_regularization_loss", "losses.get_regularization_losses"), collected.regularization_loss
     ),
     **dict.fromkeys((*vocabulary.GLOBAL_INITIALIZERS, "local_variables_initializer"), variables.initializer),
     **dict.fromkeys(cells.CELLS, cells.cell),
@@ -170,7 +172,7 @@ def _tensorflow(b: Builder, call: Call, name: str, callee: Code) -> Value:
         if name == "constant" and len(call.values) == 1 and (only := next(iter(call.values.values()))).firm:
             value = replace(value, constant_of=only.const)
         if name.startswith("losses.") and b.follows_losses:
-            return variables.collect_loss(b, call, value)
+            return collected.collect_loss(b, call, value)
         return replace(value, variables=frozenset()) if name == "stop_gradient" else value
     if vocabulary.is_harmless(name) and all(value.is_plain for value in call.values.values()):
         value = combined(b, call.node, children, tensor=False)

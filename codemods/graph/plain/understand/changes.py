@@ -10,6 +10,7 @@ from functools import cached_property
 from codemods.graph.plain.model import Function
 from codemods.graph.plain.source import DEFINITIONS, Source, own_nodes, parameters_of, path_of
 from codemods.graph.plain.vocabulary import words
+from codemods.graph.syntax import argument_values
 
 _MUTATORS = words("""
     append extend insert pop popitem popleft remove clear update setdefault add sort reverse fill resize
@@ -89,7 +90,7 @@ class Changes:
                 case ast.Call(func=ast.Attribute(value=receiver, attr=method)) if method in _MUTATORS:
                     changed.append(receiver)
                 case ast.Call(func=callee) if any(map(self._changes_its_arguments, self._callees(callee))):
-                    changed += [callee, *node.args, *(keyword.value for keyword in node.keywords)]
+                    changed += [callee, *argument_values(node)]
                 case ast.Expr(value=ast.Call(func=callee) as call) if path_of(callee) != "print":
                     # A call whose result nobody wants is made for what it does.
                     ours = isinstance(callee, ast.Attribute) and not self._source.module.resolve(callee)

@@ -11,7 +11,7 @@ from dataclasses import replace
 from codemods.graph.plain import vocabulary
 from codemods.graph.plain.model import Code, Decline, Stage, indented, symbols_of
 from codemods.graph.plain.source import own_nodes, path_of
-from codemods.graph.plain.understand import calls, folding, helpers
+from codemods.graph.plain.understand import calls, folding, helpers, purity
 from codemods.graph.plain.understand.builder import Builder
 from codemods.graph.plain.understand.values import Kind, Value, container, derived, element_of
 
@@ -39,7 +39,7 @@ def enter(b: Builder, scope: ast.AST, target: ast.expr | ast.arg, value: Value) 
 
 def _makes_state(b: Builder, node: ast.AST) -> bool:
     names = (
-        name for each in (node, *helpers.called_under(b, node)) for name in helpers.tensorflow_names(b, each)
+        name for each in (node, *helpers.called_under(b, node)) for name in purity.tensorflow_names(b, each)
     )
     return any(not vocabulary.is_op(name) and name not in vocabulary.ASSIGNS for name in names)
 
@@ -158,7 +158,7 @@ def appending(b: Builder, loop: ast.For, iterated: Value) -> tuple[ast.expr, Val
         block, condition = only.body, only.test
     match block:
         case [*before, ast.Expr(ast.Call(ast.Attribute(listed, "append"), [element], []))]:
-            temporaries = [each for each in before if _is_read_once(b, each, loop)]
+            temporaries = [each for each in before if _is_read_once(each, loop)]
         case _:
             return None
     known = b.known(listed)
@@ -193,7 +193,7 @@ def appending(b: Builder, loop: ast.For, iterated: Value) -> tuple[ast.expr, Val
     return listed, _listed(derived(Kind.TENSOR, code, values), target, values)
 
 
-def _is_read_once(b: Builder, statement: ast.stmt, loop: ast.For) -> bool:
+def _is_read_once(statement: ast.stmt, loop: ast.For) -> bool:
     match statement:
         case ast.Assign(targets=[ast.Name(id=name)]):
             uses = [node for node in own_nodes(loop) if isinstance(node, ast.Name) and node.id == name]

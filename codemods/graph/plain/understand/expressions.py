@@ -7,9 +7,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from codemods.engine.scopes import COMPREHENSIONS
 from codemods.graph.plain import vocabulary
 from codemods.graph.plain.model import Decline, Function, Stage, Symbol, imported, sketch, symbols_of
-from codemods.graph.plain.source import COMPREHENSIONS, parameters_of, path_of
+from codemods.graph.plain.source import parameters_of, path_of
 from codemods.graph.plain.understand import calls, cells, comprehensions, folding, helpers, keras, shapes
 from codemods.graph.plain.understand.arguments import Call
 from codemods.graph.plain.understand.builder import Builder
@@ -24,6 +25,7 @@ from codemods.graph.plain.understand.values import (
     is_tuple,
     literal,
 )
+from codemods.graph.syntax import argument_values
 
 _ITERATORS = re.compile(r"builtins\.(zip|map|filter|iter|enumerate|reversed)$|itertools\.")
 _PRIMARY = (ast.Name, ast.Attribute, ast.Subscript, ast.Call, ast.Constant, ast.List, ast.Dict, ast.ListComp)
@@ -137,9 +139,9 @@ def _is_a_property(b: Builder, node: ast.Attribute) -> bool:
     return not b.module.resolve(node) and any(ast.unparse(each).endswith("property") for each in decorators)
 
 
-def _is_an_iterator(b: Builder, place: tuple[ast.AST, str]) -> bool:
+def _is_an_iterator(b: Builder, node: ast.expr) -> bool:
     """One trace would use it up for the next."""
-    values = [getattr(b.source.parent(store), "value", None) for store in b.source.stores(place)]
+    values = b.source.assigned_to(node)
     makers = [b.module.resolve(value.func) or "" for value in values if isinstance(value, ast.Call)]
     return any(isinstance(value, ast.GeneratorExp) for value in values) or any(map(_ITERATORS.match, makers))
 
@@ -158,7 +160,7 @@ def _named(b: Builder, node: ast.expr) -> Value:
     if b.sessions.holds(node) or path_of(node) == "self" or place is None:
         raise Decline(f"{path_of(node)} is used in building the graph", node)
     known = b.known(node)
-    if (not known or known.is_plain) and _is_an_iterator(b, place):
+    if (not known or known.is_plain) and _is_an_iterator(b, node):
         taken = path_of(getattr(b.source.parent(node), "func", node)) == "next"
         if not taken and not (known and known.unrolled and b.frame(place[0]).inlined):
             raise Decline(f"{place[1]} can be iterated only once", node)
@@ -356,7 +358,7 @@ def _call(b: Builder, node: ast.Call) -> Value:
     name = vocabulary.tf_name(b.module, node.func)
     receiver = calls.receiver_of(b, node)
     callee = evaluate(b, receiver) if receiver else None
-    arguments = [*node.args, *(keyword.value for keyword in node.keywords)]
+    arguments = argument_values(node)
     with b.moved(eager=b.at.eager or name in ("Variable", "get_variable")):
         values = {argument: evaluate(b, argument) for argument in arguments}
     call = Call(node, name or getattr(node.func, "attr", getattr(node.func, "id", "")), values)

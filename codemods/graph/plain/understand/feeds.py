@@ -7,6 +7,7 @@ import ast
 from codemods.graph.plain.model import Decline, Stage, Symbol
 from codemods.graph.plain.understand.builder import Builder
 from codemods.graph.plain.understand.sites import evaluate_in_run, fetch_and_feed
+from codemods.graph.syntax import user_of
 
 Pairs = list[tuple[ast.expr, ast.expr]]
 
@@ -108,8 +109,7 @@ def prepared(b: Builder, statement: ast.stmt) -> Pairs | None:
 
 
 def _is_fed(b: Builder, use: ast.Name) -> bool:
-    parent = b.source.parent(use)
-    call = b.source.parent(parent) if isinstance(parent, ast.keyword) else parent
+    call = user_of(b.module, use)
     if not isinstance(call, ast.Call) or getattr(call.func, "attr", "") not in ("run", "eval"):
         return False
     return fetch_and_feed(b, call)[1] is use

@@ -11,25 +11,16 @@ from dataclasses import replace
 
 from codemods.graph.plain import vocabulary
 from codemods.graph.plain.model import Decline, Function, Stage, Symbol, symbols_of
-from codemods.graph.plain.source import DEFINITIONS, own_nodes, parameters_of, path_of
+from codemods.graph.plain.source import own_nodes, path_of
 from codemods.graph.plain.understand import keras
 from codemods.graph.plain.understand.arguments import Call
 from codemods.graph.plain.understand.builder import Builder, Frame
+from codemods.graph.plain.understand.purity import KEEPABLE, NotPure, outer_reads
 from codemods.graph.plain.understand.values import Kind, Value, derived, literal
+from codemods.graph.syntax import defaults_of, value_of
 
-_PURE_STATEMENTS = (ast.Assign, ast.AugAssign, ast.Return, ast.If, ast.For, ast.Assert, ast.Pass, ast.Expr)
 _LIBRARIES = ("gym.", "gymnasium.", "argparse.", "numpy.", "pandas.", "matplotlib.")
-_KEEPABLE = (Kind.VARIABLE, Kind.VARIABLES, Kind.CONTAINER)
 _NEED_A_SESSION = vocabulary.words("compile fit load_weights eval run assign") | {*vocabulary.KERAS_RUNS}
-
-
-class _NotPure(Exception):
-    pass
-
-
-def tensorflow_names(b: Builder, node: ast.AST) -> list[str]:
-    """The TensorFlow names under `node` that mean something to a graph."""
-    return [b.tensorflow_names[each] for each in b.source.walk(node) if each in b.tensorflow_names]
 
 
 def _reachable(b: Builder, function: Function) -> list[Function]:
@@ -94,10 +85,7 @@ def attributes_named(b: Builder, attribute: str) -> list[Value]:
 
 def is_foreign(b: Builder, node: ast.expr) -> bool:
     """Whether `node` is an object that a library made, such as an environment or the parsed arguments."""
-    place = b.source.place(node)
-    values = (
-        [getattr(b.source.parent(store), "value", None) for store in b.source.stores(place)] if place else []
-    )
+    values = b.source.assigned_to(node)
     if not values or (isinstance(node, ast.Name) and len(values) != len(b.module.bindings(node))):
         return False
     makers = [value.func if isinstance(value, ast.Call) else None for value in values]
@@ -117,8 +105,8 @@ def call(b: Builder, function: Function, given: Call) -> Value:
     if all(value.is_plain for value in given.values.values()) and (model := _keras_model(b, function, given)):
         return model
     try:
-        reads = _reads(b, function, [])
-    except _NotPure:
+        reads = outer_reads(b, function, [])
+    except NotPure:
         reads = None
     if b.source.function_of(function) in b.at.helpers:
         return _inline(b, function, given)  # the function around it goes, so it cannot stay
@@ -126,7 +114,7 @@ def call(b: Builder, function: Function, given: Call) -> Value:
     plain = all_plain and not builds(b, function) and not _reads_the_graph(b, function)
     if not plain and (
         reads is None
-        or any(v.kind not in (*_KEEPABLE, Kind.PYTHON, Kind.TENSOR) for v in given.values.values())
+        or any(v.kind not in (*KEEPABLE, Kind.PYTHON, Kind.TENSOR) for v in given.values.values())
     ):
         return _inline(b, function, given)
     values = {node: value if plain else b.operand(value) for node, value in given.values.items()}
@@ -186,11 +174,11 @@ def _unseen(reads: list[Value]) -> tuple[Symbol, ...]:
 def keep_as_value(b: Builder, function: Function, node: ast.expr) -> None:
     """A helper that is passed on, as an activation is."""
     try:
-        reads = _reads(b, function, [])
+        reads = outer_reads(b, function, [])
         if all(value.is_plain for value in reads):
             b.at.body.closed_over += [symbol for value in reads for symbol in symbols_of(value.code)]
             return _keep(b, function)
-    except _NotPure:
+    except NotPure:
         pass
     raise Decline("a function that builds a graph is passed on", node)
 
@@ -199,98 +187,6 @@ def _keep(b: Builder, function: Function) -> None:
     b.kept.update(_reachable(b, function))
     if any(b.source.function_of(each) in b.at.helpers for each in _reachable(b, function)):
         raise Decline("a helper's own helper is passed on", function)
-
-
-def is_pure(b: Builder, function: Function) -> bool:
-    try:
-        return all(value.is_plain for value in _reads(b, function, []))
-    except _NotPure:
-        return False
-
-
-def only_computes_and_assigns(b: Builder, function: Function) -> bool:
-    try:
-        _reads(b, function, [], assigning=True)
-    except _NotPure:
-        return False
-    return True
-
-
-def _reads(b: Builder, function: Function, callers: list[Function], assigning: bool = False) -> list[Value]:
-    """What a pure function reads from outside itself."""
-    if function in callers or function.decorator_list:
-        raise _NotPure
-    reads: list[Value] = []
-    local = b.source.bound_in(function) - {parameter.arg for parameter in parameters_of(function)}
-    for node in own_nodes(ast.Module(function.body, [])):
-        if isinstance(node, DEFINITIONS) or (
-            isinstance(node, ast.stmt) and not isinstance(node, _PURE_STATEMENTS)
-        ):
-            raise _NotPure
-        if isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load):
-            raise _NotPure
-        if isinstance(node, ast.Yield | ast.YieldFrom) or getattr(node, "attr", "") in (
-            "name",
-            "op",
-            "graph",
-        ):
-            raise _NotPure
-        if isinstance(node, ast.Call) and not _is_pure_call(b, node, local, assigning):
-            raise _NotPure
-        if isinstance(node, ast.Compare) and not _compares_settings(node):
-            raise _NotPure
-        if isinstance(callee := b.source.definition(node), Function):
-            reads += _reads(b, callee, [*callers, function])
-        elif (
-            not assigning
-            and (place := b.source.place(node))
-            and function not in (place[0], *b.source.ancestors(place[0]))
-        ):
-            reads.append(_outer(b, node, place))
-    names = tensorflow_names(b, function)
-    if b.follows_losses and any(name.startswith("losses.") for name in names):
-        raise _NotPure
-    if not all(_is_allowed(name, assigning) for name in names):
-        raise _NotPure
-    return reads
-
-
-def _is_allowed(name: str, assigning: bool) -> bool:
-    effects = (*vocabulary.ASSIGNS, "group") if assigning else ()
-    return vocabulary.is_op(name) or name in (*effects, "compat.dimension_value")
-
-
-def _compares_settings(node: ast.Compare) -> bool:
-    """`==` on tensors was identity. With a string, it is the same in TensorFlow 2."""
-    by_equality = any(isinstance(op, ast.Eq | ast.NotEq | ast.In | ast.NotIn) for op in node.ops)
-    sides = [node.left, *node.comparators]
-    texts = any(isinstance(getattr(each, "value", None), str) for each in ast.walk(node))
-    return not by_equality or texts or any(path_of(getattr(side, "func", node)) == "len" for side in sides)
-
-
-def _outer(b: Builder, node: ast.AST, place: tuple[ast.AST, str]) -> Value:
-    known = b.known(node)
-    if known is None or known.is_plain:
-        return Value(Kind.PYTHON, (Symbol(place[1], Stage.PYTHON, None, b.now()),))
-    if known.kind not in _KEEPABLE or known.is_traced or not known.symbol or known.symbol.hint != place[1]:
-        raise _NotPure
-    return known
-
-
-def _is_pure_call(b: Builder, node: ast.Call, local: set[str], assigning: bool) -> bool:
-    if name := vocabulary.tf_name(b.module, node.func):
-        return _is_allowed(name, assigning)
-    if isinstance(b.source.definition(node.func), Function):
-        return True
-    if dotted := b.module.resolve(node.func):
-        return vocabulary.is_pure_python(dotted)
-    if not isinstance(node.func, ast.Attribute):
-        return False
-    if node.func.attr == "append":
-        return path_of(node.func.value) in local
-    return node.func.attr in vocabulary.TENSOR_MEMBERS - {"sample"} or (
-        assigning and node.func.attr in vocabulary.ASSIGNS
-    )
 
 
 def _inline(b: Builder, function: Function, given: Call) -> Value:
@@ -305,7 +201,8 @@ def _inline(b: Builder, function: Function, given: Call) -> Value:
     with b.moved(helpers=[*b.at.helpers, function], eager=False):
         for name, value in _parameters(b, function, given).items():
             frame.values[name] = b.bound(value, name)
-            b.name(frame.values[name], name) if not value.atomic else None
+            if not value.atomic:
+                b.name(frame.values[name], name)
         b.frames[function] = frame
         result = b.execute(b, function.body)
     del b.frames[function]
@@ -318,12 +215,11 @@ def _parameters(b: Builder, function: Function, given: Call) -> dict[str, Value]
     if signature.vararg or signature.kwarg:
         raise Decline("a helper that builds takes * or **", function)
     positional = [*signature.posonlyargs, *signature.args]
-    defaults = dict(zip(reversed(positional), reversed(signature.defaults), strict=False))
-    defaults |= {p: d for p, d in zip(signature.kwonlyargs, signature.kw_defaults, strict=True) if d}
+    defaults = defaults_of(signature)
     takes_self = isinstance(b.source.parent(function), ast.ClassDef) and not is_static(function)
     parameters = [*positional[takes_self:], *signature.kwonlyargs]
     nodes = given.bind(" ".join(parameter.arg for parameter in parameters)).nodes
-    values = {name: given.values[n.value if isinstance(n, ast.keyword) else n] for name, n in nodes.items()}
+    values = {name: given.values[value_of(n)] for name, n in nodes.items()}
     for parameter in parameters:
         if parameter.arg not in values:
             default = defaults.get(parameter)

@@ -9,12 +9,14 @@ from __future__ import annotations
 import ast
 from dataclasses import dataclass
 
+from codemods.engine.scopes import COMPREHENSIONS
 from codemods.graph.plain import vocabulary
 from codemods.graph.plain.model import Decline, Patch, Stage, Symbol, symbols_of
-from codemods.graph.plain.source import COMPREHENSIONS, own_nodes
+from codemods.graph.plain.source import own_nodes
 from codemods.graph.plain.understand import instances, sites
 from codemods.graph.plain.understand.builder import Builder
 from codemods.graph.plain.understand.values import Kind, Value, element_of
+from codemods.graph.syntax import argument_values
 
 _LOOKUPS = vocabulary.words("""
     trainable_variables global_variables get_collection train.get_global_step
@@ -195,7 +197,7 @@ def _use_of_a_variable(b: Builder, node: ast.expr, value: Value) -> _Use | None:
         call = b.source.parent(parent)
         if not isinstance(call, ast.Call) or call.func is not parent:
             return None
-        given = [each for each in _arguments(call) if not b.sessions.holds(each)]
+        given = [each for each in argument_values(call) if not b.sessions.holds(each)]
         if parent.attr == "eval" and not given:
             return _instead(b, call, node, ".numpy()")
         if len(given) == 1 and (parent.attr == "load" or parent.attr in vocabulary.ASSIGNS):
@@ -203,18 +205,14 @@ def _use_of_a_variable(b: Builder, node: ast.expr, value: Value) -> _Use | None:
             return _assignment(b, run, node, parent.attr.replace("load", "assign"), given[0])
     elif isinstance(parent, ast.Call):
         name = vocabulary.tf_name(b.module, parent.func)
-        if name in vocabulary.ASSIGNS and len(parent.args) == len(_arguments(parent)) == 2:
+        if name in vocabulary.ASSIGNS and len(parent.args) == len(argument_values(parent)) == 2:
             run = _run_of(b, parent) if parent.args[0] is node else None
             return _assignment(b, run, node, name, parent.args[1])
-        if name == "train.global_step" and b.sessions.holds(_arguments(parent)[0]):
+        if name == "train.global_step" and b.sessions.holds(argument_values(parent)[0]):
             return _instead(b, parent, node, ".numpy())", before="int(")
         if run := _run_of(b, node):
             return _instead(b, run, node, ".numpy()")
     return None
-
-
-def _arguments(call: ast.Call) -> list[ast.expr]:
-    return [*call.args, *(keyword.value for keyword in call.keywords)]
 
 
 def _run_of(b: Builder, fetch: ast.expr) -> ast.Call | None:

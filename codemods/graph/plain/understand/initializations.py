@@ -40,7 +40,7 @@ def drop_initialization(b: Builder, statement: ast.stmt) -> None:
     value = evaluate_in_run(b, _initialized_list(b, fetch) or fetch, receivers)
     if not _initialized_list(b, fetch):
         if any(item.const for item in value.items or [value]):
-            b.initialized_in.append((b.at.body, statement))
+            b.lives.initialized_in.append(b.at.body)
     else:
         own = all(s.body is b.at.body for s in symbols_of(value.code) if s.stage is not Stage.IMPORT)
         own = own or bool(receivers and receivers <= b.frame(b.at.body.node).instances)

@@ -15,6 +15,7 @@ from codemods.graph.plain.source import path_of
 from codemods.graph.plain.understand.builder import Builder, Construction
 from codemods.graph.plain.understand.graph import GLOBALS, Entry, Saved
 from codemods.graph.plain.understand.values import Kind, Value, Variable
+from codemods.graph.syntax import defaults_of
 
 _LENDABLE = (Kind.VARIABLE, Kind.VARIABLES, Kind.KERAS, Kind.OPTIMIZER)
 
@@ -114,7 +115,7 @@ def adopt(b: Builder, made: Construction, call: ast.Call) -> None:
     names = [entry.name for entries in made.collections.values() for entry in entries if entry.name]
     used = {match[0] for name in names if (match := re.match(r"\{\w+\}", name))}
     others = [entry.name or "" for entry in b.graph.collections.get(GLOBALS, [])]
-    filters = {scope for body, scope in b.filtered_by if body is made.body}
+    filters = {scope for body, scope in b.lives.filtered_by if body is made.body}
     # A filter matches by prefix, and a scope that is opened again gives its variables other names.
     prefixes = [_filled(scope, fields) for scope in (*filters, *(f"{field}/" for field in used))]
     if receiver and not any(
@@ -162,18 +163,14 @@ def _name_of(b: Builder, call: ast.Call) -> Code | None:
 def _literal_arguments(b: Builder, call: ast.Call) -> dict[str, str]:
     if (passing := b.sessions.passings.get(call)) is None or any(k.arg is None for k in call.keywords):
         return {}
-    given = _defaults(passing.function) | passing.arguments
+    defaults = {parameter.arg: value for parameter, value in defaults_of(passing.function.args).items()}
+    given = defaults | passing.arguments
     values = {name: getattr(node, "value", None) for name, node in given.items()}
     return {
         f"{{{name}}}": value
         for name, value in values.items()
         if isinstance(value, str) and re.fullmatch(r"[\w-]+", value)
     }
-
-
-def _defaults(function: Function) -> dict[str, ast.expr]:
-    names = [parameter.arg for parameter in function.args.args]
-    return dict(zip(reversed(names), reversed(function.args.defaults), strict=False))
 
 
 def _filled(name: str, fields: dict[str, str]) -> str:

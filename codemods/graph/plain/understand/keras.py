@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from codemods.graph.plain import vocabulary
 from codemods.graph.plain.model import Decline, Stage, imported
-from codemods.graph.plain.understand import variables
+from codemods.graph.plain.understand import placeholders
 from codemods.graph.plain.understand.arguments import Call
 from codemods.graph.plain.understand.builder import Builder
 from codemods.graph.plain.understand.graph import Saved
@@ -63,7 +63,7 @@ def symbolic_input(b: Builder, call: Call) -> Value:
         shape = container([literal(None), *items])
     if made.symbol and shape and made.drawn is None:
         dtype = arguments.get("dtype") or Value(Kind.PYTHON, (imported("tensorflow.float32"),))
-        b.twins[made.symbol] = variables.feed(b, "input", shape, dtype)
+        b.twins[made.symbol] = placeholders.feed(b, "input", shape, dtype)
     return made
 
 

@@ -9,7 +9,7 @@ from codemods.graph.plain.understand import shapes
 from codemods.graph.plain.understand.arguments import Arguments, Call
 from codemods.graph.plain.understand.builder import Builder
 from codemods.graph.plain.understand.graph import GLOBALS, REGULARIZERS, UPDATES, Reuse, Saved
-from codemods.graph.plain.understand.values import Kind, Value, Variable, derived
+from codemods.graph.plain.understand.values import Dims, Kind, Value, Variable, derived
 from codemods.graph.plain.understand.variables import collect, discard, named, penalize, plain
 
 _KERNEL = """activation use_bias kernel_initializer bias_initializer kernel_regularizer bias_regularizer
@@ -83,21 +83,15 @@ def layer(b: Builder, call: Call) -> Value:
         Kind.SYMBOLIC,
     ):
         raise Decline("a layer's arguments are not understood", call.node)
-    default = kind.slim_name or call.name.removeprefix("layers.")
-    reuse = reuse_of(b, arguments)
-    short = arguments.constant("scope" if kind.slim_name else "name", str)
-    if not short and kind.slim_name and reuse is not Reuse.NO:
-        raise Decline("a layer without a scope is reused", call.node)
-    # With reuse=True of its own a layer takes the first automatic name, not the next.
-    short = short or (default if reuse is not Reuse.NO else b.graph.unique_scope_name(default))
+    short, reuse = _scope_name(b, kind, arguments)
     scope = b.graph.inner(short, reuse)
     if scope.reuse is Reuse.AUTO:
-        b.singular.add(b.at.body)
+        b.lives.singular.add(b.at.body)
     training = arguments.get("training")
     inputs = [b.operand(arguments["inputs"]), *([b.operand(training)] if training else [])]
     settings = _settings(arguments)
     with b.graph.entered(scope, short):
-        operations = b.graph.name_scope
+        name_scope = b.graph.name_scope
     if made := b.graph.existing(scope.name, scope.reuse, call.node):
         # TF1 shared the variables alone, so a second call could have had another activation.
         if kind.statistics or made.const != (kind, settings):
@@ -108,19 +102,38 @@ def layer(b: Builder, call: Call) -> Value:
         b.graph.shared[scope.name] = made
     codes = [inputs[0].code, *(("training=", *value.code) for value in inputs[1:])]
     output = derived(Kind.TENSOR, (*made.code, "(", *joined(codes), ")"), [made, *inputs])
+    dims = inputs[0].dims if kind.statistics else _output_dims(arguments, inputs[0])
+    output = replace(output, is_instance=True, dims=dims)
+    if kind.statistics and training and arguments.flag("training", default=False) is not False:
+        return _with_update(b, arguments, made, output, name_scope)
+    return output
+
+
+def _scope_name(b: Builder, kind: Layer, arguments: Arguments) -> tuple[str, Reuse]:
+    reuse = reuse_of(b, arguments)
+    if given := arguments.constant("scope" if kind.slim_name else "name", str):
+        return given, reuse
+    if kind.slim_name and reuse is not Reuse.NO:
+        raise Decline("a layer without a scope is reused", arguments.call.node)
+    default = kind.slim_name or arguments.call.name.removeprefix("layers.")
+    # With reuse=True of its own a layer takes the first automatic name, not the next.
+    return b.graph.unique_scope_name(default) if reuse is Reuse.NO else default, reuse
+
+
+def _output_dims(arguments: Arguments, inputs: Value) -> Dims | None:
     width = arguments.get("units") or arguments.get("filters") or arguments.get("num_outputs")
-    dims = None if arguments.get("data_format") else shapes.with_last(inputs[0].dims, width)
-    if dims and "kernel_size" in arguments.nodes:
-        dims = (*[None] * (len(dims) - 1), dims[-1])
-    output = replace(output, is_instance=True, dims=inputs[0].dims if kind.statistics else dims)
-    if not (kind.statistics and training and arguments.flag("training", default=False) is not False):
-        return output
+    dims = None if arguments.get("data_format") else shapes.with_last(inputs.dims, width)
+    return (*[None] * (len(dims) - 1), dims[-1]) if dims and "kernel_size" in arguments.nodes else dims
+
+
+def _with_update(b: Builder, arguments: Arguments, made: Value, output: Value, name_scope: str) -> Value:
+    """A batch normalization that may be training also puts the update of its averages in a collection."""
     if arguments.flag("trainable", default=True) is not True:
-        raise Decline("batch normalization may be frozen", call.node)
+        raise Decline("batch normalization may be frozen", arguments.call.node)
     output = b.define(output, "normalized")
     update = b.define(Value(Kind.OPERATION, (*made.code, ".update()"), effect=True), "update")
     b.program.steps[-1].after |= set(symbols_of(output.code))
-    b.collect(UPDATES, f"{operations}/AssignMovingAvg", update)
+    b.collect(UPDATES, f"{name_scope}/AssignMovingAvg", update)
     return output
 
 

@@ -10,11 +10,13 @@ import itertools
 import re
 
 from codemods.engine import Module
+from codemods.engine.scopes import COMPREHENSIONS
 from codemods.graph.plain.model import Body, Decline, Function
-from codemods.graph.plain.source import COMPREHENSIONS, is_in_super, is_main_guard
+from codemods.graph.plain.source import is_in_super, is_main_guard
 from codemods.graph.plain.understand.builder import Builder
 from codemods.graph.plain.understand.graph import GLOBALS
 from codemods.graph.plain.vocabulary import tf_name
+from codemods.graph.syntax import user_of
 
 _REPEATING = (ast.For, ast.While, ast.Lambda, *COMPREHENSIONS)
 
@@ -67,8 +69,7 @@ def _is_library(module: Module, node: ast.Attribute) -> bool:
 
 
 def _is_one_call(module: Module, mention: ast.AST, seen: tuple[ast.AST, ...]) -> bool:
-    parent = module.parent(mention)
-    call = module.parent(parent) if isinstance(parent, ast.keyword) else parent
+    call = user_of(module, mention)
     if not isinstance(call, ast.Call) or not (
         call.func is mention or tf_name(module, call.func) == "app.run"
     ):
@@ -99,16 +100,16 @@ def _is_accounted_for(b: Builder, body: Body) -> bool:
     if made is None or not body.owner:
         return False
     mentions = [(user, each) for user in users_of(b.module) for each in _mentions(user, body.owner.name)]
-    return (len(mentions) == 1 or body not in b.singular) and all(
+    return (len(mentions) == 1 or body not in b.lives.singular) and all(
         user.parent(each) in made.adopted and _is_one_call(user, each, ()) for user, each in mentions
     )
 
 
 def _keeps_to_its_scope(b: Builder, body: Body) -> bool:
     """Whether each object of a class has variables of its own, under a scope that its caller names."""
-    if not body.owner or body in b.singular or len(b.makers) > 1:
+    if not body.owner or body in b.lives.singular or len(b.lives.makers) > 1:
         return False
-    for _, field in b.filtered_by:
+    for _, field in b.lives.filtered_by:
         # A filter matches by prefix: "worker_1" would also find the variables of "worker_10".
         names = [
             _literal_argument(user, mention, body, field.strip("{}"))
@@ -143,26 +144,28 @@ def _literal_argument(module: Module, mention: ast.AST, constructor: Body, param
 def _check_variables(b: Builder) -> None:
     if len(b.sessions.graphs) > 1:
         raise Decline("there are several graphs", b.sessions.graphs[1])
-    for body, has_own_graph in b.makers.items():
-        is_alone = len(b.makers) == 1
-        graph_is_new = body in b.resets or (
+    for body, has_own_graph in b.lives.makers.items():
+        is_alone = len(b.lives.makers) == 1
+        graph_is_new = body in b.lives.resets or (
             has_own_graph and b.source.function_of(b.sessions.graphs[0]) is body.node
         )
         is_separate = (
             (is_alone and graph_is_new) or _keeps_to_its_scope(b, body) or _is_accounted_for(b, body)
         )
-        if not (_once(b, body) or (is_separate and not b.readers)):
+        if not (_once(b, body) or (is_separate and not b.lives.readers)):
             raise Decline("variables may be made more than once", body.node)
         if not is_alone and _has_a_named_scope(b, body) and not _is_accounted_for(b, body):
             raise Decline("a scope that a caller names may be another's", body.node)
-    if len({_outermost(b, body) for body in b.makers}) > 1 or (b.readers and b.makes_variables_late):
+    if len({_outermost(b, body) for body in b.lives.makers}) > 1 or (
+        b.lives.readers and b.lives.makes_variables_late
+    ):
         raise Decline("the order in which variables are made is not known", b.source.tree)
-    if b.saving and len({_outermost(b, body) for body in b.stateful | b.saving}) > 1:
+    if b.lives.saving and len({_outermost(b, body) for body in b.lives.stateful | b.lives.saving}) > 1:
         raise Decline("a Saver may have variables that are made elsewhere", b.source.tree)
-    if any(not _is_made_around(b, body, reader) for reader in b.readers for body in b.makers):
+    if any(not _is_made_around(b, body, reader) for reader in b.lives.readers for body in b.lives.makers):
         raise Decline("the order in which variables are made is not known", b.source.tree)
     importers = users_of(b.module)[1:]
-    for body in b.makers if len(b.makers) > 1 else ():
+    for body in b.lives.makers if len(b.lives.makers) > 1 else ():
         if body.owner and any(_mentions(user, body.owner.name) for user in importers):
             raise Decline("the order in which variables are made is not known", body.node)
 
@@ -174,7 +177,7 @@ def _has_a_named_scope(b: Builder, body: Body) -> bool:
 
 
 def _outermost(b: Builder, body: Body) -> Body:
-    return _outermost(b, b.made_by[body]) if body in b.made_by else body
+    return _outermost(b, b.lives.made_by[body]) if body in b.lives.made_by else body
 
 
 def _is_made_around(b: Builder, maker: Body, reader: Body) -> bool:
@@ -182,11 +185,11 @@ def _is_made_around(b: Builder, maker: Body, reader: Body) -> bool:
 
 
 def _check_sessions(b: Builder) -> None:
-    if set(b.opened_in) != set(b.sessions.opened):
+    if set(b.lives.opened_in) != set(b.sessions.opened):
         raise Decline("a session is opened in a branch or a loop", b.sessions.opened[0])
-    openers = list(b.opened_in.values())
-    initializers = [body for body, _ in b.initialized_in]
-    stateful = b.stateful | set(b.makers)
+    openers = list(b.lives.opened_in.values())
+    initializers = b.lives.initialized_in
+    stateful = b.lives.stateful | set(b.lives.makers)
     if not openers:  # Keras opens one when it is first asked
         openers = initializers[:1]
     if not stateful:

@@ -16,7 +16,7 @@ def restoring_start(b: Builder, block: ast.With) -> list[ast.stmt] | None:
         each
         for each in b.module.block_of(block)
         if isinstance(each, ast.With) and each.lineno < block.lineno
-        if any(item.context_expr in b.opened_in for item in each.items)
+        if any(item.context_expr in b.lives.opened_in for item in each.items)
     ]
     if not closed or not any(item.context_expr in b.sessions.opened for item in block.items):
         return None

@@ -18,6 +18,7 @@ from codemods.graph.plain.understand.sites import (
     run_calls,
 )
 from codemods.graph.plain.understand.values import Kind, Value
+from codemods.graph.syntax import value_of
 
 
 def follow(b: Builder, statement: ast.stmt) -> None:
@@ -66,7 +67,7 @@ def _saving(b: Builder, call: ast.Call, statement: ast.stmt) -> None:
         b.program.patches.append(b.source.replacing(node, *saver.code))
     listed = b.source.arguments(call)
     for argument in listed:
-        node = argument.value if isinstance(argument, ast.keyword) else argument
+        node = value_of(argument)
         if b.sessions.holds(node):
             b.sessions.drop_arguments(listed, [argument])
         elif graph_part(b, node) is node:

@@ -12,6 +12,7 @@ from codemods.graph.plain.understand.builder import Builder
 from codemods.graph.plain.understand.graph import GLOBALS, Saved
 from codemods.graph.plain.understand.values import Kind, Value, container, literal
 from codemods.graph.plain.understand.variables import plain, quoted
+from codemods.graph.syntax import value_of
 
 _ADAM = "train.AdamOptimizer"
 _SETTINGS = ("max_to_keep", "keep_checkpoint_every_n_hours", "save_relative_paths", "pad_step_number")
@@ -20,7 +21,7 @@ _SETTINGS = ("max_to_keep", "keep_checkpoint_every_n_hours", "save_relative_path
 def note_slots(b: Builder, optimizer: Value, pairs: Value) -> None:
     """Outside a graph, slots get no scope in front of their names and no number after them."""
     graph, kind, symbol = b.graph, optimizer.dotted or "", optimizer.symbol
-    b.stateful.add(b.at.body)
+    b.lives.stateful.add(b.at.body)
     if symbol is None or symbol.stage is not Stage.BUILD or any(v.is_foreign for v in pairs.variables):
         b.collect(GLOBALS, None, None)
         graph.saved.append(Saved(None))
@@ -46,10 +47,10 @@ def note_slots(b: Builder, optimizer: Value, pairs: Value) -> None:
 def saver(b: Builder, call: Call) -> Value:
     arguments = call.bind(" ".join(["var_list", *_SETTINGS]) if len(call.node.args) < 2 else "")
     b.touch_variables(call.node)
-    b.singular.add(b.at.body)
+    b.lives.singular.add(b.at.body)
     listed = arguments.get("var_list")
     given = arguments.nodes.get("var_list")
-    whole = listed is None or _lists_everything(b, given.value if isinstance(given, ast.keyword) else given)
+    whole = listed is None or _lists_everything(b, given and value_of(given))
     variables = _everything(b, call) if whole or listed is None else _listed(b, listed, call)
     settings = [
         (f"{name}=", *(plain(arguments, name) or literal(None)).code)
@@ -87,7 +88,7 @@ def _listed(b: Builder, listed: Value, call: Call) -> Code:
 
 
 def _everything(b: Builder, call: Call) -> Code:
-    b.saving.add(b.at.body)
+    b.lives.saving.add(b.at.body)
     saved = [(each.code, each.renaming) for each in b.graph.saved if each.code]
     if len(saved) < len(b.graph.saved):
         raise Decline("a Saver has variables whose names are not known", call.node)

@@ -14,6 +14,7 @@ from functools import cached_property
 from codemods.graph.plain.model import Decline, Function, Patch, Program, imported
 from codemods.graph.plain.source import Source, is_in_super, parameters_of, path_of
 from codemods.graph.plain.vocabulary import KERAS_SESSION, SESSIONS, tf_name
+from codemods.graph.syntax import defaults_of, value_of
 
 _CURRENT = ("get_default_session", "get_default_graph", KERAS_SESSION)
 _SET_SESSION = "keras.backend.set_session"
@@ -47,7 +48,7 @@ class Sessions:
         """Otherwise Keras opens a session of its own, in which each variable has another value."""
         return not self.opened or any(self._makes(node, (_SET_SESSION,)) for node in self._source.nodes)
 
-    def _makes(self, node: ast.AST, names: tuple[str, ...]) -> bool:
+    def _makes(self, node: ast.AST | None, names: tuple[str, ...]) -> bool:
         return isinstance(node, ast.Call) and tf_name(self._source.module, node.func) in names
 
     def holds(self, node: ast.AST) -> bool:
@@ -107,9 +108,7 @@ class Sessions:
         """Sessions, Savers and variables have methods too, whose names a class may also use."""
         if callee.attr not in _LIBRARY_METHODS:
             return True
-        place = self._source.place(callee.value)
-        stores = self._source.stores(place) if place else []
-        made = [getattr(getattr(self._source.parent(each), "value", None), "func", each) for each in stores]
+        made = [getattr(value, "func", callee) for value in self._source.assigned_to(callee.value)]
         return bool(made) and all(isinstance(self._source.definition(each), ast.ClassDef) for each in made)
 
     def remove(self) -> None:
@@ -183,7 +182,7 @@ class Sessions:
             self._source.replacing(call.func, imported("tfshim.eager.summary.FileWriter"))
         )
         listed = self._source.arguments(call)
-        graphs = [a for a in listed if self.holds(a.value if isinstance(a, ast.keyword) else a)]
+        graphs = [a for a in listed if self.holds(value_of(a))]
         if len(listed) - len(graphs) > 1 and len(call.args) > 1:
             raise Decline("a FileWriter has settings by position", call)
         self.drop_arguments(listed, graphs)
@@ -204,9 +203,7 @@ class Sessions:
                 self._program.patches.append(Patch(end, end, (",",)))
 
     def _is_a_savers(self, method: ast.Attribute) -> bool:
-        place = self._source.place(method.value)
-        stores = self._source.stores(place) if place else []
-        values = [getattr(self._source.parent(each), "value", each) for each in stores]
+        values = self._source.assigned_to(method.value)
         return bool(values) and all(self._makes(value, ("train.Saver",)) for value in values)
 
     def callers_of(self, function: Function) -> list[Passing]:
@@ -232,7 +229,7 @@ class Sessions:
             self.drop_arguments(passing.listed, gone)
         if not set(parameters) <= set(function.args.args):
             raise Decline("a session is no ordinary parameter", function)
-        defaults = dict(zip(reversed(function.args.args), reversed(function.args.defaults), strict=False))
+        defaults = defaults_of(function.args)
         span = self._source.span
         ordered = sorted(parameters_of(function), key=lambda parameter: span(parameter).start)
         spans = [range(span(p).start, span(defaults.get(p) or p).stop) for p in ordered]

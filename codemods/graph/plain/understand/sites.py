@@ -13,6 +13,7 @@ from codemods.graph.plain.understand.arguments import Call
 from codemods.graph.plain.understand.builder import Builder
 from codemods.graph.plain.understand.values import Kind, Value
 from codemods.graph.plain.vocabulary import SAVING
+from codemods.graph.syntax import value_of
 
 
 def graph_part(b: Builder, node: ast.AST, but: Container[ast.AST] = ()) -> ast.AST | None:
@@ -58,7 +59,7 @@ def fetch_and_feed(b: Builder, call: ast.Call) -> tuple[ast.expr, ast.expr | Non
     nodes = (
         Call(call, call.func.attr, {}).bind("fetches feed_dict" if on_session else "feed_dict session").nodes
     )
-    given = {name: node.value if isinstance(node, ast.keyword) else node for name, node in nodes.items()}
+    given = {name: value_of(node) for name, node in nodes.items()}
     if (on_session and "fetches" not in given) or (
         "session" in given and not b.sessions.holds(given["session"])
     ):

@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
+from codemods.engine.scopes import COMPREHENSIONS
 from codemods.graph.plain import vocabulary
 from codemods.graph.plain.model import Decline, Stage, Step, Symbol, joined, symbols_of
-from codemods.graph.plain.source import COMPREHENSIONS, path_of
+from codemods.graph.plain.source import path_of
 from codemods.graph.plain.understand import comprehensions, folding, initializations, training
 from codemods.graph.plain.understand.arguments import Call
 from codemods.graph.plain.understand.builder import Builder
@@ -20,6 +21,7 @@ from codemods.graph.plain.understand.graph import Reuse, Scope
 from codemods.graph.plain.understand.layers import reuse_of
 from codemods.graph.plain.understand.values import Kind, Value, container, derived, element_of, literal
 from codemods.graph.plain.understand.variables import plain
+from codemods.graph.syntax import argument_values
 
 
 def execute(b: Builder, statements: list[ast.stmt]) -> Value | None:
@@ -39,7 +41,7 @@ def execute(b: Builder, statements: list[ast.stmt]) -> Value | None:
 
 
 def note_opening(b: Builder, statement: ast.AST) -> None:
-    b.opened_in |= {node: b.at.body for node in ast.walk(statement) if node in b.sessions.opened}
+    b.lives.opened_in |= {node: b.at.body for node in ast.walk(statement) if node in b.sessions.opened}
 
 
 def comments_above(b: Builder, statement: ast.stmt) -> list[str]:
@@ -346,7 +348,7 @@ def entered(b: Builder, statement: ast.With) -> Iterator[None]:
         for item in statement.items:
             node = item.context_expr
             assert isinstance(node, ast.Call)
-            values = {each: evaluate(b, each) for each in (*node.args, *(k.value for k in node.keywords))}
+            values = {each: evaluate(b, each) for each in argument_values(node)}
             call = Call(node, vocabulary.tf_name(b.module, node.func) or "", values)
             given = Value(Kind.LOST, ("None",), atomic=True)
             if call.name == "control_dependencies":

@@ -9,9 +9,10 @@ from codemods.graph.plain.model import TAPE, Code, Decline, Stage, Symbol, impor
 from codemods.graph.plain.understand import savers
 from codemods.graph.plain.understand.arguments import Call
 from codemods.graph.plain.understand.builder import Builder
+from codemods.graph.plain.understand.collected import members
 from codemods.graph.plain.understand.graph import SUMMARIES, TRAINABLES
 from codemods.graph.plain.understand.values import Kind, Value, container, derived
-from codemods.graph.plain.understand.variables import free_name, members, quoted
+from codemods.graph.plain.understand.variables import free_name, quoted
 
 _PAIR = container([Value(Kind.TENSOR, ("gradient",)), Value(Kind.VARIABLE, ("variable",))])
 _SCHEDULED = Kind.OPTIMIZER, Kind.SCHEDULE
@@ -65,7 +66,7 @@ def minimize(b: Builder, optimizer: Value, call: Call) -> Value:
     return applied
 
 
-def compute_gradients(b: Builder, optimizer: Value, call: Call) -> Value:
+def compute_gradients(b: Builder, _optimizer: Value, call: Call) -> Value:
     arguments = call.bind("loss var_list")
     loss = _loss(b, arguments["loss"])
     trained = _trained(b, arguments.get("var_list") or members(b, TRAINABLES, None, call.node), loss)

@@ -1,4 +1,4 @@
-"""Calls that make placeholders and variables, or that read and write collections."""
+"""Calls that make variables, under the names that TF1 gave them."""
 
 from __future__ import annotations
 
@@ -22,20 +22,17 @@ from codemods.graph.plain.understand.arguments import Arguments, Call
 from codemods.graph.plain.understand.builder import Builder, drawn_afresh
 from codemods.graph.plain.understand.graph import (
     GLOBALS,
-    LOSSES,
     REGULARIZERS,
-    SUMMARIES,
     TRAINABLES,
     Graph,
     Reuse,
     Saved,
 )
-from codemods.graph.plain.understand.values import Kind, Value, Variable, container, derived, literal
+from codemods.graph.plain.understand.values import Kind, Value, Variable, derived, literal
 from codemods.graph.plain.vocabulary import GLOBAL_INITIALIZERS, may_name_an_op
 
 _FLOAT32 = (imported("tensorflow.float32"),)
 _VARIABLE = imported("tensorflow.Variable")
-_DTYPES = {bool: "bool", int: "int32", float: "float32"}
 NOTHING = literal(None)
 
 
@@ -44,40 +41,6 @@ def plain(arguments: Arguments, name: str) -> Value | None:
     if value and not value.is_plain:
         raise Decline(f"the {name} of {arguments.call.name} is a part of the graph", arguments.call.node)
     return value
-
-
-def placeholder(b: Builder, call: Call) -> Value:
-    arguments = call.bind("dtype shape name")
-    return _declared_feed(b, arguments, plain(arguments, "dtype") or arguments["dtype"])
-
-
-def placeholder_with_default(b: Builder, call: Call) -> Value:
-    arguments = call.bind("input shape name")
-    default = arguments["input"]
-    kind = type(default.const) if default.firm else type(default.constant_of)
-    if kind not in _DTYPES:
-        raise Decline("the type of a placeholder's default is not known", call.node)
-    fed = _declared_feed(b, arguments, Value(Kind.PYTHON, (imported(f"tensorflow.{_DTYPES[kind]}"),)))
-    if default.is_plain:
-        default = Value(Kind.TENSOR, (imported("tensorflow.constant"), "(", *default.code, ")"))
-    b.add(Stage.FEED, default, fed.code)
-    return fed
-
-
-def _declared_feed(b: Builder, arguments: Arguments, dtype: Value) -> Value:
-    given = arguments.get("name")
-    name = given.const if given and isinstance(given.const, str) else None
-    if name:
-        b.graph.unique_name(name)
-    return feed(b, name or "input", plain(arguments, "shape") or NOTHING, dtype)
-
-
-def feed(b: Builder, name: str, shape: Value, dtype: Value) -> Value:
-    code = (imported("tensorflow.TensorSpec"), "(", *shape.code, ", ", *dtype.code, ")")
-    spec = b.define(derived(Kind.PYTHON, code, [shape, dtype]), name).symbol
-    fed = b.symbol(name, Stage.FEED)
-    fed.spec = spec
-    return Value(Kind.TENSOR, (fed,), atomic=True, is_instance=True, dims=shapes.declared(shape))
 
 
 def variable(b: Builder, call: Call) -> Value:
@@ -214,10 +177,10 @@ def _register(b: Builder, name: str, made: Value, arguments: Arguments | None) -
 
 def collect(b: Builder, name: str, value: Value, trainable: bool | None, keys: list[str]) -> None:
     b.touch_variables(b.at.statement)
-    b.stateful.add(b.at.body)
-    b.makes_variables_late |= b.at.may_have_run
+    b.lives.stateful.add(b.at.body)
+    b.lives.makes_variables_late |= b.at.may_have_run
     if not name.startswith("{") or b.graph.scope.reuse is Reuse.AUTO:
-        b.singular.add(b.at.body)
+        b.lives.singular.add(b.at.body)
     for key in keys:
         b.collect(key, f"{name}:0", value)
     if trainable is not False and TRAINABLES not in keys:
@@ -226,8 +189,8 @@ def collect(b: Builder, name: str, value: Value, trainable: bool | None, keys: l
 
 def global_step(b: Builder, call: Call) -> Value:
     call.bind("")
-    graph = _asked(b, call.node)
-    b.singular.add(b.at.body)
+    graph = graph_seen_from_here(b, call.node)
+    b.lives.singular.add(b.at.body)
     # TF1 falls back on any variable of this name.
     for entry in graph.collections.get(GLOBALS, []):
         if entry.name == "global_step:0":
@@ -251,85 +214,22 @@ def global_step(b: Builder, call: Call) -> Value:
     return made
 
 
-def _asked(b: Builder, node: ast.AST) -> Graph:
+def graph_seen_from_here(b: Builder, node: ast.AST) -> Graph:
     """A method or an inner function that only asks finds what its constructor or the outer one made."""
     here = b.at.body.node
     around = list(b.source.ancestors(here))
-    made_around = all((body.owner or body.node) in around for body in b.makers)
-    if b.makers and made_around and not b.at.body.owner and not b.sessions.graphs:
-        b.readers.add(b.at.body)
-        own = [made for made in b.constructions.values() if made.body in b.makers]
-        if own and len(b.makers) > 1:
+    made_around = all((body.owner or body.node) in around for body in b.lives.makers)
+    if b.lives.makers and made_around and not b.at.body.owner and not b.sessions.graphs:
+        b.lives.readers.add(b.at.body)
+        own = [made for made in b.constructions.values() if made.body in b.lives.makers]
+        if own and len(b.lives.makers) > 1:
             raise Decline("the order in which variables are made is not known", node)
         return Graph(collections=own[0].collections) if own else b.graph
     b.touch_variables(node)
     return b.graph
 
 
-def members(b: Builder, key: str, scope: str | None, node: ast.AST) -> Value:
-    graph = _asked(b, node)
-    if key == LOSSES and not b.follows_losses:
-        raise Decline("the members of the losses collection are not known", node)
-    if scope and scope.startswith("{"):
-        b.filtered_by.add((b.at.body, scope))
-    else:
-        b.singular.add(b.at.body)
-    found, partial = replace(graph, has_keras=b.graph.has_keras).collection(key, scope, b.at.body, node)
-    if partial and key != GLOBALS:
-        raise Decline(f"the members of {key} are not all known", node)
-    listed = container(found)
-    if key in (GLOBALS, TRAINABLES):
-        return replace(listed, kind=Kind.VARIABLES, partial=partial)
-    return replace(listed, kind=Kind.CONTAINER)
-
-
-def get_collection(b: Builder, call: Call) -> Value:
-    arguments = call.bind("key scope")
-    return members(b, arguments.constant("key", str) or "", arguments.scope("scope"), call.node)
-
-
-def all_variables(b: Builder, call: Call) -> Value:
-    key = TRAINABLES if call.name == "trainable_variables" else GLOBALS
-    return members(b, key, call.bind("scope").scope("scope"), call.node)
-
-
-def add_to_collection(b: Builder, call: Call) -> Value:
-    arguments = call.bind("name value")
-    key, value = arguments.constant("name", str) or "", b.bound(arguments["value"], "collected")
-    if key in (GLOBALS, TRAINABLES, SUMMARIES) or b.at.guarded:
-        raise Decline(f"something is added to {key}", call.node)
-    b.touch_variables(call.node)
-    b.collect(key, None, value)
-    return NOTHING
-
-
-def regularization_loss(b: Builder, call: Call) -> Value:
-    losses = members(b, REGULARIZERS, call.bind("scope").scope("scope"), call.node)
-    if call.name.endswith("losses"):
-        return losses
-    if not losses.items:
-        return Value(Kind.TENSOR, (imported("tensorflow.constant"), "(0.0)"))
-    return derived(Kind.TENSOR, (imported("tensorflow.add_n"), "(", *losses.code, ")"), [losses])
-
-
-def collect_loss(b: Builder, call: Call, loss: Value) -> Value:
-    if any(keyword.arg == "loss_collection" for keyword in call.node.keywords) or len(call.node.args) > 4:
-        raise Decline("a loss may go to another collection", call.node)
-    b.touch_variables(call.node)
-    loss = b.define(loss, "loss")
-    b.collect(LOSSES, None, loss)
-    return loss
-
-
-def total_loss(b: Builder, call: Call) -> Value:
-    call.bind("")
-    losses = container(
-        item for key in (LOSSES, REGULARIZERS) for item in members(b, key, None, call.node).items or ()
-    )
-    return derived(Kind.TENSOR, (imported("tensorflow.add_n"), "(", *losses.code, ")"), [losses])
-
-
-def initializer(b: Builder, call: Call) -> Value:
+def initializer(_b: Builder, call: Call) -> Value:
     """Eager variables start with their values, so all that is left is to see when this is run."""
     call.bind("")
     return Value(Kind.INITIALIZER, ("None",), atomic=True, const=call.name in GLOBAL_INITIALIZERS)
