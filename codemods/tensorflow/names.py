@@ -4,8 +4,8 @@ import ast
 from dataclasses import dataclass
 from typing import cast
 
-from codemods.engine import Edit, Module, edits, names
-from codemods.engine.memo import once_per_text
+from codemods.engine import Edit, Module, Project, edits, names
+from codemods.engine.memo import once_per_run, once_per_text
 from codemods.tensorflow import api
 from codemods.tensorflow.graph_only import is_graph_only
 
@@ -14,6 +14,7 @@ __all__ = ["NEEDLES", "Use", "is_graph_only", "respell", "spell", "tf_name", "us
 ROOT = "tensorflow"
 ROOT_V1 = "tensorflow.compat.v1"
 NEEDLES = ("tensorflow", "tf", "keras", "import *")
+_LIBRARIES = ("tensorflow", "keras", "try_import_tf")
 _PREFIXES = (f"{ROOT_V1}.", "tensorflow.compat.v2.", "tensorflow.")
 _PRIVATE_KERAS = ("python.keras", "contrib.keras.api.keras", "contrib.keras.python.keras", "contrib.keras")
 
@@ -79,6 +80,8 @@ def called_name(module: Module, node: ast.AST | None) -> str:
 
 @once_per_text
 def uses(module: Module) -> list[Use]:
+    if not module.mentions((*_LIBRARIES, "tf.")) and module not in _loading_tensorflow(module.project):
+        return []
     found = []
     unbound = (
         [name for name in module.nodes(ast.Name) if not module.resolve(name)] if module.star_imports else []
@@ -97,6 +100,11 @@ def uses(module: Module) -> list[Use]:
             call = parent if isinstance(parent, ast.Call) and parent.func is node else None
             found.append(Use(node, dotted, name, call))
     return found
+
+
+@once_per_run
+def _loading_tensorflow(project: Project) -> set[Module]:
+    return set(project.loading(*(each for each in project.imports if each.mentions(_LIBRARIES))))
 
 
 def head(node: ast.AST) -> ast.Name:

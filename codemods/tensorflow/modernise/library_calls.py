@@ -2,6 +2,7 @@ import ast
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Module, Phase, edits, rule
+from codemods.tensorflow.layer_objects import is_layer_class, needs_tf1_layer
 from codemods.tensorflow.names import ROOT, Use, spell, uses
 from tfshim.tables import eager_names
 
@@ -40,9 +41,10 @@ def library_calls(module: Module, _tree: ast.Module) -> Iterator[Finding]:
 def _stands_alone(module: Module, use: Use, replacement: eager_names.Replacement) -> bool:
     if not use.is_v1:
         return module.graph_mode or replacement.kind in (eager_names.PURE, eager_names.HOST)
+    if module.graph_mode or needs_tf1_layer(module, use.node, use.name):
+        return False
     # A layer object owns its variables, where a function finds them by name.
-    is_layer_class = use.name.startswith("layers.") and not use.name.islower()
-    return not module.graph_mode and (replacement.kind == eager_names.PURE or is_layer_class)
+    return replacement.kind == eager_names.PURE or is_layer_class(use.name)
 
 
 def _takes_the_arguments(use: Use, replacement: eager_names.Replacement) -> bool:

@@ -2,10 +2,10 @@ import ast
 import re
 from collections.abc import Iterator
 
-from codemods.engine import Finding, Mode, Module, Phase, rule
+from codemods.engine import Finding, Mode, Module, Phase, Project, rule
+from codemods.engine.memo import once_per_project_text
 from codemods.tensorflow.forms import Form, made_plain, translates
 from codemods.tensorflow.names import Use
-from codemods.tensorflow.process import program_has
 
 _DATASETS = "data.Dataset data.TFRecordDataset data.TextLineDataset data.FixedLengthRecordDataset"
 # What TF1's datasets, checkpoints and tables have, and TF2's lack.
@@ -30,4 +30,10 @@ def same_classes(module: Module, _tree: ast.Module) -> Iterator[Finding]:
 
 @translates(f"{_DATASETS} data.experimental.CsvDataset train.Checkpoint lookup.StaticHashTable")
 def _if_members_remain(module: Module, _use: Use, name: str) -> Form | None:
-    return None if program_has(module, _TF1_MEMBERS) else Form(name)
+    return None if module in _beside_tf1_members(module.project) else Form(name)
+
+
+@once_per_project_text
+def _beside_tf1_members(project: Project) -> set[Module]:
+    """By the present text, since a lift takes iterators and initializers away."""
+    return set(project.beside(*(each for each in project.imports if _TF1_MEMBERS.search(each.text))))

@@ -97,3 +97,13 @@ def test_a_function_that_imports_tensorflow_gets_its_own_switch():
             return tf.get_default_graph().as_graph_def()
     """
     assert "import tensorflow as tf\n\n    tf.compat.v1.disable_v2_behavior()\n" in migrate(program).text
+
+
+def test_a_dataset_whose_iterator_was_lifted_is_tf2s_at_once():
+    result = migrate("""
+        import tensorflow as tf
+
+        number = tf.data.Dataset.range(9).make_one_shot_iterator().get_next()
+        print(tf.Session().run(number))
+    """)
+    assert not result.left and "compat.v1" not in result.text
