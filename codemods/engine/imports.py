@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from codemods.engine import edits, names
 from codemods.engine.memo import once_per_text
@@ -22,6 +22,15 @@ _BLOCKS = {
 }
 
 
+class Imported(NamedTuple):
+    """One name of an import statement, as plain data."""
+
+    dotted: str
+    # The number of dots before a relative import.
+    level: int
+    line: int
+
+
 def statements(node: ast.AST) -> list[ast.Import | ast.ImportFrom]:
     """Every import statement, without the cost of a walk through expressions."""
     found = []
@@ -32,6 +41,16 @@ def statements(node: ast.AST) -> list[ast.Import | ast.ImportFrom]:
             elif _BLOCKS[type(child)]:
                 found += statements(child)
     return found
+
+
+def listed(found: list[ast.Import | ast.ImportFrom]) -> list[Imported]:
+    return [
+        Imported(f"{each.module or ''}.{alias.name}".strip(".*"), each.level, each.lineno)
+        if isinstance(each, ast.ImportFrom)
+        else Imported(alias.name, 0, each.lineno)
+        for each in found
+        for alias in each.names
+    ]
 
 
 def names_in_use(module: Module) -> set[str]:

@@ -2,13 +2,14 @@
 
 import dataclasses
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from codemods.engine import comments, pipeline, requirements
+from codemods.engine import bystanders, comments, pipeline, requirements
 from codemods.engine.documents import Document, decode, parsed
 from codemods.engine.findings import Level, Refused, Reported
+from codemods.engine.imports import Imported
 from codemods.engine.ledger import Ledger
 from codemods.engine.notebooks import Notebook, read_notebook
 from codemods.engine.options import Options
@@ -18,6 +19,7 @@ from codemods.engine.scopes import Index
 from codemods.engine.source import DataFile
 
 DATA_SUFFIXES = (".yaml", ".yml", ".json")
+Documents = dict[Path, Document | Notebook]
 
 
 @dataclass(frozen=True)
@@ -46,31 +48,35 @@ def migrate(
     options: Options,
     root: Path | None = None,
     read_neighbours: bool = False,
-    progress: Callable[[float], None] = lambda _share: None,
+    progress: pipeline.Progress = lambda _share: None,
+    skimmed: Mapping[Path, list[Imported]] | None = None,
 ) -> Outcome:
     """Migrate files, given by absolute path.
 
     With `read_neighbours`, modules that they import and the project's requirements are read from disk.
+    `skimmed` has the imports of files that are known to parse, and may be bystanders.
     """
     root = root or Path(os.path.commonpath([path.parent for path in files] or [Path("/")]))
     outcome = Outcome(files=len(files))
-    ledger, documents = _load(files, options, root, read_neighbours, outcome.refused)
+
+    def run(options: Options, in_graph_mode: set[Path]) -> tuple[Ledger, Documents]:
+        project = Project(root, options, _read_module if read_neighbours else None)
+        documents = _load(project, files, skimmed or {}, outcome.refused)
+        _note_pins(project, requirements.nearby(root) if read_neighbours else {}, documents)
+        ledger, modules = Ledger(project), bystanders.concerned(project, set(skimmed or ()))
+        pipeline.run(ledger, modules, progress, [each for each in modules if each.path in in_graph_mode])
+        return ledger, documents
+
     in_graph_mode = set()
     if options.select or options.ignore:
         # Rules that are switched off still decide what is safe, so first see what all of them would do.
-        ledger.project.options = dataclasses.replace(options, select=(), ignore=())
-        pipeline.run(ledger, progress)
-        half_lifted = [
-            module for module, codes in ledger.lifted.items() if not all(map(options.wants, codes))
-        ]
+        trial, _ = run(dataclasses.replace(options, select=(), ignore=()), set())
         in_graph_mode = {
-            each.path for each in ledger.project.modules if each.graph_mode or each in half_lifted
+            module.path
+            for module in trial.project.modules
+            if module.graph_mode or not all(map(options.wants, trial.lifted.get(module, ())))
         }
-        ledger, documents = _load(files, _with_prerequisites(options), root, read_neighbours, outcome.refused)
-    pipeline.run(
-        ledger, progress, [module for module in ledger.project.imports if module.path in in_graph_mode]
-    )
-    _collect(ledger, documents, outcome)
+    _collect(*run(_with_prerequisites(options), in_graph_mode), outcome)
     return outcome
 
 
@@ -100,10 +106,12 @@ def _with_prerequisites(options: Options) -> Options:
 
 
 def _load(
-    files: Mapping[Path, bytes], options: Options, root: Path, read_neighbours: bool, refused: dict[Path, str]
-) -> tuple[Ledger, dict[Path, Document | Notebook]]:
-    project = Project(root, options, _read_module if read_neighbours else None)
-    documents: dict[Path, Document | Notebook] = {}
+    project: Project,
+    files: Mapping[Path, bytes],
+    skimmed: Mapping[Path, list[Imported]],
+    refused: dict[Path, str],
+) -> Documents:
+    documents: Documents = {}
     for path, data in files.items():
         try:
             document: Document | Notebook = decode(path, data)
@@ -113,6 +121,8 @@ def _load(
                 requirements.lists_them(path) and path.suffix.lower() != ".py"
             ):
                 project.data_files.append(DataFile(project, path, document.text))
+            elif path in skimmed:
+                project.add(path, document.text).imported = skimmed[path]
             else:
                 index = Index(parsed(document.text))
                 module = project.add(path, document.text)
@@ -120,12 +130,14 @@ def _load(
             documents[path] = document
         except Refused as why:
             refused[path] = str(why)
-    texts = requirements.nearby(root) if read_neighbours else {}
-    texts.update((path, each.text) for path, each in documents.items() if requirements.lists_them(path))
-    for path, text in texts.items():
+    return documents
+
+
+def _note_pins(project: Project, nearby: dict[Path, str], documents: Documents) -> None:
+    given = {path: each.text for path, each in documents.items() if requirements.lists_them(path)}
+    for path, text in (nearby | given).items():
         for pin in requirements.pins(path, text):
             project.pins.setdefault(pin.name, []).append(pin.specifier)
-    return Ledger(project), documents
 
 
 def _read_module(path: Path) -> str | None:
@@ -137,7 +149,7 @@ def _read_module(path: Path) -> str | None:
     return text
 
 
-def _collect(ledger: Ledger, documents: dict[Path, Document | Notebook], outcome: Outcome) -> None:
+def _collect(ledger: Ledger, documents: Documents, outcome: Outcome) -> None:
     for module in ledger.project.modules:
         if module.writable:
             outcome.imported |= module.packages

@@ -83,15 +83,14 @@ class Module(Source):
         return imports.statements(self.tree)
 
     @cached_property
+    def imported(self) -> list[imports.Imported]:
+        return imports.listed(self.import_statements)
+
+    @cached_property
     def packages(self) -> set[str]:
         """The top-level names that it imports, with "tensorflow" if it gets that from RLlib."""
-        found = {"tensorflow"} if "try_import_tf" in self.text else set()
-        for each in self.import_statements:
-            if isinstance(each, ast.Import):
-                found.update(alias.name.partition(".")[0] for alias in each.names)
-            elif each.module and not each.level:
-                found.add(each.module.partition(".")[0])
-        return found
+        found = {each.dotted.partition(".")[0] for each in self.imported if not each.level}
+        return found | {"tensorflow"} if "try_import_tf" in self.text else found
 
     @cached_property
     def star_imports(self) -> list[ast.ImportFrom]:

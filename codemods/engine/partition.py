@@ -16,8 +16,6 @@ from codemods.engine.project import LIBRARIES, STARTS_TRAINING
 
 Files = Mapping[Path, bytes]
 
-# A smaller tree takes seconds, and is one project: its folders then are evidence for each other's versions.
-LARGE = 500
 _IMPORT = re.compile(
     rb"""from[\s\\]{1,200}(\.*)(\w[\w.]*)?[\s\\]{1,200}import\b  # from a.b import
     |import[ \t]((?:[\w. \t,]|\\\r?\n)+)                          # import a.b, c
@@ -38,7 +36,7 @@ class _Part:
 
 def separate_projects(files: Files, root: Path) -> list[Files]:
     """The files in groups that can be migrated apart, the largest first. In doubt that is one group."""
-    if len(files) < LARGE or not all(path.is_relative_to(root) for path in files):
+    if not all(path.is_relative_to(root) for path in files):
         return [files]
     folders: dict[Path, dict[Path, bytes]] = defaultdict(dict)
     for path, data in files.items():

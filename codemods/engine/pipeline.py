@@ -26,11 +26,12 @@ class _Snapshot:
     findings: int
 
 
-def run(ledger: Ledger, progress: Progress, in_graph_mode: Sequence[Module] = ()) -> None:
+def run(
+    ledger: Ledger, modules: list[Module], progress: Progress, in_graph_mode: Sequence[Module] = ()
+) -> None:
     """Afterwards each file's `text` is the result, and the ledger has its findings."""
     sys.setrecursionlimit(max(sys.getrecursionlimit(), 10_000))
-    project = ledger.project
-    pending = list(project.imports)
+    project, pending = ledger.project, modules
     ledger.need_graph += in_graph_mode
     _phase(ledger, Phase.NORMALISE, pending, progress)
     normalised = {each: _Snapshot(each.text, each.origins, len(ledger.findings[each])) for each in pending}

@@ -121,16 +121,12 @@ class Project:
         return {module: dict(self._imported_by(module)) for module in self.modules}
 
     def _imported_by(self, module: Module) -> Iterator[tuple[Module, int]]:
-        for statement in module.import_statements:
-            base, level = "", 0
-            if isinstance(statement, ast.ImportFrom):
-                base, level = statement.module or "", statement.level
-            for alias in statement.names:
-                parts = f"{base}.{alias.name}".strip(".*").split(".")
-                for end in range(not level, len(parts) + 1):
-                    target = self.find(".".join(parts[:end]), module, level)
-                    if target and target is not module:
-                        yield target, statement.lineno
+        for dotted, level, line in module.imported:
+            parts = dotted.split(".")
+            for end in range(not level, len(parts) + 1):
+                target = self.find(".".join(parts[:end]), module, level)
+                if target and target is not module:
+                    yield target, line
 
     @cached_property
     def importers(self) -> dict[Module, list[Module]]:

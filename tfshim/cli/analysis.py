@@ -6,7 +6,7 @@ import os
 import sys
 from pathlib import Path
 
-from codemods.engine import Options, discovery, workers
+from codemods.engine import Options, discovery, large_trees
 from codemods.engine.migration import Outcome
 from tfshim.cli import UsageError
 from tfshim.cli.settings import Settings
@@ -40,7 +40,7 @@ def analyse(files: dict[Path, bytes], options: Options, root: Path) -> Outcome:
     gc.disable()
     bar = ProgressBar()
     try:
-        return workers.migrate_tree(files, options, root, bar)
+        return large_trees.migrate(files, options, root, bar)
     finally:
         bar.clear()
         gc.freeze()  # nor at exit

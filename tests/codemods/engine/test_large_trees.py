@@ -6,14 +6,15 @@ from pathlib import Path
 
 import pytest
 
-from codemods.engine.partition import LARGE, separate_projects
-from tests.support import ROOT, write_files
+from codemods.engine import Options, large_trees, migration
+from codemods.engine.partition import separate_projects
+from tests.support import CASES, ROOT, write_files
 
 TOP = Path("/tree")
 TRAINER = 'from ray import tune\n\ntune.run("PPO", config={"env": "CartPole-v0", "sample_batch_size": 50})\n'
 SESSION = "import tensorflow as tf\n\nprint(tf.Session().run(tf.log(2.0)))\n"
 TWO_PROJECTS = {"a/train.py": TRAINER, "b/requirements.txt": "tensorflow==1.14\n", "b/net.py": SESSION}
-FILLER = {f"a/lib/m{number}.py": "" for number in range(LARGE)}
+FILLER = {f"a/lib/m{number}.py": "" for number in range(large_trees.LARGE)}
 
 
 def groups(texts):
@@ -21,10 +22,6 @@ def groups(texts):
     found = separate_projects(files, TOP)
     assert sorted(path for group in found for path in group) == sorted(files)
     return sorted(sorted({path.relative_to(TOP).parts[0] for path in group}) for group in found)
-
-
-def test_a_small_tree_is_one_project():
-    assert groups(TWO_PROJECTS) == [["a", "b"]]
 
 
 @pytest.mark.parametrize(
@@ -37,7 +34,7 @@ def test_a_small_tree_is_one_project():
     ],
 )
 def test_projects_that_share_nothing_are_apart(more):
-    assert groups(TWO_PROJECTS | FILLER | more) == [["a"], ["b"]]
+    assert groups(TWO_PROJECTS | more) == [["a"], ["b"]]
 
 
 @pytest.mark.parametrize(
@@ -59,12 +56,12 @@ def test_projects_that_share_nothing_are_apart(more):
     ],
 )
 def test_what_may_belong_together_stays_together(more):
-    assert len(groups(TWO_PROJECTS | FILLER | more)) == 1
+    assert len(groups(TWO_PROJECTS | more)) == 1
 
 
 def test_a_helper_follows_its_user_and_tools_part_nothing():
     more = {"common/util.py": "", "b/use.py": "from common import util\n", ".github/ci.yml": "run: x\n"}
-    assert groups(TWO_PROJECTS | FILLER | more) == [[".github"], ["a"], ["b", "common"]]
+    assert groups(TWO_PROJECTS | more) == [[".github"], ["a"], ["b", "common"]]
 
 
 def run(folder, *arguments, cores=None):
@@ -87,3 +84,21 @@ def test_each_project_comes_out_as_it_does_alone_on_any_number_of_cores(tmp_path
         together = run(tmp_path, "migrate", "--diff", ".", cores=cores)
         assert (together.returncode, together.stdout) == (2, alone)
         assert "broken.py: left untouched" in together.stderr and "Traceback" not in together.stderr
+
+
+def test_skimming_the_bystanders_changes_no_outcome():
+    texts = FILLER | {
+        "requirements.txt": "tensorflow==1.14\n",
+        "a/train.py": "import settings\nfrom ray import tune\n\ntune.run('PPO', config=settings.CONFIG)\n",
+        "a/settings.py": "CONFIG = {'env': 'CartPole-v0', 'sample_batch_size': 50}\n",
+        "b/base.py": "import tensorflow as tf\n",
+        "b/net.py": "from base import *\n\nx = tf.log(2.0)\n",
+        "b/sums.py": "import numpy as np\n\nx = np.float(1)\n",
+        "b/broken.py": "print 1\n",
+    }
+    files = {TOP / name: text.encode() for name, text in texts.items()}
+    files |= {TOP / "c" / path.name: path.read_bytes() for path in (CASES / "dqn_target_net").glob("*.py")}
+    outcome = large_trees.migrate(files, Options(debug=True), TOP, lambda _share: None)
+    assert outcome == migration.migrate(files, Options(debug=True), TOP)
+    assert {"settings.py", "net.py", "sums.py", "legacy.py"} <= {each.path.name for each in outcome.changes}
+    assert list(outcome.refused) == [TOP / "b/broken.py"]

@@ -1,0 +1,52 @@
+"""Files that no rule is about. Most of a large code base is such, and need not be held as syntax trees."""
+
+import re
+from pathlib import Path
+
+from codemods.engine.documents import decode, parsed
+from codemods.engine.findings import Refused
+from codemods.engine.imports import Imported, listed, statements
+from codemods.engine.module import Module
+from codemods.engine.project import Project
+from codemods.engine.scopes import Index
+
+# What makes a whole program ours. An environment may be loaded by name, and import nothing.
+_LIBRARIES = (
+    "tensorflow",
+    "keras",
+    "try_import_tf",
+    "tfshim",
+    "gym",
+    "MultiAgentEnv",
+    "register_env",
+    "def step(",
+)
+_RAY = re.compile(r"ray(?<!\wray)\b")
+# What concerns one file alone: NumPy's aliases, and pins.
+_LOCAL = ("numpy", "np.", "setuptools", "distutils")
+
+
+def may_stand_by(path: Path, data: bytes) -> bool:
+    text = data.decode("latin-1")
+    return path.suffix == ".py" and not _names_a_library(text) and not any(map(text.__contains__, _LOCAL))
+
+
+def imports_of(file: tuple[Path, bytes]) -> list[Imported] | None:
+    """All that must be known of such a file, or None if it is one to refuse."""
+    try:
+        return listed(statements(Index(parsed(decode(*file).text)).tree))
+    except Refused:
+        return None
+
+
+def concerned(project: Project, candidates: set[Path]) -> list[Module]:
+    """The modules to run the rules on: all but the candidates that share no process with our libraries."""
+    modules = list(project.imports)
+    if not candidates:
+        return modules
+    beside = set(project.beside(*(each for each in modules if _names_a_library(each.original))))
+    return [each for each in modules if each in beside or each.path not in candidates]
+
+
+def _names_a_library(text: str) -> bool:
+    return any(map(text.__contains__, _LIBRARIES)) or _RAY.search(text) is not None
