@@ -1,9 +1,11 @@
 """A notebook as one module: its code cells under marker comments, with magics masked as `pass`."""
 
+import bisect
 import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from codemods.engine.documents import Document, parsed
@@ -29,11 +31,17 @@ class Notebook:
         return self.file.data
 
     def cell_of(self, line: int) -> tuple[int, int] | None:
-        lines = self.text.split("\n")[:line]
-        for distance, text in enumerate(reversed(lines)):
-            if marker := _CELL.match(text + "\n"):
-                return int(marker[1]), max(distance, 1)
-        return None
+        before = bisect.bisect_right(self._markers, line, key=lambda marker: marker[0])
+        if not before:
+            return None
+        start, cell = self._markers[before - 1]
+        return cell, max(line - start, 1)
+
+    @cached_property
+    def _markers(self) -> list[tuple[int, int]]:
+        """The line of each cell's marker, and the cell's number."""
+        matches = (_CELL.match(line + "\n") for line in self.text.split("\n"))
+        return [(number, int(marker[1])) for number, marker in enumerate(matches, 1) if marker]
 
     def encode(self, text: str, _origins: list[int]) -> bytes:
         """The notebook with new code. Only the sources that changed are written again."""

@@ -19,7 +19,6 @@ class Source:
         self.path = path
         self.folder = str(path.parent)
         self.original = self.text = text
-        self._original_lines: list[str] = []
         # False for a module that was only read because one of the user's paths imports it.
         self.writable = writable
         # For each line, the original line that it was; negative for a new line that stands near it.
@@ -45,10 +44,9 @@ class Source:
     def line_starts(self) -> list[int]:
         return [0, *itertools.accumulate(len(line) + 1 for line in self.lines)]
 
-    @property
+    @cached_property
     def original_lines(self) -> list[str]:
-        self._original_lines = self._original_lines or self.original.split("\n")
-        return self._original_lines
+        return self.lines if self.text is self.original else self.original.split("\n")
 
     def original_line(self, line: int) -> int:
         """The line of the user's file that a line of the current text came from."""
