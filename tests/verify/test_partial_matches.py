@@ -123,6 +123,18 @@ def test_a_shorter_loop_and_a_step_whose_error_is_caught(edited):
     assert differing(result) == {("short", "later steps"), ("swallowed", "the step")}
 
 
+def test_a_program_that_ends_before_it_makes_its_second_model(tmp_path, verify):
+    first = "import sys\nimport tensorflow as tf\n\n\ndef first():\n    {}(tf.ones(2))\n\n\nfirst()\n"
+    second = (
+        "v = tf.Variable(0.0, name='late')\ns = tf.Session()\ns.run(v.initializer)\ns.run(v.assign(1.0))\n"
+    )
+    files = {"old.py": first.format("tf.Session().run") + second}
+    files["main.py"] = first.replace("{}(tf.ones(2))", "tf.function(lambda: tf.ones(2))()")
+    write_files(tmp_path, files)
+    result = verify(tmp_path, OLD, "tf29-ray113", "main.py", "--before", tmp_path / "old.py")
+    assert differing(result) == {("<module>", "variable late")}
+
+
 def test_a_thread_that_dies(edited):
     result = edited(PRELUDE + THREAD, {'len("done")': "len(1)"})
     assert (result["code"], differing(result)) == (1, set())

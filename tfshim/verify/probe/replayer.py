@@ -6,13 +6,13 @@ from typing import Any, Callable, Dict, List, NamedTuple, Optional, Set
 import numpy as np
 
 from tfshim.verify.job import DIFFERS, NOT_COMPARED, SAME, Job, Row
-from tfshim.verify.probe import matching, numbers, program, steps, variables
+from tfshim.verify.probe import matching, numbers, optimizers, program, steps, variables
 from tfshim.verify.probe.hooks import Observer
 from tfshim.verify.probe.numbers import Tolerance, Verdict
 from tfshim.verify.probe.recorder import IDLE_STEPS, draw_again
 from tfshim.verify.probe.sites import Lines, Site
 from tfshim.verify.probe.steps import Step
-from tfshim.verify.probe.tape import Entry
+from tfshim.verify.probe.tape import Entry, changed
 from tfshim.verify.probe.variables import Values, is_state
 
 _NAMELESS_STEPS = ("run", "lifted", "lambda", "<lambda>")
@@ -28,12 +28,6 @@ class _Place(NamedTuple):
 
     def row(self, output: str, verdict: Verdict) -> Row:
         return Row(self.function, output, self.step, *verdict, self.old, self.new)
-
-
-def _changed(earlier: List[Any], later: List[Any]) -> List[int]:
-    """The variables that differ between two recorded moments."""
-    known = dict(earlier)
-    return [key for key, value in later if known.get(key) != value]
 
 
 class Replayer(Observer):
@@ -55,22 +49,18 @@ class Replayer(Observer):
         self._pairs: Dict[int, int] = {}
         self._paired_among = 0
         self._taken: Dict[Site, int] = Counter()
+        # Numbers of recorded steps: those that raised, those compared by their effect, the highest replayed.
+        self._raised: Dict[int, Row] = {}
         self._covered: Set[int] = set()
+        self._furthest = -1
         # While both programs take the same steps in the same order, what happens between steps counts too.
         self._in_step = not self._end.get("threads")
         self._same_inputs = self._in_step
-        self._raised: Dict[int, Row] = {}
-        self._furthest = -1
         self._last: Optional[Entry] = None
         # The eager variables as the last replayed step left them, and those that have moved in between.
         self._left_at: Values = {}
         self._moved_by_program: Set[int] = set()
-        self._strayed: Set[int] = set()
-        # Each old variable before the first step that changed it, then after the last that was replayed.
-        self._expected: Dict[int, Optional[str]] = {}
-        for entry in reversed(list(self._recorded.values())):
-            before = dict(entry["before"])
-            self._expected.update((key, before.get(key)) for key in _changed(entry["before"], entry["after"]))
+        self._unpaired = optimizers.UnpairedState(list(self._recorded.values()))
         self._rows: List[Row] = []
 
     def users_step(self, site: Site, make: Callable[[], Step], plain: Callable[[], Any]) -> Any:
@@ -86,8 +76,7 @@ class Replayer(Observer):
         except Exception as error:
             # The program may catch it. At the end of a data set the original did too, and then took the step.
             self._sites.give_back(entry)
-            verdict = numbers.raised(error)
-            self._raised[entry["number"]] = place.row("the step", verdict)
+            self._raised[entry["number"]] = place.row("the step", numbers.raised(error))
             raise
         self._taken[site] += 1
         self._furthest = max(self._furthest, entry["number"])
@@ -118,7 +107,7 @@ class Replayer(Observer):
             elif site in self._sites.bound.values():
                 self._report_fewer(site, missed[0], ending)
             else:
-                self._report_missed(site, missed[0], had_time=ending in ("finished", "stopped"))
+                self._report_missed(site, missed[0], own, ending)
         return self._rows
 
     def is_early(self) -> bool:
@@ -131,26 +120,32 @@ class Replayer(Observer):
         verdict = Verdict(DIFFERS if is_lost else NOT_COMPARED, None, "the migrated code takes fewer")
         self._add(_Place(site.frames[0].function, 1, str(site), ""), "later steps", verdict)
 
-    def _report_missed(self, site: Site, entry: Entry, had_time: bool) -> None:
+    def _report_missed(self, site: Site, entry: Entry, own: Values, ending: str) -> None:
         """A run that no function stands for may be a plain statement now, unless its variables never move."""
         place = _Place(site.frames[0].function, 1, str(site), "")
-        partners = {old: new for new, old in self._pairs.items()}
-        moved = [partners[old] for old in _changed(entry["before"], entry["after"]) if old in partners]
-        weights = [key for key in moved if self._is_weight(key) and key in self._left_at]
-        if had_time and weights and not self._moved_by_program.intersection(weights):
+        weights = [old for old in changed(entry["before"], entry["after"]) if not is_state(self._old[old][0])]
+        if weights and ending in ("finished", "stopped") and self._never_moved(weights, own):
             verdict = Verdict(DIFFERS, None, "this run changed it, and nothing in the migrated code does")
-            self._add(place, "variable " + self._name(weights[0]), verdict)
+            self._add(place, "variable " + self._old[weights[0]][0], verdict)
             return
         what = [output["name"] for _, output in entry["outputs"] if not output["assigns"]]
         verdict = Verdict(NOT_COMPARED, None, "no traced function is called in its place")
         self._add(place, ", ".join(what[:3]) or "its effects", verdict)
+
+    def _never_moved(self, weights: List[int], own: Values) -> bool:
+        """Whether the eager program certainly left these variables of the original alone, or lacks them."""
+        partners = [new for new, old in self._pairs.items() if old in weights]
+        # Without a partner, it may be any variable that has none either.
+        suspects = partners or [new for new in own if new not in self._pairs]
+        is_eager = len(own) == len(self.variables.all) or set(partners).intersection(own)
+        return bool(is_eager) and not self._moved_by_program.intersection(suspects)
 
     def _note_own_changes(self, own: Values) -> None:
         for key, value in own.items():
             known = self._left_at.get(key, self.variables.initial.get(key))
             if known is None or not np.array_equal(value, known):
                 self._moved_by_program.add(key)
-                self._strayed.update([] if known is None else [key])
+                self._unpaired.strayed.update([] if known is None else [key])
 
     def _add(self, place: _Place, output: str, verdict: Verdict) -> None:
         self._rows.append(place.row(output, verdict))
@@ -196,7 +191,7 @@ class Replayer(Observer):
             self._excuse(first_row, "its inputs could not be paired")
         elif any(key in self._pairs and self._is_weight(key) for key in set(after) - set(own)):
             self._excuse(first_row, "the step made its own variables")
-        if not self._state_kept_pace(entry, own, after):
+        if not self._unpaired.kept_pace(entry, self._pairs, own, after):
             self._excuse(first_update, "its optimizer's state could not be paired")
         if inputs.replaced:
             self._qualify(first_row, SAME, detail="from the original's inputs")
@@ -219,17 +214,6 @@ class Replayer(Observer):
     def _qualify(self, first_row: int, having: str, **changes: Any) -> None:
         rows = self._rows[first_row:]
         self._rows[first_row:] = [row._replace(**changes) if row.status == having else row for row in rows]
-
-    def _state_kept_pace(self, entry: Entry, own: Values, after: Values) -> bool:
-        """Whether the step's unpaired variables (a Keras optimizer's) saw the same steps on both sides."""
-        before, paired = dict(entry["before"]), set(self._pairs.values())
-        old = [key for key in _changed(entry["before"], entry["after"]) if key not in paired]
-        kept = all(self._expected.get(key) == before.get(key) for key in old)
-        strayed = self._strayed.intersection(own, after).difference(self._pairs)
-        if old and any(not np.array_equal(own[key], after[key]) for key in strayed):
-            kept = False
-        self._expected.update((key, value if kept else "lost") for key, value in entry["after"] if key in old)
-        return kept
 
     def _is_weight(self, position: int) -> bool:
         return not is_state(self._name(position))
@@ -264,7 +248,7 @@ class Replayer(Observer):
         # What a Saver or Keras changed between steps, or a random op in them, proves nothing.
         exempt = {key for each in chain[1:-1] for key in each["random"]}
         for earlier, later in zip(chain, chain[1:]):
-            exempt.update(_changed(earlier["after"], later["before"]))
+            exempt.update(changed(earlier["after"], later["before"]))
         start = self._old_values(chain[0], "after", own)
         effects = [each for each in chain[1:-1] if each["before"] != each["after"]]
         if effects:
@@ -325,26 +309,15 @@ class Replayer(Observer):
                 verdict = self._tolerance.updates(start, value, after[key])
             elif np.array_equal(start, after[key]) and value.size > 1:
                 verdict = Verdict(DIFFERS, None, "the step changed it, and now does not")
-            if verdict.status == DIFFERS and value.shape == after[key].shape:
-                verdict = self._without_noise(key, start, old_after, after) or verdict
+            if verdict.status == DIFFERS and (value.shape, value.dtype) == (
+                after[key].shape,
+                after[key].dtype,
+            ):
+                noise = optimizers.noise({k: self._name(k) for k in old_after}, key, old_after, after)
+                if self._tolerance.updates(start, value, np.where(noise, value, after[key])).status == SAME:
+                    verdict = Verdict(NOT_COMPARED, None, "its gradient is rounding error")
             self._add(place, "variable " + self._name(key), verdict)
-        for old in sorted(set(_changed(entry["before"], entry["after"])) - set(self._pairs.values())):
+        for old in sorted(set(changed(entry["before"], entry["after"])) - set(self._pairs.values())):
             if not is_state(self._old[old][0]):
                 verdict = Verdict(NOT_COMPARED, None, "the migrated code has no variable of this name")
                 self._add(place, "variable " + self._old[old][0], verdict)
-
-    def _without_noise(self, key: int, start: np.ndarray, old: Values, new: Values) -> Optional[Verdict]:
-        """Adam makes a full step of a gradient that is only rounding error, as before batch norm."""
-        moments = {self._name(other): other for other in old if self._name(other).endswith("/Adam")}
-        slot = next(
-            (other for name, other in moments.items() if name.endswith(self._name(key) + "/Adam")), None
-        )
-        if slot is None:
-            return None
-        rounding = 1e-5 * max(numbers.magnitude(old[other]) for other in moments.values())
-        gap = np.abs(old[slot] - new[slot])
-        noise = (gap <= rounding) & (gap > 1e-3 * np.abs(old[slot]))
-        verdict = self._tolerance.updates(start, old[key], np.where(noise, old[key], new[key]))
-        return (
-            Verdict(NOT_COMPARED, None, "its gradient is rounding error") if verdict.status == SAME else None
-        )

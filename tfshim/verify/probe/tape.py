@@ -37,5 +37,11 @@ class Tape:
         return [json.loads(line) for line in text.split("\n")[:-1]]
 
 
+def changed(earlier: List[Any], later: List[Any]) -> List[int]:
+    """The variables that differ between two recorded moments."""
+    known = dict(earlier)
+    return [key for key, value in later if known.get(key) != value]
+
+
 def is_numeric(value: Any) -> bool:
     return isinstance(value, (np.ndarray, np.generic)) and value.dtype.kind in "biufc"
