@@ -24,6 +24,7 @@ ERRORS = {
         "tf.constant(1); tf.enable_eager_execution()": "program startup",
         "tf.Variable(1.0).ref()": "'ref'",
         "tf.Session().run(tf.Variable(1.0, use_resource=True))": "Container localhost",
+        "(tf.compat.v1, tf, 1).keras": "'tuple'",
         "tf.function(abs, jit_compile=True)": "keyword on TensorFlow 1.15",
     },
     "latest": {
@@ -33,6 +34,7 @@ ERRORS = {
         "tf.exp(tf.keras.Input([1]))": "KerasTensor",
         "tf.compat.v1.layers.dense": "Keras 3",
         "tf.keras.optimizers.Adam(lr=1)": "Keras 3",
+        "from google.protobuf.descriptor import FieldDescriptor as F; F(*[0] * 14)": "Descriptors",
         "np.float": "'numpy'",
         "tf.ones([1]).shape[0].value": "'value'",
         "{tf.ones([1]): 1}": "unhashable",

@@ -73,13 +73,14 @@ def problems(versions: Dict[str, str]) -> Iterator[Problem]:
     if (1,) <= tf < (2, 17) and numpy >= (2,):
         yield Problem("this TensorFlow was built for NumPy 1", command="'numpy<2'")
     if tf and keras >= (3,) and (ray or tf_keras):
-        text = "RLlib and graph mode do not work with Keras 3"
         if tf_keras == tf:
+            text = (
+                "RLlib does not work with Keras 3 (nor does graph code, which needs `import tfshim.keras2`)"
+            )
             yield Problem(text, "tensorflow.keras2")
         else:
-            yield Problem(
-                text + ", and no matching tf-keras is there", command="'tf-keras=={}.{}.*'".format(*tf)
-            )
+            text = "RLlib and graph mode do not work with Keras 3, and no matching tf-keras is there"
+            yield Problem(text, command="'tf-keras=={}.{}.*'".format(*tf))
 
 
 def next_step(versions: Dict[str, str]) -> Optional[Step]:

@@ -106,6 +106,8 @@ def _next_step(versions: Dict[str, str]) -> List[str]:
     lines = ["tfshim migrate --ray {} PATH   (with Python 3.10 or later, on any machine)".format(step.ray)]
     if not oldest <= sys.version_info[:2] <= newest:
         lines.append("Make an environment with Python {}.{} to {}.{}, and in it:".format(*oldest, *newest))
+    else:
+        lines.append("In a copy of this environment, since `tfshim verify` runs the original in this one:")
     return lines + ["pip install " + step.packages]
 
 

@@ -223,6 +223,18 @@ KNOWN_ERRORS = (
         _SHIM,
     ),
     KnownError(
+        "'tuple' object has no attribute 'keras' (or another name of TensorFlow)",
+        r"tuple\W* object has no attribute \W*(keras|compat|nn|layers|placeholder|float32|Variable)\b",
+        "RLlib's `try_import_tf()` used to give TensorFlow. Now it gives three values: `tf1, tf, tfv`.",
+        _MIGRATE + ".",
+    ),
+    KnownError(
+        "Descriptors cannot be created directly",
+        r"Descriptors cannot (not )?be created directly",
+        "An old TensorFlow or Ray is installed beside protobuf 4 or newer, which refuses their messages.",
+        "`pip install 'protobuf<3.20'`; then `tfshim doctor`.",
+    ),
+    KnownError(
         "No module named 'tfshim'",
         r"No module named \W*tfshim|cannot import tfshim",
         "The code imports the shim or its helpers, and this machine, or a Ray worker's, does not have "

@@ -24,7 +24,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     as_module = args.module is not None
     # argparse ends the words of -m at a `--`, which belongs to the program.
-    command = args.module + args.script if as_module else args.script[args.script[:1] == ["--"] :]
+    command = args.module + args.script if as_module else args.script
+    if not as_module and command[:1] == ["--"]:
+        command = command[1:]
     if not command:
         return _refuse("name a script, or a module after -m")
     if not as_module and not os.path.exists(command[0]):
