@@ -10,11 +10,12 @@ import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from codemods.engine import Module, names
+from codemods.engine import Module
 from codemods.engine.scopes import Binding
 from codemods.graph.store.binding import bound_before, is_bound_before, surely_bound
 from codemods.graph.store.classes import lineage
-from codemods.graph.store.heap import boxes, union
+from codemods.graph.store.frequency import runs_once_per_object
+from codemods.graph.store.heap import ANY_ATTRIBUTE, boxes, union
 from codemods.graph.store.program import Program
 from codemods.graph.store.runs import Run
 from codemods.graph.store.syntax import (
@@ -24,13 +25,14 @@ from codemods.graph.store.syntax import (
     is_elif,
     is_inside,
     is_none,
+    is_self,
     owner_of,
     parameters,
     position,
     targets_of,
     walk_scope,
 )
-from codemods.graph.store.values import Class, Instance, Kind, Values
+from codemods.graph.store.values import Instance, Kind, Values
 
 
 @dataclass(frozen=True)
@@ -105,6 +107,8 @@ class _Finder:
 
     def _in_the_class_of(self, owner: Path, paths: list[Path], globals_used: list[str]) -> Home | None:
         instances = self._instances(owner)
+        if any(self.heap.read((each, ANY_ATTRIBUTE)) for each in instances):
+            return None  # `setattr` may replace any of them
         stores = {path[len(owner)][1:]: self._stores(instances, path[len(owner)][1:]) for path in paths}
         methods = {name: {self._method_storing(each) for each in some} for name, some in stores.items()}
         if any(len(each) != 1 or None in each for each in methods.values()):
@@ -129,35 +133,12 @@ class _Finder:
         module = self.program.module_of(target)
         method = module.scope_of(target)
         if isinstance(method, ast.FunctionDef) and isinstance(module.parent(method), ast.ClassDef):
-            return method if _is_self(method, target.value) else None
+            return method if is_self(method, target.value) else None
         return None
 
-    def _runs_once(self, method: ast.FunctionDef, seen: tuple[ast.AST, ...] = ()) -> bool:
-        """Whether a method runs at most once for each object."""
-        if method.name == "__init__":
-            return True
+    def _runs_once(self, method: ast.FunctionDef) -> bool:
         sites = self.program.call_sites.get(method, ())
-        if len(sites) != 1 or method in seen or self.program.module_of(sites[0]).enclosing(sites[0], *LOOPS):
-            return False
-        caller = self.program.owner(sites[0])
-        if not isinstance(caller, ast.FunctionDef) or not self.program.call_sites.get(caller):
-            return True
-        return self._is_on_a_new_object(sites[0]) or self._runs_once(caller, (*seen, method))
-
-    def _is_on_a_new_object(self, call: ast.AST) -> bool:
-        """Whether the function that calls a method has itself constructed the object."""
-        receiver, module = getattr(getattr(call, "func", None), "value", None), self.program.module_of(call)
-        bindings = module.bindings(receiver) if isinstance(receiver, ast.Name) else []
-        values = [names.assigned_value(module, each.node) for each in bindings]
-        return (
-            bool(bindings)
-            and bindings[0].scope is self.program.owner(call)
-            and all(
-                isinstance(each, ast.Call)
-                and any(isinstance(v, Class) for v in self.program.flow.of(each.func))
-                for each in values
-            )
-        )
+        return method.name == "__init__" or (len(sites) == 1 and runs_once_per_object(self.program, method))
 
     def _is_done_by(self, method: ast.FunctionDef, anchor: ast.stmt) -> bool:
         """Whether a method has assigned its attributes for the last time when the anchor is through."""
@@ -171,7 +152,7 @@ class _Finder:
         """The attributes of `self` that a statement surely assigns, itself or in a method that it calls."""
         method = self.program.owner(statement)
         targets = [each for each in targets_of(statement) if isinstance(each, ast.Attribute)]
-        found = {each.attr for each in targets if _is_self(method, each.value) and not self._sets_none(each)}
+        found = {each.attr for each in targets if is_self(method, each.value) and not self._sets_none(each)}
         call = getattr(statement, "value", None)
         if (
             depth < 4
@@ -352,12 +333,7 @@ def _exits(statement: ast.stmt) -> bool:
     return any(isinstance(each, ast.Return | ast.Break | ast.Continue) for each in ast.walk(statement))
 
 
-def _is_self(method: ast.AST, node: ast.AST) -> bool:
-    first = parameters(method)[:1] if isinstance(method, ast.FunctionDef) else []
-    return isinstance(node, ast.Name) and [node.id] == [each.arg for each in first]
-
-
 def _is_on_self(method: ast.AST, call: ast.Call) -> bool:
     receiver = call.func.value if isinstance(call.func, ast.Attribute) else None
     is_super = isinstance(receiver, ast.Call) and getattr(receiver.func, "id", "") == "super"
-    return receiver is not None and (is_super or _is_self(method, receiver))
+    return receiver is not None and (is_super or is_self(method, receiver))

@@ -8,10 +8,11 @@ from codemods.graph.store.catalogue import (
     short_name,
 )
 from codemods.graph.store.draft import Draft, operand
+from codemods.graph.store.heap import union
 from codemods.graph.store.program import Program
 from codemods.graph.store.python_calls import is_plain_library
 from codemods.graph.store.syntax import is_none
-from codemods.graph.store.values import SYMBOLIC, Kind, Refusal
+from codemods.graph.store.values import SYMBOLIC, Function, Kind, Refusal
 from codemods.graph.syntax import argument_values
 
 _TENSOR_LIBRARIES = ("tensorflow_probability", "tfshim", "ray")
@@ -28,6 +29,8 @@ def check_tensor_uses(program: Program, draft: Draft) -> None:
         given = argument_values(call)
         if not program.callees(call):
             _check_library_call(program, draft, call, given)
+        if _has_an_initializer_in_the_graph(program, call):
+            raise Refusal(call, "an initializer is no operation any more: use an assignment here")
         if _wires_keras(program, call) and any(
             program.flow.deep(each) & _BY_VALUE and Kind.DATA not in program.flow.of(each) for each in given
         ):
@@ -70,6 +73,21 @@ def _check_library_call(program: Program, draft: Draft, call: ast.Call, given: l
         Kind.GRAPH in flow.of(each) and not draft.is_gone(each) for each in given
     ):
         raise Refusal(call, "a graph is handed to code outside the project")
+
+
+def _has_an_initializer_in_the_graph(program: Program, call: ast.Call) -> bool:
+    """Whether an operation waits for an initializer or chooses one, or an initializer waits itself."""
+    flow = program.flow
+    if program.name(call) in ("control_dependencies", "cond", "case"):
+        given = flow.given(argument_values(call))
+        results = union(flow.heap.read(each.node) for each in given if isinstance(each, Function))
+        return Kind.INITIALIZER in given | flow.heap.deep(results)
+    if not program.role(call) or Kind.INITIALIZER not in flow.deep(call):
+        return False
+    blocks = (each for each in program.module_of(call).ancestors(call) if isinstance(each, ast.With))
+    return any(
+        program.name(item.context_expr) == "control_dependencies" for each in blocks for item in each.items
+    )
 
 
 def _wires_keras(program: Program, call: ast.Call) -> bool:

@@ -8,7 +8,6 @@ from functools import cached_property
 
 from codemods.engine import Module
 from codemods.engine.imports import names_in_use
-from codemods.graph.store.catalogue import makes_variables
 from codemods.graph.store.draft import Builder
 from codemods.graph.store.feeds import Feed
 from codemods.graph.store.program import Program
@@ -98,7 +97,7 @@ def name_builders(program: Program, module: Module, builders: list[Builder]) -> 
 def _topics(program: Program, builder: Builder) -> list[str]:
     """Words for what a builder makes: the scope that it all lies in, its kind, and what it assigns last."""
     nodes = program.run_by(builder.statements)
-    has_variables = any(makes_variables(dotted) for each in nodes for dotted in program.libraries(each))
+    has_variables = program.makes_variables(nodes)
     trains = any(getattr(each, "attr", "") in _TRAINING_METHODS for each in nodes)
     kinds = {(True, True): ["model"], (True, False): ["network"], (False, True): ["training"]}
     inner = [

@@ -3,12 +3,11 @@
 import ast
 from dataclasses import dataclass
 
-from codemods.engine.scopes import COMPREHENSIONS
-from codemods.graph.store.catalogue import Role
+from codemods.graph.store.catalogue import Role, short_name
 from codemods.graph.store.classes import lineage
 from codemods.graph.store.program import Program, sessions_in
 from codemods.graph.store.runs import Run
-from codemods.graph.store.syntax import LOOPS, argument, is_none, targets_of
+from codemods.graph.store.syntax import argument, is_none, targets_of
 from codemods.graph.store.values import Class, Kind, Session
 
 
@@ -98,22 +97,15 @@ def sites_of(program: Program, run: Run) -> set[ast.Call]:
     return {each.site for each in sessions_in(values) if each.site}
 
 
-def is_called_often(program: Program, function: ast.AST, seen: tuple[ast.AST, ...] = ()) -> bool:
-    sites = program.call_sites.get(function, ())
-    return len(sites) > 1 or any(
-        is_repeated(program, each, (*seen, function))
-        for each in sites
-        if program.owner(each) not in (*seen, function)
-    )
-
-
-def is_repeated(program: Program, node: ast.AST, seen: tuple[ast.AST, ...] = ()) -> bool:
-    is_in_loop = program.module_of(node).enclosing(node, *LOOPS, *COMPREHENSIONS)
-    return bool(is_in_loop) or is_called_often(program, program.owner(node), seen)
-
-
-def is_kept_often(program: Program, constructor: ast.AST) -> bool:
-    """Whether one scope holds several of the objects at once."""
-    sites = [(program.module_of(each), each) for each in program.call_sites.get(constructor, ())]
-    blocks = {id(module.block_of(module.statement_of(each))) for module, each in sites}
-    return len(blocks) < len(sites) or any(module.enclosing(each, *COMPREHENSIONS) for module, each in sites)
+def shared_between_calls(program: Program, nodes: list[ast.AST]) -> ast.AST | None:
+    """What lets code find the variables of its last call: the global step, or fixed scopes with reuse."""
+    if step := next(
+        (each for each in nodes if program.name(each) == "train.get_or_create_global_step"), None
+    ):
+        return step
+    scopes = [each for each in nodes if isinstance(each, ast.Call) and program.name(each) == "variable_scope"]
+    names = [argument(each, 0, "name_or_scope") for each in scopes]
+    if not all(isinstance(each, ast.Constant) and each.value for each in names):
+        return None
+    attributes = (each for each in nodes if isinstance(each, ast.Attribute))
+    return next((a for a in attributes if short_name(program.module_of(a).resolve(a)) == "AUTO_REUSE"), None)

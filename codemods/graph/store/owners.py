@@ -3,20 +3,21 @@
 import ast
 import itertools
 
+from codemods.engine import Module
+from codemods.graph.store.frequency import is_called_often, is_kept_often, runs_once_per_object
 from codemods.graph.store.openings import (
     Opening,
     class_of,
     family_of,
     has_own_graph,
-    is_called_often,
     is_kept,
-    is_kept_often,
+    shared_between_calls,
     sites_of,
 )
 from codemods.graph.store.program import Program
 from codemods.graph.store.roles import Roles
-from codemods.graph.store.runs import Run
-from codemods.graph.store.syntax import LOOPS, is_inside, walk_scope
+from codemods.graph.store.runs import Run, initializes_a_list
+from codemods.graph.store.syntax import LOOPS, end_position, is_inside, position, walk_scope
 from codemods.graph.store.values import Kind, Refusal
 
 _RESETS_ALL = "each object has a session of its own, and this would reset the variables of all"
@@ -29,12 +30,54 @@ def first_initializations(
     starts = [run for run in runs if Kind.INITIALIZER in program.flow.deep(run.fetch)]
     found: set[Run] = set()
     for opening in openings:
-        if _lives_on(program, opening) and roles.building_functions.intersection(
-            family_of(program, opening.call)
-        ):
-            own = [run for run in starts if run.session is None or opening.site in sites_of(program, run)]
+        family = family_of(program, opening.call)
+        if not _lives_on(program, opening) or not roles.building_functions.intersection(family):
+            continue
+        own = [run for run in starts if run.session is None or opening.site in sites_of(program, run)]
+        if _comes_with_new_variables(program, opening, openings):
             found.update(_starting(program, roles, opening, own))
+        elif own and _is_one_of_many(program, opening):
+            raise Refusal(own[0].call, _RESETS_ALL)
     return found
+
+
+def _comes_with_new_variables(program: Program, opening: Opening, openings: list[Opening]) -> bool:
+    """If not, a session takes the place of an older one on the same variables, and has to start them all."""
+    module, maker = program.module_of(opening.call), program.owner(opening.call)
+    loop = module.enclosing(opening.call, *LOOPS)
+    has_forerunner = any(
+        program.owner(each.call) is maker and _is_before(module, each.call, opening.call) for each in openings
+    )
+    if has_forerunner:
+        return False
+    if not loop and _is_the_objects_first(program, opening, openings):
+        return True
+    code = program.run_by([loop or maker])
+    return program.makes_variables(code) and not shared_between_calls(program, code)
+
+
+def _is_before(module: Module, earlier: ast.AST, later: ast.AST) -> bool:
+    """Whether both may run, in this order. Two branches of an `if` do not."""
+    block = module.block_of(module.statement_of(earlier))
+    return position(earlier) < position(later) < end_position(block[-1])
+
+
+def _is_the_objects_first(program: Program, opening: Opening, openings: list[Opening]) -> bool:
+    maker, cls = program.owner(opening.call), class_of(program, opening.call)
+    if cls is None or getattr(maker, "name", "") == "__init__":
+        return cls is not None
+    has_rival = any(
+        class_of(program, each.call) is cls and program.owner(each.call) is not maker for each in openings
+    )
+    return bool(program.call_sites.get(maker)) and not has_rival and runs_once_per_object(program, maker)
+
+
+def _is_one_of_many(program: Program, opening: Opening) -> bool:
+    """Whether several objects that are alive at once each keep this session."""
+    constructors = [
+        each for each in family_of(program, opening.call) if getattr(each, "name", "") == "__init__"
+    ]
+    return is_kept(program, opening.call) and any(is_kept_often(program, each) for each in constructors)
 
 
 def _lives_on(program: Program, opening: Opening) -> bool:
@@ -54,11 +97,15 @@ def _starting(program: Program, roles: Roles, opening: Opening, runs: list[Run])
     if not once and class_of(program, opening.call):
         if inside and is_called_often(program, maker):
             raise Refusal(inside[0].call, _RESETS_ALL)
-        if is_kept(program, opening.call) and is_kept_often(program, maker):
+        if _is_one_of_many(program, opening):
             _check_all_start_at_once(roles, [run for run in runs if run.session])
     # Each subclass may have a start of its own.
     firsts = {class_of(program, run.call): run for run in reversed(once)}
-    return [each for first in firsts.values() for each in _in_a_row(first, once)]
+    found = [each for first in firsts.values() for each in _in_a_row(first, once)]
+    again = [run for run in inside if run not in found and not initializes_a_list(run)]
+    if found and again and _is_one_of_many(program, opening):
+        raise Refusal(again[0].call, _RESETS_ALL)
+    return found
 
 
 def _check_all_start_at_once(roles: Roles, starts: list[Run]) -> None:

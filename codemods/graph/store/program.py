@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TypeVar
 
 from codemods.engine import Module
-from codemods.graph.store.catalogue import Role, role_of, short_name
+from codemods.graph.store.catalogue import Role, makes_variables, role_of, short_name
 from codemods.graph.store.flow import Flow
 from codemods.graph.store.syntax import owner_of, position
 from codemods.graph.store.values import Function, Library, Session, Values
@@ -79,6 +79,9 @@ class Program:
                 found.add(owner)
                 pending += self.call_sites.get(owner, ())
         return found
+
+    def makes_variables(self, nodes: Iterable[ast.AST]) -> bool:
+        return any(makes_variables(dotted) for each in nodes for dotted in self.libraries(each))
 
     def calls_leading_to(self, call: ast.AST) -> list[ast.AST]:
         """A call, and the calls of the functions that reach it."""

@@ -5,7 +5,8 @@ import ast
 from codemods.engine import Module
 from codemods.graph.store.catalogue import Role
 from codemods.graph.store.draft import Draft
-from codemods.graph.store.openings import Opening, has_own_graph, is_called_often, is_kept
+from codemods.graph.store.frequency import is_called_often
+from codemods.graph.store.openings import Opening, has_own_graph, is_kept
 from codemods.graph.store.program import Program
 from codemods.graph.store.roles import Roles
 from codemods.graph.store.syntax import LOOPS, is_none, last_word, position

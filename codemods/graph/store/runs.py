@@ -27,6 +27,11 @@ def find_runs(program: Program) -> list[Run]:
     return [run for run in found if run]
 
 
+def initializes_a_list(run: Run) -> bool:
+    """Whether a run, by its looks, starts only chosen variables or only the local ones."""
+    return last_word(run.fetch) in ("variables_initializer", "local_variables_initializer", "initializer")
+
+
 def _as_run(program: Program, module: Module, call: ast.Call) -> Run | None:
     if not isinstance(call.func, ast.Attribute) or call.func.attr not in ("run", "eval"):
         return None

@@ -180,3 +180,8 @@ def targets_of(statement: ast.stmt) -> list[ast.expr]:
 
 def statements_in(statement: ast.stmt) -> list[ast.stmt]:
     return [each for each in walk_scope(statement) if isinstance(each, ast.stmt)]
+
+
+def is_self(method: ast.AST, node: ast.AST) -> bool:
+    first = parameters(method)[:1] if isinstance(method, ast.FunctionDef) else []
+    return isinstance(node, ast.Name) and [node.id] == [each.arg for each in first]

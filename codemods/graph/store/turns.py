@@ -4,36 +4,37 @@ import ast
 from collections.abc import Collection, Iterable, Iterator
 
 from codemods.engine.scopes import COMPREHENSIONS
-from codemods.graph.store.catalogue import Role, short_name
+from codemods.graph.store.catalogue import Role
+from codemods.graph.store.frequency import is_called_often, is_kept_often, is_repeated
+from codemods.graph.store.heap import union
 from codemods.graph.store.openings import (
     Opening,
     class_of,
     family_of,
     graph_of,
     has_own_graph,
-    is_called_often,
     is_kept,
-    is_kept_often,
-    is_repeated,
     is_under_a_graph,
+    shared_between_calls,
     sites_of,
 )
 from codemods.graph.store.program import Program, sessions_in
 from codemods.graph.store.roles import Roles
-from codemods.graph.store.runs import Run
+from codemods.graph.store.runs import Run, initializes_a_list
 from codemods.graph.store.syntax import (
     LOOPS,
     argument,
     end_position,
     is_inside,
-    last_word,
+    parameters,
     path_of,
     position,
     targets_of,
 )
-from codemods.graph.store.values import Function, Kind, Refusal
+from codemods.graph.store.values import Function, Instance, Kind, Refusal
 
 _AT_ONCE = "two sessions are open at once, each with its own values of the same variables"
+_MAY_HOLD_VARIABLES = (Kind.TENSOR, Kind.VARIABLE, Kind.KERAS)
 _NEW_GRAPHS = ("Graph", "reset_default_graph")
 
 
@@ -103,7 +104,7 @@ def _check_objects(program: Program, roles: Roles, opening: Opening) -> None:
         return
     family = family_of(program, call)
     inside = program.run_by(family)
-    if not roles.building_functions.intersection(family):
+    if not roles.building_functions.intersection(family) or not _may_own_variables(program, maker, inside):
         if _sets_variables(program, inside) and not _calls(program, inside, "Graph"):
             raise Refusal(call, _AT_ONCE)
     elif not graph_of(opening.site) and not _calls(program, inside, "reset_default_graph"):
@@ -113,18 +114,17 @@ def _check_objects(program: Program, roles: Roles, opening: Opening) -> None:
             raise Refusal(
                 of_all[0], "each object has a session of its own, and this would restore the variables of all"
             )
-        if reuse := _reuse_between_objects(program, inside):
+        if reuse := shared_between_calls(program, inside):
             raise Refusal(reuse, "each object has a session of its own, and all would share these variables")
 
 
-def _reuse_between_objects(program: Program, nodes: list[ast.AST]) -> ast.AST | None:
-    """An `AUTO_REUSE`, if no scope has a name that may differ from one object to the next."""
-    scopes = [each for each in nodes if isinstance(each, ast.Call) and program.name(each) == "variable_scope"]
-    names = [argument(each, 0, "name_or_scope") for each in scopes]
-    if not all(isinstance(each, ast.Constant) and each.value for each in names):
-        return None
-    attributes = (each for each in nodes if isinstance(each, ast.Attribute))
-    return next((a for a in attributes if short_name(program.module_of(a).resolve(a)) == "AUTO_REUSE"), None)
+def _may_own_variables(program: Program, constructor: ast.AST, inside: list[ast.AST]) -> bool:
+    """Whether an object makes variables, or is given anything that may hold some."""
+    taken = parameters(constructor)[1:] if isinstance(constructor, ast.FunctionDef) else []
+    given = program.flow.heap.deep(union(program.flow.heap.read((constructor, each.arg)) for each in taken))
+    return program.makes_variables(inside) or any(
+        each in _MAY_HOLD_VARIABLES or isinstance(each, Instance) for each in given
+    )
 
 
 # Two sessions that one scope opens
@@ -192,7 +192,7 @@ def _shares_variables(program: Program, roles: Roles, older: ast.Call, site: ast
 
 def check_starts_disturb_no_one(program: Program, runs: list[Run], harmless: Collection[Run]) -> None:
     """Refuse an initialization or a restore in one session, if another goes on from where it was."""
-    calls = [call for _, call in program.nodes(ast.Call)]
+    calls = (call for _, call in program.nodes(ast.Call))
     if len(program.calls_with(Role.SESSION)) < 2 or _calls(program, calls, *_NEW_GRAPHS):
         return
     used = {run.call: sites_of(program, run) for run in runs}
@@ -209,8 +209,7 @@ def check_starts_disturb_no_one(program: Program, runs: list[Run], harmless: Col
 def _starts(program: Program, runs: list[Run]) -> Iterator[tuple[ast.AST, set[ast.Call]]]:
     """The calls that may set every variable, each with where its session was made."""
     for run in runs:
-        is_listed = last_word(run.fetch) in ("variables_initializer", "initializer")
-        if Kind.INITIALIZER in program.flow.deep(run.fetch) and not is_listed:
+        if Kind.INITIALIZER in program.flow.deep(run.fetch) and not initializes_a_list(run):
             yield run.call, sites_of(program, run)
     for _, call in program.nodes(ast.Call):
         if _is_restore(program, call.func):

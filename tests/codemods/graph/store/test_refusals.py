@@ -67,6 +67,21 @@ REFUSED = {
         "class Net(tf.keras.Model):\n    def build(self, _):\n        self.a = tf.layers.Dense(3)  # here"
     ): "Keras's own",
     "net = tf.keras.Sequential([tf.layers.Dense(3)])  # here": "Keras's own",
+    (
+        PLAYER + "        self.sess.run(tf.global_variables_initializer())\n"
+        "    def reset(self):\n        self.sess.run(tf.global_variables_initializer())  # here\n"
+        "players = {}\nfor name in 'ab':\n    players[name] = Player()"
+    ): "reset the variables of all",
+    (
+        PLAYER
+        + "        self.step = tf.train.get_or_create_global_step()  # here\none = Player()\ntwo = Player()"
+    ): "all would share",
+    (
+        "class User:\n    def __init__(self):\n        self.z = -y\n"
+        "        self.sess = tf.Session()  # here\n"
+        "        self.sess.run(tf.global_variables_initializer())\none = User()\ntwo = User()"
+    ): "open at once",
+    "with tf.control_dependencies([tf.global_variables_initializer()]):  # here\n    z = -y": "no operation",
     "remote = tf.Session('grpc://worker')  # here": "another machine",
     "queue = tf.FIFOQueue(3, tf.float32)  # here": "FIFOQueue",
     "z = [-y, tf.placeholder(tf.float32)]  # here": "makes a placeholder and computes",
