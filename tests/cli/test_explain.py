@@ -24,6 +24,7 @@ ERRORS = {
         "tf.constant(1); tf.enable_eager_execution()": "program startup",
         "tf.Variable(1.0).ref()": "'ref'",
         "tf.Session().run(tf.Variable(1.0, use_resource=True))": "Container localhost",
+        "import gym; gym.make('Pendulum-v0')": "Pendulum-v0",
         "(tf.compat.v1, tf, 1).keras": "'tuple'",
         "tf.function(abs, jit_compile=True)": "keyword on TensorFlow 1.15",
     },

@@ -43,6 +43,8 @@ def work():
 threading.Thread(target=work).start()
 """
 EXITS = """
+if sess is None:
+    sess.run(tf.global_variables_initializer())
 if False:
     sys.exit(1)
 sess.run(act, {x: [3, 4]})
@@ -144,6 +146,8 @@ def test_a_thread_that_dies(edited):
 def test_the_same_failure_but_sooner(edited):
     result = edited(PRELUDE + EXITS, {"if False": "if True"})
     assert (result["code"], result["status"]) == (1, "incomplete")
+    assert result["outputs"][-1]["detail"] == "the migrated code ended before it"
+    assert not [note for note in result["notes"] if "never came" in note]
 
 
 def test_models(edited):

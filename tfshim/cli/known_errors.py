@@ -210,10 +210,15 @@ KNOWN_ERRORS = (
     KnownError(
         "the environment does not follow the gymnasium API",
         r"values to unpack \(expected [245]|unexpected keyword argument \W*seed"
-        r"|does not abide to the new gymnasium|Pendulum-v0",
-        "gymnasium's `reset` takes a seed and gives two values, and its `step` gives five. Pendulum-v0 is "
-        "gone.",
-        _MIGRATE + ".",
+        r"|does not abide to the new gymnasium",
+        "gymnasium's `reset` takes a seed and gives two values, and its `step` gives five.",
+        f"{_MIGRATE}. It leaves gym alone in a program without RLlib: keep your version of gym there.",
+    ),
+    KnownError(
+        "Pendulum-v0 is gone (or another version of an environment)",
+        r"DeprecatedEnv|Environment version.{0,60}is deprecated",
+        "gym keeps only the newest version of most environments.",
+        "Write the version that the error names. `tfshim migrate .` does so only in RLlib programs.",
     ),
     KnownError(
         "a TensorFlow 2 keyword on TensorFlow 1.15",

@@ -124,13 +124,17 @@ class Replayer(Observer):
         """A run that no function stands for may be a plain statement now, unless its variables never move."""
         place = _Place(site.frames[0].function, 1, str(site), "")
         weights = [old for old in changed(entry["before"], entry["after"]) if not is_state(self._old[old][0])]
-        if weights and ending in ("finished", "stopped") and self._never_moved(weights, own):
+        had_time = ending in ("finished", "stopped")
+        if weights and had_time and self._never_moved(weights, own):
             verdict = Verdict(DIFFERS, None, "this run changed it, and nothing in the migrated code does")
             self._add(place, "variable " + self._old[weights[0]][0], verdict)
             return
         what = [output["name"] for _, output in entry["outputs"] if not output["assigns"]]
-        verdict = Verdict(NOT_COMPARED, None, "no traced function is called in its place")
-        self._add(place, ", ".join(what[:3]) or "its effects", verdict)
+        is_passed = had_time or entry["number"] < self._furthest
+        why = (
+            "no traced function is called in its place" if is_passed else "the migrated code ended before it"
+        )
+        self._add(place, ", ".join(what[:3]) or "its effects", Verdict(NOT_COMPARED, None, why))
 
     def _never_moved(self, weights: List[int], own: Values) -> bool:
         """Whether the eager program certainly left these variables of the original alone, or lacks them."""

@@ -13,6 +13,9 @@ from typing import Any, Dict, List, NamedTuple, Optional, Sequence, Set, Tuple
 _RUNS_SESSION = re.compile(
     r"[^#]*(sess\w*(\(\))?\.run|\.eval|(model|net|actor|critic)\w*\.fit|\.train_on_batch)\(", re.IGNORECASE
 )
+_INITIALIZES = re.compile(r"run\(tf\.[\w.]*(variables_initializer|initialize_all_variables)\(\)\)")
+# Words that every run has, and that migrating takes away.
+_SESSION_WORDS = {"sess", "session", "run", "feed", "dict", "self", "op"}
 # A bracket in a long string would otherwise join the rest of the file.
 _LONGEST_STATEMENT = 40
 
@@ -140,15 +143,7 @@ class Lines:
 
     def _words(self, side: int, file: str, lines: range) -> Set[str]:
         text = " ".join(self._text(side, file)[lines.start - 1 : lines.stop - 1])
-        return set(re.findall(r"[a-z]+", text.lower())) - {
-            "sess",
-            "session",
-            "run",
-            "feed",
-            "dict",
-            "self",
-            "op",
-        }
+        return set(re.findall(r"[a-z]+", text.lower())) - _SESSION_WORDS
 
 
 def statement_around(lines: Sequence[str], wanted: int) -> range:
@@ -165,10 +160,14 @@ def statement_around(lines: Sequence[str], wanted: int) -> range:
 
 
 def run_statements(sources: Dict[str, str]) -> List[Tuple[str, range]]:
-    """Each statement that looks as if it runs a session, with its file."""
+    """Each statement that looks as if it takes a step in a session, with its file."""
     found = []
     for file, text in sources.items():
         lines = text.split("\n")
-        runs = [number for number, line in enumerate(lines, 1) if _RUNS_SESSION.match(line)]
+        runs = [
+            number
+            for number, line in enumerate(lines, 1)
+            if _RUNS_SESSION.match(line) and not _INITIALIZES.search(line)
+        ]
         found += [(file, statement_around(lines, number)) for number in runs]
     return found
