@@ -8,6 +8,7 @@ import ast
 import re
 from collections.abc import Iterable
 
+from codemods.engine.scopes import FUNCTIONS
 from codemods.graph.store.catalogue import KERAS_HOST_METHODS, Role
 from codemods.graph.store.program import Program
 from codemods.graph.store.runs import Run
@@ -38,16 +39,18 @@ class Roles:
 
     def _with_builders_of_their_own(self, runs: list[Run]) -> set[ast.AST]:
         program = self.program
-        found = self.computing_functions | self.declaring_functions | program.flow.thread_targets
-        found |= {
-            each for each in self.building_functions if self._reads_inputs(each) or self._is_entry_point(each)
+        busy = self.computing_functions | self.declaring_functions | program.flow.thread_targets
+        found = {
+            each
+            for each in self.building_functions
+            if each in busy or self._reads_inputs(each) or self._is_entry_point(each)
         }
         # RLlib traces its models and losses itself, so they get no builders unless they run a session.
-        may_be_rllibs = (
-            found - program.functions_reaching(run.call for run in runs) - self.declaring_functions
-        )
-        if may_be_rllibs and any("ray" in module.packages for module in program.modules):
-            found -= may_be_rllibs & run_by_rllib(program.modules[0].project)
+        # Asking which those are takes a look at the whole project, so it comes last.
+        sessionless = found - program.functions_reaching(run.call for run in runs) - self.declaring_functions
+        functions = {each for each in sessionless if isinstance(each, FUNCTIONS)}
+        if functions and any("ray" in module.packages for module in program.modules):
+            found -= functions & run_by_rllib(program.modules[0].project)
         return found
 
     def _find_helpers(self, others: set[ast.AST]) -> set[ast.AST]:
