@@ -27,22 +27,10 @@ def lifted(module: Module) -> Finding:
         raise Decline(f"{min(unused)} would be left unused")
     if undefined := _undefined_names(tree) - _undefined_names(module.tree) - set(module.wanted_imports):
         raise Decline(f"{min(undefined)} would be undefined")
-    runs = [
-        {
-            "line": module.original_line(run.call.lineno),
-            "function": f"{each.body.owner.name}.{names.functions[each]}"
-            if each.body.owner
-            else names.functions[each],
-            "feeds": [names.of[feed] for feed in each.parameters],
-        }
-        for each in sliced.slices
-        for run in each.runs
-    ]
     count = len(sliced.slices)
     message = f"the graph becomes {count} traced function{'' if count == 1 else 's'}"
     where = min(program.replaced, key=lambda statement: (isinstance(statement, Function), statement.lineno))
-    record = {"form": "plain", "runs": sorted(runs, key=lambda run: str(run["line"]).zfill(9))}
-    return Finding(where, message, [edits.rewrite_module(text)], Level.FIX, form="plain", record=record)
+    return Finding(where, message, [edits.rewrite_module(text)], Level.FIX, form="plain")
 
 
 def _undefined_names(tree: ast.Module) -> set[str]:

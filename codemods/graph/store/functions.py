@@ -5,7 +5,7 @@ import copy
 import itertools
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from codemods.engine import Module
 from codemods.engine.scopes import COMPREHENSIONS
@@ -41,19 +41,14 @@ class Definition:
         return [draft.call(at, [target, draft.store("function", at)], [[self.fetch], *given, *self.options])]
 
 
-@dataclass
-class Functions:
-    definitions: list[Definition] = field(default_factory=list)
-    # What each run now calls.
-    names: dict[Run, str] = field(default_factory=dict)
-
-
 class Emitter:
     def __init__(self, program: Program, drafts: dict[Module, Draft], roles: Roles) -> None:
         self.program = program
         self.drafts = drafts
         self.builds = roles.holds_operation
-        self.result = Functions()
+        self.definitions: list[Definition] = []
+        # The runs that have become calls of functions.
+        self.lifted: list[Run] = []
         self._options: list[list[Piece]] = [["jit_compile=True"]] * program.modules[0].project.options.jit
         self._known: dict[object, Definition] = {}
         self._namer = FunctionNamer(program)
@@ -79,6 +74,7 @@ class Emitter:
             feed = self._spread(run, feed) if feed.whole else feed
             callee = self._at_home(run, feed) or self._on_the_spot(run, feed)
             arguments = feed.arguments
+            self.lifted.append(run)
             if run.module.enclosing(run.call, ast.JoinedStr):
                 draft.replace(run.call, *callee, "(", *with_commas(arguments), ")")
             else:
@@ -151,10 +147,10 @@ class Emitter:
         if key not in self._known:
             name = self._namer.name(run, leaves, feed, home.namespace, is_attribute=bool(home.owner))
             self._known[key] = Definition(home, name, fetch, inputs, self._options)
-            self.result.definitions.append(self._known[key])
+            self.definitions.append(self._known[key])
             for path in known:
                 self.drafts[home.module].mentions[home.spelled(path)[0]].append(home.anchor)
-        name = self.result.names[run] = self._known[key].name
+        name = self._known[key].name
         self.drafts[run.module].dropped.update([run.fetch, *feed.keys])
         return ["".join(home.owner) + "." * bool(home.owner) + name]
 
@@ -170,12 +166,9 @@ class Emitter:
         for path in filter(None, (each.path for each in feed.inputs)):
             draft.mentions[path[0]].append(statement)
         if _is_conditional(run):
-            self.result.names[run] = "function"
             return [draft.call(run.call, head, arguments, run.call.col_offset)]
         scope = self.program.owner(run.call)
-        name = self.result.names[run] = self._namer.name(
-            run, _leaves(run.fetch), feed, scope, is_attribute=False
-        )
+        name = self._namer.name(run, _leaves(run.fetch), feed, scope, is_attribute=False)
         draft.before[statement].append([draft.call(run.call, [f"{name} = ", *head], arguments)])
         return [name]
 

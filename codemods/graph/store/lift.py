@@ -119,7 +119,7 @@ def _lift(modules: list[Module]) -> Iterator[tuple[Module, Finding]]:
     drafts = {module: Draft(module) for module in modules}
     if not has_runs:
         renames.rename_without_a_graph(drafts)
-        yield from _findings(drafts, {})
+        yield from _findings(drafts, [])
         return
     program = Program(modules, Flow(modules))
     runs = find_runs(program)
@@ -145,20 +145,15 @@ def _lift(modules: list[Module]) -> Iterator[tuple[Module, Finding]]:
     for draft in drafts.values():
         renames.rename_symbols(program, draft)
         identity.check_tensor_uses(program, draft)
-        wrap_building_code(program, roles, draft, emitter.result.definitions)
+        wrap_building_code(program, roles, draft, emitter.definitions)
     keras_objects.collect_keras_variables(program, drafts)
-    yield from _findings(drafts, emitter.result.names)
+    yield from _findings(drafts, emitter.lifted)
 
 
-def _findings(drafts: dict[Module, Draft], names: dict[Run, str]) -> Iterator[tuple[Module, Finding]]:
+def _findings(drafts: dict[Module, Draft], runs: list[Run]) -> Iterator[tuple[Module, Finding]]:
     for module, draft in drafts.items():
         if draft.is_changed:
-            runs = [run for run in names if run.module is module]
-            at = runs[0].call if runs else _graph_use(module) or module.tree.body[0]
-            listed = [{"line": module.original_line(run.call.lineno), "function": names[run]} for run in runs]
-            changes = [edits.rewrite_module(write(draft))]
+            first_run = next((run.call for run in runs if run.module is module), None)
+            at = first_run or _graph_use(module) or module.tree.body[0]
             message = "lifted into traced functions over a named store"
-            yield (
-                module,
-                Finding(at, message, changes, form="store", record={"form": "store", "runs": listed}),
-            )
+            yield module, Finding(at, message, [edits.rewrite_module(write(draft))], form="store")

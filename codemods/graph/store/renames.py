@@ -2,7 +2,6 @@
 
 import ast
 import itertools
-import re
 
 from codemods.engine import Module
 from codemods.graph.graph_only import is_graph_only
@@ -26,6 +25,7 @@ from codemods.graph.store.syntax import argument, has_stars, is_none
 from codemods.graph.store.values import Kind, Refusal
 from codemods.graph.syntax import call_of
 from codemods.tensorflow.dialect import ran_eagerly
+from codemods.tensorflow.layer_objects import needs_tf1_layer
 from tfshim.tables import eager_names
 
 
@@ -42,8 +42,7 @@ def rename_symbols(program: Program, draft: Draft) -> None:
         parent = module.parent(node)
         call = call_of(module, node)
         role = role_of(dotted)
-        if call and _is_part_of_keras(module, call, dotted):
-            raise Refusal(call, f"`{name}` is a part of a Keras model here: use Keras's own layer")
+        _check_stand_in(module, node, dotted)
         if replacement := replacement_of(dotted):
             use_replacement(draft, node, call, replacement)
         elif call and role is Role.PLACEHOLDER and name not in STORE_NAMES:
@@ -93,6 +92,7 @@ def rename_without_a_graph(drafts: dict[Module, Draft]) -> None:
         for node, dotted in module.references:
             new, parent = replacement_of(dotted), module.parent(node)
             call = call_of(module, node)
+            _check_stand_in(module, node, dotted)
             if new and needs_lifting(dotted) and _needs_no_graph(dotted, new, call, is_eager):
                 use_replacement(draft, node, call, new)
             elif isinstance(parent, ast.Assign) and is_module_with_replacements(dotted):
@@ -103,20 +103,10 @@ def rename_without_a_graph(drafts: dict[Module, Draft]) -> None:
                 )
 
 
-def _is_part_of_keras(module: Module, call: ast.Call, dotted: str) -> bool:
-    """TF1's layer objects were Keras layers. A model would neither train nor save their stand-ins."""
-    if not replacement_of(dotted) or not re.fullmatch(r"layers\.[A-Z]\w+", short_name(dotted) or ""):
-        return False
-    cls = module.enclosing(call, ast.ClassDef)
-    if (
-        cls
-        and "Pool" not in dotted
-        and not dotted.endswith("Flatten")
-        and Role.KERAS in map(role_of, module.bases(cls))
-    ):
-        return True
-    user = module.enclosing(call, ast.Call)
-    return user is not None and user.func is not call and role_of(module.resolve(user.func)) is Role.KERAS
+def _check_stand_in(module: Module, node: ast.AST, dotted: str) -> None:
+    name = short_name(dotted)
+    if name and needs_tf1_layer(module, node, name):
+        raise Refusal(node, f"`{name}` acts as a Keras layer here, and its stand-in is none: use Keras's own")
 
 
 def _needs_no_graph(dotted: str, new: eager_names.Replacement, call: ast.Call | None, is_eager: bool) -> bool:

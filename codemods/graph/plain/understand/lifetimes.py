@@ -21,14 +21,6 @@ from codemods.graph.syntax import user_of
 _REPEATING = (ast.For, ast.While, ast.Lambda, *COMPREHENSIONS)
 
 
-def users_of(module: Module) -> list[Module]:
-    """The module, and all that load it."""
-    found = [module]
-    for each in found:
-        found += [user for user in module.project.importers[each] if user not in found]
-    return found
-
-
 def runs_once(module: Module, node: ast.AST, seen: tuple[ast.AST, ...] = ()) -> bool:
     """Whether no program of the project can run the body of this module or function twice."""
     if not isinstance(node, Function):
@@ -37,7 +29,7 @@ def runs_once(module: Module, node: ast.AST, seen: tuple[ast.AST, ...] = ()) -> 
     name = owner.name if isinstance(owner, ast.ClassDef) and node.name == "__init__" else node.name
     if node in seen or node.decorator_list or (name.startswith("__") and name.endswith("__")):
         return False
-    users = users_of(module)
+    users = module.project.loading(module)
     mentions = {user: _mentions(user, name) for user in users}
     for program in users:
         loaded = module.project.loaded_with(program)
@@ -99,7 +91,11 @@ def _is_accounted_for(b: Builder, body: Body) -> bool:
     made = b.constructions.get(body.node) if isinstance(body.node, Function) else None
     if made is None or not body.owner:
         return False
-    mentions = [(user, each) for user in users_of(b.module) for each in _mentions(user, body.owner.name)]
+    mentions = [
+        (user, each)
+        for user in b.module.project.loading(b.module)
+        for each in _mentions(user, body.owner.name)
+    ]
     return (len(mentions) == 1 or body not in b.lives.singular) and all(
         user.parent(each) in made.adopted and _is_one_call(user, each, ()) for user, each in mentions
     )
@@ -113,7 +109,7 @@ def _keeps_to_its_scope(b: Builder, body: Body) -> bool:
         # A filter matches by prefix: "worker_1" would also find the variables of "worker_10".
         names = [
             _literal_argument(user, mention, body, field.strip("{}"))
-            for user in users_of(b.module)
+            for user in b.module.project.loading(b.module)
             for mention in _mentions(user, body.owner.name)
         ]
         known = [name for name in names if name]
@@ -164,7 +160,7 @@ def _check_variables(b: Builder) -> None:
         raise Decline("a Saver may have variables that are made elsewhere", b.source.tree)
     if any(not _is_made_around(b, body, reader) for reader in b.lives.readers for body in b.lives.makers):
         raise Decline("the order in which variables are made is not known", b.source.tree)
-    importers = users_of(b.module)[1:]
+    importers = b.module.project.loading(b.module)[1:]
     for body in b.lives.makers if len(b.lives.makers) > 1 else ():
         if body.owner and any(_mentions(user, body.owner.name) for user in importers):
             raise Decline("the order in which variables are made is not known", body.node)

@@ -10,15 +10,13 @@ from codemods.graph.plain.model import Decline, Function
 from codemods.graph.plain.source import path_of
 from codemods.graph.plain.understand import helpers, instances, sites
 from codemods.graph.plain.understand.builder import Builder
-from codemods.graph.plain.understand.lifetimes import users_of
 
 _REFLECTION = ("eval", "exec", "vars", "locals", "globals", "getattr", "setattr", "hasattr")
 
 
 def neighbours_of(module: Module) -> list[Module]:
     """The other modules that are loaded in some process together with this one."""
-    loaded = (each for user in users_of(module) for each in module.project.loaded_with(user))
-    return [each for each in dict.fromkeys(loaded) if each is not module]
+    return [each for each in module.project.beside(module) if each is not module]
 
 
 def check(b: Builder) -> None:
@@ -138,5 +136,5 @@ def _check_other(b: Builder, other: Module, attributes: set[str], owners: list[a
             raise Decline(f"{other.name} may use `{attribute.attr}`")
     for owner in owners:
         _check_no_subclass(other, owner)
-    if other in users_of(b.module):
+    if other in b.module.project.loading(b.module):
         _check_reflection(other, attributes, False, [])

@@ -45,14 +45,11 @@ def test_the_output_is_plain_keeps_comments_and_passes_a_linter(path):
     assert linted.returncode == 0, linted.stdout
 
 
-def test_runs_become_methods_that_share_code_and_are_recorded():
+def test_runs_become_methods_that_share_code():
     migrated = migrate(CASES / "dqn_target_net")
     assert migrated.text.count("# the only hidden layer") == 1
     assert "q = self._q(state)" in migrated.text
-    (record,) = (finding.record for finding in migrated.findings if finding.form)
-    lines = (CASES / "dqn_target_net" / "legacy.py").read_text().split("\n")
-    assert [run["function"] for run in record["runs"]] == ["Learner.q", "Learner.sync", "Learner.train_step"]
-    assert all("sess.run(" in lines[run["line"] - 1] for run in record["runs"])
+    assert all(f"self.{name} = traced(" in migrated.text for name in ("q", "sync", "train_step"))
 
 
 def test_new_code_has_tabs_in_a_file_with_tabs():

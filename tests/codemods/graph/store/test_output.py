@@ -73,8 +73,6 @@ def test_each_run_becomes_a_named_function_beside_the_building_code():
     made = "self.train_step = store.function([self.train_op, self.y], x=self.x)"
     assert f"store.trace(build_model, self.x)\n        {made}\n" in net
     assert "return self.train_step(x=x)[1]" in net
-    (record,) = [each.record for each in result.findings if each.form and each.path.name == "net.py"]
-    assert record["runs"] == [{"line": 18, "function": "train_step"}]
 
 
 def test_comments_stay_and_no_name_is_left_unused_or_undefined(tmp_path):

@@ -66,7 +66,6 @@ REFUSED = {
     (
         "class Net(tf.keras.Model):\n    def build(self, _):\n        self.a = tf.layers.Dense(3)  # here"
     ): "Keras's own",
-    "net = tf.keras.Sequential([tf.layers.Dense(3)])  # here": "Keras's own",
     (
         PLAYER + "        self.sess.run(tf.global_variables_initializer())\n"
         "    def reset(self):\n        self.sess.run(tf.global_variables_initializer())  # here\n"
