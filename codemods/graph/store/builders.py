@@ -46,7 +46,7 @@ class _Wrapper:
         self.draft = draft
         self.module = draft.module
         self.parameters: dict[Builder, dict[Path, str]] = {}
-        self.definitions = [each for each in definitions if each.home.module is draft.module]
+        self.definitions = definitions
 
     def scope(self, body: list[ast.stmt]) -> None:
         stretches = Stretches(self.program, self.roles, self.draft).of(body)

@@ -173,7 +173,7 @@ class _Reader:
     def name_keys(self, groups: list[list[ast.expr]]) -> None:
         """Dicts that meet in a run must agree on their names."""
         merged: list[list[ast.expr]] = []
-        for group in groups:
+        for group in filter(None, groups):
             meeting = [other for other in merged if set(other) & set(group)]
             merged = [other for other in merged if other not in meeting]
             merged.append([*(key for other in meeting for key in other), *group])

@@ -1,20 +1,31 @@
 """Removes the parameters that only carried a session, and the arguments that filled them."""
 
 import ast
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 
 from codemods.engine import Module
 from codemods.graph.store.draft import Draft
+from codemods.graph.store.heap import union
 from codemods.graph.store.program import Program, sessions_in
 from codemods.graph.store.syntax import has_stars
 from codemods.graph.store.values import Class, Function
 from codemods.graph.syntax import argument_values, defaults_of
 
 
+@dataclass(frozen=True)
+class _UnseenCalls:
+    """What may be called where we cannot change the arguments."""
+
+    method_names: set[str]
+    definitions: set[ast.AST]
+
+
 def drop_parameters(program: Program, drafts: dict[Module, Draft], idle: Collection[ast.arg]) -> set[ast.arg]:
     """Remove those of the `idle` parameters whose callers can all be changed, and say which."""
+    unseen = _UnseenCalls(set(_methods_called_unseen(program, drafts)), set(_handed_away(program)))
     unneeded = {
-        each for each in idle if _is_only_called(program, drafts, program.module_of(each).scope_of(each))
+        each for each in idle if _is_only_called(program, unseen, program.module_of(each).scope_of(each))
     }
     while True:
         # An argument goes only if every function that may get it loses the parameter.
@@ -52,7 +63,7 @@ def drop_arguments(
                 draft.replace(node, "None")
 
 
-def _is_only_called(program: Program, drafts: dict[Module, Draft], function: ast.AST) -> bool:
+def _is_only_called(program: Program, unseen: _UnseenCalls, function: ast.AST) -> bool:
     """Whether every use of a function is a call that we can see and change."""
     if not isinstance(function, ast.FunctionDef) or function in program.flow.thread_targets:
         return False
@@ -67,28 +78,25 @@ def _is_only_called(program: Program, drafts: dict[Module, Draft], function: ast
     if not sites or not all(is_plain):
         return False
     callee = program.module_of(function).parent(function) if function.name == "__init__" else function
-    return not any(
-        _may_call_unseen(program, drafts[module], call, function.name) or _hands_away(program, call, callee)
-        for module, call in program.nodes(ast.Call)
-    )
+    return function.name not in unseen.method_names and callee not in unseen.definitions
 
 
-def _may_call_unseen(program: Program, draft: Draft, call: ast.Call, name: str) -> bool:
-    """Whether a method of that name, on an object that we lost track of, is given a session."""
-    if getattr(call.func, "attr", None) != name or name == "__init__":
-        return False
-    is_unknown = not program.callees(call) and not program.libraries(call)
-    return is_unknown and any(
-        sessions_in(program.flow.of(each)) and not draft.is_gone(each) for each in argument_values(call)
-    )
+def _methods_called_unseen(program: Program, drafts: dict[Module, Draft]) -> Iterator[str]:
+    """The methods, of objects that we lost track of, that are given a session."""
+    for module, call in program.nodes(ast.Call):
+        name = getattr(call.func, "attr", "__init__")
+        if name != "__init__" and not program.callees(call) and not program.libraries(call):
+            sessions = (each for each in argument_values(call) if sessions_in(program.flow.of(each)))
+            if not all(map(drafts[module].is_gone, sessions)):
+                yield name
 
 
-def _hands_away(program: Program, call: ast.Call, callee: ast.AST | None) -> bool:
-    """Whether a call gives the function or class to a library."""
+def _handed_away(program: Program) -> Iterator[ast.AST]:
+    """The functions and classes that are given to a library."""
     flow = program.flow
-    return getattr(call.func, "id", "") not in ("super", "isinstance") and any(
-        isinstance(value, Function | Class) and value.node is callee
-        for node in argument_values(call)
-        if node not in flow.parameters_given
-        for value in flow.of(node)
-    )
+    for _, call in program.nodes(ast.Call):
+        if getattr(call.func, "id", "") not in ("super", "isinstance"):
+            given = union(
+                flow.of(each) for each in argument_values(call) if each not in flow.parameters_given
+            )
+            yield from (each.node for each in given if isinstance(each, Function | Class))

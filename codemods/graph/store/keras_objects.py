@@ -64,13 +64,11 @@ def collect_keras_variables(program: Program, drafts: dict[Module, Draft]) -> No
     ):
         return
     layers = [
-        module
-        for module, call in program.calls_with(Role.KERAS)
-        if ".optimizers." not in (program.name(call) or "")
+        call for _, call in program.calls_with(Role.KERAS) if ".optimizers." not in (program.name(call) or "")
     ]
-    for module in dict.fromkeys(layers):
+    for module in dict.fromkeys(map(program.module_of, layers)):
         imports = [each for each in module.tree.body if isinstance(each, ast.Import | ast.ImportFrom)]
-        first_use = next(call for each, call in program.calls_with(Role.KERAS) if each is module)
+        first_use = next(call for call in module.nodes(ast.Call) if program.role(call) is Role.KERAS)
         earlier = [each for each in imports if each.lineno < first_use.lineno]
         following = (
             module.tree.body[module.tree.body.index(earlier[-1]) + 1] if earlier else module.tree.body[0]

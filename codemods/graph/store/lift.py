@@ -31,7 +31,7 @@ from codemods.graph.store.feeds import read_feeds
 from codemods.graph.store.flow import Flow
 from codemods.graph.store.functions import Emitter
 from codemods.graph.store.openings import find_openings
-from codemods.graph.store.program import Program
+from codemods.graph.store.program import Program, grouped
 from codemods.graph.store.roles import Roles
 from codemods.graph.store.runs import Run, find_runs
 from codemods.graph.store.sessions import remove_sessions
@@ -70,11 +70,10 @@ def lift_into_a_store(project: Project) -> Iterator[tuple[Module, Finding]]:
     """
     seeds = [module for module in project.active if not module.graph_mode and _graph_use(module)]
     for modules in _programs(project, seeds):
-        first = next(module for module in modules if module in seeds)
         try:
             yield from list(_lift(modules))
         except Refusal as refusal:
-            where = next((each for each in modules if refusal.node in each.index.parents), first)
+            where = next((each for each in modules if refusal.node in each.index.parents), modules[0])
             yield where, Finding(refusal.node, f"stays in graph mode: {refusal.reason}", level=Level.GRAPH)
 
 
@@ -94,9 +93,9 @@ def _runs_a_graph(module: Module) -> bool:
 def _programs(project: Project, seeds: list[Module]) -> list[list[Module]]:
     """The seeds in groups, each with the modules that imports connect it to within a process."""
     found: list[list[Module]] = []
-    grouped: set[Module] = set()
+    placed: set[Module] = set()
     for seed in seeds:
-        if seed in grouped:
+        if seed in placed:
             continue
         # A module that RLlib loads by name shares the trainers' process, but no value with them.
         process = set(project.sharing_a_process([seed]))
@@ -106,7 +105,7 @@ def _programs(project: Project, seeds: list[Module]) -> list[list[Module]]:
             process.discard(module)
             group += [each for each in neighbours if each in process]
             process.difference_update(neighbours)
-        grouped.update(group)
+        placed.update(group)
         found.append(group)
     return found
 
@@ -142,18 +141,19 @@ def _lift(modules: list[Module]) -> Iterator[tuple[Module, Finding]]:
         optimizers.adapt_optimizers(draft)
     remove_sessions(program, drafts)
     restarts.mark_restarts(program, roles, openings, drafts)
+    definitions = grouped(emitter.definitions, lambda each: each.home.module)
     for draft in drafts.values():
         renames.rename_symbols(program, draft)
         identity.check_tensor_uses(program, draft)
-        wrap_building_code(program, roles, draft, emitter.definitions)
+        wrap_building_code(program, roles, draft, definitions[draft.module])
     keras_objects.collect_keras_variables(program, drafts)
     yield from _findings(drafts, emitter.lifted)
 
 
 def _findings(drafts: dict[Module, Draft], runs: list[Run]) -> Iterator[tuple[Module, Finding]]:
+    first_runs = {run.module: run.call for run in reversed(runs)}
     for module, draft in drafts.items():
         if draft.is_changed:
-            first_run = next((run.call for run in runs if run.module is module), None)
-            at = first_run or _graph_use(module) or module.tree.body[0]
+            at = first_runs.get(module) or _graph_use(module) or module.tree.body[0]
             message = "lifted into traced functions over a named store"
             yield module, Finding(at, message, [edits.rewrite_module(write(draft))], form="store")

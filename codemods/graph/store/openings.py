@@ -4,11 +4,10 @@ import ast
 from dataclasses import dataclass
 
 from codemods.graph.store.catalogue import Role, short_name
-from codemods.graph.store.classes import lineage
 from codemods.graph.store.program import Program, sessions_in
 from codemods.graph.store.runs import Run
 from codemods.graph.store.syntax import argument, is_none, targets_of
-from codemods.graph.store.values import Class, Kind, Session
+from codemods.graph.store.values import Kind, Session
 
 
 @dataclass(frozen=True)
@@ -81,9 +80,8 @@ def family_of(program: Program, call: ast.AST) -> list[ast.AST]:
     cls = class_of(program, call)
     if cls is None:
         return [program.owner(call)]
-    lineages = [[each.node for each in lineage(Class(*found))] for found in program.nodes(ast.ClassDef)]
-    related = dict.fromkeys(each for line in lineages if cls in line for each in line)
-    return [each for relative in related for each in relative.body if isinstance(each, ast.FunctionDef)]
+    bodies = (relative.body for relative in program.relatives[cls])
+    return [each for body in bodies for each in body if isinstance(each, ast.FunctionDef)]
 
 
 def sites_of(program: Program, run: Run) -> set[ast.Call]:

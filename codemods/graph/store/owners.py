@@ -14,7 +14,7 @@ from codemods.graph.store.openings import (
     shared_between_calls,
     sites_of,
 )
-from codemods.graph.store.program import Program
+from codemods.graph.store.program import Program, grouped
 from codemods.graph.store.roles import Roles
 from codemods.graph.store.runs import Run, initializes_a_list
 from codemods.graph.store.syntax import LOOPS, end_position, is_inside, position, walk_scope
@@ -28,13 +28,21 @@ def first_initializations(
 ) -> set[Run]:
     """The runs that start up a session which lives on beside others: they must not touch older variables."""
     starts = [run for run in runs if Kind.INITIALIZER in program.flow.deep(run.fetch)]
+    by_site = grouped(
+        ((site, run) for run in starts if run.session for site in sites_of(program, run)),
+        lambda pair: pair[0],
+    )
+    by_default = grouped((run for run in starts if not run.session), lambda run: program.owner(run.call))
+    by_module = grouped(openings, lambda each: program.module_of(each.call))
     found: set[Run] = set()
     for opening in openings:
         family = family_of(program, opening.call)
         if not _lives_on(program, opening) or not roles.building_functions.intersection(family):
             continue
-        own = [run for run in starts if run.session is None or opening.site in sites_of(program, run)]
-        if _comes_with_new_variables(program, opening, openings):
+        own = [run for _, run in by_site[opening.site]]
+        own += [run for function in (*family, *opening.factories) for run in by_default[function]]
+        own.sort(key=lambda run: position(run.call))
+        if _comes_with_new_variables(program, opening, by_module[program.module_of(opening.call)]):
             found.update(_starting(program, roles, opening, own))
         elif own and _is_one_of_many(program, opening):
             raise Refusal(own[0].call, _RESETS_ALL)

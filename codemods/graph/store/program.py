@@ -2,16 +2,18 @@
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cached_property
 from typing import TypeVar
 
 from codemods.engine import Module
 from codemods.graph.store.catalogue import Role, makes_variables, role_of, short_name
+from codemods.graph.store.classes import lineage
 from codemods.graph.store.flow import Flow
 from codemods.graph.store.syntax import owner_of, position
-from codemods.graph.store.values import Function, Library, Session, Values
+from codemods.graph.store.values import Class, Function, Library, Session, Values
 
+Item = TypeVar("Item")
 Node = TypeVar("Node", bound=ast.AST)
 
 
@@ -80,6 +82,16 @@ class Program:
                 pending += self.call_sites.get(owner, ())
         return found
 
+    @cached_property
+    def relatives(self) -> dict[ast.AST, list[ast.ClassDef]]:
+        """For each class: itself, its bases, its subclasses and their bases."""
+        table: dict[ast.AST, dict[ast.ClassDef, None]] = defaultdict(dict)
+        for module, cls in self.nodes(ast.ClassDef):
+            line = dict.fromkeys(each.node for each in lineage(Class(module, cls)))
+            for each in line:
+                table[each].update(line)
+        return {cls: list(found) for cls, found in table.items()}
+
     def makes_variables(self, nodes: Iterable[ast.AST]) -> bool:
         return any(makes_variables(dotted) for each in nodes for dotted in self.libraries(each))
 
@@ -98,6 +110,14 @@ class Program:
                 seen.add(function)
                 found += ast.walk(function)
         return [node for node in found if hasattr(node, "lineno")]
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> dict[Hashable, list[Item]]:
+    """The items by their key, in their order. A key that none has gives an empty list."""
+    table = defaultdict(list)
+    for item in items:
+        table[key(item)].append(item)
+    return table
 
 
 def sessions_in(values: Values) -> list[Session]:

@@ -7,7 +7,7 @@ from codemods.graph.store.catalogue import Role
 from codemods.graph.store.draft import Draft
 from codemods.graph.store.frequency import is_called_often
 from codemods.graph.store.openings import Opening, has_own_graph, is_kept
-from codemods.graph.store.program import Program
+from codemods.graph.store.program import Program, grouped
 from codemods.graph.store.roles import Roles
 from codemods.graph.store.syntax import LOOPS, is_none, last_word, position
 
@@ -19,7 +19,10 @@ def mark_restarts(
     passing = [
         each.call for each in openings if not is_kept(program, each.call) and not has_own_graph(program, each)
     ]
-    again = [call for call in passing if _may_follow_another(program, roles, call, passing)]
+    by_module = grouped(passing, program.module_of).values()
+    again = [
+        call for calls in by_module for call in calls if _may_follow_another(program, roles, call, calls)
+    ]
     if not again or not any(_shows_a_restart(program, call) for _, call in program.nodes(ast.Call)):
         return
     for call in again:
@@ -36,7 +39,7 @@ def _may_follow_another(program: Program, roles: Roles, call: ast.AST, others: l
         return True
     if owner is module.tree or owner in roles.building_functions:
         return any(program.owner(each) is owner and position(each) < position(call) for each in others)
-    return is_called_often(program, owner) or sum(program.module_of(each) is module for each in others) > 1
+    return is_called_often(program, owner) or len(others) > 1
 
 
 def _shows_a_restart(program: Program, call: ast.Call) -> bool:

@@ -1,7 +1,9 @@
 """Each TF1 session had its own copy of the variables, and a store has one. So sessions have to take turns."""
 
 import ast
+import itertools
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
 
 from codemods.engine.scopes import COMPREHENSIONS
 from codemods.graph.store.catalogue import Role
@@ -18,7 +20,7 @@ from codemods.graph.store.openings import (
     shared_between_calls,
     sites_of,
 )
-from codemods.graph.store.program import Program, sessions_in
+from codemods.graph.store.program import Program, grouped, sessions_in
 from codemods.graph.store.roles import Roles
 from codemods.graph.store.runs import Run, initializes_a_list
 from codemods.graph.store.syntax import (
@@ -40,9 +42,16 @@ _NEW_GRAPHS = ("Graph", "reset_default_graph")
 
 def check_sessions_take_turns(program: Program, roles: Roles, openings: list[Opening]) -> None:
     """Two sessions of one graph are fine if the first is finished with when the second is made."""
+    threads = grouped(_threads(program), lambda thread: thread.function)
     for opening in openings:
         _check_objects(program, roles, opening)
-        if not has_own_graph(program, opening) and _has_peers(program, opening, len(openings) > 1):
+        in_threads = [
+            each for function in program.functions_reaching([opening.call]) for each in threads[function]
+        ]
+        has_peers = _is_one_of_a_list(program, opening) or _is_beside_threads(
+            program, opening, in_threads, len(openings) > 1
+        )
+        if has_peers and not has_own_graph(program, opening):
             raise Refusal(opening.call, _AT_ONCE)
     _check_scopes(program, roles)
 
@@ -66,35 +75,42 @@ def _is_restore(program: Program, node: ast.AST) -> bool:
 # Many sessions from one place
 
 
-def _has_peers(program: Program, opening: Opening, has_others: bool) -> bool:
-    """Whether a session is one of several in a container, or is opened by a thread beside others."""
+def _is_one_of_a_list(program: Program, opening: Opening) -> bool:
     module = program.module_of(opening.call)
-    parent, statement = module.parent(opening.call), module.statement_of(opening.call)
+    statement = module.statement_of(opening.call)
     is_item = any(isinstance(each, ast.Subscript) for each in targets_of(statement))
-    if isinstance(parent, COMPREHENSIONS) or (is_item and module.enclosing(statement, *LOOPS)):
-        return True
-    in_threads = list(_threads_opening(program, opening))
-    return any(
-        not _calls(program, program.run_by([function]), *_NEW_GRAPHS)
-        for function, is_often in in_threads
-        if is_often or has_others or len(in_threads) > 1
-    )
+    is_in_loop = module.enclosing(statement, *LOOPS) is not None
+    return isinstance(module.parent(opening.call), COMPREHENSIONS) or (is_item and is_in_loop)
 
 
-def _threads_opening(program: Program, opening: Opening) -> Iterator[tuple[ast.AST, bool]]:
-    """The functions of threads that open a session for a block, each with whether many threads run it."""
-    if not isinstance(program.module_of(opening.call).parent(opening.call), ast.withitem):
-        return
-    reaching = program.functions_reaching([opening.call])
+@dataclass(frozen=True)
+class _Thread:
+    function: ast.AST
+    is_started_often: bool
+
+
+def _threads(program: Program) -> Iterator[_Thread]:
     for _, call in program.nodes(ast.Call):
         if "threading.Thread" in program.libraries(call):
             for target in program.flow.of(argument(call, 1, "target")):
-                if isinstance(target, Function) and target.node in reaching:
-                    yield target.node, is_repeated(program, call)
+                if isinstance(target, Function):
+                    yield _Thread(target.node, is_repeated(program, call))
     for module, cls in program.nodes(ast.ClassDef):
         methods = {each.name: each for each in cls.body if isinstance(each, ast.FunctionDef)}
-        if methods.get("run") in reaching and "threading.Thread" in module.bases(cls):
-            yield methods["run"], "__init__" not in methods or is_called_often(program, methods["__init__"])
+        if "run" in methods and "threading.Thread" in module.bases(cls):
+            yield _Thread(
+                methods["run"], "__init__" not in methods or is_called_often(program, methods["__init__"])
+            )
+
+
+def _is_beside_threads(program: Program, opening: Opening, threads: list[_Thread], has_others: bool) -> bool:
+    """Whether threads open a session for a block, while another may be open on the same graph."""
+    is_for_a_block = isinstance(program.module_of(opening.call).parent(opening.call), ast.withitem)
+    return is_for_a_block and any(
+        not _calls(program, program.run_by([thread.function]), *_NEW_GRAPHS)
+        for thread in threads
+        if thread.is_started_often or has_others or len(threads) > 1
+    )
 
 
 def _check_objects(program: Program, roles: Roles, opening: Opening) -> None:
@@ -136,10 +152,9 @@ def _check_scopes(program: Program, roles: Roles) -> None:
     for _, site in program.calls_with(Role.SESSION):
         for call in program.calls_leading_to(site):
             opened.setdefault(call, []).append(site)
-    calls = sorted(opened, key=position)
-    for index, first in enumerate(calls):
-        for second in calls[index + 1 :] if sessions_in(program.flow.of(first)) else ():
-            is_next = program.owner(second) is program.owner(first) and position(second) > position(first)
+    for calls in grouped(sorted(opened, key=position), program.owner).values():
+        for first, second in itertools.combinations(calls, 2):
+            is_next = sessions_in(program.flow.of(first)) and position(second) > position(first)
             if is_next and _outlives(program, first, second):
                 older = opened[first][0]
                 if any(_shares_variables(program, roles, older, site, second) for site in opened[second]):
@@ -195,13 +210,13 @@ def check_starts_disturb_no_one(program: Program, runs: list[Run], harmless: Col
     calls = (call for _, call in program.nodes(ast.Call))
     if len(program.calls_with(Role.SESSION)) < 2 or _calls(program, calls, *_NEW_GRAPHS):
         return
-    used = {run.call: sites_of(program, run) for run in runs}
+    used: dict[ast.AST, set[ast.Call]] = {run.call: sites_of(program, run) for run in runs}
     starts = dict(_starts(program, [run for run in runs if run not in harmless]))
     for start, own in starts.items():
         for call in program.calls_leading_to(start) if own else ():
             later = set(program.run_by(_code_after(program, call)))
-            renewed = later.union(*(sites for each, sites in starts.items() if each in later))
-            waiting = (sites for run, sites in used.items() if sites and run in later)
+            renewed = later.union(*filter(None, map(starts.get, later)))
+            waiting = filter(None, map(used.get, later))
             if any(sites.isdisjoint(own) and sites.isdisjoint(renewed) for sites in waiting):
                 raise Refusal(start, _AT_ONCE)
 
