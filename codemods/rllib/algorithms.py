@@ -7,6 +7,7 @@ from functools import lru_cache
 from codemods.engine import Module, Project
 from codemods.rllib import names
 from codemods.rllib.memo import once_per_run
+from codemods.rllib.own_code import lineage, methods_of
 from codemods.rllib.syntax import called_name, last_name, receiver, text_of
 from codemods.rllib.values import Ref, origins
 from tfshim.tables.rllib_keys import NEWEST_TARGET
@@ -39,7 +40,10 @@ def algorithm_of(ref: Ref) -> Algorithm:
 def _algorithm(ref: Ref) -> Algorithm:
     module, node = ref
     if (text := text_of(node)) is not None:
-        return text if text in NEWEST_TARGET else _registered(module, text)
+        if text in NEWEST_TARGET:
+            return text
+        registered = _registered(module, text)
+        return algorithm_of(registered) if registered else None
     if isinstance(node, ast.Call):
         name = called_name(node)
         if derived_from := receiver(node, "with_updates", "as_remote", "options"):
@@ -70,13 +74,28 @@ def _registering(project: Project) -> list[Module]:
     return [each for each in project.modules if "register_trainable" in each.original]
 
 
-def _registered(module: Module, name: str) -> Algorithm:
+def _registered(module: Module, name: str) -> Ref | None:
+    """What the project registers with Tune under a name."""
     for each in _registering(module.project):
         for call in each.nodes(ast.Call):
             registers = last_name(call.func) == "register_trainable" and len(call.args) == 2
             if registers and text_of(call.args[0]) == name and text_of(call.args[1]) is None:
-                return algorithm_of(Ref(each, call.args[1]))
+                return Ref(each, call.args[1])
     return None
+
+
+def has_own_defaults(trainable: Ref) -> bool:
+    """Whether an expression may be, or name, a trainer class of the project with its own default config."""
+    for module, node in origins(trainable):
+        if isinstance(node, ast.Call) and called_name(node) in BY_NAME and node.args:
+            node = node.args[0]
+        if registered := _registered(module, text_of(node) or ""):
+            module, node = registered
+        own = module.definition(node)
+        family = lineage(own.module, own.node) if own and isinstance(own.node, ast.ClassDef) else []
+        if any(method.name == "get_default_config" for _, method in methods_of(family)):
+            return True
+    return False
 
 
 @lru_cache(maxsize=4096)

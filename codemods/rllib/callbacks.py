@@ -88,6 +88,8 @@ def callbacks_dict(module: Module, node: ast.Dict) -> Iterator[Finding]:
         passed = dict(hook.info)
         if "samples" in passed:
             passed["samples"] = f"{module.name_for('tfshim.eager.trainers.plain_batch')}(samples)"
+        if "all_pre_batches" in passed:
+            passed["all_pre_batches"] = "{agent: entry[-2:] for agent, entry in original_batches.items()}"
         info = [f'"{entry}": {code}' for entry, code in passed.items()]
         info += ['"pre_batch": original_batches[agent_id][-2:]'] * ("all_pre_batches" in hook.info)
         lines += [

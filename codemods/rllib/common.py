@@ -7,6 +7,7 @@ from codemods.engine import Finding, Module
 RAY_2_TARGETS = ("2.9", "2.61")
 V1 = "tensorflow.compat.v1"
 RUNTIME = "tfshim.eager.rllib"
+WITH_DEFAULTS = f"{RUNTIME}.trainer.with_defaults"
 
 # What a rule for the whole project yields.
 Found = Iterator[tuple[Module, Finding]]

@@ -7,7 +7,7 @@ from codemods.engine import Finding, Module, Phase, rule
 from codemods.rllib.common import RAY_2_TARGETS
 from codemods.rllib.programs import uses_rllib
 from codemods.rllib.rewrites import rename_attribute
-from codemods.rllib.syntax import last_name
+from codemods.rllib.rollout_workers import is_worker
 
 _EXAMPLE = """
 import ray.rllib
@@ -43,7 +43,7 @@ def episode_members(module: Module, node: ast.Attribute) -> Iterator[Finding]:
     `worker.config`. The shim gives `last_observation_for()` and its kin back. For anything else that an
     episode no longer keeps, put it into the environment's info dict and read it with `last_info_for`.
     """
-    of_a_worker = node.attr == "policy_config" and last_name(node.value) == "worker"
+    of_a_worker = node.attr == "policy_config" and is_worker(module, node.value)
     new = "config" if of_a_worker else _RENAMED.get(node.attr)
     if new and uses_rllib(module):
         yield Finding(node, f"{node.attr} is now {new}", [rename_attribute(node, new)])

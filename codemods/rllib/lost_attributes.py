@@ -5,39 +5,37 @@ import re
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Module, Phase, edits, rule
-from codemods.rllib import values
 from codemods.rllib.common import RAY_2_TARGETS
 from codemods.rllib.programs import uses_rllib
-from codemods.rllib.syntax import last_name
+from codemods.rllib.rollout_workers import is_worker
 from codemods.rllib.trainer_methods import is_likely_trainer
-from codemods.rllib.values import Ref
 
 _TRAINER = """
 from ray.rllib.agents.ppo import PPOTrainer
 
 trainer = PPOTrainer(env="CartPole-v0")
 """
+_HELPER_FOR = {"preprocessors": "preprocessors", "multiagent": "is_multi_agent"}
 _SETS_A_NAME = re.compile(r"\b_name *=")
-_LOCAL_WORKER = ("local_worker", "local_env_runner", "local_evaluator")
 
 
 @rule(
     "RL423",
     Phase.MODERNISE,
     on=ast.Attribute,
-    needles=(".preprocessors",),
+    needles=(".preprocessors", ".multiagent"),
     targets=RAY_2_TARGETS,
     example=_TRAINER + 'flatten = trainer.workers.local_worker().preprocessors["default_policy"].transform\n',
 )
 def worker_preprocessors(module: Module, node: ast.Attribute) -> Iterator[Finding]:
-    """On Ray 2 a worker's `preprocessors` holds None for each policy."""
-    if node.attr != "preprocessors" or not isinstance(node.ctx, ast.Load) or not uses_rllib(module):
-        return
-    sources = (each.node for each in values.origins(Ref(module, node.value)))
-    if any(last_name(getattr(each, "func", each)) in _LOCAL_WORKER for each in (node.value, *sources)):
-        helper = module.name_for("tfshim.eager.trainers.preprocessors")
+    """On Ray 2 a worker's `preprocessors` holds None for each policy, and Ray 2.61's has no `multiagent`."""
+    is_lost = node.attr == "preprocessors" or (
+        node.attr == "multiagent" and module.project.options.ray == "2.61"
+    )
+    if is_lost and isinstance(node.ctx, ast.Load) and uses_rllib(module) and is_worker(module, node.value):
+        helper = module.name_for(f"tfshim.eager.trainers.{_HELPER_FOR[node.attr]}")
         change = edits.replace(node, f"{helper}(", node.value, ")")
-        yield Finding(node, "a worker no longer holds its preprocessors", [change])
+        yield Finding(node, f"a worker no longer holds its {node.attr}", [change])
 
 
 @rule(

@@ -8,7 +8,7 @@ from codemods.rllib import values
 from codemods.rllib.common import Found
 from codemods.rllib.programs import uses_rllib
 from codemods.rllib.rewrites import after_parameters
-from codemods.rllib.syntax import last_name
+from codemods.rllib.syntax import call_of, last_name, parameters
 from codemods.rllib.values import Ref
 
 _EXAMPLE = """
@@ -27,13 +27,21 @@ def _functions(ref: Ref) -> list[Ref] | None:
         if isinstance(node, ast.Call) and last_name(node.func) == "function" and len(node.args) == 1:
             inner = _functions(Ref(module, node.args[0]))
         elif own and isinstance(own.node, ast.FunctionDef) and not own.node.decorator_list:
-            inner = [Ref(own.module, own.node)]
+            inner = None if _is_given_more(own.module, own.node) else [Ref(own.module, own.node)]
         else:
             inner = [Ref(module, node)] if isinstance(node, ast.Lambda) else None
         if inner is None or not all(each.module.writable for each in inner):
             return None
         found += inner
     return found
+
+
+def _is_given_more(module: Module, function: ast.FunctionDef) -> bool:
+    """Whether the program itself passes, by position, a parameter that would become keyword-only."""
+    if not any(_wider(module, function.args)) or len(parameters(function)) < 2:
+        return False
+    calls = (call_of(*each) for each in values.mentions_of(module, function, function.name))
+    return any(call and len(call.args) > 1 for call in calls)
 
 
 def is_upgradable_mapping(ref: Ref) -> bool:

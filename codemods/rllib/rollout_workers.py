@@ -10,7 +10,16 @@ from codemods.rllib.configs import run_time
 from codemods.rllib.programs import uses_rllib
 from codemods.rllib.rewrites import rename_attribute, replace_string, wrap
 from codemods.rllib.source import goal_of, source_ray
-from codemods.rllib.syntax import called_name, defines_method, items, last_name, text_of
+from codemods.rllib.syntax import (
+    called_name,
+    defines_method,
+    is_stored,
+    items,
+    last_name,
+    parameters,
+    receiver,
+    text_of,
+)
 from codemods.rllib.trainer_methods import is_likely_trainer, is_trainer
 from codemods.rllib.values import Ref
 from tfshim.tables.rllib_keys import WORKER_AGENTS, WORKER_POLICY, WORKER_SETTINGS
@@ -59,8 +68,9 @@ def rollout_worker(module: Module, call: ast.Call) -> Iterator[Finding]:
 
     `tfshim.eager.config.worker_arguments` makes that config from the old arguments.
     """
-    is_worker = last_name(call.func) in ("RolloutWorker", "PolicyEvaluator")
-    if not is_worker or not (module.resolve(call.func) or "").startswith("ray."):
+    if called_name(call) not in ("RolloutWorker", "PolicyEvaluator") or not (
+        module.resolve(call.func) or ""
+    ).startswith("ray."):
         return
     given = {**dict(zip(("env_creator", "policy"), call.args, strict=False)), **items(call)}
     old = set(given) - _WORKER_KEYWORDS
@@ -152,37 +162,63 @@ def worker_set_methods(module: Module, call: ast.Call) -> Iterator[Finding]:
 @rule(
     "RL420",
     Phase.MODERNISE,
-    on=(ast.Call, ast.Subscript),
+    on=(ast.Call, ast.Name),
     needles=(".sample()", "on_sample_end"),
     targets=RAY_2_TARGETS,
     example=_GROUP_EXAMPLE.replace(
         "trainer.workers.foreach_trainable_policy(print)", "batch = trainer.workers.local_worker().sample()"
     ),
 )
-def worker_samples(module: Module, node: ast.Call | ast.Subscript) -> Iterator[Finding]:
+def worker_samples(module: Module, node: ast.Call | ast.Name) -> Iterator[Finding]:
     """A worker of Ray 2 gives a `MultiAgentBatch` even for a single agent, and that has no columns.
 
     `tfshim.eager.trainers.plain_batch` takes the one policy's batch out of it.
     """
-    samples: ast.expr | None
-    if isinstance(node, ast.Call):
-        samples = node if _samples_a_worker(module, node) else None
-    else:
-        in_hook = (
-            last_name(node.value) == "samples"
-            and getattr(module.scope_of(node), "name", "") == "on_sample_end"
-        )
-        samples = node.value if in_hook else None
-    if samples and uses_rllib(module) and source_ray(module) < (2, 3):
-        change = wrap(module, samples, "tfshim.eager.trainers.plain_batch")
+    is_samples = (
+        _samples_a_worker(module, node) if isinstance(node, ast.Call) else _is_hooks_samples(module, node)
+    )
+    is_done = is_samples and called_name(module.parent(node)) == "plain_batch"
+    if is_samples and not is_done and uses_rllib(module) and source_ray(module) < (2, 3):
+        change = wrap(module, node, "tfshim.eager.trainers.plain_batch")
         yield Finding(node, "a worker's samples are now by policy", [change])
 
 
 def _samples_a_worker(module: Module, call: ast.Call) -> bool:
-    parent = module.parent(call)
-    if not isinstance(call.func, ast.Attribute) or call.func.attr != "sample" or call.args:
+    worker = receiver(call, "sample")
+    is_used = not call.args and not isinstance(module.parent(call), ast.Expr)
+    return worker is not None and is_used and _is_surely_a_worker(module, worker)
+
+
+def _is_surely_a_worker(module: Module, node: ast.expr) -> bool:
+    sources = values.origins(Ref(module, node))
+    return all(_gives_a_worker(*each) for each in sources)
+
+
+def is_worker(module: Module, node: ast.expr) -> bool:
+    """Whether an expression is a rollout worker, by its source or by its name."""
+    return last_name(node) == "worker" or _gives_a_worker(module, node) or _is_surely_a_worker(module, node)
+
+
+def _gives_a_worker(module: Module, node: ast.AST) -> bool:
+    function = module.scope_of(node) if isinstance(node, ast.Name) else None
+    if isinstance(function, ast.Lambda) and parameters(function)[:1] == [last_name(node)]:
+        return called_name(module.parent(function)).startswith("foreach_worker")
+    return (called_name(node) or last_name(node)) in _WORKERS
+
+
+def _is_hooks_samples(module: Module, name: ast.Name) -> bool:
+    """Whether `on_sample_end` looks at its samples here, for more than what both kinds of batch have."""
+    if (
+        name.id != "samples"
+        or is_stored(name)
+        or getattr(module.scope_of(name), "name", "") != "on_sample_end"
+    ):
         return False
-    if isinstance(parent, ast.Expr) or called_name(parent) == "plain_batch":
-        return False
-    sources = values.origins(Ref(module, call.func.value))
-    return all(last_name(getattr(each.node, "func", each.node)) in _WORKERS for each in sources)
+    parent = module.parent(name)
+    is_passed_up = called_name(module.enclosing(name, ast.Call)) == "on_sample_end"
+    return not is_passed_up and last_name(parent) not in (
+        "count",
+        "policy_batches",
+        "env_steps",
+        "agent_steps",
+    )

@@ -11,7 +11,7 @@ from codemods.rllib.common import RAY_2_TARGETS
 from codemods.rllib.programs import uses_rllib
 from codemods.rllib.rewrites import later_arguments, rename_attribute
 from codemods.rllib.source import source_ray
-from codemods.rllib.syntax import defines_method, items, last_name, text_of
+from codemods.rllib.syntax import call_of, defines_method, is_stored, items, last_name, text_of
 from codemods.rllib.values import Ref
 
 _ACTION_EXAMPLE = """
@@ -65,20 +65,20 @@ def is_likely_trainer(module: Module, node: ast.expr, *marks: str) -> bool:
     return bool(proven)
 
 
-@rule("RL402", Phase.MODERNISE, on=ast.Call, needles=("compute_action",), example=_ACTION_EXAMPLE)
-def compute_action(module: Module, call: ast.Call) -> Iterator[Finding]:
+@rule("RL402", Phase.MODERNISE, on=ast.Attribute, needles=("compute_action",), example=_ACTION_EXAMPLE)
+def compute_action(module: Module, method: ast.Attribute) -> Iterator[Finding]:
     """A trainer's `compute_action` is now `compute_single_action`, with keywords after `state`."""
-    method = call.func
-    if not isinstance(method, ast.Attribute) or method.attr != "compute_action" or not uses_rllib(module):
+    if method.attr != "compute_action" or is_stored(method) or not uses_rllib(module):
         return
     proven = is_trainer(Ref(module, method.value))
     own = defines_method(module, "compute_action")
     if proven is False or (proven is None and own):
         return
     changes = [rename_attribute(method, "compute_single_action")]
-    if len(call.args) > 2:
+    call = call_of(module, method)
+    if call and len(call.args) > 2:
         changes.append(edits.edit_call(call, rename=dict(list(enumerate(_ACTION_PARAMETERS))[2:])))
-    yield Finding(call, "compute_action is now compute_single_action", changes)
+    yield Finding(call or method, "compute_action is now compute_single_action", changes)
 
 
 @rule(

@@ -9,10 +9,10 @@ import os
 import warnings
 from typing import Any, Dict, Optional
 
-from tfshim.eager.config_dict import Config, merged, upgraded_copy
+from tfshim.eager.config_dict import Config, flat_settings, merged, upgraded_copy
 from tfshim.tables import rllib_keys as keys
 from tfshim.tables import rllib_tune as tune_tables
-from tfshim.tables.rllib_plan import Goal, successor
+from tfshim.tables.rllib_plan import Goal, nested, overwrites_sharing, plan, successor
 
 __all__ = [
     "default_config",
@@ -33,7 +33,7 @@ def default_config(algorithm: Any = None, **options: Any) -> Config:
     goal = _goal(**options)
     name = _algorithm_name(algorithm, goal.target) or ""
     trainer = _trainable(algorithm) if isinstance(algorithm, str) else algorithm
-    pins = upgraded_copy({}, name, goal)
+    pins = upgraded_copy(_own_defaults(algorithm, name, goal), name, goal)
     if goal.target < keys.RAY_2:
         from ray.rllib.agents.trainer import COMMON_CONFIG
 
@@ -49,6 +49,11 @@ def default_config(algorithm: Any = None, **options: Any) -> Config:
         # Last, so that what the caller puts here wins over the top-level defaults.
         defaults["multiagent"] = _Agents()
         defaults["evaluation_config"] = defaults["evaluation_config"] or {}
+    defaults = {
+        key: value for key, value in defaults.items() if not _is_placeholder(key, value, name, goal.target)
+    }
+    if overwrites_sharing(name, goal) and not defaults["model"]["vf_share_layers"]:
+        defaults["vf_share_layers"] = keys.DEPRECATED  # It still overrules the model's in `upgrade_config`.
     return _Defaults(defaults, name, goal.target)
 
 
@@ -66,7 +71,8 @@ def upgrade_config(config: Any, algorithm: Any, *, partial: bool = False, **opti
     name = _algorithm_name(algorithm, goal.target)
     if name is None or not isinstance(config, (dict, type(None))):
         return config
-    upgraded = upgraded_copy(config or {}, name, goal, partial)
+    inherited = {} if partial else _own_defaults(algorithm, name, goal)
+    upgraded = upgraded_copy(merged(inherited, config or {}), name, goal, partial)
     if algorithm == name and name and goal.target >= keys.RAY_2:
         defaults = _trainable(name).get_default_config()
         known = {"multiagent", *keys.ALIASES, *vars(defaults), *defaults.to_dict()}
@@ -162,14 +168,50 @@ class _Defaults(Dict[str, Any]):
         super().__init__(settings)
         self._algorithm, self._target = algorithm, target
 
+    def __getitem__(self, key: str) -> Any:
+        value = super().__getitem__(key)
+        return self.__missing__(key) if _is_placeholder(key, value, self._algorithm, self._target) else value
+
     def __missing__(self, key: str) -> Any:
         new = successor(key, self._algorithm, self._target)
         if new == key and key not in keys.EPISODE_ENDS:
             raise KeyError(key)
         return None if new == key else functools.reduce(lambda part, name: part[name], new.split("."), self)
 
+    def get(self, key: str, default: Any = None) -> Any:
+        try:
+            return self[key]
+        except KeyError:
+            return default
+
     def copy(self) -> "_Defaults":
         return _Defaults(self, self._algorithm, self._target)
+
+
+def _is_placeholder(key: str, value: Any, algorithm: str, target: keys.Version) -> bool:
+    """RLlib's defaults hold -1 under many an old key, which a reader must not take for the setting."""
+    is_old = successor(key, algorithm, target) != key or key in keys.EPISODE_ENDS
+    return is_old and isinstance(value, int) and value == keys.DEPRECATED
+
+
+def _own_defaults(algorithm: Any, name: str, goal: Goal) -> Config:
+    """What a trainer class with defaults of its own has where the plan would pin, or count on, RLlib's."""
+    if isinstance(algorithm, str):
+        algorithm = _trainable(algorithm) if algorithm != name else None
+    getter = getattr(algorithm, "get_default_config", None)
+    if getter is None or getter.__module__.startswith(("ray.", "tfshim.")):
+        return {}
+    defaults = getter()
+    settings = flat_settings(defaults if isinstance(defaults, dict) else defaults.to_dict())
+    if not any(settings.get(key) is value for key, value in keys.UPGRADE_MARKS.items()):
+        return {}  # They were not upgraded, and so are the installed Ray's.
+    pinned = [change.key for change in plan({}, name, goal) if change.action == "default"]
+    sizes = ["rollout_fragment_length", *keys.ON_POLICY_BATCH.get(name, {"n_step": 1})]
+    spellings = (each for key in sizes for each in (successor(key, name, goal.target), keys.ALIASES.get(key)))
+    wanted = [
+        key for key in (*pinned, *spellings) if key and key in settings and key not in keys.UPGRADE_MARKS
+    ]
+    return nested({key: settings[key] for key in wanted})
 
 
 def _installed() -> keys.Version:

@@ -41,7 +41,8 @@ def callbacks_class(functions: Dict[str, Any]) -> Any:
             if "samples" in info:
                 info["samples"] = plain_batch(info["samples"])
             if "all_pre_batches" in info:
-                info["pre_batch"] = info["all_pre_batches"][info["agent_id"]][-2:]
+                pairs = {agent: entry[-2:] for agent, entry in info["all_pre_batches"].items()}
+                info.update(all_pre_batches=pairs, pre_batch=pairs[info["agent_id"]])
             function(info)
 
         return call

@@ -6,7 +6,14 @@ from typing import Any, Dict
 
 from tfshim.eager.config_code import callbacks_class, mapping_function, with_episode_ends
 from tfshim.tables import rllib_keys as keys
-from tfshim.tables.rllib_plan import UNKNOWN, Goal, Settings, plan
+from tfshim.tables.rllib_plan import (
+    UNKNOWN,
+    Goal,
+    Settings,
+    overruled,
+    overwrites_sharing,
+    plan,
+)
 
 Config = Dict[str, Any]
 
@@ -23,7 +30,7 @@ def _is_search_space(value: Any) -> bool:
     return isinstance(value, dict) and "grid_search" in value or type(value).__module__.startswith("ray.tune")
 
 
-def _settings(config: Config) -> Settings:
+def flat_settings(config: Config) -> Settings:
     flat = dict(config)
     for section in keys.SECTIONS:
         if isinstance(config.get(section), dict):
@@ -34,7 +41,13 @@ def _settings(config: Config) -> Settings:
 def upgraded_copy(old: Config, algorithm: str, goal: Goal, partial: bool = False) -> Config:
     """Carry out the plan on a copy."""
     config = {k: dict(v) if k in keys.SECTIONS and isinstance(v, dict) else v for k, v in old.items()}
-    changes = plan(_settings(config), algorithm, goal)
+    settings = flat_settings(config)
+    changes = plan(settings, algorithm, goal)
+    if not partial:
+        changes += overruled(settings, algorithm, goal)
+    elif overwrites_sharing(algorithm, goal) and isinstance(config.get("vf_share_layers"), bool):
+        # The whole may be upgraded again, and only a bool in the model is then taken for the user's.
+        config["vf_share_layers"] = int(settings["vf_share_layers"])
     # Values are set under their old keys, entries move from the inside out, and defaults come last.
     for action, key, value in sorted(
         changes,
@@ -104,8 +117,11 @@ def _upgrade_parts(config: Config, algorithm: str, goal: Goal) -> None:
 
 def _policy_spec(spec: Any, algorithm: str, goal: Goal) -> Any:
     if isinstance(spec, (tuple, list)) and len(spec) == 4 and isinstance(spec[3], dict):
-        parts = (*spec[:3], upgraded_copy(spec[3], algorithm, goal, partial=True))
-        return getattr(spec, "_make", tuple)(parts)
+        config = upgraded_copy(spec[3], algorithm, goal, partial=True)
+        shares = (config.get("model") or {}).get("vf_share_layers")
+        if spec[0] is None and overwrites_sharing(algorithm, goal) and isinstance(shares, bool):
+            del config["model"]["vf_share_layers"]  # The trainer's value overwrote it.
+        return getattr(spec, "_make", tuple)((*spec[:3], config))
     if isinstance(getattr(spec, "config", None), dict):
         spec = copy.copy(spec)
         spec.config = upgraded_copy(spec.config, algorithm, goal, partial=True)

@@ -1,9 +1,25 @@
 """What trainers, workers and Tune's analyses gave, and Ray 2's no longer do."""
 
+import contextlib
 import os
-from typing import Any, Dict, List, Optional, Tuple
+from pathlib import Path
+from typing import Any, Callable, Dict, Iterator, List, Optional, Tuple
 
-__all__ = ["checkpoint_paths", "plain_batch", "preprocessors", "save_checkpoint", "trainer_name"]
+__all__ = [
+    "CheckpointPaths",
+    "checkpoint_paths",
+    "dones_key",
+    "is_multi_agent",
+    "learner_stats_by_policy",
+    "plain_batch",
+    "preprocessors",
+    "save_checkpoint",
+    "trainer_name",
+    "with_terminateds",
+]
+
+# Beside a checkpoint's files: the path that `save_checkpoint` returned, from the checkpoint's folder.
+_RETURNED_PATH = ".returned_path"
 
 
 def save_checkpoint(trainer: Any, checkpoint_dir: Optional[str] = None) -> str:
@@ -32,6 +48,26 @@ def plain_batch(samples: Any) -> Any:
     return batches["default_policy"] if list(batches) == ["default_policy"] else samples
 
 
+def dones_key(columns: Any) -> str:
+    """The key under which "dones" can be set: "terminateds" for a `SampleBatch`, and "dones" for a dict."""
+    return str(getattr(columns, "TERMINATEDS", "dones"))
+
+
+def with_terminateds(columns: Dict[str, Any]) -> Dict[str, Any]:
+    """The columns for a new `SampleBatch`, with "dones" under its new name."""
+    return {"terminateds" if key == "dones" else key: values for key, values in columns.items()}
+
+
+def learner_stats_by_policy(learner: Dict[str, Any]) -> Dict[str, Any]:
+    """What a result's `["info"]["learner"]` was before Ray 1.2: each policy's statistics."""
+    return {policy: entry.get("learner_stats", entry) for policy, entry in learner.items()}
+
+
+def is_multi_agent(worker: Any) -> bool:
+    """What `worker.multiagent` was: whether it has any policy but the default one."""
+    return list(worker.policy_map.keys()) != ["default_policy"]
+
+
 def preprocessors(worker: Any) -> Dict[str, Any]:
     """The preprocessor of each of a worker's policies. Ray 2 keeps them inside its connectors."""
     from ray.rllib.models import ModelCatalog
@@ -48,3 +84,43 @@ def trainer_name(trainer: Any) -> str:
     """What `_name` was: "PPO" for a `PPO` or a `PPOTrainer`."""
     name = type(trainer).__name__
     return name[: -len("Trainer")] if name.endswith("Trainer") else name
+
+
+class CheckpointPaths:
+    """A `Trainable` mixin: `save_checkpoint` may return a file's path, and `load_checkpoint` gets it back.
+
+    Since Ray 2.7 Tune refuses any path but the checkpoint's folder, and passes only that.
+    """
+
+    def save(self: Any, *args: Any, **kwargs: Any) -> Any:
+        with _intercepted(self, "save_checkpoint", _keep_path):
+            return super().save(*args, **kwargs)  # type: ignore[misc]
+
+    def restore(self: Any, *args: Any, **kwargs: Any) -> Any:
+        with _intercepted(self, "load_checkpoint", _give_path):
+            return super().restore(*args, **kwargs)  # type: ignore[misc]
+
+
+@contextlib.contextmanager
+def _intercepted(trainable: Any, name: str, through: Callable[[Any, Any], Any]) -> Iterator[None]:
+    """Only Tune's own call is changed: a call through `super()` still gives and takes the path."""
+    method = getattr(trainable, name)
+    setattr(trainable, name, lambda checkpoint: through(method, checkpoint))
+    try:
+        yield
+    finally:
+        delattr(trainable, name)
+
+
+def _keep_path(save: Callable[[str], Any], folder: str) -> Any:
+    saved = save(folder)
+    if not isinstance(saved, (str, Path)):
+        return saved
+    Path(folder, _RETURNED_PATH).write_text(os.path.relpath(str(saved), folder))
+    return None
+
+
+def _give_path(load: Callable[[Any], Any], checkpoint: Any) -> Any:
+    if isinstance(checkpoint, str) and Path(checkpoint, _RETURNED_PATH).exists():
+        checkpoint = str(Path(checkpoint, Path(checkpoint, _RETURNED_PATH).read_text()))
+    return load(checkpoint)

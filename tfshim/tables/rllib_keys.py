@@ -133,6 +133,9 @@ MOVED = (
     Moved("num_gpus_per_learner_worker", "num_gpus_per_learner", RAY_LATEST),
 )
 
+# Under these None is a choice. Under any other old key it means that the key is not in use.
+NONE_IS_A_VALUE = ("grad_norm_clipping",)
+
 # Old keys that every target still reads under another name.
 ALIASES = {"num_workers": "num_env_runners", "num_cpus_for_driver": "num_cpus_for_main_process"}
 
@@ -235,6 +238,8 @@ PINNED = (
 
 # Before this PPO's own "vf_share_layers", False by default, overwrote the model's.
 PPO_READS_THE_MODEL = (1, 2)
+# A Ray of that age refused these keys, and each of its configs gets one when it is upgraded.
+UPGRADE_MARKS = {"disable_env_checking": True, "enable_rl_module_and_learner": False}
 
 # Before this "vf_clip_param" limited how far a value may move in one iteration, which seldom acts. Since, it
 # caps the squared error, and a value that is further off than that is not trained at all.

@@ -147,7 +147,8 @@ def _keys(settings: Settings, algorithm: str, goal: Goal) -> Iterator[Change]:
         new, gone = successor(key, algorithm, goal.target), removal(key, algorithm, goal.target)
         unset = isinstance(value, int) and value == keys.DEPRECATED
         if new != key:
-            yield Change("remove", key) if unset or value is None else Change("move", key, new)
+            unset = unset or (value is None and key not in keys.NONE_IS_A_VALUE)
+            yield Change("remove", key) if unset else Change("move", key, new)
         elif gone is None:
             continue
         elif unset or gone.harmless is None or value in gone.harmless:
@@ -161,12 +162,20 @@ def _keys(settings: Settings, algorithm: str, goal: Goal) -> Iterator[Change]:
         yield Change("set", "env", keys.RENAMED_ENVS[env])
 
 
+def overwrites_sharing(algorithm: Optional[str], goal: Goal) -> bool:
+    """Whether the algorithm laid its own "vf_share_layers", False by default, over the model's."""
+    return algorithm == "PPO" and goal.source < keys.PPO_READS_THE_MODEL
+
+
 def overruled(settings: Settings, algorithm: Optional[str], goal: Goal) -> List[Change]:
-    """Settings that the old Ray ignored and the target obeys, for a whole config as the user wrote it."""
-    is_old_ppo = algorithm == "PPO" and goal.source < keys.PPO_READS_THE_MODEL
-    # Every upgraded config of that age has "clip_actions", and its model's key may have been moved there.
-    as_written = "vf_share_layers" not in settings and "clip_actions" not in settings
-    if is_old_ppo and as_written and settings.get("model.vf_share_layers") is True:
+    """Settings that the old Ray ignored and the target obeys, for a whole config."""
+    # In an upgraded config the model's key may hold what the top-level one did.
+    if "vf_share_layers" in settings:
+        as_written = settings["vf_share_layers"] == keys.DEPRECATED  # as `default_config` leaves it
+    else:
+        as_written = not any(key in settings for key in keys.UPGRADE_MARKS)
+    shares = settings.get("model.vf_share_layers")
+    if overwrites_sharing(algorithm, goal) and as_written and (shares is True or shares is UNKNOWN):
         return [Change("set", "model.vf_share_layers", False)]
     return []
 

@@ -265,7 +265,9 @@ class Tracer:
 def _is_defaults(module: Module, node: ast.AST) -> bool:
     if isinstance(node, ast.Call):
         return is_helper_call(module, node, "default_config")
-    return last_name(node) == "_default_config" or bool(DEFAULTS.match(module.resolve(node) or ""))
+    if last_name(node) == "_default_config":  # unless the class sets it itself
+        return module.enclosing(node, ast.ClassDef) not in module.index.bindings.get("_default_config", {})
+    return bool(DEFAULTS.match(module.resolve(node) or ""))
 
 
 def is_changed(module: Module, name: ast.Name) -> bool:

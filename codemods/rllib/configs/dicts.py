@@ -19,13 +19,14 @@ from codemods.rllib.source import goal_of, is_assumed
 from codemods.rllib.syntax import argument, items, last_name, text_of
 from codemods.rllib.values import Ref
 from tfshim.tables import rllib_keys as keys
-from tfshim.tables.rllib_plan import Change, Goal, nested, overruled, plan
+from tfshim.tables.rllib_plan import Change, Goal, nested, overruled, overwrites_sharing, plan
 
 _EXAMPLE = """
 from ray.rllib.agents.ppo import PPOTrainer
 
 PPOTrainer(env="CartPole-v0", config={"num_sgd_iter": 5, "sample_batch_size": 100})
 """
+_NOT_VISIBLE = "not all of its keys can be seen in the source"
 
 
 @dataclass(eq=False)
@@ -131,19 +132,27 @@ def _findings(case: _Case, sharing: list[_Case], visible: bool, edited: set[tupl
     algorithm = handover.algorithm if agreed else None
     changes = plan(config.settings, algorithm, goal)
     changes = [each for each in changes if each.action != "default" or not handover.partial]
-    if not (handover.partial or case.wrapper or any(getattr(leaf, "call", None) for leaf in config.leaves)):
+    if not (handover.partial or case.wrapper):
         changes += overruled(config.settings, algorithm, goal)
     yield from _problems(config, changes, algorithm, goal, check_names=not handover.partial)
 
-    reason = None if visible else "not all of its keys can be seen in the source"
-    reason = reason or next((change.value for change in changes if change.action == "defer"), None)
-    reason = reason or inner_code.needs_run_time(config, algorithm, goal)
+    reason = _why_at_run_time(case, changes, algorithm, goal) if visible else _NOT_VISIBLE
+    if overwrites_sharing(algorithm, goal) and config.under("vf_share_layers"):
+        # Only the defaults that come with it tell a moved key from one that PPO overwrote.
+        if handover.partial or config.starts_from_defaults or any(_differs(case, each) for each in sharing):
+            reason = reason or "PPO's \"vf_share_layers\" overwrites the model's"
+        if reason or case.wrapper:
+            changes = [each for each in changes if each.key != "vf_share_layers"]
     # What `upgrade_config` and `default_config` add by themselves need not be written down.
     usual = _usual(algorithm, goal)
     draft = Draft(config)
     try:
         if not visible or not _is_independent(case, sharing, changes, usual):
             raise NeedsRunTime
+        if handover.has_own_defaults:  # The sizes and the defaults depend on them.
+            changes = [
+                each for each in changes if each.action != "default" and not anatomy.SIZES.search(each.key)
+            ]
         if handover.config is not None:
             draft.carry_out([each for each in changes if not ((reason or case.wrapper) and each in usual)])
     except NeedsRunTime:
@@ -166,6 +175,19 @@ def _findings(case: _Case, sharing: list[_Case], visible: bool, edited: set[tupl
         message = f"the code does not tell which Ray it is for; {assumed} is assumed (see --from-ray)"
         found.append(Finding(handover.holder, message, level=Level.NOTE))
     yield from ((handover.module, each) for each in found)
+
+
+def _why_at_run_time(case: _Case, changes: list[Change], algorithm: str | None, goal: Goal) -> str | None:
+    if case.handover.has_own_defaults:
+        return "its trainer has defaults of its own"
+    deferred = next((change.value for change in changes if change.action == "defer"), None)
+    return deferred or inner_code.needs_run_time(case.config, algorithm, goal)
+
+
+def _differs(case: _Case, other: _Case) -> set[str]:
+    """The keys whose entries two configs do not have in common."""
+    own, others = ({(entry.key, entry.value.node) for entry in each.config.entries} for each in (case, other))
+    return {key for key, _ in own ^ others}
 
 
 @cache
@@ -195,10 +217,7 @@ def _is_independent(case: _Case, sharing: list[_Case], changes: list[Change], us
         moved = {change.value for change in changes if change.action == "move"}
         if any(not case.config.under(key) and key not in moved for key in unusual):
             return False
-    own = {(entry.key, entry.value.node) for entry in case.config.entries}
-    differing = {
-        key for other in sharing for key, _ in own ^ {(e.key, e.value.node) for e in other.config.entries}
-    }
+    differing = {key for other in sharing for key in _differs(case, other)}
     return not any(key in {each.key for each in defaults} or anatomy.SIZES.search(key) for key in differing)
 
 
@@ -252,9 +271,10 @@ def _algorithm_code(handover: Handover) -> Piece:
     trainable = handover.trainable
     own = handover.module.definition(trainable)
     # A trainer of the user's own may have keys of its own, which its base's name would get warnings for.
-    if handover.algorithm is not None and (
-        handover.partial or not (own and isinstance(own.node, ast.ClassDef))
-    ):
+    is_own = (
+        handover.has_own_defaults or handover.is_own_defaults or (own and isinstance(own.node, ast.ClassDef))
+    )
+    if handover.algorithm is not None and (handover.partial or not is_own):
         return f'"{handover.algorithm}"'
     by_name = isinstance(trainable, ast.Call) and last_name(trainable.func) in BY_NAME and trainable.args
     return by_name[0] if by_name else trainable

@@ -16,7 +16,7 @@ from codemods.rllib.removed_algorithms import why_blocked
 from codemods.rllib.source import has_own_loss, source_of_data
 from tfshim.tables import rllib_keys as keys
 from tfshim.tables import rllib_tune as tune_tables
-from tfshim.tables.rllib_plan import REASONS, Goal, overruled, plan, successor
+from tfshim.tables.rllib_plan import REASONS, Goal, overruled, overwrites_sharing, plan, successor
 
 _EXAMPLE = """
 cartpole:
@@ -221,9 +221,11 @@ def _config(
         inner = pairs(top[section].value) if section in top else {}
         entries.update((f"{section}.{key}", pair) for key, pair in inner.items())
     settings = {key: document.value(pair.value) for key, pair in entries.items()}
-    changes = plan(settings, algorithm, work.goal) + (
-        overruled(settings, algorithm, work.goal) if whole else []
-    )
+    changes = plan(settings, algorithm, work.goal)
+    changes += overruled(settings, algorithm, work.goal) if whole else []
+    if overwrites_sharing(algorithm, work.goal) and _is_upgraded_by_code(work.file.project):
+        # That code could not tell a moved key from one that PPO overwrote.
+        changes = [each for each in changes if each.key != "vf_share_layers"]
     present = {*entries, *(each.value for each in changes if each.action == "move")}
     for action, key, value in sorted(changes, key=lambda each: each.action != "set"):
         pair = entries.get(key)

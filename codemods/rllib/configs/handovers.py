@@ -12,18 +12,31 @@ from codemods.rllib.algorithms import (
     NotRllib,
     algorithm_of,
     builds_trainer,
+    has_own_defaults,
     looks_like_a_construction,
     may_build_trainer,
 )
+from codemods.rllib.common import WITH_DEFAULTS
 from codemods.rllib.configs.anatomy import DEFAULTS
 from codemods.rllib.configs.builder_chains import builder_class, roots_of
 from codemods.rllib.configs.run_time import is_helper_call
 from codemods.rllib.memo import once_per_text
 from codemods.rllib.programs import uses_rllib
-from codemods.rllib.syntax import argument, has_unpacking, is_super, items, last_name, receiver, text_of
+from codemods.rllib.source import source_ray
+from codemods.rllib.syntax import (
+    argument,
+    called_name,
+    callee,
+    has_unpacking,
+    is_super,
+    items,
+    last_name,
+    receiver,
+    text_of,
+)
 from codemods.rllib.tune.calls import experiment_specs, experiments_of, trainable_slot, tune_names
 from codemods.rllib.values import Ref, option_declarations, origins
-from tfshim.tables.rllib_keys import WORKER_POLICY, algorithm_named
+from tfshim.tables.rllib_keys import RAY_2, WORKER_POLICY, algorithm_named
 
 # A file that hands a config over has one of these, in a name, an import or a keyword.
 _NEEDLES = ("onfig", "CONFIG", "cfg", "params", "settings", "env=", "tune", "rainer", "rllib.a")
@@ -44,6 +57,13 @@ class Handover:
     partial: bool = False
     # False if what gets the config may turn out to be no trainer at all.
     proven: bool = True
+    # Whether the trainer is a class of the project with a default config of its own.
+    has_own_defaults: bool = False
+
+    @property
+    def is_own_defaults(self) -> bool:
+        """Whether the config is that default config."""
+        return called_name(self.holder) == "with_defaults"
 
 
 @once_per_text
@@ -64,7 +84,9 @@ def _handovers_at(module: Module, call: ast.Call) -> Iterator[Handover]:
                 module, call, "config", config, call.func, algorithm_named(name) or names.algorithm_in(dotted)
             )
     elif name in ("with_common_config", "with_base_config", "merge_dicts") and call.args:
-        yield from _own_defaults(module, call)
+        yield from _over_defaults(module, call)
+    elif name == "with_defaults" and callee(module, call) == WITH_DEFAULTS and len(call.args) == 2:
+        yield from _to_a_base(module, call, "own", call.args[1])
     elif name in ("from_dict", "update_from_dict") and call.args:
         yield from _into_builder(module, call)
     elif name == "default_resource_request" and isinstance(call.func, ast.Attribute) and call.args:
@@ -76,7 +98,7 @@ def _handovers_at(module: Module, call: ast.Call) -> Iterator[Handover]:
             algorithm = algorithm_named(last_name(policy)) or names.algorithm_in(dotted)
             yield Handover(module, call, "policy_config", items(call).get("policy_config"), policy, algorithm)
     elif name == "__init__":
-        yield from _to_the_base(module, call)
+        yield from _to_super(module, call)
     elif not looks_like_a_construction(module, call):
         return
     elif builds_trainer(module, call):
@@ -102,18 +124,22 @@ def _to_a_constructor(module: Module, call: ast.Call) -> Iterator[Handover]:
     yield from _handover(module, call, "config", argument(call, position, "config"), call.func)
 
 
-def _to_the_base(module: Module, call: ast.Call) -> Iterator[Handover]:
+def _to_super(module: Module, call: ast.Call) -> Iterator[Handover]:
     """`super().__init__(config=...)` in a trainer's subclass, unless that only passes its own config on."""
-    owner = module.enclosing(call, ast.ClassDef)
     through_super = is_super(receiver(call, "__init__"))
     config = argument(call, 0 if through_super else 1, "config")
-    if owner is None or config is None:
+    if config is None:
         return
     if isinstance(config, ast.Name) and [type(each.node) for each in module.bindings(config)] == [ast.arg]:
         return
-    for base in owner.bases:
+    yield from _to_a_base(module, call, "config", config)
+
+
+def _to_a_base(module: Module, call: ast.Call, keyword: str, config: ast.expr) -> Iterator[Handover]:
+    owner = module.enclosing(call, ast.ClassDef)
+    for base in owner.bases if owner else ():
         if isinstance(algorithm_of(Ref(module, base)), str):
-            yield from _handover(module, call, "config", config, base)
+            yield from _handover(module, call, keyword, config, base)
             return
 
 
@@ -128,7 +154,7 @@ def _to_tune(module: Module, call: ast.Call) -> Iterator[Handover]:
             yield from _handover(module, call, keyword, config, trainable)
 
 
-def _own_defaults(module: Module, call: ast.Call) -> Iterator[Handover]:
+def _over_defaults(module: Module, call: ast.Call) -> Iterator[Handover]:
     """Settings that are laid over a default config, as those of the user's own trainer are."""
     algorithm: str | None = "" if last_name(call.func) == "with_common_config" else None
     for owner, base in origins(Ref(module, call.args[0])) if len(call.args) == 2 else ():
@@ -157,7 +183,8 @@ def _handover(
     algorithm = algorithm_of(Ref(module, trainable))
     hidden = isinstance(holder, ast.Call) and has_unpacking(holder)
     if not isinstance(algorithm, NotRllib) and (config or not hidden):
-        yield Handover(module, holder, keyword, config, trainable, algorithm)
+        own = source_ray(module) < RAY_2 and has_own_defaults(Ref(module, trainable))
+        yield Handover(module, holder, keyword, config, trainable, algorithm, has_own_defaults=own)
 
 
 def named_algorithms(module: Module) -> Iterator[tuple[ast.AST, str]]:

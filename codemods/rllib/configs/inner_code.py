@@ -14,7 +14,7 @@ from codemods.rllib.memo import once_per_text
 from codemods.rllib.syntax import argument, last_name
 from codemods.rllib.values import Ref
 from tfshim.tables.rllib_keys import RAY_2
-from tfshim.tables.rllib_plan import Goal, plan
+from tfshim.tables.rllib_plan import Goal, overwrites_sharing, plan
 
 # These have rules of their own, wherever they are.
 _UPGRADED_ANYWHERE = {"framework", "model.custom_options"}
@@ -62,5 +62,7 @@ def _has_old_keys(override: Ref, algorithm: str | None, goal: Goal) -> bool:
     config = anatomy.Tracer().config(override)
     if config.has(anatomy.Hidden):
         return values.constant(override) is not None
+    if overwrites_sharing(algorithm, goal) and config.under("model.vf_share_layers"):
+        return True
     changed = {each.key for each in plan(config.settings, algorithm, goal) if each.action != "default"}
     return any(entry.key in changed - _UPGRADED_ANYWHERE for entry in config.entries)

@@ -9,7 +9,8 @@ from codemods.rllib import values
 from codemods.rllib.programs import uses_rllib
 from codemods.rllib.results.paths import paths
 from codemods.rllib.rewrites import quoted, rename_attribute, replace_string
-from codemods.rllib.syntax import called_name, items, last_name, text_of
+from codemods.rllib.rollout_workers import is_worker
+from codemods.rllib.syntax import called_name, items, last_name, parameters, text_of
 from codemods.rllib.trainer_methods import is_trainer
 from tfshim.tables import rllib_keys as keys
 from tfshim.tables.rllib_plan import successor
@@ -39,7 +40,9 @@ _HAS_A_CONFIG = re.compile(
     r"ray\.rllib\.(agents|algorithms|policy)\b|tfshim\.eager\.rllib\.\w+\.\w*(Policy|Trainer)"
 )
 _OWNERS = re.compile(r"(?i)policy|trainer|agent|algo")
-_OLD_KEYS = (*(row.old for row in keys.MOVED if "." not in row.old), "multiagent", "horizon")
+_OLD_KEYS = (*(row.old for row in keys.MOVED if "." not in row.old), "multiagent", "horizon", "use_pytorch")
+# The functions to which a trainer passes its config.
+_HOOKS = ("get_policy_class", "get_default_policy_class", "validate_config")
 
 
 @rule("RL204", Phase.MODERNISE, needles=("custom_options",), example=_OPTIONS_EXAMPLE)
@@ -83,9 +86,14 @@ def config_lookup(module: Module, item: ast.Subscript | ast.Call) -> Iterator[Fi
     elif key == "horizon":
         if target >= keys.RAY_2 and _is_live(module, config):
             yield Finding(item, 'Ray 2\'s config has no "horizon": keep the limit in "env_config"')
+    elif key == "use_pytorch":
+        if is_read or called_name(item) == "get":
+            framework, torch = (quoted(module, each, key_node) for each in ("framework", "torch"))
+            change = edits.replace(item, "(", config, f"[{framework}] == {torch})")
+            yield Finding(item, '"use_pytorch" is now "framework"', [change])
     elif (new := _new_key(module, key)) and "." not in new:
         yield _renamed(module, key_node, new)
-    elif new and isinstance(item, ast.Subscript):
+    elif new and (isinstance(item, ast.Subscript) or called_name(item) == "get"):
         path = "".join(f"[{quoted(module, name, key_node)}]" for name in new.split("."))
         yield Finding(item, f'"{key}" is now "{new}"', [edits.replace(item, config, path)])
 
@@ -153,16 +161,17 @@ def _is_live(module: Module, config: ast.AST) -> bool:
         return config.func.attr == "get_config" and _has_a_config(module, config.func.value)
     if isinstance(config, ast.Subscript):
         return text_of(config.slice) == "config" and paths(values.Ref(module, config.value)) == {()}
+    if isinstance(config, ast.Attribute) and config.attr == "policy_config":
+        return is_worker(module, config.value)
     if last_name(config) != "config":
         return False
     if isinstance(config, ast.Attribute) and last_name(config.value) != "self":
         return _has_a_config(module, config.value)
     if isinstance(config, ast.Name):
         function = module.scope_of(config)
-        parameters = (
-            [each.arg for each in function.args.args] if isinstance(function, ast.FunctionDef) else []
-        )
-        return "config" in parameters and (parameters[0] == "policy" or "action_space" in parameters)
+        if not isinstance(function, ast.FunctionDef) or "config" not in (names := parameters(function)):
+            return False
+        return names[0] == "policy" or "action_space" in names or function.name in _HOOKS
     owner = module.enclosing(config, ast.ClassDef)
     return owner is not None and any(map(_HAS_A_CONFIG.match, module.bases(owner)))
 

@@ -90,6 +90,12 @@ def _may_be_one(module: Module, call: ast.Call, env: ast.expr) -> bool:
     stepped = (receiver(each, "step") for each in steps)
     if re.search(r"(?i)env", code) or any(each and module.source(each) == code for each in stepped):
         return True
+    loops = (module.parent(each.node) for each in module.bindings(env)) if isinstance(env, ast.Name) else ()
+    if any(
+        isinstance(each, ast.For | ast.comprehension) and "env" in module.source(each.iter).lower()
+        for each in loops
+    ):
+        return True
     sources = origins(Ref(module, env))
     if any(kinds.is_made_by_id(*each) for each in sources):
         return True

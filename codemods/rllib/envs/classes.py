@@ -8,10 +8,11 @@ from codemods.engine import Edit, Finding, Module, Phase, edits, rule
 from codemods.rllib import values
 from codemods.rllib.common import RAY_2_TARGETS
 from codemods.rllib.envs import kinds
+from codemods.rllib.envs.borrowed import borrowed_methods
 from codemods.rllib.envs.kinds import Kind
 from codemods.rllib.programs import uses_rllib
 from codemods.rllib.rewrites import after_parameters
-from codemods.rllib.syntax import called_name, first_statement
+from codemods.rllib.syntax import called_name, first_statement, inside
 
 _EXAMPLE = """
 import gym
@@ -41,7 +42,7 @@ class Many(VectorEnv):
     "GY101",
     Phase.MODERNISE,
     on=ast.ClassDef,
-    needles=("reset", "step"),
+    needles=("reset", "step", "Env"),
     targets=RAY_2_TARGETS,
     example=_EXAMPLE,
 )
@@ -49,7 +50,8 @@ def environment_class(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
     """Ray 2 needs gymnasium's API: `reset` takes a seed and gives an info dict, and `step` gives five values.
 
     The old `done` becomes `terminated`, since that is how RLlib treated it. A seed goes to the
-    environment's own `seed` method, where it has one.
+    environment's own `seed` method, where it has one. Methods that come from a mixin, or are called
+    `_reset` and `_step`, are left as they are and called from new ones.
     """
     if not kinds.speaks_gym(module) or (kind := kinds.kind_of_class(module, cls)) is Kind.OTHER:
         return
@@ -62,6 +64,7 @@ def environment_class(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
             )
             if changes:
                 yield Finding(method, f"{method.name}() gets gymnasium's API", changes)
+    yield from borrowed_methods(module, cls)
 
 
 @rule(
@@ -92,34 +95,49 @@ def _new_base(module: Module, cls: ast.ClassDef) -> Edit:
 
 
 def _reset(module: Module, cls: ast.ClassDef, method: ast.FunctionDef) -> Iterator[Edit]:
-    arguments = method.args
-    named = [each.arg for each in (*arguments.args, *arguments.kwonlyargs)]
     results = values.returns(module, method)
-    passed_on = [
-        each.value
-        for each in results
-        if isinstance(each.value, ast.Call) and kinds.is_passed_on(module, each.value)
-    ]
-    if "options" in named or (
-        arguments.kwarg and all(_gives_info(each.value) for each in results if each.value not in passed_on)
-    ):
+    calls = (each.value for each in results if isinstance(each.value, ast.Call))
+    passed_on = [each for each in calls if kinds.is_passed_on(module, each)]
+    own = [each for each in results if each.value not in passed_on]
+    if "options" in _keywords(method) or (method.args.kwarg and all(_gives_info(each.value) for each in own)):
         return
-    if arguments.kwarg is None:
+    if method.args.kwarg is None:
+        yield from _seed_and_options(module, cls, method, passed_on)
+    for statement in own:
+        yield edits.replace_statement(statement, "return ", statement.value or "None", ", {}")
+
+
+def _keywords(method: ast.FunctionDef) -> list[str]:
+    return [each.arg for each in (*method.args.args, *method.args.kwonlyargs)]
+
+
+def _seed_and_options(
+    module: Module, cls: ast.ClassDef, method: ast.FunctionDef, passed_on: list[ast.Call]
+) -> Iterator[Edit]:
+    """Take gymnasium's two arguments, and hand them to the `seed` method or to the environment inside."""
+    arguments, has_seed = method.args, "seed" in _keywords(method)
+    given = {"seed": "seed", "options": "options"}
+    if _would_hide_a_name(module, method):
+        rest = module.fresh_name("reset_arguments")
+        given = {key: key if key in _keywords(method) else f'{rest}.get("{key}")' for key in given}
+        yield after_parameters(module, arguments, f", **{rest}")
+    else:
         star = "" if arguments.vararg or arguments.kwonlyargs else ", *"
-        yield after_parameters(
-            module, arguments, star + ", seed=None" * ("seed" not in named) + ", options=None"
-        )
-        seeds_itself = "seed" not in named and not passed_on and _has_seed_method(module, cls)
-        for call in passed_on or ([] if seeds_itself else _first_inner_reset(module, cls, method)):
-            if not call.args and not call.keywords:
-                yield edits.edit_call(call, put={"seed": "seed", "options": "options"})
-        if seeds_itself:
-            yield edits.insert_before(first_statement(method), "if seed is not None:\n    self.seed(seed)")
-    for statement in results:
-        if statement.value is None:
-            yield edits.replace_statement(statement, "return None, {}")
-        elif statement.value not in passed_on:
-            yield edits.replace_statement(statement, "return ", statement.value, ", {}")
+        yield after_parameters(module, arguments, star + ", seed=None" * (not has_seed) + ", options=None")
+    if not has_seed and not passed_on and _has_seed_method(module, cls):
+        seeding = f"if {given['seed']} is not None:\n    self.seed({given['seed']})"
+        yield edits.insert_before(first_statement(method), seeding)
+        return
+    for call in passed_on or _first_inner_reset(module, cls, method):
+        if not call.args and not call.keywords:
+            yield edits.edit_dict(call, put=given)
+
+
+def _would_hide_a_name(module: Module, method: ast.FunctionDef) -> bool:
+    """Whether the method uses a `seed` or `options` from outside, which a new parameter would hide."""
+    names = (each for each in inside(method, ast.Name) if each.id in ("seed", "options"))
+    scopes = (next((binding.scope for binding in module.bindings(each)), module.tree) for each in names)
+    return any(method not in (scope, *module.ancestors(scope)) for scope in scopes)
 
 
 def _first_inner_reset(module: Module, cls: ast.ClassDef, method: ast.FunctionDef) -> list[ast.Call]:

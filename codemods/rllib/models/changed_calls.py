@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Level, Mode, Module, Phase, Project, edits, rule
-from codemods.rllib.common import RUNTIME
+from codemods.rllib.common import RAY_2_TARGETS, RUNTIME
 from codemods.rllib.memo import once_per_run
 from codemods.rllib.models.classes import models_in
 from codemods.rllib.programs import uses_rllib
@@ -19,6 +19,7 @@ from codemods.rllib.syntax import (
     inside,
     parameters,
     receiver,
+    text_of,
     value_of,
 )
 
@@ -44,7 +45,10 @@ def time_dimension(module: Module, call: ast.Call) -> Iterator[Finding]:
         return
     inputs, lengths = argument(call, 0, "padded_inputs"), argument(call, 1, "seq_lens")
     longest, framework = argument(call, None, "max_seq_len"), argument(call, 2, "framework")
-    if inputs is None or (framework and ast.unparse(framework) == "'torch'"):
+    if inputs is None:
+        return
+    if text_of(framework) == "torch":
+        yield from _torch_time_dimension(module, call, longest)
         return
     later: dict[str | int, str] = {
         position: key for position, key in ((2, "framework"), (3, "time_major")) if position < len(call.args)
@@ -60,12 +64,7 @@ def time_dimension(module: Module, call: ast.Call) -> Iterator[Finding]:
         yield Finding(call, message, [edits.edit_call(call, rename={1: "seq_lens", **later})])
     elif longest:
         # Only the number of sequences matters to Ray 2, and it follows from their length.
-        quotient = value_of(module, longest)
-        known = (
-            [n for n in inside(quotient, ast.Name) if n.id == "seq_lens"]
-            if isinstance(quotient, ast.BinOp)
-            else []
-        )
+        known = _comes_from_seq_lens(module, longest)
         ones, shape = (module.name_for(f"tensorflow.{each}", call) for each in ("ones", "shape"))
         count: edits.Code = (
             "seq_lens" if known else [ones, "([", shape, "(", inputs, ")[0] // ", longest, "])"]
@@ -75,6 +74,20 @@ def time_dimension(module: Module, call: ast.Call) -> Iterator[Finding]:
             message,
             [edits.edit_call(call, rename={"max_seq_len": "seq_lens"}, put={"seq_lens": count})],
         )
+
+
+def _comes_from_seq_lens(module: Module, longest: ast.expr) -> bool:
+    quotient = value_of(module, longest)
+    return isinstance(quotient, ast.BinOp) and any(
+        name.id == "seq_lens" for name in inside(quotient, ast.Name)
+    )
+
+
+def _torch_time_dimension(module: Module, call: ast.Call, longest: ast.expr | None) -> Iterator[Finding]:
+    if longest and module.project.options.ray in RAY_2_TARGETS:
+        change = edits.edit_call(call, rename={"max_seq_len": "seq_lens"}, put={"seq_lens": "seq_lens"})
+        changes = [change] if _comes_from_seq_lens(module, longest) else []
+        yield Finding(call, "add_time_dimension takes seq_lens, not max_seq_len", changes)
 
 
 @rule(

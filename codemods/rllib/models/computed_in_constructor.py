@@ -18,6 +18,7 @@ from codemods.rllib.syntax import (
     callee,
     dotted_text,
     inside,
+    is_stored,
     last_name,
     own_attribute,
     value_of,
@@ -27,6 +28,9 @@ from codemods.rllib.syntax import (
 _STATIC = ("shape", "dtype", "name", "get_shape", "numpy", "trainable")
 # In a graph these took Keras's inputs, which were placeholders. They do not take its symbolic tensors.
 _NOT_SYMBOLIC = re.compile(r"^tensorflow.*\.(distributions\.[A-Z]\w+|cond|while_loop|map_fn|scan|gradients)$")
+_CONSTANT = re.compile(
+    r"(tensorflow(\.compat\.v1)?|numpy)\.(a?range|constant|array|eye|ones|zeros|one_hot|fill|linspace)"
+)
 _NOT_COMPUTED = ("keras", ".Variable", ".get_variable", ".train.", ".summary.", "add_to_collection", ".nest.")
 
 
@@ -97,13 +101,44 @@ def _computed(model: Model, module: Module, constructor: ast.FunctionDef) -> Ite
                     yield Finding(call, message, level=Level.GRAPH)
         elif makes_variable(module, value) or name == f"{V1}.get_variable":
             variables.add(ast.unparse(target))
+        elif _applies_layer(model, module, value, variables):
+            variables.add(ast.unparse(target))
+            yield from _layers_output(model, module, constructor, statement)
         elif is_operation and (mentions(value, variables) or (is_random and own_attribute(target))):
             variables.add(ast.unparse(target))
-            if own_attribute(target) and not is_random and _can_be_property(model, module, statement):
-                yield _as_property(module, constructor, statement)
-            else:
-                message = "a graph computed this again on every run; eager mode would keep its first value"
-                yield Finding(statement, message, level=Level.GRAPH)
+            yield _refusal(statement) if is_random else _following(model, module, constructor, statement)
+
+
+def _following(model: Model, module: Module, constructor: ast.FunctionDef, statement: ast.Assign) -> Finding:
+    if own_attribute(statement.targets[0]) and _can_be_property(model, module, statement):
+        return _as_property(module, constructor, statement)
+    return _refusal(statement)
+
+
+def _refusal(statement: ast.Assign) -> Finding:
+    message = "a graph computed this again on every run; eager mode would keep its first value"
+    return Finding(statement, message, level=Level.GRAPH)
+
+
+def _applies_layer(model: Model, module: Module, value: ast.expr, variables: set[str]) -> bool:
+    """Whether a layer with weights is called on constants or variables, and not on a Keras input."""
+    if not isinstance(value, ast.Call) or not value.args:
+        return False
+    stores = model.attributes(own_attribute(value.func) or "")
+    layers = [(module, value_of(module, value.func)), *((at, assigned(at, each)) for at, each in stores)]
+    given = value_of(module, value.args[0])
+    is_concrete = _CONSTANT.fullmatch(callee(module, given)) or dotted_text(value.args[0]) in variables
+    return bool(is_concrete) and any(makes_weights(*each) for each in layers)
+
+
+def _layers_output(
+    model: Model, module: Module, constructor: ast.FunctionDef, statement: ast.Assign
+) -> Iterator[Finding]:
+    """A call that only builds the layer is fine: its result is never read, or is replaced first."""
+    uses = list(model.attributes(own_attribute(statement.targets[0]) or ""))
+    later = [use for at, use in uses if at.enclosing(use, ast.FunctionDef) is not constructor]
+    if later and not any(map(is_stored, later)):
+        yield _following(model, module, constructor, statement)
 
 
 def _is_layers_value(module: Module, node: ast.expr) -> bool:
@@ -126,6 +161,13 @@ def _is_operation(module: Module, value: ast.expr) -> bool:
     name = callee(module, value)
     if name.startswith("tensorflow."):
         return not any(part in name for part in _NOT_COMPUTED)
+    own = module.definition(value.func) if isinstance(value, ast.Call) else None
+    if own and isinstance(own.node, ast.FunctionDef):
+        results = (value_of(own.module, each.value) for each in inside(own.node, ast.Return) if each.value)
+        return any(
+            not own.module.definition(getattr(each, "func", each)) and _is_operation(own.module, each)
+            for each in results
+        )
     if name == "builtins.sum":
         return any(_is_operation(module, each) for each in inside(value, ast.Call) if each is not value)
     parts = (*vars(value).values(), *(getattr(each, "func", None) for each in ast.iter_child_nodes(value)))
@@ -161,6 +203,8 @@ def _can_be_property(model: Model, module: Module, statement: ast.Assign) -> boo
         and all(map(is_settled, walk(statement)))
         and all(len(module.bindings(name)) == 1 for name in names)
         and not is_hidden
+        and not any(makes_weights(module, each) for each in walk(statement))
+        and not any(_applies_layer(model, module, value_of(module, name), set()) for name in names)
         and not any(
             "random" in callee(module, value_of(module, each)) for each in inside(statement, ast.Call)
         )

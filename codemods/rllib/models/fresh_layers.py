@@ -5,8 +5,8 @@ import ast
 from codemods.engine import Finding, Level, Mode, Module, Phase, Project, project_rule
 from codemods.rllib.common import Found
 from codemods.rllib.models.classes import RUN_EACH_BATCH, Model, models
-from codemods.rllib.models.keras_objects import makes_weights
-from codemods.rllib.syntax import attribute_writes, inside
+from codemods.rllib.models.keras_objects import VARIABLE_LISTS, makes_weights
+from codemods.rllib.syntax import attribute_writes, inside, is_stored, last_name, receiver, text_of, walk
 
 
 @project_rule(
@@ -39,9 +39,37 @@ def fresh_layers(project: Project) -> Found:
 
 def _is_kept(model: Model, module: Module, call: ast.Call) -> bool:
     """Whether the layer is made on a first call only, as in `if self.head is None: self.head = Dense(2)`."""
-    statement = module.statement_of(call)
-    guard = module.enclosing(call, ast.If)
-    is_stored = guard is not None and any(attribute_writes(guard) or inside(statement, ast.Subscript))
+    if model.is_old:
+        return False
     method = module.enclosing(call, ast.FunctionDef)
-    guarded_uses = [at.enclosing(n, ast.If) for at, n in model.attributes(method.name if method else "")]
-    return not model.is_old and (is_stored or (bool(guarded_uses) and all(guarded_uses)))
+    uses = list(model.attributes(method.name)) if method else []
+    is_called_once = bool(
+        method and uses and all(_runs_once(at, use, _written(module, method)) for at, use in uses)
+    )
+    return is_called_once or _runs_once(module, call, set())
+
+
+def _runs_once(module: Module, node: ast.AST, also_written: set[str]) -> bool:
+    """Whether a node is under an `if` that tests something which its own branch then sets."""
+    guards = (each for each in module.ancestors(node) if isinstance(each, ast.If))
+    return any(_tested(guard) & (_written(module, guard) | also_written) for guard in guards)
+
+
+def _tested(guard: ast.If) -> set[str]:
+    """The names in a condition, also as strings for `hasattr`."""
+    return {last_name(each) or text_of(each) or "" for each in walk(guard.test)} - {"", "self"}
+
+
+def _written(module: Module, code: ast.AST) -> set[str]:
+    """The attributes and globals that code sets, and the containers that it adds to."""
+    written = {each.attr for each in attribute_writes(code)}
+    written |= {last_name(each.value) for each in inside(code, ast.Subscript) if is_stored(each)}
+    written |= {
+        last_name(receiver(each, "append", "add", "extend", "update")) for each in inside(code, ast.Call)
+    }
+    if any(receiver(each, "register_variables") for each in inside(code, ast.Call)):
+        written |= {"var_list", *VARIABLE_LISTS}
+    variables = (each for each in inside(code, ast.Name) if is_stored(each))
+    return written | {
+        each.id for each in variables if module.bindings(each)[0].scope is not module.scope_of(each)
+    }

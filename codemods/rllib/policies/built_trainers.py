@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from codemods.engine import Edit, Finding, Level, Module, Phase, edits, rule
-from codemods.rllib.common import RUNTIME
+from codemods.rllib.common import RUNTIME, WITH_DEFAULTS
 from codemods.rllib.policies.class_text import Line, Method, class_statement
 from codemods.rllib.policies.survey import defined_by, leads_to
 from codemods.rllib.source import source_ray
@@ -135,7 +135,7 @@ def _stock_kl_updates(module: Module, parts: Parts) -> list[Edit]:
 
 def _class_methods(module: Module, call: ast.Call, parts: Parts) -> Iterator[Method]:
     if "default_config" in parts:
-        merge = module.name_for(f"{RUNTIME}.trainer.with_defaults", call)
+        merge = module.name_for(WITH_DEFAULTS, call)
         line: Line = [f"return {merge}(super().get_default_config(), ", parts["default_config"], ")"]
         yield Method("get_default_config", "", [line], is_classmethod=True)
     choose, default = parts.get("get_policy_class"), parts.get("default_policy")

@@ -30,12 +30,11 @@ class Watching(DQNTFPolicy):
 def other_agent_batches(module: Module, function: ast.FunctionDef) -> Iterator[Finding]:
     """Cuts the entries of `other_agent_batches` back to `(policy, batch)` where a policy looks into them.
 
-    Ray 2 puts the policy's id first, so `entry[1]` would silently be the policy.
+    Ray 2 puts the policy's id first, so `entry[1]` would silently be the policy. A callback's
+    `original_batches` are cut back too.
     """
-    name = parameters(function)[2] if parameters(function)[2:] else None
-    if not (
-        name and uses_rllib(module) and source_ray(module) < (2, 3) and _is_called_by_rllib(module, function)
-    ):
+    name = _parameter_with_entries(module, function)
+    if not (name and uses_rllib(module) and source_ray(module) < (2, 3)):
         return
     users = [module.parent(each) for each in inside(function, ast.Name) if each.id == name]
     line = f"{name} = {name} and {{agent: entry[-2:] for agent, entry in {name}.items()}}"
@@ -44,6 +43,18 @@ def other_agent_batches(module: Module, function: ast.FunctionDef) -> Iterator[F
     ):
         change = edits.insert_before(first_statement(function), line)
         yield Finding(function, f"the entries of {name} now start with the policy's id", [change])
+
+
+def _parameter_with_entries(module: Module, function: ast.FunctionDef) -> str | None:
+    if function.name == "on_postprocess_trajectory":
+        return next(
+            (each.arg for each in inside(function.args, ast.arg) if each.arg == "original_batches"), None
+        )
+    return (
+        parameters(function)[2]
+        if parameters(function)[2:] and _is_called_by_rllib(module, function)
+        else None
+    )
 
 
 def _is_called_by_rllib(module: Module, function: ast.FunctionDef) -> bool:

@@ -5,11 +5,17 @@ import re
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Level, Module, Phase, edits, rule
+from codemods.rllib import values
+from codemods.rllib.common import WITH_DEFAULTS
+from codemods.rllib.own_code import methods_of
 from codemods.rllib.policies.built_trainers import TRAINER, is_trainer_class
 from codemods.rllib.redirect import redirect
 from codemods.rllib.rewrites import decorate, rename_attribute, rename_function
-from codemods.rllib.syntax import callee, inside, parameters
+from codemods.rllib.source import source_ray
+from codemods.rllib.syntax import assigned, callee, inside, parameters
 from codemods.rllib.tune.trainables import RENAMED_METHODS
+from codemods.rllib.values import Ref
+from tfshim.tables.rllib_keys import RAY_2
 
 _PLAIN_BASE = re.compile(r"ray\.rllib\.agents(\.trainer)?\.Trainer")
 _RENAMED_IN_RAY_2 = {"training_iteration": "training_step"}
@@ -33,7 +39,8 @@ def trainer_class(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
     """Keeps the methods of a trainer's subclass in use.
 
     RLlib silently ignores an override of a method that it has renamed or dropped. A class that derives from
-    the bare `Trainer` gets a base that still has its training step, which Ray 2.61's does not.
+    the bare `Trainer` gets a base that still has its training step, which Ray 2.61's does not. Its own
+    default config is upgraded as any other.
     """
     if not is_trainer_class(module, cls):
         return
@@ -57,8 +64,29 @@ def trainer_class(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
         elif on_ray_2 and method.name == "get_default_policy_class" and _can_be_classmethod(module, method):
             changes = [decorate(module, method, "classmethod"), edits.replace(method.args.args[0], "cls")]
             yield Finding(method, "Ray 2 also asks the class for its policy", changes)
+    yield from _own_defaults(module, cls)
     if on_ray_2 and any(_PLAIN_BASE.fullmatch(module.resolve(base) or "") for base in cls.bases):
         yield from redirect(module, _plain_base, "no longer has a training step of its own")
+
+
+def _own_defaults(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
+    """Pass the class's default config through `with_defaults`, where it is upgraded as any other config."""
+    getter = next(
+        (each for _, each in methods_of([Ref(module, cls)]) if each.name == "get_default_config"), None
+    )
+    for result in values.returns(module, getter) if getter and source_ray(module) < RAY_2 else ():
+        if result.value and callee(module, result.value) != WITH_DEFAULTS:
+            opening = f"{module.name_for(WITH_DEFAULTS, result)}(super().get_default_config(), "
+            change = edits.replace(result.value, opening, result.value, ")")
+            yield Finding(result, "a trainer's defaults are laid over those of its base", [change])
+    for binding in () if getter else module.index.bindings.get("_default_config", {}).get(cls, [])[-1:]:
+        statement = module.statement_of(binding.node)
+        if assigned(module, binding.node) and statement in cls.body:
+            step = " " * (statement.col_offset - cls.col_offset)
+            call = f"{module.name_for(WITH_DEFAULTS, cls)}(super().get_default_config(), cls._default_config)"
+            method = f"\n@classmethod\ndef get_default_config(cls):\n{step}return {call}"
+            message = "RLlib now calls get_default_config, and ignores _default_config"
+            yield Finding(statement, message, [edits.insert_after(cls.body[-1], method)])
 
 
 def _plain_base(dotted: str) -> str | None:

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 
 from codemods.engine import Finding, Module, Phase, edits, rule
 from codemods.rllib import values
+from codemods.rllib.memo import once_per_text
 from codemods.rllib.programs import uses_rllib
 from codemods.rllib.results.paths import paths
-from codemods.rllib.rewrites import quoted, replace_string
+from codemods.rllib.rewrites import quoted, replace_string, wrap
 from codemods.rllib.source import source_ray
-from codemods.rllib.syntax import text_of
+from codemods.rllib.syntax import is_stored, receiver, text_of
 from codemods.rllib.values import Ref
 
 _STATS_EXAMPLE = """
@@ -18,6 +19,7 @@ from ray.rllib.agents.ppo import PPOTrainer
 result = PPOTrainer(env="CartPole-v0", config={"sample_batch_size": 200}).train()
 print(result["info"]["learner"]["default_policy"]["kl"])
 """
+_LEARNER = ("info", "learner")
 _COUNTERS = {"num_steps_sampled": "num_env_steps_sampled", "num_steps_trained": "num_env_steps_trained"}
 _COUNTER_EXAMPLE = _STATS_EXAMPLE.replace('["learner"]["default_policy"]["kl"]', '["num_steps_trained"]')
 
@@ -39,24 +41,37 @@ def step_counters(module: Module, key: ast.Constant) -> Iterator[Finding]:
             yield Finding(key, f'"{name}" is now "{new}"', [replace_string(module, key, new)])
 
 
-@rule("RL409", Phase.MODERNISE, on=ast.Subscript, needles=("learner",), example=_STATS_EXAMPLE)
-def learner_stats(module: Module, item: ast.Subscript) -> Iterator[Finding]:
+@rule("RL409", Phase.MODERNISE, on=(ast.Subscript, ast.Call), needles=("learner",), example=_STATS_EXAMPLE)
+def learner_stats(module: Module, item: ast.Subscript | ast.Call) -> Iterator[Finding]:
     """A policy's statistics moved one level down, into `"learner_stats"`.
 
     Before Ray 1.2 `result["info"]["learner"][policy_id]` held them itself.
     """
-    if not uses_rllib(module) or source_ray(module) >= (1, 2) or not isinstance(item.ctx, ast.Load):
+    by_policy = item.value if isinstance(item, ast.Subscript) else receiver(item, "get", "items", "values")
+    if by_policy is None or is_stored(item) or not uses_rllib(module) or source_ray(module) >= (1, 2):
         return
-    if "learner_stats" in module.text.lower() or ("info", "learner") not in paths(Ref(module, item.value)):
+    if _names_the_new_key(module) or _LEARNER not in (found := paths(Ref(module, by_policy))):
         return
-    key = text_of(item.slice)
-    stats = quoted(module, "learner_stats", item.slice)
-    if key is None or key in _policy_ids(module):
-        message = 'the statistics are now under "learner_stats"'
+    key_node = item.slice if isinstance(item, ast.Subscript) else next(iter(item.args), item)
+    key, stats = text_of(key_node), quoted(module, "learner_stats", key_node)
+    message = 'the statistics are now under "learner_stats"'
+    if key is not None and key not in _policy_ids(module):
+        if found == {_LEARNER} and not _is_tested(module, "default_policy"):
+            path = f"[{quoted(module, 'default_policy', key_node)}][{stats}]"
+            yield Finding(
+                item, "the statistics are now by policy", [edits.replace(by_policy, by_policy, path)]
+            )
+    elif isinstance(item, ast.Subscript):
         yield Finding(item, message, [edits.replace(item, item, f"[{stats}]")])
-    elif paths(Ref(module, item.value)) == {("info", "learner")} and not _is_tested(module, "default_policy"):
-        path = f"[{quoted(module, 'default_policy', item.slice)}][{stats}]"
-        yield Finding(item, "the statistics are now by policy", [edits.replace(item.value, item.value, path)])
+    elif found == {_LEARNER}:
+        yield Finding(
+            item, message, [wrap(module, by_policy, "tfshim.eager.trainers.learner_stats_by_policy")]
+        )
+
+
+@once_per_text
+def _names_the_new_key(module: Module) -> bool:
+    return "learner_stats" in module.text.lower()
 
 
 def _policy_ids(module: Module) -> set[str]:

@@ -5,13 +5,15 @@ import re
 
 from codemods.engine import Module
 from codemods.rllib import values
-from codemods.rllib.syntax import last_name, receiver, text_of
+from codemods.rllib.syntax import called_name, last_name, receiver, text_of
 from codemods.rllib.tune.calls import tunes_own_code
 from codemods.rllib.values import Ref
 
 _GIVE_A_RESULT = ("train", "evaluate", "_evaluate")
 _HOLD_A_RESULT = ("last_result", "best_result", "metrics")
 _DEEPEST = 8
+# Among the paths of a variable that may also hold a dict of the program's own, whose keys have not moved.
+OWN_DICT = ("{}",)
 
 
 def paths(ref: Ref, depth: int = 0) -> set[tuple[str, ...]]:
@@ -20,7 +22,9 @@ def paths(ref: Ref, depth: int = 0) -> set[tuple[str, ...]]:
     for source in values.origins(ref) if depth < _DEEPEST else ():
         module, node = source
         inner, key = lookup(node)
-        if key == "result" or _is_result(module, node):
+        if isinstance(node, ast.Dict) or called_name(node) == "dict":
+            found.add(OWN_DICT)
+        elif key == "result" or _is_result(module, node):
             found.add(())
         elif inner is not None:
             found.update((*path, key or "*") for path in paths(source.to(inner), depth + 1))

@@ -9,7 +9,7 @@ from codemods.rllib import values
 from codemods.rllib.configs import run_time
 from codemods.rllib.programs import uses_rllib
 from codemods.rllib.source import goal_of, source_ray
-from codemods.rllib.syntax import argument, called_name, items, last_name, text_of
+from codemods.rllib.syntax import argument, called_name, callee, dotted_text, items, last_name, text_of
 from codemods.rllib.tune import calls
 from codemods.rllib.values import Ref
 from tfshim.tables import rllib_tune as tables
@@ -24,6 +24,13 @@ _TUNER_EXAMPLE = """
 from ray import air, tune
 
 tune.Tuner("PPO", run_config=air.RunConfig(stop={"training_iteration": 1}))
+"""
+_SCHEDULER_EXAMPLE = """
+import ray.rllib
+from ray.tune.tune import _make_scheduler
+
+def scheduler_for(args):
+    return _make_scheduler(args)
 """
 _FUNCTION_EXAMPLE = """
 import ray.rllib
@@ -157,3 +164,13 @@ def tune_function(module: Module, call: ast.Call) -> Iterator[Finding]:
     dotted = module.resolve(call.func) or ""
     if dotted.startswith("ray.tune.") and dotted.endswith(".function") and len(call.args) == 1:
         yield Finding(call, "tune.function is gone", [edits.replace(call, call.args[0])])
+
+
+@rule("RL428", Phase.MODERNISE, on=ast.Call, needles=("_make_scheduler",), example=_SCHEDULER_EXAMPLE)
+def make_scheduler(module: Module, call: ast.Call) -> Iterator[Finding]:
+    """`_make_scheduler(args)`, which copies of RLlib's `train.py` call, is now `create_scheduler`."""
+    options = dotted_text(argument(call, 0, "args"))
+    if options and callee(module, call) == "ray.tune.tune._make_scheduler":
+        create = module.name_for("ray.tune.schedulers.create_scheduler")
+        change = edits.replace(call, f"{create}({options}.scheduler, **{options}.scheduler_config)")
+        yield Finding(call, "_make_scheduler is now create_scheduler", [change])

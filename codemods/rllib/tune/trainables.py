@@ -8,10 +8,13 @@ from codemods.engine import Edit, Finding, Module, Phase, Project, edits, projec
 from codemods.engine.edits import Piece
 from codemods.rllib import values
 from codemods.rllib.common import RAY_2_TARGETS, Found
+from codemods.rllib.own_code import lineage, methods_of
 from codemods.rllib.programs import uses_rllib
-from codemods.rllib.rewrites import rename_attribute, rename_function
-from codemods.rllib.syntax import items, last_name
+from codemods.rllib.rewrites import insert_text, rename_attribute, rename_function
+from codemods.rllib.source import source_ray
+from codemods.rllib.syntax import items, last_name, parameters
 from codemods.rllib.tune.calls import own_trainables
+from codemods.rllib.values import Ref
 
 _REPORT_EXAMPLE = """
 import ray.rllib
@@ -41,6 +44,15 @@ class Counter(tune.Trainable):
     def _train(self):
         return {"score": 1}
 """
+_PATH_EXAMPLE = """
+import ray.rllib
+from ray import tune
+
+class Counter(tune.Trainable):
+    def _save(self, folder):
+        return self.write(folder + "/count.txt")
+"""
+_PATHS = "tfshim.eager.trainers.CheckpointPaths"
 # The package whose `report` and `get_context` a function trainable calls.
 _SESSION = {"1.13": "ray.tune", "2.9": "ray.train", "2.61": "ray.tune"}
 _BY_KEYWORD = re.compile(r"ray\.tune\.(session\.report|report|track\.log)$")
@@ -159,7 +171,7 @@ def trainable_class(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
     """
     methods = {each.name: each for each in cls.body if isinstance(each, ast.FunctionDef)}
     old = [name for name in RENAMED_METHODS if name in methods]
-    if not old or not any(re.match(r"ray\.tune\..*Trainable$", base) for base in module.bases(cls)):
+    if not old or not _is_trainable(module, cls):
         return
     for name in old if uses_rllib(module) else ():
         method, new = methods[name], RENAMED_METHODS[name]
@@ -169,3 +181,41 @@ def trainable_class(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
         uses = (each for each in values.named(module, name) if cls in module.ancestors(each))
         calls = [rename_attribute(each, new) for each in uses if isinstance(each, ast.Attribute)]
         yield Finding(method, f"{name} is now {new}", [rename_function(module, method, new), *calls])
+
+
+@rule(
+    "RL427",
+    Phase.MODERNISE,
+    on=ast.ClassDef,
+    needles=("def _save(", "def save_checkpoint("),
+    targets=RAY_2_TARGETS,
+    example=_PATH_EXAMPLE,
+)
+def checkpoint_file(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
+    """Tune no longer takes a file's path from a `Trainable` that saves, nor passes it to one that loads.
+
+    The mixin `tfshim.eager.trainers.CheckpointPaths` carries the path from the one method to the other.
+    """
+    if not _is_trainable(module, cls) or _PATHS in module.bases(cls) or not uses_rllib(module):
+        return
+    own, *bases = lineage(module, cls)
+    if source_ray(module) < (2, 7) and _may_return_a_path(own) and not any(map(_may_return_a_path, bases)):
+        change = insert_text(module.span(cls.bases[0])[0], f"{module.name_for(_PATHS)}, ")
+        yield Finding(cls, "Tune no longer hands a checkpoint's file from saving to loading", [change])
+
+
+def _is_trainable(module: Module, cls: ast.ClassDef) -> bool:
+    return any(re.match(r"ray\.tune\..*Trainable$", base) for base in module.bases(cls))
+
+
+def _may_return_a_path(cls: Ref) -> bool:
+    """Whether it saves, and returns anything but a dict or the folder that it was given."""
+    for module, method in methods_of([cls]):
+        results = values.returns(module, method) if method.name in ("_save", "save_checkpoint") else []
+        for source in (
+            each for result in results if result.value for each in values.origins(Ref(module, result.value))
+        ):
+            is_folder = isinstance(source.node, ast.Name) and parameters(method)[1:2] == [source.node.id]
+            if not (is_folder or isinstance(source.node, ast.Dict | ast.DictComp)):
+                return True
+    return False

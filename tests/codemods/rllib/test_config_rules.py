@@ -326,3 +326,20 @@ def test_a_file_whose_only_gym_import_has_no_successor_is_converted_once():
 def test_the_report_of_a_ray_train_worker_stays():
     code = "import ray.rllib\nimport ray.train.torch\nfrom ray import train, tune\ntrain.report({}, tune)\n"
     assert "train.report({}, tune)" in migrate(code).text
+
+
+def test_ppo_overwrote_the_models_vf_share_layers_whatever_else_is_set():
+    code = PPO + 'config = {"clip_actions": False, "model": {"vf_share_layers": True}}\nPPOTrainer(config)\n'
+    assert config_in(migrate(code, **OLD).text)["model"] == {"vf_share_layers": False}
+
+
+@pytest.mark.parametrize(
+    "members",
+    [
+        "class Env(gym.Env):\n    def start(self):\n        return 0\n    reset = start\n",
+        "class Base:\n    def step(self, a):\n        return self.reset(), 0, True, {}\n"
+        "class Env(Base, gym.Env):\n    pass\n",
+    ],
+)
+def test_an_environment_whose_methods_cannot_be_adapted_is_reported(members):
+    assert "gymnasium's API" in messages(migrate(PPO + "import gym\n" + members))

@@ -92,3 +92,18 @@ def test_a_trainers_name_and_preprocessors():
     """
     after = run("latest", migrate(code), ray=True).json
     assert after == run("tf115-ray085", code, ray=True).json == ["PPO", [0, 1, 0, 0, 1]]
+
+
+@functools.cache
+def seen_before(name):
+    return observed("tf115-ray085", {"legacy.py": (FIXTURES / name).read_text()})
+
+
+@pytest.mark.parametrize(
+    ("name", "stack"),
+    [("own_defaults.py", "tf29-ray113"), ("own_defaults.py", "latest"), ("batches.py", "latest")],
+)
+def test_a_program_for_ray_0_sees_what_it_saw(name, stack):
+    migrated = migrate((FIXTURES / name).read_text(), ray=RAY_OF[stack], from_ray="0.8.5")
+    assert not migrated.left
+    assert observed(stack, migrated.files, MIGRATED=1) == seen_before(name)

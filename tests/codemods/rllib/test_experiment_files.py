@@ -138,3 +138,11 @@ def test_an_experiment_that_cannot_be_read_is_refused(text, why):
 def test_a_template_is_passed_over():
     outcome = outcome_for("a.yaml", b"{% if x %}\na:\n  run: PPO\n  config: {{ settings }}\n{% endif %}\n")
     assert not outcome.changes and not outcome.refused
+
+
+def test_ppos_own_vf_share_layers_stays_for_the_code_that_upgrades_the_file():
+    loader = 'import yaml\nfrom ray import tune\ntune.run_experiments(yaml.safe_load(open("e.yaml")))\n'
+    files = migrate({"legacy.py": loader, "e.yaml": EXPERIMENT}, from_ray="0.8.5").files
+    config = yaml.safe_load(files["e.yaml"])["cartpole"]["config"]
+    assert "upgrade_experiments(" in files["legacy.py"]
+    assert "vf_share_layers" in config and "vf_share_layers" not in config["model"]

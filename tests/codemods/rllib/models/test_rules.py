@@ -151,3 +151,32 @@ def test_a_helper_in_another_file_is_converted_with_its_model():
     result = migrate({"legacy.py": code, "parts.py": helper})
     assert not result.left and "@scoped" in result.text
     assert "from tfshim.eager import layers" in result.files["parts.py"]
+
+
+@pytest.mark.parametrize(
+    ("test", "stored", "is_kept"),
+    [
+        ("self.head is None", "self.head", True),
+        ("not hasattr(self, 'head')", "self.head", True),
+        ("'a' not in self.heads", "self.heads['a']", True),
+        ("self.model_config['free_log_std']", "self.head", False),
+    ],
+)
+def test_a_layer_in_forward_is_kept_only_if_its_condition_asks_for_it(test, stored, is_kept):
+    result = migrate(model(forward=f"if {test}:\n    {stored} = tf.keras.layers.Dense(2)\nx = {stored}(x)"))
+    assert levels(result, "RM150") == ([] if is_kept else [Level.GRAPH])
+
+
+@pytest.mark.parametrize(
+    ("forward", "is_property"), [("x = x + self.out", True), ("self.out = self.net(x)", False)]
+)
+def test_a_layers_output_from_the_constructor_follows_the_layer_if_it_is_read(forward, is_property):
+    init = "self.net = tf.keras.layers.Dense(2)\nself.out = self.net(tf.zeros([1, 4]))"
+    result = migrate(model(init, forward))
+    assert not result.left and ("def out(self):" in result.text) == is_property
+
+
+@pytest.mark.parametrize(("steps", "is_known"), [("len(x) // len(seq_lens)", True), ("20", False)])
+def test_a_pytorch_model_adds_its_time_dimension_by_seq_lens(steps, is_known):
+    result = migrate(model(forward=f"x = add_time_dimension(x, max_seq_len={steps}, framework='torch')"))
+    assert ("seq_lens=seq_lens" in result.text, not result.left) == (is_known, is_known)
