@@ -2,9 +2,9 @@
 
 import re
 
-from codemods.engine import Module
-from codemods.engine.source import Source
-from codemods.rllib.memo import once_per_run
+from codemods.engine import Module, Project
+from codemods.engine.memo import once_per_run
+from codemods.tensorflow.process import program_has
 
 _EAGER = re.compile(
     r"""(framework["']?\]?\s*[:=(]|default\s*=)\s*["']?tf[2e]\b|["']eager["']\]?\s*[:=]\s*True|enable_eager_execution"""
@@ -38,21 +38,19 @@ def has_target_network(module: Module) -> bool:
 
 @once_per_run
 def _says(module: Module, pattern: re.Pattern[str]) -> bool:
-    return any(_has(source, pattern) for source in _program(module))
+    """Whether the scripts that load a module say so. If none of them sets up training, any script may."""
+    project = module.project
+    if not program_has(module, _CONFIGURES):
+        return _in_any_module(project, pattern) or _in_any_data_file(project, pattern)
+    reads_files = program_has(module, _READS_SETTINGS)
+    return program_has(module, pattern) or (reads_files and _in_any_data_file(project, pattern))
 
 
 @once_per_run
-def _has(source: Source, pattern: re.Pattern[str]) -> bool:
-    return pattern.search(source.original) is not None
+def _in_any_module(project: Project, pattern: re.Pattern[str]) -> bool:
+    return any(pattern.search(each.original) for each in project.modules)
 
 
 @once_per_run
-def _program(module: Module) -> list[Source]:
-    """The files of the scripts that load a module. If none sets up training, any script may name it."""
-    project, users = module.project, [module]
-    for user in users:
-        users += [each for each in project.importers[user] if each not in users]
-    loaded: list[Source] = list(dict.fromkeys(each for user in users for each in project.loaded_with(user)))
-    if not any(_has(each, _CONFIGURES) for each in loaded):
-        return [*project.modules, *project.data_files]
-    return [*loaded, *(project.data_files if any(_has(each, _READS_SETTINGS) for each in loaded) else ())]
+def _in_any_data_file(project: Project, pattern: re.Pattern[str]) -> bool:
+    return any(pattern.search(each.original) for each in project.data_files)

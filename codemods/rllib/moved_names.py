@@ -8,9 +8,10 @@ from codemods.engine import Edit, Finding, Module, Phase, edits, rule
 from codemods.engine.names import starts_with
 from codemods.rllib import names
 from codemods.rllib.envs.examples import changed_example
+from codemods.rllib.missing_names import imported_names
 from codemods.rllib.moves import ELSEWHERE
 from codemods.rllib.programs import beside_rllib, uses_rllib
-from codemods.rllib.syntax import root_of
+from codemods.rllib.syntax import last_name, root_of
 
 _EXAMPLE = """
 from ray.rllib.agents.ppo import PPOTrainer
@@ -18,6 +19,7 @@ from ray.rllib.models.tf.fcnet_v2 import FullyConnectedNetwork
 
 print(PPOTrainer, FullyConnectedNetwork)
 """
+_NOT_LOADED = ("ray.rllib.agents.", "ray.rllib.contrib.")
 
 
 @rule("RL101", Phase.MODERNISE, needles=("import",), example=_EXAMPLE)
@@ -141,6 +143,8 @@ def _attribute(module: Module, node: ast.Attribute, dotted: str) -> Iterator[Fin
     new = moved(module, dotted)
     root = root_of(node)
     base = module.resolve(root)
+    if new == dotted and base == "ray" and dotted.startswith(_NOT_LOADED):
+        yield from _unloaded(module, node, dotted)
     if new == dotted or base is None or new == moved(module, base) + dotted[len(base) :]:
         return
     base, target = moved(module, base), module.project.options.ray
@@ -156,6 +160,19 @@ def _attribute(module: Module, node: ast.Attribute, dotted: str) -> Iterator[Fin
     else:
         pieces = [module.name_for(importable, node), new[len(importable) :]]
     yield Finding(node, f"{dotted} is now {new}", [edits.replace(node, *pieces)])
+
+
+def _unloaded(module: Module, node: ast.Attribute, dotted: str) -> Iterator[Finding]:
+    """A module that is only reached from `ray`, and that importing RLlib no longer loads."""
+    target = module.project.options.ray
+    package = names.importable_part(dotted, target).rpartition(".")[0]
+    is_imported = any(starts_with(name, package) for _, name in imported_names(module))
+    bindings = module.index.lookup(last_name(root_of(node)), node)
+    if bindings and names.resolves(dotted, target) and not is_imported and "ray" in module.packages:
+        statement = module.statement_of(bindings[0].node)
+        yield Finding(
+            node, f"RLlib no longer imports {package}", [edits.insert_after(statement, f"import {package}")]
+        )
 
 
 def _loads(module: Module, dotted: str) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import cast
 
 from codemods.engine import Module
-from codemods.rllib.memo import once_per_text
+from codemods.engine.memo import once_per_text
 from codemods.rllib.syntax import inside
 from codemods.rllib.values import Ref
 

@@ -3,7 +3,7 @@
 import re
 
 from codemods.engine import Module, Project
-from codemods.rllib.memo import once_per_run
+from codemods.engine.memo import once_per_project_text, once_per_run
 from tfshim.tables.rllib_keys import NEWEST_TARGET
 
 _ALGORITHM = "|".join(NEWEST_TARGET)
@@ -25,6 +25,21 @@ def beside_rllib(module: Module) -> bool:
     return bool(rllib_modules(module.project))
 
 
+def loads_a_mention(module: Module, *needles: str) -> bool:
+    """Whether the module, or one that it loads, has one of these in its text."""
+    return module in _loading_a_mention(module.project, needles)
+
+
+def defines_method(module: Module, name: str) -> bool:
+    """Whether the module, or one that it loads, has a function of this name: a call may then mean that."""
+    return loads_a_mention(module, f"def {name}(")
+
+
+@once_per_project_text
+def _loading_a_mention(project: Project, needles: tuple[str, ...]) -> set[Module]:
+    return set(project.loading(*(each for each in project.imports if each.mentions(needles))))
+
+
 def _starts_rllib(text: str) -> bool:
     return has_any(text, _RLLIB) or (has_any(text, _TUNE) and _THROUGH_TUNE.search(text) is not None)
 
@@ -32,10 +47,7 @@ def _starts_rllib(text: str) -> bool:
 @once_per_run
 def rllib_modules(project: Project) -> set[Module]:
     with_gym = [module for module in project.imports if _imports_gym(module.original)]
-    loading_gym = set(with_gym)
-    for module in with_gym:
-        with_gym += [each for each in project.importers[module] if each not in loading_gym]
-        loading_gym.update(project.importers[module])
+    loading_gym = set(project.loading(*with_gym))
     found: set[Module] = set()
     pending = [module for module in project.imports if _starts_rllib(module.original)]
     if pending:

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from codemods.engine import Finding, Module, Phase, Project, edits, project_rule
+from codemods.engine.memo import once_per_project_text, once_per_text
 from codemods.rllib.common import Found
 from codemods.rllib.episodes import PATCHED_METHODS
-from codemods.rllib.memo import once_per_text
 from codemods.rllib.programs import uses_rllib
 from codemods.rllib.results.keys import old_key_in
 
@@ -138,8 +138,12 @@ def _neighbours(module: Module) -> list[Module]:
 
 
 def _uses_ray(module: Module) -> bool:
-    project = module.project
-    return any("ray" in each.packages for user in _neighbours(module) for each in project.loaded_with(user))
+    return not _loading_ray(module.project).isdisjoint(_neighbours(module))
+
+
+@once_per_project_text
+def _loading_ray(project: Project) -> set[Module]:
+    return set(project.loading(*(each for each in project.imports if "ray" in each.packages)))
 
 
 def _lost_its_mode(module: Module) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from codemods.engine import DataFile, Module, Project, version
-from codemods.rllib.memo import once_per_run
+from codemods.engine.memo import once_per_run
 from codemods.rllib.programs import has_any, rllib_modules, uses_rllib
 from tfshim.tables.rllib_keys import Version
 from tfshim.tables.rllib_plan import Goal
@@ -137,7 +137,7 @@ def _pin_for(module: Module) -> Version | None:
     project = module.project
     if "ray" not in project.pins:
         return None
-    low, high = _bounds(each.original for each in project.loaded_with(module))
+    low, high = _bounds_with_imports(module)
     return _pinned(project, *_bounds_around(module)) or _pinned(
         project, max(low, _bounds_around(module)[0]), high
     )
@@ -159,11 +159,26 @@ def _bounds_around(module: Module) -> tuple[Version, Version]:
     """The bounds from as much of the project as agrees. Migrated code keeps some old idioms."""
     project = module.project
     low, high = _bounds_of_all(project)
-    for modules in (project.loaded_with(module), [module]) if low >= high else ():
-        low, high = _bounds(each.original for each in modules)
-        if low < high:
-            break
+    if low >= high:
+        low, high = _bounds_with_imports(module)
+    if low >= high:
+        low, high = _bounds_of(module.original)
     return low, high if low < high else _NEVER
+
+
+def _bounds_with_imports(module: Module) -> tuple[Version, Version]:
+    """The bounds from the module and all that it loads."""
+    lows = (since for since in _SINCE if module in _loading_a_bound(module.project, 0, since))
+    highs = (before for before in _BEFORE if module in _loading_a_bound(module.project, 1, before))
+    return max(lows, default=(0, 0)), min(highs, default=_NEVER)
+
+
+@once_per_run
+def _loading_a_bound(project: Project, side: int, bound: Version) -> set[Module]:
+    """The modules that load one whose own lower (0) or upper (1) bound is this."""
+    return set(
+        project.loading(*(each for each in project.imports if _bounds_of(each.original)[side] == bound))
+    )
 
 
 def _bounds(texts: Iterable[str]) -> tuple[Version, Version]:

@@ -177,8 +177,3 @@ def root_of(node: ast.expr) -> ast.expr:
     while isinstance(node, ast.Attribute):
         node = node.value
     return node
-
-
-def defines_method(module: Module, name: str) -> bool:
-    """Whether the module, or one that it loads, has a function of this name: a call may then mean that."""
-    return any(f"def {name}(" in each.text for each in module.project.loaded_with(module))

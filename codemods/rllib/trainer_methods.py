@@ -8,10 +8,10 @@ from codemods.engine import Finding, Module, Phase, edits, rule
 from codemods.rllib import values
 from codemods.rllib.algorithms import algorithm_of, builds_trainer, may_build_trainer
 from codemods.rllib.common import RAY_2_TARGETS
-from codemods.rllib.programs import uses_rllib
+from codemods.rllib.programs import defines_method, loads_a_mention, uses_rllib
 from codemods.rllib.rewrites import later_arguments, rename_attribute
 from codemods.rllib.source import source_ray
-from codemods.rllib.syntax import call_of, defines_method, is_stored, items, last_name, text_of
+from codemods.rllib.syntax import call_of, is_stored, items, last_name, text_of
 from codemods.rllib.values import Ref
 
 _ACTION_EXAMPLE = """
@@ -57,11 +57,11 @@ def _is_trainer(module: Module, node: ast.AST) -> bool | None:
     return True if in_hook and last_name(node) in ("trainer", "algorithm") else None
 
 
-def is_likely_trainer(module: Module, node: ast.expr, *marks: str) -> bool:
+def is_likely_trainer(module: Module, node: ast.expr, mark: str) -> bool:
     """A proven trainer, or something named like one that no class of the project could be."""
     proven = is_trainer(Ref(module, node)) if uses_rllib(module) else False
     if proven is None and _LIKELY.search(last_name(node)):
-        return not any(mark in each.text for mark in marks for each in module.project.loaded_with(module))
+        return not loads_a_mention(module, mark)
     return bool(proven)
 
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from codemods.engine import Module, Project
+from codemods.engine.memo import once_per_project_text, once_per_run, once_per_text
 from codemods.engine.scopes import Binding
-from codemods.rllib.memo import once_per_project_text, once_per_run, once_per_text
 from codemods.rllib.syntax import argument, assigned, has_unpacking, items, last_name, text_of
 from tfshim.tables.rllib_plan import UNKNOWN
 

@@ -313,6 +313,8 @@ def _special_cases(settings: Settings, algorithm: str, goal: Goal) -> Iterator[C
         yield Change("defer", "model.state_shape", '"state_shape" goes into "custom_model_config"')
     elif "model.state_shape" in settings:
         yield Change("remove", "model.state_shape")
+    if isinstance(settings.get("explore"), str):  # as from `explore: True,`; only a graph policy took that
+        yield Change("set", "explore", bool(settings["explore"]))
     if goal.target >= RAY_LATEST and settings.get("custom_eval_function") is not None:
         yield Change("problem", "custom_eval_function", "the old API stack calls it with no arguments")
     if goal.target >= RAY_LATEST and settings.get("output") is not None:

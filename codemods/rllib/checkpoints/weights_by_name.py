@@ -2,10 +2,10 @@ import ast
 import re
 
 from codemods.engine import Finding, Level, Mode, Module, Phase, Project, project_rule
+from codemods.engine.memo import once_per_run
 from codemods.rllib.checkpoints.owners import assignments_to, is_owner
 from codemods.rllib.checkpoints.uses import Use, state_use_of, use_of
 from codemods.rllib.common import Found
-from codemods.rllib.memo import once_per_run
 from codemods.rllib.programs import uses_rllib
 from codemods.rllib.rewrites import wrap
 from codemods.rllib.source import source_ray

@@ -5,8 +5,8 @@ import re
 from typing import NamedTuple
 
 from codemods.engine import Module, Project
+from codemods.engine.memo import once_per_run
 from codemods.rllib import values
-from codemods.rllib.memo import once_per_run
 from codemods.rllib.syntax import is_super, last_name
 from codemods.rllib.values import Ref
 from tfshim.tables.rllib_keys import algorithm_named

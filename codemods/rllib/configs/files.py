@@ -7,10 +7,10 @@ from typing import Any
 
 from codemods.engine import DataFile, Finding, Level, Place, Project, data_rule, edits, version
 from codemods.engine.findings import Refused
+from codemods.engine.memo import once_per_run
 from codemods.rllib import names, values
 from codemods.rllib.configs.anatomy import SIZES
 from codemods.rllib.configs.yaml_text import Document, Pair, merged_into, pairs
-from codemods.rllib.memo import once_per_run
 from codemods.rllib.programs import uses_rllib
 from codemods.rllib.removed_algorithms import why_blocked
 from codemods.rllib.source import has_own_loss, source_of_data

@@ -4,10 +4,10 @@ import ast
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Mode, Module, Phase, Project, edits, project_rule
+from codemods.engine.memo import once_per_text
 from codemods.rllib import values
 from codemods.rllib.common import Found
 from codemods.rllib.configs.handovers import handovers
-from codemods.rllib.memo import once_per_text
 from codemods.rllib.names import config_keys, is_gone
 from codemods.rllib.programs import uses_rllib
 from codemods.rllib.rewrites import quoted, replace_string
@@ -54,7 +54,7 @@ def _is_blocked(module: Module) -> bool:
 def _settings(module: Module) -> list[ast.expr]:
     """The expressions that a config's framework is set to."""
     displays = (each for each in module.nodes(ast.Dict) if "framework" in items(each))
-    found = [items(each)["framework"] for each in displays if _may_be_config(each)]
+    found = [items(each)["framework"] for each in displays if _may_be_config(module, each)]
     for statement in module.nodes(ast.Assign):
         target = statement.targets[0]
         is_item = isinstance(target, ast.Subscript) and text_of(target.slice) == "framework"
@@ -67,8 +67,10 @@ def _settings(module: Module) -> list[ast.expr]:
     return found
 
 
-def _may_be_config(node: ast.Dict) -> bool:
-    """Whether a dict's other keys leave it open that RLlib gets it."""
+def _may_be_config(module: Module, node: ast.Dict) -> bool:
+    """Whether a dict's place and its other keys leave it open that RLlib reads it."""
+    if values.key_of(module, node) == "env_config":
+        return False
     others = set(items(node)) - {"framework"}
     return not others or bool(others & (config_keys("1.13") | config_keys("2.9")))
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from codemods.engine import Module
+from codemods.engine.memo import once_per_text
 from codemods.rllib import names
 from codemods.rllib.algorithms import (
     BY_NAME,
@@ -20,7 +21,6 @@ from codemods.rllib.common import WITH_DEFAULTS
 from codemods.rllib.configs.anatomy import DEFAULTS
 from codemods.rllib.configs.builder_chains import builder_class, roots_of
 from codemods.rllib.configs.run_time import is_helper_call
-from codemods.rllib.memo import once_per_text
 from codemods.rllib.programs import uses_rllib
 from codemods.rllib.source import source_ray
 from codemods.rllib.syntax import (

@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterator
 
 from codemods.engine import Module
+from codemods.engine.memo import once_per_text
 from codemods.rllib import values
 from codemods.rllib.callbacks import is_upgradable_callbacks
 from codemods.rllib.configs import anatomy
 from codemods.rllib.configs.anatomy import Config
 from codemods.rllib.mapping_functions import is_upgradable_mapping
-from codemods.rllib.memo import once_per_text
 from codemods.rllib.syntax import argument, last_name
 from codemods.rllib.values import Ref
 from tfshim.tables.rllib_keys import RAY_2

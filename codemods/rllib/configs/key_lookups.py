@@ -10,7 +10,7 @@ from codemods.rllib.programs import uses_rllib
 from codemods.rllib.results.paths import paths
 from codemods.rllib.rewrites import quoted, rename_attribute, replace_string
 from codemods.rllib.rollout_workers import is_worker
-from codemods.rllib.syntax import called_name, items, last_name, parameters, text_of
+from codemods.rllib.syntax import called_name, is_stored, items, last_name, parameters, text_of
 from codemods.rllib.trainer_methods import is_trainer
 from tfshim.tables import rllib_keys as keys
 from tfshim.tables.rllib_plan import successor
@@ -23,6 +23,9 @@ class Net(TFModelV2):
     def width(self):
         return self.model_config["custom_options"]["width"]
 """
+_PREVIOUS_EXAMPLE = _OPTIONS_EXAMPLE.replace(
+    'self.model_config["custom_options"]["width"]', '4 + 2 * self.model_config["lstm_use_prev_action_reward"]'
+)
 _LOOKUP_EXAMPLE = """
 import ray.rllib
 
@@ -39,6 +42,7 @@ PopulationBasedTraining(hyperparam_mutations={"num_sgd_iter": [5, 10]})
 _HAS_A_CONFIG = re.compile(
     r"ray\.rllib\.(agents|algorithms|policy)\b|tfshim\.eager\.rllib\.\w+\.\w*(Policy|Trainer)"
 )
+_PREVIOUS_STEP = "lstm_use_prev_action_reward"
 _OWNERS = re.compile(r"(?i)policy|trainer|agent|algo")
 _OLD_KEYS = (*(row.old for row in keys.MOVED if "." not in row.old), "multiagent", "horizon", "use_pytorch")
 # The functions to which a trainer passes its config.
@@ -66,6 +70,20 @@ def custom_options(module: Module, _tree: ast.Module) -> Iterator[Finding]:
             )
 
 
+@rule("RL211", Phase.MODERNISE, on=ast.Constant, needles=(_PREVIOUS_STEP,), example=_PREVIOUS_EXAMPLE)
+def previous_step_option(module: Module, key: ast.Constant) -> Iterator[Finding]:
+    """A model reads `lstm_use_prev_action_reward`, which is now always -1, and so true.
+
+    A config's value goes to both `lstm_use_prev_action` and `lstm_use_prev_reward`. Models read the first.
+    """
+    options = values.looked_up(module, key) if key.value == _PREVIOUS_STEP else None
+    if options is None or is_stored(module.parent(key) or key) or not uses_rllib(module):
+        return
+    sources = (options, *(each.node for each in values.origins(values.Ref(module, options))))
+    if any(last_name(each) in ("model_config", "options") for each in sources):
+        yield _renamed(module, key, "lstm_use_prev_action")
+
+
 @rule("RL205", Phase.MODERNISE, on=(ast.Subscript, ast.Call), needles=_OLD_KEYS, example=_LOOKUP_EXAMPLE)
 def config_lookup(module: Module, item: ast.Subscript | ast.Call) -> Iterator[Finding]:
     """A config that RLlib or Tune hands back is used by a key that the target renamed.
@@ -80,7 +98,8 @@ def config_lookup(module: Module, item: ast.Subscript | ast.Call) -> Iterator[Fi
     target, outer = version(module.project.options.ray), module.parent(item)
     is_read = isinstance(item, ast.Subscript) and isinstance(item.ctx, ast.Load)
     if key == "multiagent":
-        if target >= keys.RAY_2 and is_read and isinstance(outer, ast.Subscript) and _is_live(module, config):
+        is_looked_into = isinstance(outer, ast.Subscript) or last_name(outer) == "get"
+        if target >= keys.RAY_2 and is_read and is_looked_into and _is_live(module, config):
             message = "the multi-agent settings are now at the top level"
             yield Finding(item, message, [edits.replace(item, config)])
     elif key == "horizon":
@@ -171,7 +190,8 @@ def _is_live(module: Module, config: ast.AST) -> bool:
         function = module.scope_of(config)
         if not isinstance(function, ast.FunctionDef) or "config" not in (names := parameters(function)):
             return False
-        return names[0] == "policy" or "action_space" in names or function.name in _HOOKS
+        if (names[0], function.name) not in (("self", "setup"), ("self", "_init")):
+            return names[0] == "policy" or "action_space" in names or function.name in _HOOKS
     owner = module.enclosing(config, ast.ClassDef)
     return owner is not None and any(map(_HAS_A_CONFIG.match, module.bases(owner)))
 

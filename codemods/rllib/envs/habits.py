@@ -8,9 +8,18 @@ from codemods.rllib import values
 from codemods.rllib.common import RAY_2_TARGETS
 from codemods.rllib.envs import kinds
 from codemods.rllib.envs.kinds import Kind
-from codemods.rllib.programs import uses_rllib
+from codemods.rllib.programs import defines_method, uses_rllib
 from codemods.rllib.rewrites import comma_separated, rename_attribute, replace_string
-from codemods.rllib.syntax import argument, called_name, defines_method, items, last_name, receiver, text_of
+from codemods.rllib.syntax import (
+    argument,
+    called_name,
+    callee,
+    dotted_text,
+    items,
+    last_name,
+    receiver,
+    text_of,
+)
 from codemods.rllib.values import Ref
 from tfshim.tables.rllib_keys import RENAMED_ENVS
 
@@ -64,6 +73,14 @@ def _is_gyms_own(ref: Ref, method: str) -> bool:
     # The project's own environments now pass a seed from `reset` to their `seed` method.
     if all(made) and (method == "seed" or not kinds.registering(ref.module.project)):
         return True
+    owner = ref.module.enclosing(ref.node, ast.ClassDef)
+    if owner and dotted_text(ref.node) == "self.env":  # The class's own method is not the inner one's.
+        definers = (
+            each.index.bindings.get(method, {}) for each in ref.module.project.loaded_with(ref.module)
+        )
+        return not any(
+            isinstance(scope, ast.ClassDef) and scope is not owner for each in definers for scope in each
+        )
     return not defines_method(ref.module, method)
 
 
@@ -85,8 +102,16 @@ def seed_and_render(module: Module, call: ast.Call) -> Iterator[Finding]:
         if isinstance(statement := module.parent(call), ast.Expr) and _is_own_class(Ref(module, env)):
             changes = [edits.delete(statement)]  # gym.Env.seed() did nothing.
         yield Finding(call, "an environment is seeded by reset(seed=...)", changes)
-    elif (env := receiver(call, "render")) and _is_gyms_own(Ref(module, env), "render"):
-        yield from _render(module, call, env)
+    elif env := receiver(call, "render"):
+        sources = values.origins(Ref(module, env))
+        # A migrated file no longer speaks gym, and its call is still wrong.
+        is_refused = argument(call, 0, "mode") and all(_is_made_by_gymnasium(*each) for each in sources)
+        if _is_gyms_own(Ref(module, env), "render") or (is_refused and uses_rllib(module)):
+            yield from _render(module, call, env)
+
+
+def _is_made_by_gymnasium(module: Module, node: ast.AST) -> bool:
+    return kinds.is_made_by_id(module, node) and callee(module, node).startswith("gymnasium.")
 
 
 def _is_own_class(ref: Ref) -> bool:

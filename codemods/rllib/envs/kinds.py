@@ -5,8 +5,8 @@ import enum
 import re
 
 from codemods.engine import Module, Project
+from codemods.engine.memo import once_per_run
 from codemods.rllib import names, values
-from codemods.rllib.memo import once_per_run
 from codemods.rllib.programs import uses_rllib
 from codemods.rllib.source import source_ray
 from codemods.rllib.syntax import argument, items, last_name, receiver, text_of

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Level, Mode, Module, Phase, Project, edits, rule
+from codemods.engine.memo import once_per_run
 from codemods.rllib.common import RAY_2_TARGETS, RUNTIME
-from codemods.rllib.memo import once_per_run
 from codemods.rllib.models.classes import models_in
 from codemods.rllib.programs import uses_rllib
 from codemods.rllib.rewrites import later_arguments

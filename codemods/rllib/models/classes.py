@@ -10,8 +10,9 @@ from functools import cached_property, wraps
 from typing import TypeVar, cast
 
 from codemods.engine import Definition, Module, Project
-from codemods.rllib.memo import once_per_project_text, once_per_run
+from codemods.engine.memo import once_per_project_text
 from codemods.rllib.own_code import library_names, lineage, methods_of
+from codemods.rllib.programs import loads_a_mention
 from codemods.rllib.syntax import callee, inside, last_name, own_attribute
 from codemods.rllib.values import Ref
 
@@ -174,18 +175,15 @@ class Model:
 
 @once_per_project_text
 def models(project: Project) -> list[Model]:
-    candidates = [module for module in project.modules if "class " in module.text and _may_use_rllib(module)]
+    candidates = [
+        module for module in project.modules if "class " in module.text and loads_a_mention(module, "rllib")
+    ]
     return [
         Model(module, cls)
         for module in candidates
         for cls in module.nodes(ast.ClassDef)
         if is_model(module, cls)
     ]
-
-
-@once_per_run
-def _may_use_rllib(module: Module) -> bool:
-    return "rllib" in module.text or any("rllib" in each.text for each in module.project.loaded_with(module))
 
 
 @once_per_project_text

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from codemods.engine import Module, Project
+from codemods.engine.memo import once_per_project_text
 from codemods.rllib.common import V1
-from codemods.rllib.memo import once_per_project_text
 from codemods.rllib.models.classes import Model, builds_model, models, per_model
 from codemods.rllib.models.keras_objects import VARIABLE_LISTS, makes_weights
 from codemods.rllib.models.variable_names import names_variables_late

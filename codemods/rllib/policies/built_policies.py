@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Level, Module, Phase, Project, edits, rule
+from codemods.engine.memo import once_per_project_text
 from codemods.rllib.common import RUNTIME
-from codemods.rllib.memo import once_per_project_text
 from codemods.rllib.policies.class_text import Method, class_statement
 from codemods.rllib.policies.survey import defined_by, is_builder_call
 from codemods.rllib.redirect import redirect

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from codemods.engine import Module, Project
+from codemods.engine.memo import once_per_project_text
 from codemods.rllib.common import V1
-from codemods.rllib.memo import once_per_project_text
 from codemods.rllib.models.keras_objects import makes_weights
 from codemods.rllib.models.variable_names import needs_store
 from codemods.rllib.policies import session_uses

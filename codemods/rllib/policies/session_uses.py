@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from codemods.engine import Edit, Module, edits
+from codemods.engine.memo import once_per_text
 from codemods.graph.graph_only import backend_name
 from codemods.rllib.common import V1
-from codemods.rllib.memo import once_per_text
 from codemods.rllib.models.classes import models_in
 from codemods.rllib.policies.policy_classes import constructs_policy
 from codemods.rllib.policies.survey import policies
 from codemods.rllib.policies.variable_values import values_of
+from codemods.rllib.programs import loads_a_mention
 from codemods.rllib.rewrites import drop_item, drop_parameter
 from codemods.rllib.syntax import (
     assigned,
@@ -45,8 +46,7 @@ def _calls(module: Module) -> Iterator[ast.expr]:
         return
     for call in module.nodes(ast.Call):
         if receiver(call, "get_session") and not (call.args or module.resolve(call.func)):
-            loaded = module.project.loaded_with(module)
-            if not any("def get_session(self" in each.text for each in loaded):
+            if not loads_a_mention(module, "def get_session(self"):
                 yield call
         elif _only_serves_keras(module, call) or (
             callee(module, call) in _OPENERS and surrounds_policy(module, call)

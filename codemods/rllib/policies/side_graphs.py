@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from codemods.engine import Edit, Finding, Level, Mode, Module, Phase, Project, edits, project_rule, rule
+from codemods.engine.memo import once_per_project_text
 from codemods.rllib.common import V1, Found
-from codemods.rllib.memo import once_per_project_text
 from codemods.rllib.models.variable_names import STORE, needs_store
 from codemods.rllib.own_code import library_names, methods_of
 from codemods.rllib.policies.survey import policies

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from codemods.engine import Module, Project
-from codemods.rllib.memo import once_per_project_text
+from codemods.engine.memo import once_per_project_text
 from codemods.rllib.models.classes import reach
 from codemods.rllib.own_code import lineage, methods_of
 from codemods.rllib.syntax import callee, receiver, value_of

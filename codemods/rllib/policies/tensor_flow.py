@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from codemods.engine import Module, Project
-from codemods.rllib.memo import once_per_project_text
+from codemods.engine.memo import once_per_project_text
 from codemods.rllib.models.classes import RUN_EACH_BATCH, models
 from codemods.rllib.own_code import lineage, methods_of
 from codemods.rllib.policies.survey import policies

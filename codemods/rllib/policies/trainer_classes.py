@@ -12,7 +12,7 @@ from codemods.rllib.policies.built_trainers import TRAINER, is_trainer_class
 from codemods.rllib.redirect import redirect
 from codemods.rllib.rewrites import decorate, rename_attribute, rename_function
 from codemods.rllib.source import source_ray
-from codemods.rllib.syntax import assigned, callee, inside, parameters
+from codemods.rllib.syntax import assigned, callee, inside, is_super, parameters, reads_of, receiver
 from codemods.rllib.tune.trainables import RENAMED_METHODS
 from codemods.rllib.values import Ref
 from tfshim.tables.rllib_keys import RAY_2
@@ -64,9 +64,24 @@ def trainer_class(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
         elif on_ray_2 and method.name == "get_default_policy_class" and _can_be_classmethod(module, method):
             changes = [decorate(module, method, "classmethod"), edits.replace(method.args.args[0], "cls")]
             yield Finding(method, "Ray 2 also asks the class for its policy", changes)
+    for method in methods if on_ray_2 and source_ray(module) < (2, 1) else ():
+        yield from _checkpoint_file(module, method)
     yield from _own_defaults(module, cls)
     if on_ray_2 and any(_PLAIN_BASE.fullmatch(module.resolve(base) or "") for base in cls.bases):
         yield from redirect(module, _plain_base, "no longer has a training step of its own")
+
+
+def _checkpoint_file(module: Module, method: ast.FunctionDef) -> Iterator[Finding]:
+    """Report a use of the path that RLlib's own `save_checkpoint` returned, other than to return it."""
+    for call in inside(method, ast.Call):
+        if not is_super(receiver(call, "_save", "save_checkpoint")):
+            continue
+        holder = module.parent(call)
+        uses = reads_of(module, holder.targets[0]) if isinstance(holder, ast.Assign) else [call]
+        if not all(isinstance(module.parent(use), ast.Return | ast.Expr) for use in uses):
+            yield Finding(
+                call, "Ray 2's save_checkpoint returns no path: save into, and load from, the folder"
+            )
 
 
 def _own_defaults(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:

@@ -3,7 +3,7 @@
 import ast
 
 from codemods.engine import Module, Project
-from codemods.rllib.memo import once_per_project_text
+from codemods.engine.memo import once_per_project_text
 from codemods.rllib.models.classes import models
 from codemods.rllib.models.keras_objects import LAYER_VARIABLES, VARIABLE_LISTS, makes_variable
 from codemods.rllib.policies.survey import policies

@@ -4,9 +4,9 @@ import ast
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Module, Phase, edits, rule
+from codemods.engine.memo import once_per_text
 from codemods.rllib import values
-from codemods.rllib.memo import once_per_text
-from codemods.rllib.programs import uses_rllib
+from codemods.rllib.programs import loads_a_mention, uses_rllib
 from codemods.rllib.results.paths import paths
 from codemods.rllib.rewrites import quoted, replace_string, wrap
 from codemods.rllib.source import source_ray
@@ -76,9 +76,7 @@ def _names_the_new_key(module: Module) -> bool:
 
 def _policy_ids(module: Module) -> set[str]:
     """Strings that may name a policy: RLlib's default, and with several policies any."""
-    several = any(
-        "policies" in each.text or "policy_graphs" in each.text for each in module.project.loaded_with(module)
-    )
+    several = loads_a_mention(module, "policies", "policy_graphs")
     strings = {text for each in module.nodes(ast.Constant) if (text := text_of(each))}
     return strings - {"model"} if several else {"default_policy"}
 

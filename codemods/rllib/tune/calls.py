@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import cast
 
 from codemods.engine import Module
+from codemods.engine.memo import once_per_text
 from codemods.rllib.algorithms import NOT_RLLIB, WRAPS_A_TRAINABLE, algorithm_of
-from codemods.rllib.memo import once_per_text
 from codemods.rllib.syntax import argument, items, last_name
 from codemods.rllib.values import Ref, named, origins
 

@@ -9,7 +9,7 @@ from codemods.engine.edits import Piece
 from codemods.rllib import values
 from codemods.rllib.common import RAY_2_TARGETS, Found
 from codemods.rllib.own_code import lineage, methods_of
-from codemods.rllib.programs import uses_rllib
+from codemods.rllib.programs import loads_a_mention, uses_rllib
 from codemods.rllib.rewrites import insert_text, rename_attribute, rename_function
 from codemods.rllib.source import source_ray
 from codemods.rllib.syntax import items, last_name, parameters
@@ -126,14 +126,10 @@ def function_trainable(project: Project) -> Found:
     a person: the function must now ask for its checkpoint.
     """
     scripts = (each for each in project.modules if "tune" in each.original and uses_rllib(each))
-    taking_more = (each for each in scripts if any(map(_takes_more, project.loaded_with(each))))
+    taking_more = (each for each in scripts if loads_a_mention(each, "reporter", "checkpoint_dir"))
     for module, function in {own: None for each in taking_more for own in own_trainables(each)}:
         if isinstance(function, ast.FunctionDef) and len(function.args.args) > 1:
             yield from ((module, each) for each in _second_parameter(module, function))
-
-
-def _takes_more(module: Module) -> bool:
-    return module.mentions(("reporter", "checkpoint_dir"))
 
 
 def _second_parameter(module: Module, function: ast.FunctionDef) -> Iterator[Finding]:

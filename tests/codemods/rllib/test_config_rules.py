@@ -343,3 +343,31 @@ def test_ppo_overwrote_the_models_vf_share_layers_whatever_else_is_set():
 )
 def test_an_environment_whose_methods_cannot_be_adapted_is_reported(members):
     assert "gymnasium's API" in messages(migrate(PPO + "import gym\n" + members))
+
+
+def test_a_model_reads_what_its_config_is_given_for_the_previous_step():
+    code = 'config = {"model": {"lstm_use_prev_action_reward": False}}\nPPOTrainer(config)\n'
+    code += 'reads = lambda model_config: model_config["lstm_use_prev_action_reward"]\n'
+    text = migrate(PPO + code).text
+    assert config_in(text, "reads")(config_in(text)["model"]) is False
+
+
+def test_a_string_under_explore_becomes_a_bool():
+    code = PPO + 'config = {"explore": "True,"}\nPPOTrainer(config)\n'
+    assert config_in(migrate(code).text)["explore"] is True
+
+
+def test_the_framework_of_an_environments_config_stays():
+    code = PPO + 'config = {"env_config": {"framework": "tf", "seed": 1}}\nPPOTrainer(config)\n'
+    assert config_in(migrate(code).text)["env_config"]["framework"] == "tf"
+
+
+def test_a_render_mode_is_reported_until_it_is_mended():
+    code = PPO + 'import gym\ndef show(mode):\n    env = gym.make("CartPole-v0")\n    env.render(mode)\n'
+    assert "render_mode" in messages(migrate(migrate(code)))
+
+
+@pytest.mark.parametrize(("body", "is_reported"), [("return path", False), ("open(path + '.more')", True)])
+def test_a_trainer_that_uses_its_checkpoints_path_is_reported(body, is_reported):
+    code = "class Mine(PPOTrainer):\n    def _save(self, folder):\n        path = super()._save(folder)\n"
+    assert ("returns no path" in messages(migrate(f"{PPO}{code}        {body}\n"))) == is_reported

@@ -107,3 +107,14 @@ def test_a_program_for_ray_0_sees_what_it_saw(name, stack):
     migrated = migrate((FIXTURES / name).read_text(), ray=RAY_OF[stack], from_ray="0.8.5")
     assert not migrated.left
     assert observed(stack, migrated.files, MIGRATED=1) == seen_before(name)
+
+
+def test_a_module_that_is_only_reached_from_ray_is_imported():
+    code = """
+        import json
+        import ray
+        from ray.rllib.utils.framework import try_import_tf
+
+        print(json.dumps(["contrib/RandomAgent" in ray.rllib.contrib.registry.CONTRIBUTED_ALGORITHMS]))
+    """
+    assert run("tf29-ray113", migrate(code, ray="1.13"), env=WITHOUT_TENSORFLOW).json == [True]
