@@ -4,15 +4,17 @@ import re
 
 from codemods.engine import Module, Project
 from codemods.engine.memo import once_per_run
-from codemods.tensorflow.process import program_has
+from codemods.tensorflow.process import Clue, program_has
 
-_EAGER = re.compile(
-    r"""(framework["']?\]?\s*[:=(]|default\s*=)\s*["']?tf[2e]\b|["']eager["']\]?\s*[:=]\s*True|enable_eager_execution"""
+_EAGER = Clue(
+    "tf2 tfe eager",
+    r"""(framework["']?\]?\s*[:=(]|default\s*=)\s*["']?tf[2e]\b|["']eager["']\]?\s*[:=]\s*True|enable_eager_execution""",
 )
 _TRACED = re.compile(r"""eager_tracing["']?\]?\s*[:=]\s*[Tt]rue""")
 _TARGET_NETWORK = re.compile(r"DQN|SAC|APPO|APEX|Apex|DDPG|TD3|SimpleQ")
-_CONFIGURES = re.compile(
-    r"ray\.init|tune\.run|run_experiments|Tuner\b|(Trainer|Config|Worker|Policy)\(|\.train\("
+_CONFIGURES = Clue(
+    "ray.init tune.run run_experiments Tuner Trainer( Config( Worker( Policy( .train(",
+    r"ray\.init|tune\.run|run_experiments|Tuner\b|(Trainer|Config|Worker|Policy)\(|\.train\(",
 )
 _READS_SETTINGS = re.compile(r"yaml|json\.load")
 
@@ -37,7 +39,7 @@ def has_target_network(module: Module) -> bool:
 
 
 @once_per_run
-def _says(module: Module, pattern: re.Pattern[str]) -> bool:
+def _says(module: Module, pattern: re.Pattern[str] | Clue) -> bool:
     """Whether the scripts that load a module say so. If none of them sets up training, any script may."""
     project = module.project
     if not program_has(module, _CONFIGURES):
@@ -47,10 +49,10 @@ def _says(module: Module, pattern: re.Pattern[str]) -> bool:
 
 
 @once_per_run
-def _in_any_module(project: Project, pattern: re.Pattern[str]) -> bool:
+def _in_any_module(project: Project, pattern: re.Pattern[str] | Clue) -> bool:
     return any(pattern.search(each.original) for each in project.modules)
 
 
 @once_per_run
-def _in_any_data_file(project: Project, pattern: re.Pattern[str]) -> bool:
+def _in_any_data_file(project: Project, pattern: re.Pattern[str] | Clue) -> bool:
     return any(pattern.search(each.original) for each in project.data_files)

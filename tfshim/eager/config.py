@@ -23,6 +23,8 @@ __all__ = [
     "worker_arguments",
 ]
 
+_REPLAY_KEYS = {"buffer_size": "capacity", **{key: key for key in ("learning_starts", *keys.PRIORITIES)}}
+
 
 def default_config(algorithm: Any = None, **options: Any) -> Config:
     """What `DEFAULT_CONFIG` was: all settings of an algorithm, with the defaults of Ray `written_for`.
@@ -53,7 +55,7 @@ def default_config(algorithm: Any = None, **options: Any) -> Config:
         key: value for key, value in defaults.items() if not _is_placeholder(key, value, name, goal.target)
     }
     if overwrites_sharing(name, goal) and not defaults["model"]["vf_share_layers"]:
-        defaults["vf_share_layers"] = keys.DEPRECATED  # It still overrules the model's in `upgrade_config`.
+        defaults[keys.DEFAULTS_MARK] = int(defaults[keys.DEFAULTS_MARK])
     return _Defaults(defaults, name, goal.target)
 
 
@@ -168,12 +170,8 @@ class _Defaults(Dict[str, Any]):
         super().__init__(settings)
         self._algorithm, self._target = algorithm, target
 
-    def __getitem__(self, key: str) -> Any:
-        value = super().__getitem__(key)
-        return self.__missing__(key) if _is_placeholder(key, value, self._algorithm, self._target) else value
-
     def __missing__(self, key: str) -> Any:
-        new = successor(key, self._algorithm, self._target)
+        new = _place_of(key, self._algorithm, self._target)
         if new == key and key not in keys.EPISODE_ENDS:
             raise KeyError(key)
         return None if new == key else functools.reduce(lambda part, name: part[name], new.split("."), self)
@@ -188,9 +186,16 @@ class _Defaults(Dict[str, Any]):
         return _Defaults(self, self._algorithm, self._target)
 
 
+def _place_of(key: str, algorithm: str, target: keys.Version) -> str:
+    """Where the defaults hold a setting. Ray 1.13 takes a buffer's old keys, but keeps no value there."""
+    if target < keys.RAY_2 and algorithm in keys.OFF_POLICY and key in _REPLAY_KEYS:
+        return "replay_buffer_config." + _REPLAY_KEYS[key]
+    return successor(key, algorithm, target)
+
+
 def _is_placeholder(key: str, value: Any, algorithm: str, target: keys.Version) -> bool:
     """RLlib's defaults hold -1 under many an old key, which a reader must not take for the setting."""
-    is_old = successor(key, algorithm, target) != key or key in keys.EPISODE_ENDS
+    is_old = _place_of(key, algorithm, target) != key or key in keys.EPISODE_ENDS
     return is_old and isinstance(value, int) and value == keys.DEPRECATED
 
 
@@ -203,7 +208,7 @@ def _own_defaults(algorithm: Any, name: str, goal: Goal) -> Config:
         return {}
     defaults = getter()
     settings = flat_settings(defaults if isinstance(defaults, dict) else defaults.to_dict())
-    if not any(settings.get(key) is value for key, value in keys.UPGRADE_MARKS.items()):
+    if not any(settings.get(key) == value for key, value in keys.UPGRADE_MARKS.items()):
         return {}  # They were not upgraded, and so are the installed Ray's.
     pinned = [change.key for change in plan({}, name, goal) if change.action == "default"]
     sizes = ["rollout_fragment_length", *keys.ON_POLICY_BATCH.get(name, {"n_step": 1})]

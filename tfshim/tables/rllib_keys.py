@@ -240,6 +240,8 @@ PINNED = (
 PPO_READS_THE_MODEL = (1, 2)
 # A Ray of that age refused these keys, and each of its configs gets one when it is upgraded.
 UPGRADE_MARKS = {"disable_env_checking": True, "enable_rl_module_and_learner": False}
+# A default config has those too, and Ray 1.13 takes no key of ours. So it holds an int under this one.
+DEFAULTS_MARK = "disable_env_checking"
 
 # Before this "vf_clip_param" limited how far a value may move in one iteration, which seldom acts. Since, it
 # caps the squared error, and a value that is further off than that is not trained at all.

@@ -169,15 +169,17 @@ def overwrites_sharing(algorithm: Optional[str], goal: Goal) -> bool:
 
 def overruled(settings: Settings, algorithm: Optional[str], goal: Goal) -> List[Change]:
     """Settings that the old Ray ignored and the target obeys, for a whole config."""
+    if not overwrites_sharing(algorithm, goal):
+        return []
+    mark = settings.get(keys.DEFAULTS_MARK)
+    is_from_defaults = type(mark) is int
+    changes = [Change("set", keys.DEFAULTS_MARK, bool(mark))] * is_from_defaults
     # In an upgraded config the model's key may hold what the top-level one did.
-    if "vf_share_layers" in settings:
-        as_written = settings["vf_share_layers"] == keys.DEPRECATED  # as `default_config` leaves it
-    else:
-        as_written = not any(key in settings for key in keys.UPGRADE_MARKS)
+    is_upgraded = not is_from_defaults and any(key in settings for key in keys.UPGRADE_MARKS)
     shares = settings.get("model.vf_share_layers")
-    if overwrites_sharing(algorithm, goal) and as_written and (shares is True or shares is UNKNOWN):
-        return [Change("set", "model.vf_share_layers", False)]
-    return []
+    if "vf_share_layers" not in settings and not is_upgraded and (shares is True or shares is UNKNOWN):
+        changes.append(Change("set", "model.vf_share_layers", False))
+    return changes
 
 
 def _previous_step(settings: Settings, algorithm: str, goal: Goal) -> Iterator[Change]:

@@ -10,13 +10,16 @@ from codemods.rllib.programs import uses_rllib
 from codemods.rllib.rewrites import wrap
 from codemods.rllib.source import source_ray
 from codemods.rllib.syntax import is_super, receiver
+from codemods.tensorflow.process import Clue
 from tfshim.tables.rllib_keys import TORCH_BY_DEFAULT
 
 _BY_NAME = "tfshim.weights.by_name"
 _METHODS = ("get_weights", "set_weights", "get_state", "set_state")
-_ASKS_FOR_EAGER = re.compile(r"""["']tf[2e]["']|framework\W+tf[2e]\b|\beager["'\]]*\s*[:=]\s*[Tt]rue""")
-_ASKS_FOR_GRAPH = re.compile(r"""["']tf["']|framework\W+tf\b""")
-_ASKS_FOR_TORCH = re.compile(r"""["']torch["']|use_pytorch["'\]]*\s*[:=]\s*[Tt]rue""")
+_ASKS_FOR_EAGER = Clue(
+    "tf2 tfe eager", r"""["']tf[2e]["']|framework\W+tf[2e]\b|\beager["'\]]*\s*[:=]\s*[Tt]rue"""
+)
+_ASKS_FOR_GRAPH = Clue("framework \"tf\" 'tf'", r"""["']tf["']|framework\W+tf\b""")
+_ASKS_FOR_TORCH = Clue("torch", r"""["']torch["']|use_pytorch["'\]]*\s*[:=]\s*[Tt]rue""")
 _HOLDS_POLICIES = re.compile(r"trainer|agent|algo|worker", re.IGNORECASE)
 
 _EXAMPLE = """
@@ -64,7 +67,7 @@ def _was_graph_mode(project: Project, module: Module) -> bool:
 
 
 @once_per_run
-def _says(project: Project, pattern: re.Pattern[str]) -> bool:
+def _says(project: Project, pattern: Clue) -> bool:
     return any(pattern.search(each.original) for each in (*project.modules, *project.data_files))
 
 

@@ -176,7 +176,7 @@ class Model:
 @once_per_project_text
 def models(project: Project) -> list[Model]:
     candidates = [
-        module for module in project.modules if "class " in module.text and loads_a_mention(module, "rllib")
+        module for module in project.modules if "class " in module.text and _may_have_a_model(module)
     ]
     return [
         Model(module, cls)
@@ -184,6 +184,11 @@ def models(project: Project) -> list[Model]:
         for cls in module.nodes(ast.ClassDef)
         if is_model(module, cls)
     ]
+
+
+def _may_have_a_model(module: Module) -> bool:
+    """A model's base is named somewhere on the way, and each of RLlib's has one of these words."""
+    return loads_a_mention(module, "rllib") and loads_a_mention(module, "Model", "Net", "LSTM")
 
 
 @once_per_project_text
