@@ -41,6 +41,8 @@ def default_config(algorithm: Any = None, **options: Any) -> Config:
 
         defaults = copy.deepcopy(trainer.get_default_config() if trainer else COMMON_CONFIG)
         defaults = merged(defaults, pins)
+        if name == "DQN":  # Its defaults leave this to the buffer's class.
+            defaults["replay_buffer_config"].setdefault("learning_starts", 1000)
     else:
         from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
 
