@@ -86,7 +86,7 @@ def _cases(project: Project) -> list[_Case]:
     for module in project.modules:
         if module not in reach or not reach[module].isdisjoint(touched):
             cases = [_case(each) for each in handovers(module)]
-            reach[module] = {each for case in cases for each in (module, *case.tracer.modules)}
+            reach[module] = {module, *(each for case in cases for each in case.tracer.modules)}
             found += cases
     return found
 

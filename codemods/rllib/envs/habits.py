@@ -111,7 +111,9 @@ def seed_and_render(module: Module, call: ast.Call) -> Iterator[Finding]:
 
 
 def _is_made_by_gymnasium(module: Module, node: ast.AST) -> bool:
-    return kinds.is_made_by_id(module, node) and callee(module, node).startswith("gymnasium.")
+    """Whether this gives one of gymnasium's environments: the project's own may take any argument."""
+    is_made = kinds.is_made_by_id(module, node) and callee(module, node).startswith("gymnasium.")
+    return is_made and not kinds.registering(module.project)
 
 
 def _is_own_class(ref: Ref) -> bool:

@@ -220,3 +220,9 @@ def relatives(model: Model) -> list[Model]:
 
 def has_heirs(model: Model) -> bool:
     return len(_by_ancestor(model.module.project)[model.lineage[0]]) > 1
+
+
+@once_per_project_text
+def names_in_models(project: Project) -> set[ast.expr]:
+    """Each library name that some model reaches."""
+    return {node for model in models(project) for node in model.names}

@@ -4,9 +4,10 @@ import ast
 from collections.abc import Iterator
 
 from codemods.engine import Edit, Finding, Level, Mode, Module, Phase, Project, edits, project_rule
+from codemods.engine.memo import once_per_project_text
 from codemods.rllib.common import RUNTIME, V1, Found
 from codemods.rllib.models import plain_layers, registrations, update_ops
-from codemods.rllib.models.classes import Model, models
+from codemods.rllib.models.classes import Model, models, names_in_models
 from codemods.rllib.models.graph_needs import only_builds, refusals
 from codemods.rllib.models.live_names import Names, dropped_nodes, live_names
 from codemods.rllib.models.scoped_methods import decorators
@@ -94,11 +95,21 @@ def _has_store(model: Model, names: Names) -> bool:
         for node, module in scopes.items()
     ):
         return True
-    others = [
-        other for other in models(model.module.project) if other is not model and scopes.keys() & other.names
-    ]
+    users = _models_by_scope(model.module.project)
+    others = {other for node in scopes for other in users.get(node, ()) if other is not model}
     own = any(needs_store(name) and name != f"{V1}.variable_scope" for _, name in names.values())
     return own or any(map(names_variables, others))
+
+
+@once_per_project_text
+def _models_by_scope(project: Project) -> dict[ast.expr, list[Model]]:
+    """For each `variable_scope`, the models that reach it."""
+    found: dict[ast.expr, list[Model]] = {}
+    for model in models(project):
+        for node, (_, name) in model.names.items():
+            if name == f"{V1}.variable_scope":
+                found.setdefault(node, []).append(model)
+    return found
 
 
 def renamed(module: Module, node: ast.expr, dotted: str) -> Edit:
@@ -126,7 +137,7 @@ def _import_to_replace(module: Module, node: ast.expr, package: str) -> ast.stmt
         return None
     statement = module.statement_of(module.bindings(owner)[0].node)
     used = [module.parent(each) or each for each in module.nodes(ast.Name) if each.id == owner.id]
-    in_models = {each for model in models(module.project) for each in model.names}
+    in_models = names_in_models(module.project)
     uses = [each for each in used if each is not statement]
     is_whole = all(
         u in in_models and stand_in(module.resolve(u) or "") == f"{package}.{last_name(u)}" for u in uses

@@ -5,7 +5,7 @@ import ast
 from codemods.engine import Finding, Level, Mode, Module, Phase, Project, edits, project_rule
 from codemods.graph.graph_only import backend_name, is_graph_only
 from codemods.rllib.common import V1, Found
-from codemods.rllib.models.classes import models
+from codemods.rllib.models.classes import names_in_models
 from codemods.rllib.models.scoped_methods import SCOPED
 from codemods.rllib.models.scoped_model import renamed
 from codemods.rllib.models.variable_names import QUERIES, is_plain_loss, needs_store, stand_in
@@ -52,7 +52,7 @@ def policy_variables(project: Project) -> Found:
     A loss function that makes layers by name runs under `@scoped`. Any other graph-only code in a policy
     keeps the program in graph mode.
     """
-    elsewhere = {node for model in models(project) for node in model.names} | side_graphs.nodes(project)
+    elsewhere = names_in_models(project) | side_graphs.nodes(project)
     for node, (module, name) in library_names(policies(project).code).items():
         if node in elsewhere or not is_graph_only(name):
             continue

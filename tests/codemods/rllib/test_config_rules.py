@@ -371,3 +371,10 @@ def test_a_render_mode_is_reported_until_it_is_mended():
 def test_a_trainer_that_uses_its_checkpoints_path_is_reported(body, is_reported):
     code = "class Mine(PPOTrainer):\n    def _save(self, folder):\n        path = super()._save(folder)\n"
     assert ("returns no path" in messages(migrate(f"{PPO}{code}        {body}\n"))) == is_reported
+
+
+def test_a_trainers_defaults_are_upgraded_in_a_program_that_falls_back_to_graph_mode():
+    graph = "import tensorflow as tf\ntf.train.start_queue_runners(tf.Session())\n"
+    own = 'Mine = PPOTrainer.with_updates(name="Mine", default_config={"num_sgd_iter": 2})\n'
+    files = {"legacy.py": PPO + graph + own, "other.py": PPO + "PPOTrainer()\n"}
+    assert '"num_epochs": 2' in migrate(files).text
