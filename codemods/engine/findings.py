@@ -2,7 +2,7 @@
 
 import ast
 import enum
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -43,8 +43,6 @@ class Finding:
     level: Level | None = None
     # For the summary: the form that a lifted graph took, "plain" or "store".
     form: str | None = None
-    # For `verify`: JSON data that is kept with the originals.
-    record: Mapping[str, object] | None = None
 
     @property
     def severity(self) -> Level:
@@ -66,7 +64,6 @@ class Reported:
     # In a notebook `line` counts through all code; this is the cell and the line in it.
     cell: tuple[int, int] | None = None
     form: str | None = None
-    record: Mapping[str, object] | None = None
 
 
 class Refused(Exception):

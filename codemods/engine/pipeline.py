@@ -50,7 +50,7 @@ def run(
         _data_file(ledger, file)
     for source in [*project.modules, *project.data_files]:
         found = ledger.findings[source]
-        distinct = {(f.line, f.column, f.code, f.message, repr(f.record)): f for f in found}
+        distinct = {(f.line, f.column, f.code, f.message): f for f in found}
         ledger.findings[source] = list(distinct.values())
 
 

@@ -37,6 +37,5 @@ def placed(source: Source, code: str, finding: Finding) -> Reported:
         column = text.index(fragment)
     width = len(fragment) or max(len(text.rstrip()) - column, 1)
     return Reported(
-        source.path, line, column + 1, width, code, finding.severity, finding.message, text,
-        form=finding.form, record=finding.record,
-    )  # fmt: skip
+        source.path, line, column + 1, width, code, finding.severity, finding.message, text, form=finding.form
+    )

@@ -1,6 +1,6 @@
 """The `.tfshim/` folder: the originals of each `migrate`, kept so that it can be verified and undone.
 
-    .tfshim/stages/0001/stage.json    format, target, each file's hashes, and the records for `verify`
+    .tfshim/stages/0001/stage.json    format, target, and each file's hashes
     .tfshim/stages/0001/files/PATH    the file as it was, with `.orig` after its name
     .tfshim/stages/0001/unfinished    there while the user's files are being replaced
 
@@ -17,9 +17,8 @@ import stat
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from codemods.engine.findings import Refused, Reported
+from codemods.engine.findings import Refused
 from codemods.engine.migration import Change
 
 FOLDER = ".tfshim"
@@ -41,8 +40,6 @@ class Stage:
     folder: Path
     ray: str
     files: list[Kept]
-    # Each has "file" (from the root), "line" (in the original), "rule", and what the rule recorded.
-    records: list[dict[str, Any]]
 
     @property
     def finished(self) -> bool:
@@ -79,7 +76,7 @@ def _read(root: Path, folder: Path) -> Stage:
             Kept(_inside(root, each["path"]), _original(folder, each["path"]), each["before"], each["after"])
             for each in data["files"]
         ]
-        return Stage(folder, data["ray"], files, data["records"])
+        return Stage(folder, data["ray"], files)
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise Refused(f"{file} is damaged ({error}); the originals are in {folder / 'files'}") from error
 
@@ -97,13 +94,13 @@ def _original(folder: Path, relative: str) -> Path:
     return path if len(os.fsencode(path.name)) <= 255 else path.with_name(digest(os.fsencode(path.name)))
 
 
-def write(root: Path, changes: Sequence[Change], findings: Sequence[Reported], ray: str) -> dict[Path, str]:
+def write(root: Path, changes: Sequence[Change], ray: str) -> dict[Path, str]:
     """Keep the originals, then replace the files. Gives the reason for each file that was not replaced.
 
     Files may have been lifted together, so if one cannot be replaced, those before it are put back.
     """
     try:
-        folder = _keep(root, changes, findings, ray)
+        folder = _keep(root, changes, ray)
     except OSError as error:
         return {
             each.path: f"its original cannot be kept in {root / FOLDER}: {error.strerror}" for each in changes
@@ -130,7 +127,7 @@ def why_not_writable(path: Path) -> str | None:
     return None if os.access(path.parent, os.W_OK) else "it cannot be written: its folder is read-only"
 
 
-def _keep(root: Path, changes: Sequence[Change], findings: Sequence[Reported], ray: str) -> Path:
+def _keep(root: Path, changes: Sequence[Change], ray: str) -> Path:
     last = _stage_folders(root)
     folder = root / FOLDER / "stages" / f"{int(last[-1].name) + 1 if last else 1:04}"
     shutil.rmtree(folder, ignore_errors=True)  # what a run that was cut off left before it touched a file
@@ -145,12 +142,7 @@ def _keep(root: Path, changes: Sequence[Change], findings: Sequence[Reported], r
         files = [
             {"path": names[c.path], "before": digest(c.before), "after": digest(c.after)} for c in changes
         ]
-        records = [
-            {"file": names[each.path], "line": each.line, "rule": each.code, **each.record}
-            for each in findings
-            if each.record and each.path in names
-        ]
-        manifest = {"format": FORMAT, "ray": ray, "files": files, "records": records}
+        manifest = {"format": FORMAT, "ray": ray, "files": files}
         (folder / _UNFINISHED).touch()
         replace(folder / "stage.json", json.dumps(manifest, indent=1).encode())
     except OSError:

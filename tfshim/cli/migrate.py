@@ -39,7 +39,7 @@ def main(args: argparse.Namespace) -> int:
     outcome.refused |= refused
     if in_place and outcome.changes:
         root = Path(os.path.commonpath([root, *(change.path for change in outcome.changes)]))
-        if failed := stages.write(root, outcome.changes, outcome.findings, chosen.options.ray):
+        if failed := stages.write(root, outcome.changes, chosen.options.ray):
             outcome = Outcome(outcome.files, refused=outcome.refused | failed)
     elif args.diff:
         for change in outcome.changes:
