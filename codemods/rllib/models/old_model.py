@@ -11,7 +11,6 @@ from codemods.rllib.models.classes import (
     OLD_MODEL,
     OLD_NETWORK,
     Model,
-    models,
     models_in,
     per_model,
     relatives,
@@ -83,11 +82,8 @@ def old_model(module: Module, _tree: ast.Module) -> Iterator[Finding]:
     for call in module.nodes(ast.Call) if "register_custom_model" in module.text else ():
         registered = argument(call, 1, "model_class") if receiver(call, "register_custom_model") else None
         own = module.definition(registered) if registered else None
-        if (
-            registered
-            and own
-            and any(m.node is own.node and m.is_old and is_part(m) for m in models(module.project))
-        ):
+        found = (model for model in models_in(own.module) if model.node is own.node) if own else ()
+        if registered and any(model.is_old and is_part(model) for model in found):
             change = wrap(module, registered, f"{RUNTIME}.model.as_model")
             yield Finding(call, "RLlib needs a TFModelV2: as_model makes one of this network", [change])
 
