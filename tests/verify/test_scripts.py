@@ -82,6 +82,15 @@ def test_endless_loop_with_unseeded_inputs(project, verify):
     assert (folder / "log.txt").read_text() == "kept"
 
 
+def test_training_after_a_warm_up_is_reached_when_one_line_takes_every_step(project, verify):
+    folder = project("one_helper.py", "main.py")
+    assert cli("migrate", folder).returncode == 0
+    report = verify(folder, OLD, NEW, "main.py")
+    assert report["code"] == 0, report
+    updates = [row for row in report["outputs"] if row["output"] == "variable w" and row["old"]]
+    assert [(row["status"], row["steps"]) for row in updates] == [("same", 5)]
+
+
 def test_keras_steps(project, verify):
     folder = project("keras_agent.py", "main.py")
     assert cli("migrate", folder).returncode == 0

@@ -15,7 +15,7 @@ from tfshim.verify.probe.tape import Entry
 from tfshim.verify.probe.variables import Values, Variables, is_state
 
 DRAWS = 32
-# Once every run has been seen, so many steps with nothing new end the program.
+# Once every run and some training have been seen, so many steps with nothing new end the program.
 IDLE_STEPS = 200
 _INITIAL_NUMBERS = 2000
 
@@ -43,6 +43,7 @@ class Recorder(Observer):
         self._initialized: Set[int] = set()
         self._described = 0
         self._unreached: List[Tuple[str, range]] = []
+        self._trained = False
 
     def install(self, sources: Dict[str, str]) -> None:
         super().install(sources)
@@ -50,8 +51,10 @@ class Recorder(Observer):
 
     def is_endless(self, idle_steps: int, idle_seconds: float) -> bool:
         rare = any(0 < count < self.job.steps for count in self._taken.values())
+        # Where all steps go through one helper, its run is reached long before the warm-up ends.
+        seen_all = self._trained and not self._unreached
         return idle_seconds > self.job.patience or (
-            not self._unreached and idle_steps > IDLE_STEPS * (50 if rare else 1)
+            seen_all and idle_steps > IDLE_STEPS * (50 if rare else 1)
         )
 
     def conclude(self, ending: str) -> List[Row]:
@@ -132,6 +135,8 @@ class Recorder(Observer):
             }
 
         moved = [key for key in after if key not in before or not np.array_equal(before[key], after[key])]
+        # With no feeds, it may only be the copy into a target network.
+        self._trained = self._trained or bool(moved and step.feeds)
         self._describe_variables()
         self.tape.append(
             {
