@@ -183,9 +183,11 @@ class Tracer:
         if section and isinstance(node, ast.Subscript):
             whole = values.origins(ref.to(node.value))
             return Defaults() if all(_is_defaults(*each) for each in whole) else Hidden()
-        if _is_defaults(module, node):
-            changed = isinstance(node, ast.Name) and is_changed(module, node)
-            return Hidden() if changed else Defaults(node if isinstance(node, ast.Call) else None)
+        if _is_defaults(module, node) and not isinstance(node, ast.Name):
+            return Defaults(node if isinstance(node, ast.Call) else None)
+        if _is_defaults(module, node) and values.one_step_back(ref) is None:
+            # An imported default config becomes a variable, so it is followed like one.
+            return self._with_changes(ref, Defaults(), section)
         if isinstance(node, ast.Dict):
             spread = [
                 self.trace(ref.to(v), section) for k, v in zip(node.keys, node.values, strict=True) if not k
@@ -268,11 +270,6 @@ def _is_defaults(module: Module, node: ast.AST) -> bool:
     if last_name(node) == "_default_config":  # unless the class sets it itself
         return module.enclosing(node, ast.ClassDef) not in module.index.bindings.get("_default_config", {})
     return bool(DEFAULTS.match(module.resolve(node) or ""))
-
-
-def is_changed(module: Module, name: ast.Name) -> bool:
-    """Whether the module assigns into what an imported name holds."""
-    return any(changes_in_place(module, each) for each in _variables(module, name.id))
 
 
 def _variables(module: Module, name: str) -> list[ast.Name]:

@@ -378,3 +378,18 @@ def test_a_trainers_defaults_are_upgraded_in_a_program_that_falls_back_to_graph_
     own = 'Mine = PPOTrainer.with_updates(name="Mine", default_config={"num_sgd_iter": 2})\n'
     files = {"legacy.py": PPO + graph + own, "other.py": PPO + "PPOTrainer()\n"}
     assert '"num_epochs": 2' in migrate(files).text
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        "from ray.rllib.agents import ppo\nconfig = ppo.DEFAULT_CONFIG\n",
+        "from ray.rllib.agents.ppo import DEFAULT_CONFIG as config\n",
+        "from ray.rllib.agents.ppo import DEFAULT_CONFIG\nconfig = DEFAULT_CONFIG\n",
+        "from ray.rllib.agents.ppo import DEFAULT_CONFIG\nconfig = DEFAULT_CONFIG.copy()\n",
+    ],
+)
+def test_the_defaults_are_followed_with_or_without_a_copy(start):
+    code = f'{PPO}{start}config["sgd_minibatch_size"] = 64\nPPOTrainer(config, env="CartPole-v0")\n'
+    result = migrate(code)
+    assert 'config["minibatch_size"] = 64' in result.text and not result.left
