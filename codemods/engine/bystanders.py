@@ -7,28 +7,21 @@ from codemods.engine.documents import decode, parsed
 from codemods.engine.findings import Refused
 from codemods.engine.imports import Imported, listed, statements
 from codemods.engine.module import Module
-from codemods.engine.project import Project
+from codemods.engine.project import GIVES_TENSORFLOW, Project
 from codemods.engine.scopes import Index
 
 # What makes a whole program ours. An environment may be loaded by name, and import nothing.
-_LIBRARIES = (
-    "tensorflow",
-    "keras",
-    "try_import_tf",
-    "tfshim",
-    "gym",
-    "MultiAgentEnv",
-    "register_env",
-    "def step(",
-)
+_LIBRARIES = (*GIVES_TENSORFLOW, "tfshim", "gym", "MultiAgentEnv", "register_env", "def step(")
 _RAY = re.compile(r"ray(?<!\wray)\b")
 # What concerns one file alone: NumPy's aliases, and pins.
 _LOCAL = ("numpy", "np.", "setuptools", "distutils")
 
 
 def may_stand_by(path: Path, data: bytes) -> bool:
+    if path.suffix != ".py":
+        return False
     text = data.decode("latin-1")
-    return path.suffix == ".py" and not _names_a_library(text) and not any(map(text.__contains__, _LOCAL))
+    return not _names_a_library(text) and not any(map(text.__contains__, _LOCAL))
 
 
 def imports_of(file: tuple[Path, bytes]) -> list[Imported] | None:

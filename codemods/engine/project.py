@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 
+from codemods.engine.imports import Imported
 from codemods.engine.memo import once_per_run
 from codemods.engine.module import Module
 from codemods.engine.options import Options
@@ -19,6 +20,7 @@ from codemods.engine.source import DataFile
 
 # A folder of the project with one of these names is never what an import of the name means.
 LIBRARIES = {"tensorflow", "keras", "tf_keras", "ray", "gym", "gymnasium", "numpy", "torch", "tfshim"}
+GIVES_TENSORFLOW = ("tensorflow", "keras", "try_import_tf")
 _THROUGH_TF = re.compile(r"tf(?<!\wtf)1?\.")
 STARTS_TRAINING = ("ray.rllib.agents", "ray.rllib.algorithms", "tune.run", "run_experiments", "Tuner")
 
@@ -118,10 +120,11 @@ class Project:
     def imports(self) -> dict[Module, dict[Module, int]]:
         """For each module, the project's modules that it loads, each with the line that does."""
         # Following an import can add a module to the list, which is then visited too.
-        return {module: dict(self._imported_by(module)) for module in self.modules}
+        return {module: dict(self.loaded_by(module, module.imported)) for module in self.modules}
 
-    def _imported_by(self, module: Module) -> Iterator[tuple[Module, int]]:
-        for dotted, level, line in module.imported:
+    def loaded_by(self, module: Module, imported: Iterable[Imported]) -> Iterator[tuple[Module, int]]:
+        """The project's modules that some of a module's imports load, packages first, each with its line."""
+        for dotted, level, line in imported:
             parts = dotted.split(".")
             for end in range(not level, len(parts) + 1):
                 target = self.find(".".join(parts[:end]), module, level)
@@ -204,7 +207,7 @@ def _starts_training(text: str) -> bool:
 
 @functools.cache
 def _carries_the_switch(text: str) -> bool:
-    names_it = any(map(text.__contains__, ("tensorflow", "keras", "try_import_tf")))
+    names_it = any(map(text.__contains__, GIVES_TENSORFLOW))
     return names_it or bool(_THROUGH_TF.search(text)) or _starts_training(text)
 
 

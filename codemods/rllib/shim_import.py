@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from codemods.engine import Finding, Module, Phase, Project, edits, project_rule
+from codemods.engine.imports import listed
 from codemods.engine.memo import once_per_project_text, once_per_text
 from codemods.rllib.common import Found
 from codemods.rllib.episodes import PATCHED_METHODS
@@ -186,14 +187,7 @@ def _packages(statement: ast.Import | ast.ImportFrom) -> set[str]:
 
 
 def _project_modules(module: Module, statement: ast.Import | ast.ImportFrom) -> list[Module]:
-    """The project's modules that an import loads, packages first."""
-    base, level = (
-        (statement.module or "", statement.level) if isinstance(statement, ast.ImportFrom) else ("", 0)
-    )
-    named = [f"{base}.{alias.name}".strip(".*").split(".") for alias in statement.names]
-    dotted = (".".join(parts[:end]) for parts in named for end in range(not level, len(parts) + 1))
-    found = (module.project.find(each, module, level) for each in dotted)
-    return [each for each in found if each and each is not module]
+    return [each for each, _ in module.project.loaded_by(module, listed([statement]))]
 
 
 def _plain_imports(module: Module) -> set[str]:

@@ -6,6 +6,7 @@ from typing import cast
 
 from codemods.engine import Edit, Module, Project, edits, names
 from codemods.engine.memo import once_per_run, once_per_text
+from codemods.engine.project import GIVES_TENSORFLOW
 from codemods.tensorflow import api
 from codemods.tensorflow.graph_only import is_graph_only
 
@@ -14,7 +15,6 @@ __all__ = ["NEEDLES", "Use", "is_graph_only", "respell", "spell", "tf_name", "us
 ROOT = "tensorflow"
 ROOT_V1 = "tensorflow.compat.v1"
 NEEDLES = ("tensorflow", "tf", "keras", "import *")
-_LIBRARIES = ("tensorflow", "keras", "try_import_tf")
 _PREFIXES = (f"{ROOT_V1}.", "tensorflow.compat.v2.", "tensorflow.")
 _PRIVATE_KERAS = ("python.keras", "contrib.keras.api.keras", "contrib.keras.python.keras", "contrib.keras")
 
@@ -80,7 +80,7 @@ def called_name(module: Module, node: ast.AST | None) -> str:
 
 @once_per_text
 def uses(module: Module) -> list[Use]:
-    if not module.mentions((*_LIBRARIES, "tf.")) and module not in _loading_tensorflow(module.project):
+    if not module.mentions((*GIVES_TENSORFLOW, "tf.")) and module not in _loading_tensorflow(module.project):
         return []
     found = []
     unbound = (
@@ -104,7 +104,7 @@ def uses(module: Module) -> list[Use]:
 
 @once_per_run
 def _loading_tensorflow(project: Project) -> set[Module]:
-    return set(project.loading(*(each for each in project.imports if each.mentions(_LIBRARIES))))
+    return set(project.loading(*(each for each in project.imports if each.mentions(GIVES_TENSORFLOW))))
 
 
 def head(node: ast.AST) -> ast.Name:

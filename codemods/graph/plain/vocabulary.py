@@ -4,11 +4,7 @@ import ast
 import re
 
 from codemods.engine import Module
-
-
-def words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
+from codemods.tensorflow.api import words
 
 _OP_NAMES = words("""
     abs absolute_difference accumulate_n acos acosh add add_n adjust_brightness adjust_contrast arg_max

@@ -10,6 +10,7 @@ from codemods.rllib.policies.class_text import Line, Method, class_statement
 from codemods.rllib.policies.survey import defined_by, leads_to
 from codemods.rllib.source import source_ray
 from codemods.rllib.syntax import callee, has_unpacking, inside, last_name, parameters, receiver
+from codemods.tensorflow.arguments import is_none
 
 TRAINER = f"{RUNTIME}.trainer.Trainer"
 _STOCK = re.compile(
@@ -56,7 +57,7 @@ def built_trainer(module: Module, call: ast.Call) -> Iterator[Finding]:
     given = dict(zip(("name", "default_policy"), call.args, strict=False)) | {
         each.arg or "": each.value for each in call.keywords
     }
-    parts = {key: value for key, value in given.items() if not _is_none(value)}
+    parts = {key: value for key, value in given.items() if not is_none(value)}
     steps = (
         module.resolve(parts.get(key, call)) or "" for key in ("make_policy_optimizer", "execution_plan")
     )
@@ -85,10 +86,6 @@ def built_trainer(module: Module, call: ast.Call) -> Iterator[Finding]:
         yield Finding(call, message, changes, Level.NOTE)
     else:
         yield Finding(call, "a trainer is now a subclass", changes)
-
-
-def _is_none(value: ast.expr) -> bool:
-    return isinstance(value, ast.Constant) and value.value is None
 
 
 def _is_stock_function(module: Module, key: str, value: ast.expr) -> bool:
@@ -151,7 +148,7 @@ def _class_methods(module: Module, call: ast.Call, parts: Parts) -> Iterator[Met
 
 
 def _may_be_none(value: ast.expr) -> bool:
-    return not last_name(value) and any(map(_is_none, inside(value, ast.Constant)))
+    return not last_name(value) and any(map(is_none, inside(value, ast.Constant)))
 
 
 def _hook_methods(module: Module, call: ast.Call, parts: Parts) -> Iterator[Method]:

@@ -9,8 +9,8 @@ from functools import cached_property
 
 from codemods.graph.plain.model import Function
 from codemods.graph.plain.source import DEFINITIONS, Source, own_nodes, parameters_of, path_of
-from codemods.graph.plain.vocabulary import words
 from codemods.graph.syntax import argument_values
+from codemods.tensorflow.api import words
 
 _MUTATORS = words("""
     append extend insert pop popitem popleft remove clear update setdefault add sort reverse fill resize

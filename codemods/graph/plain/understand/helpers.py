@@ -18,9 +18,10 @@ from codemods.graph.plain.understand.builder import Builder, Frame
 from codemods.graph.plain.understand.purity import KEEPABLE, NotPure, outer_reads
 from codemods.graph.plain.understand.values import Kind, Value, derived, literal
 from codemods.graph.syntax import defaults_of, value_of
+from codemods.tensorflow.api import words
 
 _LIBRARIES = ("gym.", "gymnasium.", "argparse.", "numpy.", "pandas.", "matplotlib.")
-_NEED_A_SESSION = vocabulary.words("compile fit load_weights eval run assign") | {*vocabulary.KERAS_RUNS}
+_NEED_A_SESSION = words("compile fit load_weights eval run assign") | {*vocabulary.KERAS_RUNS}
 
 
 def _reachable(b: Builder, function: Function) -> list[Function]:

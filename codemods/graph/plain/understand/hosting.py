@@ -17,8 +17,9 @@ from codemods.graph.plain.understand import instances, sites
 from codemods.graph.plain.understand.builder import Builder
 from codemods.graph.plain.understand.values import Kind, Value, element_of
 from codemods.graph.syntax import argument_values
+from codemods.tensorflow.api import words
 
-_LOOKUPS = vocabulary.words("""
+_LOOKUPS = words("""
     trainable_variables global_variables get_collection train.get_global_step
 """)
 _DESCRIPTIONS = ("shape", "get_shape", "dtype")

@@ -7,7 +7,7 @@ import ast
 from codemods.graph.plain.model import joined, sketch
 from codemods.graph.plain.understand.arguments import Call
 from codemods.graph.plain.understand.values import Dims, Kind, Value, derived, literal
-from codemods.graph.plain.vocabulary import words
+from codemods.tensorflow.api import words
 
 _ELEMENTWISE = words("""
     abs cast dropout elu exp identity leaky_relu log negative ones_like relu relu6 selu sigmoid softmax
