@@ -22,14 +22,14 @@ def suppresses(line: str, code: str) -> bool:
     return False
 
 
-def add_todos(source: Source, findings: Iterable[Reported]) -> None:
-    """Mark the lines that stood in the way. A rule that has marked this file before leaves it alone."""
+def with_todos(source: Source, findings: Iterable[Reported]) -> tuple[str, list[int]]:
+    """The text and its origins, with the lines that stood in the way marked. No rule marks a file twice."""
     wanted = [
         each for each in findings if each.level.leaves_work and f"{TODO} {each.code}" not in source.original
     ]
     python = isinstance(source, Module)
     if not wanted or not (python or source.path.suffix.lower() in (".yaml", ".yml")):
-        return
+        return source.text, source.origins
     current: dict[int, int] = {}
     for number, origin in enumerate(source.origins[:-1], 1):
         current.setdefault(origin, number)
@@ -53,4 +53,4 @@ def add_todos(source: Source, findings: Iterable[Reported]) -> None:
         indent = text[: len(text) - len(text.lstrip())]
         changes.append(edits.replace_span(start, start, "".join(f"{indent}{todo}\n" for todo in above)))
     done = splice(source, [changes])
-    source.update(done.text, done.origins)
+    return done.text, done.origins

@@ -1,12 +1,12 @@
 """Making the fixes that were found in one file, leaving out any that would break it."""
 
-import ast
 from collections.abc import Sequence
 
-from codemods.engine import imports
+from codemods.engine import imports, reparse
 from codemods.engine.findings import Finding
 from codemods.engine.ledger import Ledger
-from codemods.engine.module import Module, parse
+from codemods.engine.module import Module
+from codemods.engine.reparse import Draft
 from codemods.engine.rules import Rule
 from codemods.engine.source import Source
 from codemods.engine.splice import INSERTS, Spliced, splice
@@ -17,26 +17,24 @@ Found = tuple[Rule, Finding]
 def fix(ledger: Ledger, source: Source, found: Sequence[Found], last_round: bool) -> bool:
     """Make the edits of a file's findings and report them. True if some must be tried again."""
     found = [(rule, finding) for rule, finding in found if ledger.is_wanted(source, rule, finding)]
-    fixes, done, tree = _sound(ledger, source, [each for each in found if each[1].edits])
+    fixes, done, draft = _sound(ledger, source, [each for each in found if each[1].edits])
     for number, (rule, finding) in enumerate([*fixes, *(each for each in found if not each[1].edits)]):
         if number not in done.waiting:
             ledger.report(source, rule.code, finding)
         elif last_round:
             ledger.failed(rule, source, finding.node, ValueError("its edit collides with another"))
     if done.text != source.text:
-        if isinstance(source, Module) and tree:
+        if isinstance(source, Module) and draft:
             only_adds = all(edit.kind in INSERTS for _, finding in fixes for edit in finding.edits)
-            _update(source, done, tree, only_adds)
+            _update(source, done, draft, only_adds)
         else:
             source.update(done.text, done.origins)
     return bool(done.waiting)
 
 
-def _sound(
-    ledger: Ledger, source: Source, fixes: list[Found]
-) -> tuple[list[Found], Spliced, ast.Module | None]:
+def _sound(ledger: Ledger, source: Source, fixes: list[Found]) -> tuple[list[Found], Spliced, Draft | None]:
     if not fixes:
-        return [], Spliced(source.text, source.origins, set()), None
+        return [], Spliced(source.text, source.origins, [], set()), None
     try:
         return fixes, *_tried(source, fixes)
     except Exception as error:
@@ -54,19 +52,24 @@ def _sound(
     return _sound(ledger, source, sound)
 
 
-def _tried(source: Source, fixes: Sequence[Found]) -> tuple[Spliced, ast.Module | None]:
+def _tried(source: Source, fixes: Sequence[Found]) -> tuple[Spliced, Draft | None]:
     done = splice(source, [finding.edits for _, finding in fixes])
-    return done, parse(done.text) if isinstance(source, Module) else None
+    return done, reparse.draft(source, done.text, done.kept) if isinstance(source, Module) else None
 
 
-def _update(module: Module, done: Spliced, tree: ast.Module, only_adds: bool) -> None:
+def _update(module: Module, done: Spliced, draft: Draft, only_adds: bool) -> None:
     """Take the new text, and bring its imports into line with it."""
     read_before, wanted = set() if only_adds else imports.names_read(module), module.wanted_imports
-    module.update(done.text, done.origins)
-    module.tree = tree
+    _take(module, done, draft)
     if not read_before and not wanted:
         return
     orphans = read_before - imports.names_read(module)
     if changes := imports.additions(module, wanted) + imports.removals(module, orphans):
         done = splice(module, [changes])
-        module.update(done.text, done.origins)
+        _take(module, done, reparse.draft(module, done.text, done.kept))
+
+
+def _take(module: Module, done: Spliced, draft: Draft) -> None:
+    index = draft.finished(module.index)
+    module.update(done.text, done.origins)
+    module.tree, module.index = index.tree, index

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from codemods.engine import layout
 from codemods.engine.source import Source
@@ -10,21 +11,36 @@ from codemods.engine.source import Source
 Change = tuple[int, int, str]
 
 
-def applied(source: Source, changes: Sequence[Change]) -> tuple[str, list[int]]:
-    """The new text and the origin of each of its lines. The changes are in order and do not overlap."""
+class Kept(NamedTuple):
+    """Lines of the old text that are in the new one, `by` lines further down."""
+
+    first: int
+    last: int
+    by: int
+
+    def holds(self, first: int, last: int) -> bool:
+        return self.first <= first and last <= self.last
+
+
+def applied(source: Source, changes: Sequence[Change]) -> tuple[str, list[int], list[Kept]]:
+    """The new text, the origin of each of its lines, and what is kept. The changes are in order and apart."""
     old, hunks = source.text, _whole_lines(source.text, changes)
     limits = [*(start for start, _, _ in hunks[1:]), len(old)]
     parts: list[str] = []
     origins: list[int] = []
+    kept = []
     position = line = 0
     for (start, end, written), limit in zip(hunks, limits, strict=False):
         if not written and start < end:
             end = _past_blank_lines(old, start, end, limit)
         first = line + old.count("\n", position, start)
+        if line < first:
+            kept.append(Kept(line + 1, first, len(origins) - line))
         origins += source.origins[line:first] + _origins(old[start:end], written, source.origins, first)
         parts += [old[position:start], written]
         position, line = end, first + old.count("\n", start, end)
-    return "".join([*parts, old[position:]]), origins + source.origins[line:]
+    kept.append(Kept(line + 1, len(source.origins), len(origins) - line))
+    return "".join([*parts, old[position:]]), origins + source.origins[line:], kept
 
 
 def _whole_lines(old: str, changes: Sequence[Change]) -> list[Change]:

@@ -8,18 +8,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from codemods.engine import edits, names
 from codemods.engine.memo import once_per_text
-from codemods.engine.scopes import FUNCTIONS, Binding, bound_name
+from codemods.engine.scopes import BLOCKS, FUNCTIONS, Binding, bound_name
 
 if TYPE_CHECKING:
     from codemods.engine.module import Module
 
 # Libraries that are imported whole, and the names to try for them.
 _WHOLE = {"tensorflow": ("tf", "tf2"), "numpy": ("np", "numpy"), "os": ("os",), "sys": ("sys",)}
-_HOLDERS: list[type[ast.AST]] = [ast.Module, ast.ExceptHandler, ast.match_case, *ast.stmt.__subclasses__()]
-_BLOCKS = {
-    kind: [field for field in ("body", "orelse", "finalbody", "handlers", "cases") if field in kind._fields]
-    for kind in _HOLDERS
-}
 
 
 class Imported(NamedTuple):
@@ -34,11 +29,11 @@ class Imported(NamedTuple):
 def statements(node: ast.AST) -> list[ast.Import | ast.ImportFrom]:
     """Every import statement, without the cost of a walk through expressions."""
     found = []
-    for field in _BLOCKS[type(node)]:
+    for field in BLOCKS[type(node)]:
         for child in getattr(node, field):
             if type(child) is ast.ImportFrom or type(child) is ast.Import:
                 found.append(child)
-            elif _BLOCKS[type(child)]:
+            elif BLOCKS[type(child)]:
                 found += statements(child)
     return found
 
@@ -98,8 +93,8 @@ def _is_only_a_method(module: Module, name: str) -> bool:
 def _library_names(module: Module) -> list[tuple[Binding, str]]:
     """The variables that hold a library, or a part of one that was imported, and nothing else."""
     found = []
-    for by_scope in module.index.bindings.values():
-        for bindings in by_scope.values():
+    for name in sorted(names.possible_libraries(module)):
+        for bindings in module.index.bindings.get(name, {}).values():
             first = bindings[0]
             if isinstance(first.node, ast.alias) or "try_import" in module.lines[_line(first) - 1]:
                 meanings = {names.of_binding(module, binding) for binding in bindings}

@@ -157,16 +157,14 @@ def _collect(ledger: Ledger, documents: Documents, outcome: Outcome) -> None:
     for source in [*ledger.project.modules, *ledger.project.data_files]:
         if not source.writable:
             continue
-        comments.add_todos(source, ledger.findings[source])
+        text, origins = comments.with_todos(source, ledger.findings[source])
         document = documents[source.path]
         try:
             if source in ledger.refused:
                 raise Refused(ledger.refused[source])
-            if source.text != source.original:
-                after = document.encode(source.text, source.origins)
-                outcome.changes.append(
-                    Change(source.path, document.data, after, source.original, source.text)
-                )
+            if text != source.original:
+                after = document.encode(text, origins)
+                outcome.changes.append(Change(source.path, document.data, after, source.original, text))
         except Refused as why:
             outcome.refused[source.path] = str(why)
             continue

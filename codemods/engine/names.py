@@ -8,6 +8,7 @@ import functools
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from codemods.engine.memo import once_per_text
 from codemods.engine.scopes import Binding, bound_name
 
 if TYPE_CHECKING:
@@ -81,6 +82,7 @@ def as_dotted(found: Meaning) -> str | None:
     return definition.name if definition and not isinstance(definition.node, ast.expr) else None
 
 
+@once_per_text
 def possible_libraries(module: Module) -> set[str]:
     """The names that some import or alias binds. Most names are neither, and need no closer look."""
     found = {bound_name(alias) for alias in module.nodes(ast.alias)}

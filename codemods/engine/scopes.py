@@ -1,8 +1,11 @@
 """One walk over a syntax tree: each node's parent, the nodes by type, and what binds each name."""
 
 import ast
+import weakref
 from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from functools import cached_property
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from codemods.engine.findings import Refused
@@ -15,6 +18,12 @@ COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 SCOPES = (ast.Module, ast.ClassDef, *FUNCTIONS, *COMPREHENSIONS)
 _SCOPES = frozenset(SCOPES)
 _NAMED = (ast.MatchStar, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.ExceptHandler, ast.MatchAs)
+_HOLDERS: list[type[ast.AST]] = [ast.Module, ast.ExceptHandler, ast.match_case, *ast.stmt.__subclasses__()]
+# For what can hold statements, the fields that do.
+BLOCKS = {
+    kind: [field for field in ("body", "orelse", "finalbody", "handlers", "cases") if field in kind._fields]
+    for kind in _HOLDERS
+}
 # The fields that hold no node, or only an operator or a context.
 _PLAIN_FIELDS = {
     "arg", "asname", "attr", "conversion", "ctx", "id", "is_async", "kind", "kwd_attrs", "level", "lineno",
@@ -42,12 +51,20 @@ class Binding(NamedTuple):
     scope: ast.AST
 
 
+ByScope = dict[ast.AST, list[Binding]]
+
+
 class Index:
-    def __init__(self, tree: ast.Module) -> None:
+    def __init__(self, tree: ast.Module, parents: dict[ast.AST, ast.AST] | None = None) -> None:
+        """`parents`, if they are known, are in the order of a walk: each node, then all that it holds."""
         self.tree = tree
-        self.parents: dict[ast.AST, ast.AST] = {}
-        self.by_type: dict[type, list[ast.AST]] = defaultdict(list)
-        self._walk()
+        self.parents = parents or {}
+        self.by_type: dict[type, list[ast.AST]] = defaultdict(list, {ast.Module: [tree]})
+        by_type = self.by_type
+        for node in self.parents:
+            by_type[type(node)].append(node)
+        if parents is None:
+            self._walk()
 
     def _walk(self) -> None:
         # The hottest loop of a run, so all that it reads is local.
@@ -71,7 +88,6 @@ class Index:
                         if inner:
                             visit(child, inner, room - 1)
 
-        by_type[ast.Module].append(self.tree)
         visit(self.tree, ("body",), MAX_DEPTH + 1)
         parents = by_type = {}  # `visit` refers to itself, and would keep the tree alive
 
@@ -95,29 +111,17 @@ class Index:
         }
 
     @cached_property
-    def bindings(self) -> dict[str, dict[ast.AST, list[Binding]]]:
+    def bindings(self) -> Mapping[str, ByScope]:
         """For each name and scope, its bindings in the order of the source."""
-        table: dict[str, dict[ast.AST, list[Binding]]] = {}
-        can_escape = self.declared or self.by_type[ast.NamedExpr]
-        for name, node in sorted(self._binders(), key=lambda pair: pair[1].lineno):
-            scope = self._scope_bound_in(name, node) if can_escape else self.scope_of(node)
-            table.setdefault(name, {}).setdefault(scope, []).append(Binding(name, node, scope))
-        return table
+        return _Bindings(self)
 
-    def _scope_bound_in(self, name: str, node: ast.AST) -> ast.AST:
+    def scope_bound_in(self, name: str, node: ast.AST) -> ast.AST:
         scope = self.scope_of(node)
         while isinstance(self.parents.get(node), ast.NamedExpr) and isinstance(scope, COMPREHENSIONS):
             scope = self.scope_of(scope)
         while declared := self.declared.get((scope, name)) if scope is not self.tree else None:
             scope = self.tree if declared is ast.Global else self.scope_of(scope)
         return scope
-
-    def _binders(self) -> list[tuple[str, Any]]:
-        nodes: dict[type, list[Any]] = self.by_type
-        found = [(node.id, node) for node in nodes[ast.Name] if type(node.ctx) is ast.Store]
-        found += [(bound_name(node), node) for node in nodes[ast.alias]]
-        found += [(node.arg, node) for node in nodes[ast.arg]]
-        return found + [(node.name, node) for kind in _NAMED for node in nodes[kind] if node.name]
 
     def lookup(self, name: str, at: ast.AST) -> list[Binding]:
         """The bindings of the variable that `name` means at a node."""
@@ -132,6 +136,42 @@ class Index:
                 return by_scope[scope]
             scope = self.scope_of(scope)
         return by_scope.get(self.tree, [])
+
+
+class _Bindings(Mapping[str, ByScope]):
+    """Few names are ever asked about, so the scopes of each are worked out then."""
+
+    def __init__(self, index: Index) -> None:
+        self._index = weakref.proxy(index)
+        self._known: dict[str, ByScope] = {}
+        self._binders: dict[str, list[Any]] = defaultdict(list)
+        nodes: dict[type, list[Any]] = index.by_type
+        found = [(node.id, node) for node in nodes[ast.Name] if type(node.ctx) is ast.Store]
+        found += [(bound_name(node), node) for node in nodes[ast.alias]]
+        found += [(node.arg, node) for node in nodes[ast.arg]]
+        found += [(node.name, node) for kind in _NAMED for node in nodes[kind] if node.name]
+        for name, node in found:
+            self._binders[name].append(node)
+
+    def get(self, name: str, default: Any = None) -> Any:
+        if name not in self._known:
+            if name not in self._binders:
+                return default
+            by_scope = self._known[name] = {}
+            for node in sorted(self._binders[name], key=attrgetter("lineno")):
+                scope = self._index.scope_bound_in(name, node)
+                by_scope.setdefault(scope, []).append(Binding(name, node, scope))
+        return self._known[name]
+
+    def __getitem__(self, name: str) -> ByScope:
+        self.get(name)
+        return self._known[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._binders)
+
+    def __len__(self) -> int:
+        return len(self._binders)
 
 
 def bound_name(alias: ast.alias) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from codemods.engine import edits, layout
 from codemods.engine.edits import Edit, Kind
-from codemods.engine.hunks import Change, applied
+from codemods.engine.hunks import Change, Kept, applied
 from codemods.engine.module import Module
 from codemods.engine.patches import Patch, patches_for
 from codemods.engine.source import Source
@@ -19,6 +19,7 @@ INSERTS = (Kind.BEFORE, Kind.AFTER)
 class Spliced:
     text: str
     origins: list[int]
+    kept: list[Kept]
     # The positions, among the groups given, of those that were not made.
     waiting: set[int]
 

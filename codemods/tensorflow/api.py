@@ -2,7 +2,7 @@
 
 import functools
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -24,15 +24,16 @@ def words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-def prefixes(name: str) -> Iterator[str]:
+@functools.cache
+def prefixes(name: str) -> tuple[str, ...]:
     """`a`, `a.b` and `a.b.c` for `a.b.c`."""
     parts = name.split(".")
-    return (".".join(parts[:end]) for end in range(1, len(parts) + 1))
+    return tuple(".".join(parts[:end]) for end in range(1, len(parts) + 1))
 
 
 def is_under(name: str, names: Collection[str]) -> bool:
     """Whether `name` is one of `names`, or a part of one."""
-    return any(prefix in names for prefix in prefixes(name))
+    return any(map(names.__contains__, prefixes(name)))
 
 
 def is_package(name: str) -> bool:
@@ -44,6 +45,7 @@ def members(package: str) -> frozenset[str]:
     return found
 
 
+@functools.cache
 def exists(name: str) -> bool:
     """Whether some TensorFlow from 2.9 on has it. The attributes of a class or value are not looked at."""
     if is_under(name, {V1 + "keras"}):
@@ -58,6 +60,7 @@ def exists(name: str) -> bool:
     return True
 
 
+@functools.cache
 def symbol(name: str) -> str:
     """The name without the attributes of what it names: `GraphKeys` for `GraphKeys.UPDATE_OPS`."""
     for prefix in prefixes(name):

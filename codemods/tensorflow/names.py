@@ -1,6 +1,7 @@
 """Where a file uses TensorFlow, however that was imported, and how to spell a name there."""
 
 import ast
+import functools
 from dataclasses import dataclass
 from typing import cast
 
@@ -44,6 +45,7 @@ class Use:
         return self.name.partition(".")[0] == "keras"
 
 
+@functools.cache
 def short_name(dotted: str | None) -> str | None:
     if dotted is None or dotted.partition(".")[0] == "keras":
         return dotted

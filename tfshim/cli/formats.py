@@ -36,6 +36,8 @@ def headline(finding: Reported) -> str:
 
 
 def _columns(text: str) -> int:
+    if text.isascii():
+        return len(text)
     widths = (0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
     return sum(widths)
 

@@ -1,5 +1,6 @@
 """Writing to a terminal: colour and progress only on a real one, and never a user's control characters."""
 
+import functools
 import os
 import sys
 import time
@@ -13,7 +14,11 @@ _COLOURS = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33",
 
 def shown(path: Path) -> str:
     """A path as the user would type it."""
-    here = Path.cwd()
+    return _seen_from(os.getcwd(), path)
+
+
+@functools.cache
+def _seen_from(here: str, path: Path) -> str:
     return (path.relative_to(here) if path.is_relative_to(here) else path).as_posix()
 
 

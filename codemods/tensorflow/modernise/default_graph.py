@@ -32,8 +32,8 @@ def default_graph(module: Module, _tree: ast.Module) -> Iterator[Finding]:
     """
     for use in uses(module):
         matters = _MATTERS_IF.get(use.name)
-        is_graph = matters and not program_has(module, matters) and not ran_eagerly(module)
-        if is_graph and use.call and (changes := _removal(module, use.call)):
+        changes = matters and use.call and _removal(module, use.call)
+        if matters and changes and not program_has(module, matters) and not ran_eagerly(module):
             yield Finding(use.node, "eager code needs no default graph", changes)
 
 
