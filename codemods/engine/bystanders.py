@@ -7,11 +7,11 @@ from codemods.engine.documents import decode, parsed
 from codemods.engine.findings import Refused
 from codemods.engine.imports import Imported, listed, statements
 from codemods.engine.module import Module
-from codemods.engine.project import GIVES_TENSORFLOW, Project
+from codemods.engine.project import GIVES_TENSORFLOW, STARTS_TRAINING, Project
 from codemods.engine.scopes import Index
 
-# What makes a whole program ours. An environment may be loaded by name, and import nothing.
-_LIBRARIES = (*GIVES_TENSORFLOW, "tfshim", "gym", "MultiAgentEnv", "register_env", "def step(")
+# What RLlib may load by name. An environment need import nothing.
+_ENVIRONMENTS = ("gym", "MultiAgentEnv", "def step(")
 _RAY = re.compile(r"ray(?<!\wray)\b")
 # What concerns one file alone: NumPy's aliases, and pins.
 _LOCAL = ("numpy", "np.", "setuptools", "distutils")
@@ -41,5 +41,14 @@ def concerned(project: Project, candidates: set[Path]) -> list[Module]:
     return [each for each in modules if each in beside or each.path not in candidates]
 
 
+def names_ray(text: str) -> bool:
+    return "tfshim" in text or "register_env" in text or _RAY.search(text) is not None
+
+
+def may_be_rllibs(text: str) -> bool:
+    return names_ray(text) or any(map(text.__contains__, (*_ENVIRONMENTS, *STARTS_TRAINING)))
+
+
 def _names_a_library(text: str) -> bool:
-    return any(map(text.__contains__, _LIBRARIES)) or _RAY.search(text) is not None
+    """Whether it makes a whole program ours."""
+    return any(map(text.__contains__, GIVES_TENSORFLOW)) or may_be_rllibs(text)

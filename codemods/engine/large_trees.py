@@ -7,7 +7,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from codemods.engine import bystanders, migration, partition, workers
+from codemods.engine import bystanders, migration, partition, pipeline, side_by_side, workers
 from codemods.engine.migration import Outcome
 from codemods.engine.options import Options
 from codemods.engine.partition import Files
@@ -25,7 +25,9 @@ def migrate(files: Files, options: Options, root: Path, progress: Progress) -> O
     gc.freeze()  # so that no collection between two projects looks at what is loaded by now
     projects = partition.separate_projects(files, root)
     if len(projects) == 1:
-        return _project(files, options, root, functools.partial(workers.spread, batch=100), progress)
+        return _project(
+            files, options, root, functools.partial(workers.spread, batch=100), side_by_side.rewrite, progress
+        )
     whole = Outcome()
     for outcome in workers.spread(functools.partial(_project, options=options, root=root), projects):
         whole.files += outcome.files
@@ -46,6 +48,7 @@ def _project(
     options: Options,
     root: Path,
     spread: Callable[..., Iterable[Any]] = map,
+    rewrite: pipeline.Rewrite = pipeline.rewrite,
     progress: Progress = lambda _share: None,
 ) -> Outcome:
     gc.collect()  # the trees of the project before
@@ -55,4 +58,6 @@ def _project(
         progress(0)
         if imports is not None:
             skimmed[path] = imports
-    return migration.migrate(files, options, root, read_neighbours=True, progress=progress, skimmed=skimmed)
+    return migration.migrate(
+        files, options, root, read_neighbours=True, progress=progress, skimmed=skimmed, rewrite=rewrite
+    )

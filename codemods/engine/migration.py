@@ -50,6 +50,7 @@ def migrate(
     read_neighbours: bool = False,
     progress: pipeline.Progress = lambda _share: None,
     skimmed: Mapping[Path, list[Imported]] | None = None,
+    rewrite: pipeline.Rewrite = pipeline.rewrite,
 ) -> Outcome:
     """Migrate files, given by absolute path.
 
@@ -64,7 +65,8 @@ def migrate(
         documents = _load(project, files, skimmed or {}, outcome.refused)
         _note_pins(project, requirements.nearby(root) if read_neighbours else {}, documents)
         ledger, modules = Ledger(project), bystanders.concerned(project, set(skimmed or ()))
-        pipeline.run(ledger, modules, progress, [each for each in modules if each.path in in_graph_mode])
+        seeds = [each for each in modules if each.path in in_graph_mode]
+        pipeline.run(ledger, modules, progress, seeds, rewrite)
         return ledger, documents
 
     in_graph_mode = set()

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from codemods.engine.findings import Level, Place, Refused
 from codemods.engine.fixing import Found, fix
 from codemods.engine.ledger import Ledger
+from codemods.engine.memo import survey_the_originals
 from codemods.engine.module import Module
 from codemods.engine.rules import Mode, Phase, Rule, all_rules
 from codemods.engine.source import DataFile
@@ -17,6 +18,7 @@ from codemods.engine.source import DataFile
 ROUNDS = 12
 
 Progress = Callable[[float], None]
+Rewrite = Callable[[Ledger, list[Module], Progress, Sequence[Module]], None]
 
 
 @dataclass(frozen=True)
@@ -27,11 +29,30 @@ class _Snapshot:
 
 
 def run(
-    ledger: Ledger, modules: list[Module], progress: Progress, in_graph_mode: Sequence[Module] = ()
+    ledger: Ledger, modules: list[Module], progress: Progress, in_graph_mode: Sequence[Module], how: Rewrite
 ) -> None:
     """Afterwards each file's `text` is the result, and the ledger has its findings."""
     sys.setrecursionlimit(max(sys.getrecursionlimit(), 10_000))
-    project, pending = ledger.project, modules
+    project = ledger.project
+    all_rules()  # loading them registers their surveys
+    survey_the_originals(project)
+    how(ledger, modules, progress, in_graph_mode)
+    with_ray = [module for module in project.modules if "ray" in module.packages]
+    for file in project.data_files:
+        file.graph_mode = any(module.graph_mode for module in with_ray)
+        file.untraced = any(module.untraced for module in with_ray)
+        _data_file(ledger, file)
+    for source in [*project.modules, *project.data_files]:
+        found = ledger.findings[source]
+        distinct = {(f.line, f.column, f.code, f.message): f for f in found}
+        ledger.findings[source] = list(distinct.values())
+
+
+def rewrite(
+    ledger: Ledger, modules: list[Module], progress: Progress, in_graph_mode: Sequence[Module]
+) -> None:
+    """Take some modules through every phase. With each must come all that share its process."""
+    pending = modules
     ledger.need_graph += in_graph_mode
     _phase(ledger, Phase.NORMALISE, pending, progress)
     normalised = {each: _Snapshot(each.text, each.origins, len(ledger.findings[each])) for each in pending}
@@ -43,15 +64,6 @@ def run(
             if fallen := _fall_back(ledger, normalised):
                 active = [module for module in active if module not in fallen]
                 pending += fallen
-    with_ray = [module for module in project.modules if "ray" in module.packages]
-    for file in project.data_files:
-        file.graph_mode = any(module.graph_mode for module in with_ray)
-        file.untraced = any(module.untraced for module in with_ray)
-        _data_file(ledger, file)
-    for source in [*project.modules, *project.data_files]:
-        found = ledger.findings[source]
-        distinct = {(f.line, f.column, f.code, f.message): f for f in found}
-        ledger.findings[source] = list(distinct.values())
 
 
 def _fall_back(ledger: Ledger, normalised: dict[Module, _Snapshot]) -> dict[Module, None]:

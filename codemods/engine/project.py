@@ -160,6 +160,15 @@ class Project:
         """
         return self.loaded_with(*self.loading(*modules))
 
+    def connected(self) -> Iterator[list[Module]]:
+        """The modules in groups, with no import from one group to another."""
+        both_ways = {each: [*loaded, *self.importers[each]] for each, loaded in self.imports.items()}
+        seen: set[Module] = set()
+        for module in both_ways:
+            if module not in seen:
+                seen.update(group := _closure([module], both_ways))
+                yield group
+
     def is_taken_from(self, module: Module, name: str) -> bool:
         """Whether another module may be getting `name` through this one."""
         pattern = re.compile(rf"\b{re.escape(name)}\b")

@@ -5,22 +5,35 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+# In a worker: the function that it runs.
+_function: Callable[[Any], Any]
 
-def spread(function: Callable[[Item], Result], items: Sequence[Item], batch: int = 1) -> Iterator[Result]:
-    """The results in order, as from `map`. A worker process takes `batch` items at a time."""
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def spread(
+    function: Callable[[Item], Result], items: Sequence[Item], batch: int = 1, forked: bool = False
+) -> Iterator[Result]:
+    """The results in order, as from `map`. A worker process takes `batch` items at a time.
+
+    `forked` is for a function that needs this process's memory. Where there is no fork, it runs here.
+    """
+    import multiprocessing
     from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    workers, done = min(cores, len(items) // batch), 0
+    workers, done = min(cores(), len(items) // batch), 0
     try:
-        if workers > 1:
-            with ProcessPoolExecutor(workers, initializer=_start_worker) as pool:
-                for result in pool.map(function, items, chunksize=batch):
+        if workers > 1 and (hasattr(os, "fork") or not forked):
+            context = multiprocessing.get_context("fork" if forked else None)
+            with ProcessPoolExecutor(workers, context, _start_worker, (function,)) as pool:
+                for result in pool.map(_call, items, chunksize=batch):
                     yield result
                     done += 1
     except (BrokenExecutor, NotImplementedError, OSError):
@@ -28,7 +41,13 @@ def spread(function: Callable[[Item], Result], items: Sequence[Item], batch: int
     yield from map(function, items[done:])
 
 
-def _start_worker() -> None:
+def _call(item: object) -> Any:
+    return _function(item)
+
+
+def _start_worker(function: Callable[[Any], Any]) -> None:
+    global _function
+    _function = function
     gc.disable()
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends it without a traceback
     threading.Thread(target=_end_with_the_parent, daemon=True).start()

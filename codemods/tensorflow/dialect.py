@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from codemods.engine import Module, Project, version
-from codemods.engine.memo import once_per_run
+from codemods.engine.memo import before_any_edit, once_per_run
 from codemods.tensorflow import api
 from codemods.tensorflow.api import V1
 from codemods.tensorflow.names import NEEDLES, ROOT, Use, head, uses
@@ -58,7 +58,7 @@ def dialect_of(module: Module) -> Dialect:
     return marked.get(module) or _inferred(module, marked)
 
 
-@once_per_run
+@before_any_edit
 def _marked(project: Project) -> dict[Module, Dialect]:
     """The files that show a dialect by themselves."""
     marks = {each: _own_dialect(each) for each in list(project.modules) if each.mentions(NEEDLES)}

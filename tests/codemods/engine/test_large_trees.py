@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from codemods.engine import Options, large_trees, migration
+from codemods.engine import Options, large_trees, migration, side_by_side, workers
 from codemods.engine.partition import separate_projects
 from tests.support import CASES, ROOT, write_files
 
@@ -102,3 +102,23 @@ def test_skimming_the_bystanders_changes_no_outcome():
     assert outcome == migration.migrate(files, Options(debug=True), TOP)
     assert {"settings.py", "net.py", "sums.py", "legacy.py"} <= {each.path.name for each in outcome.changes}
     assert list(outcome.refused) == [TOP / "b/broken.py"]
+
+
+@pytest.mark.parametrize("options", [Options(debug=True), Options(ignore=("GR101",), debug=True)])
+@pytest.mark.parametrize("cores", [1, 3])
+def test_rewriting_programs_side_by_side_changes_no_outcome(options, cores, monkeypatch):
+    monkeypatch.setattr(workers, "cores", lambda: cores)
+    files = {TOP / path.relative_to(CASES): path.read_bytes() for path in sorted(CASES.rglob("*.py"))}
+    texts = {
+        "old/marked.py": SESSION,
+        # Only the file beside it shows that this is TensorFlow 1's `where`.
+        "old/unmarked.py": "import tensorflow as tf\n\n\ndef f(c, a, b):\n    return tf.where(c, a, b)\n",
+        "queue/base.py": "import tensorflow as tf\n\nx = tf.log(2.0)\n",
+        "queue/main.py": f"import base\n{SESSION}tf.train.start_queue_runners()\n",
+        "ppo.yaml": "x:\n  run: PPO\n  config:\n    sample_batch_size: 50\n",
+    }
+    files |= {TOP / name: text.encode() for name, text in texts.items()}
+    outcome = migration.migrate(files, options, TOP, rewrite=side_by_side.rewrite)
+    assert outcome == migration.migrate(files, options, TOP)
+    assert {"unmarked.py", "ppo.yaml"} <= {each.path.name for each in outcome.changes}
+    assert TOP / "queue/base.py" in outcome.in_graph_mode
