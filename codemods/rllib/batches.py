@@ -144,6 +144,6 @@ def batch_members(module: Module, node: ast.Attribute) -> Iterator[Finding]:
     if function and owner.startswith("ray.rllib.") and module.project.options.ray in RAY_2_TARGETS:
         changes = [edits.replace(node, module.name_for(f"{_MODULE}.{function}"))]
         call = call_of(module, node)
-        if call and function == "concat_samples" and ".sample.remote(" in module.text:
+        if call and function == "concat_samples" and ".sample.remote(" in module.original:
             changes.append(wrap(module, call, f"{_HELPERS}.plain_batch"))  # Ray 2's workers sample by policy.
         yield Finding(node, "concat_samples is now a function", changes)

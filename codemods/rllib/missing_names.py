@@ -46,10 +46,10 @@ def missing_name(module: Module, _tree: ast.Module) -> Iterator[Finding]:
             missing.setdefault(module.statement_of(alias), []).append((alias, dotted))
     for statement, found in missing.items():
         assert isinstance(statement, ast.Import | ast.ImportFrom)
-        if unused := [statement.names.index(alias) for alias, _ in found if _is_unused(module, alias)]:
+        if unused := [statement.names.index(alias) for alias, _ in found if is_unused(module, alias)]:
             message = "the target lacks this unused import"
             yield Finding(statement, message, [edits.drop_aliases(statement, unused)])
-        needed = [dotted for alias, dotted in found if not _is_unused(module, alias)]
+        needed = [dotted for alias, dotted in found if not is_unused(module, alias)]
         yield from _finding(statement, needed, target)
     reported = tuple(dotted for found in missing.values() for _, dotted in found)
     for node, dotted in module.references:
@@ -69,7 +69,7 @@ def _keeps_gym(module: Module, target: str) -> Iterator[Finding]:
         yield Finding(statement, message)
 
 
-def _is_unused(module: Module, alias: ast.alias) -> bool:
+def is_unused(module: Module, alias: ast.alias) -> bool:
     name = alias.asname or alias.name.partition(".")[0]
     if name == "*" or name in names_read(module) or module.path.stem == "__init__":
         return False

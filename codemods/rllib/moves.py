@@ -185,6 +185,7 @@ _UTILITIES = [
         ("search.search", "search"),
         ("trial", "experiment.trial"),
         ("config_parser", "experiment.config_parser"),
+        ("experiment.config_parser.make_parser", "experiment.config_parser._make_parser"),
         ("utils.placement_groups", "execution.placement_groups"),
         ("suggest.HyperOptSearch", "suggest.hyperopt.HyperOptSearch"),
         ("suggest.BayesOptSearch", "suggest.bayesopt.BayesOptSearch"),

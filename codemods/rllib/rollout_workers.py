@@ -141,13 +141,13 @@ def worker_set_methods(module: Module, call: ast.Call) -> Iterator[Finding]:
     elif method.attr == "local_worker" and latest:
         changes = [edits.replace(call, method.value, ".local_env_runner")]
     elif method.attr == "remote_workers" and latest:
-        changes = []
+        helper = module.name_for("tfshim.eager.trainers.remote_workers", call)
+        changes = [edits.replace(call, f"{helper}(", method.value, ")")]
     else:
         return
     is_own = defines_method(module, method.attr)
     if uses_rllib(module) and not is_own:
-        advice = "" if changes else ": use foreach_env_runner"
-        yield Finding(call, f"a set of workers no longer has {method.attr}{advice}", changes)
+        yield Finding(call, f"a set of workers no longer has {method.attr}", changes)
 
 
 @rule(

@@ -21,6 +21,7 @@ _TF_POLICY_OR_MODEL = re.compile(
     r"ray\.rllib\..*(\.tf\.|tf_policy|TF[12]?Policy|TFModel)|tfshim\.eager\.rllib\.(?!trainer)"
 )
 _EAGER_HELPER = re.compile(r"tfshim\.eager\.(?!config|envs|loggers|rllib|trainers)")
+_SETS_THE_FRAMEWORK = re.compile(r"tfshim\.eager\.config\.(?!old_keywords)")
 _KERAS = re.compile(r"tensorflow\.(compat\.v1\.)?keras\b|tensorflow\.compat\.v1\.(layers|nn\.rnn_cell)\b")
 _ASKS_FOR_EAGER = re.compile(r"""framework['"]?\]?\s*[:=(]\s*['"]tf[2e]['"]""")
 _OFFERS_GRAPH_MODE = re.compile(r"""framework(.* else |\W?\]? *[:=(] *)['"]tf['"]""")
@@ -115,7 +116,7 @@ def _is_rllib_on_tensorflow(module: Module, names: set[str]) -> bool:
         "ray" in module.packages and "TF2Policy" in module.text
     ):
         return True
-    configures = any(name.startswith("tfshim.eager.config.") for name in names)
+    configures = any(map(_SETS_THE_FRAMEWORK.match, names))
     frameworks = _strings(module, {"tf", "tf2", "tfe", "torch"})
     if frameworks - {"torch"}:
         return "framework" in module.text and (configures or _uses_ray(module))

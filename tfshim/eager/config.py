@@ -12,10 +12,12 @@ from typing import Any, Dict, Optional
 from tfshim.eager.config_dict import Config, flat_settings, merged, upgraded_copy
 from tfshim.tables import rllib_keys as keys
 from tfshim.tables import rllib_tune as tune_tables
+from tfshim.tables.rllib_builders import fate
 from tfshim.tables.rllib_plan import Goal, nested, overwrites_sharing, plan, successor
 
 __all__ = [
     "default_config",
+    "old_keywords",
     "upgrade_config",
     "upgrade_experiment",
     "upgrade_experiments",
@@ -154,6 +156,37 @@ def worker_arguments(arguments: Config, **options: Any) -> Config:
         }
     )
     return {**rest, "default_policy_class": policy, "config": config}
+
+
+def old_keywords(builder: Any) -> Any:
+    """A config builder, or its class, whose next method also takes the keywords of an older Ray.
+
+    A setting that the installed Ray cannot honour gives a warning.
+    """
+    return _OldKeywords(builder)
+
+
+class _OldKeywords:
+    def __init__(self, builder: Any) -> None:
+        self._builder = builder
+
+    def __getattr__(self, method: str) -> Any:
+        return functools.partial(self._call, method)
+
+    def _call(self, _method: str, *args: Any, **kwargs: Any) -> Any:
+        builder, target = self._builder, _installed()
+        algorithm = _algorithm_name(builder if isinstance(builder, type) else type(builder), target) or "PPO"
+        calls: Dict[str, Config] = {_method: {}}
+        for key, value in kwargs.items():
+            new, home, advice = fate(key, value, _method, algorithm, target)
+            if advice is not None:
+                warnings.warn('This Ray cannot honour "%s": %s' % (key, advice), stacklevel=2)
+            elif new is not None:
+                calls.setdefault(home, {})[new] = value
+        result = getattr(builder, _method)(*args, **calls.pop(_method))
+        for home, given in calls.items():
+            getattr(builder, home)(**given)
+        return result
 
 
 class _Agents(Dict[str, Any]):

@@ -1,8 +1,26 @@
 """Bridges between gym's and gymnasium's API, for where the source does not tell which is meant."""
 
+import importlib.util
 from typing import Any, Dict, Optional, Tuple
 
-__all__ = ["gym_step", "gymnasium_step", "old_api"]
+__all__ = ["gym_step", "gymnasium_step", "make", "old_api"]
+
+
+def make(id: str, **kwargs: Any) -> Any:
+    """`gymnasium.make`. An environment that is registered with gym alone gets gymnasium's API."""
+    import gymnasium
+
+    try:
+        return gymnasium.make(id, **kwargs)
+    except gymnasium.error.UnregisteredEnv:
+        if importlib.util.find_spec("gym") is None:
+            raise
+    import gym
+
+    from tfshim.eager._gym_env import GymEnv
+
+    # gymnasium has imported the module that the id names, which not every gym does.
+    return GymEnv(gym.make(id.rpartition(":")[2], **kwargs))
 
 
 def old_api(env: Any) -> Any:

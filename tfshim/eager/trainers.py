@@ -13,6 +13,7 @@ __all__ = [
     "learner_stats_by_policy",
     "plain_batch",
     "preprocessors",
+    "remote_workers",
     "save_checkpoint",
     "trainer_name",
     "with_terminateds",
@@ -66,6 +67,11 @@ def learner_stats_by_policy(learner: Dict[str, Any]) -> Dict[str, Any]:
 def is_multi_agent(worker: Any) -> bool:
     """What `worker.multiagent` was: whether it has any policy but the default one."""
     return list(worker.policy_map.keys()) != ["default_policy"]
+
+
+def remote_workers(workers: Any) -> List[Any]:
+    """What `remote_workers()` gave: the actors of a set of workers."""
+    return list(workers._worker_manager.actors().values())
 
 
 def preprocessors(worker: Any) -> Dict[str, Any]:

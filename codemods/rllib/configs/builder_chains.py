@@ -71,6 +71,8 @@ def roots_of(ref: Ref, through_dicts: bool = False, depth: int = 0) -> list[Root
             found.append(
                 Root(module, call, algorithm_named(named if isinstance(named, str) else last_name(subject)))
             )
+        elif name == "old_keywords" and call.args:
+            found += roots_of(source.to(call.args[0]), through_dicts, depth + 1)
         elif subject and (_METHODS.fullmatch(name) or (through_dicts and name == "to_dict")):
             found += roots_of(source.to(subject), through_dicts, depth + 1)
     return list(dict.fromkeys(found))

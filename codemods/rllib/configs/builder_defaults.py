@@ -6,13 +6,14 @@ from codemods.engine import Finding, Phase, Project, edits, project_rule
 from codemods.rllib import names, values
 from codemods.rllib.common import Found
 from codemods.rllib.configs.builder_chains import Root, has_builders, is_builder_method, roots_of
-from codemods.rllib.configs.builders import BUILDER_EXAMPLE, chain_links, continue_chain, method_for
+from codemods.rllib.configs.builders import BUILDER_EXAMPLE, chain_links, continue_chain
 from codemods.rllib.programs import uses_rllib
 from codemods.rllib.rewrites import python_text
 from codemods.rllib.source import goal_of
 from codemods.rllib.syntax import called_name, items, last_name
 from codemods.rllib.values import Ref
 from tfshim.tables import rllib_keys as keys
+from tfshim.tables.rllib_builders import method_for
 from tfshim.tables.rllib_plan import UNKNOWN, Change, Settings, nested, plan, successor
 
 

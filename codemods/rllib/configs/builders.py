@@ -10,10 +10,11 @@ from codemods.rllib.common import RAY_2_TARGETS
 from codemods.rllib.configs.builder_chains import attribute_span, builder_class, is_builder_method, roots_of
 from codemods.rllib.programs import uses_rllib
 from codemods.rllib.rewrites import replace_string
-from codemods.rllib.syntax import items, text_of
+from codemods.rllib.syntax import called_name, items, text_of
 from codemods.rllib.values import Ref
 from tfshim.tables import rllib_keys as keys
-from tfshim.tables.rllib_plan import removal, successor
+from tfshim.tables.rllib_builders import fate
+from tfshim.tables.rllib_plan import successor
 
 BUILDER_EXAMPLE = """
 from ray.rllib.algorithms.ppo import PPOConfig
@@ -21,23 +22,6 @@ from ray.rllib.algorithms.ppo import PPOConfig
 config = PPOConfig().framework("tf").rollouts(num_rollout_workers=0).training(num_sgd_iter=5)
 """
 _RENAMED_METHODS = {"rollouts": "env_runners", "exploration": "env_runners"}
-# The method that takes a key, where it is not `training`, or not the one that took its predecessor.
-_HOMES = {
-    "api_stack": re.compile(r"enable_(rl_module|env_runner)_and"),
-    "framework": re.compile(r"framework|eager_tracing"),
-    "fault_tolerance": re.compile(r".*(restart|failures|probe_timeout|restore_timeout)"),
-    "env_runners": re.compile(r".*_per_env_runner$|rollout_fragment_length"),
-    "learners": re.compile(r"num_learners|.*_per_learner$"),
-    "environment": re.compile(r"disable_env_checking"),
-    "offline_data": re.compile(r"output_write_episodes"),
-    "reporting": re.compile(r"min_time_s_per_iteration"),
-}
-
-
-def method_for(key: str, otherwise: str, target: keys.Version) -> str:
-    """The builder's method that takes a key."""
-    home = next((method for method, pattern in _HOMES.items() if pattern.match(key)), otherwise)
-    return "rollouts" if home == "env_runners" and target < keys.RAY_LATEST else home
 
 
 def continue_chain(module: Module, call: ast.Call, code: list[str]) -> Edit:
@@ -62,32 +46,23 @@ def builder_call(module: Module, call: ast.Call) -> Iterator[Finding]:
     method = call.func
     if not isinstance(method, ast.Attribute) or not (call.keywords or method.attr in _RENAMED_METHODS):
         return
-    if not is_builder_method(method.attr) and method.attr != "overrides":
-        return
-    overrides = builder_class(module, method.value) if method.attr == "overrides" else None
-    roots = roots_of(Ref(module, call)) if uses_rllib(module) else []
-    if not roots and not overrides:
+    algorithm = algorithm_built(module, call, method)
+    if algorithm is None:
         return
     target = version(module.project.options.ray)
-    algorithm = (keys.algorithm_named(overrides) if overrides else roots[0].algorithm) or "PPO"
-    name = _RENAMED_METHODS.get(method.attr, method.attr) if target >= keys.RAY_LATEST else method.attr
+    name = method_name(method.attr, target)
     changes = [edits.replace_span(*attribute_span(module, method), name)] if name != method.attr else []
     rename: dict[str | int, str] = {}
     drop: list[str] = []
     elsewhere: dict[str, list[str]] = {}
     for key, value in items(call).items():
-        new, gone = successor(key, algorithm, target), removal(key, algorithm, target)
-        known = values.constant(Ref(module, value))
-        ends_episodes = key in keys.EPISODE_ENDS
-        if (gone and (gone.harmless is None or known in gone.harmless)) or (ends_episodes and not known):
+        new, home, advice = fate(key, values.constant(Ref(module, value)), name, algorithm, target)
+        if advice is not None:
+            yield cannot_honour(module, value, key, advice)
+        elif new is None or home != name:
             drop.append(key)
-        elif gone or ends_episodes or "." in new:
-            advice = f'use "{new}"' if "." in new else "end the episodes in the environment"
-            advice = gone.advice if gone else advice
-            yield Finding(value, f'Ray {module.project.options.ray} cannot honour "{key}": {advice}')
-        elif not overrides and target >= keys.RAY_LATEST and (home := method_for(new, name, target)) != name:
-            drop.append(key)
-            elsewhere.setdefault(home, []).append(f"{new}={module.source(value)}")
+            if new:
+                elsewhere.setdefault(home, []).append(f"{new}={module.source(value)}")
         elif new != key:
             rename[key] = new
     if rename or drop:
@@ -97,6 +72,25 @@ def builder_call(module: Module, call: ast.Call) -> Iterator[Finding]:
     if changes:
         old = [*[method.attr] * (name != method.attr), *map(str, rename), *drop]
         yield Finding(method, f"the builder no longer takes {', '.join(old)}", changes)
+
+
+def algorithm_built(module: Module, call: ast.Call, method: ast.Attribute) -> str | None:
+    """The algorithm whose keys apply, if this is a call of a builder's method."""
+    if method.attr == "overrides":
+        owner = method.value
+        is_wrapped = isinstance(owner, ast.Call) and called_name(owner) == "old_keywords" and owner.args
+        cls = builder_class(module, is_wrapped[0] if is_wrapped else owner)
+        return cls and (keys.algorithm_named(cls) or "PPO")
+    roots = roots_of(Ref(module, call)) if is_builder_method(method.attr) and uses_rllib(module) else []
+    return (roots[0].algorithm or "PPO") if roots else None
+
+
+def method_name(old: str, target: keys.Version) -> str:
+    return _RENAMED_METHODS.get(old, old) if target >= keys.RAY_LATEST else old
+
+
+def cannot_honour(module: Module, node: ast.AST, key: str, advice: str) -> Finding:
+    return Finding(node, f'Ray {module.project.options.ray} cannot honour "{key}": {advice}')
 
 
 _OLD_KEYS = (*(row.old for row in keys.MOVED if "." not in row.old), "num_workers")

@@ -11,6 +11,7 @@ from codemods.engine.memo import once_per_run
 from codemods.rllib import names, values
 from codemods.rllib.configs.anatomy import SIZES
 from codemods.rllib.configs.yaml_text import Document, Pair, merged_into, pairs
+from codemods.rllib.envs.ids import why_gone
 from codemods.rllib.programs import uses_rllib
 from codemods.rllib.removed_algorithms import why_blocked
 from codemods.rllib.source import has_own_loss, source_of_data
@@ -178,6 +179,10 @@ def _experiment(work: _Work, entries: dict[str, Pair], run: str, path: _Path) ->
     if "env" in entries and (env := keys.RENAMED_ENVS.get(str(document.value(entries["env"].value)))):
         document.replace(entries["env"], env)
         work.said.append(f"the environment is now {env}")
+    for holder in (entries, settings):
+        name = str(document.value(holder["env"].value)) if "env" in holder else ""
+        if message := why_gone(name, work.file.project.options.ray):
+            work.report(holder["env"], message)
     for key, pair in pairs(entries["stop"].value).items() if "stop" in entries else ():
         if (new := tune_tables.metric_path(key, target)) != key:
             document.rename(pair, new)

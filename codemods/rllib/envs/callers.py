@@ -8,6 +8,7 @@ from codemods.engine import Edit, Finding, Module, Phase, edits, rule
 from codemods.rllib.common import RAY_2_TARGETS
 from codemods.rllib.envs import kinds
 from codemods.rllib.envs.kinds import Kind
+from codemods.rllib.marks import still_due
 from codemods.rllib.rewrites import wrap
 from codemods.rllib.syntax import called_name, is_super, last_name, receiver
 from codemods.rllib.values import Ref, origins
@@ -38,8 +39,11 @@ def environment_call(module: Module, call: ast.Call) -> Iterator[Finding]:
     """
     method = last_name(call.func)
     env = receiver(call, method) if method in ("reset", "step") else None
-    if env is None or isinstance(module.parent(call), ast.Expr) or not kinds.speaks_gym(module):
-        return
+    if env and not isinstance(module.parent(call), ast.Expr) and kinds.has_work(module, "GY102"):
+        yield from still_due(_old_values(module, call, env, method), kinds.speaks_gym(module))
+
+
+def _old_values(module: Module, call: ast.Call, env: ast.expr, method: str) -> Iterator[Finding]:
     if _is_done(module, call, env) or kinds.is_passed_on(module, call):
         return
     kind = kinds.kind_of(Ref(module, env))

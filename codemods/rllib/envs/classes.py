@@ -10,6 +10,7 @@ from codemods.rllib.common import RAY_2_TARGETS
 from codemods.rllib.envs import kinds
 from codemods.rllib.envs.borrowed import borrowed_methods
 from codemods.rllib.envs.kinds import Kind
+from codemods.rllib.marks import still_due
 from codemods.rllib.programs import uses_rllib
 from codemods.rllib.rewrites import after_parameters
 from codemods.rllib.syntax import called_name, first_statement, inside
@@ -53,8 +54,11 @@ def environment_class(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
     environment's own `seed` method, where it has one. Methods that come from a mixin, or are called
     `_reset` and `_step`, are left as they are and called from new ones.
     """
-    if not kinds.speaks_gym(module) or (kind := kinds.kind_of_class(module, cls)) is Kind.OTHER:
-        return
+    if kinds.has_work(module, "GY101") and (kind := kinds.kind_of_class(module, cls)) is not Kind.OTHER:
+        yield from still_due(_new_api(module, cls, kind), kinds.speaks_gym(module))
+
+
+def _new_api(module: Module, cls: ast.ClassDef, kind: Kind) -> Iterator[Finding]:
     if kinds.is_duck_typed(module, cls):
         yield Finding(cls, "an environment must be a gymnasium.Env", [_new_base(module, cls)])
     for method in cls.body:

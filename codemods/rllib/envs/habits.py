@@ -9,7 +9,7 @@ from codemods.rllib.common import RAY_2_TARGETS
 from codemods.rllib.envs import kinds
 from codemods.rllib.envs.kinds import Kind
 from codemods.rllib.programs import defines_method, uses_rllib
-from codemods.rllib.rewrites import comma_separated, rename_attribute, replace_string
+from codemods.rllib.rewrites import comma_separated, rename_attribute
 from codemods.rllib.syntax import (
     argument,
     called_name,
@@ -21,13 +21,12 @@ from codemods.rllib.syntax import (
     text_of,
 )
 from codemods.rllib.values import Ref
-from tfshim.tables.rllib_keys import RENAMED_ENVS
 
 _EXAMPLE = """
 import gym
 import ray.rllib
 
-env = gym.make("Pendulum-v0")
+env = gym.make("CartPole-v0")
 env.seed(1)
 env.render(mode="human")
 """
@@ -54,20 +53,9 @@ _GENERATOR_METHODS = {
 }
 
 
-@rule("GY103", Phase.MODERNISE, on=ast.Constant, needles=tuple(RENAMED_ENVS), example=_EXAMPLE)
-def environment_id(module: Module, node: ast.Constant) -> Iterator[Finding]:
-    """A registered environment is gone, and its next version has the same dynamics.
-
-    CartPole-v0 stays: v1 runs for 500 steps, not 200.
-    """
-    new = RENAMED_ENVS.get(text_of(node) or "")
-    if new and uses_rllib(module):
-        yield Finding(node, f"{node.value!r} is now {new!r}", [replace_string(module, node, new)])
-
-
 def _is_gyms_own(ref: Ref, method: str) -> bool:
     """Whether a call reaches gym's method, and none that the project defines."""
-    if not kinds.speaks_gym(ref.module) or kinds.kind_of(ref) is not Kind.SINGLE:
+    if not kinds.has_work(ref.module, "GY105") or kinds.kind_of(ref) is not Kind.SINGLE:
         return False
     made = [called_name(each.node) == "make" for each in values.origins(ref)]
     # The project's own environments now pass a seed from `reset` to their `seed` method.
@@ -96,8 +84,10 @@ def seed_and_render(module: Module, call: ast.Call) -> Iterator[Finding]:
     """gymnasium has no `env.seed()`, and the render mode is chosen when an environment is made.
 
     `reset(seed=...)` seeds it. Without `gym.make(..., render_mode=...)`, `render()` silently draws nothing.
+    Where the source cannot show that this was mended, it is reported until its comment is deleted.
     """
-    if (env := receiver(call, "seed")) and _is_gyms_own(Ref(module, env), "seed"):
+    env = receiver(call, "seed")
+    if env and kinds.speaks_gym(module) and _is_gyms_own(Ref(module, env), "seed"):
         changes = [edits.edit_call(call, func=[env, ".reset"], rename={0: "seed"})]
         if isinstance(statement := module.parent(call), ast.Expr) and _is_own_class(Ref(module, env)):
             changes = [edits.delete(statement)]  # gym.Env.seed() did nothing.

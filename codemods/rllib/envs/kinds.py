@@ -7,6 +7,7 @@ import re
 from codemods.engine import Module, Project
 from codemods.engine.memo import once_per_run
 from codemods.rllib import names, values
+from codemods.rllib.marks import is_marked
 from codemods.rllib.programs import uses_rllib
 from codemods.rllib.source import source_ray
 from codemods.rllib.syntax import argument, items, last_name, receiver, text_of
@@ -17,7 +18,7 @@ _SINGLE = re.compile(
     r"gym(nasium)?\.(.*\.)?\w*(Env|Wrapper)$|gym(nasium)?\.wrappers\.|ray\.rllib\.examples\.env"
 )
 _MULTI = re.compile(r"ray\.rllib\.(?!.*External).*(MultiAgent\w*|TwoStepGame|PettingZooEnv)$")
-_MAKE = re.compile(r"gym(nasium)?\.(envs\.(registration\.)?)?make$")
+_MAKE = re.compile(r"(gym(nasium)?\.(envs\.(registration\.)?)?|tfshim\.eager\.envs\.)make$")
 
 
 class Kind(enum.Enum):
@@ -36,6 +37,11 @@ def speaks_gym(module: Module) -> bool:
     if any(names.current_name(dotted, module.project.options.ray) for dotted in _imported(module, "gym")):
         return True
     return not _has_gymnasium(module.project) and source_ray(module) < (2, 3)
+
+
+def has_work(module: Module, code: str) -> bool:
+    """Whether a rule has to look at the module: it speaks gym, or did when the rule marked it."""
+    return speaks_gym(module) or is_marked(module, code)
 
 
 @once_per_run

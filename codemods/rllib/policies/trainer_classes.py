@@ -19,7 +19,8 @@ from tfshim.tables.rllib_keys import RAY_2
 
 _PLAIN_BASE = re.compile(r"ray\.rllib\.agents(\.trainer)?\.Trainer")
 _RENAMED_IN_RAY_2 = {"training_iteration": "training_step"}
-_GONE_IN_RAY_2 = ("_init", "execution_plan", "validate_config")
+_GONE_IN_RAY_2 = ("execution_plan", "validate_config")
+_NEEDS_WORKERS = re.compile(r"(?i)worker|evaluator|optimizer|env_runner|super\(|Trainer\.|self\._policy\b")
 
 
 @rule(
@@ -56,6 +57,10 @@ def trainer_class(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
                 *(rename_attribute(n, new) for n in calls),
             ]
             yield Finding(method, f"RLlib now calls {new}, not {method.name}", changes)
+        elif on_ray_2 and method.name == "_init":
+            if not _stands_alone(module, cls):
+                message = "Ray 2 makes its workers in setup: move the work of _init there, or use --ray 1.13"
+                yield Finding(method, message, level=Level.MANUAL)
         elif on_ray_2 and method.name in _GONE_IN_RAY_2:
             message = (
                 f"Ray 2 never calls {method.name}: move its work to setup or training_step, or use --ray 1.13"
@@ -67,8 +72,22 @@ def trainer_class(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
     for method in methods if on_ray_2 and source_ray(module) < (2, 1) else ():
         yield from _checkpoint_file(module, method)
     yield from _own_defaults(module, cls)
-    if on_ray_2 and any(_PLAIN_BASE.fullmatch(module.resolve(base) or "") for base in cls.bases):
-        yield from redirect(module, _plain_base, "no longer has a training step of its own")
+    # From Ray 1.13 the bare class also cannot save a trainer that has no workers.
+    lacks_workers = any(each.name == "_init" for each in methods) and _stands_alone(module, cls)
+    if (on_ray_2 or lacks_workers) and any(
+        _PLAIN_BASE.fullmatch(module.resolve(base) or "") for base in cls.bases
+    ):
+        yield from redirect(module, _plain_base, "no longer serves as a trainer's base")
+
+
+def _stands_alone(module: Module, cls: ast.ClassDef) -> bool:
+    """Whether a subclass of the bare `Trainer` has its own step, and no use for RLlib's workers."""
+    bases = [module.resolve(base) or "" for base in cls.bases]
+    methods = [each for each in cls.body if isinstance(each, ast.FunctionDef)]
+    code = "".join(module.source(each) for each in methods if each.name != "get_default_config")
+    is_plain = all(base == TRAINER or _PLAIN_BASE.fullmatch(base) for base in bases)
+    steps = any(each.name in ("_train", "step") for each in methods)
+    return is_plain and steps and not _NEEDS_WORKERS.search(code)
 
 
 def _checkpoint_file(module: Module, method: ast.FunctionDef) -> Iterator[Finding]:

@@ -2,15 +2,20 @@
 
 from typing import Any, Dict
 
+import ray
 from ray.rllib.execution.rollout_ops import synchronous_parallel_sample
 from ray.rllib.execution.train_ops import train_one_step
 from ray.rllib.utils import merge_dicts
+from ray.rllib.utils.debug import update_global_seed_if_necessary
 from ray.rllib.utils.metrics import NUM_AGENT_STEPS_SAMPLED, NUM_ENV_STEPS_SAMPLED
 
 from tfshim.eager.rllib._ray import RAY_2, as_dict, find
+from tfshim.tables.rllib_keys import RAY_LATEST, parse_version
+from tfshim.tables.rllib_tune import EPISODE_KEYS, EPISODE_RESULTS
 
 __all__ = ["Trainer", "learner_stats", "with_defaults"]
 
+_LATEST = parse_version(ray.__version__) >= RAY_LATEST
 _Algorithm: Any = find("agents.trainer.Trainer", "algorithms.algorithm.Algorithm")
 
 
@@ -27,6 +32,36 @@ class Trainer(_Algorithm):  # type: ignore[misc]
             config.api_stack(enable_rl_module_and_learner=False, enable_env_runner_and_connector_v2=False)
         config.exploration_config = {"type": "StochasticSampling"}
         return config.framework("tf2").training(lr=0.0001, train_batch_size=200)
+
+    def setup(self, config: Any) -> None:
+        """Calls a subclass's ``_init`` in place of making workers, which Ray 2.61 no longer does."""
+        has_init = type(self)._init is not Trainer._init
+        if has_init and _LATEST:
+            update_global_seed_if_necessary(self.config.framework_str, self.config.seed)
+            self.callbacks = self.config.callbacks_class()
+            self.local_replay_buffer = None
+            self._init(self.config, self.env_creator)
+            self._set_up_metrics()
+        else:
+            super().setup(config)
+        if has_init and self.__dict__.get("workers", True) is None:
+            del self.workers  # RLlib would try to save and to stop them.
+
+    def _init(self, config: Any, env_creator: Any) -> None:
+        raise NotImplementedError  # This tells Ray, up to 2.9, to make the workers.
+
+    def __getstate__(self) -> Any:
+        if not _LATEST or self.env_runner_group is not None:
+            return super().__getstate__()
+        state = {"algorithm_class": type(self), "config": self.config}
+        return {**state, "counters": self._counters, "training_iteration": self.training_iteration}
+
+    def log_result(self, result: Dict[str, Any]) -> None:
+        """Puts the episode results of a subclass's own ``step`` where Ray 2.61's readers look, too."""
+        if _LATEST:
+            for key in EPISODE_KEYS.intersection(result):
+                result.setdefault(EPISODE_RESULTS, {}).setdefault(key, result[key])
+        super().log_result(result)
 
     def training_step(self) -> Dict[str, Any]:
         """One batch of ``train_batch_size`` steps, and one update from it."""

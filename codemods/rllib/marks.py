@@ -1,0 +1,16 @@
+"""Work that an earlier run left for a person, in code that no longer shows which API it was written for."""
+
+from collections.abc import Iterable, Iterator
+
+from codemods.engine import Finding, Module
+from codemods.engine.comments import TODO
+
+
+def is_marked(module: Module, code: str) -> bool:
+    """Whether the file still has a comment of this rule."""
+    return f"{TODO} {code}" in module.original
+
+
+def still_due(findings: Iterable[Finding], is_first_run: bool) -> Iterator[Finding]:
+    """All findings at first. Later only those for a person: an edit must not be made twice."""
+    return (each for each in findings if is_first_run or each.severity.leaves_work)
