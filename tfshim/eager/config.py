@@ -49,6 +49,8 @@ def default_config(algorithm: Any = None, **options: Any) -> Config:
         from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
 
         builder = trainer.get_default_config() if trainer else AlgorithmConfig()
+        if not trainer and goal.source < keys.RAY_2:
+            builder.update_from_dict({"num_workers": keys.COMMON_WORKERS})
         defaults = builder.update_from_dict(pins).to_dict()
         for old, new in keys.ALIASES.items():
             defaults[old] = defaults.pop(new) if new in defaults else defaults[old]

@@ -248,6 +248,9 @@ DEFAULTS_MARK = "disable_env_checking"
 PPO_CAPS_THE_ERROR = (1, 12)
 NO_CAP = 1e30
 
+# The workers of a trainer that had no default of its own, before Ray 2. Since, it has none.
+COMMON_WORKERS = 2
+
 # From here RLlib steps an environment to check it.
 ENV_CHECKS = (1, 11)
 

@@ -1,5 +1,6 @@
 """The plain trainer that ``build_trainer`` made by default: sample, take one gradient step, share weights."""
 
+import contextlib
 from typing import Any, Dict
 
 import ray
@@ -10,7 +11,7 @@ from ray.rllib.utils.debug import update_global_seed_if_necessary
 from ray.rllib.utils.metrics import NUM_AGENT_STEPS_SAMPLED, NUM_ENV_STEPS_SAMPLED
 
 from tfshim.eager.rllib._ray import RAY_2, as_dict, find
-from tfshim.tables.rllib_keys import RAY_LATEST, parse_version
+from tfshim.tables.rllib_keys import COMMON_WORKERS, RAY_LATEST, parse_version
 from tfshim.tables.rllib_tune import EPISODE_KEYS, EPISODE_RESULTS
 
 __all__ = ["Trainer", "learner_stats", "with_defaults"]
@@ -24,31 +25,32 @@ class Trainer(_Algorithm):  # type: ignore[misc]
 
     @classmethod
     def get_default_config(cls) -> Any:
-        """RLlib's common settings, with the exploration that every trainer used to start from."""
+        """RLlib's common settings, with the exploration and workers that every trainer used to start from."""
         if not RAY_2:
             return super().get_default_config()
         config = type(super().get_default_config())(algo_class=cls)
         if hasattr(config, "api_stack"):
             config.api_stack(enable_rl_module_and_learner=False, enable_env_runner_and_connector_v2=False)
         config.exploration_config = {"type": "StochasticSampling"}
+        config.update_from_dict({"num_workers": COMMON_WORKERS})
         return config.framework("tf2").training(lr=0.0001, train_batch_size=200)
 
     def setup(self, config: Any) -> None:
         """Calls a subclass's ``_init`` in place of making workers, which Ray 2.61 no longer does."""
-        has_init = type(self)._init is not Trainer._init
-        if has_init and _LATEST:
+        if _LATEST:
             update_global_seed_if_necessary(self.config.framework_str, self.config.seed)
-            self.callbacks = self.config.callbacks_class()
-            self.local_replay_buffer = None
-            self._init(self.config, self.env_creator)
-            self._set_up_metrics()
-        else:
-            super().setup(config)
-        if has_init and self.__dict__.get("workers", True) is None:
+            with contextlib.suppress(NotImplementedError):
+                self._init(self.config, self.env_creator)
+                self.callbacks = self.config.callbacks_class()
+                self.local_replay_buffer = None
+                self._set_up_metrics()
+                return
+        super().setup(config)
+        if self.__dict__.get("workers", True) is None:
             del self.workers  # RLlib would try to save and to stop them.
 
     def _init(self, config: Any, env_creator: Any) -> None:
-        raise NotImplementedError  # This tells Ray, up to 2.9, to make the workers.
+        raise NotImplementedError  # This asks for RLlib's workers.
 
     def __getstate__(self) -> Any:
         if not _LATEST or self.env_runner_group is not None:
