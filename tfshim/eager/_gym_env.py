@@ -32,6 +32,8 @@ class GymEnv(gymnasium.Env):  # type: ignore[misc]
     def __init__(self, env: Any) -> None:
         import gym
 
+        if any(cls.__name__ == "MultiAgentEnv" for cls in type(env.unwrapped).__mro__):
+            raise TypeError("%r has several agents: port it to gymnasium's API" % (env,))
         spec = env.spec
         self.__dict__.update(
             _env=env,

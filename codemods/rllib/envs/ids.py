@@ -10,7 +10,7 @@ from codemods.rllib.common import RAY_2_TARGETS
 from codemods.rllib.envs import kinds
 from codemods.rllib.missing_names import is_unused
 from codemods.rllib.programs import beside_rllib, uses_rllib
-from codemods.rllib.rewrites import replace_string
+from codemods.rllib.rewrites import rename_attribute, replace_string
 from codemods.rllib.syntax import argument, callee, text_of
 from codemods.rllib.values import Ref
 from tfshim.tables.rllib_keys import RAY_1, RAY_2, RAY_LATEST, RENAMED_ENVS
@@ -22,6 +22,8 @@ import ray.rllib
 env = gym.make("Pendulum-v0")
 """
 _LIBRARY_EXAMPLE = _EXAMPLE.replace("Pendulum-v0", "gym_maze:Maze-v0")
+_REGISTRY_EXAMPLE = _EXAMPLE.replace('env = gym.make("Pendulum-v0")', "specs = gym.envs.registry.all()")
+_REGISTRY = re.compile(r"gym(nasium)?\.envs\.(registration\.)?registry")
 _NEWER = "its newer version behaves differently"
 _NO_SUCCESSOR = "copy its class from gym into the project"
 # The ids, the first target whose stack cannot make them, and what to do.
@@ -111,3 +113,24 @@ def _leading_text(node: ast.AST) -> str:
             break
         node = parts[0]
     return text_of(node) or ""
+
+
+@rule(
+    "GY114",
+    Phase.MODERNISE,
+    on=ast.Attribute,
+    needles=("registry.all", "registry.env_specs", "registry.spec"),
+    targets=RAY_2_TARGETS,
+    example=_REGISTRY_EXAMPLE,
+)
+def registry_member(module: Module, node: ast.Attribute) -> Iterator[Finding]:
+    """gymnasium's registry is the plain dict that `registry.env_specs` was."""
+    if node.attr not in ("all", "env_specs", "spec") or not uses_rllib(module):
+        return
+    if _REGISTRY.fullmatch(module.resolve(node.value) or ""):
+        if node.attr == "all":
+            change = rename_attribute(node, "values")
+        else:
+            new = node.value if node.attr == "env_specs" else module.name_for("gymnasium.spec", node)
+            change = edits.replace(node, new)
+        yield Finding(node, f"the registry no longer has {node.attr}", [change])

@@ -165,6 +165,20 @@ def test_a_program_without_rllib_keeps_its_ids():
     assert "Pendulum-v1" in migrate(beside, ray="1.13").files["plain.py"]
 
 
+def test_the_registry_lists_what_it_listed():
+    code = (
+        GYM
+        + """import json
+from gym.envs import registry
+name = "CartPole-v1"
+seen = [name in [each.id for each in gym.envs.registry.all()], name in registry.env_specs]
+print(json.dumps([*seen, registry.spec(name).max_episode_steps]))
+"""
+    )
+    before = run("tf29-ray113", code, env=WITHOUT_TENSORFLOW).json
+    assert run("latest", migrate(code), env=WITHOUT_TENSORFLOW).json == before
+
+
 def test_a_removed_id_is_reported_in_an_experiment_file():
     files = {"legacy.py": "import ray.rllib\n", "run.yaml": "landing:\n  run: PPO\n  env: LunarLander-v2\n"}
     assert left(migrate(files)) == ["RL209"]
