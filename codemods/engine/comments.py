@@ -24,9 +24,9 @@ def suppresses(line: str, code: str) -> bool:
 
 def with_todos(source: Source, findings: Iterable[Reported]) -> tuple[str, list[int]]:
     """The text and its origins, with the lines that stood in the way marked. No rule marks a file twice."""
-    wanted = [
-        each for each in findings if each.level.leaves_work and f"{TODO} {each.code}" not in source.original
-    ]
+    left = [each for each in findings if each.level.leaves_work]
+    marked = {code for code in {each.code for each in left} if f"{TODO} {code}" in source.original}
+    wanted = [each for each in left if each.code not in marked]
     python = isinstance(source, Module)
     if not wanted or not (python or source.path.suffix.lower() in (".yaml", ".yml")):
         return source.text, source.origins

@@ -120,7 +120,7 @@ def _member(owner: Meaning, name: str) -> Meaning:
 
 
 def _exported(module: Module, name: str, seen: tuple[Module, ...] = ()) -> Meaning:
-    if name in module.text and (bindings := module.index.bindings.get(name, {}).get(module.tree)):
+    if module.mentions((name,)) and (bindings := module.index.bindings.get(name, {}).get(module.tree)):
         return _agreed(module, bindings, None)
     libraries = []
     for statement in reversed(module.star_imports):

@@ -55,22 +55,35 @@ def _by_spelling(module: Module) -> dict[str, list[ast.Name | ast.Attribute]]:
     return table
 
 
-def _occurrences(module: Module, node: ast.AST) -> list[ast.Name | ast.Attribute]:
-    variable = variable_of(module, node)
-    alike = _by_spelling(module).get(variable[1], []) if variable else []
-    return [each for each in alike if variable_of(module, each) == variable]
+@once_per_text
+def _by_variable(module: Module, spelling: str) -> dict[Variable | None, list[ast.Name | ast.Attribute]]:
+    table = defaultdict(list)
+    for each in _by_spelling(module).get(spelling, []):
+        table[variable_of(module, each)].append(each)
+    return table
+
+
+def _occurrences(module: Module, variable: Variable | None) -> list[ast.Name | ast.Attribute]:
+    return _by_variable(module, variable[1]).get(variable, []) if variable else []
 
 
 def reads(module: Module, node: ast.AST) -> list[ast.expr]:
     """Every place in this file that reads the variable which `node` is."""
-    return [each for each in _occurrences(module, node) if not isinstance(each.ctx, ast.Store)]
+    found = _occurrences(module, variable_of(module, node))
+    return [each for each in found if not isinstance(each.ctx, ast.Store)]
 
 
 def writes(module: Module, node: ast.AST) -> list[ast.AST]:
     """All that binds the variable which `node` is: targets, parameters, imports and definitions."""
-    if isinstance(node, ast.Name):
-        return [binding.node for binding in module.bindings(node)]
-    return [each for each in _occurrences(module, node) if isinstance(each.ctx, ast.Store)]
+    variable = variable_of(module, node)
+    return _writes(module, variable) if variable else []
+
+
+def _writes(module: Module, variable: Variable) -> list[ast.AST]:
+    scope, spelling = variable
+    if spelling.startswith("self."):
+        return [each for each in _occurrences(module, variable) if isinstance(each.ctx, ast.Store)]
+    return [binding.node for binding in module.index.bindings[spelling][scope]]
 
 
 def is_private(module: Module, node: ast.AST) -> bool:
@@ -142,8 +155,15 @@ _Test = Callable[[Module, ast.AST, frozenset[ast.AST]], bool]
 
 def _all_bindings(module: Module, node: ast.AST | None, seen: frozenset[ast.AST], test: _Test) -> bool:
     # `seen` ends the cycle in `x = x + 1`, and the search in a long chain of variables.
-    targets = [each for each in writes(module, node) if each not in seen] if node and len(seen) < 12 else []
-    return bool(targets) and all(test(module, each, seen | set(targets)) for each in targets)
+    variable = variable_of(module, node) if node and len(seen) < 12 else None
+    return variable is not None and _all_targets(module, variable, seen, test)
+
+
+@once_per_text
+def _all_targets(module: Module, variable: Variable, seen: frozenset[ast.AST], test: _Test) -> bool:
+    targets = [each for each in _writes(module, variable) if each not in seen]
+    seen = seen.union(targets)
+    return bool(targets) and all(test(module, each, seen) for each in targets)
 
 
 def _binds_tensor(module: Module, target: ast.AST, seen: frozenset[ast.AST]) -> bool:

@@ -1,6 +1,7 @@
 """Each TF1 session had its own copy of the variables, and a store has one. So sessions have to take turns."""
 
 import ast
+import functools
 import itertools
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
@@ -212,9 +213,14 @@ def check_starts_disturb_no_one(program: Program, runs: list[Run], harmless: Col
         return
     used: dict[ast.AST, set[ast.Call]] = {run.call: sites_of(program, run) for run in runs}
     starts = dict(_starts(program, [run for run in runs if run not in harmless]))
+
+    @functools.cache
+    def reached_by(code: ast.AST) -> list[ast.AST]:
+        return [each for each in program.run_by([code]) if each in used or each in starts]
+
     for start, own in starts.items():
         for call in program.calls_leading_to(start) if own else ():
-            later = set(program.run_by(_code_after(program, call)))
+            later = set().union(*map(reached_by, _code_after(program, call)))
             renewed = later.union(*filter(None, map(starts.get, later)))
             waiting = filter(None, map(used.get, later))
             if any(sites.isdisjoint(own) and sites.isdisjoint(renewed) for sites in waiting):

@@ -1,6 +1,7 @@
 """What the Keras rules need to know about a program as a whole."""
 
 from codemods.engine import Module, version
+from codemods.engine.memo import once_per_run
 from codemods.tensorflow.dialect import Dialect, dialect_of, uses_rllib
 from codemods.tensorflow.process import Clue, program_has
 
@@ -13,6 +14,7 @@ _KERAS_3 = Clue(
 )
 
 
+@once_per_run
 def is_standalone(module: Module) -> bool:
     """Whether the file was written for the `keras` package, not for `tf.keras`."""
     return bool(_STANDALONE.search(module.original))
