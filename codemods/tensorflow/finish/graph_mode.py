@@ -5,6 +5,8 @@ from codemods.engine import Finding, Mode, Module, Phase, edits, rule
 from codemods.tensorflow.dialect import Dialect, dialect_of, has_graph_switch, is_tf2_program, ran_eagerly
 from codemods.tensorflow.names import NEEDLES, Use, head, is_root, respell, spell, uses
 
+_SWITCHES = ("disable_v2_behavior", "disable_eager_execution")
+
 EXAMPLE = """\
 import tensorflow as tf
 
@@ -55,9 +57,17 @@ def _uses_by_importing_block(module: Module) -> dict[ast.Module | ast.FunctionDe
             for binding in module.bindings(head(use.node))
             if _loads(module, module.statement_of(binding.node))
         ]
+        scopes = [module.scope_of(use.node)] if use.name in _SWITCHES and use.call else scopes
         block = scopes[0] if scopes and isinstance(scopes[0], ast.FunctionDef) else module.tree
         blocks.setdefault(block, []).append(use)
-    return blocks
+    # One that imports only some part, beside the file's `tf`, is like the file's other functions.
+    return {
+        block: found
+        for block, found in blocks.items()
+        if block is module.tree
+        or module.tree not in blocks
+        or any(is_root(module, head(use.node)) for use in found)
+    }
 
 
 def _loads(module: Module, statement: ast.stmt) -> bool:

@@ -2,11 +2,12 @@ import ast
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Level, Module, Phase, rule
+from codemods.engine.memo import once_per_text
 from codemods.engine.scopes import bound_name
 from codemods.tensorflow import api
 from codemods.tensorflow.api import V1
 from codemods.tensorflow.finish.leftovers import imported_name, is_dead_alias, is_missing, is_unread
-from codemods.tensorflow.names import NEEDLES, Use, head, uses
+from codemods.tensorflow.names import NEEDLES, Use, head, short_name, uses
 
 _WAYS_OUT = {
     "contrib.slim": "the tf-slim package has it for graph mode",
@@ -63,7 +64,15 @@ def _judged(module: Module, use: Use) -> Finding | None:
         # The older Ray targets run on a TensorFlow that still has it.
         level = Level.BLOCKED if module.project.options.ray == "2.61" else Level.NOTE
         return Finding(use.node, f"the newest TensorFlow no longer has tf.{use.name}; 2.9 does", level=level)
-    return None if api.exists(name) else _blocked(use.node, use.name)
+    is_there = api.exists(name) or api.is_under(use.name, _attached(module))
+    return None if is_there else _blocked(use.node, use.name)
+
+
+@once_per_text
+def _attached(module: Module) -> set[str]:
+    """The names that the file itself puts on TensorFlow's modules: `tf.model = ...`."""
+    stored = (dotted for node, dotted in module.references if isinstance(node.ctx, ast.Store))
+    return set(filter(None, map(short_name, stored)))
 
 
 def _is_probed(module: Module, use: Use) -> bool:

@@ -45,6 +45,7 @@ SUCCESSORS = {
         custom_gradient defun=function function py_func=py_function TensorSpec""",
     ),
     **_moved("contrib.eager", "train", "Checkpoint"),
+    **_moved("contrib.util", "", "make_tensor_proto make_ndarray constant_value=get_static_value"),
     **_moved("contrib.checkpoint", "train", "CheckpointManager"),
     **_moved(
         "contrib.data",

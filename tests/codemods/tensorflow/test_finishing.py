@@ -1,0 +1,48 @@
+"""The last phase, on code that uses TensorFlow's modules in unusual ways."""
+
+import pytest
+
+from tests.support import migrate, run
+
+STAYS = "tf.train.start_queue_runners"
+SWITCH = "disable_v2_behavior()"
+LISTS_DEVICES = """
+def devices():
+    from tensorflow.python.client import device_lib
+
+    return [each.device_type for each in device_lib.list_local_devices()]
+"""
+
+
+def test_a_function_that_imports_a_part_of_tensorflow_needs_no_switch_of_its_own():
+    code = f"""import json
+import tensorflow as tf
+{LISTS_DEVICES}
+with tf.Session() as sess:
+    {STAYS}(sess)
+    print(json.dumps([devices()[0], float(sess.run(tf.log(1.0)))]))
+"""
+    result = migrate(code)
+    assert result.text.count(SWITCH) == 1
+    assert run("latest", result, warm=True).json == run("tf115-ray085", code, warm=True).json
+
+
+@pytest.mark.parametrize("top", ["", "import tensorflow as tf\n"])
+def test_a_file_whose_only_use_is_such_a_function_gets_one_switch(top):
+    main = f"import tensorflow as tf\nimport other\n\n{STAYS}(tf.Session())\n"
+    assert migrate({"legacy.py": main, "other.py": top + LISTS_DEVICES}).files["other.py"].count(SWITCH) == 1
+
+
+def test_a_name_that_the_program_attaches_to_tf_is_not_missing():
+    code = """
+        import json
+        import tensorflow as tf
+
+        tf.history = []
+        tf.history.append(tf.contrib.util.make_ndarray(tf.contrib.util.make_tensor_proto([1, 2])).tolist())
+        tf.history.append(tf.contrib.util.constant_value(tf.constant([3])).tolist())
+        print(json.dumps(tf.history))
+    """
+    result = migrate(code)
+    assert not result.left
+    assert run("latest", result, warm=True).json == run("tf115-ray085", code, warm=True).json
