@@ -35,6 +35,21 @@ if not tf.__version__.startswith("1."):
 
     assert not sessions.get_cell().value(), "a session was opened"
 """
+# These ask whether training on sampled episodes moved an output by more than 1e-7, which steps that cancel
+# by chance would not. Each gets RLlib's seed beside the given setting; Ray 1 takes 0 for none.
+SEEDED = {
+    "old_model_class": ('"num_workers": 0,', '"seed": 1,'),
+    "scoped_rllib_model": ('config["num_workers"] = 0', '; config["seed"] = 1'),
+}
+
+
+def files_of(name):
+    files = as_files(CASES / name)
+    if name in SEEDED:
+        setting, seed = SEEDED[name]
+        assert setting in files["legacy.py"]
+        files["legacy.py"] = files["legacy.py"].replace(setting, setting + seed)
+    return files
 
 
 def rows(mode):
@@ -71,7 +86,7 @@ def run_eagerly(stack, migrated):
 
 @pytest.mark.parametrize("name, stack, expected", rows("migrate"))
 def test_migrated(name, stack, expected):
-    migrated = migrate(CASES / name, ray=RAY_OF[stack])
+    migrated = migrate(files_of(name), ray=RAY_OF[stack])
     assert not migrated.left
     assert not any(
         graph_calls(text) for file, text in migrated.files.items() if os.path.splitext(file)[1] == ".py"
@@ -81,7 +96,7 @@ def test_migrated(name, stack, expected):
 
 @pytest.mark.parametrize("name, stack, expected", rows("shim"))
 def test_under_the_shim(name, stack, expected):
-    files = with_shim(as_files(CASES / name))
+    files = with_shim(files_of(name))
     assert_close(run(stack, files, ray=starts_ray(files)).json, expected)
 
 

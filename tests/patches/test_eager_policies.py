@@ -38,6 +38,7 @@ def check_training(name, got):
     assert_close(got["eager"], got["graph"], tolerance=1e-6, where=name)
     # SAC takes its gradients from losses of its own, so custom_loss() moves nothing in either mode.
     assert (got["eager"]["level"] > 0) == (name != "SAC")
+    assert got["gradients"] > 0
     assert got["fresh"] == [0, 0], "the trial run left a trace"
     calls, while_training = got["acting"]
     assert calls > 0 and while_training == 0

@@ -13,15 +13,15 @@ PROGRAM = (Path(__file__).parent / "fixtures" / "running_cluster.py").read_text(
 @pytest.mark.parametrize(
     ("stack", "options"),
     [
-        ("tf115-ray085", ["--redis-port=6379", "--include-webui=false"]),
-        ("tf115-ray113", ["--port=6379", "--include-dashboard=false"]),
-        ("latest", ["--port=6379", "--include-dashboard=false"]),
+        ("tf115-ray085", ["--include-webui=false", "--redis-port"]),
+        ("tf115-ray113", ["--include-dashboard=false", "--port"]),
+        ("latest", ["--include-dashboard=false", "--port"]),
     ],
 )
 def test_the_shim_reaches_the_workers_of_a_running_cluster(stack, options):
     # The newest Ray wants the cluster and its driver to share a token.
     env = {"PYTHONUNBUFFERED": "1", "RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex()}
-    got = run(stack, PROGRAM, *options, ray=True, env=env, timeout=300).json
+    got = run(stack, PROGRAM, *options, ray=True, env=env).json
     assert got["actor"] == got["nested"] == [["ray.workers"], True, "rllib.metrics"]
     assert not got["pickle"], "only tasks and actors may depend on tfshim"
     assert got["error"].startswith("ImportError") and "cannot import tfshim" in got["error"]

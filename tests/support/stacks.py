@@ -63,7 +63,7 @@ def loopback():
 
 
 def _environment(extra):
-    env = dict(os.environ, PYTHONPATH=str(ROOT), TF_CPP_MIN_LOG_LEVEL="2")
+    env = dict(os.environ, PYTHONPATH=str(ROOT), PYTHONHASHSEED="0", TF_CPP_MIN_LOG_LEVEL="2")
     env.pop("TF_USE_LEGACY_KERAS", None)
     # Without bytecode, each start compiles TensorFlow and Ray again, which doubles its time.
     env.pop("PYTHONDONTWRITEBYTECODE", None)

@@ -1,3 +1,5 @@
+"""Running `tfshim verify` between two stacks."""
+
 import json
 import os
 import shutil
@@ -30,6 +32,8 @@ def verify():
 
     def run(folder, old, new, *arguments, before=None, as_json=True):
         options = ["--old-python", python_of(old), "--new-python", python_of(new), *["--json"] * as_json]
+        # No program here has to be waited out, so the clock need not stop one on a busy machine.
+        options += ["--patience", "200"]
         options += ["--before", FIXTURES / before] if before else []
         command = [loopback(), sys.executable, "-m", "tfshim.cli", "verify", *options, *arguments]
         env = dict(os.environ, PYTHONPATH=str(ROOT))

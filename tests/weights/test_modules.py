@@ -9,6 +9,7 @@ import json
 import numpy as np
 import tensorflow as tf
 
+tf.set_random_seed(0)
 tf.layers.dense(tf.zeros([1, 3]), 3, name="other")
 x = tf.constant(np.eye(3, dtype="float32"))
 with tf.variable_scope("actor"):

@@ -26,6 +26,7 @@ import os
 import numpy as np
 import tensorflow as tf
 
+tf.set_random_seed(0)
 tf.get_variable("net/w", initializer=np.arange(6, dtype="float32").reshape(2, 3))
 tf.get_variable("flag", initializer=np.array([True, False]))
 tf.get_variable("text", initializer=tf.constant("x"))

@@ -100,6 +100,8 @@ class ModelObserver(Observer):
     def _examine(self, key: List[str], build: Callable[[], Any]) -> Any:
         eager = tf.executing_eagerly()
         graph = None if eager else tf.compat.v1.get_default_graph()
+        if graph is not None and graph.seed is None:
+            graph.seed = 1  # So that each run of the command compares at the same weights.
         earlier = set(range(len(self.variables.all)) if eager else self.variables.of_graph(graph))
         model = build()
         passes = (EagerPasses if eager else GraphPasses)(model, self.variables, make_batch(model, 0))
