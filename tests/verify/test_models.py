@@ -67,6 +67,11 @@ def test_mutant_in_a_setting(careless, setting):
     assert details.get("setting " + setting) == SETTINGS[setting], careless["notes"]
 
 
+def test_a_script_that_restores_is_told_that_this_is_not_verified(careless, mutated):
+    assert careless["notes"][-1].startswith("Restoring and exporting are not verified")
+    assert not [note for note in mutated["notes"] if "Restoring" in note]
+
+
 def test_migrated_recurrent_model_by_name(project, verify):
     folder = project("recurrent.py", "memory.py")
     (folder / "requirements.txt").write_text("tensorflow==1.15.5\n")

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from tests.support import cli, write_files
+from tfshim.cli.verify_text import render
 from tfshim.verify import report
 from tfshim.verify.job import LISTED, NO_RETRACE, Outcome, Row
 from tfshim.verify.probe.numbers import Tolerance
@@ -188,8 +189,14 @@ def test_what_a_pass_needs(tmp_path):
     assert summed_up(tmp_path, ["loss"], "timeout", early=True).status == "incomplete"
     assert summed_up(tmp_path, ["loss"], "timeout").status == "same"
     assert summed_up(tmp_path, [LISTED, NO_RETRACE]).status == "nothing compared"
-    assert "training is not verified" in summed_up(tmp_path, ["loss"]).notes[0]
-    assert summed_up(tmp_path, ["loss", "variable w"]).notes == []
+
+
+def test_a_pass_says_whether_training_was_compared(tmp_path):
+    partial, whole = summed_up(tmp_path, ["loss"]), summed_up(tmp_path, ["loss", "variable w"])
+    assert [each.as_json()["training_compared"] for each in (partial, whole)] == [False, True]
+    assert "training is not verified" in partial.notes[0] and whole.notes == []
+    assert render(partial).splitlines()[-1].startswith("Outputs match, but training was not compared: ")
+    assert render(whole).splitlines()[-1].startswith("Verified: ")
 
 
 @pytest.mark.parametrize(

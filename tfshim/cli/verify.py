@@ -19,6 +19,12 @@ from tfshim.verify.sides import CannotVerify
 
 _MODEL_CLASS = re.compile(r"[\w./\\-]+:\w+")
 _TRAINS_WITH_RLLIB = r"ray\.rllib\.(agents|algorithms)|\btune\.(run|Tuner)|run_experiments|ModelCatalog"
+_RESTORES_OR_EXPORTS = (
+    r"^[^#\n]*(\.(restore|(from|load)_checkpoint|set_state|export_(policy_)?model)\(|\brestore=)"
+)
+_STOPPED_SOONER = (
+    "Restoring and exporting are not verified: the script was stopped once its policies were built."
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -135,7 +141,10 @@ def _verify(args: argparse.Namespace, scratch: Path) -> report.Report:
 
     recorded = run(old_python, old, new)
     replayed = run(new_python, new, old) if recorded.steps else None
-    return report.summarise(recorded, replayed, old, new)
+    result = report.summarise(recorded, replayed, old, new)
+    if script and model is not None and sources.mentions(old, script, _RESTORES_OR_EXPORTS):
+        result.notes.append(_STOPPED_SOONER)
+    return result
 
 
 def _file_of(model_class: str) -> str:

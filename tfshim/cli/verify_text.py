@@ -13,6 +13,7 @@ _CONCLUSIONS = {
     report.INCOMPLETE: "Not verified",
     report.NOTHING: "Nothing could be compared",
 }
+_OUTPUTS_ONLY = "Outputs match, but training was not compared"
 _HEADING = ["function", "original", "output", "steps", "largest", "result"]
 
 
@@ -27,7 +28,8 @@ def render(result: report.Report) -> str:
     parts += ["\n".join(map(printable, note.splitlines())) for note in result.notes]
     counts = [sum(line.status == status for line in result.lines) for status in report.STATUSES]
     tally = "{} the same, {} not compared, {} different".format(*counts)
-    parts.append("{}: {}.".format(_CONCLUSIONS[result.status], tally))
+    is_partial = result.status == SAME and not result.training_compared
+    parts.append("{}: {}.".format(_OUTPUTS_ONLY if is_partial else _CONCLUSIONS[result.status], tally))
     return "\n\n".join(parts)
 
 

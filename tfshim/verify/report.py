@@ -43,6 +43,8 @@ class Report(NamedTuple):
     #: The text of the first divergence's line, in the original and in the migrated code.
     sources: Tuple[str, str]
     notes: List[str]
+    #: Whether a gradient or the change of a variable was compared. Without one, a match is of outputs alone.
+    training_compared: bool
 
     def as_json(self) -> Dict[str, Any]:
         first = self.first and dict(
@@ -52,6 +54,7 @@ class Report(NamedTuple):
         return {
             "version": VERSION,
             "status": self.status,
+            "training_compared": self.training_compared,
             "outputs": outputs,
             "first_divergence": first,
             "notes": self.notes,
@@ -72,12 +75,12 @@ def summarise(recorded: Outcome, replayed: Optional[Outcome], old_root: Path, ne
     first = next((row for row in rows if row.status == DIFFERS), None)
     status = _status(recorded, replayed) if replayed else NOTHING
     sources = (_source(old_root, first.old), _source(new_root, first.new)) if first else ("", "")
-    notes = _notes(recorded, replayed)
+    notes, training_compared = _notes(recorded, replayed), any(map(_compares_training, rows))
     if status == INCOMPLETE:
         notes.append("The migrated code did not get as far as the original.")
-    elif status == SAME and not any(map(_shows_training, rows)):
+    elif status == SAME and not training_compared:
         notes.append("No gradient and no change of a variable was compared, so training is not verified.")
-    return Report(status, lines, first, sources, notes)
+    return Report(status, lines, first, sources, notes, training_compared)
 
 
 def _status(recorded: Outcome, replayed: Outcome) -> str:
@@ -95,8 +98,9 @@ def _shows_numbers(row: Row) -> bool:
     return is_computed and row.status == SAME
 
 
-def _shows_training(row: Row) -> bool:
-    return _shows_numbers(row) and row.output.startswith(("variable ", "gradient "))
+def _compares_training(row: Row) -> bool:
+    is_update = bool(row.old) and row.output.startswith(("variable ", "gradient "))
+    return is_update and row.status != NOT_COMPARED
 
 
 def _cause(outcome: Outcome) -> str:

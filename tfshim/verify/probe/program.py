@@ -18,10 +18,9 @@ import numpy as np
 from tfshim.patches.tools import wrap
 from tfshim.verify.job import Job
 from tfshim.verify.probe.sites import Stacks
-from tfshim.verify.sources import with_imports
+from tfshim.verify.sources import import_root, of_module, of_script
 
 _TF_NAME = re.compile(r"\btf\.(\w+)(?:\.(\w+))?")
-_RELATIVE_IMPORT = re.compile(r"^from \.", re.MULTILINE)
 _OLD_NAMESPACES = ("train", "nn", "summary", "losses", "layers")
 
 
@@ -29,9 +28,9 @@ def sources(job: Job) -> Dict[str, str]:
     """The texts of the script, or of the model's module, and of what that imports from the project."""
     root = Path(job.root)
     if job.script:
-        return with_imports(root, [root / job.script])
-    module = re.findall(r"\w+", (job.model or {})["class"].partition(":")[0].replace(".py", ""))[-1]
-    return with_imports(root, [*root.rglob(module + ".py"), *root.rglob(module + "/__init__.py")])
+        return of_script(root, job.script)
+    module = re.sub(r"\.py$", "", (job.model or {})["class"].partition(":")[0])
+    return of_module(root, module.replace("/", "."), Path.cwd())
 
 
 def load_from_the_copy(job: Job) -> None:
@@ -109,25 +108,19 @@ def reseed(step: int) -> None:
     np.random.seed(step + 1)
 
 
-def _run_in_package(script: Path) -> None:
-    """As `python -m package.script` would, which is the only way for a script with relative imports."""
-    above = next(each for each in script.parent.parents if not (each / "__init__.py").exists())
-    sys.path.insert(0, str(above))
-    module = ".".join(script.relative_to(above).with_suffix("").parts)
-    runpy.run_module(module, run_name="__main__", alter_sys=True)
-
-
 def run(job: Job) -> None:
     """Runs the script as `python SCRIPT` would, and waits for its threads."""
-    script = str(Path(job.root, job.script or ""))
-    sys.argv[:] = [script, *job.arguments]
+    script = Path(job.root, job.script or "")
+    folder = import_root(script)
+    sys.argv[:] = [str(script), *job.arguments]
+    sys.path.insert(0, str(folder))
     code: Optional[Any] = None
     try:
-        if _RELATIVE_IMPORT.search(Path(script).read_text("utf-8", "replace")):
-            _run_in_package(Path(script))
+        if folder == script.parent:
+            runpy.run_path(str(script), run_name="__main__")
         else:
-            sys.path.insert(0, os.path.dirname(script))
-            runpy.run_path(script, run_name="__main__")
+            module = ".".join(script.relative_to(folder).with_suffix("").parts)
+            runpy.run_module(module, run_name="__main__", alter_sys=True)
     except SystemExit as stop:
         code = stop.code
     if code:
