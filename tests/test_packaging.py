@@ -1,42 +1,21 @@
 """tfshim installed outside the checkout: from a wheel, a git URL, as a pre-commit hook and as an action."""
 
-import os
-import shutil
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 from ruamel.yaml import YAML
 
-from tests.support import ROOT, write_files
+from tests.support import write_files
+from tests.support.commands import commit_all, repository_in, sh
 
 OLD = "import tensorflow as tf\n\ny = tf.log(x)\n"
 UV = [sys.executable, "-m", "uv", "--quiet"]
 
 
-def sh(*command, cwd=None, code=0, **env):
-    env = {**{key: value for key, value in os.environ.items() if key != "PYTHONPATH"}, **env}
-    done = subprocess.run(list(map(str, command)), cwd=cwd, env=env, capture_output=True, text=True)
-    assert done.returncode == code, done.stdout + done.stderr
-    return done.stdout
-
-
-def commit_all(folder):
-    sh("git", "init", "-q", cwd=folder)
-    sh("git", "add", ".", cwd=folder)
-    sh("git", "-c", "user.name=test", "-c", "user.email=test@localhost", "commit", "-qm", "test", cwd=folder)
-    return folder
-
-
 @pytest.fixture(scope="module")
 def repository(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("repository")
-    for name in ("tfshim", "codemods"):
-        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("pyproject.toml", "README.md", ".pre-commit-hooks.yaml", "action.yml"):
-        shutil.copy(ROOT / name, folder)
-    return commit_all(folder)
+    return repository_in(tmp_path_factory.mktemp("repository"))
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])

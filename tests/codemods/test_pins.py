@@ -1,3 +1,5 @@
+"""Which pins of a project's requirements cannot run its migrated code."""
+
 import pytest
 
 from tests.support import migrate

@@ -1,9 +1,7 @@
 """Old stacks with a newer NumPy or h5py laid over them."""
 
-import os
-import subprocess
-
-from tests.support import ROOT, assert_close, python_of, run
+from tests.support import assert_close, run
+from tests.support.commands import overlay
 
 KERAS = """
     import tfshim
@@ -48,13 +46,6 @@ GYM = """
 
     print(json.dumps(one_hot(np.array([True, False]), 2).tolist()))
 """
-
-
-def overlay(stack, folder, *packages):
-    """The environment in which these packages hide the stack's own."""
-    install = ["-m", "pip", "install", "--quiet", "--no-deps", "--target", folder, *packages]
-    subprocess.run([python_of(stack), *install], check=True, capture_output=True)
-    return {"PYTHONPATH": os.pathsep.join([str(ROOT), str(folder)])}
 
 
 def test_tensorflow_1_with_numpy_1_21_and_h5py_3(tmp_path):

@@ -1,10 +1,9 @@
 """`tfshim verify SCRIPT` passes a right migration, and catches each planted mistake."""
 
-import subprocess
-
 import pytest
 
 from tests.support import cli, write_files
+from tests.support.commands import commit_all
 from tests.verify.conftest import FIXTURES
 
 OLD, NEW = "tf115-ray113", "tf29-ray113"
@@ -107,10 +106,7 @@ def test_keras_steps(project, verify):
 
 
 def test_git_revision_and_code_that_stayed_in_graph_mode(project, verify):
-    folder = project("endless.py", "main.py")
-    identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
-    for command in (["init"], ["add", "."], [*identity, "commit", "-m", "Add the original"]):
-        subprocess.run(["git", *command], cwd=folder, check=True, capture_output=True)
+    folder = commit_all(project("endless.py", "main.py"))
     (folder / "main.py").write_text((folder / "main.py").read_text().replace("0.125", "0.25"))
     text = verify(folder, OLD, OLD, "main.py", "--before", "HEAD", as_json=False)
     assert "First divergence: <module>, step 1, variable w" in text

@@ -1,8 +1,6 @@
 """Runs many small programs in one process, and gives the value that each leaves in `result`."""
 
-import subprocess
-
-from tests.support import ROOT, python_of, run
+from tests.support import run
 
 # Each program runs in a fork, since the mode of TensorFlow can be set only once.
 RUNNER = """
@@ -50,13 +48,6 @@ for name in {names!r}:
     outcomes[name] = json.load(open(name + ".json"))
 print(json.dumps(outcomes))
 """
-
-
-def with_old_keras(stack, folder):
-    """Installs the `keras` package of TF1's time into a folder, and gives the environment that finds it."""
-    options = ["--quiet", "--no-deps", "--disable-pip-version-check", "--target", folder]
-    subprocess.run([python_of(stack), "-m", "pip", "install", *options, "keras==2.2.4"], check=True)
-    return {"PYTHONPATH": f"{ROOT}:{folder}"}
 
 
 def run_all(stack, programs, shim=False, env=None):

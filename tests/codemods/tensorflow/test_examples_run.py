@@ -7,8 +7,9 @@ import pytest
 
 from codemods.engine import Level
 from codemods.engine.rules import all_rules
-from tests.codemods.tensorflow.batch import run_all, with_old_keras
+from tests.codemods.tensorflow.batch import run_all
 from tests.support import RAY_OF, assert_close, migrate
+from tests.support.commands import overlay
 
 RULES = [rule for rule in all_rules() if rule.check.__module__.startswith("codemods.tensorflow.")]
 FIXTURES = {file.stem: file.read_text() for file in sorted(Path(__file__).with_name("fixtures").glob("*.py"))}
@@ -23,7 +24,7 @@ def migrated(name, ray):
 
 @pytest.fixture(scope="module")
 def before(tmp_path_factory):
-    env = with_old_keras("tf115-ray113", tmp_path_factory.mktemp("keras"))
+    env = overlay("tf115-ray113", tmp_path_factory.mktemp("keras"), "keras==2.2.4")
     return run_all("tf115-ray113", PROGRAMS, env=env)
 
 

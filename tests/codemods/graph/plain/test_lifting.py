@@ -1,14 +1,13 @@
 """Programs that take the plain form: their numbers before and after, and what the output looks like."""
 
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
 from codemods.graph.plain.source import comments_in
-from tests.support import CASES, RAY_OF, assert_close, migrate, run
+from tests.support import CASES, RAY_OF, assert_close, migrate, run, write_files
+from tests.support.commands import assert_no_name_is_unused_or_undefined
 
 TARGETS = ("latest", "tf29-ray113", "tf115-ray113")
 FIXTURES = sorted((Path(__file__).parent / "fixtures").glob("*.py"))
@@ -33,16 +32,14 @@ def test_numbers_and_names_stay(path):
 
 
 @pytest.mark.parametrize("path", PROGRAMS, ids=name_of)
-def test_the_output_is_plain_keeps_comments_and_passes_a_linter(path):
+def test_the_output_is_plain_keeps_comments_and_passes_a_linter(path, tmp_path):
     legacy = path.read_text()
     migrated = migrate(legacy)
     assert [finding.form for finding in migrated.findings if finding.form] == ["plain"]
     assert not migrated.left
     before, after = ({text for _, text in comments_in(code).values()} for code in (legacy, migrated.text))
     assert before <= after
-    linter = [sys.executable, "-m", "ruff", "check", "--isolated", "--no-cache", "--select=F", "-"]
-    linted = subprocess.run(linter, input=migrated.text, capture_output=True, text=True)
-    assert linted.returncode == 0, linted.stdout
+    assert_no_name_is_unused_or_undefined(write_files(tmp_path, migrated))
 
 
 def test_runs_become_methods_that_share_code():

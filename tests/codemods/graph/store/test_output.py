@@ -1,12 +1,11 @@
 """What the lifted code looks like, and that moving it into builders keeps the meaning of Python's names."""
 
 import json
-import subprocess
-import sys
 import textwrap
 
 from tests.codemods.graph.store.lifting import migrate_to_a_store
 from tests.support import assert_close, run, write_files
+from tests.support.commands import assert_no_name_is_unused_or_undefined
 
 PROJECT = {
     "net.py": """
@@ -79,9 +78,7 @@ def test_comments_stay_and_no_name_is_left_unused_or_undefined(tmp_path):
     result = migrate_to_a_store(PROJECT)
     for comment in ("# shared with the caller", "# What the agent sees.", "# the value before the step"):
         assert comment in result.files["net.py"]
-    ruff = [sys.executable, "-m", "ruff", "check", "--isolated", "--no-cache", "--select=F"]
-    checked = subprocess.run([*ruff, write_files(tmp_path, result)], capture_output=True, text=True)
-    assert checked.returncode == 0, checked.stdout
+    assert_no_name_is_unused_or_undefined(write_files(tmp_path, result))
 
 
 def test_functions_are_named_for_what_they_do():
