@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from codemods.engine.memo import once_per_text
 from codemods.engine.scopes import Binding, bound_name
+from codemods.engine.syntax import is_none
 
 if TYPE_CHECKING:
     from codemods.engine.module import Module
@@ -148,7 +149,7 @@ def _agreed(module: Module, bindings: list[Binding], use: ast.AST | None) -> Mea
         return None
     # `tf = None` is the usual fallback for an import that failed.
     if any(isinstance(binding.node, ast.alias) for binding in bindings):
-        bindings = [each for each in bindings if not _is_none(assigned_value(module, each.node))]
+        bindings = [each for each in bindings if not is_none(assigned_value(module, each.node))]
     if not bindings:
         return None
     scope = bindings[0].scope
@@ -168,10 +169,6 @@ def _agreed(module: Module, bindings: list[Binding], use: ast.AST | None) -> Mea
 
 def _in_loop(module: Module, node: ast.AST) -> bool:
     return module.enclosing(node, ast.For, ast.While) is not None
-
-
-def _is_none(value: ast.AST | None) -> bool:
-    return isinstance(value, ast.Constant) and value.value is None
 
 
 def _is_alias(module: Module, binding: Binding) -> bool:

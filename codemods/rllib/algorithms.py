@@ -6,9 +6,10 @@ from functools import lru_cache
 
 from codemods.engine import Module, Project
 from codemods.engine.memo import once_per_run
+from codemods.engine.syntax import text_of
 from codemods.rllib import names
 from codemods.rllib.own_code import lineage, methods_of
-from codemods.rllib.syntax import called_name, last_name, receiver, text_of
+from codemods.rllib.syntax import called_name, last_name, receiver
 from codemods.rllib.values import Ref, origins
 from tfshim.tables.rllib_keys import NEWEST_TARGET
 

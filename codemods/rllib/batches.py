@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from codemods.engine import Edit, Finding, Module, Phase, edits, rule
+from codemods.engine.syntax import text_of
 from codemods.rllib import values
 from codemods.rllib.common import RAY_2_TARGETS
 from codemods.rllib.programs import uses_rllib
@@ -20,7 +21,6 @@ from codemods.rllib.syntax import (
     last_name,
     parameters,
     receiver,
-    text_of,
 )
 from codemods.rllib.values import Ref
 

@@ -5,11 +5,13 @@ import re
 from collections.abc import Iterator
 
 from codemods.engine import Edit, Finding, Module, Phase, edits, rule
+from codemods.engine.memo import once_per_text
+from codemods.engine.syntax import text_of
 from codemods.rllib import values
 from codemods.rllib.common import RAY_2_TARGETS
 from codemods.rllib.programs import uses_rllib
 from codemods.rllib.rewrites import after_parameters, rename_function, replace_string
-from codemods.rllib.syntax import called_name, items, last_name, text_of
+from codemods.rllib.syntax import called_name, items, last_name
 from codemods.rllib.values import Ref
 from tfshim.tables.rllib_keys import HOOKS
 
@@ -55,6 +57,11 @@ def _functions(module: Module, node: ast.AST) -> dict[str, ast.expr] | None:
     return found if plain and in_a_block and found and len(found) == len(node.keys) else None
 
 
+@once_per_text
+def _dicts_of_functions(module: Module) -> list[ast.Dict]:
+    return [each for each in module.nodes(ast.Dict) if _functions(module, each)]
+
+
 def is_upgradable_callbacks(ref: Ref) -> bool:
     """Whether a config's callbacks are a class, or a dict that becomes one."""
 
@@ -80,7 +87,7 @@ def callbacks_dict(module: Module, node: ast.Dict) -> Iterator[Finding]:
     functions = _functions(module, node) if uses_rllib(module) else None
     if not functions:
         return
-    earlier = [each for each in module.nodes(ast.Dict) if _functions(module, each)].index(node)
+    earlier = _dicts_of_functions(module).index(node)
     name = module.fresh_name(f"Callbacks{earlier + 1 if earlier else ''}")
     lines = [f"class {name}({module.name_for('ray.rllib.algorithms.callbacks.DefaultCallbacks')}):"]
     for key, function in functions.items():

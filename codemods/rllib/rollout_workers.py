@@ -4,13 +4,14 @@ import ast
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Module, Phase, edits, rule
+from codemods.engine.syntax import text_of
 from codemods.rllib import values
 from codemods.rllib.common import RAY_2_TARGETS
 from codemods.rllib.configs import run_time
 from codemods.rllib.programs import defines_method, uses_rllib
 from codemods.rllib.rewrites import rename_attribute, replace_string, wrap
 from codemods.rllib.source import goal_of, source_ray
-from codemods.rllib.syntax import called_name, is_stored, items, last_name, parameters, receiver, text_of
+from codemods.rllib.syntax import called_name, is_stored, items, last_name, parameters, receiver
 from codemods.rllib.trainer_methods import is_likely_trainer, is_trainer
 from codemods.rllib.values import Ref
 from tfshim.tables.rllib_keys import WORKER_AGENTS, WORKER_POLICY, WORKER_SETTINGS

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any, TypeVar, cast
 
 from codemods.engine import Module
+from codemods.engine.syntax import has_stars, text_of
 
 Node = TypeVar("Node", bound=ast.AST)
 ASSIGNS = ("assign", "assign_add", "assign_sub", "scatter_update", "scatter_add", "scatter_sub")
@@ -55,14 +56,6 @@ def argument(call: ast.Call, position: int | None, *names: str) -> ast.expr | No
             return keyword.value
     plain = not any(isinstance(each, ast.Starred) for each in call.args[: (position or 0) + 1])
     return call.args[position] if position is not None and position < len(call.args) and plain else None
-
-
-def has_unpacking(call: ast.Call) -> bool:
-    return any(isinstance(arg, ast.Starred) for arg in call.args) or any(not k.arg for k in call.keywords)
-
-
-def text_of(node: ast.AST | None) -> str | None:
-    return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else None
 
 
 def last_name(node: ast.AST | None) -> str:
@@ -138,7 +131,7 @@ def passed_to(module: Module, parameter: ast.arg) -> list[tuple[Module, ast.expr
             own = user.definition(node) if last_name(node) == function.name else None
             if own and own.node is function:
                 call = call_of(user, node)
-                value = argument(call, position, parameter.arg) if call and not has_unpacking(call) else None
+                value = argument(call, position, parameter.arg) if call and not has_stars(call) else None
                 if value is None:
                     return []
                 given.append((user, value))

@@ -5,13 +5,14 @@ import re
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Module, Phase, edits, rule
+from codemods.engine.syntax import text_of
 from codemods.rllib import values
 from codemods.rllib.algorithms import algorithm_of, builds_trainer, may_build_trainer
 from codemods.rllib.common import RAY_2_TARGETS
 from codemods.rllib.programs import defines_method, loads_a_mention, uses_rllib
 from codemods.rllib.rewrites import later_arguments, rename_attribute
 from codemods.rllib.source import source_ray
-from codemods.rllib.syntax import call_of, is_stored, items, last_name, text_of
+from codemods.rllib.syntax import call_of, is_stored, items, last_name
 from codemods.rllib.values import Ref
 
 _ACTION_EXAMPLE = """

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from codemods.engine import Module, Project
 from codemods.engine.memo import once_per_project_text, once_per_run, once_per_text
 from codemods.engine.scopes import Binding
-from codemods.rllib.syntax import argument, assigned, has_unpacking, items, last_name, text_of
+from codemods.engine.syntax import has_stars, text_of
+from codemods.rllib.syntax import argument, assigned, items, last_name
 from tfshim.tables.rllib_plan import UNKNOWN
 
 _DEEPEST = 12
@@ -130,7 +131,7 @@ def passed_for(module: Module, parameter: ast.arg) -> list[Ref] | None:
         value = argument(
             call, positional.index(parameter) if parameter in positional else None, parameter.arg
         )
-        if value is None and (has_unpacking(call) or parameter not in defaults):
+        if value is None and (has_stars(call) or parameter not in defaults):
             return None
         found.append(Ref(user, value) if value else Ref(module, defaults[parameter]))
     return found or None

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from codemods.engine.edits import Code
+from codemods.engine.syntax import has_stars
 
 
 @dataclass(frozen=True)
@@ -17,12 +18,6 @@ class Argument:
 Arguments = dict[str, Argument]
 # Values for `edits.edit_call` to put.
 Values = dict[str | int, Code]
-
-
-def has_stars(call: ast.Call) -> bool:
-    return any(isinstance(each, ast.Starred) for each in call.args) or any(
-        not each.arg for each in call.keywords
-    )
 
 
 def visible(call: ast.Call, parameters: Sequence[str] = ()) -> Arguments:
@@ -55,15 +50,6 @@ def number(node: ast.AST | None) -> float | None:
     ):
         return node.value
     return None
-
-
-def text(node: ast.AST | None) -> str | None:
-    """The value of a string literal."""
-    return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else None
-
-
-def is_none(node: ast.AST | None) -> bool:
-    return isinstance(node, ast.Constant) and node.value is None
 
 
 def keyword(call: ast.Call, name: str) -> ast.expr | None:

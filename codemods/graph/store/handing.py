@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from codemods.engine import Module
+from codemods.engine.syntax import has_stars
 from codemods.graph.store.draft import Draft
 from codemods.graph.store.heap import union
 from codemods.graph.store.program import Program, sessions_in
-from codemods.graph.store.syntax import has_stars
 from codemods.graph.store.values import Class, Function
 from codemods.graph.syntax import argument_values, defaults_of
 

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 from codemods.engine import Module
 from codemods.engine.scopes import Binding
+from codemods.engine.syntax import is_unset
 from codemods.graph.store.binding import bound_before, is_bound_before, surely_bound
 from codemods.graph.store.classes import lineage
 from codemods.graph.store.frequency import runs_once_per_object
@@ -24,7 +25,6 @@ from codemods.graph.store.syntax import (
     end_position,
     is_elif,
     is_inside,
-    is_none,
     is_self,
     owner_of,
     parameters,
@@ -85,7 +85,7 @@ class _Finder:
 
     def _sets_none(self, target: ast.AST) -> bool:
         statement = self.program.module_of(target).statement_of(target)
-        return isinstance(statement, ast.Assign) and is_none(statement.value)
+        return isinstance(statement, ast.Assign) and is_unset(statement.value)
 
     def _reaches_run(self, statement: ast.stmt) -> bool:
         callers = self.program.functions_reaching([self.run.call])

@@ -2,6 +2,7 @@
 
 import ast
 
+from codemods.engine.syntax import is_unset
 from codemods.graph.store.catalogue import (
     KERAS_HOST_METHODS,
     Role,
@@ -11,7 +12,6 @@ from codemods.graph.store.draft import Draft, operand
 from codemods.graph.store.heap import union
 from codemods.graph.store.program import Program
 from codemods.graph.store.python_calls import is_plain_library
-from codemods.graph.store.syntax import is_none
 from codemods.graph.store.values import SYMBOLIC, Function, Kind, Refusal
 from codemods.graph.syntax import argument_values
 
@@ -49,9 +49,9 @@ def _comparison(program: Program, draft: Draft, node: ast.Compare) -> None:
         raise Refusal(node, "this looks for a tensor in a container, which TF1 did by identity")
     if not isinstance(operator, ast.Eq | ast.NotEq) or not (left | right) & _BY_VALUE:
         return
-    if len(node.ops) > 1 or not (left <= SYMBOLIC or right <= SYMBOLIC or is_none(other)):
+    if len(node.ops) > 1 or not (left <= SYMBOLIC or right <= SYMBOLIC or is_unset(other)):
         raise Refusal(node, "this may compare tensors, which TF1 did by identity and TF2 does by value")
-    if isinstance(other, ast.Constant) and not is_none(other):
+    if isinstance(other, ast.Constant) and not is_unset(other):
         raise Refusal(node, "this compares a tensor with a constant, which TF1 did by identity")
     word = " is " if isinstance(operator, ast.Eq) else " is not "
     draft.replace(node, *operand(node.left), word, *operand(other))

@@ -2,6 +2,7 @@
 
 import ast
 
+from codemods.engine.syntax import has_stars
 from codemods.graph.store import keras_objects
 from codemods.graph.store.catalogue import (
     ITERATORS,
@@ -9,7 +10,7 @@ from codemods.graph.store.catalogue import (
 )
 from codemods.graph.store.draft import Draft, operand
 from codemods.graph.store.program import Program
-from codemods.graph.store.syntax import argument, has_stars, names_spelled
+from codemods.graph.store.syntax import argument, names_spelled
 from codemods.graph.store.values import Kind, Refusal
 from codemods.graph.syntax import argument_values, call_of
 

@@ -3,10 +3,11 @@
 import ast
 from dataclasses import dataclass
 
+from codemods.engine.syntax import is_unset
 from codemods.graph.store.catalogue import Role, short_name
 from codemods.graph.store.program import Program, sessions_in
 from codemods.graph.store.runs import Run
-from codemods.graph.store.syntax import argument, is_none, targets_of
+from codemods.graph.store.syntax import argument, targets_of
 from codemods.graph.store.values import Kind, Session
 
 
@@ -48,7 +49,7 @@ def _is_returned(program: Program, opening: Opening) -> bool:
 
 def graph_of(site: ast.Call) -> ast.expr | None:
     graph = argument(site, 1, "graph")
-    return None if is_none(graph) else graph
+    return None if is_unset(graph) else graph
 
 
 def is_under_a_graph(program: Program, node: ast.AST) -> bool:

@@ -4,6 +4,7 @@ import ast
 import itertools
 
 from codemods.engine import Module
+from codemods.engine.syntax import has_stars, is_unset
 from codemods.graph.graph_only import is_graph_only
 from codemods.graph.store.catalogue import (
     ITERATORS,
@@ -21,7 +22,7 @@ from codemods.graph.store.screening import (
     needs_a_runner,
     needs_lifting,
 )
-from codemods.graph.store.syntax import argument, has_stars, is_none
+from codemods.graph.store.syntax import argument
 from codemods.graph.store.values import Kind, Refusal
 from codemods.graph.syntax import call_of
 from codemods.tensorflow.dialect import ran_eagerly
@@ -72,7 +73,7 @@ def rename_symbols(program: Program, draft: Draft) -> None:
 def _group_control_inputs(program: Program, draft: Draft, call: ast.Call, dotted: str) -> None:
     """`tf.tuple` waits only for tensors and operations, and an eager variable's assignment is neither."""
     waits = argument(call, 2 if ".v1." in dotted else 1, "control_inputs")
-    if waits and not is_none(waits):
+    if waits and not is_unset(waits):
         listed = [*operand(waits), " or []"] if Kind.DATA in program.flow.of(waits) else [waits]
         draft.replace(waits, "[", draft.module.name_for("tensorflow.group", call), "(", *listed, ")]")
 
@@ -143,7 +144,7 @@ def _spelled(module: Module, new: eager_names.Replacement, at: ast.AST) -> str:
 def _spec(draft: Draft, call: ast.Call, is_keras: bool) -> None:
     order = ("shape", "ndim", "dtype", "sparse", "name") if is_keras else ("dtype", "shape", "name")
     written = {name: argument(call, index, name) for index, name in enumerate(order)}
-    given = {name: value for name, value in written.items() if value and not is_none(value)}
+    given = {name: value for name, value in written.items() if value and not is_unset(value)}
     if has_stars(call) or "sparse" in given:
         raise Refusal(call, "this placeholder cannot be described by a tf.TensorSpec")
     shape: list[Piece] = [given.get("shape", "None")]

@@ -3,13 +3,14 @@
 import ast
 
 from codemods.engine import Module
+from codemods.engine.syntax import is_unset
 from codemods.graph.store.catalogue import Role
 from codemods.graph.store.draft import Draft
 from codemods.graph.store.frequency import is_called_often
 from codemods.graph.store.openings import Opening, has_own_graph, is_kept
 from codemods.graph.store.program import Program, grouped
 from codemods.graph.store.roles import Roles
-from codemods.graph.store.syntax import LOOPS, is_none, last_word, position
+from codemods.graph.store.syntax import LOOPS, last_word, position
 
 
 def mark_restarts(
@@ -45,6 +46,6 @@ def _may_follow_another(program: Program, roles: Roles, call: ast.AST, others: l
 def _shows_a_restart(program: Program, call: ast.Call) -> bool:
     is_seeded = (program.name(call) or "").endswith("_seed") or (
         program.role(call) not in (None, Role.HOST)
-        and any(each.arg == "seed" and not is_none(each.value) for each in call.keywords)
+        and any(each.arg == "seed" and not is_unset(each.value) for each in call.keywords)
     )
     return is_seeded or last_word(call) == "make_one_shot_iterator"

@@ -4,10 +4,11 @@ import ast
 from dataclasses import dataclass
 
 from codemods.engine import Module
+from codemods.engine.syntax import has_stars, is_unset
 from codemods.graph.store.flow import SESSION_NAME
 from codemods.graph.store.heap import boxes
 from codemods.graph.store.program import Program, sessions_in
-from codemods.graph.store.syntax import argument, has_stars, is_none, last_word
+from codemods.graph.store.syntax import argument, last_word
 from codemods.graph.store.values import DATA, SYMBOLIC, Instance, Kind, Refusal
 
 FETCHABLE = SYMBOLIC | {Kind.INITIALIZER, Kind.KERAS_TENSOR}
@@ -62,7 +63,7 @@ def _as_run(program: Program, module: Module, call: ast.Call) -> Run | None:
     if any(isinstance(each, Instance) for each in values):
         raise Refusal(call, "this may be a run of the graph or a method of the project's own")
     _check_fetch(program, fetch)
-    return Run(module, call, fetch, None if is_none(feed) else feed, session)
+    return Run(module, call, fetch, None if is_unset(feed) else feed, session)
 
 
 def _check_fetch(program: Program, fetch: ast.expr) -> None:

@@ -8,13 +8,14 @@ from collections import defaultdict
 from collections.abc import Hashable
 
 from codemods.engine import Module
+from codemods.engine.syntax import has_stars
 from codemods.graph.store import handing
 from codemods.graph.store.catalogue import Role
 from codemods.graph.store.draft import Draft, Piece, operand
 from codemods.graph.store.openings import graph_of
 from codemods.graph.store.program import Program, sessions_in
 from codemods.graph.store.python_calls import is_plain_library
-from codemods.graph.store.syntax import argument, has_stars, owner_of, prefixes, targets_of
+from codemods.graph.store.syntax import argument, owner_of, prefixes, targets_of
 from codemods.graph.store.values import Kind, Refusal, Session, Values
 from codemods.graph.syntax import argument_values, user_of
 

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from codemods.engine import Module
+from codemods.engine.syntax import text_of
 from codemods.rllib import values
 from codemods.rllib.configs.builder_chains import roots_of
 from codemods.rllib.configs.run_time import is_helper_call
-from codemods.rllib.syntax import assigned, items, last_name, text_of
+from codemods.rllib.syntax import assigned, items, last_name
 from codemods.rllib.values import Ref
 from tfshim.tables.rllib_keys import SECTIONS
 from tfshim.tables.rllib_plan import UNKNOWN, Settings

@@ -5,12 +5,13 @@ import re
 from collections.abc import Iterator
 
 from codemods.engine import Edit, Finding, Module, Phase, edits, rule, version
+from codemods.engine.syntax import text_of
 from codemods.rllib import values
 from codemods.rllib.common import RAY_2_TARGETS
 from codemods.rllib.configs.builder_chains import attribute_span, builder_class, is_builder_method, roots_of
 from codemods.rllib.programs import uses_rllib
 from codemods.rllib.rewrites import replace_string
-from codemods.rllib.syntax import called_name, items, text_of
+from codemods.rllib.syntax import called_name, items
 from codemods.rllib.values import Ref
 from tfshim.tables import rllib_keys as keys
 from tfshim.tables.rllib_builders import fate

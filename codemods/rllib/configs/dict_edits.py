@@ -8,10 +8,10 @@ from typing import Any
 
 from codemods.engine import Edit, Finding, Level, Module, edits
 from codemods.engine.edits import Piece
+from codemods.engine.syntax import text_of
 from codemods.rllib.configs import anatomy
 from codemods.rllib.configs.anatomy import Choice, Config, Entry, Merge, Part, Written
 from codemods.rllib.rewrites import quoted, replace_string
-from codemods.rllib.syntax import text_of
 from codemods.rllib.values import Ref, constants
 from tfshim.tables.rllib_plan import REASONS, Change
 

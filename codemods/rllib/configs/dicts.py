@@ -7,6 +7,7 @@ from functools import cache, cached_property
 from codemods.engine import Edit, Finding, Level, Module, Phase, Project, edits, project_rule, version
 from codemods.engine.edits import Piece
 from codemods.engine.memo import once_per_run
+from codemods.engine.syntax import text_of
 from codemods.rllib import names, values
 from codemods.rllib.algorithms import BY_NAME
 from codemods.rllib.common import Found
@@ -16,7 +17,7 @@ from codemods.rllib.configs.builder_chains import roots_of
 from codemods.rllib.configs.dict_edits import Draft, NeedsRunTime, literal
 from codemods.rllib.configs.handovers import Handover, handovers
 from codemods.rllib.source import goal_of, is_assumed
-from codemods.rllib.syntax import argument, items, last_name, text_of
+from codemods.rllib.syntax import argument, items, last_name
 from codemods.rllib.values import Ref
 from tfshim.tables import rllib_keys as keys
 from tfshim.tables.rllib_plan import Change, Goal, nested, overruled, overwrites_sharing, plan

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 
 from codemods.engine import Finding, Mode, Module, Phase, Project, edits, project_rule
 from codemods.engine.memo import once_per_text
+from codemods.engine.syntax import text_of
 from codemods.rllib import values
 from codemods.rllib.common import Found
 from codemods.rllib.configs.handovers import handovers
 from codemods.rllib.names import config_keys, is_gone
 from codemods.rllib.programs import uses_rllib
 from codemods.rllib.rewrites import quoted, replace_string
-from codemods.rllib.syntax import argument, called_name, items, last_name, text_of
+from codemods.rllib.syntax import argument, called_name, items, last_name
 from codemods.rllib.values import Ref
 
 _EXAMPLE = """

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from codemods.engine import Module
 from codemods.engine.memo import once_per_text
+from codemods.engine.syntax import has_stars, text_of
 from codemods.rllib import names
 from codemods.rllib.algorithms import (
     BY_NAME,
@@ -23,17 +24,7 @@ from codemods.rllib.configs.builder_chains import builder_class, roots_of
 from codemods.rllib.configs.run_time import is_helper_call
 from codemods.rllib.programs import uses_rllib
 from codemods.rllib.source import source_ray
-from codemods.rllib.syntax import (
-    argument,
-    called_name,
-    callee,
-    has_unpacking,
-    is_super,
-    items,
-    last_name,
-    receiver,
-    text_of,
-)
+from codemods.rllib.syntax import argument, called_name, callee, is_super, items, last_name, receiver
 from codemods.rllib.tune.calls import experiment_specs, experiments_of, trainable_slot, tune_names
 from codemods.rllib.values import Ref, option_declarations, origins
 from tfshim.tables.rllib_keys import RAY_2, WORKER_POLICY, algorithm_named
@@ -181,7 +172,7 @@ def _handover(
     module: Module, holder: ast.Call | ast.Dict, keyword: str, config: ast.expr | None, trainable: ast.expr
 ) -> Iterator[Handover]:
     algorithm = algorithm_of(Ref(module, trainable))
-    hidden = isinstance(holder, ast.Call) and has_unpacking(holder)
+    hidden = isinstance(holder, ast.Call) and has_stars(holder)
     if not isinstance(algorithm, NotRllib) and (config or not hidden):
         own = source_ray(module) < RAY_2 and has_own_defaults(Ref(module, trainable))
         yield Handover(module, holder, keyword, config, trainable, algorithm, has_own_defaults=own)

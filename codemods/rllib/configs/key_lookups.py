@@ -4,11 +4,12 @@ import ast
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Module, Phase, edits, rule
+from codemods.engine.syntax import text_of
 from codemods.rllib import values
 from codemods.rllib.configs.live_keys import new_key, renamed
 from codemods.rllib.programs import uses_rllib
 from codemods.rllib.rewrites import rename_attribute, replace_string
-from codemods.rllib.syntax import is_stored, items, last_name, text_of
+from codemods.rllib.syntax import is_stored, items, last_name
 
 _OPTIONS_EXAMPLE = """
 from ray.rllib.models.tf.tf_modelv2 import TFModelV2

@@ -4,10 +4,11 @@ import ast
 import re
 
 from codemods.engine import Module
+from codemods.engine.syntax import text_of
 from codemods.rllib import values
 from codemods.rllib.results.paths import paths
 from codemods.rllib.rollout_workers import is_worker
-from codemods.rllib.syntax import called_name, last_name, parameters, text_of
+from codemods.rllib.syntax import called_name, last_name, parameters
 from codemods.rllib.trainer_methods import is_trainer
 
 _HAS_A_CONFIG = re.compile(

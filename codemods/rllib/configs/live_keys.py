@@ -4,12 +4,13 @@ import ast
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Module, Phase, edits, rule, version
+from codemods.engine.syntax import text_of
 from codemods.rllib import values
 from codemods.rllib.configs.live import is_declared, is_live, is_rllibs
 from codemods.rllib.programs import uses_rllib
 from codemods.rllib.results.paths import lookup
 from codemods.rllib.rewrites import quoted, replace_string
-from codemods.rllib.syntax import called_name, last_name, text_of
+from codemods.rllib.syntax import called_name, last_name
 from codemods.rllib.values import Ref
 from tfshim.tables import rllib_keys as keys
 from tfshim.tables.rllib_plan import successor

@@ -4,7 +4,8 @@ import ast
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Module, edits
-from codemods.rllib.syntax import items, text_of
+from codemods.engine.syntax import text_of
+from codemods.rllib.syntax import items
 from tfshim.tables.rllib_keys import PPO_CAPS_THE_ERROR
 from tfshim.tables.rllib_plan import Goal
 

@@ -4,22 +4,14 @@ import ast
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Module, Phase, edits, rule
+from codemods.engine.syntax import text_of
 from codemods.rllib import values
 from codemods.rllib.common import RAY_2_TARGETS
 from codemods.rllib.envs import kinds
 from codemods.rllib.envs.kinds import Kind
 from codemods.rllib.programs import defines_method, uses_rllib
 from codemods.rllib.rewrites import comma_separated, rename_attribute
-from codemods.rllib.syntax import (
-    argument,
-    called_name,
-    callee,
-    dotted_text,
-    items,
-    last_name,
-    receiver,
-    text_of,
-)
+from codemods.rllib.syntax import argument, called_name, callee, dotted_text, items, last_name, receiver
 from codemods.rllib.values import Ref
 
 _EXAMPLE = """

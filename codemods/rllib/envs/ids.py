@@ -5,13 +5,14 @@ import re
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Level, Module, Phase, edits, rule, version
+from codemods.engine.syntax import text_of
 from codemods.rllib import values
 from codemods.rllib.common import RAY_2_TARGETS
 from codemods.rllib.envs import kinds
 from codemods.rllib.missing_names import is_unused
 from codemods.rllib.programs import beside_rllib, uses_rllib
 from codemods.rllib.rewrites import rename_attribute, replace_string
-from codemods.rllib.syntax import argument, callee, text_of
+from codemods.rllib.syntax import argument, callee
 from codemods.rllib.values import Ref
 from tfshim.tables.rllib_keys import RAY_1, RAY_2, RAY_LATEST, RENAMED_ENVS
 

@@ -6,11 +6,12 @@ import re
 
 from codemods.engine import Module, Project
 from codemods.engine.memo import once_per_run
+from codemods.engine.syntax import text_of
 from codemods.rllib import names, values
 from codemods.rllib.marks import is_marked
 from codemods.rllib.programs import uses_rllib
 from codemods.rllib.source import source_ray
-from codemods.rllib.syntax import argument, items, last_name, receiver, text_of
+from codemods.rllib.syntax import argument, items, last_name, receiver
 from codemods.rllib.values import Ref
 
 HELPERS = "tfshim.eager.envs"

@@ -5,13 +5,14 @@ import re
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Module, Phase, rule
+from codemods.engine.syntax import text_of
 from codemods.rllib import values
 from codemods.rllib.common import RAY_2_TARGETS
 from codemods.rllib.envs import kinds
 from codemods.rllib.envs.kinds import Kind
 from codemods.rllib.marks import still_due
 from codemods.rllib.rewrites import wrap
-from codemods.rllib.syntax import call_of, called_name, is_stored, is_super, last_name, receiver, text_of
+from codemods.rllib.syntax import call_of, called_name, is_stored, is_super, last_name, receiver
 from codemods.rllib.values import Ref
 
 _EXAMPLE = """

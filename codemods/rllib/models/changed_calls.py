@@ -6,22 +6,13 @@ from collections.abc import Iterator
 
 from codemods.engine import Finding, Level, Mode, Module, Phase, Project, edits, rule
 from codemods.engine.memo import once_per_run
+from codemods.engine.syntax import has_stars, text_of
 from codemods.rllib.common import RAY_2_TARGETS, RUNTIME
 from codemods.rllib.models.classes import models_in
 from codemods.rllib.programs import uses_rllib
 from codemods.rllib.rewrites import later_arguments
 from codemods.rllib.source import source_ray
-from codemods.rllib.syntax import (
-    argument,
-    callee,
-    first_statement,
-    has_unpacking,
-    inside,
-    parameters,
-    receiver,
-    text_of,
-    value_of,
-)
+from codemods.rllib.syntax import argument, callee, first_statement, inside, parameters, receiver, value_of
 
 _TAKE_LISTS = ("isinstance", "len", "zip", "force_list", "flatten", "add_n", "sum")
 
@@ -41,7 +32,7 @@ def sequences(inputs, seq_lens):
 def time_dimension(module: Module, call: ast.Call) -> Iterator[Finding]:
     """Gives `add_time_dimension` the target's arguments: `max_seq_len=` on Ray 1.13, `seq_lens=` on Ray 2."""
     name = callee(module, call)
-    if not (name.startswith("ray.rllib.") and name.endswith(".add_time_dimension")) or has_unpacking(call):
+    if not (name.startswith("ray.rllib.") and name.endswith(".add_time_dimension")) or has_stars(call):
         return
     inputs, lengths = argument(call, 0, "padded_inputs"), argument(call, 1, "seq_lens")
     longest, framework = argument(call, None, "max_seq_len"), argument(call, 2, "framework")

@@ -10,7 +10,7 @@ from functools import cached_property, wraps
 from typing import TypeVar, cast
 
 from codemods.engine import Definition, Module, Project
-from codemods.engine.memo import once_per_project_text
+from codemods.engine.memo import once_per_project_text, once_per_text
 from codemods.rllib.own_code import library_names, lineage, methods_of
 from codemods.rllib.programs import loads_a_mention
 from codemods.rllib.syntax import callee, inside, last_name, own_attribute
@@ -110,6 +110,22 @@ def builds_model(module: Module, node: ast.AST | None) -> bool:
     return bool(_MODEL_V2.fullmatch(callee(module, node))) or callee(module, node).endswith(".get_model_v2")
 
 
+@once_per_text
+def _callees(module: Module) -> dict[str, list[ast.expr]]:
+    found: dict[str, list[ast.expr]] = {}
+    for call in module.nodes(ast.Call):
+        if name := last_name(call.func):
+            found.setdefault(name, []).append(call.func)
+    return found
+
+
+def _called_as(module: Module, name: str) -> list[ast.expr]:
+    """What the file calls that may have this name: anything, if an import gives it another."""
+    if f"{name} as " in module.text:
+        return [each for callees in _callees(module).values() for each in callees]
+    return _callees(module).get(name, [])
+
+
 @dataclass(frozen=True)
 class Model:
     """A class of the project that RLlib can use as a TensorFlow model."""
@@ -147,13 +163,7 @@ class Model:
     def is_constructed(self) -> bool:
         """Whether the project itself calls the class, as a model does with its parts."""
         users = [each for each in self.module.project.loading(self.module) if self.node.name in each.text]
-        calls = ((module, call) for module in users for call in module.nodes(ast.Call))
-        named = (
-            module.definition(call.func)
-            for module, call in calls
-            if isinstance(call.func, ast.Name | ast.Attribute)
-            and (last_name(call.func) == self.node.name or f"{self.node.name} as " in module.text)
-        )
+        named = (module.definition(each) for module in users for each in _called_as(module, self.node.name))
         return any(own and own.node is self.node for own in named)
 
     def reached_from(self, *names: str) -> list[Ref]:

@@ -3,10 +3,11 @@
 import ast
 
 from codemods.engine import Finding, Level, Mode, Module, Phase, Project, project_rule
+from codemods.engine.syntax import text_of
 from codemods.rllib.common import Found
 from codemods.rllib.models.classes import RUN_EACH_BATCH, Model, models
 from codemods.rllib.models.keras_objects import VARIABLE_LISTS, makes_weights
-from codemods.rllib.syntax import attribute_writes, inside, is_stored, last_name, receiver, text_of, walk
+from codemods.rllib.syntax import attribute_writes, inside, is_stored, last_name, receiver, walk
 
 
 @project_rule(

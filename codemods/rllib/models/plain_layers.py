@@ -5,6 +5,7 @@ import keyword
 import re
 
 from codemods.engine import Edit, Finding, Module, edits
+from codemods.engine.syntax import has_stars, text_of
 from codemods.graph.graph_only import is_graph_only
 from codemods.rllib.common import V1
 from codemods.rllib.legacy_mode import has_target_network
@@ -13,7 +14,7 @@ from codemods.rllib.models.register_variables import drops_registration
 from codemods.rllib.models.update_ops import own_updates
 from codemods.rllib.models.variable_names import needs_store, stand_in
 from codemods.rllib.rewrites import drop_item
-from codemods.rllib.syntax import argument, call_of, callee, has_unpacking, inside, own_attribute, text_of
+from codemods.rllib.syntax import argument, call_of, callee, inside, own_attribute
 
 # Keras's class for each function, and how many positional arguments after the input the two agree on.
 _LAYERS = {f"{V1}.layers.dense": ("Dense", 3), f"{V1}.layers.conv2d": ("Conv2D", 4)}
@@ -116,7 +117,7 @@ def _is_read(target: ast.expr | None, forward: ast.FunctionDef) -> bool:
 def _can_move(module: Module, call: ast.Call) -> bool:
     """Whether the layer's settings mean the same to Keras, and the same at the end of `__init__`."""
     known = _LAYERS.get(callee(module, call))
-    if not known or has_unpacking(call) or not 1 <= len(call.args) <= known[1] + 1:
+    if not known or has_stars(call) or not 1 <= len(call.args) <= known[1] + 1:
         return False
     if any(
         each.arg not in _SAME_KEYWORDS or ast.unparse(each.value) == "None" for each in _initializers(call)

@@ -4,6 +4,7 @@ import ast
 from collections.abc import Callable
 
 from codemods.engine import Finding, Level, Mode, Module, Phase, Project, edits, project_rule
+from codemods.engine.syntax import has_stars
 from codemods.rllib.common import RUNTIME, V1, Found
 from codemods.rllib.legacy_mode import has_target_network, is_migrated, ran_eagerly
 from codemods.rllib.models.classes import RUN_EACH_BATCH, Model, models, per_model
@@ -14,7 +15,6 @@ from codemods.rllib.syntax import (
     argument,
     called_name,
     callee,
-    has_unpacking,
     inside,
     is_stored,
     last_name,
@@ -229,7 +229,7 @@ def _idle_averages(model: Model) -> Found:
         if "keras" in callee(module, call) and last_name(call.func) == "BatchNormalization":
             message = "graph mode never updated this layer's moving averages (no update_ops)"
             # From Ray 1.13 on is_training was never true, so the layer starts to act in any case.
-            if source_ray(module) >= (1, 13) or has_unpacking(call):
+            if source_ray(module) >= (1, 13) or has_stars(call):
                 yield module, Finding(call, f"{message}; now training does", level=Level.NOTE)
             else:
                 still = edits.edit_call(call, put={1 if call.args[1:] else "momentum": "1.0"})

@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterator
 
 from codemods.engine import Edit, Finding, Level, Module, Phase, edits, rule
+from codemods.engine.syntax import has_stars, is_none
 from codemods.rllib.common import RUNTIME, WITH_DEFAULTS
 from codemods.rllib.policies.class_text import Line, Method, class_statement
 from codemods.rllib.policies.survey import defined_by, leads_to
 from codemods.rllib.source import source_ray
-from codemods.rllib.syntax import callee, has_unpacking, inside, last_name, parameters, receiver
-from codemods.tensorflow.arguments import is_none
+from codemods.rllib.syntax import callee, inside, last_name, parameters, receiver
 
 TRAINER = f"{RUNTIME}.trainer.Trainer"
 _STOCK = re.compile(
@@ -93,7 +93,7 @@ def _is_stock_function(module: Module, key: str, value: ast.expr) -> bool:
 
 
 def _obstacle(module: Module, call: ast.Call, parts: Parts, parent: ast.expr | None) -> str | None:
-    if has_unpacking(call) or len(call.args) > 2:
+    if has_stars(call) or len(call.args) > 2:
         return "this trainer's arguments cannot be read"
     if unknown := sorted(parts.keys() - _CONVERTED):
         return f"{unknown[0]} has no counterpart on the targets"

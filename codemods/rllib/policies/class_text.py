@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from codemods.engine import Edit, Module, edits
+from codemods.engine.syntax import text_of
 from codemods.rllib.rewrites import comma_separated
-from codemods.rllib.syntax import argument, text_of
+from codemods.rllib.syntax import argument
 
 Line = list[edits.Piece]
 _STEP = "    "

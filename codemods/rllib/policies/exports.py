@@ -4,12 +4,13 @@ import ast
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Level, Mode, Module, Phase, edits, rule
+from codemods.engine.syntax import has_stars
 from codemods.rllib.common import RUNTIME
 from codemods.rllib.legacy_mode import ran_eagerly
 from codemods.rllib.policies import session_uses
 from codemods.rllib.programs import uses_rllib
 from codemods.rllib.source import source_ray
-from codemods.rllib.syntax import argument, has_unpacking, receiver
+from codemods.rllib.syntax import argument, receiver
 
 
 @rule(
@@ -37,7 +38,7 @@ def exported_policy(module: Module, call: ast.Call) -> Iterator[Finding]:
     if source_ray(module) >= (2, 1):  # from then on graph policies saved only a base_model too
         return
     folder, chosen = argument(call, 0, "export_dir"), argument(call, 1, "policy_id") if trainer else None
-    is_plain = len(call.args) + len(call.keywords) == 1 + bool(chosen) and not has_unpacking(call)
+    is_plain = len(call.args) + len(call.keywords) == 1 + bool(chosen) and not has_stars(call)
     if not (folder and is_plain) or (policy and not session_uses.is_policy_object(module, policy)):
         return
     subject: list[edits.Piece] = [policy] if policy else [trainer or "", ".get_policy(", chosen or "", ")"]

@@ -4,21 +4,13 @@ import ast
 import re
 
 from codemods.engine import Edit, Module, edits
+from codemods.engine.syntax import text_of
 from codemods.rllib.common import V1
 from codemods.rllib.policies import fed_tensors, local_tensors
 from codemods.rllib.policies.current_values import is_current, is_last_output, is_undisturbed
 from codemods.rllib.policies.policy_classes import constructs_policy
 from codemods.rllib.policies.variable_values import holds_variables, is_variable
-from codemods.rllib.syntax import (
-    argument,
-    called_name,
-    callee,
-    inside,
-    last_name,
-    receiver,
-    text_of,
-    value_of,
-)
+from codemods.rllib.syntax import argument, called_name, callee, inside, last_name, receiver, value_of
 
 _ONE_TENSOR = re.compile(r"^(assign|reduce_|softmax$|last_output$)|^(global_)?norm$|value_function$")
 _COLUMN_OF = {"_obs_input": "obs", "_prev_action_input": "prev_actions", "_prev_reward_input": "prev_rewards"}

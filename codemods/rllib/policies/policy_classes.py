@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Level, Mode, Module, Phase, edits, rule
+from codemods.engine.syntax import has_stars
 from codemods.rllib.common import RUNTIME
 from codemods.rllib.models.keras_objects import makes_weights
 from codemods.rllib.own_code import lineage, methods_of
@@ -13,7 +14,7 @@ from codemods.rllib.policies.survey import is_builder_call, is_policy, policies
 from codemods.rllib.programs import uses_rllib
 from codemods.rllib.redirect import redirect
 from codemods.rllib.rewrites import insert_text, rename_attribute
-from codemods.rllib.syntax import argument, has_unpacking, inside, last_name, receiver
+from codemods.rllib.syntax import argument, inside, last_name, receiver
 
 _GRAPH_BASES = ("TFPolicy", "DynamicTFPolicy", "TFPolicyGraph")
 _GRAPH_HOOKS = (
@@ -157,7 +158,7 @@ def own_weights(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
 
 def constructs_policy(module: Module, call: ast.Call) -> bool:
     is_named = isinstance(call.func, ast.Name | ast.Attribute) and len(call.args) + len(call.keywords) == 3
-    return is_named and not has_unpacking(call) and is_policy(module, call.func)
+    return is_named and not has_stars(call) and is_policy(module, call.func)
 
 
 @rule(

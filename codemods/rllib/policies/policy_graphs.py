@@ -4,6 +4,7 @@ import ast
 from collections.abc import Iterator
 
 from codemods.engine import Edit, Finding, Level, Mode, Module, Phase, edits, rule
+from codemods.engine.syntax import has_stars
 from codemods.rllib.common import RUNTIME, V1
 from codemods.rllib.policies import fed_tensors, session_uses
 from codemods.rllib.policies.fetches import is_in_run
@@ -11,17 +12,7 @@ from codemods.rllib.policies.policy_classes import constructs_policy
 from codemods.rllib.policies.tensor_flow import traced_code
 from codemods.rllib.programs import uses_rllib
 from codemods.rllib.rewrites import drop_item
-from codemods.rllib.syntax import (
-    assigned,
-    call_of,
-    callee,
-    has_unpacking,
-    inside,
-    last_name,
-    reads_of,
-    receiver,
-    value_of,
-)
+from codemods.rllib.syntax import assigned, call_of, callee, inside, last_name, reads_of, receiver, value_of
 
 _GRAPH_ATTRIBUTES = (
     *("_variables", "_obs_input", "_sampled_action", "_sampled_action_logp", "_dist_inputs", "_input_dict"),
@@ -113,7 +104,7 @@ def policy_surroundings(module: Module, call: ast.Call) -> Iterator[Finding]:
             yield Finding(call, "an eager policy needs no graph", changes)
     elif name == f"{V1}.variable_scope" and isinstance(item, ast.withitem) and not item.optional_vars:
         calls = list(inside(module.statement_of(call), ast.Call))
-        is_named = len(call.args) == 1 and not call.keywords and not has_unpacking(call)
+        is_named = len(call.args) == 1 and not call.keywords and not has_stars(call)
         if is_named and any(constructs_policy(module, each) for each in calls):
             change = edits.edit_call(call, func=module.name_for(f"{RUNTIME}.policy.policy_scope", call))
             yield Finding(call, "this scope holds the variables of a policy", [change])

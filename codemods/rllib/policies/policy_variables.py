@@ -3,6 +3,7 @@
 import ast
 
 from codemods.engine import Finding, Level, Mode, Module, Phase, Project, edits, project_rule
+from codemods.engine.syntax import has_stars
 from codemods.graph.graph_only import backend_name, is_graph_only
 from codemods.rllib.common import V1, Found
 from codemods.rllib.models.classes import names_in_models
@@ -19,7 +20,6 @@ from codemods.rllib.syntax import (
     argument,
     call_of,
     callee,
-    has_unpacking,
     inside,
     is_decorated,
     last_name,
@@ -130,7 +130,7 @@ def _as_variable(module: Module, call: ast.Call) -> list[edits.Piece] | None:
     statement = module.parent(call)
     is_kept = isinstance(statement, ast.Assign) and isinstance(statement.targets[0], ast.Attribute)
     in_trace = module.enclosing(call, ast.FunctionDef) in traced_code(module.project).functions
-    if not is_kept or in_trace or has_unpacking(call) or len(call.args) > 4:
+    if not is_kept or in_trace or has_stars(call) or len(call.args) > 4:
         return None
     if any(each.arg not in _UNDERSTOOD for each in call.keywords):
         return None

@@ -12,10 +12,11 @@ from typing import Any
 
 from codemods.engine import Module, Project
 from codemods.engine.memo import once_per_project_text
+from codemods.engine.syntax import text_of
 from codemods.rllib.models.classes import RUN_EACH_BATCH, models
 from codemods.rllib.own_code import lineage, methods_of
 from codemods.rllib.policies.survey import policies
-from codemods.rllib.syntax import callee, inside, last_name, own_attribute, parameters, text_of, walk
+from codemods.rllib.syntax import callee, inside, last_name, own_attribute, parameters, walk
 from codemods.rllib.values import Ref
 
 Function = ast.FunctionDef | ast.Lambda

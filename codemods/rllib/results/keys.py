@@ -5,11 +5,12 @@ import re
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Module, Phase, edits, rule, version
+from codemods.engine.syntax import text_of
 from codemods.rllib import values
 from codemods.rllib.programs import uses_rllib
 from codemods.rllib.results.paths import lookup, paths
 from codemods.rllib.rewrites import quoted, replace_string
-from codemods.rllib.syntax import last_name, text_of
+from codemods.rllib.syntax import last_name
 from codemods.rllib.tune.calls import tunes_own_code
 from codemods.rllib.values import Ref
 from tfshim.tables import rllib_tune as tables

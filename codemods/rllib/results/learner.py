@@ -5,12 +5,13 @@ from collections.abc import Iterator
 
 from codemods.engine import Finding, Module, Phase, edits, rule
 from codemods.engine.memo import once_per_text
+from codemods.engine.syntax import text_of
 from codemods.rllib import values
 from codemods.rllib.programs import loads_a_mention, uses_rllib
 from codemods.rllib.results.paths import paths
 from codemods.rllib.rewrites import quoted, replace_string, wrap
 from codemods.rllib.source import source_ray
-from codemods.rllib.syntax import is_stored, receiver, text_of
+from codemods.rllib.syntax import is_stored, receiver
 from codemods.rllib.values import Ref
 
 _STATS_EXAMPLE = """

@@ -5,12 +5,13 @@ import re
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Module, Phase, rule
+from codemods.engine.syntax import text_of
 from codemods.rllib import values
 from codemods.rllib.configs.run_time import HELPERS
 from codemods.rllib.programs import uses_rllib
 from codemods.rllib.results.keys import MOVED_KEYS, renamed
 from codemods.rllib.rewrites import wrap
-from codemods.rllib.syntax import items, last_name, text_of
+from codemods.rllib.syntax import items, last_name
 from codemods.rllib.tune import calls
 from codemods.rllib.values import Ref
 

@@ -4,8 +4,9 @@ import ast
 import re
 
 from codemods.engine import Module
+from codemods.engine.syntax import text_of
 from codemods.rllib import values
-from codemods.rllib.syntax import called_name, last_name, receiver, text_of
+from codemods.rllib.syntax import called_name, last_name, receiver
 from codemods.rllib.tune.calls import tunes_own_code
 from codemods.rllib.values import Ref
 

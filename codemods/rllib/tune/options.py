@@ -5,11 +5,12 @@ from collections.abc import Iterator
 
 from codemods.engine import Finding, Module, Phase, edits, rule, version
 from codemods.engine.edits import Piece
+from codemods.engine.syntax import text_of
 from codemods.rllib import values
 from codemods.rllib.configs import run_time
 from codemods.rllib.programs import uses_rllib
 from codemods.rllib.source import goal_of, source_ray
-from codemods.rllib.syntax import argument, called_name, callee, dotted_text, items, last_name, text_of
+from codemods.rllib.syntax import argument, called_name, callee, dotted_text, items, last_name
 from codemods.rllib.tune import calls
 from codemods.rllib.values import Ref
 from tfshim.tables import rllib_tune as tables

@@ -3,7 +3,8 @@ import re
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Module, Phase, edits, rule
-from codemods.tensorflow.arguments import keyword, method_name, text
+from codemods.engine.syntax import text_of
+from codemods.tensorflow.arguments import keyword, method_name
 from codemods.tensorflow.process import program_has
 
 _READS_ACC = re.compile(r"""['"{]val_acc\b|(history\[|logs\[|logs\.get\(|monitor *= *)['"]acc['"]""")
@@ -27,6 +28,6 @@ def accuracy_key(module: Module, call: ast.Call) -> Iterator[Finding]:
     """
     metrics = keyword(call, "metrics") if method_name(call) == "compile" else None
     for metric in getattr(metrics, "elts", []):
-        if text(metric) == "accuracy" and program_has(module, _READS_ACC):
+        if text_of(metric) == "accuracy" and program_has(module, _READS_ACC):
             change = edits.replace(metric, module.source(metric).replace("accuracy", "acc"))
             yield Finding(metric, "Keras now logs a metric under the name that it is given", [change])

@@ -2,7 +2,7 @@ import ast
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Module, Phase, edits, rule
-from codemods.tensorflow.arguments import text
+from codemods.engine.syntax import text_of
 from codemods.tensorflow.names import Use, spell, uses
 
 _FORMATS = {"tf": "channels_last", "th": "channels_first"}
@@ -27,7 +27,7 @@ def _successor(module: Module, use: Use, call: ast.Call) -> str | None:
     if use.name.endswith(".image_dim_ordering"):
         current = spell(module, "keras.backend.image_data_format", use.node)
         return f'("th" if {current}() == "channels_first" else "tf")'
-    wanted = _FORMATS.get(text(call.args[0]) or "") if call.args else None
+    wanted = _FORMATS.get(text_of(call.args[0]) or "") if call.args else None
     if use.name.endswith(".set_image_dim_ordering") and wanted:
         return f'{spell(module, "keras.backend.set_image_data_format", use.node)}("{wanted}")'
     return None

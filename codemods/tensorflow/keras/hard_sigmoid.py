@@ -2,7 +2,7 @@ import ast
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Mode, Module, Phase, edits, rule
-from codemods.tensorflow.arguments import text
+from codemods.engine.syntax import text_of
 from codemods.tensorflow.keras.program import may_meet_keras_3
 from codemods.tensorflow.names import called_name, uses
 
@@ -22,7 +22,7 @@ def hard_sigmoid(module: Module, _tree: ast.Module) -> Iterator[Finding]:
     for call in module.nodes(ast.Call):
         if called_name(module, call).startswith("keras.layers."):
             values = [*call.args, *(each.value for each in call.keywords if each.arg != "name")]
-            named += [value for value in values if text(value) == "hard_sigmoid"]
+            named += [value for value in values if text_of(value) == "hard_sigmoid"]
     for node in named:
         function = module.name_for("tfshim.eager.activations.hard_sigmoid", node)
         yield Finding(node, "Keras 3's hard_sigmoid has another slope", [edits.replace(node, function)])

@@ -2,8 +2,9 @@ import ast
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Module, Phase, edits, rule
+from codemods.engine.syntax import has_stars
 from codemods.tensorflow.api import V1
-from codemods.tensorflow.arguments import Values, has_stars, keyword, visible
+from codemods.tensorflow.arguments import Values, keyword, visible
 from codemods.tensorflow.dialect import means_tf1
 from codemods.tensorflow.keras.imports import public_name
 from codemods.tensorflow.keras.program import NEEDLES

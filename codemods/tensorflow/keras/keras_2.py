@@ -3,8 +3,9 @@ import re
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Mode, Module, Phase, Project, edits, project_rule
+from codemods.engine.syntax import text_of
 from codemods.tensorflow import api
-from codemods.tensorflow.arguments import keyword, method_name, text
+from codemods.tensorflow.arguments import keyword, method_name
 from codemods.tensorflow.keras.ops_on_inputs import is_op, sole_input, symbolic_ops
 from codemods.tensorflow.keras.program import may_meet_keras_3
 from codemods.tensorflow.keras.slashes import can_rename, names_with_slashes
@@ -103,7 +104,7 @@ def _names(module: Module) -> Iterator[Habit]:
 def _methods(module: Module) -> Iterator[Habit]:
     for call in module.nodes(ast.Call):
         method = method_name(call)
-        path = text(keyword(call, "filepath") or next(iter(call.args), None)) or ""
+        path = text_of(keyword(call, "filepath") or next(iter(call.args), None)) or ""
         saves_model = method == "save" and "model" in module.source(call.func).lower()
         if method in _DROPPED_METHODS:
             yield call, f"Keras 3 has no {method}()"

@@ -3,7 +3,8 @@ import re
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Level, Module, Phase, edits, rule
-from codemods.tensorflow.arguments import is_none, keyword, method_name, text, visible
+from codemods.engine.syntax import is_none, text_of
+from codemods.tensorflow.arguments import keyword, method_name, visible
 from codemods.tensorflow.dialect import Dialect, dialect_of
 from codemods.tensorflow.keras.program import NEEDLES, is_old_standalone, is_standalone
 from codemods.tensorflow.names import tf_name, uses
@@ -59,5 +60,5 @@ def _cross_entropies(module: Module) -> Iterator[ast.expr]:
         if given:
             several = given.value.values if isinstance(given.value, ast.Dict) else []
             for loss in several or getattr(given.value, "elts", [given.value]):
-                if text(loss) == _LOSS or tf_name(module, loss) == f"keras.losses.{_LOSS}":
+                if text_of(loss) == _LOSS or tf_name(module, loss) == f"keras.losses.{_LOSS}":
                     yield loss

@@ -3,7 +3,8 @@ import re
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Level, Module, Phase, edits, rule
-from codemods.tensorflow.arguments import has_stars, method_name, text, visible
+from codemods.engine.syntax import has_stars, text_of
+from codemods.tensorflow.arguments import method_name, visible
 from codemods.tensorflow.dialect import ran_eagerly
 from codemods.tensorflow.process import program_has
 
@@ -60,7 +61,9 @@ def keras_methods(module: Module, call: ast.Call) -> Iterator[Finding]:
         and (not module.graph_mode or ran_eagerly(module))
     ):
         yield Finding(call, f"eager Keras has no {method}, and needs none", [edits.delete(statement)])
-    elif method == "add_weight" and len(call.args) in (1, 2) and text(call.args[0]) and not has_stars(call):
+    elif (
+        method == "add_weight" and len(call.args) in (1, 2) and text_of(call.args[0]) and not has_stars(call)
+    ):
         change = edits.edit_call(call, rename=dict(enumerate(["name", "shape"][: len(call.args)])))
         yield Finding(call, "Keras 3 takes a weight's shape first", [change])
     elif method == "predict_classes":

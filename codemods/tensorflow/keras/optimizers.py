@@ -4,16 +4,8 @@ from collections.abc import Iterator
 
 from codemods.engine import Edit, Finding, Mode, Module, Phase, edits, rule
 from codemods.engine.edits import Code
-from codemods.tensorflow.arguments import (
-    Arguments,
-    Values,
-    is_none,
-    keyword,
-    method_name,
-    number,
-    text,
-    visible,
-)
+from codemods.engine.syntax import is_none, text_of
+from codemods.tensorflow.arguments import Arguments, Values, keyword, method_name, number, visible
 from codemods.tensorflow.dialect import Dialect, dialect_of, means_tf1, ran_eagerly
 from codemods.tensorflow.keras.imports import public_name
 from codemods.tensorflow.keras.program import NEEDLES, is_for_keras_3, is_standalone
@@ -149,7 +141,7 @@ def _schedule(module: Module, use: Use, given: Arguments, default: Code) -> Code
 
 
 def _by_name(module: Module, node: ast.expr) -> Iterator[Finding]:
-    kind = next((each for each in _RATES if each.lower() == (text(node) or "").lower()), "")
+    kind = next((each for each in _RATES if each.lower() == (text_of(node) or "").lower()), "")
     defaults = _STANDALONE_DEFAULTS.get(kind, {}) if is_standalone(module) else {}
     if kind == "RMSprop" or defaults:
         made = spell(

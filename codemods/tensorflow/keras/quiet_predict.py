@@ -2,7 +2,8 @@ import ast
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Module, Phase, edits, rule
-from codemods.tensorflow.arguments import has_stars, method_name, visible
+from codemods.engine.syntax import has_stars
+from codemods.tensorflow.arguments import method_name, visible
 from codemods.tensorflow.dialect import Dialect, dialect_of
 from codemods.tensorflow.names import called_name
 from codemods.tensorflow.values import assigned, writes

@@ -2,7 +2,8 @@ import ast
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Level, Module, Phase, edits, rule
-from codemods.tensorflow.arguments import Values, has_stars, visible
+from codemods.engine.syntax import has_stars
+from codemods.tensorflow.arguments import Values, visible
 from codemods.tensorflow.dialect import Dialect, dialect_of, means_tf1
 from codemods.tensorflow.keras.program import NEEDLES, is_for_keras_3, is_standalone, pins_keras_from
 from codemods.tensorflow.names import Use, uses

@@ -3,7 +3,8 @@ import re
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Mode, Module, Phase, edits, rule
-from codemods.tensorflow.arguments import keyword, text
+from codemods.engine.syntax import text_of
+from codemods.tensorflow.arguments import keyword
 from codemods.tensorflow.keras.program import NEEDLES, may_meet_keras_3
 from codemods.tensorflow.names import uses
 from codemods.tensorflow.process import program_has
@@ -35,9 +36,9 @@ def names_with_slashes(module: Module) -> list[ast.expr]:
         for use in uses(module)
         if use.call and use.is_keras and not use.name.islower()
     ]
-    return [name for name in names if name and any("/" in (text(part) or "") for part in ast.walk(name))]
+    return [name for name in names if name and any("/" in (text_of(part) or "") for part in ast.walk(name))]
 
 
 def can_rename(module: Module, name: ast.expr) -> bool:
-    written_once = module.text.count(text(name) or "") == 1
+    written_once = module.text.count(text_of(name) or "") == 1
     return written_once and not program_has(module, _GOES_BY_NAME)

@@ -3,7 +3,8 @@ import re
 from collections.abc import Iterator
 
 from codemods.engine import Edit, Finding, Mode, Module, Phase, edits, rule
-from codemods.tensorflow.arguments import is_none, method_name
+from codemods.engine.syntax import is_none
+from codemods.tensorflow.arguments import method_name
 from codemods.tensorflow.dialect import ran_eagerly
 from codemods.tensorflow.names import called_name, uses
 from codemods.tensorflow.process import program_has

@@ -2,8 +2,9 @@ import ast
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Mode, Module, Phase, rule
+from codemods.engine.syntax import is_none
 from codemods.tensorflow import api
-from codemods.tensorflow.arguments import bind, is_none, number
+from codemods.tensorflow.arguments import bind, number
 from codemods.tensorflow.forms import Form, made_plain, translates
 from codemods.tensorflow.names import Use
 

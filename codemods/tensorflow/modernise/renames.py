@@ -2,7 +2,8 @@ import ast
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Mode, Module, Phase, rule
-from codemods.tensorflow.arguments import bind, has_stars
+from codemods.engine.syntax import has_stars
+from codemods.tensorflow.arguments import bind
 from codemods.tensorflow.forms import Form, made_plain, same_function, translates
 from codemods.tensorflow.names import NEEDLES, Use
 

@@ -2,8 +2,9 @@ import ast
 from collections.abc import Callable, Iterator
 
 from codemods.engine import Finding, Mode, Module, Phase, rule
+from codemods.engine.syntax import is_none
 from codemods.tensorflow import api
-from codemods.tensorflow.arguments import Arguments, bind, is_none, method_name
+from codemods.tensorflow.arguments import Arguments, bind, method_name
 from codemods.tensorflow.forms import Form, made_plain, translates
 from codemods.tensorflow.names import NEEDLES, Use
 

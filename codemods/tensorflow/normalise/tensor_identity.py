@@ -3,7 +3,8 @@ from collections.abc import Iterator
 
 from codemods.engine import Finding, Level, Module, Phase, edits, rule
 from codemods.engine.edits import Piece
-from codemods.tensorflow.arguments import is_none, method_name
+from codemods.engine.syntax import is_none
+from codemods.tensorflow.arguments import method_name
 from codemods.tensorflow.dialect import compares_by_identity
 from codemods.tensorflow.names import uses
 from codemods.tensorflow.values import holds_tensors, is_hashed, is_tensor
