@@ -90,6 +90,15 @@ def test_training_after_a_warm_up_is_reached_when_one_line_takes_every_step(proj
     assert [(row["status"], row["steps"]) for row in updates] == [("same", 5)]
 
 
+def test_lines_and_variables_that_only_their_order_tells_apart(project, verify):
+    folder = project("tutorial.py", "main.py")
+    assert cli("migrate", folder).returncode == 0
+    report = verify(folder, OLD, NEW, "main.py")
+    assert report["code"] == 0, report
+    same = {row["old"] for row in report["outputs"] if row["status"] == "same"}
+    assert {f"main.py:{line}" for line in (10, 11, 21, 22, 32, 33)} <= same
+
+
 def test_keras_steps(project, verify):
     folder = project("keras_agent.py", "main.py")
     assert cli("migrate", folder).returncode == 0

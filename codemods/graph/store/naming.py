@@ -34,7 +34,7 @@ class FunctionNamer:
         kinds = {leaf: self.program.flow.deep(leaf) for leaf in leaves}
         effects = [self._effect_word(leaf) for leaf in leaves if Kind.EFFECT in kinds[leaf]]
         values = [word for leaf in leaves if Kind.EFFECT not in kinds[leaf] and (word := _word(leaf))]
-        if all(Kind.INITIALIZER in each for each in kinds.values()) and leaves:
+        if leaves and all(Kind.INITIALIZER in kinds[leaf] or _word(leaf) == "initializer" for leaf in leaves):
             stem = "initialize"
         elif effects:
             stem = _together(effects)

@@ -21,6 +21,7 @@ class Sites:
         self.bound: Dict[Site, Optional[Site]] = {}
         self._lines = lines
         self._tape = tape
+        self._furthest = -1
 
     def is_spent(self, site: Site) -> bool:
         """Whether this line has nothing more to be compared with."""
@@ -32,7 +33,11 @@ class Sites:
         if site not in self.bound:
             self.bound[site] = self._best(site, step)
         old = self.bound[site]
-        return self.waiting[old].pop(0) if old is not None and self.waiting[old] else None
+        if old is None or not self.waiting[old]:
+            return None
+        entry = self.waiting[old].pop(0)
+        self._furthest = max(self._furthest, entry["number"])
+        return entry
 
     def give_back(self, entry: Entry) -> None:
         """The step was not taken after all."""
@@ -50,8 +55,14 @@ class Sites:
             alike = sum(any(_is_like(value, feed) for feed in feeds) for _, value in step.feeds)
             fit = (alike + 1) / (max(len(feeds), len(step.feeds)) + 1)
             # One line of the original may have become several, each for other fetches.
-            scores[old] = (old not in self.bound.values(), round(likeness + fit, 6), -entries[0]["number"])
+            is_free = old not in self.bound.values()
+            scores[old] = (is_free, round(likeness + fit, 6), self._turn(entries[0]))
         return max(scores, key=scores.__getitem__) if scores else None
+
+    def _turn(self, entry: Entry) -> Tuple[bool, bool, int]:
+        """Among lines that read alike, the next one that cannot have become a plain statement ranks first."""
+        is_plain = bool(entry["outputs"]) and all(output["is_variable"] for _, output in entry["outputs"])
+        return entry["number"] > self._furthest, not is_plain, -entry["number"]
 
 
 class Inputs(NamedTuple):

@@ -4,6 +4,7 @@ from collections import Counter
 from typing import Any, Callable, Dict, Iterable, List, Optional, Set, Tuple
 
 import numpy as np
+import tensorflow as tf
 
 from tfshim.verify.job import NOT_COMPARED, Job, Row
 from tfshim.verify.probe import numbers, program, randomness, steps
@@ -96,7 +97,9 @@ class Recorder(Observer):
         # Keras initializes its variables out of sight.
         self._note_initial_values(before if step.session else (), step.session)
         self._taken[site] += 1
-        self._record(site, step, reach, before, result)
+        # A variable that the step starts anew owes nothing to its earlier value.
+        restarted = self._initialized_by(step, reach)
+        self._record(site, step, reach, {k: v for k, v in before.items() if k not in restarted}, result)
         program.reseed(self._number)
         self._number += 1
         self.steps += 1
@@ -130,6 +133,7 @@ class Recorder(Observer):
                 "name": name,
                 "values": [self.tape.put(value) for value in (outputs[path], *readings(fetch))],
                 "random": random,
+                "is_variable": isinstance(fetch, tf.Variable),
                 "assigns": getattr(fetch, "_parent_op", getattr(fetch, "op", None)) in writes,
                 "draws": draws.get(path),
             }
@@ -143,6 +147,7 @@ class Recorder(Observer):
                 "kind": "step",
                 "number": self._number,
                 "site": site,
+                "variables": len(self.variables.all),
                 "feeds": [self._feed(key, value, called) for key, value in step.feeds],
                 "outputs": [[path, output(path)] for path in outputs],
                 "before": self._put(before),
@@ -172,16 +177,15 @@ class Recorder(Observer):
         """Whether the step ran nothing but initializers. Notes what each gives, the first time it runs."""
         if step.session is None or step.is_random is not None:
             return False
-        everything = self.variables.all
-        keys = [
-            key
-            for key in self.variables.of_graph(step.session.graph)
-            if everything[key].initializer in reach.ops
-        ]
+        keys = self._initialized_by(step, reach)
         self._note_initial_values(() if step.fed else keys, step.session)
         only_groups = all(getattr(fetch, "type", None) == "NoOp" for _, fetch in steps.leaves(step.fetches))
         nothing_else = len(reach.writes()) == len(keys) and not step.fed
         return nothing_else and (bool(keys) or (only_groups and len(reach.ops) <= 3))
+
+    def _initialized_by(self, step: Step, reach: Reach) -> List[int]:
+        keys = self.variables.of_graph(step.session.graph) if step.session else []
+        return [key for key in keys if self.variables.all[key].initializer in reach.ops]
 
     def _note_initial_values(self, keys: Iterable[int], session: Any) -> None:
         for key in set(keys) - self._initialized:

@@ -47,7 +47,9 @@ class Replayer(Observer):
         )
         self._tolerance = Tolerance(job.rtol, job.atol)
         self._pairs: Dict[int, int] = {}
-        self._paired_among = 0
+        self._paired_among = (0, 0)
+        # How many variables the original had at the step that is being replayed.
+        self._old_so_far = len(self._old)
         self._taken: Dict[Site, int] = Counter()
         # Numbers of recorded steps: those that raised, those compared by their effect, the highest replayed.
         self._raised: Dict[int, Row] = {}
@@ -156,9 +158,10 @@ class Replayer(Observer):
 
     def _read(self, session: Any) -> Values:
         values = self.variables.read(session)
-        if self._paired_among != len(self.variables.all):
-            self._paired_among = len(self.variables.all)
-            self._pairs = variables.pair(self._old, self.variables.described())
+        among = (self._old_so_far, len(self.variables.all))
+        if self._paired_among != among:
+            self._paired_among = among
+            self._pairs = variables.pair_so_far(self._old, self._old_so_far, self.variables.described())
         return values
 
     def _old_values(self, entry: Entry, moment: str, present: Values) -> Values:
@@ -177,6 +180,7 @@ class Replayer(Observer):
         inputs = matching.inputs_for(step, entry, self.tape)
         if inputs.replaced:
             self._in_step = self._same_inputs = False
+        self._old_so_far = entry["variables"]
         own = self._read(step.session)
         self._note_own_changes(own)
         self._compare_initial(own, place)
@@ -302,6 +306,8 @@ class Replayer(Observer):
 
     def _compare_updates(self, entry: Entry, before: Values, after: Values, place: _Place) -> None:
         old_after = self._old_values(entry, "after", after)
+        # What the step initializes had no value to be moved from.
+        had_value = {key for key, _ in entry["before"]}
         for key, value in old_after.items():
             start = before.get(key, value)
             if not self._is_weight(key) or (
@@ -311,7 +317,7 @@ class Replayer(Observer):
             verdict = numbers.RANDOM
             if self._pairs[key] not in entry["random"]:
                 verdict = self._tolerance.updates(start, value, after[key])
-            elif np.array_equal(start, after[key]) and value.size > 1:
+            elif np.array_equal(start, after[key]) and value.size > 1 and self._pairs[key] in had_value:
                 verdict = Verdict(DIFFERS, None, "the step changed it, and now does not")
             if verdict.status == DIFFERS and (value.shape, value.dtype) == (
                 after[key].shape,

@@ -119,7 +119,8 @@ class Lines:
     def _likeness(self, old: Frame, new: Frame) -> float:
         old_lines, new_lines = self._statement(0, old), self._statement(1, new)
         words = self._words(0, old.file, old_lines), self._words(1, new.file, new_lines)
-        shared = len(words[0] & words[1]) / max(1, len(words[0] | words[1]))
+        common = len(words[0] & words[1])
+        shared = common / max(1, len(words[0] | words[1]))
         for tag, old_start, old_end, new_start, new_end in self._hunks(old.file):
             if (
                 tag == "equal"
@@ -129,14 +130,25 @@ class Lines:
                 return 2 + shared
             hunk = range(old_start + 1, old_end + 1), range(new_start + 1, new_end + 1)
             if tag == "replace" and set(hunk[0]) & set(old_lines) and set(hunk[1]) & set(new_lines):
-                return 1 + shared
+                # Fetches move into the function, so words that only the old line has say nothing.
+                return 1 + common / max(1, len(words[1]))
         return shared if shared >= 0.5 else -1
 
     def _text(self, side: int, file: str) -> List[str]:
         return [line.strip() for line in linecache.getlines(str(Path(self._roots[side], file)))]
 
-    def _find_hunks(self, file: str) -> Any:
-        return difflib.SequenceMatcher(None, self._text(0, file), self._text(1, file), False).get_opcodes()
+    def _find_hunks(self, file: str) -> List[Tuple[str, int, int, int, int]]:
+        """The equal stretches, and the replaced ones between them. Blank lines alone anchor nothing."""
+        old, new = self._text(0, file), self._text(1, file)
+        hunks, old_end, new_end = [], 0, 0
+        for old_start, new_start, size in difflib.SequenceMatcher(
+            None, old, new, False
+        ).get_matching_blocks():
+            if size == 0 or any(old[old_start : old_start + size]):
+                hunks.append(("replace", old_end, old_start, new_end, new_start))
+                old_end, new_end = old_start + size, new_start + size
+                hunks.append(("equal", old_start, old_end, new_start, new_end))
+        return hunks
 
     def _statement(self, side: int, frame: Frame) -> range:
         return statement_around(self._text(side, frame.file), frame.line)

@@ -128,6 +128,15 @@ def pair(old: Sequence[Described], new: Sequence[Described]) -> Dict[int, int]:
     return {position: positions[sources[name]] for position, (name, _) in enumerate(new) if name in sources}
 
 
+def pair_so_far(old: Sequence[Described], made: int, new: Sequence[Described]) -> Dict[int, int]:
+    """Pairs in mid-program, where the original had `made` variables. Its later ones are no rivals yet."""
+    pairs = pair(old, new)
+    if made < len(old):
+        taken = set(pairs.values())
+        pairs = {**{k: v for k, v in pair(old[:made], new).items() if v not in taken}, **pairs}
+    return pairs
+
+
 def _pair_optimizer_state(old: List[str], new: List[str], sources: Dict[str, str]) -> Dict[str, str]:
     """Pairs the state of an optimizer unless several of a kind might have been made in another order."""
     groups: Dict[Tuple[str, str], Tuple[List[str], List[str]]] = defaultdict(lambda: ([], []))
