@@ -22,6 +22,7 @@ from codemods.engine.source import DataFile
 LIBRARIES = {"tensorflow", "keras", "tf_keras", "ray", "gym", "gymnasium", "numpy", "torch", "tfshim"}
 GIVES_TENSORFLOW = ("tensorflow", "keras", "try_import_tf")
 _THROUGH_TF = re.compile(r"tf(?<!\wtf)1?\.")
+_FROM_CLAUSE = re.compile(r"\bfrom +[\w.]+ +import\b")
 STARTS_TRAINING = ("ray.rllib.agents", "ray.rllib.algorithms", "tune.run", "run_experiments", "Tuner")
 
 
@@ -177,7 +178,8 @@ class Project:
                 continue
             own = user.index.bindings.get(name, {}).get(user.tree, [])
             statements = [user.statement_of(binding.node) for binding in own]
-            if (user.star_imports and not own) or f"{module.name.rpartition('.')[2]}.{name}" in user.text:
+            through_star = user.star_imports and not own and pattern.search(_FROM_CLAUSE.sub("", user.text))
+            if through_star or f"{module.name.rpartition('.')[2]}.{name}" in user.text:
                 return True
             for each in statements:
                 if (

@@ -100,7 +100,7 @@ _add("compat.v1.nn contrib.rnn", "tfshim.eager.rnn", VARIABLES, "static_rnn stat
 
 _SEQ2SEQ = "tfshim.eager.seq2seq"
 _add("contrib.seq2seq", _SEQ2SEQ, PURE, "sequence_loss", {"sum_over_timesteps": 5, "sum_over_batch": 6})
-_add("contrib.legacy_seq2seq", _SEQ2SEQ, PURE, "sequence_loss_by_example", {"softmax_loss_function": 4})
+_add("contrib.legacy_seq2seq", _SEQ2SEQ, PURE, "sequence_loss_by_example")
 
 _add(
     "compat.v1.losses",

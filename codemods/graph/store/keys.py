@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 
 from codemods.engine import Module
 from codemods.graph.store.catalogue import Role
-from codemods.graph.store.draft import Draft
+from codemods.graph.store.draft import Draft, operand
 from codemods.graph.store.heap import boxes, union
 from codemods.graph.store.program import Program
 from codemods.graph.store.runs import Run
@@ -102,8 +102,18 @@ class _Namer:
                 draft.replace(keys, "map(", draft.store("name_of", keys), ", ", keys, ")")
             case ast.ListComp(ast.Tuple([key, _])) | ast.GeneratorExp(ast.Tuple([key, _])):
                 self._name(module, key)
+            case _ if self._are_pairs(pairs):
+                name_of = draft.store("name_of", pairs)
+                draft.replace(pairs, f"[({name_of}(key), value) for key, value in ", *operand(pairs), "]")
             case _ if not self.flow.of(pairs) or not all(box.is_dict for box in boxes(self.flow.of(pairs))):
                 raise Refusal(pairs, "the keys of this feed cannot be followed")
+
+    def _are_pairs(self, node: ast.expr) -> bool:
+        """Whether this is a sequence of tensors with their values, and never a dict."""
+        heap, values = self.flow.heap, self.flow.of(node)
+        is_sequence = all(isinstance(each, Box) and not each.is_dict for each in values)
+        keys = heap.items(heap.items(values), 0)
+        return is_sequence and bool(keys & UNHASHABLE) and keys <= UNHASHABLE
 
     def rewrite_use(self, module: Module, node: ast.expr) -> None:
         parent = module.parent(node)

@@ -20,7 +20,7 @@ EXAMPLE = """\
 import numpy as np
 
 result = [np.zeros(2, np.float), np.array([2.5]).astype(np.int), np.product([2, 3]), np.asscalar(np.ones(1))]
-result.append(np.in1d([[1, 2]], [2]))
+result += [np.in1d([[1, 2]], [2]), np.asfarray([1, 2])]
 """
 
 
@@ -40,7 +40,7 @@ def numpy_aliases(module: Module, _tree: ast.Module) -> Iterator[Finding]:
         ):
             continue
         if pieces := _replacement(module, node, name):
-            whole = module.parent(node) if name in ("asscalar", "in1d") else node
+            whole = module.parent(node) if name in ("asscalar", "in1d", "asfarray") else node
             yield Finding(node, f"NumPy no longer has np.{name}", [edits.replace(whole or node, *pieces)])
         elif name in _WITHOUT_COMMON_NAME and module.project.options.ray == "2.61":
             yield Finding(node, f"NumPy 2 has no np.{name}: use {_WITHOUT_COMMON_NAME[name]}")
@@ -63,8 +63,18 @@ def _replacement(module: Module, node: ast.expr, name: str) -> list[edits.Piece]
         # It flattened its first argument.
         rest = [piece for each in (*call.args[1:], *call.keywords) for piece in (", ", each)]
         return [numpy("isin"), "(", numpy("ravel"), "(", call.args[0], ")", *rest, ")"]
+    if name == "asfarray" and isinstance(call, ast.Call) and call.func is node and _has_one_argument(call):
+        return [numpy("asarray"), "(", call.args[0], ", ", numpy("float64"), ")"]
     if name == "NINF":
         return ["-" + numpy("inf")]
     if name == "asscalar" and isinstance(call, ast.Call) and call.func is node and len(call.args) == 1:
         return [call.args[0], ".item()"]
     return []
+
+
+def _has_one_argument(call: ast.Call) -> bool:
+    return (
+        len(call.args) == 1
+        and not call.keywords
+        and not isinstance(call.args[0], ast.Starred | ast.GeneratorExp)
+    )

@@ -46,3 +46,23 @@ def test_a_name_that_the_program_attaches_to_tf_is_not_missing():
     result = migrate(code)
     assert not result.left
     assert run("latest", result, warm=True).json == run("tf115-ray085", code, warm=True).json
+
+
+def test_an_unused_import_goes_from_a_module_that_others_take_everything_from():
+    files = {
+        "helper.py": "import tensorflow.contrib.slim as slim\n\nWIDTH = 3\n",
+        "legacy.py": """
+            import tensorflow as tf
+            import tensorflow.contrib.slim as slim
+            from helper import *
+
+            x = tf.placeholder(tf.float32, [None, 2])
+            y = slim.fully_connected(x, WIDTH, weights_initializer=tf.ones_initializer())
+            with tf.Session() as sess:
+                sess.run(tf.global_variables_initializer())
+                print(sess.run(y, {x: [[1, 2]]}).tolist())
+            """,
+    }
+    result = migrate(files)
+    assert not result.left
+    assert run("latest", result, warm=True).json == run("tf115-ray113", files, warm=True).json
