@@ -16,6 +16,16 @@ ROOT = Path(__file__).resolve().parents[1]
 TFSHIM = [sys.executable, "-m", "tfshim.cli"]
 RUNS = 3
 FUNCTION = "def f{0}(x):\n    return tf.log(tf.nn.dropout(x, 0.9)) + {0}\n\n\n"
+SCRIPT = """\
+import tensorflow as tf
+
+x = tf.placeholder(tf.float32, [None, 4])
+loss = tf.reduce_mean(tf.layers.dense(x, 2)) + {0}
+train = tf.train.AdamOptimizer().minimize(loss)
+with tf.Session() as sess:
+    sess.run(tf.global_variables_initializer())
+    print(sess.run([train, loss], {{x: [[1, 2, 3, 4]]}}))
+"""
 
 
 def stack(name: str) -> Path:
@@ -63,6 +73,15 @@ def one_file(functions: int) -> Callable[[Path], object]:
     return write
 
 
+def scripts(number: int) -> Callable[[Path], object]:
+    def write(folder: Path) -> None:
+        folder.mkdir()
+        for n in range(number):
+            (folder / f"s{n}.py").write_text(SCRIPT.format(n))
+
+    return write
+
+
 def main() -> None:
     rllib = next(stack("tf115-ray085").glob("lib/*/site-packages/ray/rllib"))
     upgrade = [str(stack("latest") / "bin/tf_upgrade_v2"), "--intree", "code", "--inplace"]
@@ -72,6 +91,7 @@ def main() -> None:
         measure(f"`tfshim {name}`", [*TFSHIM, name, "code"], copies(rllib, 1))
     measure("`check`, ten copies", [*TFSHIM, "check", "code"], copies(rllib, 10))
     measure("`check`, ten copies as one package", [*TFSHIM, "check", "code"], one_package(rllib, 10))
+    measure("`check`, 1,000 scripts with a session each", [*TFSHIM, "check", "code"], scripts(1000))
     measure("`check`, one small file", [*TFSHIM, "check", "code"], one_file(3))
     for functions in (300, 3000):
         measure(
