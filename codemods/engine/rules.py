@@ -25,6 +25,7 @@ class Phase(enum.IntEnum):
     LIFT_STORE = 4
     MODERNISE = 5
     FINISH = 6
+    SHIM = 7
 
     @property
     def lifts(self) -> bool:

@@ -38,7 +38,7 @@ class Need:
 
 @project_rule(
     "SH101",
-    Phase.FINISH,
+    Phase.SHIM,
     example='from ray import tune\n\ntune.run("PPO", config={"env": "CartPole-v0", "framework": "tf"})\n',
 )
 def import_the_shim(project: Project) -> Found:

@@ -93,3 +93,17 @@ def test_a_flag_that_was_always_false_is_noted(from_ray, noted):
         "\n    def forward(self, input_dict, state, seq_lens):\n        return input_dict['is_training']\n"
     )
     assert ("SH102" in migrate(MODEL + forward, from_ray=from_ray, select=("SH",)).codes) == noted
+
+
+def test_a_helper_that_the_last_edits_bring_in_gets_its_shim_in_the_same_run():
+    files = {
+        "exports.py": 'def export(trainer):\n    trainer.export_policy_model("exported")\n',
+        "legacy.py": """
+            from ray.rllib.agents.ppo import PPOTrainer
+            from exports import export
+
+            export(PPOTrainer(env="CartPole-v0"))
+            """,
+    }
+    text = migrate(files).files["exports.py"]
+    assert text.index("import tfshim.tf2") < text.index("import export_policy")
