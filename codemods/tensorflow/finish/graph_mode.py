@@ -39,13 +39,24 @@ def graph_mode(module: Module, _tree: ast.Module) -> Iterator[Finding]:
         first = min(found, key=lambda use: module.span(use.node))
         through_root = next((use for use in found if is_root(module, head(use.node))), first)
         call = f"{spell(module, switch, through_root.node)}()"
-        body: list[ast.stmt] = block.body
-        user = next(each for each in body if each in module.ancestors(first.node))
-        if imports := [each for each in body if _loads(module, each) and each.lineno < user.lineno]:
-            change = edits.insert_after(imports[-1], f"\n{call}")
+        if imported := _import_before(module, block, first, through_root):
+            change = edits.insert_after(imported, f"\n{call}")
         else:
             change = edits.insert_before(module.statement_of(first.node), call)
         yield Finding(first.node, "the program stays in graph mode", [change])
+
+
+def _import_before(
+    module: Module, block: ast.Module | ast.FunctionDef, first: Use, spelled: Use
+) -> ast.stmt | None:
+    """The import that the switch follows: the last above the first use, and none above that of `tf`."""
+    user = next(each for each in block.body if each in module.ancestors(first.node))
+    above = [each for each in block.body if _loads(module, each) and each.lineno < user.lineno]
+    bindings = (each for each in module.bindings(head(spelled.node)) if each.scope is block)
+    own = [module.statement_of(each.node) for each in bindings]
+    if own and all(each.lineno >= user.lineno for each in own):
+        return next((each for each in reversed(own) if each.lineno < spelled.node.lineno), None)
+    return above[-1] if above else None
 
 
 def _uses_by_importing_block(module: Module) -> dict[ast.Module | ast.FunctionDef, list[Use]]:

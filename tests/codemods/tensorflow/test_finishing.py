@@ -33,6 +33,19 @@ def test_a_file_whose_only_use_is_such_a_function_gets_one_switch(top):
     assert migrate({"legacy.py": main, "other.py": top + LISTS_DEVICES}).files["other.py"].count(SWITCH) == 1
 
 
+@pytest.mark.parametrize("header", ["def main():", "if True:"])
+@pytest.mark.parametrize("guard", ["try:\n{}    except ImportError:\n        pass", "if json:\n{}"])
+def test_the_switch_follows_an_import_that_shares_its_block_with_the_first_use(header, guard):
+    lines = [
+        "import tensorflow as tf",
+        f"{STAYS}(tf.Session())",
+        "print([float(tf.Session().run(tf.log(1.0)))])",
+    ]
+    guarded = guard.format("".join(f"        {line}\n" for line in lines))
+    code = f"import os\n{header}\n    import json\n    {guarded}\n" + "main()\n" * ("main" in header)
+    assert run("latest", migrate(code), warm=True).json == run("tf115-ray113", code, warm=True).json
+
+
 def test_a_name_that_the_program_attaches_to_tf_is_not_missing():
     code = """
         import json
