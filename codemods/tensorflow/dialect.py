@@ -206,5 +206,10 @@ def ran_eagerly(module: Module) -> bool:
     return is_tf2_program(module) and program_has(module, _EAGER_HABITS) and not uses_rllib(module)
 
 
+def serves_an_eager_program(module: Module) -> bool:
+    """Whether the file has no graph switch, and one of the programs that load it turns eager execution on."""
+    return program_has(module, _EAGER_SWITCH) and not _GRAPH_SWITCH.search(module.original)
+
+
 def uses_rllib(module: Module) -> bool:
     return program_has(module, _RLLIB)

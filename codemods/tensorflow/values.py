@@ -1,6 +1,7 @@
 """What the source shows about a value: where a variable is bound and read, and whether it is a tensor."""
 
 import ast
+import re
 from collections import defaultdict
 from collections.abc import Callable
 
@@ -13,6 +14,7 @@ from codemods.tensorflow.names import called_name
 # A local or global name with its scope, or an attribute of `self` with its class.
 Variable = tuple[ast.AST, str]
 
+_CATCHES = re.compile(r"\b(AttributeError|Exception)\b")
 _MAKE_TENSORS = api.words(
     """
     Variable get_variable get_local_variable placeholder placeholder_with_default constant convert_to_tensor
@@ -209,3 +211,20 @@ _HASHED = {
     "collections.OrderedDict",
     "collections.defaultdict",
 }
+
+
+def has_fallback(module: Module, node: ast.expr) -> bool:
+    """Whether a `try` gives this a name that its handler gives to something else, for other versions."""
+    statement = module.parent(node)
+    attempt = statement and module.parent(statement)
+    if (
+        not isinstance(statement, ast.Assign)
+        or not isinstance(attempt, ast.Try)
+        or statement not in attempt.body
+    ):
+        return False
+    catching = (
+        each for each in attempt.handlers if not each.type or _CATCHES.search(module.source(each.type))
+    )
+    rebound = (each for handler in catching for each in handler.body if isinstance(each, ast.Assign))
+    return ast.unparse(statement.targets[0]) in {ast.unparse(each.targets[0]) for each in rebound}

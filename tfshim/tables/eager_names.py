@@ -87,6 +87,7 @@ _add(
     """get_variables get_model_variables get_trainable_variables get_variables_by_name
     get_variables_by_suffix get_variables_to_restore""",
 )
+_add("contrib.slim.model_analyzer", "tfshim.eager.slim", HOST, "analyze_vars")
 _add("contrib.slim contrib.layers", "tfshim.eager.slim", EFFECT, "optimize_loss", {"gradient_noise_scale": 4})
 _add("contrib.slim contrib.layers", "tfshim.eager.summary", COLLECTIONS, "summarize_activation")
 

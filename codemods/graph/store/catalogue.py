@@ -76,6 +76,7 @@ _ROLES = [
         r"train\.(Coordinator|latest_checkpoint|get_checkpoint_state|checkpoint_exists|list_variables)",
     ),
     (Role.HOST, r"train\.(load_variable|load_checkpoint|NewCheckpointReader|Example|Features?|\w+List)"),
+    (Role.HOST, r"contrib\.slim\.model_analyzer\.analyze_vars"),
     (Role.HOST, r"saved_model\..*|io\.TFRecordWriter|contrib\.learn\.python\.learn\.datasets\..*"),
 ]
 

@@ -93,9 +93,10 @@ def _new_base(module: Module, cls: ast.ClassDef) -> Edit:
     base = module.name_for("gymnasium.Env")
     if cls.bases:
         return edits.replace(cls.bases[0], base)
-    header = re.compile(rf"class\s+{cls.name}(\s*\(\s*\))?").search(module.text, module.span(cls)[0])
+    brackets, end = (r"\s*\(", ", ") if cls.keywords else (r"(\s*\(\s*\))?", ")")
+    header = re.compile(rf"class\s+{cls.name}{brackets}").search(module.text, module.span(cls)[0])
     assert header is not None
-    return edits.replace_span(*header.span(), f"class {cls.name}({base})")
+    return edits.replace_span(*header.span(), f"class {cls.name}({base}{end}")
 
 
 def _reset(module: Module, cls: ast.ClassDef, method: ast.FunctionDef) -> Iterator[Edit]:

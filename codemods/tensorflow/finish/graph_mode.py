@@ -2,7 +2,14 @@ import ast
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Mode, Module, Phase, edits, rule
-from codemods.tensorflow.dialect import Dialect, dialect_of, has_graph_switch, is_tf2_program, ran_eagerly
+from codemods.tensorflow.dialect import (
+    Dialect,
+    dialect_of,
+    has_graph_switch,
+    is_tf2_program,
+    ran_eagerly,
+    serves_an_eager_program,
+)
 from codemods.tensorflow.names import NEEDLES, Use, head, is_root, respell, spell, uses
 
 _SWITCHES = ("disable_v2_behavior", "disable_eager_execution")
@@ -23,7 +30,7 @@ def graph_mode(module: Module, _tree: ast.Module) -> Iterator[Finding]:
     `==`. A TF2 program gets no switch if it has one, or ran eagerly beside its graphs.
     """
     is_tf2 = is_tf2_program(module)
-    if ran_eagerly(module) or (is_tf2 and has_graph_switch(module)):
+    if ran_eagerly(module) or serves_an_eager_program(module) or (is_tf2 and has_graph_switch(module)):
         return
     switch = "compat.v1.disable_eager_execution" if is_tf2 else "compat.v1.disable_v2_behavior"
     for block, found in _uses_by_importing_block(module).items():
@@ -55,7 +62,7 @@ def _import_before(
     bindings = (each for each in module.bindings(head(spelled.node)) if each.scope is block)
     own = [module.statement_of(each.node) for each in bindings]
     if own and all(each.lineno >= user.lineno for each in own):
-        return next((each for each in reversed(own) if each.lineno < spelled.node.lineno), None)
+        return next((each for each in reversed(own) if each.lineno < spelled.node.lineno), own[0])
     return above[-1] if above else None
 
 

@@ -8,6 +8,7 @@ from codemods.tensorflow import api
 from codemods.tensorflow.api import V1
 from codemods.tensorflow.finish.leftovers import imported_name, is_dead_alias, is_missing, is_unread
 from codemods.tensorflow.names import NEEDLES, Use, head, short_name, uses
+from codemods.tensorflow.values import has_fallback
 
 _WAYS_OUT = {
     "contrib.slim": "the tf-slim package has it for graph mode",
@@ -77,6 +78,8 @@ def _attached(module: Module) -> set[str]:
 
 def _is_probed(module: Module, use: Use) -> bool:
     """Whether the code is ready for the name to be missing."""
+    if not api.is_under(use.name, {"contrib", "examples"}) and has_fallback(module, use.node):
+        return True
     attempt = module.parent(module.statement_of(use.node))
     if not isinstance(attempt, ast.Try) or module.statement_of(use.node) not in attempt.body:
         return False

@@ -5,7 +5,7 @@ from codemods.engine import Finding, Module, Phase, edits, rule
 from codemods.tensorflow import api
 from codemods.tensorflow.api import V1
 from codemods.tensorflow.names import Use, respell, tf_name, uses
-from codemods.tensorflow.values import is_private, reads
+from codemods.tensorflow.values import has_fallback, is_private, reads
 
 
 def _moved(old: str, new: str, names: str) -> dict[str, str]:
@@ -19,6 +19,17 @@ def _moved(old: str, new: str, names: str) -> dict[str, str]:
 
 _CELLS = """BasicLSTMCell BasicRNNCell DeviceWrapper DropoutWrapper GRUCell LSTMCell LSTMStateTuple
     MultiRNNCell RNNCell ResidualWrapper"""
+_BEFORE_1_0 = {
+    **_moved("", "", "mul=multiply sub=subtract neg=negative pack=stack unpack=unstack select=where"),
+    **_moved("", "", "batch_matmul=matmul concat_v2=concat defun=function"),
+    **_moved(
+        "",
+        "summary",
+        """scalar_summary=scalar histogram_summary=histogram merge_summary=merge
+        merge_all_summaries=merge_all""",
+    ),
+    **_moved("train", "summary", "SummaryWriter=FileWriter"),
+}
 # Each is this function or class of `compat.v1`, or its forerunner.
 SUCCESSORS = {
     **_moved("contrib.rnn python.ops.rnn_cell python.ops.rnn_cell_impl", "nn.rnn_cell", _CELLS),
@@ -64,16 +75,7 @@ SUCCESSORS = {
         "python.framework.ops", "", "enable_eager_execution disable_eager_execution reset_default_graph"
     ),
     **_moved("python.framework.graph_util", "graph_util", "convert_variables_to_constants extract_sub_graph"),
-    # Names from before TensorFlow 1.0.
-    **_moved("", "", "mul=multiply sub=subtract neg=negative pack=stack unpack=unstack select=where"),
-    **_moved("", "", "batch_matmul=matmul concat_v2=concat defun=function"),
-    **_moved(
-        "",
-        "summary",
-        """scalar_summary=scalar histogram_summary=histogram merge_summary=merge
-        merge_all_summaries=merge_all""",
-    ),
-    **_moved("train", "summary", "SummaryWriter=FileWriter"),
+    **_BEFORE_1_0,
 }
 _ITERATOR = "contrib.eager.Iterator"
 _PACKAGES = {name.rpartition(".")[0] for name in SUCCESSORS if name.startswith("contrib.")}
@@ -96,7 +98,7 @@ def successors(module: Module, _tree: ast.Module) -> Iterator[Finding]:
             yield Finding(
                 use.node, f"TF2 has no tf.{use.name}", [edits.delete(module.statement_of(use.node))]
             )
-        elif use.name in SUCCESSORS:
+        elif use.name in SUCCESSORS and not (use.name in _BEFORE_1_0 and has_fallback(module, use.node)):
             name = SUCCESSORS[use.name]
             # `contrib.eager.Variable` was a resource variable, as TF2's is.
             same = name == "Variable" or (api.exists(name) and not api.is_changed(name))

@@ -79,3 +79,88 @@ def test_an_unused_import_goes_from_a_module_that_others_take_everything_from():
     result = migrate(files)
     assert not result.left
     assert run("latest", result, warm=True).json == run("tf115-ray113", files, warm=True).json
+
+
+def same_on_the_newest_stack(program, **options):
+    result = migrate(program, **options)
+    assert run("latest", result, warm=True).json == run("tf115-ray113", program, warm=True).json
+    return result
+
+
+def test_the_switch_follows_an_import_below_the_function_that_first_uses_it():
+    program = f"""
+        import os
+
+        def one():
+            return tf.exp(0.0)
+
+        import tensorflow as tf
+
+        {STAYS}(tf.Session())
+        print([float(tf.Session().run(one()))])
+        """
+    assert same_on_the_newest_stack(program).text.count(SWITCH) == 1
+
+
+def test_a_helper_of_an_eager_script_gets_no_switch_from_a_graph_script():
+    files = {
+        "helper.py": "import tensorflow as tf\n\n\ndef one():\n    return tf.exp(0.0)\n",
+        "legacy.py": f"""
+            import tensorflow as tf
+            import helper
+
+            {STAYS}(tf.Session())
+            print([float(tf.Session().run(helper.one()))])
+            """,
+        "eager.py": "import tensorflow as tf\ntf.enable_eager_execution()\nimport helper\n",
+    }
+    assert SWITCH not in same_on_the_newest_stack(files).files["helper.py"]
+
+
+@pytest.mark.parametrize("stays", ["", f"{STAYS}(sess)"])
+def test_aliases_that_serve_two_versions_of_tensorflow(stays):
+    files = {
+        "ops.py": """
+            import tensorflow as tf
+
+            try:
+                image = tf.image_summary
+                times = tf.mul
+            except:
+                image = tf.summary.image
+                times = tf.multiply
+            """,
+        "legacy.py": f"""
+            import tensorflow as tf
+            from ops import *
+
+            x = tf.placeholder(tf.float32, [])
+            y = times(x, 3.0)
+            sess = tf.Session()
+            {stays}
+            print([float(sess.run(y, {{x: 2}}))])
+            """,
+    }
+    assert {each.code for each in same_on_the_newest_stack(files).left} <= {"GR201"}
+
+
+@pytest.mark.parametrize("stays", ["", f"{STAYS}(sess)"])
+def test_slim_lists_the_variables(stays):
+    program = f"""
+        import contextlib, io, json
+        import tensorflow as tf
+        import tensorflow.contrib.slim as slim
+
+        def show():
+            return slim.model_analyzer.analyze_vars(tf.trainable_variables(), print_info=True)
+
+        x = tf.placeholder(tf.float32, [None, 2])
+        y = slim.fully_connected(x, 3, scope="out") * tf.get_variable("gain", initializer=0.0)
+        with contextlib.redirect_stdout(io.StringIO()) as listing:
+            totals = show()
+        sess = tf.Session()
+        {stays}
+        sess.run(tf.global_variables_initializer())
+        print(json.dumps([listing.getvalue().replace("_ref", ""), totals, sess.run(y, {{x: [[1, 2]]}}).size]))
+        """
+    assert bool(same_on_the_newest_stack(program).left) == bool(stays)

@@ -13,6 +13,7 @@ from tfshim.eager.slim.regularizers import (
     sum_regularizer,
 )
 from tfshim.eager.slim.variables import (
+    analyze_vars,
     get_model_variables,
     get_trainable_variables,
     get_variables,
@@ -38,6 +39,7 @@ from tfshim.eager.slim.weightless import avg_pool2d, dropout, flatten, max_pool2
 
 __all__ = [
     "add_arg_scope",
+    "analyze_vars",
     "apply_regularization",
     "arg_scope",
     "avg_pool2d",

@@ -1,6 +1,6 @@
 """slim's model variables, and its ways of listing variables."""
 
-from typing import Any, Callable, Dict, Iterable, List, Optional
+from typing import Any, Callable, Dict, Iterable, List, Optional, Tuple
 
 import tensorflow as tf
 
@@ -108,3 +108,19 @@ def get_variables_to_restore(
     excluded = {id(found) for scope in exclude or [] for found in get_variables(scope)}
     scopes = [None] if include is None else include
     return [found for scope in scopes for found in get_variables(scope) if id(found) not in excluded]
+
+
+def analyze_vars(variables: Iterable[Any], print_info: bool = False) -> Tuple[int, int]:
+    """How many numbers the variables hold, and how many bytes. `print_info` lists them as slim did."""
+    rule = "-" * 9
+    lines = [rule, "Variables: name (type shape) [size]", rule]
+    numbers = space = 0
+    for each in variables:
+        dtype, shape = tf.as_dtype(each.dtype), tf.TensorShape(each.shape)
+        size = shape.num_elements() or 0
+        numbers, space = numbers + size, space + size * dtype.size
+        extent = "x".join(map(str, shape.as_list()))
+        lines.append(f"{each.name} ({dtype.name} {extent}) [{size}, bytes: {size * dtype.size}]")
+    if print_info:
+        print(*lines, f"Total size of variables: {numbers}", f"Total bytes of variables: {space}", sep="\n")
+    return numbers, space
