@@ -162,7 +162,10 @@ def _agreed(module: Module, bindings: list[Binding], use: ast.AST | None) -> Mea
     if always_runs and is_final and (_is_alias(module, last) or isinstance(last.node, ast.alias)):
         return of_binding(module, last)
     meanings = [of_binding(module, binding) for binding in bindings]
-    if all(isinstance(each.node, ast.alias) for each in bindings) or len(set(meanings)) == 1:
+    are_imports = all(
+        isinstance(each.node, ast.alias) or _imported_by_rllib(module, each.node) for each in bindings
+    )
+    if are_imports or len(set(meanings)) == 1:
         return meanings[0]
     return None
 

@@ -40,6 +40,10 @@ _GRAPH_SWITCH = Clue("disable_v2 disable_eager", r"^[^#\n]*\bdisable_(v2_behavio
 _EAGER_SWITCH = Clue("enable_v2 enable_eager", r"^[^#\n]*\benable_(v2_behavior|eager_execution)\(")
 # PyTorch has `.numpy()` too.
 _EAGER_HABITS = Clue(".numpy() GradientTape(", r"(?s)\A(?!.*torch).*(\.numpy\(\)|\bGradientTape\()")
+_MAY_NEED_A_GRAPH = Clue(
+    "compat try_import_tf feed_dict .run( tfshim.eager",
+    r"^[^#\n]*\b(compat\b|try_import_tf\b|feed_dict\b|sess(ion)?\.run\(|tfshim\.eager\b)",
+)
 _IMPORTS_TENSORFLOW = Clue("tensorflow keras try_import_tf", r"\b(tensorflow|keras|try_import_tf)\b")
 _RLLIB = re.compile(r"ray\.rllib\b")
 _PACKAGES = ("tensorflow", "tensorflow-gpu", "tensorflow-cpu")
@@ -207,8 +211,24 @@ def ran_eagerly(module: Module) -> bool:
 
 
 def serves_an_eager_program(module: Module) -> bool:
-    """Whether the file has no graph switch, and one of the programs that load it turns eager execution on."""
-    return program_has(module, _EAGER_SWITCH) and not _GRAPH_SWITCH.search(module.original)
+    """Whether the file has no graph switch, and one of the programs that load it runs eagerly."""
+    is_shared = program_has(module, _EAGER_SWITCH) or module in _loaded_by_tf2_scripts(module.project)
+    return is_shared and not _GRAPH_SWITCH.search(module.original)
+
+
+@once_per_run
+def _loaded_by_tf2_scripts(project: Project) -> set[Module]:
+    """A script for TF2 alone ran eagerly, whatever TF1 code lies unused in the modules that it loads."""
+    marked = _marked(project)
+    scripts = [
+        each
+        for each in project.modules
+        if not project.importers[each]
+        and (marked[each] is Dialect.TF2 if each in marked else _EAGER_HABITS.search(each.original))
+        and not _MAY_NEED_A_GRAPH.search(each.original)
+        and not (has_graph_switch(each) or uses_rllib(each))
+    ]
+    return set(project.loaded_with(*scripts))
 
 
 def uses_rllib(module: Module) -> bool:

@@ -21,6 +21,12 @@ _CONVERTED = {
     *("name", "default_policy", "get_policy_class", "default_config", "mixins", "validate_config"),
     *("get_initial_state", "after_init", "before_train_step", "after_train_result", "after_optimizer_step"),
 }
+_CALLED_BY = {
+    "setup": ("validate_config", "get_initial_state", "after_init"),
+    "step": ("before_train_step", "after_train_result"),
+    "training_step": ("after_optimizer_step",),
+    "training_iteration": ("after_optimizer_step",),
+}
 Parts = dict[str, ast.expr]
 
 
@@ -102,8 +108,7 @@ def _obstacle(module: Module, call: ast.Call, parts: Parts, parent: ast.expr | N
     for code in defined_by(module, parts["validate_config"]) if "validate_config" in parts else ():
         if any(isinstance(each.ctx, ast.Store) for each in inside(code.node, ast.Subscript)):
             return "validate_config changes the config, which is frozen by then"
-    own = module.definition(parent) if parent else None
-    inherited = {each.arg for each in getattr(own and own.node, "keywords", ())}
+    inherited = _parts_of_base(module, parent)
     if replaced := sorted(
         parts.keys() & inherited - {"name", "default_policy", "get_policy_class", "default_config"}
     ):
@@ -114,6 +119,24 @@ def _obstacle(module: Module, call: ast.Call, parts: Parts, parent: ast.expr | N
     if "after_optimizer_step" in parts and steps_itself and not _stock_kl_updates(module, parts):
         return "after_optimizer_step replaced a step that the algorithm now always takes"
     return None
+
+
+def _parts_of_base(module: Module, base: ast.expr | None, seen: tuple[ast.AST, ...] = ()) -> set[str]:
+    """What the project's own trainers above this one were given, whether or not they are classes by now."""
+    own = module.definition(base) if base else None
+    if own is None or own.node in seen:
+        return set()
+    above: list[ast.expr | None]
+    if isinstance(own.node, ast.ClassDef):
+        methods = (each.name for each in own.node.body if isinstance(each, ast.FunctionDef))
+        found = {part for method in methods for part in _CALLED_BY.get(method, ())}
+        found |= {"mixins"} if len(own.node.bases) > 1 else set()
+        above = [*own.node.bases[-1:]]
+    elif isinstance(own.node, ast.Call):
+        found, above = {each.arg or "" for each in own.node.keywords}, [receiver(own.node, "with_updates")]
+    else:
+        return set()
+    return found.union(*(_parts_of_base(own.module, each, (*seen, own.node)) for each in above))
 
 
 def _stock_kl_updates(module: Module, parts: Parts) -> list[Edit]:

@@ -27,7 +27,8 @@ def graph_mode(module: Module, _tree: ast.Module) -> Iterator[Finding]:
     """Switch graph mode on, in each file of a program that stays in it.
 
     TF1 code gets `disable_v2_behavior()`, which also brings back TF1's variables, shapes, control flow and
-    `==`. A TF2 program gets no switch if it has one, or ran eagerly beside its graphs.
+    `==`. A TF2 program gets no switch if it has one, or ran eagerly beside its graphs. Nor does a file
+    that an eager script loads too: the scripts that need a graph have their own.
     """
     is_tf2 = is_tf2_program(module)
     if ran_eagerly(module) or serves_an_eager_program(module) or (is_tf2 and has_graph_switch(module)):

@@ -164,3 +164,40 @@ def test_slim_lists_the_variables(stays):
         print(json.dumps([listing.getvalue().replace("_ref", ""), totals, sess.run(y, {{x: [[1, 2]]}}).size]))
         """
     assert bool(same_on_the_newest_stack(program).left) == bool(stays)
+
+
+def test_a_script_for_tensorflow_2_stays_eager_beside_one_that_stays_in_graph_mode():
+    files = {
+        "library.py": """
+            import tensorflow as tf
+
+            def one():
+                return tf.exp(0.0)
+
+            def feed():
+                return tf.placeholder(tf.float32, [])
+            """,
+        "legacy.py": """
+            import tensorflow as tf
+            import library
+
+            print([float(tf.exp(library.one()).numpy())])
+            """,
+        "old.py": f"import tensorflow as tf\nimport library\n\nlibrary.feed()\n{STAYS}(tf.Session())\n",
+    }
+    result = migrate(files)
+    assert SWITCH in result.files["old.py"]
+    assert run("latest", result, warm=True).json == run("latest", files, warm=True).json
+
+
+def test_tf_that_comes_from_rllib_or_else_from_an_import():
+    program = """
+        try:
+            from ray.rllib.utils.framework import try_import_tf
+            tf = try_import_tf()
+        except ImportError:
+            import tensorflow as tf
+
+        print([float(tf.Session().run(tf.log(2.0)))])
+        """
+    assert not same_on_the_newest_stack(program.replace("ray.rllib", "absent.rllib")).left

@@ -162,6 +162,17 @@ def test_a_trainer_with_its_own_steps_is_blocked(arguments):
     assert arguments in result.text
 
 
+@pytest.mark.parametrize("between", ["Base", "Base.with_updates(name='Middle', after_train_result=print)"])
+def test_a_hook_that_replaces_an_inherited_one_stays_blocked_once_the_base_is_a_class(between):
+    result = with_policy(
+        "Base = PPOTrainer.with_updates(name='Base', after_init=print)\n"
+        f"Middle = {between}\n"
+        "Last = Middle.with_updates(name='Last', after_init=repr)\n"
+    )
+    assert left(result) == {("RM210", Level.BLOCKED)}
+    assert "class Base(" in result.text and "Middle.with_updates(name='Last'" in result.text
+
+
 def test_a_trainer_that_is_built_in_an_argument_gets_a_class_before_it():
     text = with_policy("register('T', PPOTrainer.with_updates(name='Mine', after_init=print))\n").text
     assert "class Mine(PPO):" in text and "print(self)" in text and text.endswith("register('T', Mine)\n")
