@@ -1,4 +1,4 @@
-"""Print what the installed Ray and gymnasium offer, in the format of codemods/rllib/exports/*.txt.
+"""Print what the installed Ray and gymnasium offer, in the format of codemods/rules/rllib/exports/*.txt.
 
 Run it with the Python of a target's stack. Each line is `module: name name ...`, read from the
 source, since importing every module would need every optional dependency. The line `config` holds

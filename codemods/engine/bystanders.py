@@ -3,12 +3,12 @@
 import re
 from pathlib import Path
 
-from codemods.engine.documents import decode, parsed
-from codemods.engine.findings import Refused
-from codemods.engine.imports import Imported, listed, statements
-from codemods.engine.module import Module
-from codemods.engine.project import GIVES_TENSORFLOW, STARTS_TRAINING, Project
-from codemods.engine.scopes import Index
+from codemods.analysis.module import Module
+from codemods.analysis.project import GIVES_TENSORFLOW, STARTS_TRAINING, Project
+from codemods.analysis.scopes import Index
+from codemods.edit.imports import Imported, listed, statements
+from codemods.project.documents import decode, parsed
+from codemods.refused import Refused
 
 # What RLlib may load by name. An environment need import nothing.
 _ENVIRONMENTS = ("gym", "MultiAgentEnv", "def step(")

@@ -5,8 +5,8 @@ import itertools
 import textwrap
 from dataclasses import dataclass
 
+from codemods.analysis.options import TARGETS
 from codemods.engine.ledger import INTERNAL_ERROR, OUTSIDE_THE_PATHS
-from codemods.engine.options import TARGETS
 from codemods.engine.rules import all_rules
 
 

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterable
 
-from codemods.engine import edits, layout
+from codemods.analysis.module import Module
+from codemods.analysis.source import Source
+from codemods.edit import edits, layout
+from codemods.edit.splice import splice
 from codemods.engine.findings import Reported
-from codemods.engine.module import Module
-from codemods.engine.source import Source
-from codemods.engine.splice import splice
 
 TODO = "# TODO(tfshim):"
 _IGNORE = re.compile(r"#\s*tfshim:\s*ignore(?:\[([^\]]*)\]|(?![\w\[-]))")

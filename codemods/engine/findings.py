@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from codemods.engine.edits import Edit
+from codemods.edit.edits import Edit
 
 
 class Level(enum.Enum):
@@ -64,7 +64,3 @@ class Reported:
     # In a notebook `line` counts through all code; this is the cell and the line in it.
     cell: tuple[int, int] | None = None
     form: str | None = None
-
-
-class Refused(Exception):
-    """A file that cannot be read or rewritten safely. It is left as it is."""

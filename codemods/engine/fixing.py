@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from codemods.engine import imports, reparse
+from codemods.analysis.module import Module
+from codemods.analysis.source import Source
+from codemods.edit import imports, reparse
+from codemods.edit.reparse import Draft
+from codemods.edit.splice import INSERTS, Spliced, splice
 from codemods.engine.findings import Finding
 from codemods.engine.ledger import Ledger
-from codemods.engine.module import Module
-from codemods.engine.reparse import Draft
 from codemods.engine.rules import Rule
-from codemods.engine.source import Source
-from codemods.engine.splice import INSERTS, Spliced, splice
 
 Found = tuple[Rule, Finding]
 

@@ -7,9 +7,9 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
+from codemods.analysis.options import Options
 from codemods.engine import bystanders, migration, partition, pipeline, side_by_side, workers
 from codemods.engine.migration import Outcome
-from codemods.engine.options import Options
 from codemods.engine.partition import Files
 from codemods.engine.pipeline import Progress
 from codemods.engine.rules import all_rules

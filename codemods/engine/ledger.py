@@ -5,12 +5,12 @@ import functools
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from codemods.analysis.module import Module
+from codemods.analysis.project import Project
+from codemods.analysis.source import Source
 from codemods.engine import comments, places
 from codemods.engine.findings import Finding, Level, Place, Reported
-from codemods.engine.module import Module
-from codemods.engine.project import Project
 from codemods.engine.rules import Mode, Phase, Rule, all_rules
-from codemods.engine.source import Source
 
 INTERNAL_ERROR = "IN001"
 OUTSIDE_THE_PATHS = "IN002"

@@ -6,17 +6,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from codemods.engine import bystanders, comments, pipeline, requirements
-from codemods.engine.documents import Document, decode, parsed
-from codemods.engine.findings import Level, Refused, Reported
-from codemods.engine.imports import Imported
+from codemods.analysis.options import Options
+from codemods.analysis.project import Project
+from codemods.analysis.scopes import Index
+from codemods.analysis.source import DataFile
+from codemods.edit.imports import Imported
+from codemods.engine import bystanders, comments, pipeline
+from codemods.engine.findings import Level, Reported
 from codemods.engine.ledger import Ledger
-from codemods.engine.notebooks import Notebook, read_notebook
-from codemods.engine.options import Options
-from codemods.engine.project import Project
 from codemods.engine.rules import Phase, all_rules
-from codemods.engine.scopes import Index
-from codemods.engine.source import DataFile
+from codemods.project import requirements
+from codemods.project.documents import Document, decode, parsed
+from codemods.project.notebooks import Notebook, read_notebook
+from codemods.refused import Refused
 
 DATA_SUFFIXES = (".yaml", ".yml", ".json")
 Documents = dict[Path, Document | Notebook]

@@ -10,9 +10,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from codemods.engine import requirements
+from codemods.analysis.project import LIBRARIES, STARTS_TRAINING
 from codemods.engine.migration import DATA_SUFFIXES
-from codemods.engine.project import LIBRARIES, STARTS_TRAINING
+from codemods.project import requirements
 
 Files = Mapping[Path, bytes]
 

@@ -6,13 +6,14 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from codemods.engine.findings import Level, Place, Refused
+from codemods.analysis.memo import survey_the_originals
+from codemods.analysis.module import Module
+from codemods.analysis.source import DataFile
+from codemods.engine.findings import Level, Place
 from codemods.engine.fixing import Found, fix
 from codemods.engine.ledger import Ledger
-from codemods.engine.memo import survey_the_originals
-from codemods.engine.module import Module
 from codemods.engine.rules import Mode, Phase, Rule, all_rules
-from codemods.engine.source import DataFile
+from codemods.refused import Refused
 
 # Findings that collide are tried again on the new text, this many times at most.
 ROUNDS = 12

@@ -2,9 +2,9 @@
 
 import ast
 
+from codemods.analysis.module import Module
+from codemods.analysis.source import Source
 from codemods.engine.findings import Finding, Place, Reported
-from codemods.engine.module import Module
-from codemods.engine.source import Source
 
 
 def lines_of(source: Source, node: ast.AST | Place) -> set[int]:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-from codemods.engine.options import TARGETS
+from codemods.analysis.options import TARGETS
 
 Check = TypeVar("Check", bound=Callable[..., Iterable[Any]])
 Reach = Literal["node", "project", "data"]

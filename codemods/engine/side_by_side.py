@@ -7,12 +7,12 @@ environments and configs by name, so all that may be RLlib's is one share, and i
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from codemods.analysis.module import Module
+from codemods.analysis.project import GIVES_TENSORFLOW, Project
+from codemods.edit.imports import Imported
 from codemods.engine import bystanders, pipeline, workers
 from codemods.engine.findings import Reported
-from codemods.engine.imports import Imported
 from codemods.engine.ledger import Ledger
-from codemods.engine.module import Module
-from codemods.engine.project import GIVES_TENSORFLOW, Project
 
 
 @dataclass(frozen=True)

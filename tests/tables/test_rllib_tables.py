@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from codemods.rllib import names
-from codemods.rllib.moves import MOVES, RENAMES
-from codemods.rllib.ray_init import DROPPED, DROPPED_BY_LATEST, RENAMED
+from codemods.rules.rllib import names
+from codemods.rules.rllib.moves import MOVES, RENAMES
+from codemods.rules.rllib.ray_init import DROPPED, DROPPED_BY_LATEST, RENAMED
 from tests.support import RAY_OF, ROOT, run, site_packages
 from tfshim.tables import rllib_keys as keys
 from tfshim.tables import rllib_tune
@@ -112,12 +112,12 @@ def test_every_successor_can_be_imported(stack):
 @pytest.mark.parametrize("stack", ["tf29-ray113", *RAY_2_STACKS])
 def test_the_listing_is_that_of_the_stack(stack):
     listed = run(stack, (ROOT / "scripts" / "list_ray_exports.py").read_text()).stdout
-    assert listed == (ROOT / "codemods" / "rllib" / "exports" / f"{RAY_OF[stack]}.txt").read_text()
+    assert listed == (ROOT / "codemods" / "rules" / "rllib" / "exports" / f"{RAY_OF[stack]}.txt").read_text()
 
 
 def test_each_renamed_class_ends_at_one_that_a_target_has():
     listed = " ".join(
-        file.read_text() for file in (ROOT / "codemods" / "rllib" / "exports").iterdir()
+        file.read_text() for file in (ROOT / "codemods" / "rules" / "rllib" / "exports").iterdir()
     ).split()
     assert {new.format(mode="TF2") for new in RENAMES.values()} <= set(listed)
 

@@ -6,8 +6,9 @@ import os
 import sys
 from pathlib import Path
 
-from codemods.engine import Options, discovery, large_trees
+from codemods.engine import Options, large_trees
 from codemods.engine.migration import Outcome
+from codemods.project import discovery
 from tfshim.cli import UsageError
 from tfshim.cli.settings import Settings
 from tfshim.cli.table import printable

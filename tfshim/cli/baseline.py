@@ -7,10 +7,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from codemods.engine import stages
 from codemods.engine.comments import TODO
-from codemods.engine.discovery import CODE_SUFFIXES
 from codemods.engine.findings import Reported
+from codemods.project import stages
+from codemods.project.discovery import CODE_SUFFIXES
 from tfshim.cli import UsageError
 
 DEFAULT = "tfshim-baseline.json"

@@ -7,9 +7,9 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from codemods.engine import stages
-from codemods.engine.findings import Refused
 from codemods.engine.migration import Change, Outcome
+from codemods.project import stages
+from codemods.refused import Refused
 from tfshim.cli import UsageError, analysis, settings
 from tfshim.cli.summary import summary
 from tfshim.cli.table import printable

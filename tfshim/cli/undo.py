@@ -4,8 +4,8 @@ import argparse
 import os
 from pathlib import Path
 
-from codemods.engine import stages
-from codemods.engine.findings import Refused
+from codemods.project import stages
+from codemods.refused import Refused
 from tfshim.cli import UsageError
 from tfshim.cli.table import printable
 from tfshim.cli.terminal import count, label

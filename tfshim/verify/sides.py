@@ -9,8 +9,8 @@ import tarfile
 from pathlib import Path
 from typing import Optional
 
-from codemods.engine import stages
-from codemods.engine.findings import Refused
+from codemods.project import stages
+from codemods.refused import Refused
 
 # A larger file is data: it is linked, not copied. So is everything once the copies reach the budget.
 _LARGEST_COPY = 8 << 20

@@ -6,8 +6,8 @@ from pathlib import Path
 import libcst
 import pytest
 
+from codemods.edit.splice import splice
 from codemods.engine import Options, Project, edits
-from codemods.engine.splice import splice
 
 
 def module_of(text):

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from codemods.engine import Options, Project, reparse
-from codemods.engine.hunks import applied
-from codemods.engine.scopes import Index
+from codemods.analysis.scopes import Index
+from codemods.edit import reparse
+from codemods.edit.hunks import applied
+from codemods.engine import Options, Project
 
 PROGRAM = '''\
 """Two

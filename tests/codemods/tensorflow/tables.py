@@ -1,4 +1,4 @@
-"""Derives codemods/tensorflow/api.json from the installed stacks.
+"""Derives codemods/rules/tensorflow/api.json from the installed stacks.
 
 To write it again: python -m tests.codemods.tensorflow.tables
 """
@@ -90,6 +90,6 @@ def derive(old, tf29, tf215, keras2, keras3):
 
 
 if __name__ == "__main__":
-    from codemods.tensorflow import api
+    from codemods.rules.tensorflow import api
 
     api.TABLE.write_text(json.dumps(derive(*surveys()), indent=1) + "\n")

@@ -11,7 +11,8 @@ from tests.codemods.tensorflow.batch import run_all
 from tests.support import RAY_OF, assert_close, migrate
 from tests.support.commands import overlay
 
-RULES = [rule for rule in all_rules() if rule.check.__module__.startswith("codemods.tensorflow.")]
+FAMILIES = ("codemods.rules.tensorflow.", "codemods.rules.keras.", "codemods.rules.numpy.")
+RULES = [rule for rule in all_rules() if rule.check.__module__.startswith(FAMILIES)]
 FIXTURES = {file.stem: file.read_text() for file in sorted(Path(__file__).with_name("fixtures").glob("*.py"))}
 # TF302's example shows what no target can run.
 PROGRAMS = {**{rule.code: rule.example for rule in RULES if rule.code != "TF302"}, **FIXTURES}

@@ -4,10 +4,11 @@ import json
 
 import pytest
 
-from codemods.tensorflow import api, graph_only
-from codemods.tensorflow.keras.imports import RENAMES
-from codemods.tensorflow.modernise import numpy_aliases, renames, signatures
-from codemods.tensorflow.normalise.successors import SUCCESSORS
+from codemods.rules.keras.imports import RENAMES
+from codemods.rules.numpy import aliases as numpy_aliases
+from codemods.rules.tensorflow import api, graph_only
+from codemods.rules.tensorflow.modernise import renames, signatures
+from codemods.rules.tensorflow.normalise.successors import SUCCESSORS
 from tests.codemods.tensorflow import tables
 from tests.support import run
 

@@ -1,0 +1,1 @@
+"""What the code means: names, values, calls, programs and the versions that it is for."""

@@ -1,0 +1,70 @@
+"""A file's text while it is being rewritten, and where each of its lines came from."""
+
+from __future__ import annotations
+
+import itertools
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from codemods.analysis.project import Project
+
+
+class Source:
+    """`text` always ends its lines with a line feed; the file's own line ends come back on writing."""
+
+    def __init__(self, project: Project, path: Path, text: str, writable: bool = True) -> None:
+        self.project = project
+        self.path = path
+        self.folder = str(path.parent)
+        self.original = self.text = text
+        # False for a module that was only read because one of the user's paths imports it.
+        self.writable = writable
+        # For each line, the original line that it was; negative for a new line that stands near it.
+        self.origins = list(range(1, text.count("\n") + 2))
+        self.graph_mode = False
+        self.untraced = False
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.path}>"
+
+    def update(self, text: str, origins: list[int]) -> None:
+        """Take new text, and forget all that was worked out from the old."""
+        self.text, self.origins = text, origins
+        for name in list(vars(self)):
+            if isinstance(getattr(type(self), name, None), cached_property):
+                delattr(self, name)
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return self.text.split("\n")
+
+    @cached_property
+    def line_starts(self) -> list[int]:
+        return [0, *itertools.accumulate(len(line) + 1 for line in self.lines)]
+
+    @cached_property
+    def original_lines(self) -> list[str]:
+        return self.lines if self.text is self.original else self.original.split("\n")
+
+    def original_line(self, line: int) -> int:
+        """The line of the user's file that a line of the current text came from."""
+        return abs(self.origins[min(line, len(self.origins)) - 1])
+
+    def mentions(self, needles: tuple[str, ...]) -> bool:
+        known = self._mentioned
+        for needle in needles:
+            if needle not in known:
+                known[needle] = needle in self.text
+            if known[needle]:
+                return True
+        return not needles
+
+    @cached_property
+    def _mentioned(self) -> dict[str, bool]:
+        return {}
+
+
+class DataFile(Source):
+    """A YAML or JSON file, or one that lists requirements. It is edited with `edits.replace_span`."""

@@ -1,0 +1,1 @@
+"""The editor: the changes that a rule can offer, and how they are made."""

@@ -1,0 +1,169 @@
+"""Imports follow the code: a name that an edit needs is imported, and one that it orphans is not."""
+
+from __future__ import annotations
+
+import ast
+import re
+from typing import TYPE_CHECKING, NamedTuple
+
+from codemods.analysis import names
+from codemods.analysis.memo import once_per_text
+from codemods.analysis.scopes import BLOCKS, FUNCTIONS, Binding, bound_name
+from codemods.edit import edits
+
+if TYPE_CHECKING:
+    from codemods.analysis.module import Module
+
+# Libraries that are imported whole, and the names to try for them.
+_WHOLE = {"tensorflow": ("tf", "tf2"), "numpy": ("np", "numpy"), "os": ("os",), "sys": ("sys",)}
+
+
+class Imported(NamedTuple):
+    """One name of an import statement, as plain data."""
+
+    dotted: str
+    # The number of dots before a relative import.
+    level: int
+    line: int
+
+
+def statements(node: ast.AST) -> list[ast.Import | ast.ImportFrom]:
+    """Every import statement, without the cost of a walk through expressions."""
+    found = []
+    for field in BLOCKS[type(node)]:
+        for child in getattr(node, field):
+            if type(child) is ast.ImportFrom or type(child) is ast.Import:
+                found.append(child)
+            elif BLOCKS[type(child)]:
+                found += statements(child)
+    return found
+
+
+def listed(found: list[ast.Import | ast.ImportFrom]) -> list[Imported]:
+    return [
+        Imported(f"{each.module or ''}.{alias.name}".strip(".*"), each.level, each.lineno)
+        if isinstance(each, ast.ImportFrom)
+        else Imported(alias.name, 0, each.lineno)
+        for each in found
+        for alias in each.names
+    ]
+
+
+def names_in_use(module: Module) -> set[str]:
+    return {*module.index.bindings, *names_read(module), *module.wanted_imports}
+
+
+@once_per_text
+def names_read(module: Module) -> set[str]:
+    return {name.id for name in module.nodes(ast.Name) if type(name.ctx) is not ast.Store}
+
+
+def spell(module: Module, dotted: str, at: ast.AST) -> str:
+    visible = [
+        (len(meant), binding.name)
+        for binding, meant in _library_names(module)
+        if names.starts_with(dotted, meant) and _is_visible(module, binding, at)
+    ]
+    visible += [
+        (len(meant), name)
+        for name, (meant, _) in module.wanted_imports.items()
+        if names.starts_with(dotted, meant)
+    ]
+    if visible:
+        length, name = max(visible)
+        return name + dotted[length:]
+    top = dotted.partition(".")[0]
+    meant = top if top in _WHOLE else dotted
+    package, _, last = meant.rpartition(".")
+    taken = names_in_use(module)
+    free = (wish for wish in _WHOLE.get(top, (last,)) if wish not in taken or _is_only_a_method(module, wish))
+    name = next(free, None) or module.fresh_name(last)
+    statement = f"from {package} import {last}" if package else f"import {last}"
+    module.wanted_imports[name] = meant, statement if name == last else f"{statement} as {name}"
+    return name + dotted[len(meant) :]
+
+
+def _is_only_a_method(module: Module, name: str) -> bool:
+    """A method hides nothing from the code in its class's methods."""
+    bindings = [each for scope in module.index.bindings.get(name, {}).values() for each in scope]
+    are_methods = all(isinstance(b.scope, ast.ClassDef) and isinstance(b.node, FUNCTIONS) for b in bindings)
+    return are_methods and name not in names_read(module) and name not in module.wanted_imports
+
+
+@once_per_text
+def _library_names(module: Module) -> list[tuple[Binding, str]]:
+    """The variables that hold a library, or a part of one that was imported, and nothing else."""
+    found = []
+    for name in sorted(names.possible_libraries(module)):
+        for bindings in module.index.bindings.get(name, {}).values():
+            first = bindings[0]
+            if isinstance(first.node, ast.alias) or "try_import" in module.lines[_line(first) - 1]:
+                meanings = {names.of_binding(module, binding) for binding in bindings}
+                if len(meanings) == 1 and isinstance(meant := meanings.pop(), str):
+                    found.append((first, meant))
+    return found
+
+
+def _line(binding: Binding) -> int:
+    return getattr(binding.node, "lineno", 1)
+
+
+def _is_visible(module: Module, binding: Binding, at: ast.AST) -> bool:
+    if isinstance(binding.node, ast.alias) and "." in binding.node.name and not binding.node.asname:
+        # `import ray.tune` binds `ray`, through which other submodules are not yet loaded.
+        return binding.name == "tensorflow"
+    if isinstance(binding.node, ast.alias) and binding.node.name in ("ray", "tfshim"):
+        return False
+    if at is module.tree:
+        return binding.scope is at and len(module.index.bindings[binding.name]) == 1
+    if binding not in module.index.lookup(binding.name, at):
+        return False
+    runs_later = module.enclosing(at, *FUNCTIONS) not in (None, binding.scope)
+    return runs_later or _line(binding) < getattr(at, "lineno", 0)
+
+
+def additions(module: Module, wanted: dict[str, tuple[str, str]]) -> list[edits.Edit]:
+    """The edit that imports those of the `wanted` names that the code now uses."""
+    used = [n for n in module.nodes(ast.Name) if n.id in wanted and not module.bindings(n)]
+    if not used:
+        return []
+    grouped: dict[str, list[str]] = {}
+    for statement in sorted({wanted[name.id][1] for name in used}, key=lambda s: (s[0] == "f", s)):
+        head, _, name = statement.partition(" import ")
+        grouped.setdefault(head, []).append(name)
+    code = "\n".join(
+        f"{head} import {', '.join(each)}" if each[0] else head for head, each in grouped.items()
+    )
+    first_use = min(name.lineno for name in used)
+    earlier = [each for each in module.tree.body if (each.end_lineno or 0) < first_use]
+    anchors = [each for each in earlier if isinstance(each, ast.Import | ast.ImportFrom)]
+    if anchors:
+        return [edits.insert_after(anchors[-1], code)]
+    first = module.tree.body[ast.get_docstring(module.tree) is not None]
+    return [edits.insert_before(first, code + "\n")]
+
+
+def removals(module: Module, orphans: set[str]) -> list[edits.Edit]:
+    """The edits that stop importing names which the code read before, and reads no more."""
+    found = []
+    for statement in module.import_statements if orphans else []:
+        unused = [
+            position
+            for position, alias in enumerate(statement.names)
+            if bound_name(alias) in orphans and not _is_needed(module, alias)
+        ]
+        if unused:
+            found.append(edits.drop_aliases(statement, unused))
+    return found
+
+
+def _is_needed(module: Module, alias: ast.alias) -> bool:
+    """Whether an import may serve others, or is there for what importing does."""
+    name = bound_name(alias)
+    if name == "tfshim" or not isinstance(names.meaning(module, alias), str):
+        return True
+    if isinstance(module.parent(module.statement_of(alias)), ast.Try) and name == "tf":
+        return True
+    if "__all__" in module.text and re.search(rf"""["']{name}["']""", module.text):
+        return True
+    return module.project.is_taken_from(module, name)

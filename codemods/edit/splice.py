@@ -1,0 +1,179 @@
+"""Making the edits of many findings in one file. Edits nest; a finding that collides waits its turn."""
+
+import ast
+import bisect
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from codemods.analysis.module import Module
+from codemods.analysis.source import Source
+from codemods.edit import edits, layout
+from codemods.edit.edits import Edit, Kind
+from codemods.edit.hunks import Change, Kept, applied
+from codemods.edit.patches import Patch, patches_for
+
+INSERTS = (Kind.BEFORE, Kind.AFTER)
+
+
+@dataclass(frozen=True)
+class Spliced:
+    text: str
+    origins: list[int]
+    kept: list[Kept]
+    # The positions, among the groups given, of those that were not made.
+    waiting: set[int]
+
+
+def splice(source: Source, groups: Sequence[Sequence[Edit]]) -> Spliced:
+    """Make each group of edits whole or not at all. Of two that collide, the earlier wins."""
+    waiting: set[int] = set()
+    while True:
+        wanted = {n: group for n, group in enumerate(groups) if n not in waiting}
+        owners = _patches(source, _with_pass(source, wanted))
+        losers = _collisions(owners)
+        if not losers:
+            changes = _Writer(source, list(owners)).changes()
+            losers = _lost(owners)
+        if not losers:
+            return Spliced(*applied(source, changes), waiting)
+        waiting |= losers
+
+
+def _with_pass(source: Source, groups: dict[int, Sequence[Edit]]) -> dict[int, Sequence[Edit]]:
+    """Where all of a block is deleted, its last statement becomes `pass`."""
+    every = [edit for group in groups.values() for edit in group]
+    deleted = {edit.node for edit in every if edit.kind is Kind.DELETE}
+    deleted -= {edit.node for edit in every if edit.kind in INSERTS}
+
+    def kept(edit: Edit) -> Edit:
+        node = edit.node
+        if edit.kind is Kind.DELETE and isinstance(source, Module) and isinstance(node, ast.stmt):
+            block = source.block_of(node)
+            if node is block[-1] and source.parent(node) is not source.tree and deleted.issuperset(block):
+                return edits.replace_statement(node, "pass")
+        return edit
+
+    return {n: [kept(edit) for edit in group] for n, group in groups.items()} if deleted else groups
+
+
+def _patches(source: Source, groups: dict[int, Sequence[Edit]]) -> dict[Patch, int]:
+    """Each patch with its group. An edit that two findings both ask for is made once."""
+    owners, seen = {}, set()
+    for number, group in groups.items():
+        for edit in group:
+            for patch in patches_for(source, edit):
+                if patch.edit not in seen:
+                    seen.add(patch.edit)
+                    owners[patch] = number
+    return owners
+
+
+def _order(patch: Patch) -> tuple[int, bool, int, int]:
+    # At one place: what follows the statement before (innermost first), what precedes the next, then spans.
+    depth = -getattr(patch.edit.node, "col_offset", 0) if patch.edit.kind is Kind.AFTER else 1
+    return patch.start, patch.end > patch.start, -patch.end, depth if patch.end == patch.start else 0
+
+
+def _collisions(owners: dict[Patch, int]) -> set[int]:
+    losers: set[int] = set()
+    open_patches: list[Patch] = []
+    for patch in sorted(owners, key=_order):
+        while open_patches and open_patches[-1].end <= patch.start:
+            open_patches.pop()
+        if open_patches:
+            outer = open_patches[-1]
+            same_span = (outer.start, outer.end) == (patch.start, patch.end)
+            chains = owners[outer] == owners[patch] or (outer.edit.by_name and patch.edit.by_name)
+            if patch.end > outer.end or (same_span and not chains):
+                if owners[outer] == owners[patch]:
+                    raise ValueError("two edits of one finding overlap")
+                losers.add(max(owners[outer], owners[patch]))
+                continue
+        open_patches.append(patch)
+    return losers
+
+
+def _lost(owners: dict[Patch, int]) -> set[int]:
+    """The groups with an edit in code that another group threw away, or copied as it was."""
+    made: dict[int, list[Patch]] = {}
+    for patch, number in owners.items():
+        if patch.used:
+            made.setdefault(number, []).append(patch)
+    return {
+        number
+        for patch, number in owners.items()
+        if not patch.used
+        and not any(own.start <= patch.start and patch.end <= own.end for own in made.get(number, ()))
+    }
+
+
+class _Writer:
+    def __init__(self, source: Source, patches: list[Patch]) -> None:
+        self.source = source
+        self.patches = sorted(patches, key=_order)
+        self.starts = [patch.start for patch in self.patches]
+        self.writing: set[Patch] = set()
+
+    def _outermost(self, start: int, end: int, edges: bool) -> list[list[Patch]]:
+        """The patches of a span that lie in no other, those of one same span together."""
+        chains: list[list[Patch]] = []
+        position = start
+        for patch in self.patches[
+            bisect.bisect_left(self.starts, start) : bisect.bisect_right(self.starts, end)
+        ]:
+            at_edge = patch.start == patch.end and patch.start in (start, end)
+            if patch.end > end or patch in self.writing or (at_edge and not edges):
+                continue
+            if (
+                chains
+                and patch.start < patch.end
+                and (chains[-1][0].start, position) == (patch.start, patch.end)
+            ):
+                chains[-1].append(patch)
+            elif patch.start >= position:
+                chains.append([patch])
+                position = patch.end
+        return chains
+
+    def _chain(self, chain: list[Patch]) -> str:
+        *earlier, last = chain
+        last.used = True
+        self.writing.add(last)
+        try:
+            return last.write(
+                self.text, lambda: self._chain(earlier) if earlier else self.text(last.start, last.end)
+            )
+        finally:
+            self.writing.remove(last)
+
+    def text(self, start: int, end: int) -> str:
+        parts, position = [], start
+        for chain in self._outermost(start, end, edges=False):
+            parts += [self.source.text[position : chain[0].start], self._chain(chain)]
+            position = chain[0].end
+        return "".join([*parts, self.source.text[position:end]])
+
+    def changes(self) -> list[Change]:
+        chains = self._outermost(0, len(self.source.text), edges=True)
+        changes = [(chain[0].start, chain[0].end, self._chain(chain)) for chain in chains]
+        if isinstance(self.source, Module):
+            changes += _rescued_comments(self.source, [chain[0] for chain in chains], changes)
+        return sorted(changes, key=lambda change: change[:2])
+
+
+def _rescued_comments(module: Module, outermost: list[Patch], changes: list[Change]) -> list[Change]:
+    """Comments that an edit has lost from inside a statement go above it."""
+    rescued = []
+    written = "\n".join(text for _, _, text in changes)
+    for patch in outermost:
+        node = patch.edit.node
+        if node is None or node is module.tree:
+            continue
+        old = layout.comments_in(module.text[patch.start : patch.end])
+        if lost := [each for each in old if each not in written]:
+            statement = module.statement_of(node)
+            above = layout.line_start(module.text, module.span(statement)[0])
+            if not any(start < above < end for start, end, _ in changes):
+                indent = layout.indent_of(module, statement)
+                rescued.append((above, above, "".join(f"{indent}{each}\n" for each in lost)))
+    return rescued

@@ -1,0 +1,147 @@
+"""What TensorFlow's names do in a graph, and what stands in for them in a store."""
+
+import enum
+import functools
+import re
+
+from codemods.lift.graph_only import backend_name
+from tfshim.tables import eager_names
+
+
+class Role(enum.Enum):
+    HOST = enum.auto()  # plain Python: it makes no operation
+    OPERATION = enum.auto()
+    EFFECT = enum.auto()
+    VARIABLE = enum.auto()
+    VARIABLES = enum.auto()  # lists variables
+    COLLECTION = enum.auto()
+    GLOBAL_STEP = enum.auto()
+    PLACEHOLDER = enum.auto()
+    INITIALIZER = enum.auto()
+    SESSION = enum.auto()
+    DEFAULT_SESSION = enum.auto()
+    SET_SESSION = enum.auto()
+    GRAPH = enum.auto()
+    BUILDER = enum.auto()
+    KERAS = enum.auto()
+    KERAS_INPUT = enum.auto()
+    KERAS_FUNCTION = enum.auto()
+    SAVER = enum.auto()
+    WRITER = enum.auto()
+
+
+# The first pattern that matches the whole short name decides. All else is an operation.
+_ROLES = [
+    (Role.PLACEHOLDER, r"(K\.)?placeholder|placeholder_with_default"),
+    (Role.SESSION, r"(Interactive)?Session"),
+    (Role.DEFAULT_SESSION, r"get_default_session|K\.get_session"),
+    (Role.SET_SESSION, r"K\.set_session"),
+    (Role.GRAPH, r"Graph|get_default_graph"),
+    (Role.INITIALIZER, r"(global_|local_)?variables_initializer|initialize_(all_|local_)?variables"),
+    (Role.INITIALIZER, r"initializers\.(global_|local_)?variables"),
+    (Role.VARIABLE, r"Variable|get_variable|K\.variable|train\.(get_or_)?create_global_step"),
+    (Role.VARIABLE, r"contrib\.\w+\.(model_)?variable"),
+    (Role.GLOBAL_STEP, r"train\.get_global_step"),
+    (Role.VARIABLES, r"(all|global|local|trainable)_variables|contrib\.\w+\.get_\w*variables\w*"),
+    (Role.COLLECTION, r"get_collection(_ref)?"),
+    (Role.EFFECT, r"assign(_add|_sub)?|scatter_(update|add|sub)|group|no_op|contrib\.\w+\.optimize_loss"),
+    (Role.EFFECT, r".*\.assign_moving_average"),
+    (Role.SAVER, r"train\.Saver"),
+    (Role.WRITER, r"summary\.FileWriter"),
+    (Role.KERAS_FUNCTION, r"K\.function"),
+    (Role.KERAS_INPUT, r"keras\.(layers\.)?Input"),
+    (Role.BUILDER, r"train\.(\w+Optimizer|ExponentialMovingAverage)|\w+_initializer|initializers\.\w+"),
+    (
+        Role.BUILDER,
+        r"layers\.[A-Z]\w+|.*\.(\w+Cell|\w+Wrapper)|contrib\.\w+\.\w+_(initializer\w*|regularizer)",
+    ),
+    (Role.KERAS, r"keras\.(Model|Sequential|(layers|models|optimizers|applications)\..*)"),
+    (Role.OPERATION, r"keras\.(losses|activations|metrics)\.[a-z]\w*"),
+    (Role.HOST, r"keras\..*|K\.(\w*_value|set_\w+|clear_session|image_\w+|floatx|epsilon|int_shape|backend)"),
+    (Role.HOST, r"(app|flags|logging|gfile|io\.gfile|test|errors|config|compat|python_io|examples|nest)\..*"),
+    (
+        Role.HOST,
+        r"ConfigProto.*|GPUOptions|\w+Options|Summary.*|HistogramProto|TensorShape|Dimension|as_dtype",
+    ),
+    (
+        Role.HOST,
+        r"make_template|train\.global_step|device|name_scope|variable_scope|get_variable_scope|contrib\.\w+\.(add_)?arg_scope|TensorSpec",
+    ),
+    (
+        Role.HOST,
+        r"(random\.)?set_(random_)?seed|reset_default_graph|(dis|en)able_\w+|executing_eagerly|is_tensor",
+    ),
+    (
+        Role.HOST,
+        r"train\.(Coordinator|latest_checkpoint|get_checkpoint_state|checkpoint_exists|list_variables)",
+    ),
+    (Role.HOST, r"train\.(load_variable|load_checkpoint|NewCheckpointReader|Example|Features?|\w+List)"),
+    (Role.HOST, r"contrib\.slim\.model_analyzer\.analyze_vars"),
+    (Role.HOST, r"saved_model\..*|io\.TFRecordWriter|contrib\.learn\.python\.learn\.datasets\..*"),
+]
+
+_SAME_IN_THE_STORE = """variable_scope get_variable get_variable_scope name_scope make_template metrics
+    AUTO_REUSE VariableScope get_collection get_collection_ref add_to_collection add_to_collections
+    global_variables local_variables trainable_variables set_random_seed"""
+STORE_NAMES = {
+    **{name: name for name in _SAME_IN_THE_STORE.split()},
+    "all_variables": "global_variables",
+    "random.set_random_seed": "set_random_seed",
+    "random.set_seed": "set_random_seed",
+    "Graph": "Store",
+    "get_default_graph": "current",
+    "reset_default_graph": "reset",
+    "placeholder_with_default": "OptionalSpec",
+    "train.get_global_step": "get_global_step",
+    "train.create_global_step": "get_or_create_global_step",
+    "train.get_or_create_global_step": "get_or_create_global_step",
+    "train.ExponentialMovingAverage": "ExponentialMovingAverage",
+    "saved_model.simple_save": "simple_save",
+    "saved_model.loader.load": "load_saved_model",
+    "python.training.moving_averages.assign_moving_average": "assign_moving_average",
+    "data.Iterator.from_structure": "iterator_for",
+    "K.function": "keras_function",
+    "K.name_scope": "name_scope",
+}
+
+ITERATORS = {"make_initializable_iterator": "", "make_one_shot_iterator": ", started=True"}
+
+# Keras methods that compute, and so cannot be called while a trace is being made.
+KERAS_HOST_METHODS = re.compile(
+    r"(predict|fit|evaluate)\w*|\w+_on_batch|[gs]et_weights|(save|load)\w*|compile"
+)
+KERAS_WEIGHTS = re.compile(r"((non_)?trainable_)?(weights|variables)")
+EFFECT_METHODS = re.compile(r"minimize|apply_gradients|apply|assign(_add|_sub)?|scatter_\w+|get_updates")
+
+
+@functools.cache
+def short_name(dotted: str | None) -> str | None:
+    """`train.Saver` for any spelling of it, `K.sum` for the Keras backend's; None outside TensorFlow."""
+    if dotted is None:
+        return None
+    if backend := backend_name(dotted):
+        return f"K.{backend}"
+    match = re.match(r"tensorflow\.(compat\.v[12]\.)?|(?=keras\.)", dotted)
+    return dotted[match.end() :] if match else None
+
+
+@functools.cache
+def role_of(dotted: str | None) -> Role | None:
+    """What calling a name of TensorFlow does. None for other libraries."""
+    name = short_name(dotted)
+    if name is None:
+        return None
+    return next((role for role, pattern in _ROLES if re.fullmatch(pattern, name)), Role.OPERATION)
+
+
+def makes_variables(dotted: str) -> bool:
+    replacement = replacement_of(dotted)
+    return (
+        replacement.kind == eager_names.VARIABLES
+        if replacement
+        else role_of(dotted) in (Role.VARIABLE, Role.KERAS)
+    )
+
+
+def replacement_of(dotted: str) -> eager_names.Replacement | None:
+    return eager_names.REPLACEMENTS.get(dotted)

@@ -1,0 +1,1 @@
+"""A project on disk: its files, notebooks, requirement lists and undo stages."""

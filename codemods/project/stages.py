@@ -1,0 +1,204 @@
+"""The `.tfshim/` folder: the originals of each `migrate`, kept so that it can be verified and undone.
+
+    .tfshim/stages/0001/stage.json    format, target, and each file's hashes
+    .tfshim/stages/0001/files/PATH    the file as it was, with `.orig` after its name
+    .tfshim/stages/0001/unfinished    there while the user's files are being replaced
+
+A stage is complete on disk before the first of the user's files is replaced, and each replacement is
+atomic. So whenever a run is cut off, every file is either old or new, and the old one is kept.
+"""
+
+import contextlib
+import hashlib
+import json
+import os
+import shutil
+import stat
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from codemods.engine.migration import Change
+from codemods.refused import Refused
+
+FOLDER = ".tfshim"
+FORMAT = 1
+_TEMPORARY = ".tfshim-writing"
+_UNFINISHED = "unfinished"
+
+
+@dataclass(frozen=True)
+class Kept:
+    path: Path
+    original: Path
+    before: str
+    after: str
+
+
+@dataclass(frozen=True)
+class Stage:
+    folder: Path
+    ray: str
+    files: list[Kept]
+
+    @property
+    def finished(self) -> bool:
+        return not (self.folder / _UNFINISHED).exists()
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def root_of(path: Path) -> Path | None:
+    """The nearest folder, at or above `path`, that has stages."""
+    path = path.resolve()
+    return next((each for each in (path, *path.parents) if _stage_folders(each)), None)
+
+
+def _stage_folders(root: Path) -> list[Path]:
+    found = [file.parent for file in (root / FOLDER / "stages").glob("*/stage.json")]
+    return sorted((folder for folder in found if folder.name.isdigit()), key=lambda folder: int(folder.name))
+
+
+def stages(root: Path) -> list[Stage]:
+    """The stages kept at a root, oldest first."""
+    return [_read(root, folder) for folder in _stage_folders(root)]
+
+
+def _read(root: Path, folder: Path) -> Stage:
+    file = folder / "stage.json"
+    try:
+        data = json.loads(file.read_bytes())
+        if data["format"] > FORMAT:
+            raise Refused(f"{file} was written by a newer tfshim: upgrade it")
+        files = [
+            Kept(_inside(root, each["path"]), _original(folder, each["path"]), each["before"], each["after"])
+            for each in data["files"]
+        ]
+        return Stage(folder, data["ray"], files)
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise Refused(f"{file} is damaged ({error}); the originals are in {folder / 'files'}") from error
+
+
+def _inside(root: Path, relative: str) -> Path:
+    path = Path(os.path.normpath(root / relative))
+    if not path.resolve().is_relative_to(root.resolve()):
+        raise ValueError(f"{relative} is outside {root}")
+    return path
+
+
+def _original(folder: Path, relative: str) -> Path:
+    # The suffix keeps test runners, linters and imports away from the old code.
+    path = folder / "files" / f"{relative}.orig"
+    return path if len(os.fsencode(path.name)) <= 255 else path.with_name(digest(os.fsencode(path.name)))
+
+
+def write(root: Path, changes: Sequence[Change], ray: str) -> dict[Path, str]:
+    """Keep the originals, then replace the files. Gives the reason for each file that was not replaced.
+
+    Files may have been lifted together, so if one cannot be replaced, those before it are put back.
+    """
+    try:
+        folder = _keep(root, changes, ray)
+    except OSError as error:
+        return {
+            each.path: f"its original cannot be kept in {root / FOLDER}: {error.strerror}" for each in changes
+        }
+    for done, change in enumerate(changes):
+        try:
+            if change.path.read_bytes() != change.before:
+                raise OSError(0, "it was edited during the run")
+            replace(change.path, change.after)
+        except OSError as error:
+            with contextlib.suppress(OSError):  # if this fails too, the stage stays for `undo`
+                for earlier in changes[:done]:
+                    replace(earlier.path, earlier.before)
+                _forget(folder)
+            reasons = {each.path: f"{change.path.name} could not be written" for each in changes}
+            return reasons | {change.path: f"it cannot be written: {error.strerror}"}
+    (folder / _UNFINISHED).unlink()
+    return {}
+
+
+def why_not_writable(path: Path) -> str | None:
+    if not os.access(path, os.W_OK):
+        return "it cannot be written: it is read-only"
+    return None if os.access(path.parent, os.W_OK) else "it cannot be written: its folder is read-only"
+
+
+def _keep(root: Path, changes: Sequence[Change], ray: str) -> Path:
+    last = _stage_folders(root)
+    folder = root / FOLDER / "stages" / f"{int(last[-1].name) + 1 if last else 1:04}"
+    shutil.rmtree(folder, ignore_errors=True)  # what a run that was cut off left before it touched a file
+    names = {change.path: change.path.relative_to(root).as_posix() for change in changes}
+    try:
+        folder.mkdir(parents=True)
+        (root / FOLDER / ".gitignore").write_text("*\n")
+        for change in changes:
+            original = _original(folder, names[change.path])
+            original.parent.mkdir(parents=True, exist_ok=True)
+            replace(original, change.before, like=change.path)
+        files = [
+            {"path": names[c.path], "before": digest(c.before), "after": digest(c.after)} for c in changes
+        ]
+        manifest = {"format": FORMAT, "ray": ray, "files": files}
+        (folder / _UNFINISHED).touch()
+        replace(folder / "stage.json", json.dumps(manifest, indent=1).encode())
+    except OSError:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
+    return folder
+
+
+def undo(stage: Stage) -> list[Path]:
+    """Put a stage's originals back, all of them or none, and forget it. Gives the files that changed."""
+    originals, edited = {}, []
+    for kept in stage.files:
+        now = digest(kept.path.read_bytes()) if kept.path.is_file() else None
+        if now == kept.after:
+            originals[kept.path] = kept.original.read_bytes()
+            if digest(originals[kept.path]) != kept.before:
+                raise Refused(f"{kept.original} is not the file that was kept")
+        elif now != kept.before:
+            edited.append(f"{kept.path} was edited or removed since; its original is {kept.original}")
+    if edited:
+        raise Refused("\n".join([*edited, "Nothing was put back."]))
+    (stage.folder / _UNFINISHED).touch()
+    for path, data in originals.items():
+        replace(path, data)
+    for kept in stage.files:
+        kept.path.with_name(_TEMPORARY).unlink(missing_ok=True)
+    _forget(stage.folder)
+    return list(originals)
+
+
+def _forget(folder: Path) -> None:
+    (folder / "stage.json").unlink()
+    shutil.rmtree(folder)
+    home = folder.parent.parent
+    if not any(folder.parent.iterdir()) and {each.name for each in home.iterdir()} <= {
+        "stages",
+        ".gitignore",
+    }:
+        shutil.rmtree(home)
+
+
+def replace(path: Path, data: bytes, like: Path | None = None) -> None:
+    """Write a file atomically, with the mode and owner that it has, or that `like` has."""
+    temporary, model = path.with_name(_TEMPORARY), like or path
+    temporary.unlink(missing_ok=True)
+    try:
+        with temporary.open("xb") as file:
+            if model.exists():
+                old = model.stat()
+                with contextlib.suppress(OSError, AttributeError):
+                    os.chown(temporary, old.st_uid, old.st_gid)
+                temporary.chmod(stat.S_IMODE(old.st_mode))
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(path)
+    except BaseException:
+        temporary.unlink(missing_ok=True)
+        raise

@@ -1,0 +1,138 @@
+"""Code that resets and steps an environment."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from codemods.engine import Edit, Finding, Module, Phase, edits, rule
+from codemods.rules.gym import kinds
+from codemods.rules.gym.kinds import Kind
+from codemods.rules.rllib.common import RAY_2_TARGETS
+from codemods.rules.rllib.marks import still_due
+from codemods.rules.rllib.rewrites import wrap
+from codemods.rules.rllib.syntax import called_name, is_super, last_name, receiver
+from codemods.rules.rllib.values import Ref, origins
+
+_EXAMPLE = """
+import gym
+import ray.rllib
+
+env = gym.make("CartPole-v0")
+observation = env.reset()
+observation, reward, done, info = env.step(0)
+"""
+
+
+@rule(
+    "GY102",
+    Phase.MODERNISE,
+    on=ast.Call,
+    needles=(".reset(", ".step("),
+    targets=RAY_2_TARGETS,
+    example=_EXAMPLE,
+)
+def environment_call(module: Module, call: ast.Call) -> Iterator[Finding]:
+    """Under gymnasium `reset()` gives `(observation, info)`, and `step()` five values.
+
+    The caller still gets what it got: `done` is `terminated or truncated`. Where the source does not tell
+    whether the object is a gymnasium environment, `tfshim.eager.envs.old_api` asks at run time.
+    """
+    method = last_name(call.func)
+    env = receiver(call, method) if method in ("reset", "step") else None
+    if env and not isinstance(module.parent(call), ast.Expr) and kinds.has_work(module, "GY102"):
+        yield from still_due(_old_values(module, call, env, method), kinds.speaks_gym(module))
+
+
+def _old_values(module: Module, call: ast.Call, env: ast.expr, method: str) -> Iterator[Finding]:
+    if _is_done(module, call, env) or kinds.is_passed_on(module, call):
+        return
+    kind = kinds.kind_of(Ref(module, env))
+    if kind is Kind.OTHER or (kind is Kind.UNKNOWN and not _may_be_one(module, call, env)):
+        return
+    targets = _unpacked(module, call)
+    if method == "reset" and kind is not Kind.UNKNOWN:
+        changes = [_first_value(module, call)]
+    elif kind is Kind.SINGLE and len(targets) == 4 and "TimeLimit.truncated" not in module.text:
+        changes = list(_five_values(module, call, targets[2]))
+    elif kind is not Kind.UNKNOWN:
+        changes = [wrap(module, call, f"{kinds.HELPERS}.gym_step")]
+    elif is_super(env):
+        yield Finding(call, f"check which API the {method}() of this base class has now")
+        return
+    else:
+        changes = [wrap(module, env, f"{kinds.HELPERS}.old_api")]
+    yield Finding(call, f"{method}() gives other values under gymnasium", changes)
+
+
+def _unpacked(module: Module, call: ast.Call) -> list[ast.expr]:
+    statement = module.parent(call)
+    single = isinstance(statement, ast.Assign) and len(statement.targets) == 1
+    found: list[ast.expr] = getattr(statement.targets[0], "elts", []) if single else []  # type: ignore[union-attr]
+    return [] if any(isinstance(each, ast.Starred) for each in found) else found
+
+
+def _is_done(module: Module, call: ast.Call, env: ast.expr) -> bool:
+    """Whether an earlier round, or run, has been at the call."""
+    parent, targets = module.parent(call), _unpacked(module, call)
+    if called_name(env) == "old_api" or called_name(parent) == "gym_step":
+        return True
+    if last_name(call.func) == "step":
+        return len(targets) == 5
+    indexed = isinstance(parent, ast.Subscript) and module.source(parent.slice) == "0"
+    marked = indexed or (len(targets) == 2 and last_name(targets[1]) == "_")
+    return marked and module.source(module.parent(call) or call) not in module.original
+
+
+def _may_be_one(module: Module, call: ast.Call, env: ast.expr) -> bool:
+    """Whether an object of unknown kind is worth asking at run time.
+
+    It is, unless another library made it or its step does not give four values, and nothing calls it an
+    environment.
+    """
+    code = module.source(env)
+    steps = (each for each in module.nodes(ast.Call) if len(_unpacked(module, each)) == 4)
+    stepped = (receiver(each, "step") for each in steps)
+    if re.search(r"(?i)env", code) or any(each and module.source(each) == code for each in stepped):
+        return True
+    loops = (module.parent(each.node) for each in module.bindings(env)) if isinstance(env, ast.Name) else ()
+    if any(
+        isinstance(each, ast.For | ast.comprehension) and "env" in module.source(each.iter).lower()
+        for each in loops
+    ):
+        return True
+    sources = origins(Ref(module, env))
+    if any(kinds.is_made_by_id(*each) for each in sources):
+        return True
+    makers = (owner.resolve(getattr(node, "func", node)) for owner, node in sources)
+    if all(makers) or (last_name(call.func) == "step" and _unpacked(module, call)):
+        return False
+    owner = module.enclosing(call, ast.ClassDef)
+    in_an_environment = owner is not None and kinds.kind_of_class(module, owner) is not Kind.OTHER
+    return in_an_environment or last_name(call.func) == "reset"
+
+
+def _first_value(module: Module, call: ast.Call) -> Edit:
+    statement = module.parent(call)
+    targets = statement.targets if isinstance(statement, ast.Assign) else []
+    if (
+        len(targets) == 1
+        and isinstance(targets[0], ast.Name | ast.Attribute)
+        and not _reads_underscore(module)
+    ):
+        return edits.replace(targets[0], targets[0], ", _")
+    return edits.replace(call, call, "[0]")
+
+
+def _reads_underscore(module: Module) -> bool:
+    return any(each.id == "_" and isinstance(each.ctx, ast.Load) for each in module.nodes(ast.Name))
+
+
+def _five_values(module: Module, call: ast.Call, done: ast.expr) -> Iterator[Edit]:
+    if last_name(done) == "_":
+        yield edits.replace(done, "_, _")
+        return
+    terminated, truncated = (module.fresh_name(name) for name in ("terminated", "truncated"))
+    yield edits.replace(done, f"{terminated}, {truncated}")
+    yield edits.insert_after(
+        module.statement_of(call), f"{module.source(done)} = {terminated} or {truncated}"
+    )

@@ -1,0 +1,182 @@
+"""The `reset` and `step` of an environment or a wrapper."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from codemods.engine import Edit, Finding, Module, Phase, edits, rule
+from codemods.rules.gym import kinds
+from codemods.rules.gym.borrowed import borrowed_methods
+from codemods.rules.gym.kinds import Kind
+from codemods.rules.rllib import values
+from codemods.rules.rllib.common import RAY_2_TARGETS
+from codemods.rules.rllib.marks import still_due
+from codemods.rules.rllib.programs import uses_rllib
+from codemods.rules.rllib.rewrites import after_parameters
+from codemods.rules.rllib.syntax import called_name, first_statement, inside
+
+_EXAMPLE = """
+import gym
+from ray.tune.registry import register_env
+
+
+class Corridor(gym.Env):
+    def reset(self):
+        self.position = 0
+        return self.position
+
+    def step(self, action):
+        self.position += action
+        return self.position, -1, self.position == 5, {}
+"""
+_VECTOR_EXAMPLE = """
+from ray.rllib.env import VectorEnv
+
+
+class Many(VectorEnv):
+    def vector_reset(self):
+        return [0, 0]
+"""
+
+
+@rule(
+    "GY101",
+    Phase.MODERNISE,
+    on=ast.ClassDef,
+    needles=("reset", "step", "Env"),
+    targets=RAY_2_TARGETS,
+    example=_EXAMPLE,
+)
+def environment_class(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
+    """Ray 2 needs gymnasium's API: `reset` takes a seed and gives an info dict, and `step` gives five values.
+
+    The old `done` becomes `terminated`, since that is how RLlib treated it. A seed goes to the
+    environment's own `seed` method, where it has one. Methods that come from a mixin, or are called
+    `_reset` and `_step`, are left as they are and called from new ones.
+    """
+    if kinds.has_work(module, "GY101") and (kind := kinds.kind_of_class(module, cls)) is not Kind.OTHER:
+        yield from still_due(_new_api(module, cls, kind), kinds.speaks_gym(module))
+
+
+def _new_api(module: Module, cls: ast.ClassDef, kind: Kind) -> Iterator[Finding]:
+    if kinds.is_duck_typed(module, cls):
+        yield Finding(cls, "an environment must be a gymnasium.Env", [_new_base(module, cls)])
+    for method in cls.body:
+        if isinstance(method, ast.FunctionDef) and method.name in ("reset", "step"):
+            changes = list(
+                _reset(module, cls, method) if method.name == "reset" else _step(module, method, kind)
+            )
+            if changes:
+                yield Finding(method, f"{method.name}() gets gymnasium's API", changes)
+    yield from borrowed_methods(module, cls)
+
+
+@rule(
+    "GY108",
+    Phase.FINISH,
+    on=ast.FunctionDef,
+    needles=("vector_reset", "try_reset"),
+    targets=RAY_2_TARGETS,
+    example=_VECTOR_EXAMPLE,
+)
+def batched_environment(module: Module, method: ast.FunctionDef) -> Iterator[Finding]:
+    """A `VectorEnv` or a `BaseEnv` has to follow gymnasium's API too.
+
+    Its resets take seeds and options and also give infos, and its steps also give `truncateds`.
+    """
+    takes_options = any(each.arg == "options" for each in (*method.args.args, *method.args.kwonlyargs))
+    if method.name in ("vector_reset", "try_reset") and not takes_options and uses_rllib(module):
+        yield Finding(method, "port this class's resets and steps to gymnasium's API")
+
+
+def _new_base(module: Module, cls: ast.ClassDef) -> Edit:
+    base = module.name_for("gymnasium.Env")
+    if cls.bases:
+        return edits.replace(cls.bases[0], base)
+    brackets, end = (r"\s*\(", ", ") if cls.keywords else (r"(\s*\(\s*\))?", ")")
+    header = re.compile(rf"class\s+{cls.name}{brackets}").search(module.text, module.span(cls)[0])
+    assert header is not None
+    return edits.replace_span(*header.span(), f"class {cls.name}({base}{end}")
+
+
+def _reset(module: Module, cls: ast.ClassDef, method: ast.FunctionDef) -> Iterator[Edit]:
+    results = values.returns(module, method)
+    calls = (each.value for each in results if isinstance(each.value, ast.Call))
+    passed_on = [each for each in calls if kinds.is_passed_on(module, each)]
+    own = [each for each in results if each.value not in passed_on]
+    if "options" in _keywords(method) or (method.args.kwarg and all(_gives_info(each.value) for each in own)):
+        return
+    if method.args.kwarg is None:
+        yield from _seed_and_options(module, cls, method, passed_on)
+    for statement in own:
+        yield edits.replace_statement(statement, "return ", statement.value or "None", ", {}")
+
+
+def _keywords(method: ast.FunctionDef) -> list[str]:
+    return [each.arg for each in (*method.args.args, *method.args.kwonlyargs)]
+
+
+def _seed_and_options(
+    module: Module, cls: ast.ClassDef, method: ast.FunctionDef, passed_on: list[ast.Call]
+) -> Iterator[Edit]:
+    """Take gymnasium's two arguments, and hand them to the `seed` method or to the environment inside."""
+    arguments, has_seed = method.args, "seed" in _keywords(method)
+    given = {"seed": "seed", "options": "options"}
+    if _would_hide_a_name(module, method):
+        rest = module.fresh_name("reset_arguments")
+        given = {key: key if key in _keywords(method) else f'{rest}.get("{key}")' for key in given}
+        yield after_parameters(module, arguments, f", **{rest}")
+    else:
+        star = "" if arguments.vararg or arguments.kwonlyargs else ", *"
+        yield after_parameters(module, arguments, star + ", seed=None" * (not has_seed) + ", options=None")
+    if not has_seed and not passed_on and _has_seed_method(module, cls):
+        seeding = f"if {given['seed']} is not None:\n    self.seed({given['seed']})"
+        yield edits.insert_before(first_statement(method), seeding)
+        return
+    for call in passed_on or _first_inner_reset(module, cls, method):
+        if not call.args and not call.keywords:
+            yield edits.edit_dict(call, put=given)
+
+
+def _would_hide_a_name(module: Module, method: ast.FunctionDef) -> bool:
+    """Whether the method uses a `seed` or `options` from outside, which a new parameter would hide."""
+    names = (each for each in inside(method, ast.Name) if each.id in ("seed", "options"))
+    scopes = (next((binding.scope for binding in module.bindings(each)), module.tree) for each in names)
+    return any(method not in (scope, *module.ancestors(scope)) for scope in scopes)
+
+
+def _first_inner_reset(module: Module, cls: ast.ClassDef, method: ast.FunctionDef) -> list[ast.Call]:
+    """Where a wrapper passes a seed on, as gym's wrappers did in `seed`."""
+    calls = (each for each in module.nodes(ast.Call) if module.scope_of(each) is method)
+    inner = [each for each in calls if module.source(each.func) in ("self.env.reset", "super().reset")]
+    once = [each for each in inner[:1] if not module.enclosing(each, ast.For, ast.While)]
+    return once if kinds.is_wrapper(module, cls) else []
+
+
+def _gives_info(value: ast.expr | None) -> bool:
+    return isinstance(value, ast.Tuple) and len(value.elts) == 2 and isinstance(value.elts[1], ast.Dict)
+
+
+def _has_seed_method(module: Module, cls: ast.ClassDef) -> bool:
+    if any(isinstance(each, ast.FunctionDef) and each.name == "seed" for each in cls.body):
+        return "self.seed =" not in module.source(cls)
+    bases = (module.definition(base) for base in cls.bases)
+    return any(
+        _has_seed_method(each.module, each.node)
+        for each in bases
+        if each and isinstance(each.node, ast.ClassDef)
+    )
+
+
+def _step(module: Module, method: ast.FunctionDef, kind: Kind) -> Iterator[Edit]:
+    for statement in values.returns(module, method):
+        value = statement.value
+        if value is None or (isinstance(value, ast.Call) and kinds.is_passed_on(module, value)):
+            continue
+        size = len(value.elts) if isinstance(value, ast.Tuple | ast.List) else 0
+        if size == 4 and isinstance(value, ast.Tuple | ast.List):
+            truncated = '{"__all__": False}' if kind is Kind.MULTI else "False"
+            yield edits.replace(value.elts[2], value.elts[2], f", {truncated}")
+        elif size != 5 and called_name(value) != "gymnasium_step":
+            helper = module.name_for(f"{kinds.HELPERS}.gymnasium_step", statement)
+            yield edits.replace_statement(statement, f"return {helper}(", value, ")")

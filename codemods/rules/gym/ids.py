@@ -1,0 +1,137 @@
+"""The ids under which environments are registered."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from codemods.analysis.syntax import text_of
+from codemods.engine import Finding, Level, Module, Phase, edits, rule, version
+from codemods.rules.gym import kinds
+from codemods.rules.rllib import values
+from codemods.rules.rllib.common import RAY_2_TARGETS
+from codemods.rules.rllib.missing_names import is_unused
+from codemods.rules.rllib.programs import beside_rllib, uses_rllib
+from codemods.rules.rllib.rewrites import rename_attribute, replace_string
+from codemods.rules.rllib.syntax import argument, callee
+from codemods.rules.rllib.values import Ref
+from tfshim.tables.rllib_keys import RAY_1, RAY_2, RAY_LATEST, RENAMED_ENVS
+
+_EXAMPLE = """
+import gym
+import ray.rllib
+
+env = gym.make("Pendulum-v0")
+"""
+_LIBRARY_EXAMPLE = _EXAMPLE.replace("Pendulum-v0", "gym_maze:Maze-v0")
+_REGISTRY_EXAMPLE = _EXAMPLE.replace('env = gym.make("Pendulum-v0")', "specs = gym.envs.registry.all()")
+_REGISTRY = re.compile(r"gym(nasium)?\.envs\.(registration\.)?registry")
+_NEWER = "its newer version behaves differently"
+_NO_SUCCESSOR = "copy its class from gym into the project"
+# The ids, the first target whose stack cannot make them, and what to do.
+_GONE = (
+    (r"Blackjack-v0|Taxi-v2|BipedalWalker(Hardcore)?-v2", RAY_1, _NEWER),
+    (r"(Copy|RepeatCopy|DuplicatedInput|Reverse|ReversedAddition3?)-v0", RAY_1, _NO_SUCCESSOR),
+    (r"(GuessingGame|HotterColder|KellyCoinflip(Generalized)?|NChain|Roulette)-v0", RAY_1, _NO_SUCCESSOR),
+    (r"CarRacing-v0", RAY_2, _NEWER),
+    (r"(CubeCrash\w*|MemorizeDigits)-v0|(Striker|Thrower)-v2", RAY_2, _NO_SUCCESSOR),
+    (
+        r"(Fetch(PickAndPlace|Push|Reach|Slide)|Hand(Manipulate|Reach))\w*-v[01]",
+        RAY_2,
+        "gymnasium-robotics has its successor",
+    ),
+    (r"CarRacing-v2|CliffWalking-v0|LunarLander(Continuous)?-v2", RAY_LATEST, "choose its newer version"),
+    (
+        r"(Ant|HalfCheetah|Hopper|Humanoid(Standup)?|Inverted(Double)?Pendulum|Pusher|Reacher|Swimmer|Walker2d)"
+        r"-v[23]",
+        RAY_LATEST,
+        "its newer version runs on another MuJoCo",
+    ),
+)
+_NAMES_A_MODULE = re.compile(r"([\w.]+):")
+_HOLDS_ENVIRONMENTS = re.compile(r"(?!gym(nasium)?$)(\w*gym\w*|\w+_?envs?|procgen|roboschool)", re.IGNORECASE)
+
+
+def why_gone(name: str, target: str) -> str | None:
+    """A finding's message, if the target's stack cannot make this environment of gym."""
+    for ids, since, advice in _GONE if name[-3:-1] == "-v" else ():
+        if version(target) >= since and re.fullmatch(ids, name):
+            return f"Ray {target}'s stack has no {name}: {advice}"
+    return None
+
+
+@rule("GY103", Phase.MODERNISE, on=ast.Constant, needles=("-v0", "-v1", "-v2", "-v3"), example=_EXAMPLE)
+def environment_id(module: Module, node: ast.Constant) -> Iterator[Finding]:
+    """A registered environment is gone.
+
+    It becomes its next version if that has the same dynamics; any other needs a person. CartPole-v0 stays:
+    v1 runs for 500 steps, not 200. A program without RLlib keeps its gym, and so its ids.
+    """
+    name, target = text_of(node) or "", module.project.options.ray
+    new, message = RENAMED_ENVS.get(name), why_gone(name, target)
+    # Ray 1.13 shares its gym with the rest of the project. Beside Ray 2, other files keep their own.
+    shares_gym = target == "1.13" and beside_rllib(module)
+    if not (new or message) or not (uses_rllib(module) or shares_gym):
+        return
+    if new:
+        yield Finding(node, f"{name!r} is now {new!r}", [replace_string(module, node, new)])
+    elif message and not any(name in each.original for each in kinds.registering(module.project)):
+        yield Finding(node, message)
+
+
+@rule(
+    "GY113", Phase.MODERNISE, on=ast.Call, needles=("make(",), targets=RAY_2_TARGETS, example=_LIBRARY_EXAMPLE
+)
+def library_environment(module: Module, call: ast.Call) -> Iterator[Finding]:
+    """Another library's environment may be registered with gym alone, where gymnasium does not find it.
+
+    That is an id that names the library's module, or any in a file that imports such a library only to
+    register it. `tfshim.eager.envs.make` asks gymnasium first, and else adapts gym's environment.
+    """
+    is_gyms = kinds.is_made_by_id(module, call) and callee(module, call).startswith("gym")
+    if is_gyms and kinds.speaks_gym(module) and (library := _library(module, call)):
+        make = module.name_for(f"{kinds.HELPERS}.make", call)
+        yield Finding(call, f"{library} may register with gym alone", [edits.replace(call.func, make)])
+        yield Finding(call, f"keep gym installed if {library} does not support gymnasium", level=Level.NOTE)
+
+
+def _library(module: Module, call: ast.Call) -> str | None:
+    """The package, outside the project, that may register what a call of `make` asks for."""
+    asked = argument(call, 0, "id")
+    texts = [_leading_text(each.node) for each in values.origins(Ref(module, asked))] if asked else []
+    packages = [match[1] for match in map(_NAMES_A_MODULE.match, texts) if match]
+    for statement in module.import_statements:
+        for alias in statement.names if isinstance(statement, ast.Import) else ():
+            if _HOLDS_ENVIRONMENTS.fullmatch(alias.name.partition(".")[0]) and is_unused(module, alias):
+                packages.append(alias.name)
+    return next((each for each in packages if not module.project.find(each, module)), None)
+
+
+def _leading_text(node: ast.AST) -> str:
+    """How a string starts, however it is put together."""
+    while isinstance(node, ast.JoinedStr | ast.BinOp | ast.Call | ast.Attribute):
+        parts = list(ast.iter_child_nodes(node))
+        if not parts:
+            break
+        node = parts[0]
+    return text_of(node) or ""
+
+
+@rule(
+    "GY114",
+    Phase.MODERNISE,
+    on=ast.Attribute,
+    needles=("registry.all", "registry.env_specs", "registry.spec"),
+    targets=RAY_2_TARGETS,
+    example=_REGISTRY_EXAMPLE,
+)
+def registry_member(module: Module, node: ast.Attribute) -> Iterator[Finding]:
+    """gymnasium's registry is the plain dict that `registry.env_specs` was."""
+    if node.attr not in ("all", "env_specs", "spec") or not uses_rllib(module):
+        return
+    if _REGISTRY.fullmatch(module.resolve(node.value) or ""):
+        if node.attr == "all":
+            change = rename_attribute(node, "values")
+        else:
+            new = node.value if node.attr == "env_specs" else module.name_for("gymnasium.spec", node)
+            change = edits.replace(node, new)
+        yield Finding(node, f"the registry no longer has {node.attr}", [change])

@@ -1,0 +1,116 @@
+"""An environment's `reset` or `step` that is taken or set, and not called."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from codemods.analysis.syntax import text_of
+from codemods.engine import Finding, Module, Phase, rule
+from codemods.rules.gym import kinds
+from codemods.rules.gym.kinds import Kind
+from codemods.rules.rllib import values
+from codemods.rules.rllib.common import RAY_2_TARGETS
+from codemods.rules.rllib.marks import still_due
+from codemods.rules.rllib.rewrites import wrap
+from codemods.rules.rllib.syntax import call_of, called_name, is_stored, is_super, last_name, receiver
+from codemods.rules.rllib.values import Ref
+
+_EXAMPLE = """
+import gym
+import ray.rllib
+
+env = gym.make("CartPole-v0")
+steps = map(env.step, [0, 1])
+"""
+_METHODS = ("reset", "step")
+_NAMED_SO = re.compile(r"(?i)env(ironment)?s?_?\d*$")
+
+
+@rule(
+    "GY112",
+    Phase.MODERNISE,
+    needles=(".reset", ".step", "getattr("),
+    targets=RAY_2_TARGETS,
+    example=_EXAMPLE,
+)
+def method_value(module: Module, _tree: ast.Module) -> Iterator[Finding]:
+    """An environment's `reset` or `step` is passed on as a value, and its callers expect gym's results.
+
+    It is taken from `tfshim.eager.envs.old_api(env)`. A method that is replaced, taken from a class, or
+    called on a Ray actor needs a person.
+    """
+    if kinds.has_work(module, "GY112"):
+        yield from still_due(_findings(module), kinds.speaks_gym(module))
+
+
+def _findings(module: Module) -> Iterator[Finding]:
+    uses = [use for use in _uses(module) if _may_be_an_environment(module, use[1])]
+    replaced = {method for node, _, method in uses if is_stored(node) and not _is_delegation(module, node)}
+    for node, env, method in uses:
+        parent = module.parent(node)
+        scope = module.scope_of(node)
+        is_borrowed = isinstance(scope, ast.ClassDef) and kinds.kind_of_class(module, scope) is not Kind.OTHER
+        if is_borrowed or _is_delegation(module, node):  # The rule for classes reports the first.
+            continue
+        if is_stored(node):
+            yield Finding(node, f"what replaces {method}() must have gymnasium's API")
+        elif last_name(parent) in ("remote", "options"):
+            yield Finding(node, f"this actor's {method}() gives other values under gymnasium")
+        elif method in replaced or is_super(env) or _is_class(module, env):
+            yield Finding(node, f"this {method}() gives other values under gymnasium: port its callers")
+        elif called_name(env) != "old_api" and not isinstance(parent, ast.Attribute):
+            change = wrap(module, env, f"{kinds.HELPERS}.old_api")
+            yield Finding(node, f"{method}() gives other values under gymnasium", [change])
+
+
+def _uses(module: Module) -> Iterator[tuple[ast.expr, ast.expr, str]]:
+    """Each expression that stands for such a method, with its owner and its name."""
+    for node in module.nodes(ast.Attribute):
+        if node.attr in _METHODS and not call_of(module, node) and not isinstance(node.ctx, ast.Del):
+            yield node, node.value, node.attr
+    for call in module.nodes(ast.Call) if "getattr(" in module.text else ():
+        if called_name(call) == "getattr" and call.args[1:] and text_of(call.args[1]) in _METHODS:
+            yield call, call.args[0], str(text_of(call.args[1]))
+
+
+def _may_be_an_environment(module: Module, env: ast.expr) -> bool:
+    kind = kinds.kind_of(Ref(module, env))
+    if kind is not Kind.UNKNOWN:
+        return kind is not Kind.OTHER
+    sources = values.origins(Ref(module, env))
+    actors = {kinds.kind_of(each.to(cls)) for each in sources if (cls := _actor_class(each))}
+    if actors and Kind.UNKNOWN not in actors:
+        return actors != {Kind.OTHER}
+    if any(kinds.is_made_by_id(*each) for each in sources):
+        return True
+    loops = (module.parent(each.node) for each in module.bindings(env)) if isinstance(env, ast.Name) else ()
+    holders: list[ast.AST] = [each.iter for each in loops if isinstance(each, ast.For | ast.comprehension)]
+    holders += [env.value if isinstance(env, ast.Subscript) else env, *(each.node for each in sources)]
+    return any(_NAMED_SO.search(last_name(each) or called_name(each)) for each in holders)
+
+
+def _actor_class(made: Ref) -> ast.expr | None:
+    """`Cls` for `Cls.remote(...)` and `ray.remote(Cls).remote(...)`."""
+    cls = receiver(made.node, "remote")
+    return cls.args[0] if isinstance(cls, ast.Call) and called_name(cls) == "remote" and cls.args else cls
+
+
+def _is_class(module: Module, env: ast.expr) -> bool:
+    own = module.definition(env)
+    if own:
+        return isinstance(own.node, ast.ClassDef)
+    return bool(module.resolve(env)) and last_name(env)[:1].isupper()
+
+
+def _is_delegation(module: Module, node: ast.expr) -> bool:
+    """Whether this is a side of `env.step = other.step`, where both have gymnasium's API."""
+    statement = module.parent(node)
+    if not isinstance(statement, ast.Assign):
+        return False
+    sides = [*statement.targets, statement.value]
+    return all(
+        isinstance(each, ast.Attribute)
+        and each.attr == last_name(node)
+        and kinds.kind_of(Ref(module, each.value)) in (Kind.SINGLE, Kind.MULTI)
+        for each in sides
+    )

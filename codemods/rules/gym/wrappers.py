@@ -1,0 +1,73 @@
+"""Attributes that gym's wrappers passed on to the environment inside them."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from codemods.engine import Finding, Module, Phase, edits, rule
+from codemods.rules.gym import kinds
+from codemods.rules.rllib import values
+from codemods.rules.rllib.programs import uses_rllib
+from codemods.rules.rllib.syntax import last_name
+from codemods.rules.rllib.values import Ref
+
+_EXAMPLE = """
+import gym
+import ray.rllib
+
+
+class Shaped(gym.RewardWrapper):
+    def reward(self, reward):
+        return reward + self.state[0]
+"""
+_MEMBERS = re.compile(
+    r"_\w*|env|(action|observation)(_space)?|reward|metadata|spec|unwrapped|np_random|render(_mode)?"
+    r"|step|reset|close|seed|class_name|\w+_wrapper_attr"
+)
+_PLAIN_WRAPPER = re.compile(r"gym\w*\.(core\.)?(Observation|Reward|Action)?Wrapper")
+
+
+@rule("GY107", Phase.MODERNISE, needles=("Wrapper", "make("), targets=("2.61",), example=_EXAMPLE)
+def wrapper_attributes(module: Module, _tree: ast.Module) -> Iterator[Finding]:
+    """A wrapper of gymnasium 1.0 no longer passes unknown attributes on to the environment inside it.
+
+    `get_wrapper_attr` looks through the wrappers as gym did. What `gym.make` gives is a wrapper too.
+    """
+    if "gym" not in module.text or not uses_rllib(module):
+        return
+    in_wrappers = [each for cls in module.nodes(ast.ClassDef) for each in _in_a_wrapper(module, cls)]
+    for node in dict.fromkeys([*in_wrappers, *_of_made_environments(module)]):
+        quote = "'" if module.enclosing(node, ast.JoinedStr) else '"'
+        change = edits.replace(node, node.value, f".get_wrapper_attr({quote}{node.attr}{quote})")
+        yield Finding(node, f"a wrapper no longer passes {node.attr} on", [change])
+
+
+def _is_passed_on(node: ast.Attribute) -> bool:
+    return isinstance(node.ctx, ast.Load) and not _MEMBERS.fullmatch(node.attr)
+
+
+def _in_a_wrapper(module: Module, cls: ast.ClassDef) -> list[ast.Attribute]:
+    bases = module.bases(cls)
+    if not bases or not all(map(_PLAIN_WRAPPER.fullmatch, bases)):
+        return []
+    attributes = [each for each in ast.walk(cls) if isinstance(each, ast.Attribute)]
+    defined = {name for name, scopes in module.index.bindings.items() if cls in scopes}
+    defined |= {each.attr for each in attributes if isinstance(each.ctx, ast.Store)}
+    return [
+        each
+        for each in filter(_is_passed_on, attributes)
+        if (owner := module.source(each.value)) == "self.env"
+        or (owner == "self" and defined.isdisjoint((each.attr, "__getattr__")))
+    ]
+
+
+def _of_made_environments(module: Module) -> Iterator[ast.Attribute]:
+    made = (call for call in module.nodes(ast.Call) if kinds.is_made_by_id(module, call))
+    statements = (module.parent(call) for call in made)
+    variables = {last_name(each.targets[0]) for each in statements if isinstance(each, ast.Assign)}
+    for use in (use for name in sorted(variables) for use in values.named(module, name)):
+        node = module.parent(use)
+        if isinstance(node, ast.Attribute) and _is_passed_on(node):
+            sources = values.origins(Ref(module, use))
+            if all(kinds.is_made_by_id(*each) for each in sources):
+                yield node

@@ -1,0 +1,28 @@
+import ast
+from collections.abc import Iterator
+
+from codemods.analysis.syntax import text_of
+from codemods.engine import Finding, Mode, Module, Phase, edits, rule
+from codemods.rules.keras.program import may_meet_keras_3
+from codemods.rules.tensorflow.names import called_name, uses
+
+EXAMPLE = """\
+import tensorflow as tf
+
+result = tf.keras.layers.Activation("hard_sigmoid")(tf.constant([[1.0, -2.0]]))
+"""
+
+
+@rule("KR201", Phase.MODERNISE, needles=("hard_sigmoid",), mode=Mode.EAGER, example=EXAMPLE)
+def hard_sigmoid(module: Module, _tree: ast.Module) -> Iterator[Finding]:
+    """Keep the slope of `hard_sigmoid`, which Keras 3 changed from 1/5 to 1/6."""
+    if not may_meet_keras_3(module):
+        return
+    named: list[ast.expr] = [use.node for use in uses(module) if use.name == "keras.activations.hard_sigmoid"]
+    for call in module.nodes(ast.Call):
+        if called_name(module, call).startswith("keras.layers."):
+            values = [*call.args, *(each.value for each in call.keywords if each.arg != "name")]
+            named += [value for value in values if text_of(value) == "hard_sigmoid"]
+    for node in named:
+        function = module.name_for("tfshim.eager.activations.hard_sigmoid", node)
+        yield Finding(node, "Keras 3's hard_sigmoid has another slope", [edits.replace(node, function)])

@@ -1,0 +1,178 @@
+import ast
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from codemods.engine import Edit, Finding, Module, Phase, edits, rule
+from codemods.rules.keras.program import NEEDLES, is_for_keras_3
+from codemods.rules.tensorflow import api
+from codemods.rules.tensorflow.api import V1
+from codemods.rules.tensorflow.names import (
+    Use,
+    head,
+    is_root,
+    is_through_variable,
+    resolve,
+    respell,
+    short_name,
+    uses,
+)
+
+_SESSION = {"keras.backend.get_session", "keras.backend.set_session"}
+# Names that Keras 2 or 3 dropped, and the same thing under a name that both have.
+RENAMES = {
+    "keras.initializers.normal": "keras.initializers.RandomNormal",
+    "keras.initializers.uniform": "keras.initializers.RandomUniform",
+    "keras.layers.CuDNNGRU": "keras.layers.GRU",
+    "keras.layers.CuDNNLSTM": "keras.layers.LSTM",
+    "keras.layers.Deconvolution2D": "keras.layers.Conv2DTranspose",
+    **{f"keras.optimizers.{name.lower()}": f"keras.optimizers.{name}" for name in ("Adam", "RMSprop", "SGD")},
+    **{
+        f"keras.{package}.{old}": f"keras.{package}.{new}"
+        for package in ("losses", "metrics")
+        for old, new in {
+            "mean_squared_error": "MSE",
+            "mean_absolute_error": "MAE",
+            "mean_absolute_percentage_error": "MAPE",
+            "mean_squared_logarithmic_error": "MSLE",
+            "kl_divergence": "KLD",
+        }.items()
+    },
+}
+_PACKAGES = {
+    "keras.backend.tensorflow_backend": "keras.backend",
+    "keras.objectives": "keras.losses",
+    "keras.optimizer_v2": "keras.optimizers",
+}
+_HOMES = ("keras.layers", "keras.models", "keras.utils")
+
+EXAMPLE = """\
+import numpy as np
+from tensorflow.python.keras.layers.core import Activation
+from tensorflow.python.keras.utils import np_utils
+
+result = [Activation("relu")(np.array([[-1.0, 2.0]], "float32")), np_utils.to_categorical([1], 2)]
+"""
+
+
+@rule("KR101", Phase.NORMALISE, needles=NEEDLES, example=EXAMPLE)
+def keras_imports(module: Module, _tree: ast.Module) -> Iterator[Finding]:
+    """Take Keras from `tensorflow.keras`, under its public names.
+
+    `import keras` is always Keras 3 on a new TensorFlow, and `tensorflow.python.keras` a stale copy; their
+    objects do not mix with those of `tf.keras`. Code that is written for Keras 3 is left alone.
+    """
+    if is_for_keras_3(module):
+        return
+    for statement in module.import_statements:
+        if (
+            change := _from_import(module, statement)
+            if isinstance(statement, ast.ImportFrom)
+            else _import(statement)
+        ):
+            yield Finding(statement, "Keras comes from tensorflow.keras", [change])
+    for use in uses(module):
+        if use.is_keras and not use.is_v2 and (name := _new_spelling(module, use)):
+            yield Finding(use.node, f"{use.dotted} is tf.{name}", [respell(module, use, name)])
+
+
+def public_name(name: str) -> str | None:
+    """The name in `tf.keras` of something that may be named by its private module."""
+    for private, package in _PACKAGES.items():
+        name = name.replace(private, package)
+    if api.exists(name) or name in _SESSION:
+        return RENAMES.get(name, name)
+    parts = name.split(".")
+    for home in (".".join(parts[:2]), *(_HOMES if parts[1] == "engine" else ())):
+        moved = f"{home}.{parts[-1]}"
+        if api.is_package(home) and (api.exists(moved) or moved in RENAMES):
+            return RENAMES.get(moved, moved)
+    return None
+
+
+def _importable(dotted: str) -> str | None:
+    """The public name for an import of Keras, if an import can give it under the same last part."""
+    name = short_name(dotted)
+    if not name or not api.is_under(name, {"keras"}) or dotted.startswith("tensorflow.compat.v2"):
+        return None
+    public = public_name(name) if name != "keras" else name
+    return (
+        public
+        if public
+        and public not in _SESSION
+        and (api.is_package(public) or public.endswith(name[name.rfind(".") :]))
+        else None
+    )
+
+
+def _import(statement: ast.Import) -> Edit | None:
+    lines = []
+    for alias in statement.names:
+        public = _importable(alias.name)
+        if (
+            public is None
+            or alias.name == f"tensorflow.{public}"
+            or (not alias.asname and alias.name[0] == "t")
+        ):
+            lines.append(f"import {ast.unparse(alias)}")
+        elif alias.asname and public != "keras":
+            lines.append(f"import tensorflow.{public} as {alias.asname}")
+        else:
+            lines.append(
+                "from tensorflow import keras"
+                + (f" as {alias.asname}" if alias.asname not in (None, "keras") else "")
+            )
+    unchanged = lines == [f"import {ast.unparse(alias)}" for alias in statement.names]
+    return None if unchanged else edits.replace_statement(statement, "\n".join(dict.fromkeys(lines)))
+
+
+def _from_import(module: Module, statement: ast.ImportFrom) -> Edit | None:
+    source = statement.module or ""
+    if statement.level or "keras" not in module.source(statement):
+        return None
+    groups = defaultdict(list)
+    for alias in statement.names:
+        package, name = _home(source, alias)
+        local = alias.asname or alias.name
+        groups[package].append(name if name == local else f"{name} as {local}")
+    written = [ast.unparse(alias) for alias in statement.names]
+    if groups == {source: written}:
+        return None
+    if list(groups.values()) == [written]:  # only the module changes, so the layout can stay
+        start = module.text.index(source, module.span(statement)[0])
+        return edits.replace_span(start, start + len(source), next(iter(groups)))
+    lines = (f"from {package} import {', '.join(names)}" for package, names in groups.items())
+    return edits.replace_statement(statement, "\n".join(lines))
+
+
+def _home(source: str, alias: ast.alias) -> tuple[str, str]:
+    """The package from which to import a name, and what it is called there."""
+    name = short_name(source) or ""
+    if alias.name == "*":
+        known = [
+            prefix
+            for prefix in api.prefixes(name)
+            if api.is_under(name, {"keras"}) and api.is_package(prefix)
+        ]
+        return f"tensorflow.{known[-1]}" if known else source, "*"
+    if public := _importable(f"{source}.{alias.name}"):
+        package, _, last = f"tensorflow.{public}".rpartition(".")
+        return package, last
+    # A name that Keras has lost. Its uses are rewritten or reported, and TF301 removes it if it has none.
+    return re.sub(r"^keras\b", "tensorflow.keras", source), alias.name
+
+
+def _new_spelling(module: Module, use: Use) -> str | None:
+    """The name to write for a use that would not name the right thing once the imports are rewritten."""
+    public = public_name(use.name) if use.name != "keras" else use.name
+    if public is None:
+        return None
+    start = head(use.node)
+    if public in _SESSION:
+        is_explicit = ".compat.v1." in ast.unparse(use.node) or (use.is_v1 and not is_root(module, start))
+        return None if is_explicit else V1 + public
+    if is_through_variable(module, use):
+        return None if public == use.name else public
+    base = "" if is_root(module, start) else _importable(resolve(module, start) or "")
+    rest = ast.unparse(use.node).split(".")[1:]
+    return None if base is not None and ".".join([base, *rest]).lstrip(".") == public else public

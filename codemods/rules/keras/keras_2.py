@@ -1,0 +1,173 @@
+import ast
+import re
+from collections.abc import Iterator
+
+from codemods.analysis.syntax import text_of
+from codemods.engine import Finding, Mode, Module, Phase, Project, edits, project_rule
+from codemods.rules.keras.ops_on_inputs import is_op, sole_input, symbolic_ops
+from codemods.rules.keras.program import may_meet_keras_3
+from codemods.rules.keras.slashes import can_rename, names_with_slashes
+from codemods.rules.keras.symbolic import is_symbolic
+from codemods.rules.tensorflow import api
+from codemods.rules.tensorflow.arguments import keyword, method_name
+from codemods.rules.tensorflow.names import called_name, uses
+from codemods.rules.tensorflow.process import program_has
+
+_KERAS_MODELS = re.compile(r"keras\b.*\b(layers|models|Model|Sequential)\b")
+_DROPPED_ARGUMENTS = {
+    "batch_input_shape",
+    "input_length",  # Keras 3 ignores it, which leaves the model without weights until its first call.
+    "time_major",
+    "fused",
+    "virtual_batch_size",
+    "weights",
+    "write_grads",
+}
+_DROPPED_METHODS = {
+    "get_updates",
+    "get_gradients",
+    "reset_states",
+    "add_metric",
+    "add_update",
+    "get_output_at",
+}
+_SAVING = {"keras.models.load_model", "keras.models.save_model", "keras.callbacks.ModelCheckpoint"}
+
+Habit = tuple[ast.AST, str]
+
+EXAMPLE = """\
+import tensorflow as tf
+
+model = tf.keras.Sequential([tf.keras.layers.Dense(1, kernel_initializer="ones", input_shape=(2,))])
+model.save_weights("actor.h5")
+model.load_weights("actor.h5")
+result = model.get_weights()
+"""
+
+
+@project_rule("KR205", Phase.MODERNISE, mode=Mode.EAGER, example=EXAMPLE)
+def keras_2(project: Project) -> Iterator[tuple[Module, Finding]]:
+    """Keep a program on Keras 2 if it has a habit for which Keras 3 has no equal.
+
+    Such are its formats for saved weights, `K.function`, TF1's optimizers on Keras variables, and a
+    `tf.Variable` as an attribute of a layer, which Keras 3 silently leaves untrained. The program gets
+    `import tfshim.keras2`, and needs the `tf-keras` package from TensorFlow 2.16 on. It stays eager.
+    """
+    habits = {module: habit for module in project.active if (habit := _first_habit(module))}
+    for module in project.active if habits else []:
+        is_script = not project.importers[module] or "__main__" in module.text
+        loaded = [each for each in (project.loaded_with(module) if is_script else [module]) if each in habits]
+        if loaded and "import tfshim.keras2" not in module.text:
+            node, reason = habits[loaded[0]]
+            anchor = _first_import(module)
+            change = edits.insert_before(anchor, f"import tfshim.keras2  # noqa: F401  ({reason})")
+            yield (
+                module,
+                Finding(
+                    node if loaded[0] is module else anchor, f"{reason}, so this needs Keras 2", [change]
+                ),
+            )
+
+
+def _first_import(module: Module) -> ast.stmt:
+    body = module.tree.body[ast.get_docstring(module.tree) is not None :]
+    return next(each for each in body if getattr(each, "module", None) != "__future__")
+
+
+def _first_habit(module: Module) -> Habit | None:
+    has_keras = module.mentions(("keras", "tf", "_weights")) and (
+        program_has(module, _KERAS_MODELS)
+        or any(use.name.startswith("keras.backend.") for use in uses(module))
+    )
+    if not has_keras or not may_meet_keras_3(module):
+        return None
+    return next((habit for find in (_names, _methods, _tracking, _symbolic) for habit in find(module)), None)
+
+
+def _names(module: Module) -> Iterator[Habit]:
+    for use in uses(module):
+        name = use.name
+        if not use.is_v1 and (api.needs_keras_2(name) or "optimizers.legacy" in name):
+            yield use.node, f"Keras 3 has no {name.removeprefix('keras.')}"
+        elif use.is_v1 and name.startswith("train.") and name.endswith("Optimizer"):
+            yield use.node, "TF1's optimizers take no Keras 3 variables"
+        elif name in _SAVING and not (use.call and ".keras" in module.source(use.call).partition("(")[2]):
+            yield use.node, "Keras 3 saves models in another format"
+        elif use.call and name.startswith(("keras.layers.", "keras.callbacks.")):
+            for dropped in (each for each in use.call.keywords if each.arg in _DROPPED_ARGUMENTS):
+                yield dropped, f"Keras 3 takes no {dropped.arg}="
+    for name_given in names_with_slashes(module):
+        if not can_rename(module, name_given):
+            yield name_given, "Keras 3 takes no / in a name"
+
+
+def _methods(module: Module) -> Iterator[Habit]:
+    for call in module.nodes(ast.Call):
+        method = method_name(call)
+        path = text_of(keyword(call, "filepath") or next(iter(call.args), None)) or ""
+        saves_model = method == "save" and "model" in module.source(call.func).lower()
+        if method in _DROPPED_METHODS:
+            yield call, f"Keras 3 has no {method}()"
+        elif (method in ("save_weights", "load_weights") or saves_model) and not path.endswith(
+            (".weights.h5", ".keras")
+        ):
+            yield call, "Keras 3 saves weights in another format"
+    for node in module.nodes(ast.Attribute):
+        if node.attr == "as_list" and module.source(node.value).startswith("input_shape"):
+            yield node, "the shapes of Keras 3 are tuples"
+        elif node.attr == "trainable" and isinstance(node.ctx, ast.Store) and _follows_compile(module, node):
+            yield node, "Keras 3 forgets what was trainable when a model was compiled"
+        elif node.attr == "metrics_names":
+            yield node, "Keras 3 has other metrics_names"
+        elif node.attr in ("input", "output") and "Sequential" in module.text and _is_of_model(module, node):
+            yield node, f"a Sequential of Keras 3 has no {node.attr}"
+        elif node.attr == "lr" and module.source(node.value).endswith("optimizer"):
+            yield node, "Keras 3 has no optimizer.lr"
+        elif node.attr in ("input_shape", "output_shape") and "layer" in module.source(node.value):
+            yield node, f"the layers of Keras 3 have no {node.attr}"
+
+
+def _follows_compile(module: Module, node: ast.AST) -> bool:
+    """Whether a model may have been compiled by now, as a GAN's discriminator is before it is frozen."""
+    compiles = [each for each in module.nodes(ast.Call) if method_name(each) == "compile"]
+    is_straight = all(module.scope_of(each) is module.scope_of(node) for each in compiles)
+    is_earlier = any(module.span(each) < module.span(node) for each in compiles)
+    return is_earlier if is_straight else len(compiles) > 1
+
+
+def _is_of_model(module: Module, node: ast.Attribute) -> bool:
+    return isinstance(node.ctx, ast.Load) and not re.search(
+        r"\b(layers?|get_layer|args)\b|^self$", module.source(node.value)
+    )
+
+
+def _tracking(module: Module) -> Iterator[Habit]:
+    for call in module.nodes(ast.Call):
+        name = called_name(module, call)
+        owner = module.enclosing(call, ast.ClassDef) if name else None
+        bases = module.bases(owner) if owner else []
+        if name == "Variable" and any(base.startswith("tensorflow.keras.") for base in bases):
+            yield call, "a layer of Keras 3 does not train a tf.Variable"
+        elif name.startswith("keras.layers.") and "tensorflow.Module" in bases:
+            yield call, "a tf.Module does not find the variables of Keras 3"
+
+
+def _symbolic(module: Module) -> Iterator[Habit]:
+    reason = "Keras 3 takes no TensorFlow op on a symbolic tensor"
+    yield from ((call, reason) for call in symbolic_ops(module) if not sole_input(module, call))
+    for call in module.nodes(ast.Call) if "Input" in module.text else []:
+        helper = module.definition(call.func)
+        if helper and isinstance(helper.node, ast.FunctionDef) and is_symbolic(module, call):
+            if any(is_op(helper.module, each) for each in ast.walk(helper.node)):
+                yield call, reason
+        elif method_name(call) == "add_loss" and is_symbolic(module, call):
+            yield call, "Keras 3 takes no symbolic loss"
+        elif (
+            isinstance(call.func, ast.Attribute)
+            and call.func.attr == "get_shape"
+            and is_symbolic(module, call.func.value)
+        ):
+            yield call, "the symbolic tensors of Keras 3 have no get_shape()"
+    for node in module.nodes(ast.Attribute) if "Input" in module.text else []:
+        if node.attr == "as_list" and is_symbolic(module, getattr(node.value, "value", node)):
+            yield node, "the shapes of Keras 3 are tuples"

@@ -1,0 +1,64 @@
+import ast
+import re
+from collections.abc import Iterator
+
+from codemods.analysis.syntax import is_none, text_of
+from codemods.engine import Finding, Level, Module, Phase, edits, rule
+from codemods.rules.keras.program import NEEDLES, is_old_standalone, is_standalone
+from codemods.rules.tensorflow.arguments import keyword, method_name, visible
+from codemods.rules.tensorflow.dialect import Dialect, dialect_of
+from codemods.rules.tensorflow.names import tf_name, uses
+from codemods.rules.tensorflow.process import program_has
+
+_LOSS = "categorical_crossentropy"
+_ONE_HOT = re.compile(r"\b(to_categorical|flow_from_\w+|get_dummies|LabelBinarizer|OneHotEncoder)\b")
+_WEIGHTED = re.compile(r"reward|advantage", re.IGNORECASE)
+
+EXAMPLE = """\
+import numpy as np
+from keras.layers.core import Dense
+from keras.models import Sequential
+
+policy = Sequential([Dense(2, activation="softmax", kernel_initializer="ones", input_dim=1)])
+policy.compile("sgd", "categorical_crossentropy")
+advantages = np.array([[0.0, -3.0]])
+policy.train_on_batch(np.ones((1, 1)), advantages)
+result = policy.get_weights()
+"""
+
+
+@rule("KR208", Phase.MODERNISE, needles=(*NEEDLES, _LOSS), example=EXAMPLE)
+def old_losses(module: Module, _tree: ast.Module) -> Iterator[Finding]:
+    """Keep the losses that the `keras` package computed up to 2.2.
+
+    Newer Keras gives `categorical_crossentropy` a gradient that is right only for labels that sum to one, so
+    a policy gradient that passes advantages as labels silently learns something else. Unless the labels are
+    plainly one-hot, the old formula is used. An activity regularizer, which newer Keras divides by the size
+    of the batch, is reported.
+    """
+    if not module.mentions((_LOSS, "activity_regularizer")):
+        return
+    if not is_old_standalone(module):
+        if is_standalone(module) and dialect_of(module) is Dialect.UNKNOWN and program_has(module, _WEIGHTED):
+            message = "if this ran on Keras 2.2 or older, use this loss from tfshim.eager.old_keras"
+            yield from (Finding(loss, message, level=Level.NOTE) for loss in _cross_entropies(module))
+        return
+    if program_has(module, _WEIGHTED) or not program_has(module, _ONE_HOT):
+        for loss in _cross_entropies(module):
+            change = edits.replace(loss, module.name_for(f"tfshim.eager.old_keras.{_LOSS}", loss))
+            yield Finding(loss, "newer Keras takes the labels of this loss to sum to one", [change])
+    for use in uses(module):
+        penalty = keyword(use.call, "activity_regularizer") if use.call else None
+        if penalty and not is_none(penalty):
+            message = "newer Keras divides this penalty by the batch size: multiply its factor by that"
+            yield Finding(penalty, message)
+
+
+def _cross_entropies(module: Module) -> Iterator[ast.expr]:
+    for call in module.nodes(ast.Call):
+        given = visible(call, ["optimizer", "loss"]).get("loss") if method_name(call) == "compile" else None
+        if given:
+            several = given.value.values if isinstance(given.value, ast.Dict) else []
+            for loss in several or getattr(given.value, "elts", [given.value]):
+                if text_of(loss) == _LOSS or tf_name(module, loss) == f"keras.losses.{_LOSS}":
+                    yield loss

@@ -1,0 +1,53 @@
+"""Which values of a file are the symbolic tensors of a functional Keras model."""
+
+import ast
+
+from codemods.analysis.memo import once_per_text
+from codemods.engine import Module
+from codemods.rules.tensorflow.arguments import method_name
+from codemods.rules.tensorflow.names import called_name
+from codemods.rules.tensorflow.values import Variable, variable_of
+
+_INPUTS = {"keras.Input", "keras.layers.Input"}
+# These take symbolic tensors and give something else.
+_CONSUMERS = ("keras.Model", "keras.models.", "keras.backend.function", "keras.backend.int_shape")
+
+
+def is_symbolic(module: Module, node: ast.AST) -> bool:
+    return _is_symbolic(module, node, _variables(module))
+
+
+@once_per_text
+def _variables(module: Module) -> set[Variable]:
+    """The variables that are given a symbolic tensor somewhere."""
+    found: set[Variable] = set()
+    pending = module.nodes(ast.Assign) if "Input" in module.text else []
+    while symbolic := [each for each in pending if _is_symbolic(module, each.value, found)]:
+        pending = [each for each in pending if each not in symbolic]
+        targets = [
+            part for each in symbolic for target in each.targets for part in getattr(target, "elts", [target])
+        ]
+        found.update(filter(None, (variable_of(module, target) for target in targets)))
+    return found
+
+
+def _is_symbolic(module: Module, node: ast.AST, variables: set[Variable]) -> bool:
+    parts: list[ast.expr] = []
+    if isinstance(node, ast.Call):
+        name = called_name(module, node)
+        if name in _INPUTS:
+            return True
+        is_python = (module.resolve(node.func) or "").startswith("builtins.")
+        if not name.startswith(_CONSUMERS) and not is_python and method_name(node) != "format":
+            parts = [*node.args, *(each.value for each in node.keywords)]
+    elif isinstance(node, ast.BinOp):
+        parts = [node.left, node.right]
+    elif isinstance(node, ast.UnaryOp):
+        parts = [node.operand]
+    elif isinstance(node, ast.Subscript):
+        parts = [node.value]
+    elif isinstance(node, ast.List | ast.Tuple):
+        parts = node.elts
+    return variable_of(module, node) in variables or any(
+        _is_symbolic(module, each, variables) for each in parts
+    )

@@ -1,0 +1,98 @@
+"""Pins that the migrated code cannot run on."""
+
+import re
+from collections.abc import Iterator
+
+from codemods.analysis.memo import once_per_run
+from codemods.analysis.source import Source
+from codemods.engine import DataFile, Finding, Level, Module, Phase, Place, Project, data_rule, rule, version
+from codemods.project.requirements import Pin, lists_them, pins
+
+_NEEDLES = ("tensorflow", "TensorFlow", "ray", "Ray", "gym", "eras", "python")
+_TENSORFLOW = ("tensorflow", "tensorflow-cpu", "tensorflow-gpu", "tensorflow-macos")
+# The oldest and newest release series of each package that RLlib works with, by target.
+_WITH_RLLIB = {
+    "1.13": {
+        "ray": ("1.13", "1.13"),
+        "tensorflow": ("1.15", "2.15"),
+        "gym": ("0.17", "0.21"),
+        "python": ("3.6", "3.10"),
+    },
+    "2.9": {
+        "ray": ("2.9", "2.9"),
+        "tensorflow": ("2.9", "2.15"),
+        "gymnasium": ("0.28", "0.28"),
+        "python": ("3.8", "3.11"),
+    },
+    "2.61": {
+        "ray": ("2.61", "2.61"),
+        "tensorflow": ("2.9", "2.22"),
+        "gymnasium": ("1.0", "1.99"),
+        "python": ("3.10", "3.13"),
+    },
+}
+
+
+@data_rule("PIN101", Phase.FINISH, needles=_NEEDLES, example="tensorflow==1.14.0\nray[rllib]==0.8.5\n")
+def pin_too_old(file: DataFile) -> Iterator[Finding]:
+    """A pinned version cannot run the migrated code.
+
+    Requirements files, setup.py, setup.cfg, pyproject.toml and environment.yml are read for pins of
+    TensorFlow, Keras, Ray, gym and Python. They are never edited: when to upgrade is your decision.
+    """
+    return _findings(file)
+
+
+@rule("PIN101", Phase.FINISH, needles=("setuptools", "distutils"))
+def _pin_in_setup_py(module: Module, _tree: object) -> Iterator[Finding]:
+    return _findings(module)
+
+
+def _findings(file: Source) -> Iterator[Finding]:
+    if not lists_them(file.path):
+        return
+    supported = _supported(file.project)
+    for pin in pins(file.path, file.text):
+        span = supported.get("tensorflow" if pin.name in _TENSORFLOW else pin.name)
+        if span and not _allows(pin, *span):
+            message = (
+                f"the migrated code cannot run on {pin.name}{pin.specifier}: it needs {_in_words(*span)}"
+            )
+            yield Finding(Place(pin.line, pin.column), message, level=Level.MANUAL)
+
+
+@once_per_run
+def _supported(project: Project) -> dict[str, tuple[str, str]]:
+    """What the project's code needs. A package that it does not use may be pinned as it likes."""
+    target = project.options.ray
+    supported = {"tensorflow": ("1.15" if target == "1.13" else "2.9", "2.99")}
+    if target != "1.13":
+        supported["keras"] = "2.9", "3.99"
+    asks_for_rllib = any(re.search(r"(?i)ray\[[^]]*rllib", each.text) for each in project.data_files)
+    if asks_for_rllib or not project.modules or any("ray" in each.packages for each in project.modules):
+        supported |= _WITH_RLLIB[target]
+    return supported
+
+
+def _in_words(oldest: str, newest: str) -> str:
+    if newest.endswith(".99"):
+        return f"{oldest} or newer"
+    return oldest if oldest == newest else f"{oldest} to {newest}"
+
+
+def _allows(pin: Pin, oldest: str, newest: str) -> bool:
+    """Whether some release of the series from `oldest` to `newest` satisfies the pin."""
+    from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+    try:
+        specifier = SpecifierSet(pin.specifier)
+    except InvalidSpecifier:
+        return True
+    # If any release fits, one at a bound of the pin or of the range does, or one just past a bound.
+    bounds = [oldest, newest, *(each.version.rstrip(".*") for each in specifier)]
+    candidates = [*bounds, *(".".join(map(str, (*version(each), 0, 0)[:3])) + ".1" for each in bounds)]
+    return any(
+        version(oldest) <= (*version(each), 0)[:2] <= version(newest)
+        and specifier.contains(each, prereleases=True)
+        for each in candidates
+    )

@@ -1,0 +1,168 @@
+"""Callbacks: from a dict of functions to a class, and from `trainer` to `algorithm`."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from codemods.analysis.memo import once_per_text
+from codemods.analysis.syntax import text_of
+from codemods.engine import Edit, Finding, Module, Phase, edits, rule
+from codemods.rules.rllib import values
+from codemods.rules.rllib.common import RAY_2_TARGETS
+from codemods.rules.rllib.programs import uses_rllib
+from codemods.rules.rllib.rewrites import after_parameters, rename_function, replace_string
+from codemods.rules.rllib.syntax import called_name, items, last_name
+from codemods.rules.rllib.values import Ref
+from tfshim.tables.rllib_keys import HOOKS
+
+_DICT_EXAMPLE = """
+from ray import tune
+
+
+def report(info):
+    print(info["result"]["timesteps_total"])
+
+
+tune.run("PPO", config={"env": "CartPole-v0", "callbacks": {"on_train_result": report}})
+"""
+_ADDED_EXAMPLE = """
+from ray.rllib.agents import ppo
+
+config = ppo.DEFAULT_CONFIG.copy()
+config["callbacks"]["on_train_result"] = print
+"""
+_CLASS_EXAMPLE = """
+from ray.rllib.agents.callbacks import DefaultCallbacks
+
+
+class Report(DefaultCallbacks):
+    def on_train_result(self, trainer, result):
+        print(trainer.iteration)
+"""
+_ADDED_TO = re.compile(r"""\[["']callbacks["']\](\[|\.update)""")
+
+
+def _functions(module: Module, node: ast.AST) -> dict[str, ast.expr] | None:
+    """The functions of a callbacks dict, if a class can be written for them above the statement."""
+    if not isinstance(node, ast.Dict) or values.key_of(module, node) != "callbacks":
+        return None
+    if _ADDED_TO.search(module.text):
+        return None
+    found = {
+        hook: value.args[0] if isinstance(value, ast.Call) and last_name(value.func) == "function" else value
+        for hook, value in items(node).items()
+    }
+    plain = all(hook in HOOKS and isinstance(value, ast.Name) for hook, value in found.items())
+    in_a_block = isinstance(module.scope_of(node), ast.Module | ast.FunctionDef)
+    return found if plain and in_a_block and found and len(found) == len(node.keys) else None
+
+
+@once_per_text
+def _dicts_of_functions(module: Module) -> list[ast.Dict]:
+    return [each for each in module.nodes(ast.Dict) if _functions(module, each)]
+
+
+def is_upgradable_callbacks(ref: Ref) -> bool:
+    """Whether a config's callbacks are a class, or a dict that becomes one."""
+
+    def is_class(module: Module, node: ast.AST) -> bool:
+        return module.resolve(node) is not None or "allbacks" in called_name(node).title()
+
+    return bool(_functions(*ref)) or all(is_class(*each) for each in values.origins(ref))
+
+
+@rule(
+    "RL301",
+    Phase.MODERNISE,
+    on=ast.Dict,
+    needles=("callbacks",),
+    targets=RAY_2_TARGETS,
+    example=_DICT_EXAMPLE,
+)
+def callbacks_dict(module: Module, node: ast.Dict) -> Iterator[Finding]:
+    """Ray 2 refuses a dict of callback functions.
+
+    A class is written whose methods call the same functions with the same `info` dict.
+    """
+    functions = _functions(module, node) if uses_rllib(module) else None
+    if not functions:
+        return
+    earlier = _dicts_of_functions(module).index(node)
+    name = module.fresh_name(f"Callbacks{earlier + 1 if earlier else ''}")
+    lines = [f"class {name}({module.name_for('ray.rllib.algorithms.callbacks.DefaultCallbacks')}):"]
+    for key, function in functions.items():
+        hook = HOOKS[key]
+        passed = dict(hook.info)
+        if "samples" in passed:
+            passed["samples"] = f"{module.name_for('tfshim.eager.trainers.plain_batch')}(samples)"
+        if "all_pre_batches" in passed:
+            passed["all_pre_batches"] = "{agent: entry[-2:] for agent, entry in original_batches.items()}"
+        info = [f'"{entry}": {code}' for entry, code in passed.items()]
+        info += ['"pre_batch": original_batches[agent_id][-2:]'] * ("all_pre_batches" in hook.info)
+        lines += [
+            f"    def {hook.method}(self, *, {', '.join(hook.info.values())}, **kwargs):",
+            f"        {module.source(function)}({{{', '.join(info)}}})",
+            "",
+        ]
+    statement = module.statement_of(node)
+    code = "\n".join(lines) + "\n" * (module.parent(statement) is module.tree)
+    changes = [edits.insert_before(statement, code), edits.replace(node, name)]
+    yield Finding(node, "callbacks must be a class", changes)
+
+
+@rule("RL305", Phase.MODERNISE, on=ast.Constant, needles=("callbacks",), example=_ADDED_EXAMPLE)
+def callbacks_of_the_defaults(module: Module, key: ast.Constant) -> Iterator[Finding]:
+    """A function is added to the default config's callbacks, which are no longer a dict.
+
+    The config gets a dict of its own, which `upgrade_config` turns into a class.
+    """
+    item = module.parent(key)
+    if key.value != "callbacks" or not isinstance(item, ast.Subscript) or not uses_rllib(module):
+        return
+    first = _ADDED_TO.search(module.text)
+    is_first = first is not None and first.end() > module.span(item)[1] > first.start()
+    if is_first and not re.search(r"""["']callbacks["']\]?\s*[:=]""", module.text):
+        statement = module.statement_of(item)
+        if module.parent(statement) is module.scope_of(item):
+            message = "the default callbacks are a class"
+            yield Finding(item, message, [edits.insert_before(statement, f"{module.source(item)} = {{}}")])
+        else:
+            message = 'the default callbacks are a class: set "callbacks" to {} before adding to it'
+            yield Finding(item, message)
+
+
+@rule("RL302", Phase.MODERNISE, on=ast.ClassDef, needles=("def on_",), example=_CLASS_EXAMPLE)
+def callback_methods(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
+    """RLlib calls a callback with more keywords than it did, and Ray 2 says `algorithm` for `trainer`.
+
+    Each hook gets `**kwargs`. `on_trainer_init` is now `on_algorithm_init`, and would never be called.
+    """
+    if not any(base.startswith("ray.rllib") and base.endswith("Callbacks") for base in module.bases(cls)):
+        return
+    for method in cls.body:
+        if isinstance(method, ast.FunctionDef) and method.name.startswith("on_"):
+            changes = list(_renames(module, method)) if module.project.options.ray in RAY_2_TARGETS else []
+            if method.args.kwarg is None:
+                changes.append(after_parameters(module, method.args, ", **kwargs"))
+            if changes:
+                yield Finding(method, f"RLlib passes other arguments to {method.name}", changes)
+
+
+def _renames(module: Module, method: ast.FunctionDef) -> Iterator[Edit]:
+    if method.name == "on_trainer_init":
+        yield rename_function(module, method, "on_algorithm_init")
+    if method.name not in ("on_trainer_init", "on_train_result"):
+        return
+    declared = [each for each in (*method.args.args, *method.args.kwonlyargs) if each.arg == "trainer"]
+    for node in ast.walk(method):
+        named = node in declared or (declared and isinstance(node, ast.Name) and node.id == "trainer")
+        passed_up = isinstance(node, ast.keyword) and node.arg == "trainer" and _calls_hook(module, node)
+        if named or passed_up:
+            start = module.span(node)[0]
+            yield edits.replace_span(start, start + len("trainer"), "algorithm")
+        elif text_of(node) == "trainer" and last_name(values.looked_up(module, node)) == "kwargs":
+            yield replace_string(module, node, "algorithm")
+
+
+def _calls_hook(module: Module, keyword: ast.keyword) -> bool:
+    return last_name(getattr(module.parent(keyword), "func", None)).startswith("on_")

@@ -1,0 +1,41 @@
+import ast
+import re
+from collections.abc import Iterator
+
+from codemods.engine import Finding, Module, Phase, edits, rule
+from codemods.rules.rllib.checkpoints.owners import is_owner
+from codemods.rules.rllib.programs import uses_rllib
+from codemods.rules.rllib.syntax import is_super, receiver
+
+_RESTORES_ITSELF = re.compile(r"saver|checkpoint|ckpt", re.IGNORECASE)
+
+_EXAMPLE = """
+from ray.rllib.agents.ppo import PPOTrainer
+
+trainer = PPOTrainer(env="CartPole-v0")
+trainer.restore("results/checkpoint_100/checkpoint-100")
+"""
+
+
+@rule("RW102", Phase.MODERNISE, on=ast.Call, needles=("restore", "load_checkpoint"), example=_EXAMPLE)
+def restore(module: Module, call: ast.Call) -> Iterator[Finding]:
+    """Restore checkpoints of an older Ray, or of graph mode, too.
+
+    RLlib restores only what the same version wrote in the same mode. On anything else it fails, or
+    loads nothing and says that it succeeded. `tfshim.weights.restore` leaves RLlib's own checkpoints to
+    RLlib, and loads the others by name, with their observation filters and step counts.
+    """
+    subject = receiver(call, "restore", "load_checkpoint")
+    arguments = [*call.args, *call.keywords]
+    if subject is None or len(arguments) != 1 or is_super(subject) or not uses_rllib(module):
+        return
+    if isinstance(arguments[0], ast.keyword) and arguments[0].arg != "checkpoint_path":
+        return
+    spelled, owner = ast.unparse(subject), is_owner(module, subject)
+    if owner is False or "worker" in spelled or (owner is None and _RESTORES_ITSELF.search(spelled)):
+        return
+    if receiver(call, "load_checkpoint") and (not owner or spelled == "self"):
+        return
+    function = module.name_for("tfshim.weights.restore")
+    edit = edits.replace(call, function, "(", subject, ", ", arguments[0], ")")
+    yield Finding(call, "RLlib cannot restore a checkpoint of another version or of graph mode", [edit])

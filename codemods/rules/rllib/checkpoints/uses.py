@@ -1,0 +1,105 @@
+"""Follows the result of `get_weights()` or `get_state()` to see what the program takes it for."""
+
+import ast
+import enum
+from collections.abc import Iterator
+
+from codemods.engine import Module
+from codemods.rules.rllib.syntax import receiver
+
+_DICT_METHODS = {"items", "keys", "values", "get", "update", "setdefault"}
+_SETTERS = ("set_weights", "set_state")
+
+
+class Use(enum.IntEnum):
+    """Ordered: of several uses the highest counts."""
+
+    HANDED_BACK = 0  # it goes only to RLlib, which takes what it gave
+    UNKNOWN = 1
+    BY_NAME = 2
+
+
+def use_of(module: Module, value: ast.expr, above: int) -> Use:
+    """How `value` is used. `above` counts the dicts around the weights: an algorithm's has policy ids."""
+    return max(_uses(module, value, above, {value}), default=Use.HANDED_BACK)
+
+
+def state_use_of(module: Module, state: ast.expr) -> Use:
+    """How the "weights" of a policy's state are used."""
+    found = [Use.HANDED_BACK]
+    for value in _copies(module, state, {state}):
+        parent = module.parent(value)
+        if isinstance(parent, ast.Subscript) and isinstance(parent.slice, ast.Constant):
+            if parent.slice.value == "weights":
+                found.append(use_of(module, parent, 0))
+        elif not _is_handed_back(module, value):
+            found.append(Use.UNKNOWN)
+    return max(found)
+
+
+def _copies(module: Module, value: ast.expr, seen: set[ast.AST]) -> Iterator[ast.expr]:
+    """The places where the value is put to use, after any plain assignments."""
+    parent = module.parent(value)
+    if isinstance(parent, ast.Expr):
+        return
+    if not (isinstance(parent, ast.Assign) and all(isinstance(each, ast.Name) for each in parent.targets)):
+        yield value
+        return
+    for target in parent.targets:
+        assert isinstance(target, ast.Name)
+        for name in module.nodes(ast.Name):
+            if name.id != target.id or name in seen or not isinstance(name.ctx, ast.Load):
+                continue
+            if module.bindings(name) == module.bindings(target):
+                seen.add(name)
+                yield from _copies(module, name, seen)
+
+
+def _uses(module: Module, start: ast.expr, above: int, seen: set[ast.AST]) -> Iterator[Use]:
+    for value in _copies(module, start, seen):
+        parent = module.parent(value)
+        if isinstance(parent, ast.Subscript) and parent.value is value:
+            if above:
+                yield from _uses(module, parent, above - 1, seen)
+            else:
+                named = _is_text(parent.slice) or _indexes_by_own_keys(module, parent)
+                yield Use.BY_NAME if named else Use.UNKNOWN
+        elif not above and _treats_as_dict(parent):
+            yield Use.BY_NAME
+        elif isinstance(parent, ast.Call) and module.resolve(parent.func) in ("ray.put", "copy.deepcopy"):
+            yield from _uses(module, parent, above, seen)
+        else:
+            yield Use.HANDED_BACK if _is_handed_back(module, value) else Use.UNKNOWN
+
+
+def _treats_as_dict(parent: ast.AST | None) -> bool:
+    if isinstance(parent, ast.Attribute):
+        return parent.attr in _DICT_METHODS
+    return isinstance(parent, ast.Compare) and _is_text(parent.left)
+
+
+def _is_handed_back(module: Module, value: ast.expr) -> bool:
+    call = module.parent(value)
+    actor_method = receiver(call, "remote")
+    return receiver(call, *_SETTERS) is not None or getattr(actor_method, "attr", None) in _SETTERS
+
+
+def _is_text(node: ast.expr) -> bool:
+    if isinstance(node, ast.BinOp):
+        return _is_text(node.left) or _is_text(node.right)
+    if (template := receiver(node, "format", "join")) is not None:
+        return _is_text(template)
+    return isinstance(node, ast.JoinedStr) or (isinstance(node, ast.Constant) and isinstance(node.value, str))
+
+
+def _indexes_by_own_keys(module: Module, subscript: ast.Subscript) -> bool:
+    """`weights[name] for name in weights`, or in a tuple of strings: no list allows either."""
+    if not isinstance(subscript.slice, ast.Name):
+        return False
+    for binding in module.bindings(subscript.slice):
+        loop = module.parent(binding.node)
+        if isinstance(loop, ast.For | ast.comprehension):
+            texts = isinstance(loop.iter, ast.Tuple | ast.List) and any(map(_is_text, loop.iter.elts))
+            if texts or ast.unparse(loop.iter) == ast.unparse(subscript.value):
+                return True
+    return False

@@ -1,0 +1,130 @@
+import ast
+import re
+
+from codemods.analysis.memo import once_per_run
+from codemods.engine import Finding, Level, Mode, Module, Phase, Project, project_rule
+from codemods.rules.rllib.checkpoints.owners import assignments_to, is_owner
+from codemods.rules.rllib.checkpoints.uses import Use, state_use_of, use_of
+from codemods.rules.rllib.common import Found
+from codemods.rules.rllib.programs import uses_rllib
+from codemods.rules.rllib.rewrites import wrap
+from codemods.rules.rllib.source import source_ray
+from codemods.rules.rllib.syntax import is_super, receiver
+from codemods.rules.tensorflow.process import Clue
+from tfshim.tables.rllib_keys import TORCH_BY_DEFAULT
+
+_BY_NAME = "tfshim.weights.by_name"
+_METHODS = ("get_weights", "set_weights", "get_state", "set_state")
+_ASKS_FOR_EAGER = Clue(
+    "tf2 tfe eager", r"""["']tf[2e]["']|framework\W+tf[2e]\b|\beager["'\]]*\s*[:=]\s*[Tt]rue"""
+)
+_ASKS_FOR_GRAPH = Clue("framework \"tf\" 'tf'", r"""["']tf["']|framework\W+tf\b""")
+_ASKS_FOR_TORCH = Clue("torch", r"""["']torch["']|use_pytorch["'\]]*\s*[:=]\s*[Tt]rue""")
+_HOLDS_POLICIES = re.compile(r"trainer|agent|algo|worker", re.IGNORECASE)
+
+_EXAMPLE = """
+from ray.rllib.agents.ppo import PPOTrainer
+
+trainer = PPOTrainer(env="CartPole-v0", config={"framework": "tf"})
+kernel = trainer.get_policy().get_weights()["default_policy/fc_1/kernel"]
+"""
+
+
+@project_rule("RW101", Phase.MODERNISE, needles=_METHODS, mode=Mode.EAGER, example=_EXAMPLE)
+def weights_by_name(project: Project) -> Found:
+    """Keep a policy's weights a dict by variable name.
+
+    In graph mode `get_weights()` and `get_state()["weights"]` are dicts by name, and `set_weights` takes
+    one. An eager policy gives a bare list, without DQN's target network, and takes nothing else.
+    `tfshim.weights.by_name(policy)` has the same four methods with graph mode's names. Weights that only
+    travel from one of RLlib's methods to another are left as they are.
+    """
+    modules = [each for each in project.active if any(m in each.text for m in _METHODS) and uses_rllib(each)]
+    calls = [(each, call) for each in modules for call in each.nodes(ast.Call) if receiver(call, *_METHODS)]
+    if not calls:
+        return
+    needed = Use.UNKNOWN if _was_graph_mode(project, modules[0]) else Use.BY_NAME
+    getters = [(module, call) for module, call in calls if _gets_names(module, call, needed)]
+    names_travel = bool(getters) or needed is Use.UNKNOWN
+    setters = [(module, call) for module, call in calls if _sets_names(module, call, names_travel)]
+    for module, call in getters + setters:
+        yield module, _wrapped(module, call)
+    for module in modules if getters else ():
+        for call in module.nodes(ast.Call):
+            if _sends_names(module, call, getters):
+                message = (
+                    "a remote worker takes no dict by name: call set_weights on the local one, then sync"
+                )
+                yield module, Finding(call, message)
+
+
+def _was_graph_mode(project: Project, module: Module) -> bool:
+    """Only then are weights that go out of sight known to have been a dict."""
+    if _says(project, _ASKS_FOR_EAGER):
+        return False
+    by_default = source_ray(module) < TORCH_BY_DEFAULT and not _says(project, _ASKS_FOR_TORCH)
+    return by_default or _says(project, _ASKS_FOR_GRAPH)
+
+
+@once_per_run
+def _says(project: Project, pattern: Clue) -> bool:
+    return any(pattern.search(each.original) for each in (*project.modules, *project.data_files))
+
+
+def _gets_names(module: Module, call: ast.Call, needed: Use) -> bool:
+    if subject := receiver(call, "get_weights"):
+        use = use_of(module, call, above=int(_holds_policies(module, subject)))
+    elif subject := receiver(call, "get_state"):
+        use = state_use_of(module, call)
+        if use is Use.UNKNOWN and _holds_policies(module, subject):
+            return False
+    else:
+        return False
+    owner = is_owner(module, subject)
+    return (use is Use.BY_NAME and owner is not False) or (
+        use >= needed and bool(owner) and not is_super(subject)
+    )
+
+
+def _holds_policies(module: Module, subject: ast.expr) -> bool:
+    """Whether the receiver reads as an algorithm or a worker, whose weights are keyed by policy first."""
+    spellings = [ast.unparse(subject), *(ast.unparse(value) for _, value in assignments_to(module, subject))]
+    heads = [
+        text.partition("(")[0] if text.endswith(")") and "get_policy" not in text else text
+        for text in spellings
+    ]
+    return not any("polic" in text.lower() for text in heads) and any(map(_HOLDS_POLICIES.search, spellings))
+
+
+def _sets_names(module: Module, call: ast.Call, names_travel: bool) -> bool:
+    subject = receiver(call, "set_weights", "set_state")
+    given = [*call.args, *(keyword.value for keyword in call.keywords)][:1]
+    if subject is None or not given or is_super(subject):
+        return False
+    if receiver(call, "set_state") and _holds_policies(module, subject):
+        return False
+    values = [(module, given[0])] if not isinstance(given[0], ast.Name) else assignments_to(module, given[0])
+    owner = is_owner(module, subject)
+    if any(isinstance(value, ast.Dict | ast.DictComp) for _, value in values):
+        per_policy = _holds_policies(module, subject) or receiver(call, "set_state") is not None
+        return owner is not False and (names_travel or not per_policy)
+    direct = receiver(given[0], "get_weights", "get_state") or isinstance(given[0], ast.List | ast.ListComp)
+    return bool(owner) and names_travel and not direct
+
+
+def _sends_names(module: Module, call: ast.Call, getters: list[tuple[Module, ast.Call]]) -> bool:
+    method = receiver(call, "remote")
+    if not (isinstance(method, ast.Attribute) and method.attr == "set_weights" and call.args):
+        return False
+    values = [value for _, value in assignments_to(module, call.args[0])]
+    return any((module, node) in getters for value in values for node in ast.walk(value))
+
+
+def _wrapped(module: Module, call: ast.Call) -> Finding:
+    assert isinstance(call.func, ast.Attribute)
+    subject, method = call.func.value, call.func.attr
+    if is_super(subject):
+        message = f"an eager policy's {method}() gives a list; tfshim.weights.get(self) gives the names"
+        return Finding(call, message, level=Level.MANUAL)
+    edit = wrap(module, subject, _BY_NAME)
+    return Finding(call, f"{method}() used names in graph mode; an eager policy has only a list", [edit])

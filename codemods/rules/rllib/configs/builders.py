@@ -1,0 +1,133 @@
+"""`AlgorithmConfig` and its subclasses: `PPOConfig().rollouts(...).training(...)`."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from codemods.analysis.syntax import text_of
+from codemods.engine import Edit, Finding, Module, Phase, edits, rule, version
+from codemods.rules.rllib import values
+from codemods.rules.rllib.common import RAY_2_TARGETS
+from codemods.rules.rllib.configs.builder_chains import (
+    attribute_span,
+    builder_class,
+    is_builder_method,
+    roots_of,
+)
+from codemods.rules.rllib.programs import uses_rllib
+from codemods.rules.rllib.rewrites import replace_string
+from codemods.rules.rllib.syntax import called_name, items
+from codemods.rules.rllib.values import Ref
+from tfshim.tables import rllib_keys as keys
+from tfshim.tables.rllib_builders import fate
+from tfshim.tables.rllib_plan import successor
+
+BUILDER_EXAMPLE = """
+from ray.rllib.algorithms.ppo import PPOConfig
+
+config = PPOConfig().framework("tf").rollouts(num_rollout_workers=0).training(num_sgd_iter=5)
+"""
+_RENAMED_METHODS = {"rollouts": "env_runners", "exploration": "env_runners"}
+
+
+def continue_chain(module: Module, call: ast.Call, code: list[str]) -> Edit:
+    """Continue a chain after one of its calls, each link on a line of its own if the chain is laid out so."""
+    end = module.span(call)[1]
+    gap = re.match(r"[ \t]*(?:#.*)?(\n[ \t]*)\.", module.text[end:])
+    return edits.replace_span(end, end, "".join(f"{gap[1] if gap else ''}.{each}" for each in code))
+
+
+def chain_links(arguments: dict[str, list[str]]) -> list[str]:
+    return [f"{method}({', '.join(given)})" for method, given in arguments.items()]
+
+
+@rule(
+    "RL206", Phase.MODERNISE, on=ast.Call, needles=("onfig",), targets=RAY_2_TARGETS, example=BUILDER_EXAMPLE
+)
+def builder_call(module: Module, call: ast.Call) -> Iterator[Finding]:
+    """A config builder's methods and keywords were renamed.
+
+    On Ray 2.61 `rollouts` and `exploration` are `env_runners`, and most `*_worker` keywords raise an error.
+    """
+    method = call.func
+    if not isinstance(method, ast.Attribute) or not (call.keywords or method.attr in _RENAMED_METHODS):
+        return
+    algorithm = algorithm_built(module, call, method)
+    if algorithm is None:
+        return
+    target = version(module.project.options.ray)
+    name = method_name(method.attr, target)
+    changes = [edits.replace_span(*attribute_span(module, method), name)] if name != method.attr else []
+    rename: dict[str | int, str] = {}
+    drop: list[str] = []
+    elsewhere: dict[str, list[str]] = {}
+    for key, value in items(call).items():
+        new, home, advice = fate(key, values.constant(Ref(module, value)), name, algorithm, target)
+        if advice is not None:
+            yield cannot_honour(module, value, key, advice)
+        elif new is None or home != name:
+            drop.append(key)
+            if new:
+                elsewhere.setdefault(home, []).append(f"{new}={module.source(value)}")
+        elif new != key:
+            rename[key] = new
+    if rename or drop:
+        changes.append(edits.edit_call(call, rename=rename, drop=drop))
+    if elsewhere:
+        changes.append(continue_chain(module, call, chain_links(elsewhere)))
+    if changes:
+        old = [*[method.attr] * (name != method.attr), *map(str, rename), *drop]
+        yield Finding(method, f"the builder no longer takes {', '.join(old)}", changes)
+
+
+def algorithm_built(module: Module, call: ast.Call, method: ast.Attribute) -> str | None:
+    """The algorithm whose keys apply, if this is a call of a builder's method."""
+    if method.attr == "overrides":
+        owner = method.value
+        is_wrapped = isinstance(owner, ast.Call) and called_name(owner) == "old_keywords" and owner.args
+        cls = builder_class(module, is_wrapped[0] if is_wrapped else owner)
+        return cls and (keys.algorithm_named(cls) or "PPO")
+    roots = roots_of(Ref(module, call)) if is_builder_method(method.attr) and uses_rllib(module) else []
+    return (roots[0].algorithm or "PPO") if roots else None
+
+
+def method_name(old: str, target: keys.Version) -> str:
+    return _RENAMED_METHODS.get(old, old) if target >= keys.RAY_LATEST else old
+
+
+def cannot_honour(module: Module, node: ast.AST, key: str, advice: str) -> Finding:
+    return Finding(node, f'Ray {module.project.options.ray} cannot honour "{key}": {advice}')
+
+
+_OLD_KEYS = (*(row.old for row in keys.MOVED if "." not in row.old), "num_workers")
+
+
+@rule(
+    "RL207",
+    Phase.MODERNISE,
+    on=(ast.Attribute, ast.Constant),
+    needles=_OLD_KEYS,
+    targets=RAY_2_TARGETS,
+    example=BUILDER_EXAMPLE + "config.sgd_minibatch_size = 64\n",
+)
+def builder_attribute(module: Module, node: ast.Attribute | ast.Constant) -> Iterator[Finding]:
+    """A setting of a config builder is read or assigned under an old name, which the target ignores."""
+    key = node.attr if isinstance(node, ast.Attribute) else text_of(node)
+    if key not in _OLD_KEYS or not uses_rllib(module):
+        return
+    config = node.value if isinstance(node, ast.Attribute) else values.looked_up(module, node)
+    roots = roots_of(Ref(module, config), through_dicts=True) if config else []
+    of_an_algorithm = isinstance(node, ast.Attribute) and re.fullmatch(
+        r"(algo\w*|trainer|policy)\.config", module.source(node.value)
+    )
+    if not roots and not of_an_algorithm:
+        return
+    target = version(module.project.options.ray)
+    old = "num_rollout_workers" if key == "num_workers" and target >= keys.RAY_LATEST else key
+    new = successor(old, (roots[0].algorithm if roots else None) or "PPO", target)
+    if new != key and "." not in new:
+        if isinstance(node, ast.Attribute):
+            change = edits.replace_span(*attribute_span(module, node), new)
+        else:
+            change = replace_string(module, node, new)
+        yield Finding(node, f"{key} is now {new}", [change])

@@ -1,0 +1,281 @@
+"""Config dicts: rewritten where all their keys can be seen, else upgraded where they are handed over."""
+
+import ast
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+
+from codemods.analysis.memo import once_per_run
+from codemods.analysis.syntax import text_of
+from codemods.edit.edits import Piece
+from codemods.engine import Edit, Finding, Level, Module, Phase, Project, edits, project_rule, version
+from codemods.rules.rllib import names, values
+from codemods.rules.rllib.algorithms import BY_NAME
+from codemods.rules.rllib.common import Found
+from codemods.rules.rllib.configs import anatomy, inner_code, run_time
+from codemods.rules.rllib.configs.anatomy import Config
+from codemods.rules.rllib.configs.builder_chains import roots_of
+from codemods.rules.rllib.configs.dict_edits import Draft, NeedsRunTime, literal
+from codemods.rules.rllib.configs.handovers import Handover, handovers
+from codemods.rules.rllib.source import goal_of, is_assumed
+from codemods.rules.rllib.syntax import argument, items, last_name
+from codemods.rules.rllib.values import Ref
+from tfshim.tables import rllib_keys as keys
+from tfshim.tables.rllib_plan import Change, Goal, nested, overruled, overwrites_sharing, plan
+
+_EXAMPLE = """
+from ray.rllib.agents.ppo import PPOTrainer
+
+PPOTrainer(env="CartPole-v0", config={"num_sgd_iter": 5, "sample_batch_size": 100})
+"""
+_NOT_VISIBLE = "not all of its keys can be seen in the source"
+
+
+@dataclass(eq=False)
+class _Case:
+    handover: Handover
+    config: Config
+    tracer: anatomy.Tracer
+    # The `upgrade_config` call that an earlier run wrote.
+    wrapper: ast.Call | None
+
+    @cached_property
+    def holders(self) -> set[ast.AST]:
+        return {leaf.holder.node for leaf in self.config.leaves if isinstance(leaf, anatomy.Written)}
+
+
+@project_rule("RL201", Phase.MODERNISE, needles=("import", "{", "dict("), example=_EXAMPLE)
+def config_dict(project: Project) -> Found:
+    """A config dict needs other keys, or relies on a default that changed.
+
+    The target accepts any key and silently ignores those that it does not know. So each dict that
+    reaches a trainer, a policy or Tune is followed back through variables, copies, merges, updates and
+    functions: keys are renamed, changed defaults are pinned, and a TensorFlow config gets
+    `framework="tf2"` and `eager_tracing`. If part of a config cannot be seen, or the right change depends
+    on a value that only exists at run time, the config goes through `upgrade_config`, which reads the same
+    tables. A setting that the target cannot honour needs a person.
+    """
+    cases = [case for case in _cases(project) if not _is_builder(case)]
+    handed_over = {node for case in cases if not case.handover.partial for node in case.tracer.followed}
+    cases = [case for case in cases if not (case.handover.partial and case.handover.holder in handed_over)]
+    followed = {node for case in cases for node in case.tracer.followed}
+    hidden = {case for case in cases if _is_hidden(case, followed)}
+    edited: set[tuple[object, ...]] = set()
+    by_holder: dict[ast.AST, list[_Case]] = {}
+    for case in cases:
+        for holder in case.holders:
+            by_holder.setdefault(holder, []).append(case)
+    for case in cases:
+        sharing = list(
+            {other: None for each in case.holders for other in by_holder[each] if other is not case}
+        )
+        visible = hidden.isdisjoint((case, *sharing))
+        if not names.is_gone(case.handover.algorithm, project.options.ray):
+            yield from _findings(case, sharing, visible, edited)
+
+
+@once_per_run
+def _reach(_project: Project) -> dict[Module, set[Module]]:
+    """For each module, those that its configs were last seen to be written in."""
+    return {}
+
+
+def _cases(project: Project) -> list[_Case]:
+    """The configs that touch an active module, and those that may share a dict with one of them."""
+    reach, touched = _reach(project), set(project.active)
+    touched.update(*(modules for modules in reach.values() if not modules.isdisjoint(project.active)))
+    found = []
+    for module in project.modules:
+        if module not in reach or not reach[module].isdisjoint(touched):
+            cases = [_case(each) for each in handovers(module)]
+            reach[module] = {module, *(each for case in cases for each in case.tracer.modules)}
+            found += cases
+    return found
+
+
+def _case(handover: Handover) -> _Case:
+    module, node, wrapper = handover.module, handover.config, None
+    if isinstance(node, ast.Call) and run_time.is_helper_call(module, node, "upgrade_config"):
+        wrapper, node = node, argument(node, 0, "config")
+    tracer = anatomy.Tracer()
+    config = tracer.config(Ref(module, node) if node else None)
+    return _Case(
+        replace(handover, partial=True) if config.has(anatomy.Built) else handover, config, tracer, wrapper
+    )
+
+
+def _is_builder(case: _Case) -> bool:
+    """Whether the config is an `AlgorithmConfig`, which has a rule of its own."""
+    module, node = case.handover.module, case.handover.config
+    untouched = (
+        case.config.has(anatomy.Built) and not case.config.entries and not case.config.has(anatomy.Hidden)
+    )
+    return untouched or (node is not None and bool(roots_of(Ref(module, node))))
+
+
+def _is_hidden(case: _Case, followed: set[ast.AST]) -> bool:
+    """Whether keys may come from, or be read by, code that was not followed."""
+    escapes = any(use.node not in followed for use in case.tracer.passed_on)
+    return escapes or not case.handover.proven or case.config.has(anatomy.Hidden)
+
+
+def _goal(case: _Case) -> Goal:
+    """An earlier run has recorded which Ray the config was written for; the code no longer shows it."""
+    goal = goal_of(case.handover.module, *(entry.value.module for entry in case.config.entries))
+    for call in (case.wrapper, *(getattr(leaf, "call", None) for leaf in case.config.leaves)):
+        if call and (recorded := text_of(items(call).get("written_for"))):
+            return goal._replace(source=version(recorded))
+    return goal
+
+
+def _findings(case: _Case, sharing: list[_Case], visible: bool, edited: set[tuple[object, ...]]) -> Found:
+    handover, config, goal = case.handover, case.config, _goal(case)
+    agreed = all(other.handover.algorithm == handover.algorithm for other in sharing)
+    algorithm = handover.algorithm if agreed else None
+    changes = plan(config.settings, algorithm, goal)
+    changes = [each for each in changes if each.action != "default" or not handover.partial]
+    if not (handover.partial or case.wrapper):
+        changes += overruled(config.settings, algorithm, goal)
+    yield from _problems(config, changes, algorithm, goal, check_names=not handover.partial)
+
+    reason = _why_at_run_time(case, changes, algorithm, goal) if visible else _NOT_VISIBLE
+    if overwrites_sharing(algorithm, goal) and config.under("vf_share_layers"):
+        # Only the defaults that come with it tell a moved key from one that PPO overwrote.
+        if handover.partial or config.starts_from_defaults or any(_differs(case, each) for each in sharing):
+            reason = reason or "PPO's \"vf_share_layers\" overwrites the model's"
+        if reason or case.wrapper:
+            changes = [each for each in changes if each.key != "vf_share_layers"]
+    # What `upgrade_config` and `default_config` add by themselves need not be written down.
+    usual = _usual(algorithm, goal)
+    draft = Draft(config)
+    try:
+        if not visible or not _is_independent(case, sharing, changes, usual):
+            raise NeedsRunTime
+        if handover.has_own_defaults:  # The sizes and the defaults depend on them.
+            changes = [
+                each for each in changes if each.action != "default" and not anatomy.SIZES.search(each.key)
+            ]
+        if handover.config is not None:
+            draft.carry_out([each for each in changes if not ((reason or case.wrapper) and each in usual)])
+    except NeedsRunTime:
+        reason = reason or "its new keys cannot be written where the old ones are"
+        draft = Draft(config)
+        draft.carry_out([each for each in changes if (each.action, each.key) == ("set", "eager_tracing")])
+    yield from _not_yet_made(draft, edited)
+    yield from draft.notes
+
+    found: list[Finding] = []
+    if case.wrapper:
+        found += run_time.restated_goal(handover.module, case.wrapper, goal)
+    elif reason:
+        found.append(_upgrade_at_run_time(handover, goal, reason))
+    elif handover.config is None and usual:
+        found.append(_new_config(handover, usual))
+    is_first = handover.holder is handovers(handover.module)[0].holder
+    if (draft.said or found) and is_first and not case.wrapper and is_assumed(handover.module):
+        assumed = run_time.dotted(goal.source)
+        message = f"the code does not tell which Ray it is for; {assumed} is assumed (see --from-ray)"
+        found.append(Finding(handover.holder, message, level=Level.NOTE))
+    yield from ((handover.module, each) for each in found)
+
+
+def _why_at_run_time(case: _Case, changes: list[Change], algorithm: str | None, goal: Goal) -> str | None:
+    if case.handover.has_own_defaults:
+        return "its trainer has defaults of its own"
+    deferred = next((change.value for change in changes if change.action == "defer"), None)
+    return deferred or inner_code.needs_run_time(case.config, algorithm, goal)
+
+
+def _differs(case: _Case, other: _Case) -> set[str]:
+    """The keys whose entries two configs do not have in common."""
+    own, others = ({(entry.key, entry.value.node) for entry in each.config.entries} for each in (case, other))
+    return {key for key, _ in own ^ others}
+
+
+@cache
+def _usual(algorithm: str | None, goal: Goal) -> list[Change]:
+    return [change for change in plan({}, algorithm, goal) if change.action == "default"]
+
+
+def _not_yet_made(draft: Draft, edited: set[tuple[object, ...]]) -> Found:
+    """A dict that several configs share is edited once."""
+    groups: dict[Module, list[Edit]] = {}
+    for module, edit in draft.edits():
+        identity = edit.node, edit.pieces, repr(getattr(edit.change, "keywords", None))
+        if identity not in edited:
+            edited.add(identity)
+            groups.setdefault(module, []).append(edit)
+    for module, group in groups.items():
+        yield module, Finding(group[0].node or module.tree, "; ".join(dict.fromkeys(draft.said)), group)
+
+
+def _is_independent(case: _Case, sharing: list[_Case], changes: list[Change], usual: list[Change]) -> bool:
+    """Whether the changes are right for every other config that is made of the same dicts."""
+    defaults = [change for change in changes if change.action == "default"]
+    if case.config.starts_from_defaults and not case.handover.partial:
+        # The old defaults are already in there, so only the user's own entries can be changed.
+        unusual = [each.key for each in defaults if each not in usual]
+        unusual += [each.key for each in usual if each not in defaults]
+        moved = {change.value for change in changes if change.action == "move"}
+        if any(not case.config.under(key) and key not in moved for key in unusual):
+            return False
+    differing = {key for other in sharing for key in _differs(case, other)}
+    return not any(key in {each.key for each in defaults} or anatomy.SIZES.search(key) for key in differing)
+
+
+def _problems(
+    config: Config, changes: list[Change], algorithm: str | None, goal: Goal, check_names: bool
+) -> Found:
+    target = run_time.dotted(goal.target)
+    for change in changes:
+        for entry in config.under(change.key) if change.action == "problem" else ():
+            message = f'Ray {target} cannot honour "{change.key}": {change.value}'
+            yield entry.value.module, Finding(entry.value.node, message)
+    known = _known_keys(target).union(change.key for change in changes)
+    for entry in config.entries if algorithm and check_names else ():
+        module, node = entry.value
+        # A custom policy or trainer may look up keys of its own.
+        if (
+            "." not in entry.key
+            and entry.key not in known
+            and entry.key not in values.keys_read(module.project)
+        ):
+            yield module, Finding(node, f'{algorithm} on Ray {target} silently ignores "{entry.key}"')
+
+
+@cache
+def _known_keys(target: str) -> frozenset[str]:
+    return names.config_keys(target).union(
+        keys.EPISODE_ENDS, (row.old for row in keys.MOVED), (row.key for row in keys.REMOVED)
+    )
+
+
+def _new_config(handover: Handover, defaults: list[Change]) -> Finding:
+    settings = nested({each.key: each.value for each in defaults})
+    code = repr(settings).replace("'", literal(handover.module, "", handover.holder)[0])
+    message = "with no config, the defaults that changed must be given"
+    return Finding(handover.holder, message, [edits.edit_dict(handover.holder, put={handover.keyword: code})])
+
+
+def _upgrade_at_run_time(handover: Handover, goal: Goal, reason: str) -> Finding:
+    extra = ["partial=True"] * handover.partial
+    opening, closing = run_time.helper_call(handover.module, handover.holder, "upgrade_config", goal, *extra)
+    rest: list[Piece] = [", ", _algorithm_code(handover), f", {closing}"]
+    if handover.config is None:
+        change = edits.edit_dict(handover.holder, put={handover.keyword: [opening, "{}", *rest]})
+    else:
+        change = edits.replace(handover.config, opening, handover.config, *rest)
+    message = f"this config is upgraded at run time: {reason}"
+    return Finding(handover.config or handover.holder, message, [change])
+
+
+def _algorithm_code(handover: Handover) -> Piece:
+    trainable = handover.trainable
+    own = handover.module.definition(trainable)
+    # A trainer of the user's own may have keys of its own, which its base's name would get warnings for.
+    is_own = (
+        handover.has_own_defaults or handover.is_own_defaults or (own and isinstance(own.node, ast.ClassDef))
+    )
+    if handover.algorithm is not None and (handover.partial or not is_own):
+        return f'"{handover.algorithm}"'
+    by_name = isinstance(trainable, ast.Call) and last_name(trainable.func) in BY_NAME and trainable.args
+    return by_name[0] if by_name else trainable

@@ -1,0 +1,68 @@
+"""Whether a config holds code, or other configs, that only `upgrade_config` can reach."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from codemods.analysis.memo import once_per_text
+from codemods.engine import Module
+from codemods.rules.rllib import values
+from codemods.rules.rllib.callbacks import is_upgradable_callbacks
+from codemods.rules.rllib.configs import anatomy
+from codemods.rules.rllib.configs.anatomy import Config
+from codemods.rules.rllib.mapping_functions import is_upgradable_mapping
+from codemods.rules.rllib.syntax import argument, last_name
+from codemods.rules.rllib.values import Ref
+from tfshim.tables.rllib_keys import RAY_2
+from tfshim.tables.rllib_plan import Goal, overwrites_sharing, plan
+
+# These have rules of their own, wherever they are.
+_UPGRADED_ANYWHERE = {"framework", "model.custom_options"}
+
+
+def needs_run_time(config: Config, algorithm: str | None, goal: Goal) -> str | None:
+    """The reason, if there is one."""
+    for entry in config.entries:
+        if entry.key == "callbacks" and goal.target >= RAY_2 and not is_upgradable_callbacks(entry.value):
+            return "its callbacks may be a dict of functions"
+        if entry.key == "multiagent.policy_mapping_fn" and not is_upgradable_mapping(entry.value):
+            return "its policy mapping function cannot be seen"
+        if entry.key == "multiagent.policy_graphs":
+            return '"policy_graphs" is now "policies"'
+        if entry.key == "multiagent.policies" and not values.constant(entry.value) and goal.target >= RAY_2:
+            return "Ray 2 refuses an empty set of policies"
+        inner = [entry.value] if entry.key == "evaluation_config" else []
+        overrides = _policy_configs(entry.value) if entry.key == "multiagent.policies" else inner
+        if any(_has_old_keys(each, algorithm, goal) for each in overrides):
+            return "a config inside it has keys to upgrade"
+    return None
+
+
+def _policy_configs(policies: Ref) -> Iterator[Ref]:
+    """The config of whatever looks like `(class, observation space, action space, config)` in the program."""
+    for module in policies.module.project.loaded_with(policies.module):
+        yield from _specs_in(module) if module.mentions(("space", "PolicySpec", "policies")) else ()
+
+
+@once_per_text
+def _specs_in(module: Module) -> list[Ref]:
+    found = [
+        spec.elts[3]
+        for spec in module.nodes(ast.Tuple)
+        if len(spec.elts) == 4 and isinstance(spec.ctx, ast.Load)
+        if re.search(r"(?i)^None$|policy|cls|class", module.source(spec.elts[0]))
+    ]
+    for call in module.nodes(ast.Call) if "PolicySpec" in module.text else ():
+        if last_name(call.func) == "PolicySpec" and (config := argument(call, 3, "config")):
+            found.append(config)
+    return [Ref(module, each) for each in found]
+
+
+def _has_old_keys(override: Ref, algorithm: str | None, goal: Goal) -> bool:
+    config = anatomy.Tracer().config(override)
+    if config.has(anatomy.Hidden):
+        return values.constant(override) is not None
+    if overwrites_sharing(algorithm, goal) and config.under("model.vf_share_layers"):
+        return True
+    changed = {each.key for each in plan(config.settings, algorithm, goal) if each.action != "default"}
+    return any(entry.key in changed - _UPGRADED_ANYWHERE for entry in config.entries)

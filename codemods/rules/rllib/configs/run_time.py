@@ -1,0 +1,47 @@
+"""Writing the calls of `tfshim.eager.config`, which upgrade what the source does not show."""
+
+import ast
+from collections.abc import Iterator
+
+from codemods.analysis.syntax import text_of
+from codemods.engine import Finding, Module, edits
+from codemods.rules.rllib.syntax import items
+from tfshim.tables.rllib_keys import PPO_CAPS_THE_ERROR
+from tfshim.tables.rllib_plan import Goal
+
+HELPERS = "tfshim.eager.config"
+
+
+def is_helper_call(module: Module, node: ast.AST | None, helper: str) -> bool:
+    return isinstance(node, ast.Call) and module.resolve(node.func) == f"{HELPERS}.{helper}"
+
+
+def _mode(goal: Goal) -> dict[str, str]:
+    tracing = {} if goal.framework == "tf" else {"eager_tracing": str(goal.tracing)}
+    return {"framework": f'"{goal.framework}"', **tracing}
+
+
+def helper_call(module: Module, at: ast.AST, helper: str, goal: Goal, *extra: str) -> tuple[str, str]:
+    """The code before and after the leading arguments of a helper's call."""
+    keywords = {"written_for": f'"{dotted(goal.source)}"', **_mode(goal)}
+    if goal.own_loss and goal.source < PPO_CAPS_THE_ERROR:
+        keywords["own_loss"] = "True"
+    arguments = [*(f"{key}={value}" for key, value in keywords.items()), *extra]
+    return f"{module.name_for(f'{HELPERS}.{helper}', at)}(", f"{', '.join(arguments)})"
+
+
+def dotted(version: tuple[int, ...]) -> str:
+    return ".".join(map(str, version))
+
+
+def restated_goal(module: Module, call: ast.Call, goal: Goal) -> Iterator[Finding]:
+    """Bring the mode that an earlier run wrote into a helper's call up to date.
+
+    Tracing is never switched on again: a person may have switched it off.
+    """
+    given = items(call)
+    other_framework = (text_of(given.get("framework")) or "tf2") != goal.framework
+    traces = getattr(given.get("eager_tracing"), "value", True) is not False
+    if other_framework or (traces and goal.framework != "tf" and not goal.tracing):
+        message = f'the program now runs with framework "{goal.framework}"'
+        yield Finding(call, message, [edits.edit_dict(call, put=_mode(goal))])

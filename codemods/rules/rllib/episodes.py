@@ -1,0 +1,51 @@
+"""What a callback is handed: the episode, the worker and its environments."""
+
+import ast
+from collections.abc import Iterator
+
+from codemods.engine import Finding, Module, Phase, rule
+from codemods.rules.rllib.common import RAY_2_TARGETS
+from codemods.rules.rllib.programs import uses_rllib
+from codemods.rules.rllib.rewrites import rename_attribute
+from codemods.rules.rllib.rollout_workers import is_worker
+
+_EXAMPLE = """
+import ray.rllib
+
+
+def on_episode_end(info):
+    print(info["env"].get_unwrapped())
+"""
+# What the patch rllib.episode_history gives back.
+PATCHED_METHODS = (
+    *(f"last_{what}_for" for what in ("observation", "raw_obs", "action", "reward", "done")),
+    *("prev_action_for", "prev_reward_for"),
+)
+_RENAMED = {"get_unwrapped": "get_sub_environments", "_agent_to_last_info": "_last_infos"}
+_GONE = (
+    *("last_pi_info_for", "last_extra_action_outs_for", "rnn_state_for"),
+    *("add_extra_batch", "new_batch_builder", "batch_builder"),
+)
+
+
+@rule(
+    "RL303",
+    Phase.MODERNISE,
+    on=ast.Attribute,
+    needles=(*_RENAMED, *_GONE, "policy_config"),
+    targets=RAY_2_TARGETS,
+    example=_EXAMPLE,
+)
+def episode_members(module: Module, node: ast.Attribute) -> Iterator[Finding]:
+    """Ray 2's episodes and workers have other members.
+
+    `base_env.get_unwrapped()` is now `get_sub_environments()`, and `worker.policy_config` is
+    `worker.config`. The shim gives `last_observation_for()` and its kin back. For anything else that an
+    episode no longer keeps, put it into the environment's info dict and read it with `last_info_for`.
+    """
+    of_a_worker = node.attr == "policy_config" and is_worker(module, node.value)
+    new = "config" if of_a_worker else _RENAMED.get(node.attr)
+    if new and uses_rllib(module):
+        yield Finding(node, f"{node.attr} is now {new}", [rename_attribute(node, new)])
+    elif node.attr in _GONE and "episode" in module.source(node.value) and uses_rllib(module):
+        yield Finding(node, f"Ray 2's episodes have no {node.attr}: pass the value through the info dict")

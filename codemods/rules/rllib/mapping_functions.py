@@ -1,0 +1,84 @@
+"""The function that maps an agent to its policy."""
+
+import ast
+from collections.abc import Iterator
+
+from codemods.engine import Edit, Finding, Module, Phase, Project, edits, project_rule
+from codemods.rules.rllib import values
+from codemods.rules.rllib.common import Found
+from codemods.rules.rllib.programs import uses_rllib
+from codemods.rules.rllib.rewrites import after_parameters
+from codemods.rules.rllib.syntax import call_of, last_name, parameters
+from codemods.rules.rllib.values import Ref
+
+_EXAMPLE = """
+from ray import tune
+
+multiagent = {"policies": {"a", "b"}, "policy_mapping_fn": lambda agent_id: agent_id}
+tune.run("PPO", config={"env": "duel", "multiagent": multiagent})
+"""
+
+
+def _functions(ref: Ref) -> list[Ref] | None:
+    """The lambdas and defs that an expression can be; None if it can be anything else."""
+    found = []
+    for module, node in values.origins(ref):
+        own = module.definition(node)
+        if isinstance(node, ast.Call) and last_name(node.func) == "function" and len(node.args) == 1:
+            inner = _functions(Ref(module, node.args[0]))
+        elif own and isinstance(own.node, ast.FunctionDef) and not own.node.decorator_list:
+            inner = None if _is_given_more(own.module, own.node) else [Ref(own.module, own.node)]
+        else:
+            inner = [Ref(module, node)] if isinstance(node, ast.Lambda) else None
+        if inner is None or not all(each.module.writable for each in inner):
+            return None
+        found += inner
+    return found
+
+
+def _is_given_more(module: Module, function: ast.FunctionDef) -> bool:
+    """Whether the program itself passes, by position, a parameter that would become keyword-only."""
+    if not any(_wider(module, function.args)) or len(parameters(function)) < 2:
+        return False
+    calls = (call_of(*each) for each in values.mentions_of(module, function, function.name))
+    return any(call and len(call.args) > 1 for call in calls)
+
+
+def is_upgradable_mapping(ref: Ref) -> bool:
+    return _functions(ref) is not None
+
+
+@project_rule("RL304", Phase.MODERNISE, needles=("lambda", "def "), example=_EXAMPLE)
+def policy_mapping_fn(project: Project) -> Found:
+    """RLlib calls a mapping function with `(agent_id, episode, worker=...)`.
+
+    One that takes only the agent's id gets `*args, **kwargs`. A second parameter with a default becomes
+    keyword-only, or it would silently receive the episode.
+    """
+    functions: dict[Ref, None] = {}
+    for module in project.modules:
+        if "policy_mapping_fn" in module.text and uses_rllib(module):
+            for node in values.put_under(module, "policy_mapping_fn"):
+                functions.update(dict.fromkeys(_functions(Ref(module, node)) or ()))
+    for module, function in functions:
+        assert isinstance(function, ast.Lambda | ast.FunctionDef)
+        if changes := list(_wider(module, function.args)):
+            message = "a mapping function also gets the episode and the worker"
+            yield module, Finding(function, message, changes)
+
+
+def _wider(module: Module, arguments: ast.arguments) -> Iterator[Edit]:
+    positional = [*arguments.posonlyargs, *arguments.args]
+    named = [each.arg for each in (*positional, *arguments.kwonlyargs)]
+    required = len(positional) - len(arguments.defaults)
+    takes_episode = arguments.vararg or required > 1 or named[1:2] == ["episode"]
+    tail = "" if arguments.kwarg or "worker" in named else ", **kwargs"
+    if not takes_episode and len(positional) > 1:
+        start = module.span(positional[1])[0]
+        yield edits.replace_span(start, start, "*args, ")
+    elif not takes_episode and positional and not arguments.kwonlyargs:
+        end = module.span(arguments.defaults[0] if arguments.defaults else positional[0])[1]
+        yield edits.replace_span(end, end, ", *args" + tail)
+        return
+    if tail and (positional or arguments.vararg):
+        yield after_parameters(module, arguments, tail)

@@ -1,0 +1,86 @@
+"""Names that the target does not have, and for which no rule had a successor."""
+
+import ast
+from collections.abc import Iterator
+
+from codemods.edit.imports import names_read
+from codemods.engine import Finding, Level, Module, Phase, edits, rule
+from codemods.rules.rllib import names
+from codemods.rules.rllib.programs import beside_rllib, uses_rllib
+from codemods.rules.rllib.syntax import root_of
+
+_EXAMPLE = """
+from ray.rllib.optimizers import SyncSamplesOptimizer
+
+print(SyncSamplesOptimizer)
+"""
+
+
+def imported_names(module: Module) -> Iterator[tuple[ast.alias, str]]:
+    """Each import of a library, with the dotted name that has to exist for it."""
+    for statement in module.import_statements:
+        for alias in statement.names:
+            if isinstance(statement, ast.Import):
+                yield alias, alias.name
+            elif not statement.level:
+                yield alias, f"{statement.module}.{alias.name}".removesuffix(".*")
+
+
+@rule("RL102", Phase.FINISH, needles=("ray", "gym"), example=_EXAMPLE)
+def missing_name(module: Module, _tree: ast.Module) -> Iterator[Finding]:
+    """The target has no such name, and nothing that does the same.
+
+    Most are RLlib's internals, such as the policy optimizers and execution plans, which
+    `Algorithm.training_step()` replaced. An import that nothing uses is removed; any other needs a person.
+    So does `gym` in a file of the project that no RLlib program uses.
+    """
+    if not beside_rllib(module):
+        return
+    target = module.project.options.ray
+    if "gym" in module.packages and not uses_rllib(module):
+        yield from _keeps_gym(module, target)
+        return
+    missing: dict[ast.stmt, list[tuple[ast.alias, str]]] = {}
+    for alias, dotted in imported_names(module):
+        if names.resolves(dotted, target) is False:
+            missing.setdefault(module.statement_of(alias), []).append((alias, dotted))
+    for statement, found in missing.items():
+        assert isinstance(statement, ast.Import | ast.ImportFrom)
+        if unused := [statement.names.index(alias) for alias, _ in found if is_unused(module, alias)]:
+            message = "the target lacks this unused import"
+            yield Finding(statement, message, [edits.drop_aliases(statement, unused)])
+        needed = [dotted for alias, dotted in found if not is_unused(module, alias)]
+        yield from _finding(statement, needed, target)
+    reported = tuple(dotted for found in missing.values() for _, dotted in found)
+    for node, dotted in module.references:
+        lacking = isinstance(node, ast.Attribute) and names.resolves(dotted, target) is False
+        if (
+            lacking
+            and not dotted.startswith(reported)
+            and names.resolves(module.resolve(root_of(node)) or "", target) is not False
+        ):
+            yield from _finding(node, [dotted], target)
+
+
+def _keeps_gym(module: Module, target: str) -> Iterator[Finding]:
+    lacking = (alias for alias, dotted in imported_names(module) if names.resolves(dotted, target) is False)
+    for statement in dict.fromkeys(map(module.statement_of, lacking)):
+        message = "no RLlib program uses this file, so it keeps gym: install that beside gymnasium"
+        yield Finding(statement, message)
+
+
+def is_unused(module: Module, alias: ast.alias) -> bool:
+    name = alias.asname or alias.name.partition(".")[0]
+    if name == "*" or name in names_read(module) or module.path.stem == "__init__":
+        return False
+    return not module.project.is_taken_from(module, name)
+
+
+def _finding(node: ast.AST, lacking: list[str], target: str) -> Iterator[Finding]:
+    # A removed algorithm has a finding of its own.
+    lacking = [dotted for dotted in lacking if not names.is_gone(names.algorithm_in(dotted), target)]
+    if not lacking:
+        return
+    older = [each for each in ("2.9", "1.13") if all(names.current_name(dotted, each) for dotted in lacking)]
+    hint = f"; --ray {older[0]} has it" if older and not lacking[0].startswith("gym") else ""
+    yield Finding(node, f"Ray {target}'s stack has no {', '.join(lacking)}{hint}", level=Level.BLOCKED)

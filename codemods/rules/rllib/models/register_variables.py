@@ -1,0 +1,81 @@
+"""`register_variables`, which raises on the targets."""
+
+import ast
+
+from codemods.engine import Edit, Finding, Level, Module, Phase, Project, edits, project_rule
+from codemods.rules.rllib.common import RUNTIME, Found
+from codemods.rules.rllib.legacy_mode import ran_eagerly
+from codemods.rules.rllib.models import registrations
+from codemods.rules.rllib.models.classes import Model, builds_model, models, relatives
+from codemods.rules.rllib.models.keras_objects import makes_weights
+from codemods.rules.rllib.models.variable_names import names_variables, names_variables_late
+from codemods.rules.rllib.rewrites import insert_text
+from codemods.rules.rllib.source import source_ray
+from codemods.rules.rllib.syntax import inside
+
+MIXIN = f"{RUNTIME}.variables.RegisteredVariables"
+
+
+def drops_registration(model: Model) -> bool:
+    # In graph mode nothing but the registration leads RLlib to variables that were made by name.
+    kept = MIXIN in model.module.bases(model.node) or (model.module.graph_mode and names_variables(model))
+    return not (kept or _leaves_named_untrained(model)) and registrations.can_go(model)
+
+
+def _leaves_named_untrained(model: Model) -> bool:
+    """Before Ray 2 a model that registered nothing trained its attributes, and not what it made by name."""
+    if registrations.registrations(model) or model.module.graph_mode or ran_eagerly(model.module):
+        return False
+    lists_itself = any(method.name == "variables" for _, method in model.methods)
+    calls = [(at, call) for at, m in model.methods if m.name == "__init__" for call in inside(m, ast.Call)]
+    has_others = any(makes_weights(*each) or builds_model(*each) for each in calls)
+    return (
+        has_others and not lists_itself and names_variables_late(model) and source_ray(model.module) < (2, 0)
+    )
+
+
+@project_rule(
+    "RM110",
+    Phase.MODELS,
+    needles=("rllib", "register_variables"),
+    example="""
+import tensorflow as tf
+from ray.rllib.models.tf.tf_modelv2 import TFModelV2
+
+class Net(TFModelV2):
+    def __init__(self, obs_space, action_space, num_outputs, model_config, name):
+        super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        self.net = tf.keras.Sequential([tf.keras.layers.Dense(num_outputs, input_shape=obs_space.shape)])
+        self.register_variables(self.net.variables)
+""",
+)
+def register_variables(project: Project) -> Found:
+    """Drops `register_variables` where RLlib finds the same variables among the model's attributes.
+
+    Where it would miss some (a global, a closure, a plain object) or find some twice and update them twice,
+    the calls stay and the class gets the mixin `RegisteredVariables`.
+    """
+    gone: dict[ast.stmt, Module] = {}
+    for model in models(project):
+        if _leaves_named_untrained(model) and MIXIN not in model.module.bases(model.node):
+            message = "the variables that it makes by name were not registered, so they are still not trained"
+            yield model.module, Finding(model.node, message, [with_mixin(model)], Level.NOTE)
+        if not registrations.registrations(model):
+            continue
+        if drops_registration(model):
+            gone |= {statement: module for module, statement in registrations.statements_to_drop(model)}
+        elif MIXIN not in model.module.bases(model.node) and not _inherits_registrations(model):
+            message = "RLlib would not find exactly these variables by itself, so the registration stays"
+            yield model.module, Finding(model.node, message, [with_mixin(model)])
+    for statement, module in gone.items():
+        yield module, Finding(statement, "RLlib finds these variables by itself", [edits.delete(statement)])
+
+
+def with_mixin(model: Model) -> Edit:
+    first = model.node.bases[0]
+    return insert_text(model.module.span(first)[0], f"{model.module.name_for(MIXIN, first)}, ")
+
+
+def _inherits_registrations(model: Model) -> bool:
+    bases = [other for other in relatives(model) if other.lineage[0] in model.lineage[1:]]
+    return any(registrations.registrations(base) for base in bases)

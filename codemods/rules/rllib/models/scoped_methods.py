@@ -1,0 +1,88 @@
+"""Chooses the methods of a model that must run under `@scoped`."""
+
+import ast
+from collections.abc import Iterator
+
+from codemods.engine import Finding, Module
+from codemods.rules.rllib.common import RUNTIME, Found
+from codemods.rules.rllib.models import update_ops
+from codemods.rules.rllib.models.classes import Model, reach
+from codemods.rules.rllib.models.live_names import Names
+from codemods.rules.rllib.models.old_model import is_part
+from codemods.rules.rllib.models.variable_names import STORE, needs_store
+from codemods.rules.rllib.own_code import library_names
+from codemods.rules.rllib.rewrites import decorate
+from codemods.rules.rllib.syntax import (
+    assigned,
+    attribute_writes,
+    callee,
+    inside,
+    is_decorated,
+    last_name,
+    own_attribute,
+)
+from codemods.rules.rllib.values import Ref
+
+SCOPED = f"{RUNTIME}.scopes.scoped"
+
+
+_OLD_BUILDERS = (
+    "_build_layers",
+    "_build_layers_v2",
+    "value_function",
+    "_shared_value",
+    "unused_value_function",
+)
+
+
+def decorators(model: Model, names: Names) -> Found:
+    if model.is_old and is_part(model):
+        return
+
+    updating = update_ops.own_updates(model)
+
+    def needs(module: Module, node: ast.AST) -> bool:
+        reached = reach([Ref(module, node)], model.lineage)
+        named = _names_in(reached, names)
+        updates = any(call in updating for code in reached for call in inside(code.node, ast.Call))
+        return updates or any(needs_store(name) or name.startswith(STORE) for name in named)
+
+    # Cells, layers and helper objects that __init__ keeps make their variables when they are first called.
+    late = {
+        own_attribute(target)
+        for module, method in model.methods
+        for target in attribute_writes(method)
+        if method.name == "__init__"
+        and not callee(module, assigned(module, target)).endswith(".get_variable")
+        and needs(module, module.statement_of(target))
+    }
+    late |= set(_kept_scopes(model))
+    for module, method in model.methods:
+        is_helper = method.name[:1] == "_" and method.name[:2] != "__" and any(model.attributes(method.name))
+        is_static = any(
+            last_name(each) in ("staticmethod", "classmethod", "property") for each in method.decorator_list
+        )
+        if is_helper or is_static or (model.is_old and method.name in _OLD_BUILDERS):
+            continue
+        used = (n for code in model.reached_from(method.name) for n in inside(code.node, ast.Attribute))
+        is_done = is_decorated(module, method, SCOPED) or method.name == "update_ops"
+        if not is_done and (needs(module, method) or any(own_attribute(node) in late for node in used)):
+            change = decorate(module, method, module.name_for(SCOPED, method))
+            message = f"{method.name} makes its named variables once"
+            yield module, Finding(method, message, [change], form="store")
+
+
+def _names_in(codes: list[Ref], names: Names) -> list[str]:
+    return [name for node, (_, name) in library_names(codes).items() if node in names]
+
+
+def _kept_scopes(model: Model) -> Iterator[str | None]:
+    """The attributes that hold a variable scope, which lists the variables of the current store."""
+    for code in model.lineage:
+        for target in attribute_writes(code.node):
+            value = assigned(code.module, target)
+            bindings = code.module.bindings(value) if isinstance(value, ast.Name) else []
+            items = [code.module.parent(each) for each in (target, *(binding.node for binding in bindings))]
+            makers = [value, *(item.context_expr for item in items if isinstance(item, ast.withitem))]
+            if any(callee(code.module, each).endswith("variable_scope") for each in makers):
+                yield own_attribute(target)

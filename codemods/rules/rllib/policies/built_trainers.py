@@ -1,0 +1,196 @@
+"""Trainers that were made by `build_trainer` and `with_updates`, which no target has."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from codemods.analysis.syntax import has_stars, is_none
+from codemods.engine import Edit, Finding, Level, Module, Phase, edits, rule
+from codemods.rules.rllib.common import RUNTIME, WITH_DEFAULTS
+from codemods.rules.rllib.policies.class_text import Line, Method, class_statement
+from codemods.rules.rllib.policies.survey import defined_by, leads_to
+from codemods.rules.rllib.source import source_ray
+from codemods.rules.rllib.syntax import callee, inside, last_name, parameters, receiver
+
+TRAINER = f"{RUNTIME}.trainer.Trainer"
+_STOCK = re.compile(
+    r"ray\.rllib\.(agents|algorithms)\.(?!.*(Policy|Config|Model|Callbacks))(\w+\.)*[A-Z]\w+|" + TRAINER
+)
+_PPO = "ray.rllib.agents.ppo"
+_CONVERTED = {
+    *("name", "default_policy", "get_policy_class", "default_config", "mixins", "validate_config"),
+    *("get_initial_state", "after_init", "before_train_step", "after_train_result", "after_optimizer_step"),
+}
+_CALLED_BY = {
+    "setup": ("validate_config", "get_initial_state", "after_init"),
+    "step": ("before_train_step", "after_train_result"),
+    "training_step": ("after_optimizer_step",),
+    "training_iteration": ("after_optimizer_step",),
+}
+Parts = dict[str, ast.expr]
+
+
+def is_trainer_class(module: Module, node: ast.AST | None) -> bool:
+    if isinstance(node, ast.Call):
+        return callee(module, node).endswith("trainer_template.build_trainer") or is_trainer_class(
+            module, receiver(node, "with_updates")
+        )
+    return leads_to(module, node, _STOCK, is_trainer_class)
+
+
+@rule(
+    "RM210",
+    Phase.MODELS,
+    on=ast.Call,
+    needles=("build_trainer", "with_updates"),
+    example="""
+from ray.rllib.agents.ppo import PPOTrainer
+
+def report(trainer, result):
+    result["seen"] = True
+
+Reporting = PPOTrainer.with_updates(name="Reporting", after_train_result=report)
+""",
+)
+def built_trainer(module: Module, call: ast.Call) -> Iterator[Finding]:
+    """Turns `build_trainer(...)` and `Trainer.with_updates(...)` into a subclass that calls your functions.
+
+    A trainer with its own policy optimizer or execution plan has no counterpart, and is left as it is.
+    """
+    if not is_trainer_class(module, call):
+        return
+    parent = receiver(call, "with_updates")
+    given = dict(zip(("name", "default_policy"), call.args, strict=False)) | {
+        each.arg or "": each.value for each in call.keywords
+    }
+    parts = {key: value for key, value in given.items() if not is_none(value)}
+    steps = (
+        module.resolve(parts.get(key, call)) or "" for key in ("make_policy_optimizer", "execution_plan")
+    )
+    is_ppo = (
+        (module.resolve(parent) or "").startswith(_PPO) if parent else any(s.startswith(_PPO) for s in steps)
+    )
+    if is_ppo:  # the stock class does what PPO's own functions did
+        parts = {key: value for key, value in parts.items() if not _is_stock_function(module, key, value)}
+    if obstacle := _obstacle(module, call, parts, parent):
+        yield Finding(call, f"{obstacle}: write a subclass and override training_step", level=Level.BLOCKED)
+        return
+
+    base: edits.Piece = parent or module.name_for(f"{_PPO}.PPOTrainer" if is_ppo else TRAINER, call)
+    mixins = getattr(parts.get("mixins"), "elts", [])
+    methods = [*_class_methods(module, call, parts), *_hook_methods(module, call, parts)]
+    changes = class_statement(module, call, [*mixins, base], methods)
+    if changes is None:
+        yield Finding(call, "the targets cannot build a trainer here: write a subclass", level=Level.BLOCKED)
+        return
+    changes += _stock_kl_updates(module, parts)
+    was_ignored = parent and is_ppo and "default_policy" in parts and "get_policy_class" not in given
+    if was_ignored and source_ray(module) >= (0, 8, 2):
+        message = (
+            "the subclass uses default_policy; from Ray 0.8.2 on, PPO ignored it and trained its own policy"
+        )
+        yield Finding(call, message, changes, Level.NOTE)
+    else:
+        yield Finding(call, "a trainer is now a subclass", changes)
+
+
+def _is_stock_function(module: Module, key: str, value: ast.expr) -> bool:
+    return key != "default_policy" and (module.resolve(value) or "").startswith(_PPO)
+
+
+def _obstacle(module: Module, call: ast.Call, parts: Parts, parent: ast.expr | None) -> str | None:
+    if has_stars(call) or len(call.args) > 2:
+        return "this trainer's arguments cannot be read"
+    if unknown := sorted(parts.keys() - _CONVERTED):
+        return f"{unknown[0]} has no counterpart on the targets"
+    if not isinstance(parts.get("mixins", ast.List([])), ast.List | ast.Tuple):
+        return "this trainer's mixins cannot be read"
+    for code in defined_by(module, parts["validate_config"]) if "validate_config" in parts else ():
+        if any(isinstance(each.ctx, ast.Store) for each in inside(code.node, ast.Subscript)):
+            return "validate_config changes the config, which is frozen by then"
+    inherited = _parts_of_base(module, parent)
+    if replaced := sorted(
+        parts.keys() & inherited - {"name", "default_policy", "get_policy_class", "default_config"}
+    ):
+        return f"a subclass would run its base's {replaced[0]} as well"
+    steps_itself = parent or any(
+        each.arg in ("make_policy_optimizer", "execution_plan") for each in call.keywords
+    )
+    if "after_optimizer_step" in parts and steps_itself and not _stock_kl_updates(module, parts):
+        return "after_optimizer_step replaced a step that the algorithm now always takes"
+    return None
+
+
+def _parts_of_base(module: Module, base: ast.expr | None, seen: tuple[ast.AST, ...] = ()) -> set[str]:
+    """What the project's own trainers above this one were given, whether or not they are classes by now."""
+    own = module.definition(base) if base else None
+    if own is None or own.node in seen:
+        return set()
+    above: list[ast.expr | None]
+    if isinstance(own.node, ast.ClassDef):
+        methods = (each.name for each in own.node.body if isinstance(each, ast.FunctionDef))
+        found = {part for method in methods for part in _CALLED_BY.get(method, ())}
+        found |= {"mixins"} if len(own.node.bases) > 1 else set()
+        above = [*own.node.bases[-1:]]
+    elif isinstance(own.node, ast.Call):
+        found, above = {each.arg or "" for each in own.node.keywords}, [receiver(own.node, "with_updates")]
+    else:
+        return set()
+    return found.union(*(_parts_of_base(own.module, each, (*seen, own.node)) for each in above))
+
+
+def _stock_kl_updates(module: Module, parts: Parts) -> list[Edit]:
+    """Drop a hook's call of PPO's `update_kl`: the stock training step makes it."""
+    hooks = defined_by(module, parts["after_optimizer_step"]) if "after_optimizer_step" in parts else ()
+    bodies = [
+        code.node.body for code in hooks if code.module is module and isinstance(code.node, ast.FunctionDef)
+    ]
+    calls = [
+        (each, callee(module, each.value)) for body in bodies for each in body if isinstance(each, ast.Expr)
+    ]
+    return [
+        edits.delete(each) for each, name in calls if name.startswith(_PPO) and name.endswith(".update_kl")
+    ]
+
+
+def _class_methods(module: Module, call: ast.Call, parts: Parts) -> Iterator[Method]:
+    if "default_config" in parts:
+        merge = module.name_for(WITH_DEFAULTS, call)
+        line: Line = [f"return {merge}(super().get_default_config(), ", parts["default_config"], ")"]
+        yield Method("get_default_config", "", [line], is_classmethod=True)
+    choose, default = parts.get("get_policy_class"), parts.get("default_policy")
+    names = {name.id for part in (choose, default) if part for name in inside(part, ast.Name)}
+    config = "trainer_config" if "config" in names and not isinstance(choose, ast.Lambda) else "config"
+    chosen: Line = [default] if default else []
+    if isinstance(choose, ast.Lambda) and len(parameters(choose)) == 1 and not _may_be_none(choose.body):
+        config, chosen = parameters(choose)[0], [choose.body]
+    elif choose:
+        chosen = [choose, f"({config})", *([" or "] if default else []), *chosen]
+    if chosen:
+        yield Method("get_default_policy_class", config, [["return ", *chosen]], is_classmethod=True)
+
+
+def _may_be_none(value: ast.expr) -> bool:
+    return not last_name(value) and any(map(is_none, inside(value, ast.Constant)))
+
+
+def _hook_methods(module: Module, call: ast.Call, parts: Parts) -> Iterator[Method]:
+    def hook(key: str, arguments: str, before: str = "") -> list[Line]:
+        return [[before, parts[key], f"({arguments})"]] if key in parts else []
+
+    state = hook("get_initial_state", "self", "self.state = ")
+    hooks = (
+        code.node for key in parts.keys() - {"default_policy"} for code in defined_by(module, parts[key])
+    )
+    if not state and any(each.attr == "state" for node in hooks for each in inside(node, ast.Attribute)):
+        state = [["self.state = {}"]]
+    if lines := hook("validate_config", "self.config") + state + hook("after_init", "self"):
+        yield Method("setup", "config", [["super().setup(config)"], *lines])
+    if parts.keys() & {"before_train_step", "after_train_result"}:
+        lines = [*hook("before_train_step", "self"), ["result = super().step()"]]
+        yield Method("step", "", [*lines, *hook("after_train_result", "self, result"), ["return result"]])
+    if "after_optimizer_step" in parts:
+        name = "training_iteration" if module.project.options.ray == "1.13" else "training_step"
+        stats = module.name_for(f"{RUNTIME}.trainer.learner_stats", call)
+        lines = [[f"results = super().{name}()"], *hook("after_optimizer_step", f"self, {stats}(results)")]
+        yield Method(name, "", [*lines, ["return results"]])

@@ -1,0 +1,182 @@
+"""Tells whether an expression, computed where it is written, has the value that a later run gave it.
+
+A graph computed a fetch when it was run. Eager mode computes each part at once, so nothing that changes
+variables may come in between.
+"""
+
+import ast
+import re
+
+from codemods.engine import Module
+from codemods.lift.graph_only import is_graph_only
+from codemods.rules.rllib.models.keras_objects import makes_weights
+from codemods.rules.rllib.policies.tensor_flow import traced_code
+from codemods.rules.rllib.policies.variable_values import holds_variables, is_variable, values_of
+from codemods.rules.rllib.syntax import (
+    ASSIGNS,
+    callee,
+    inside,
+    last_name,
+    passed_to,
+    receiver,
+    value_of,
+    walk,
+)
+
+_CHANGES_VARIABLES = re.compile(r"train|learn|fit|restore|load|assign|set_|update|apply_grad|sync|step")
+_PARTS = ("model", "target_model", "config", "observation_space", "action_space", "dist_class")
+_MAX_DEPTH = 6
+
+
+def is_current(module: Module, fetch: ast.expr, run: ast.AST) -> bool:
+    """Whether a fetch is made of tensors that are up to date at `run`."""
+    if is_variable(module, fetch) or holds_variables(module, fetch):
+        return True
+    if isinstance(fetch, ast.List | ast.Tuple | ast.Dict):
+        parts = fetch.values if isinstance(fetch, ast.Dict) else fetch.elts
+        return all(is_current(module, each, run) for each in parts)
+    if isinstance(fetch, ast.Name):
+        statement = _definition(module, fetch)
+        return (
+            statement is not None and _computes(module, statement.value) and _is_settled(module, fetch, run)
+        )
+    is_known = not isinstance(fetch, ast.Attribute) or is_last_output(module, fetch)
+    return is_known and _is_settled(module, fetch, run)
+
+
+def is_last_output(module: Module, node: ast.AST) -> bool:
+    """Whether this is a tensor that a model kept from its last call."""
+    if receiver(node, "value_function", "last_output"):
+        return True
+    return isinstance(node, ast.Attribute) and bool(traced_code(module.project).attributes.get(node.attr))
+
+
+def is_undisturbed(module: Module, statement: ast.stmt, run: ast.AST) -> bool:
+    """Whether `run` comes once after the statement, with nothing in between that may change a variable."""
+    around_statement, around_run = list(module.ancestors(statement)), list(module.ancestors(run))
+    is_straight = all(
+        isinstance(each, ast.With) for each in around_statement if each not in around_run
+    ) and all(
+        isinstance(each, ast.With | ast.If) or not hasattr(each, "body") and not hasattr(each, "generators")
+        for each in around_run
+        if each not in around_statement
+    )
+    start, end = module.span(statement)[1], module.span(run)[0]
+    between = (
+        each
+        for each in module.nodes(ast.Call)
+        if start <= module.span(each)[0] and module.span(each)[1] <= end
+    )
+    return is_straight and start <= end and not any(_may_change_variables(module, each) for each in between)
+
+
+def _may_change_variables(module: Module, call: ast.Call) -> bool:
+    if receiver(call, "run"):
+        return not all(
+            is_variable(module, each) or holds_variables(module, each) for each in call.args
+        ) and any(
+            last_name(each.func) in ASSIGNS
+            for arg in call.args
+            for each in inside(value_of(module, arg), ast.Call)
+        )
+    name = last_name(call.func)
+    return module.definition(call.func) is not None or (
+        bool(_CHANGES_VARIABLES.match(name)) and not name.startswith("trainable")
+    )
+
+
+def _definition(module: Module, name: ast.Name) -> ast.Assign | None:
+    """The assignment that a variable got last, by the order of the source."""
+    earlier = [each.node for each in module.bindings(name) if module.span(each.node) < module.span(name)]
+    earlier = [each for each in earlier if module.statement_of(each) is not module.statement_of(name)]
+    statement = module.statement_of(earlier[-1]) if earlier else None
+    return statement if isinstance(statement, ast.Assign) else None
+
+
+def _computes(module: Module, value: ast.expr, depth: int = 0) -> bool:
+    """Whether an expression may give a tensor, and not only find an object or work on plain values."""
+    if (
+        receiver(value, "run", "eval", "numpy")
+        or is_variable(module, value)
+        or holds_variables(module, value)
+    ):
+        return False
+    for node in walk(value):
+        called = node.func if isinstance(node, ast.Call) else None
+        if callee(module, node).startswith("tensorflow.") or is_last_output(module, node):
+            return True
+        if called and "model" in ast.unparse(value_of(module, called)).lower().rpartition(")")[2]:
+            return True
+        if isinstance(node, ast.BinOp) and any(is_variable(module, side) for side in (node.left, node.right)):
+            return True
+        earlier = _definition(module, node) if isinstance(node, ast.Name) else None
+        if earlier and depth < _MAX_DEPTH and _computes(module, earlier.value, depth + 1):
+            return True
+    return False
+
+
+def _is_settled(module: Module, node: ast.AST, run: ast.AST) -> bool:
+    if isinstance(node, ast.expr) and (is_variable(module, node) or holds_variables(module, node)):
+        return True
+    if dotted := module.resolve(node):
+        return module.definition(node) is None and not is_graph_only(dotted)
+    if isinstance(node, ast.Name):
+        return _is_settled_name(module, node, run)
+    if is_last_output(module, node) and not _follows_model_call(module, node, run):
+        return False
+    if isinstance(node, ast.Call):
+        if makes_weights(module, node) or receiver(node, "get_placeholder", "minimize", "apply_gradients"):
+            return False
+        is_method = isinstance(node.func, ast.Attribute) and not module.resolve(node.func)
+        called = getattr(node.func, "value", node.func) if is_method else node.func
+        return all(_is_settled(module, each, run) for each in (called, *node.args, *node.keywords))
+    if isinstance(node, ast.Attribute) and not is_last_output(module, node):
+        is_policys = last_name(node.value) in ("policy", "self") or receiver(node.value, "get_policy")
+        is_tensor = any(
+            value and _is_operation(at, value) for at, value in values_of(module.project, node.attr)
+        )
+        if is_tensor or (is_policys and node.attr not in _PARTS and not values_of(module.project, node.attr)):
+            return False
+    return all(_is_settled(module, each, run) for each in ast.iter_child_nodes(node))
+
+
+def _is_operation(module: Module, value: ast.expr) -> bool:
+    return "keras" not in callee(module, value) and _computes(module, value)
+
+
+def _is_settled_name(module: Module, name: ast.Name, run: ast.AST) -> bool:
+    statement = _definition(module, name)
+    if statement and _computes(module, statement.value):
+        is_effect = any(last_name(each.func) in ASSIGNS for each in inside(statement.value, ast.Call))
+        return (
+            not is_effect
+            and is_undisturbed(module, statement, run)
+            and _is_settled(module, statement.value, run)
+        )
+    for binding in module.bindings(name):
+        given = passed_to(module, binding.node) if isinstance(binding.node, ast.arg) else []
+        other = module.statement_of(binding.node)
+        given += [(module, other.value)] if isinstance(other, ast.Assign) and not statement else []
+        if any(_computes(at, value) for at, value in given):
+            return False
+    return True
+
+
+def _follows_model_call(module: Module, node: ast.AST, run: ast.AST) -> bool:
+    """Whether the model's last call is one that the code before `node` made itself."""
+    calls = [
+        call
+        for call in inside(module.scope_of(node), ast.Call)
+        if last_name(call.func) in ("model", "from_batch") and module.span(call)[1] <= module.span(node)[0]
+    ]
+    if not calls:
+        return False
+    last = max(calls, key=module.span)
+    statement = module.statement_of(last)
+    acts = (
+        each for each in module.nodes(ast.Call) if last_name(each.func).startswith(("compute_", "sample"))
+    )
+    if any(module.span(last) < module.span(each) < module.span(node) for each in acts):
+        return False
+    is_close = statement is module.statement_of(run) or is_undisturbed(module, statement, run)
+    return is_close and all(_is_settled(module, each, run) for each in last.args)

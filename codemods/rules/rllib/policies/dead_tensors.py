@@ -1,0 +1,80 @@
+"""Tensors that a model kept from its last call, read outside the trace that made them."""
+
+import ast
+
+from codemods.engine import Finding, Level, Mode, Module, Phase, Project, project_rule
+from codemods.rules.rllib.common import Found
+from codemods.rules.rllib.legacy_mode import ran_eagerly, ran_untraced
+from codemods.rules.rllib.models.classes import models
+from codemods.rules.rllib.policies.fetches import is_in_run
+from codemods.rules.rllib.policies.survey import policies
+from codemods.rules.rllib.policies.tensor_flow import Traced, traced_code
+from codemods.rules.rllib.programs import uses_rllib
+from codemods.rules.rllib.syntax import call_of, callee, inside, last_name, walk
+
+
+@project_rule(
+    "RM252",
+    Phase.MODELS,
+    needles=("rllib",),
+    mode=Mode.EAGER,
+    example="""
+import tensorflow as tf
+from ray.rllib.models.tf.tf_modelv2 import TFModelV2
+
+def last_value(policy, obs):
+    policy.compute_actions([obs])
+    return policy.model.value_function().numpy()
+
+CONFIG = {"framework": "tf2", "eager_tracing": False}
+""",
+)
+def dead_tensors(project: Project) -> Found:
+    """Leaves tracing off where code reads a tensor that the model kept from its last call.
+
+    Outside the trace that made it, such a tensor has no value. Call the model first, or return the tensor
+    through `extra_action_out_fn`. In a program that ran in graph mode it was a node of the graph, so graph
+    mode stays unless it is only printed.
+    """
+    traced = traced_code(project)
+    kept = {name for name, kind in traced.attributes.items() if kind} | {"value_function", "last_output"}
+    for model in models(project):
+        getters = (each for _, each in model.methods if len(each.args.args) == 1 and each.name != "__init__")
+        kept |= {each.name for each in getters if any(_is_kept_read(traced, node) for node in walk(each))}
+    for module in (each for each in project.modules if ".model" in each.text and uses_rllib(each)):
+        was_traced = ran_eagerly(module) and not ran_untraced(module)
+        for node in () if was_traced else module.nodes(ast.Attribute):
+            if node.attr in kept and isinstance(node.ctx, ast.Load) and _is_stale(traced, module, node):
+                level = Level.UNTRACED if ran_eagerly(module) or _is_shown(module, node) else Level.GRAPH
+                message = f"{node.attr} is a tensor of the model's last call, which has no value here"
+                yield module, Finding(node, message, level=level)
+
+
+def _is_shown(module: Module, node: ast.Attribute) -> bool:
+    user = module.parent(call_of(module, node) or node)
+    return isinstance(user, ast.Expr) or callee(module, user) in ("builtins.print", "pprint.pprint")
+
+
+def _is_kept_read(traced: Traced, node: ast.AST) -> bool:
+    return (
+        isinstance(node, ast.Attribute)
+        and isinstance(node.ctx, ast.Load)
+        and bool(traced.attributes[node.attr])
+    )
+
+
+def _is_stale(traced: Traced, module: Module, node: ast.Attribute) -> bool:
+    """Whether `<policy>.model.<name>` is read outside a trace, and without calling the model first."""
+    if last_name(node.value) != "model" or "torch" in module.packages:
+        return False
+    if is_in_run(module, node) or any(outer in traced.functions for outer in module.ancestors(node)):
+        return False
+    scope = module.scope_of(node)
+    calls = (call for call in inside(scope, ast.Call) if call.lineno <= node.lineno)
+    if any(last_name(call.func) in ("model", "forward", "from_batch") for call in calls):
+        return False
+    cls = module.enclosing(node, ast.ClassDef)
+    is_foreign = last_name(getattr(node.value, "value", None)) == "self" and not any(
+        code.node is cls for code in policies(module.project).classes
+    )
+    return not is_foreign

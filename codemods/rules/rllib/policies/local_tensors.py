@@ -1,0 +1,109 @@
+"""Tensors and assignments that a script builds on a policy's graph, keeps in variables, and runs later."""
+
+import ast
+import copy
+
+from codemods.engine import Module
+from codemods.lift.graph_only import is_graph_only
+from codemods.rules.rllib.common import V1
+from codemods.rules.rllib.models.keras_objects import makes_weights
+from codemods.rules.rllib.policies.current_values import is_last_output
+from codemods.rules.rllib.policies.fed_tensors import Inlined, fed_value
+from codemods.rules.rllib.syntax import (
+    ASSIGNS,
+    argument,
+    assigned,
+    callee,
+    inside,
+    last_name,
+    reads_of,
+    receiver,
+    value_of,
+    walk,
+)
+
+
+def inline(module: Module, run: ast.Call, fetch: ast.expr, feed: ast.expr | None) -> Inlined | None:
+    """The fetch with each variable that waits for a run written out, and each placeholder fed."""
+    fed = feed or ast.Dict([], [])
+    if not isinstance(fed, ast.Dict) or not all(isinstance(key, ast.Name) for key in fed.keys):
+        return None
+    values = {ast.unparse(key): value for key, value in zip(fed.keys, fed.values, strict=True) if key}
+    waiting: list[ast.Name] = []
+    parts = [fetch]
+    for part in parts:
+        found = [name for name in inside(part, ast.Name) if _waits(module, name)]
+        waiting += found
+        parts += [value_of(module, name) for name in found if not _is_placeholder(module, name)]
+    if not waiting or not all(_can_move(module, part, run) for part in parts[1:]):
+        return None
+    code: dict[str, ast.expr] = {}
+    for name in waiting:
+        definition = value_of(module, name)
+        is_repeated = name.id in code
+        if _is_placeholder(module, name):
+            dtype = argument(definition, 0, "dtype") if isinstance(definition, ast.Call) else None
+            if not (dtype and name.id in values) or (is_repeated and any(inside(values[name.id], ast.Call))):
+                return None
+            definition = ast.parse(fed_value(module, values[name.id], dtype), mode="eval").body
+        elif is_repeated:
+            return None
+        code[name.id] = definition
+    spent = list(dict.fromkeys(module.statement_of(value_of(module, name)) for name in waiting))
+    if not all(_only_runs_read(module, name) for name in waiting):
+        return None
+    return Inlined(ast.unparse(_WriteOut(code).visit(copy.deepcopy(fetch))), spent)
+
+
+def _is_placeholder(module: Module, name: ast.Name) -> bool:
+    return callee(module, value_of(module, name)) == f"{V1}.placeholder"
+
+
+def _waits(module: Module, name: ast.Name, seen: tuple[str, ...] = ()) -> bool:
+    """Whether a variable holds a placeholder, an assignment, or something that is made from those."""
+    value = value_of(module, name)
+    if value is name or name.id in seen or any(receiver(each, "run", "eval") for each in walk(value)):
+        return False
+    return (
+        _is_placeholder(module, name)
+        or any(last_name(each.func) in ASSIGNS for each in inside(value, ast.Call))
+        or any(_waits(module, each, (*seen, name.id)) for each in inside(value, ast.Name))
+    )
+
+
+def _can_move(module: Module, definition: ast.expr, run: ast.Call) -> bool:
+    """Whether an expression means the same where it is run, and makes nothing that must exist only once."""
+    own = set(walk(definition))
+    for node in own:
+        dotted = callee(module, node)
+        if makes_weights(module, node) or is_graph_only(dotted) or is_last_output(module, node):
+            return False
+        if isinstance(node, ast.Call) and (module.definition(node.func) or "numpy.random" in dotted):
+            return False
+        if isinstance(node, ast.Name):
+            outer = [each for each in module.bindings(node) if each.node not in own]
+            if len(outer) > 1 or (outer and module.index.lookup(node.id, run) != outer):
+                return False
+    return True
+
+
+def _only_runs_read(module: Module, name: ast.Name) -> bool:
+    def is_spent(read: ast.Name) -> bool:
+        statement = module.statement_of(read)
+        target = statement.targets[0] if isinstance(statement, ast.Assign) else None
+        if isinstance(target, ast.Name) and assigned(module, target) and _waits(module, target):
+            return bool(reads_of(module, target)) and _only_runs_read(module, target)
+        return any(receiver(each, "run", "eval") for each in module.ancestors(read))
+
+    [binding] = module.bindings(name)
+    is_exported = binding.scope is module.tree and module.project.is_taken_from(module, name.id)
+    return not is_exported and all(map(is_spent, reads_of(module, binding.node)))
+
+
+class _WriteOut(ast.NodeTransformer):
+    def __init__(self, code: dict[str, ast.expr]) -> None:
+        self.code = code
+
+    def visit_Name(self, node: ast.Name) -> ast.AST:
+        rest = {name: value for name, value in self.code.items() if name != node.id}
+        return _WriteOut(rest).visit(copy.deepcopy(self.code[node.id])) if node.id in self.code else node

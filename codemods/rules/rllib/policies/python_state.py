@@ -1,0 +1,115 @@
+"""Python in a model or loss that changes between calls, which a trace would freeze."""
+
+import ast
+import re
+
+from codemods.engine import Finding, Level, Mode, Module, Phase, Project, project_rule
+from codemods.rules.rllib.common import Found
+from codemods.rules.rllib.legacy_mode import ran_eagerly, ran_untraced
+from codemods.rules.rllib.models.classes import models
+from codemods.rules.rllib.policies.survey import policies
+from codemods.rules.rllib.policies.tensor_flow import Traced, is_guarded, traced_code, traced_nodes
+from codemods.rules.rllib.programs import uses_rllib
+from codemods.rules.rllib.syntax import (
+    attribute_writes,
+    callee,
+    dotted_text,
+    inside,
+    last_name,
+    own_attribute,
+    receiver,
+)
+
+_DIFFERS_EACH_CALL = re.compile(
+    r"(numpy\.)?random\.(?!seed|RandomState|default_rng).*|time\.(time|perf_counter)"
+)
+_MUTATORS = ("append", "extend", "add", "update", "pop", "popleft", "insert", "clear")
+
+
+@project_rule(
+    "RM251",
+    Phase.MODELS,
+    needles=("rllib",),
+    mode=Mode.EAGER,
+    example="""
+import tensorflow as tf
+from ray.rllib.models.tf.tf_modelv2 import TFModelV2
+
+class Net(TFModelV2):
+    def forward(self, input_dict, state, seq_lens):
+        self.calls += 1
+        return self.net(input_dict["obs"]) / self.calls, state
+
+CONFIG = {"framework": "tf2", "eager_tracing": False}
+""",
+)
+def python_state(project: Project) -> Found:
+    """Leaves tracing off where a model or loss depends on changing Python: counters, lists, random numbers.
+
+    A trace runs the Python once. So did a graph, so for a program that ran in graph mode this is only a note.
+    Keep a changing number in a `tf.Variable`, and draw random numbers with `tf.random`.
+    """
+    traced = traced_code(project)
+    set_later = _set_outside_traces(project, traced) if traced.functions else set()
+    for module, node in traced_nodes(traced):
+        why = _changes(traced, module, node, set_later)
+        if why and not is_guarded(module, node):
+            if ran_untraced(module):
+                message = f"{why}, which a trace would freeze: tracing stays off"
+                yield module, Finding(node, message, level=Level.UNTRACED)
+            elif not ran_eagerly(module):
+                message = f"{why}, but a trace freezes it, as the graph did"
+                yield module, Finding(node, message, level=Level.NOTE)
+
+
+def _changes(traced: Traced, module: Module, node: ast.AST, set_later: set[str]) -> str | None:
+    def outlives_call(target: ast.AST | None) -> bool:
+        while isinstance(target, ast.Subscript):
+            target = target.value
+        if isinstance(target, ast.Attribute):
+            if traced.kind(module, target.value):  # a part of something that this call made
+                return False
+            writes = attribute_writes(module.enclosing(node, ast.FunctionDef) or node)
+            resets = [module.parent(each) for each in writes if each.attr == target.attr]
+            return not any(
+                isinstance(each, ast.Assign) and each is not node and not _reads_target(each)
+                for each in resets
+            )
+        bindings = module.bindings(target) if isinstance(target, ast.Name) else []
+        return any(each.scope is module.tree and not isinstance(each.node, ast.alias) for each in bindings)
+
+    target = node.target if isinstance(node, ast.AugAssign) else receiver(node, *_MUTATORS)
+    if isinstance(node, ast.Assign) and _reads_target(node):
+        target = node.targets[0]
+    if target and not module.resolve(target) and outlives_call(target):
+        return f"{module.source(target)} changes on every call"
+    if isinstance(node, ast.Call) and _DIFFERS_EACH_CALL.fullmatch(callee(module, node)):
+        return f"{module.source(node.func)} gives another value on every call"
+    is_read = isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Load) and node.attr in set_later
+    if is_read and last_name(getattr(node, "value", None)) in ("self", "policy", "model"):
+        return f"{module.source(node)} is set again later"
+    return None
+
+
+def _reads_target(statement: ast.Assign) -> bool:
+    target = dotted_text(statement.targets[0])
+    return bool(target) and target in map(dotted_text, inside(statement.value, ast.Attribute, ast.Name))
+
+
+def _set_outside_traces(project: Project, traced: Traced) -> set[str]:
+    """The attributes of models and policies that get a new value after construction."""
+    classes = [*(code for model in models(project) for code in model.lineage), *policies(project).classes]
+    own = {target for code in classes for target in attribute_writes(code.node) if own_attribute(target)}
+    found = set()
+    for module in (each for each in project.modules if uses_rllib(each)):
+        for target in (each for each in module.nodes(ast.Attribute) if isinstance(each.ctx, ast.Store)):
+            is_ours = last_name(target.value) in ("model", "policy") or receiver(target.value, "get_policy")
+            if is_ours or target in own:
+                function = module.enclosing(target, ast.FunctionDef)
+                is_setup = function is not None and re.search(r"init|setup|build|create|make", function.name)
+                if not is_setup and function not in traced.functions:
+                    found.add(target.attr)
+        for call in module.nodes(ast.Call) if "setattr" in module.text else ():
+            if callee(module, call) == "builtins.setattr" and isinstance(call.args[1], ast.Constant):
+                found.add(str(call.args[1].value))
+    return found

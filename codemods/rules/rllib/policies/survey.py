@@ -1,0 +1,122 @@
+"""The project's custom policies: their classes, and the functions and mixins that they are built from."""
+
+import ast
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from codemods.analysis.memo import once_per_project_text
+from codemods.engine import Module, Project
+from codemods.rules.rllib.models.classes import reach
+from codemods.rules.rllib.own_code import lineage, methods_of
+from codemods.rules.rllib.syntax import callee, receiver, value_of
+from codemods.rules.rllib.values import Ref
+
+_POLICY = re.compile(
+    r"(ray\.rllib|tfshim\.eager\.rllib)\.(\w+\.)*\w*(TF[12]?Policy(V2|Graph)?|SimpleQPolicy)"
+)
+_BUILDER = re.compile(r"(ray\.rllib|tfshim\.eager\.rllib)\.(\w+\.)*build_tf_policy")
+_DISTRIBUTION = re.compile(
+    r"ray\.rllib\.models\.(tf\.tf_action_dist\.\w+|(action_dist\.)?ActionDistribution)"
+)
+# The parts that run inside RLlib's traces: as keywords of build_tf_policy, and as methods.
+_TRACED = {
+    *("loss_fn", "loss", "stats_fn", "grad_stats_fn"),
+    *("gradients_fn", "compute_gradients_fn", "apply_gradients_fn"),
+    *("extra_action_fetches_fn", "extra_action_out_fn", "extra_learn_fetches_fn"),
+    *("action_sampler_fn", "action_distribution_fn"),
+}
+# The one method of a distribution that does not.
+_OUTPUT_SHAPE = "required_model_output_shape"
+
+
+def is_policy(module: Module, node: ast.AST | None) -> bool:
+    """Whether an expression is a class of TensorFlow policy."""
+    if isinstance(node, ast.Call):
+        derived_from = receiver(node, "with_updates", "as_eager", "with_tracing")
+        return bool(_BUILDER.fullmatch(callee(module, node))) or is_policy(module, derived_from)
+    return leads_to(module, node, _POLICY, is_policy)
+
+
+def leads_to(
+    module: Module, node: ast.AST | None, stock: re.Pattern[str], is_kind: Callable[[Module, ast.AST], bool]
+) -> bool:
+    """Whether a name is one of RLlib's `stock` classes, or a class or name leads to something of the kind."""
+    if isinstance(node, ast.ClassDef):
+        return any(is_kind(module, base) for base in node.bases)
+    if not isinstance(node, ast.Name | ast.Attribute):
+        return False
+    own = module.definition(node)
+    if own is None:
+        return bool(stock.fullmatch(module.resolve(node) or ""))
+    is_cyclic = own.module is module and own.node in module.ancestors(node)
+    return not is_cyclic and is_kind(own.module, own.node)
+
+
+def is_builder_call(module: Module, node: ast.AST | None) -> bool:
+    """`build_tf_policy(...)`, or `with_updates(...)` of a policy."""
+    return (
+        isinstance(node, ast.Call)
+        and not receiver(node, "as_eager", "with_tracing")
+        and is_policy(module, node)
+    )
+
+
+@dataclass(frozen=True)
+class Policies:
+    # Policy classes, mixins and action distributions.
+    classes: list[Ref]
+    # The functions that RLlib calls inside a trace.
+    traced: list[Ref]
+    # All of that, the other functions that policies are built from, and their helpers.
+    code: list[Ref]
+
+
+@once_per_project_text
+def policies(project: Project) -> Policies:
+    classes: list[Ref] = []
+    traced: list[Ref] = []
+    others: list[Ref] = []
+    for module in project.modules:
+        if not module.mentions(("Policy", "policy", "Distribution", "action_dist")):
+            continue
+        for cls in module.nodes(ast.ClassDef):
+            has_policy_base = is_policy(module, cls)
+            if has_policy_base or _is_distribution(module, cls):
+                family = lineage(module, cls)
+                classes += family
+                for at, method in methods_of(family):
+                    if method.name in _TRACED if has_policy_base else method.name != _OUTPUT_SHAPE:
+                        traced.append(Ref(at, method))
+        for keyword in _builder_keywords(module):
+            group = classes if keyword.arg == "mixins" else traced if keyword.arg in _TRACED else others
+            group.extend(defined_by(module, keyword.value))
+    classes = list(dict.fromkeys(classes))
+    return Policies(classes, list(dict.fromkeys(traced)), reach([*classes, *traced, *others]))
+
+
+def _is_distribution(module: Module, cls: ast.ClassDef) -> bool:
+    return any(map(_DISTRIBUTION.fullmatch, module.bases(cls))) and "torch" not in module.source(cls)
+
+
+def _builder_keywords(module: Module) -> Iterator[ast.keyword]:
+    if module.mentions(("with_updates", "build_tf_policy")):
+        for call in module.nodes(ast.Call):
+            yield from call.keywords if call.keywords and is_builder_call(module, call) else ()
+
+
+def defined_by(module: Module, value: ast.expr) -> Iterator[Ref]:
+    """The project's functions and classes that an argument is, or lists."""
+    value = value_of(module, value)
+    own = module.definition(value)
+    if isinstance(value, ast.Lambda):
+        yield Ref(module, value)
+    elif own and isinstance(own.node, ast.ClassDef):
+        yield from lineage(own.module, own.node)
+    elif own and isinstance(own.node, ast.FunctionDef):
+        yield Ref(own.module, own.node)
+    elif own and isinstance(own.node, ast.expr):
+        yield from defined_by(own.module, own.node)
+    elif isinstance(value, ast.List | ast.Tuple | ast.BinOp | ast.Call):
+        for child in ast.iter_child_nodes(value):
+            yield from defined_by(module, child) if isinstance(child, ast.expr) else ()

@@ -1,0 +1,45 @@
+"""Algorithms that the target cannot train."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from codemods.engine import Finding, Level, Module, Phase, rule
+from codemods.rules.rllib import names
+from codemods.rules.rllib.common import RAY_2_TARGETS
+from codemods.rules.rllib.configs.handovers import named_algorithms
+from codemods.rules.rllib.missing_names import imported_names
+from tfshim.tables.rllib_keys import NEWEST_TARGET
+
+_EXAMPLE = """
+from ray import tune
+
+tune.run("A3C", config={"env": "CartPole-v0"})
+"""
+# The name may also come from another file, to a call that takes an algorithm by its name.
+_MAY_NAME_ONE = re.compile(r"agents|algorithms|contrib|tune|_class|_cls")
+
+
+def why_blocked(algorithm: str, target: str) -> str:
+    newest = NEWEST_TARGET[algorithm]
+    return f"Ray {target} cannot train {algorithm}; the newest target that can is --ray {newest}"
+
+
+@rule("RL103", Phase.FINISH, needles=("ray",), targets=RAY_2_TARGETS, example=_EXAMPLE)
+def removed_algorithm(module: Module, _tree: ast.Module) -> Iterator[Finding]:
+    """The target cannot train this algorithm.
+
+    Ray 2.9 still registers A2C, A3C, DDPG, TD3, APEX, ES, ARS and R2D2, but without their code; PG and
+    SimpleQ left after it. The algorithm's names and config stay as they are. Undo the migration and
+    choose the target that the finding names, or change to an algorithm that remains.
+    """
+    target = module.project.options.ray
+    if not _MAY_NAME_ONE.search(module.text):
+        return
+    named: list[tuple[ast.AST, str]] = [*imported_names(module), *module.references]
+    found = [(node, names.algorithm_in(dotted)) for node, dotted in named]
+    said = set()
+    for node, algorithm in [*found, *named_algorithms(module)]:
+        if algorithm and algorithm not in said and names.is_gone(algorithm, target):
+            said.add(algorithm)
+            yield Finding(node, why_blocked(algorithm, target), level=Level.BLOCKED)

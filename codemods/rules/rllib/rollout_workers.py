@@ -1,0 +1,216 @@
+"""A trainer's rollout workers, and those that the program makes itself."""
+
+import ast
+from collections.abc import Iterator
+
+from codemods.analysis.syntax import text_of
+from codemods.engine import Finding, Module, Phase, edits, rule
+from codemods.rules.rllib import values
+from codemods.rules.rllib.common import RAY_2_TARGETS
+from codemods.rules.rllib.configs import run_time
+from codemods.rules.rllib.programs import defines_method, uses_rllib
+from codemods.rules.rllib.rewrites import rename_attribute, replace_string, wrap
+from codemods.rules.rllib.source import goal_of, source_ray
+from codemods.rules.rllib.syntax import called_name, is_stored, items, last_name, parameters, receiver
+from codemods.rules.rllib.trainer_methods import is_likely_trainer, is_trainer
+from codemods.rules.rllib.values import Ref
+from tfshim.tables.rllib_keys import WORKER_AGENTS, WORKER_POLICY, WORKER_SETTINGS
+
+_EXAMPLE = """
+from ray.rllib.evaluation import RolloutWorker
+
+RolloutWorker(env_creator=print, batch_mode="complete_episodes")
+"""
+_GROUP_EXAMPLE = """
+from ray.rllib.agents.ppo import PPOTrainer
+
+trainer = PPOTrainer(env="CartPole-v0")
+trainer.workers.foreach_trainable_policy(print)
+"""
+_WORKER = "ray.rllib.evaluation.RolloutWorker"
+_GROUPS = {"workers": "env_runner_group", "evaluation_workers": "eval_env_runner_group"}
+_WORKERS = (
+    "RolloutWorker",
+    "PolicyEvaluator",
+    "local_worker",
+    "local_evaluator",
+    "local_env_runner",
+    "env_runner",
+)
+_GONE = {
+    "optimizer": "its workers and counters are its own",
+    "remote_evaluators": "use the foreach_ methods of its workers",
+}
+_WORKER_KEYWORDS = {
+    *("env_creator", "validate_env", "config", "worker_index", "num_workers", "recreated_worker"),
+    *("log_dir", "spaces", "default_policy_class", "dataset_shards"),
+}
+
+
+@rule(
+    "RL410",
+    Phase.MODERNISE,
+    on=ast.Call,
+    needles=("RolloutWorker(", "PolicyEvaluator("),
+    targets=RAY_2_TARGETS,
+    example=_EXAMPLE,
+)
+def rollout_worker(module: Module, call: ast.Call) -> Iterator[Finding]:
+    """On Ray 2 a `RolloutWorker` takes its settings in `config=`, and refuses them as keywords.
+
+    `tfshim.eager.config.worker_arguments` makes that config from the old arguments.
+    """
+    if called_name(call) not in ("RolloutWorker", "PolicyEvaluator") or not (
+        module.resolve(call.func) or ""
+    ).startswith("ray."):
+        return
+    given = {**dict(zip(("env_creator", "policy"), call.args, strict=False)), **items(call)}
+    old = set(given) - _WORKER_KEYWORDS
+    if lost := old.difference(WORKER_SETTINGS, WORKER_POLICY, WORKER_AGENTS, ["policy_config"]):
+        advice = "use config= and default_policy_class="
+        yield Finding(call, f"a RolloutWorker no longer takes {', '.join(sorted(lost))}: {advice}")
+    elif old:
+        opening, closing = run_time.helper_call(module, call, "worker_arguments", goal_of(module))
+        by_keyword = edits.edit_call(call, func="dict", rename=dict(enumerate(list(given)[: len(call.args)])))
+        worker = (
+            module.source(call.func) if last_name(call.func) == "RolloutWorker" else module.name_for(_WORKER)
+        )
+        change = edits.replace(call, worker, f"(**{opening}", call, f", {closing})")
+        yield Finding(call, "a RolloutWorker takes its settings in a config", [by_keyword, change])
+
+
+@rule(
+    "RL404",
+    Phase.MODERNISE,
+    on=ast.Attribute,
+    needles=("workers", "evaluator", ".optimizer"),
+    example=_GROUP_EXAMPLE,
+)
+def trainer_workers(module: Module, node: ast.Attribute) -> Iterator[Finding]:
+    """A trainer's workers are under other names.
+
+    `local_evaluator` became `workers.local_worker()`, and on Ray 2.61 `workers` is `env_runner_group`.
+    """
+    if node.attr not in (*_GROUPS, "local_evaluator", *_GONE) or not isinstance(node.ctx, ast.Load):
+        return
+    latest = module.project.options.ray == "2.61"
+    if not is_likely_trainer(module, node.value, f"self.{node.attr} ="):
+        return
+    if node.attr in _GONE:
+        if is_trainer(Ref(module, node.value)) and last_name(node.value) != "self":
+            yield Finding(node, f"a trainer no longer has {node.attr}: {_GONE[node.attr]}")
+    elif node.attr == "local_evaluator":
+        new = ".env_runner" if latest else ".workers.local_worker()"
+        yield Finding(node, f"local_evaluator is now {new[1:]}", [edits.replace(node, node.value, new)])
+    elif latest:
+        new = _GROUPS[node.attr]
+        yield Finding(node, f"{node.attr} is now {new}", [rename_attribute(node, new)])
+        for test in module.nodes(ast.Call) if "hasattr" in module.text else ():
+            if last_name(test.func) == "hasattr" and text_of(name := test.args[-1]) == node.attr:
+                change = replace_string(module, name, new)
+                yield Finding(test, f"{node.attr} is now {new}", [change])
+
+
+@rule(
+    "RL419",
+    Phase.MODERNISE,
+    on=ast.Call,
+    needles=("foreach_worker", "foreach_trainable_policy", "local_worker(", "remote_workers("),
+    targets=RAY_2_TARGETS,
+    example=_GROUP_EXAMPLE,
+)
+def worker_set_methods(module: Module, call: ast.Call) -> Iterator[Finding]:
+    """A set of workers has other methods.
+
+    On Ray 2.61 `foreach_worker` is `foreach_env_runner`, and `local_worker()` is `local_env_runner`.
+    """
+    method = call.func
+    if not isinstance(method, ast.Attribute) or not method.attr.endswith(
+        ("worker", "workers", "_index", "_policy")
+    ):
+        return
+    latest = module.project.options.ray == "2.61"
+    for_each = ".foreach_env_runner" if latest else ".foreach_worker"
+    if method.attr == "foreach_trainable_policy":
+        changes = [rename_attribute(method, "foreach_policy_to_train")]
+    elif method.attr == "foreach_worker_with_index" and len(call.args) == 1:
+        worker = module.fresh_name("worker")
+        rest = f")({worker}, {worker}.worker_index))"
+        changes = [edits.replace(call, method.value, f"{for_each}(lambda {worker}: (", call.args[0], rest)]
+    elif method.attr == "foreach_worker" and latest:
+        changes = [edits.replace(method, method.value, for_each)]
+    elif method.attr == "local_worker" and latest:
+        changes = [edits.replace(call, method.value, ".local_env_runner")]
+    elif method.attr == "remote_workers" and latest:
+        helper = module.name_for("tfshim.eager.trainers.remote_workers", call)
+        changes = [edits.replace(call, f"{helper}(", method.value, ")")]
+    else:
+        return
+    is_own = defines_method(module, method.attr)
+    if uses_rllib(module) and not is_own:
+        yield Finding(call, f"a set of workers no longer has {method.attr}", changes)
+
+
+@rule(
+    "RL420",
+    Phase.MODERNISE,
+    on=(ast.Call, ast.Name),
+    needles=(".sample()", "on_sample_end"),
+    targets=RAY_2_TARGETS,
+    example=_GROUP_EXAMPLE.replace(
+        "trainer.workers.foreach_trainable_policy(print)", "batch = trainer.workers.local_worker().sample()"
+    ),
+)
+def worker_samples(module: Module, node: ast.Call | ast.Name) -> Iterator[Finding]:
+    """A worker of Ray 2 gives a `MultiAgentBatch` even for a single agent, and that has no columns.
+
+    `tfshim.eager.trainers.plain_batch` takes the one policy's batch out of it.
+    """
+    is_samples = (
+        _samples_a_worker(module, node) if isinstance(node, ast.Call) else _is_hooks_samples(module, node)
+    )
+    is_done = is_samples and called_name(module.parent(node)) == "plain_batch"
+    if is_samples and not is_done and uses_rllib(module) and source_ray(module) < (2, 3):
+        change = wrap(module, node, "tfshim.eager.trainers.plain_batch")
+        yield Finding(node, "a worker's samples are now by policy", [change])
+
+
+def _samples_a_worker(module: Module, call: ast.Call) -> bool:
+    worker = receiver(call, "sample")
+    is_used = not call.args and not isinstance(module.parent(call), ast.Expr)
+    return worker is not None and is_used and _is_surely_a_worker(module, worker)
+
+
+def _is_surely_a_worker(module: Module, node: ast.expr) -> bool:
+    sources = values.origins(Ref(module, node))
+    return all(_gives_a_worker(*each) for each in sources)
+
+
+def is_worker(module: Module, node: ast.expr) -> bool:
+    """Whether an expression is a rollout worker, by its source or by its name."""
+    return last_name(node) == "worker" or _gives_a_worker(module, node) or _is_surely_a_worker(module, node)
+
+
+def _gives_a_worker(module: Module, node: ast.AST) -> bool:
+    function = module.scope_of(node) if isinstance(node, ast.Name) else None
+    if isinstance(function, ast.Lambda) and parameters(function)[:1] == [last_name(node)]:
+        return called_name(module.parent(function)).startswith("foreach_worker")
+    return (called_name(node) or last_name(node)) in _WORKERS
+
+
+def _is_hooks_samples(module: Module, name: ast.Name) -> bool:
+    """Whether `on_sample_end` looks at its samples here, for more than what both kinds of batch have."""
+    if (
+        name.id != "samples"
+        or is_stored(name)
+        or getattr(module.scope_of(name), "name", "") != "on_sample_end"
+    ):
+        return False
+    parent = module.parent(name)
+    is_passed_up = called_name(module.enclosing(name, ast.Call)) == "on_sample_end"
+    return not is_passed_up and last_name(parent) not in (
+        "count",
+        "policy_batches",
+        "env_steps",
+        "agent_steps",
+    )

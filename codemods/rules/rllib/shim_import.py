@@ -1,0 +1,227 @@
+"""Adding the shim's imports to the programs that need them."""
+
+import ast
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from codemods.analysis.memo import once_per_project_text, once_per_text
+from codemods.edit.imports import listed
+from codemods.engine import Finding, Module, Phase, Project, edits, project_rule
+from codemods.rules.rllib.common import Found
+from codemods.rules.rllib.episodes import PATCHED_METHODS
+from codemods.rules.rllib.programs import uses_rllib
+from codemods.rules.rllib.results.keys import old_key_in
+
+TF2, KERAS2, PATCHES = "tfshim.tf2", "tfshim.keras2", "tfshim"
+
+# Importing one of these settles the mode or the Keras, so the shim has to come first.
+_LIBRARIES = {"tensorflow", "keras", "ray", "gym", "tensorflow_probability"}
+_TF_POLICY_OR_MODEL = re.compile(
+    r"ray\.rllib\..*(\.tf\.|tf_policy|TF[12]?Policy|TFModel)|tfshim\.eager\.rllib\.(?!trainer)"
+)
+_EAGER_HELPER = re.compile(r"tfshim\.eager\.(?!config|envs|loggers|rllib|trainers)")
+_SETS_THE_FRAMEWORK = re.compile(r"tfshim\.eager\.config\.(?!old_keywords)")
+_KERAS = re.compile(r"tensorflow\.(compat\.v1\.)?keras\b|tensorflow\.compat\.v1\.(layers|nn\.rnn_cell)\b")
+_ASKS_FOR_EAGER = re.compile(r"""framework['"]?\]?\s*[:=(]\s*['"]tf[2e]['"]""")
+_OFFERS_GRAPH_MODE = re.compile(r"""framework(.* else |\W?\]? *[:=(] *)['"]tf['"]""")
+_SETS_THE_MODE = re.compile(r"Session\(|enable_eager_execution|enable_v2_behavior")
+
+
+@dataclass(frozen=True)
+class Need:
+    """A module of tfshim that has to be imported, and why."""
+
+    name: str
+    reason: str
+
+
+@project_rule(
+    "SH101",
+    Phase.SHIM,
+    example='from ray import tune\n\ntune.run("PPO", config={"env": "CartPole-v0", "framework": "tf"})\n',
+)
+def import_the_shim(project: Project) -> Found:
+    """Import the shim, above TensorFlow and Ray, where the program would go wrong without it.
+
+    `import tfshim.tf2` marks an eager program. RLlib then leaves eager mode on, keeps graph mode's
+    optimizers, calls `custom_loss()` and `metrics()` and sets `is_training`; TensorFlow 1.15 starts eagerly.
+    `import tfshim.keras2` makes `tf.keras` Keras 2, which RLlib and graph mode need. A plain `import tfshim`
+    only mends RLlib's bugs. The comment on each line gives the reason.
+    """
+    wanted = {module: dict(_own_needs(module)) for module in project.active}
+    for script in filter(_is_script, project.active):
+        inherited = [
+            need for module in project.loaded_with(script)[1:] for need in _own_needs(module).values()
+        ]
+        first = _first_to_load_a_library(script, set()) if inherited else None
+        served = {*_own_needs(first), *_plain_imports(first)} if first else set()
+        for need in inherited:
+            if need.name not in served and not (need.name == PATCHES and first and _is_patched(first)):
+                wanted[script].setdefault(need.name, need)
+    for module in project.active:
+        if missing := _missing(module, list(wanted[module].values())):
+            yield module, _finding(module, missing)
+
+
+@once_per_text
+def _own_needs(module: Module) -> dict[str, Need]:
+    return {need.name: need for need in reversed(list(_needs(module)))}
+
+
+def _needs(module: Module) -> Iterator[Need]:
+    """What the module's own code needs, the most telling reasons first."""
+    if not module.mentions(("ray", "tf", "tensorflow", "keras")):
+        return
+    names = set(_imported_names(module))
+    target = module.project.options.ray
+    if _is_rllib_on_tensorflow(module, names):
+        if not module.graph_mode:
+            yield from (Need(TF2, reason) for reason in _eager_rllib_reasons(module))
+        if target != "1.13":
+            yield Need(KERAS2, "RLlib needs Keras 2")
+        if ".register_variables(" in module.text:
+            yield Need(PATCHES, "RLlib rejects register_variables()")
+    if target == "2.61" and "ray" in module.packages and _replays(module, names):
+        yield Need(PATCHES, "RLlib fails to make the replay buffer")
+    if key := old_key_in(module):
+        yield Need(PATCHES, f'RLlib no longer reports "{key}" at the top level')
+    if target != "1.13" and module.mentions(PATCHED_METHODS) and uses_rllib(module):
+        yield Need(PATCHES, "RLlib's episodes no longer keep the latest step")
+    if module.graph_mode:
+        if module.mentions(("keras", "layers", "rnn_cell")) and _uses_keras(module, names):
+            yield Need(KERAS2, "graph mode needs Keras 2")
+    elif any(map(_EAGER_HELPER.match, names)) or (target == "1.13" and _lost_its_mode(module)):
+        yield Need(TF2, "eager mode on TensorFlow 1.15 too")
+
+
+def _imported_names(module: Module) -> Iterator[str]:
+    for statement in module.import_statements:
+        prefix = f"{statement.module}." if isinstance(statement, ast.ImportFrom) else ""
+        yield from (prefix + alias.name for alias in statement.names)
+
+
+def _replays(module: Module, names: set[str]) -> bool:
+    algorithms = {"DQN", "SAC"}
+    imported = {part.upper() for name in names if name.startswith("ray.") for part in name.split(".")}
+    return bool(algorithms & imported or _strings(module, algorithms))
+
+
+def _uses_keras(module: Module, names: set[str]) -> bool:
+    return any(map(_KERAS.match, [*names, *(dotted for _, dotted in module.references)]))
+
+
+def _is_rllib_on_tensorflow(module: Module, names: set[str]) -> bool:
+    if any(map(_TF_POLICY_OR_MODEL.match, names)) or (
+        "ray" in module.packages and "TF2Policy" in module.text
+    ):
+        return True
+    configures = any(map(_SETS_THE_FRAMEWORK.match, names))
+    frameworks = _strings(module, {"tf", "tf2", "tfe", "torch"})
+    if frameworks - {"torch"}:
+        return "framework" in module.text and (configures or _uses_ray(module))
+    # The framework is only known at run time.
+    return configures and not frameworks and "torch" not in module.packages
+
+
+def _eager_rllib_reasons(module: Module) -> Iterator[str]:
+    for hook in ("custom_loss", "metrics"):
+        if f"def {hook}(" in module.text:
+            yield f"eager RLlib would not call {hook}()"
+    if "is_training" in module.text:
+        yield "eager RLlib would not set is_training"
+    texts = [each.original for each in _neighbours(module)]
+    if not any(map(_ASKS_FOR_EAGER.search, texts)) or any(map(_OFFERS_GRAPH_MODE.search, texts)):
+        yield "eager RLlib trains as graph mode did"
+
+
+def _neighbours(module: Module) -> list[Module]:
+    return [module, *module.project.importers[module]]
+
+
+def _uses_ray(module: Module) -> bool:
+    return not _loading_ray(module.project).isdisjoint(_neighbours(module))
+
+
+@once_per_project_text
+def _loading_ray(project: Project) -> set[Module]:
+    return set(project.loading(*(each for each in project.imports if "ray" in each.packages)))
+
+
+def _lost_its_mode(module: Module) -> bool:
+    return bool(_SETS_THE_MODE.search(module.original)) and module.text != module.original
+
+
+def _strings(module: Module, wanted: set[str]) -> set[str]:
+    """Those of the strings that the code has as constants."""
+    if not module.mentions(tuple(f"{quote}{text}{quote}" for text in wanted for quote in "'\"")):
+        return set()
+    return wanted.intersection(node.value for node in module.nodes(ast.Constant))
+
+
+def _is_script(module: Module) -> bool:
+    return not module.project.importers[module] or "__main__" in module.text
+
+
+def _first_to_load_a_library(module: Module, seen: set[Module]) -> Module | None:
+    """The module of the project whose import of TensorFlow or Ray runs first, if `module` is started."""
+    seen.add(module)
+    for statement in module.import_statements:
+        if not _runs_on_import(module, statement):
+            continue
+        if _packages(statement) & _LIBRARIES:
+            return module
+        for other in _project_modules(module, statement):
+            if other not in seen and (first := _first_to_load_a_library(other, seen)):
+                return first
+    return None
+
+
+def _runs_on_import(module: Module, statement: ast.stmt) -> bool:
+    return statement.col_offset == 0 or module.scope_of(statement) is module.tree
+
+
+def _packages(statement: ast.Import | ast.ImportFrom) -> set[str]:
+    if isinstance(statement, ast.Import):
+        return {alias.name.partition(".")[0] for alias in statement.names}
+    return set() if statement.level else {(statement.module or "").partition(".")[0]}
+
+
+def _project_modules(module: Module, statement: ast.Import | ast.ImportFrom) -> list[Module]:
+    return [each for each, _ in module.project.loaded_by(module, listed([statement]))]
+
+
+def _plain_imports(module: Module) -> set[str]:
+    imports = (each for each in module.import_statements if isinstance(each, ast.Import))
+    return {alias.name for each in imports for alias in each.names}
+
+
+def _is_patched(module: Module) -> bool:
+    """Any module of tfshim brings the patches along."""
+    return "tfshim" in module.packages or bool(_own_needs(module))
+
+
+def _missing(module: Module, needs: list[Need]) -> list[Need]:
+    missing = [need for need in needs if need.name not in _plain_imports(module)]
+    patched = "tfshim" in module.packages or len(missing) > 1
+    return sorted(
+        (need for need in missing if need.name != PATCHES or not patched), key=lambda need: need.name
+    )
+
+
+def _finding(module: Module, needs: list[Need]) -> Finding:
+    # An import that a linter removed as unused would change the numbers silently.
+    code = "\n".join(f"import {need.name}  # noqa: F401  ({need.reason})" for need in needs)
+    message = "; ".join(f"`import {need.name}`: {need.reason}" for need in needs)
+    anchor = _anchor(module)
+    return Finding(anchor, f"the program needs {message}", [edits.insert_before(anchor, code)])
+
+
+def _anchor(module: Module) -> ast.stmt:
+    """The top-level statement that first loads a library. Settings of `os.environ` above it stay above."""
+    for statement in module.import_statements:
+        loads = _packages(statement) & {"tfshim", *_LIBRARIES} or _project_modules(module, statement)
+        if loads and _runs_on_import(module, statement):
+            return next(each for each in module.tree.body if (each.end_lineno or 0) >= statement.lineno)
+    body = module.tree.body[ast.get_docstring(module.tree) is not None :]
+    return next(each for each in body if not isinstance(each, ast.ImportFrom) or each.module != "__future__")

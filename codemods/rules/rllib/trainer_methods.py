@@ -1,0 +1,166 @@
+"""Methods of a trainer."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from codemods.analysis.syntax import text_of
+from codemods.engine import Finding, Module, Phase, edits, rule
+from codemods.rules.rllib import values
+from codemods.rules.rllib.algorithms import algorithm_of, builds_trainer, may_build_trainer
+from codemods.rules.rllib.common import RAY_2_TARGETS
+from codemods.rules.rllib.programs import defines_method, loads_a_mention, uses_rllib
+from codemods.rules.rllib.rewrites import later_arguments, rename_attribute
+from codemods.rules.rllib.source import source_ray
+from codemods.rules.rllib.syntax import call_of, is_stored, items, last_name
+from codemods.rules.rllib.values import Ref
+
+_ACTION_EXAMPLE = """
+from ray.rllib.agents.ppo import PPOTrainer
+
+trainer = PPOTrainer(env="CartPole-v0")
+trainer.compute_action([0, 0, 0, 0])
+"""
+_SAVE_EXAMPLE = _ACTION_EXAMPLE.replace("trainer.compute_action([0, 0, 0, 0])", "path = trainer.save()")
+_EVALUATE_EXAMPLE = _SAVE_EXAMPLE.replace("path = trainer.save()", "result = trainer.evaluate()")
+_ACTION_PARAMETERS = (
+    "observation",
+    "state",
+    "prev_action",
+    "prev_reward",
+    "info",
+    "policy_id",
+    "full_fetch",
+    "explore",
+)
+_LIKELY = re.compile(r"(?i)(trainer|agent|algo|algorithm)_?\d*$")
+
+
+def is_trainer(ref: Ref) -> bool | None:
+    """Whether an expression is a trainer; None if its source does not tell."""
+    verdicts = {_is_trainer(*each) for each in values.origins(ref) if values.constant(each) is not None}
+    return True if True in verdicts else False if verdicts == {False} else None
+
+
+def _is_trainer(module: Module, node: ast.AST) -> bool | None:
+    if isinstance(node, ast.Call):
+        if last_name(node.func) in ("build", "build_algo", "from_checkpoint", "with_logger"):
+            return True
+        if builds_trainer(module, node) or (may_build_trainer(module, node) and "env" in items(node)):
+            return True
+        return None if algorithm_of(Ref(module, node.func)) is None else False
+    if last_name(node) == "self" and (owner := module.enclosing(node, ast.ClassDef)):
+        return any(isinstance(algorithm_of(Ref(module, base)), str) for base in owner.bases)
+    if isinstance(node, ast.Subscript) and text_of(node.slice) == "trainer":
+        return True
+    function = module.enclosing(node, ast.FunctionDef)
+    in_hook = function is not None and function.name.startswith("on_")
+    return True if in_hook and last_name(node) in ("trainer", "algorithm") else None
+
+
+def is_likely_trainer(module: Module, node: ast.expr, mark: str) -> bool:
+    """A proven trainer, or something named like one that no class of the project could be."""
+    proven = is_trainer(Ref(module, node)) if uses_rllib(module) else False
+    if proven is None and _LIKELY.search(last_name(node)):
+        return not loads_a_mention(module, mark)
+    return bool(proven)
+
+
+@rule("RL402", Phase.MODERNISE, on=ast.Attribute, needles=("compute_action",), example=_ACTION_EXAMPLE)
+def compute_action(module: Module, method: ast.Attribute) -> Iterator[Finding]:
+    """A trainer's `compute_action` is now `compute_single_action`, with keywords after `state`."""
+    if method.attr != "compute_action" or is_stored(method) or not uses_rllib(module):
+        return
+    proven = is_trainer(Ref(module, method.value))
+    own = defines_method(module, "compute_action")
+    if proven is False or (proven is None and own):
+        return
+    changes = [rename_attribute(method, "compute_single_action")]
+    call = call_of(module, method)
+    if call and len(call.args) > 2:
+        changes.append(edits.edit_call(call, rename=dict(list(enumerate(_ACTION_PARAMETERS))[2:])))
+    yield Finding(call or method, "compute_action is now compute_single_action", changes)
+
+
+@rule(
+    "RL403", Phase.MODERNISE, on=ast.Call, needles=(".save(",), targets=RAY_2_TARGETS, example=_SAVE_EXAMPLE
+)
+def save_result(module: Module, call: ast.Call) -> Iterator[Finding]:
+    """`save()` no longer returns a path, and no longer makes a numbered folder.
+
+    Ray 2.9 writes straight into the folder that it is given, so each save would overwrite the last, and
+    into a temporary one if given none. `tfshim.eager.trainers.save_checkpoint` makes the
+    `checkpoint_000001` folder and returns its path.
+    """
+    method = call.func
+    if not isinstance(method, ast.Attribute) or method.attr != "save" or source_ray(module) >= (2, 7):
+        return
+    uses_result = last_name(module.parent(call)) == "checkpoint"
+    if not uses_result and len(call.args) <= 1 and is_likely_trainer(module, method.value, "def save("):
+        rest = later_arguments(call)
+        helper = module.name_for("tfshim.eager.trainers.save_checkpoint")
+        change = edits.replace(call, f"{helper}(", method.value, *rest, ")")
+        yield Finding(call, "save() no longer makes a numbered folder and returns its path", [change])
+
+
+@rule("RL418", Phase.MODERNISE, on=ast.Call, needles=("evaluate(",), example=_EVALUATE_EXAMPLE)
+def evaluation_result(module: Module, call: ast.Call) -> Iterator[Finding]:
+    """`_evaluate()` is now `evaluate()`, which on Ray 2.61 no longer puts its result under `"evaluation"`."""
+    method, parent = call.func, module.parent(call)
+    if not isinstance(method, ast.Attribute) or method.attr not in ("evaluate", "_evaluate"):
+        return
+    if not is_likely_trainer(module, method.value, f"def {method.attr}("):
+        return
+    changes = [rename_attribute(method, "evaluate")] if method.attr == "_evaluate" else []
+    is_bare = module.project.options.ray == "2.61" and source_ray(module) < (2, 10)
+    if is_bare and not isinstance(parent, ast.Expr) and values.key_of(module, call) != "evaluation":
+        opening, closing = (
+            ("dict(evaluation=", ")") if module.enclosing(call, ast.JoinedStr) else ('{"evaluation": ', "}")
+        )
+        changes.append(edits.replace(call, opening, call, closing))
+    if changes:
+        yield Finding(call, "an evaluation is asked for, and answered, in another way", changes)
+
+
+@rule(
+    "RL422",
+    Phase.MODERNISE,
+    on=ast.Attribute,
+    needles=(".config.copy()", ".config["),
+    targets=RAY_2_TARGETS,
+    example=_SAVE_EXAMPLE.replace("path = trainer.save()", "config = trainer.config.copy()"),
+)
+def frozen_config(module: Module, node: ast.Attribute) -> Iterator[Finding]:
+    """A trainer's config is frozen on Ray 2, and so is a plain copy of it."""
+    if node.attr != "config" or last_name(node.value) == "self":
+        return
+    use = module.parent(node)
+    call = module.parent(use) if use and last_name(use) == "copy" else None
+    is_set = isinstance(use, ast.Subscript) and isinstance(use.ctx, ast.Store)
+    if (
+        isinstance(call, ast.Call)
+        and not (call.args or call.keywords)
+        and is_trainer(Ref(module, node.value))
+    ):
+        change = edits.edit_call(call, put={"copy_frozen": "False"})
+        yield Finding(call, "a copy of a trainer's config would be frozen", [change])
+    elif is_set and is_trainer(Ref(module, node.value)):
+        yield Finding(node, "a trainer's config is frozen: set this before it is made, or on its policy")
+
+
+@rule(
+    "RL421",
+    Phase.FINISH,
+    on=ast.Attribute,
+    needles=("_to_object", "_from_object"),
+    targets=RAY_2_TARGETS,
+    example=_SAVE_EXAMPLE.replace("path = trainer.save()", "state = trainer.save_to_object()"),
+)
+def checkpoint_in_memory(module: Module, node: ast.Attribute) -> Iterator[Finding]:
+    """Ray 2's trainers have no `save_to_object` and `restore_from_object`.
+
+    Save into a folder, or keep what `get_weights()` gives.
+    """
+    is_gone = node.attr in ("save_to_object", "restore_from_object")
+    if is_gone and is_likely_trainer(module, node.value, f"def {node.attr}("):
+        yield Finding(node, f"a trainer no longer has {node.attr}: use a folder, or the weights")

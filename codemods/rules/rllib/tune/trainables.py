@@ -1,0 +1,217 @@
+"""The user's own functions and classes that Tune trains, usually around an RLlib trainer."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from codemods.edit.edits import Piece
+from codemods.engine import Edit, Finding, Module, Phase, Project, edits, project_rule, rule
+from codemods.rules.rllib import values
+from codemods.rules.rllib.common import RAY_2_TARGETS, Found
+from codemods.rules.rllib.own_code import lineage, methods_of
+from codemods.rules.rllib.programs import loads_a_mention, uses_rllib
+from codemods.rules.rllib.rewrites import insert_text, rename_attribute, rename_function
+from codemods.rules.rllib.source import source_ray
+from codemods.rules.rllib.syntax import items, last_name, parameters
+from codemods.rules.rllib.tune.calls import own_trainables
+from codemods.rules.rllib.values import Ref
+
+_REPORT_EXAMPLE = """
+import ray.rllib
+from ray import tune
+
+
+def train(config):
+    tune.report(score=1)
+"""
+_REPORTER_EXAMPLE = """
+import ray.rllib
+from ray import tune
+
+
+def train(config, reporter):
+    reporter(score=1)
+
+
+tune.run(train)
+"""
+_CLASS_EXAMPLE = """
+import ray.rllib
+from ray import tune
+
+
+class Counter(tune.Trainable):
+    def _train(self):
+        return {"score": 1}
+"""
+_PATH_EXAMPLE = """
+import ray.rllib
+from ray import tune
+
+class Counter(tune.Trainable):
+    def _save(self, folder):
+        return self.write(folder + "/count.txt")
+"""
+_PATHS = "tfshim.eager.trainers.CheckpointPaths"
+# The package whose `report` and `get_context` a function trainable calls.
+_SESSION = {"1.13": "ray.tune", "2.9": "ray.train", "2.61": "ray.tune"}
+_BY_KEYWORD = re.compile(r"ray\.tune\.(session\.report|report|track\.log)$")
+_BY_DICT = ("ray.air.session.report", "ray.train.report")
+_CONTEXT = ("get_trial_dir", "get_trial_name", "get_trial_id", "get_trial_resources")
+RENAMED_METHODS = {
+    "_setup": "setup",
+    "_train": "step",
+    "_save": "save_checkpoint",
+    "_restore": "load_checkpoint",
+    "_stop": "cleanup",
+    "_log_result": "log_result",
+}
+
+
+def _report(module: Module, call: ast.Call) -> Edit:
+    """A report of the call's keywords, as the target takes it."""
+    target = module.project.options.ray
+    function = module.name_for(f"{_SESSION[target]}.report", call)
+    if target == "1.13":
+        return edits.replace(call.func, function)
+    if len(call.keywords) == 1 and not call.keywords[0].arg and not call.args:
+        return edits.replace(call, f"{function}(", call.keywords[0].value, ")")
+    entries: list[tuple[str, ast.expr]] = [('"_metric": ', each) for each in call.args[:1]]
+    entries += [(f'"{each.arg}": ' if each.arg else "**", each.value) for each in call.keywords]
+    pieces: list[Piece] = [piece for entry in entries for piece in (", ", *entry)]
+    return edits.replace(call, function + "({", *pieces[1:], "})")
+
+
+def _is_for_tune(module: Module) -> bool:
+    """Ray Train's workers report in the same way, and still do."""
+    return "tune" in module.text and not re.search(
+        r"ray\.train\.(torch|tensorflow)|ScalingConfig", module.text
+    )
+
+
+@rule(
+    "RL415",
+    Phase.MODERNISE,
+    on=ast.Call,
+    needles=("report(", "track.log", "checkpoint_dir(", *_CONTEXT),
+    example=_REPORT_EXAMPLE,
+)
+def trial_session(module: Module, call: ast.Call) -> Iterator[Finding]:
+    """A function trainable reports a dict, and asks a context about its trial.
+
+    On Ray 2.9 both are in `ray.train`, and Tune's own raise an error. On Ray 2.61 it is the other way round.
+    """
+    name, target = last_name(call.func), module.project.options.ray
+    if name not in ("report", "log", "checkpoint_dir", *_CONTEXT) or not uses_rllib(module):
+        return
+    dotted = module.resolve(call.func) or ""
+    takes_a_dict = target == "2.61" and (call.args or "metrics" in items(call))
+    if _BY_KEYWORD.match(dotted) and not takes_a_dict and (target != "1.13" or name == "log"):
+        yield Finding(call, "a trial reports in another way", [_report(module, call)])
+    elif dotted in _BY_DICT and target == "2.61" and _is_for_tune(module):
+        change = edits.replace(call.func, module.name_for("ray.tune.report"))
+        yield Finding(call, "a trial reports through Tune", [change])
+    elif dotted == f"ray.tune.{name}" and name in _CONTEXT and target != "1.13":
+        context = module.name_for(f"{_SESSION[target]}.get_context")
+        yield Finding(call, f"{name} is now the context's", [edits.replace(call.func, f"{context}().{name}")])
+    elif dotted == "ray.tune.checkpoint_dir" and target == "2.9":
+        yield Finding(call, "tune.checkpoint_dir raises an error: pass a Checkpoint to ray.train.report")
+
+
+@project_rule("RL416", Phase.MODERNISE, needles=("def ",), targets=RAY_2_TARGETS, example=_REPORTER_EXAMPLE)
+def function_trainable(project: Project) -> Found:
+    """Ray 2 calls a function trainable with its config alone.
+
+    A `reporter` parameter becomes calls of `report`. An unused `checkpoint_dir` goes. One that is used needs
+    a person: the function must now ask for its checkpoint.
+    """
+    scripts = (each for each in project.modules if "tune" in each.original and uses_rllib(each))
+    taking_more = (each for each in scripts if loads_a_mention(each, "reporter", "checkpoint_dir"))
+    for module, function in {own: None for each in taking_more for own in own_trainables(each)}:
+        if isinstance(function, ast.FunctionDef) and len(function.args.args) > 1:
+            yield from ((module, each) for each in _second_parameter(module, function))
+
+
+def _second_parameter(module: Module, function: ast.FunctionDef) -> Iterator[Finding]:
+    first, second, *others = function.args.args
+    named = (each for each in values.named(module, second.arg) if isinstance(each, ast.Name))
+    uses = [each for each in named if any(binding.node is second for binding in module.bindings(each))]
+    calls = [call for use in uses if isinstance(call := module.parent(use), ast.Call) and call.func is use]
+    position = len(function.args.defaults) - len(others) - 1
+    last = function.args.defaults[position] if position >= 0 else second
+    removal = edits.replace_span(module.span(first)[1], module.span(last)[1], "")
+    message = f"Tune no longer passes {second.arg}"
+    if second.arg == "checkpoint_dir":
+        yield (
+            Finding(second, f"{message}: use get_checkpoint()")
+            if uses
+            else Finding(second, message, [removal])
+        )
+    elif second.arg.endswith("reporter") and len(calls) == len(uses):
+        yield Finding(second, message, [removal, *(_report(module, call) for call in calls)])
+    elif second.arg.endswith("reporter"):
+        yield Finding(second, f"{message}: call report() with a dict")
+
+
+@rule(
+    "RL417",
+    Phase.MODERNISE,
+    on=ast.ClassDef,
+    needles=tuple(f"def {old}(" for old in RENAMED_METHODS),
+    example=_CLASS_EXAMPLE,
+)
+def trainable_class(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
+    """Tune no longer calls a `Trainable`'s `_setup`, `_train`, `_save`, `_restore` and `_stop`.
+
+    They are `setup`, `step`, `save_checkpoint`, `load_checkpoint` and `cleanup`.
+    """
+    methods = {each.name: each for each in cls.body if isinstance(each, ast.FunctionDef)}
+    old = [name for name in RENAMED_METHODS if name in methods]
+    if not old or not _is_trainable(module, cls):
+        return
+    for name in old if uses_rllib(module) else ():
+        method, new = methods[name], RENAMED_METHODS[name]
+        if new in methods:
+            yield Finding(method, f"Tune calls {new}, not {name}, and this class has both")
+            continue
+        uses = (each for each in values.named(module, name) if cls in module.ancestors(each))
+        calls = [rename_attribute(each, new) for each in uses if isinstance(each, ast.Attribute)]
+        yield Finding(method, f"{name} is now {new}", [rename_function(module, method, new), *calls])
+
+
+@rule(
+    "RL427",
+    Phase.MODERNISE,
+    on=ast.ClassDef,
+    needles=("def _save(", "def save_checkpoint("),
+    targets=RAY_2_TARGETS,
+    example=_PATH_EXAMPLE,
+)
+def checkpoint_file(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
+    """Tune no longer takes a file's path from a `Trainable` that saves, nor passes it to one that loads.
+
+    The mixin `tfshim.eager.trainers.CheckpointPaths` carries the path from the one method to the other.
+    """
+    if not _is_trainable(module, cls) or _PATHS in module.bases(cls) or not uses_rllib(module):
+        return
+    own, *bases = lineage(module, cls)
+    if source_ray(module) < (2, 7) and _may_return_a_path(own) and not any(map(_may_return_a_path, bases)):
+        change = insert_text(module.span(cls.bases[0])[0], f"{module.name_for(_PATHS)}, ")
+        yield Finding(cls, "Tune no longer hands a checkpoint's file from saving to loading", [change])
+
+
+def _is_trainable(module: Module, cls: ast.ClassDef) -> bool:
+    return any(re.match(r"ray\.tune\..*Trainable$", base) for base in module.bases(cls))
+
+
+def _may_return_a_path(cls: Ref) -> bool:
+    """Whether it saves, and returns anything but a dict or the folder that it was given."""
+    for module, method in methods_of([cls]):
+        results = values.returns(module, method) if method.name in ("_save", "save_checkpoint") else []
+        for source in (
+            each for result in results if result.value for each in values.origins(Ref(module, result.value))
+        ):
+            is_folder = isinstance(source.node, ast.Name) and parameters(method)[1:2] == [source.node.id]
+            if not (is_folder or isinstance(source.node, ast.Dict | ast.DictComp)):
+                return True
+    return False

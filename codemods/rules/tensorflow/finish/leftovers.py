@@ -1,0 +1,73 @@
+"""Imports and aliases of TensorFlow's parts that nothing reads, and which the target may lack."""
+
+import ast
+from collections.abc import Iterator
+
+from codemods.analysis.scopes import bound_name
+from codemods.engine import Finding, Module, Phase, edits, rule
+from codemods.rules.tensorflow import api
+from codemods.rules.tensorflow.api import V1
+from codemods.rules.tensorflow.names import NEEDLES, Use, is_graph_only, short_name, uses
+from codemods.rules.tensorflow.values import is_private, reads
+
+EXAMPLE = """\
+import tensorflow as tf
+from tensorflow.contrib import rnn
+
+slim = tf.contrib.slim
+result = tf.constant(2) + 3
+"""
+
+
+@rule("TF301", Phase.FINISH, needles=NEEDLES, example=EXAMPLE)
+def leftovers(module: Module, _tree: ast.Module) -> Iterator[Finding]:
+    """Remove an unused import or alias of something that TF2 lacks."""
+    for statement in module.import_statements:
+        dead = [
+            at
+            for at, alias in enumerate(statement.names)
+            if is_missing(module, alias) and is_unread(module, alias)
+        ]
+        if dead:
+            yield Finding(
+                statement, "TF2 lacks this, and nothing uses it", [edits.drop_aliases(statement, dead)]
+            )
+    for use in uses(module):
+        is_unwanted = not api.exists(V1 + use.name) or (is_graph_only(use.name) and not module.graph_mode)
+        if is_unwanted and not api.exists(use.name) and is_dead_alias(module, use):
+            yield Finding(
+                use.node, "nothing uses this alias any more", [edits.delete(module.statement_of(use.node))]
+            )
+
+
+def imported_name(module: Module, alias: ast.alias) -> str | None:
+    """The name in TensorFlow that an import loads, with its `compat.v1`."""
+    statement = module.parent(alias)
+    dotted = alias.name
+    if isinstance(statement, ast.ImportFrom):
+        dotted = "" if statement.level else f"{statement.module}.{alias.name}".removesuffix(".*")
+    name = short_name(dotted) if dotted.startswith("tensorflow.") else None
+    return (
+        V1 + name if name and dotted.startswith(f"tensorflow.{V1}") and not name.startswith("keras") else name
+    )
+
+
+def is_missing(module: Module, alias: ast.alias) -> bool:
+    name = imported_name(module, alias)
+    return bool(
+        name and not api.is_under(name, {"python", "core", "compat", "tools"}) and not api.exists(name)
+    )
+
+
+def is_unread(module: Module, alias: ast.alias) -> bool:
+    name = bound_name(alias)
+    is_read = any(each.id == name for each in module.nodes(ast.Name))
+    return name != "*" and not is_read and not module.project.is_taken_from(module, name)
+
+
+def is_dead_alias(module: Module, use: Use) -> bool:
+    statement = module.parent(use.node)
+    if not isinstance(statement, ast.Assign) or len(statement.targets) > 1:
+        return False
+    target = statement.targets[0]
+    return isinstance(target, ast.Name) and not reads(module, target) and is_private(module, target)

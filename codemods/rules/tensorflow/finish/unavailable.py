@@ -1,0 +1,91 @@
+import ast
+from collections.abc import Iterator
+
+from codemods.analysis.memo import once_per_text
+from codemods.analysis.scopes import bound_name
+from codemods.engine import Finding, Level, Module, Phase, rule
+from codemods.rules.tensorflow import api
+from codemods.rules.tensorflow.api import V1
+from codemods.rules.tensorflow.finish.leftovers import imported_name, is_dead_alias, is_missing, is_unread
+from codemods.rules.tensorflow.names import NEEDLES, Use, head, short_name, uses
+from codemods.rules.tensorflow.values import has_fallback
+
+_WAYS_OUT = {
+    "contrib.slim": "the tf-slim package has it for graph mode",
+    "contrib.layers": "the tf-slim package has it for graph mode",
+    "contrib.framework": "the tf-slim package has most of this module",
+    "contrib.distributions": "tensorflow-probability has it",
+    "contrib.bayesflow": "tensorflow-probability has it",
+    "contrib.eager": "use tf.GradientTape, tf.Module and tf.keras.metrics",
+    "contrib.seq2seq": "tensorflow-addons had it up to TensorFlow 2.15",
+    "contrib.lookup": "see tf.lookup",
+    "contrib.summary": "see tf.summary",
+    "contrib.training.HParams": "use a dataclass or a dict",
+    "examples": "tf.keras.datasets and tensorflow-datasets have the data",
+}
+_V1_KERAS = {
+    "keras.backend.get_session",
+    "keras.backend.set_session",
+    "keras.utils.track_tf1_style_variables",
+}
+_PRIVATE = {"python", "core", "tools", "compiler"}
+
+EXAMPLE = """\
+import tensorflow as tf
+
+result = tf.contrib.seq2seq.hardmax([[1.0, 2.0]])
+"""
+
+
+@rule("TF302", Phase.FINISH, needles=NEEDLES, example=EXAMPLE)
+def unavailable(module: Module, _tree: ast.Module) -> Iterator[Finding]:
+    """Report what TensorFlow 2 has in no mode: most of `tf.contrib`, and `tf.estimator` from 2.16 on.
+
+    A private module (`tensorflow.python`) gets a note, since any release may change it.
+    """
+    # An alias of a module is covered by the reports on what is taken from it.
+    reported = {use.name.rpartition(".")[0] for use in uses(module)}
+    for use in uses(module):
+        if use.name not in reported and not is_dead_alias(module, use) and (finding := _judged(module, use)):
+            reported.add(use.name)
+            yield finding
+    used = {head(use.node).id for use in uses(module)}
+    for alias in module.nodes(ast.alias):
+        if is_missing(module, alias) and bound_name(alias) not in used and not is_unread(module, alias):
+            yield _blocked(alias, imported_name(module, alias) or alias.name)
+
+
+def _judged(module: Module, use: Use) -> Finding | None:
+    if api.is_under(use.name, _PRIVATE):
+        return Finding(use.node, f"tf.{use.name} is private: check that the target has it", level=Level.NOTE)
+    if use.name.startswith("compat") or (use.is_v1 and use.name in _V1_KERAS) or _is_probed(module, use):
+        return None
+    name = V1 + use.name if use.is_v1 and not use.is_keras else use.name
+    if api.is_removed(name):
+        # The older Ray targets run on a TensorFlow that still has it.
+        level = Level.BLOCKED if module.project.options.ray == "2.61" else Level.NOTE
+        return Finding(use.node, f"the newest TensorFlow no longer has tf.{use.name}; 2.9 does", level=level)
+    is_there = api.exists(name) or api.is_under(use.name, _attached(module))
+    return None if is_there else _blocked(use.node, use.name)
+
+
+@once_per_text
+def _attached(module: Module) -> set[str]:
+    """The names that the file itself puts on TensorFlow's modules: `tf.model = ...`."""
+    stored = (dotted for node, dotted in module.references if isinstance(node.ctx, ast.Store))
+    return set(filter(None, map(short_name, stored)))
+
+
+def _is_probed(module: Module, use: Use) -> bool:
+    """Whether the code is ready for the name to be missing."""
+    if not api.is_under(use.name, {"contrib", "examples"}) and has_fallback(module, use.node):
+        return True
+    attempt = module.parent(module.statement_of(use.node))
+    if not isinstance(attempt, ast.Try) or module.statement_of(use.node) not in attempt.body:
+        return False
+    return any("AttributeError" in module.source(each.type) for each in attempt.handlers if each.type)
+
+
+def _blocked(node: ast.AST, name: str) -> Finding:
+    advice = next((f": {_WAYS_OUT[prefix]}" for prefix in api.prefixes(name) if prefix in _WAYS_OUT), "")
+    return Finding(node, f"TF2 has no tf.{name}{advice}", level=Level.BLOCKED)

@@ -1,0 +1,44 @@
+import ast
+from collections.abc import Iterator
+
+from codemods.engine import Finding, Mode, Module, Phase, edits, rule
+from codemods.rules.tensorflow.names import called_name, uses
+
+_SWITCHES = {
+    "disable_eager_execution",
+    "disable_v2_behavior",
+    "disable_v2_tensorshape",
+    "disable_control_flow_v2",
+    "disable_resource_variables",
+    "enable_eager_execution",
+    "enable_v2_behavior",
+    "enable_v2_tensorshape",
+    "enable_control_flow_v2",
+    "enable_resource_variables",
+    "reset_default_graph",
+}
+
+EXAMPLE = """\
+import tensorflow as tf
+
+tf.compat.v1.disable_eager_execution()
+result = tf.constant(2) + 3
+"""
+
+
+@rule("TF211", Phase.MODERNISE, needles=("able_", "reset_default_graph"), mode=Mode.EAGER, example=EXAMPLE)
+def graph_switches(module: Module, _tree: ast.Module) -> Iterator[Finding]:
+    """Remove the switches between graph mode and eager mode, once nothing needs them."""
+    for use in uses(module):
+        statement = module.parent(use.call) if use.call else None
+        if use.name in _SWITCHES and isinstance(statement, ast.Expr):
+            guard = module.parent(statement)
+            whole = guard if isinstance(guard, ast.If) and _only_guards(module, guard) else statement
+            yield Finding(use.node, f"an eager program needs no {use.name}()", [edits.delete(whole)])
+
+
+def _only_guards(module: Module, branch: ast.If) -> bool:
+    """Whether an `if` has no other job than to guard its one statement."""
+    calls = [each for each in ast.walk(branch.test) if isinstance(each, ast.Call | ast.NamedExpr)]
+    is_pure = all(called_name(module, each) for each in calls)
+    return is_pure and len(branch.body) == 1 and not branch.orelse and module.source(branch).startswith("if")

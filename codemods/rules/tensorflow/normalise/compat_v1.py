@@ -1,0 +1,79 @@
+import ast
+from collections.abc import Iterator
+
+from codemods.engine import Finding, Level, Module, Phase, edits, rule
+from codemods.rules.tensorflow import api
+from codemods.rules.tensorflow.api import V1
+from codemods.rules.tensorflow.dialect import Dialect, dialect_of, means_tf1
+from codemods.rules.tensorflow.forms import is_plain
+from codemods.rules.tensorflow.names import (
+    NEEDLES,
+    ROOT_V1,
+    Use,
+    head,
+    is_root,
+    is_through_variable,
+    respell,
+    uses,
+)
+
+# These run in both versions, with another result.
+_SILENTLY_DIFFERENT = {
+    "where",
+    "image.resize",
+    "nn.dropout",
+    "nn.in_top_k",
+    "nn.softmax_cross_entropy_with_logits",
+    "random_normal_initializer",
+    "random_uniform_initializer",
+    "losses.mean_squared_error",
+}
+
+EXAMPLE = """\
+import tensorflow as tf
+
+memory = tf.log(tf.constant([[1.0, 2.0], [3.0, 4.0]]))
+result = tf.where([True, False], tf.zeros([2, 2]), memory)
+"""
+
+
+@rule("TF101", Phase.NORMALISE, needles=NEEDLES, example=EXAMPLE)
+def compat_v1(module: Module, _tree: ast.Module) -> Iterator[Finding]:
+    """Spell with `compat.v1` what TF2 lacks, or has with another meaning.
+
+    A file is taken for TF1 if it uses something that only TF1 has. If it shows neither version, the
+    files that share its process decide, then the project's requirements, then its neighbours. If nothing
+    tells, it keeps its TF2 meaning, and each call that would differ gets a note.
+
+    Some names stay `compat.v1` in eager code too, since nothing in TF2 gives the same numbers: `where`
+    picks rows where TF2's broadcasts, `image.resize` has another pixel grid, and the `train` optimizers
+    have other epsilons and starting values than those of Keras.
+    """
+    for use in uses(module):
+        if use.is_keras or not api.exists(V1 + use.name):
+            continue
+        if is_plain(module, use) or _is_explicit(module, use):
+            continue
+        if means_tf1(module, use):
+            reason = "has another meaning in TF2" if api.exists(use.name) else "is not in TF2"
+            yield Finding(use.node, f"tf.{use.name} {reason}", [respell(module, use, V1 + use.name)])
+        elif use.name in _SILENTLY_DIFFERENT and not use.is_v2 and dialect_of(module) is Dialect.UNKNOWN:
+            message = (
+                f"tf.{use.name} keeps its TF2 meaning; if this is TF1 code, write tf.compat.v1.{use.name}"
+            )
+            yield Finding(use.node, message, level=Level.NOTE)
+    for call in module.nodes(ast.Call) if "getattr" in module.text else []:
+        package = call.args[0] if call.args and module.resolve(call.func) == "builtins.getattr" else call
+        if is_root(module, package) and (
+            module.resolve(package) == ROOT_V1 or dialect_of(module) is Dialect.TF1
+        ):
+            change = edits.replace(package, package, ".compat.v1")
+            yield Finding(package, "this looks a name up in TF1", [change])
+
+
+def _is_explicit(module: Module, use: Use) -> bool:
+    """Whether the use will name the same thing on every target as it stands."""
+    start = head(use.node)
+    if is_root(module, start):
+        return ".compat." in ast.unparse(use.node)
+    return is_through_variable(module, use) or module.resolve(start) == ROOT_V1

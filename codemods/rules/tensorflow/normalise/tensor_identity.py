@@ -1,0 +1,68 @@
+import ast
+from collections.abc import Iterator
+
+from codemods.analysis.syntax import is_none
+from codemods.edit.edits import Piece
+from codemods.engine import Finding, Level, Module, Phase, edits, rule
+from codemods.rules.tensorflow.arguments import method_name
+from codemods.rules.tensorflow.dialect import compares_by_identity
+from codemods.rules.tensorflow.names import uses
+from codemods.rules.tensorflow.values import holds_tensors, is_hashed, is_tensor
+
+_MESSAGE = "TF1 compared tensors by identity, and TF2 compares their values"
+_IDENTITY = {ast.Eq: " is ", ast.NotEq: " is not "}
+_SEARCHES = {"index", "remove", "count"}
+
+EXAMPLE = """\
+import tensorflow as tf
+
+first, second = tf.Variable(tf.random_normal([], stddev=0.0)), tf.Variable(0.0)
+frozen = [first]
+result = [first == second, len([v for v in (first, second) if v not in frozen])]
+"""
+
+
+@rule("TF103", Phase.NORMALISE, on=(ast.Compare, ast.Call), needles=("tf", "tensorflow"), example=EXAMPLE)
+def tensor_identity(module: Module, node: ast.Compare | ast.Call) -> Iterator[Finding]:
+    """Compare tensors and variables with `is`.
+
+    `==` and `in` went by identity in TF1. In TF2 they compare values, so two variables that both hold zero
+    are equal. The rule sees the tensors that the file itself makes or lists, not those that are passed in.
+    """
+    if isinstance(node, ast.Call) and method_name(node) not in _SEARCHES:
+        return
+    if not uses(module) or not compares_by_identity(module):
+        return
+    if isinstance(node, ast.Call):
+        if len(node.args) == 1 and is_tensor(module, node.args[0]):
+            yield Finding(node, f"{_MESSAGE}: search the list with `is`", level=Level.GRAPH)
+    elif len(node.ops) == 1 and isinstance(node.ops[0], ast.Eq | ast.NotEq):
+        yield from _equality(module, node)
+    elif len(node.ops) == 1 and isinstance(node.ops[0], ast.In | ast.NotIn):
+        yield from _membership(module, node)
+
+
+def _equality(module: Module, node: ast.Compare) -> Iterator[Finding]:
+    left, right = sides = node.left, node.comparators[0]
+    if any(map(is_none, sides)) or not any(is_tensor(module, each) for each in sides):
+        return
+    if all(isinstance(each, ast.Name | ast.Attribute | ast.Subscript) for each in sides):
+        yield Finding(node, _MESSAGE, [edits.replace(node, left, _IDENTITY[type(node.ops[0])], right)])
+    else:
+        always = isinstance(node.ops[0], ast.NotEq)
+        yield Finding(
+            node, f"{_MESSAGE}: this was always {always}; use tf.equal for values", level=Level.GRAPH
+        )
+
+
+def _membership(module: Module, node: ast.Compare) -> Iterator[Finding]:
+    item, container = node.left, node.comparators[0]
+    if is_hashed(module, container) or not (is_tensor(module, item) or holds_tensors(module, container)):
+        return
+    if any(isinstance(each, ast.Call) for each in ast.walk(item)):
+        yield Finding(node, f"{_MESSAGE}: search the list with `is`", level=Level.GRAPH)
+    elif not isinstance(item, ast.Constant):
+        other = module.fresh_name("other")
+        pieces: list[Piece] = ["any(", item, f" is {other} for {other} in ", container, ")"]
+        negation = ["not "] if isinstance(node.ops[0], ast.NotIn) else []
+        yield Finding(node, _MESSAGE, [edits.replace(node, *negation, *pieces)])
