@@ -1,32 +1,44 @@
 """Legacy programs give their true results on real stacks, once migrated or under the shim.
 
 A case is a folder with legacy.py, whose last line of output is JSON, and case.json, which holds the
-`expected` line and the stacks on which to `migrate` it, to run it under the `shim`, or as `legacy`.
+`expected` line and lists of stacks: where it is eager after `migrate`, where it `runs` after that in
+either mode, where it is modern and stays `untouched`, where it needs only the `shim`, and where the
+line came from (`legacy`).
 """
 
 import ast
 import json
 import os
 import re
+import shutil
 
 import pytest
 
-from tests.support import CASES, RAY_OF, assert_close, migrate, run
-from tests.support.migrating import as_files
+from tests.support import CASES, RAY_OF, assert_close, migrate, run, run_stepwise
+from tests.support.migrating import as_files, options_in
 
 GRAPH_CALLS = {"Session", "InteractiveSession", "placeholder", "variable_scope", "get_session", "Graph"}
 # Runs the program, then looks at how it ran.
 WATCHER = """
-import glob, json, os, runpy, sys
+import gc, glob, json, os, runpy, sys
 
-policy = runpy.run_path("legacy.py", run_name="__main__").get("policy")
-assert not hasattr(policy, "learn_on_batch") or type(policy).__name__.endswith("_traced"), "not traced"
-logs = os.path.expanduser("~/ray_results/**/result.json")
-for log in glob.glob(logs, recursive=True) if "ray" in sys.modules else []:
-    with open(log) as lines:
-        for line in lines:
-            config = json.loads(line)["config"]
-            assert config["framework"] in ("tf2", "tfe") and config["eager_tracing"], "a trial was not traced"
+gc.disable()  # so that the policies of a function that has returned are still there
+kept = runpy.run_path("legacy.py", run_name="__main__")
+if "ray.rllib" in sys.modules:
+    lineages = [[cls.__name__ for cls in type(thing).__mro__] for thing in gc.get_objects()]
+    in_tensorflow = {"TFPolicy", "eager_policy_cls", "EagerTFPolicyV2"}
+    policies = [
+        names for names in lineages
+        if "Policy" in names and any(name in in_tensorflow or name.endswith("_eager") for name in names)
+    ]
+    for names in policies:
+        assert any(name.endswith("_traced") for name in names), "not traced: " + names[0]
+    trials = glob.glob(os.path.expanduser("~/ray_results/**/result.json"), recursive=True)
+    trials += glob.glob("**/result.json", recursive=True)
+    configs = [json.loads(line)["config"] for log in trials for line in open(log)]
+    for config in configs:
+        assert config["framework"] in ("tf2", "tfe") and config["eager_tracing"], "a trial was not traced"
+    assert policies or configs, "no policy was found"
 import tensorflow as tf
 
 assert tf.executing_eagerly(), "eager execution is off"
@@ -50,6 +62,16 @@ def files_of(name):
         assert setting in files["legacy.py"]
         files["legacy.py"] = files["legacy.py"].replace(setting, setting + seed)
     return files
+
+
+def migrated_for(stack, name):
+    return migrate(files_of(name), ray=RAY_OF[stack], **options_in(CASES / name))
+
+
+@pytest.fixture
+def folder(name, tmp_path):
+    """A copy of the case, for its data files."""
+    return shutil.copytree(CASES / name, tmp_path / "program")
 
 
 def rows(mode):
@@ -78,26 +100,51 @@ def graph_calls(text):
     return left | {"feed_dict" for call in calls for keyword in call.keywords if keyword.arg == "feed_dict"}
 
 
-def run_eagerly(stack, migrated):
-    files = with_shim(migrated.files) if stack.startswith("tf115") else migrated.files
+def files_for(stack, migrated):
+    return with_shim(migrated.files) if stack.startswith("tf115") else migrated.files
+
+
+def run_eagerly(stack, migrated, folder=None):
+    files = files_for(stack, migrated)
     ray = starts_ray(files)
-    return run(stack, {**files, "watcher.py": WATCHER}, script="watcher.py", ray=ray).json
+    return run(stack, {**files, "watcher.py": WATCHER}, script="watcher.py", ray=ray, cwd=folder).json
 
 
 @pytest.mark.parametrize("name, stack, expected", rows("migrate"))
-def test_migrated(name, stack, expected):
-    migrated = migrate(files_of(name), ray=RAY_OF[stack])
+def test_migrated(name, stack, expected, folder):
+    migrated = migrated_for(stack, name)
     assert not migrated.left
     assert not any(
         graph_calls(text) for file, text in migrated.files.items() if os.path.splitext(file)[1] == ".py"
     )
-    assert_close(run_eagerly(stack, migrated), expected)
+    assert_close(run_eagerly(stack, migrated, folder), expected)
+
+
+@pytest.mark.parametrize(
+    "name, stack, expected",
+    [row for row in rows("migrate") if row.values[1] == "latest" and not starts_ray(files_of(row.values[0]))],
+)
+def test_stepwise(name, stack, expected, folder):
+    assert_close(run_stepwise(stack, migrated_for(stack, name), cwd=folder).json, expected)
+
+
+@pytest.mark.parametrize("name, stack, expected", rows("runs"))
+def test_runs_in_either_mode(name, stack, expected, folder):
+    files = files_for(stack, migrated_for(stack, name))
+    assert_close(run(stack, files, ray=starts_ray(files), cwd=folder).json, expected)
+
+
+@pytest.mark.parametrize("name, stack, _expected", rows("untouched"))
+def test_modern_code_is_untouched(name, stack, _expected):
+    migrated = migrated_for(stack, name)
+    assert migrated.files == files_of(name)
+    assert not migrated.left
 
 
 @pytest.mark.parametrize("name, stack, expected", rows("shim"))
 def test_under_the_shim(name, stack, expected):
     files = with_shim(files_of(name))
-    assert_close(run(stack, files, ray=starts_ray(files)).json, expected)
+    assert_close(run(stack, files, ray=starts_ray(files), cwd=folder).json, expected)
 
 
 def test_migrated_in_stages():
