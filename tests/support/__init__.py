@@ -1,16 +1,18 @@
 """What tests share: migrating code, and running it on real TensorFlow and Ray."""
 
+from tests.support.comparing import assert_close
 from tests.support.migrating import Migrated, cli, migrate, write_files
+from tests.support.recorded import printed_before
 from tests.support.stacks import (
     CASES,
     RAY_OF,
     ROOT,
     STACKS,
     Ran,
-    assert_close,
     loopback,
     python_of,
     run,
+    run_stepwise,
     site_packages,
 )
 
@@ -25,8 +27,10 @@ __all__ = [
     "cli",
     "loopback",
     "migrate",
+    "printed_before",
     "python_of",
     "run",
+    "run_stepwise",
     "site_packages",
     "write_files",
 ]

@@ -1,5 +1,6 @@
 """Migrating code in memory, and through the command line."""
 
+import argparse
 import os
 import subprocess
 import sys
@@ -8,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from codemods.engine import Options, migration
+from tfshim.cli import settings
 
 ROOT = Path(__file__).resolve().parents[2]
 MAIN = "legacy.py"
@@ -75,6 +77,13 @@ def migrate(program, *, twice=True, **options):
     if twice:
         assert _once(result.files, options).files == result.files, "a second run changed the code"
     return result
+
+
+def options_in(folder):
+    """What a program's own `[tool.tfshim]` says about it, as keywords for `migrate`."""
+    parser = argparse.ArgumentParser()
+    settings.add_arguments(parser)
+    return {"from_ray": settings.settings(parser.parse_args([str(folder)])).options.from_ray}
 
 
 def cli(*arguments, cwd=None, stdin=None, env=None):

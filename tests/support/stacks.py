@@ -4,7 +4,6 @@ import atexit
 import contextlib
 import functools
 import json
-import math
 import os
 import shutil
 import signal
@@ -15,12 +14,19 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.migrating import MAIN, ROOT, write_files
+from tests.support.migrating import MAIN, ROOT, as_files, write_files
 
 CASES = ROOT / "tests" / "cases"
-STACKS = ("tf115-ray085", "tf115-ray113", "tf29-ray113", "tf215-ray29", "latest")
-RAY_OF = {"tf115-ray113": "1.13", "tf29-ray113": "1.13", "tf215-ray29": "2.9", "latest": "2.61"}
+STACKS = ("tf115-ray085", "tf115-ray113", "tf29-ray113", "tf215-ray28", "tf215-ray29", "latest")
+RAY_OF = {
+    "tf115-ray113": "1.13",
+    "tf29-ray113": "1.13",
+    "tf215-ray28": "2.8",
+    "tf215-ray29": "2.9",
+    "latest": "2.61",
+}
 NO_SUCH_PYTHON = 3
+QUICK = "TFSHIM_QUICK_TESTS"
 
 
 @dataclass
@@ -46,6 +52,8 @@ def _built(stack):
 
 def python_of(stack):
     """A stack's interpreter. Without its Python the test is skipped, except in CI."""
+    if os.environ.get(QUICK):
+        pytest.skip("--quick leaves out what needs a stack")
     done = _built(stack)
     if done.returncode == NO_SUCH_PYTHON and not os.environ.get("CI"):
         pytest.skip(done.stderr.strip())
@@ -99,6 +107,12 @@ def run(
     return ran
 
 
+def run_stepwise(stack, program, **options):
+    """Run legacy.py with `run_functions_eagerly`, and fail if its code adds anything to a graph."""
+    files = {**as_files(program), "_stepwise.py": Path(__file__).with_name("stepwise.py").read_text()}
+    return run(stack, files, script="_stepwise.py", **options)
+
+
 def _spawned(command, folder, env, timeout):
     with (
         tempfile.TemporaryFile("w+", errors="replace") as out,
@@ -135,20 +149,3 @@ def _forked(python, argv, folder, env, scratch, timeout):
     print(json.dumps(job), file=server.stdin, flush=True)
     code = int(server.stdout.readline())
     return Ran(code, out.read_text(errors="replace"), err.read_text(errors="replace"))
-
-
-def assert_close(got, want, tolerance=1e-4, where="result"):
-    """Compare JSON values, numbers within a relative or absolute tolerance."""
-    if isinstance(want, dict):
-        assert isinstance(got, dict) and got.keys() == want.keys(), f"{where}: {got} is not {want}"
-        for key in want:
-            assert_close(got[key], want[key], tolerance, f"{where}[{key!r}]")
-    elif isinstance(want, list):
-        assert isinstance(got, list) and len(got) == len(want), f"{where}: {got} is not {want}"
-        for position, pair in enumerate(zip(got, want)):
-            assert_close(*pair, tolerance, f"{where}[{position}]")
-    elif isinstance(want, float) and isinstance(got, (int, float)):
-        close = math.isclose(got, want, rel_tol=tolerance, abs_tol=tolerance)
-        assert close or (math.isnan(got) and math.isnan(want)), f"{where}: {got} is not {want}"
-    else:
-        assert got == want, f"{where}: {got!r} is not {want!r}"
