@@ -1,11 +1,14 @@
 """The `.tfshim/` folder: the originals of each `migrate`, kept so that it can be verified and undone.
 
-    .tfshim/stages/0001/stage.json    format, target, and each file's hashes
+    .tfshim/stages/0001/stage.json    format, target, each file's hashes, and the folder's inode
     .tfshim/stages/0001/files/PATH    the file as it was, with `.orig` after its name
     .tfshim/stages/0001/unfinished    there while the user's files are being replaced
 
 A stage is complete on disk before the first of the user's files is replaced, and each replacement is
 atomic. So whenever a run is cut off, every file is either old or new, and the old one is kept.
+
+The folder may have come with a clone or an archive, so nothing in it is trusted: it holds no links, a
+stage only replaces files that are in the project, and only one made in place is taken back unasked.
 """
 
 import contextlib
@@ -16,7 +19,7 @@ import shutil
 import stat
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from codemods.engine.migration import Change
 from codemods.refused import Refused
@@ -25,6 +28,7 @@ FOLDER = ".tfshim"
 FORMAT = 1
 _TEMPORARY = ".tfshim-writing"
 _UNFINISHED = "unfinished"
+_NOT_THE_USERS = {".git", ".hg", ".svn", FOLDER}
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,12 @@ class Stage:
     folder: Path
     ray: str
     files: list[Kept]
+    # False for a stage that was copied here, by a clone for one.
+    made_in_place: bool
+
+    @property
+    def root(self) -> Path:
+        return self.folder.parents[2]
 
     @property
     def finished(self) -> bool:
@@ -56,6 +66,47 @@ def root_of(path: Path) -> Path | None:
     return next((each for each in (path, *path.parents) if _stage_folders(each)), None)
 
 
+def roots_around(root: Path) -> list[Path]:
+    """The folders above, at and below `root` that have a `.tfshim/`."""
+    found = [folder for folder in reversed(root.parents) if os.path.lexists(folder / FOLDER)]
+    for top, folders, _ in os.walk(root):
+        if FOLDER in folders:
+            found.append(Path(top))
+        folders[:] = sorted(set(folders) - _NOT_THE_USERS)
+    return found
+
+
+def check_home(root: Path) -> None:
+    """Refuse a `.tfshim/` that holds anything but files and folders: a link could lead anywhere."""
+    home = root / FOLDER
+    pending = [home] if os.path.lexists(home) else []
+    while pending:
+        path = pending.pop()
+        with contextlib.suppress(FileNotFoundError):  # another run is writing; the lock will say so
+            mode = path.lstat().st_mode
+            if stat.S_ISDIR(mode):
+                pending += path.iterdir()
+            elif not stat.S_ISREG(mode) or path == home:
+                kind = "a link" if stat.S_ISLNK(mode) else "not what tfshim keeps there"
+                raise Refused(f"{path} is {kind}, so tfshim did not make it: remove it, and try again")
+
+
+def make_home(root: Path) -> None:
+    check_home(root)
+    (root / FOLDER).mkdir(exist_ok=True)
+    if not (root / FOLDER / ".gitignore").exists():
+        (root / FOLDER / ".gitignore").write_text("*\n")
+
+
+def remove_empty_home(root: Path) -> None:
+    home = root / FOLDER
+    if (home / "stages").exists():
+        (home / "stages").rmdir()
+    if os.listdir(home) == [".gitignore"]:
+        (home / ".gitignore").unlink()
+    home.rmdir()
+
+
 def _stage_folders(root: Path) -> list[Path]:
     found = [file.parent for file in (root / FOLDER / "stages").glob("*/stage.json")]
     return sorted((folder for folder in found if folder.name.isdigit()), key=lambda folder: int(folder.name))
@@ -63,6 +114,7 @@ def _stage_folders(root: Path) -> list[Path]:
 
 def stages(root: Path) -> list[Stage]:
     """The stages kept at a root, oldest first."""
+    check_home(root)
     return [_read(root, folder) for folder in _stage_folders(root)]
 
 
@@ -72,20 +124,21 @@ def _read(root: Path, folder: Path) -> Stage:
         data = json.loads(file.read_bytes())
         if data["format"] > FORMAT:
             raise Refused(f"{file} was written by a newer tfshim: upgrade it")
-        files = [
-            Kept(_inside(root, each["path"]), _original(folder, each["path"]), each["before"], each["after"])
-            for each in data["files"]
-        ]
-        return Stage(folder, data["ray"], files)
-    except (OSError, ValueError, KeyError, TypeError) as error:
+        files = [_kept(root, folder, row) for row in data["files"]]
+        return Stage(folder, str(data["ray"]), files, data.get("inode") == folder.stat().st_ino)
+    except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
         raise Refused(f"{file} is damaged ({error}); the originals are in {folder / 'files'}") from error
 
 
-def _inside(root: Path, relative: str) -> Path:
-    path = Path(os.path.normpath(root / relative))
-    if not path.resolve().is_relative_to(root.resolve()):
+def _kept(root: Path, folder: Path, row: dict[str, str]) -> Kept:
+    relative, path = PurePosixPath(row["path"]), (root / row["path"]).resolve()
+    if relative.is_absolute() or ".." in relative.parts or root.resolve() not in path.parents:
         raise ValueError(f"{relative} is outside {root}")
-    return path
+    if _NOT_THE_USERS & {part.lower() for part in path.relative_to(root.resolve()).parts}:
+        raise ValueError(f"{relative} is no file that tfshim rewrites")
+    if not isinstance(row["before"], str) or not isinstance(row["after"], str):
+        raise ValueError(f"{relative} has no hashes")
+    return Kept(path, _original(folder, row["path"]), row["before"], row["after"])
 
 
 def _original(folder: Path, relative: str) -> Path:
@@ -128,13 +181,13 @@ def why_not_writable(path: Path) -> str | None:
 
 
 def _keep(root: Path, changes: Sequence[Change], ray: str) -> Path:
+    make_home(root)
     last = _stage_folders(root)
     folder = root / FOLDER / "stages" / f"{int(last[-1].name) + 1 if last else 1:04}"
     shutil.rmtree(folder, ignore_errors=True)  # what a run that was cut off left before it touched a file
     names = {change.path: change.path.relative_to(root).as_posix() for change in changes}
     try:
         folder.mkdir(parents=True)
-        (root / FOLDER / ".gitignore").write_text("*\n")
         for change in changes:
             original = _original(folder, names[change.path])
             original.parent.mkdir(parents=True, exist_ok=True)
@@ -142,7 +195,7 @@ def _keep(root: Path, changes: Sequence[Change], ray: str) -> Path:
         files = [
             {"path": names[c.path], "before": digest(c.before), "after": digest(c.after)} for c in changes
         ]
-        manifest = {"format": FORMAT, "ray": ray, "files": files}
+        manifest = {"format": FORMAT, "ray": ray, "inode": folder.stat().st_ino, "files": files}
         (folder / _UNFINISHED).touch()
         replace(folder / "stage.json", json.dumps(manifest, indent=1).encode())
     except OSError:
@@ -163,7 +216,7 @@ def undo(stage: Stage) -> list[Path]:
         elif now != kept.before:
             edited.append(f"{kept.path} was edited or removed since; its original is {kept.original}")
     if edited:
-        raise Refused("\n".join([*edited, "Nothing was put back."]))
+        raise Refused("; ".join(edited) + ". Nothing was put back.")
     (stage.folder / _UNFINISHED).touch()
     for path, data in originals.items():
         replace(path, data)
@@ -176,12 +229,6 @@ def undo(stage: Stage) -> list[Path]:
 def _forget(folder: Path) -> None:
     (folder / "stage.json").unlink()
     shutil.rmtree(folder)
-    home = folder.parent.parent
-    if not any(folder.parent.iterdir()) and {each.name for each in home.iterdir()} <= {
-        "stages",
-        ".gitignore",
-    }:
-        shutil.rmtree(home)
 
 
 def replace(path: Path, data: bytes, like: Path | None = None) -> None:

@@ -1,6 +1,7 @@
 """`tfshim migrate`: rewrite in place, keeping the originals."""
 
 import argparse
+import contextlib
 import difflib
 import os
 import sys
@@ -8,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from codemods.engine.migration import Change, Outcome
-from codemods.project import stages
+from codemods.project import locking, stages
 from codemods.refused import Refused
 from tfshim.cli import UsageError, analysis, settings
 from tfshim.cli.summary import summary
@@ -25,10 +26,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
+    try:
+        with contextlib.ExitStack() as locks:
+            return _migrate(args, locks)
+    except Refused as error:
+        raise UsageError(str(error)) from error
+
+
+def _migrate(args: argparse.Namespace, locks: contextlib.ExitStack) -> int:
     chosen, root = settings.settings(args), analysis.root_for(args)
     in_place = not args.diff and not analysis.reads_stdin(args)
     if in_place:
-        _take_back_an_unfinished_run(root)
+        for folder in locks.enter_context(locking.locked(root)):
+            _take_back_an_unfinished_run(folder, root)
     files, refused = analysis.read(args, chosen)
     outcome = analysis.analyse(files, chosen.options, root)
     while in_place and (locked := _locked(outcome)):
@@ -38,7 +48,10 @@ def main(args: argparse.Namespace) -> int:
         outcome = analysis.analyse(files, chosen.options, root)
     outcome.refused |= refused
     if in_place and outcome.changes:
-        root = Path(os.path.commonpath([root, *(change.path for change in outcome.changes)]))
+        # A link may lead to a file outside the paths.
+        given, root = root, Path(os.path.commonpath([root, *(change.path for change in outcome.changes)]))
+        if root != given:
+            locks.enter_context(locking.locked(root, held=[given]))
         if failed := stages.write(root, outcome.changes, chosen.options.ray):
             outcome = Outcome(outcome.files, refused=outcome.refused | failed)
     elif args.diff:
@@ -52,15 +65,22 @@ def main(args: argparse.Namespace) -> int:
     return 2 if outcome.refused else int(any(each.level.leaves_work for each in outcome.findings))
 
 
-def _take_back_an_unfinished_run(path: Path) -> None:
+def _take_back_an_unfinished_run(folder: Path, root: Path) -> None:
     """Files that were lifted together may be half old and half new, so start again from the old."""
-    try:
-        root = stages.root_of(path)
-        if root and not (last := stages.stages(root)[-1]).finished:
-            stages.undo(last)
-            print("The last run was cut off: starting again from its originals.", file=sys.stderr)
-    except (Refused, OSError) as error:
-        raise UsageError(str(error)) from error
+    for last in stages.stages(folder)[-1:]:
+        if last.finished or not any(kept.path.is_relative_to(root) for kept in last.files):
+            return
+        if not last.made_in_place:
+            raise UsageError(
+                f"{last.folder} is of a run that was cut off, and may have been copied here. If the run "
+                "was yours, `tfshim undo` puts its originals back; if not, remove that folder"
+            )
+        try:
+            with locking.locked(folder, held=[root]):
+                stages.undo(last)
+        except OSError as error:
+            raise UsageError(str(error)) from error
+        print("The last run was cut off: starting again from its originals.", file=sys.stderr)
 
 
 def _locked(outcome: Outcome) -> dict[Path, str]:

@@ -4,7 +4,7 @@ import argparse
 import os
 from pathlib import Path
 
-from codemods.project import stages
+from codemods.project import locking, stages
 from codemods.refused import Refused
 from tfshim.cli import UsageError
 from tfshim.cli.table import printable
@@ -20,23 +20,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     path = args.path.resolve()
     try:
-        stage = _last_stage(path)
-        restored = stages.undo(stage)
+        with locking.locked(_last_stage(path).root):
+            stage = _last_stage(path)  # another run may have ended meanwhile
+            restored = stages.undo(stage)
     except (Refused, OSError) as error:
-        raise UsageError("\n".join(map(printable, str(error).split("\n")))) from error
+        raise UsageError(str(error)) from error
     for each in restored:
         print(f"  {label(each)}")
-    print(f"Put back {count(len(restored), 'file')}, as before the migration to Ray {stage.ray}.")
+    print(f"Put back {count(len(restored), 'file')}, as before the migration to Ray {printable(stage.ray)}.")
     return 0
 
 
 def _last_stage(path: Path) -> stages.Stage:
     """The newest stage, kept above or below the path, that changed something under it."""
-    roots = [*path.parents, *(Path(top) for top, folders, _ in os.walk(path) if stages.FOLDER in folders)]
     real = {Path(os.path.realpath(each)) for each in path.iterdir()} if path.is_dir() else set()
     candidates = [
         stage
-        for root in roots
+        for root in stages.roots_around(path)
         for stage in stages.stages(root)
         if any(kept.path.is_relative_to(path) or kept.path in real for kept in stage.files)
     ]

@@ -1,6 +1,7 @@
 """Killed at any moment, or on a full disk, each file is old or new, and undo or a second run finishes."""
 
 import errno
+import json
 import os
 import shutil
 import signal
@@ -12,6 +13,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from codemods.project.stages import digest
 from tests.support import cli, write_files
 from tfshim.cli import main
 
@@ -114,3 +116,109 @@ def test_a_stage_in_format_1_is_undone(tmp_path):
     shutil.copytree(Path(__file__).parent / "fixtures" / "stage-format-1", tmp_path / ".tfshim/stages/0001")
     assert in_a_child("undo", write_files(tmp_path, {"a.py": NEW["a.py"]})) == 0
     assert contents(tmp_path) == {"a.py": OLD["a.py"]}
+
+
+def everything_in(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+def suspended_while_writing(folder):
+    """The id of a `migrate` that has replaced a.py, and is about to replace b.py."""
+    child = os.fork()
+    if child:
+        assert os.WIFSTOPPED(os.waitpid(child, os.WUNTRACED)[1])
+        return child
+
+    def hook(event, arguments):
+        if event == "os.rename" and Path(arguments[1]).name == "b.py":
+            os.kill(os.getpid(), signal.SIGSTOP)
+
+    code = 70
+    try:
+        sys.addaudithook(hook)
+        code = main(["migrate", str(folder)])
+    finally:
+        os._exit(code)
+
+
+@pytest.mark.parametrize("command", ["migrate", "undo"])
+@pytest.mark.parametrize("first, second", [("src", "src"), ("src", "."), (".", "src")])
+def test_a_second_run_gives_way_to_one_that_is_writing(tmp_path, command, first, second):
+    folder = write_files(tmp_path / "src", OLD)
+    writing = suspended_while_writing(tmp_path / first)
+    try:
+        assert in_a_child(command, tmp_path / second) == 2
+    finally:
+        os.kill(writing, signal.SIGCONT)
+    assert os.waitpid(writing, 0)[1] == 0 and contents(folder) == NEW
+    assert in_a_child("undo", tmp_path) == 0 and contents(folder) == OLD
+    assert not list(tmp_path.rglob(".tfshim*"))
+
+
+@pytest.mark.parametrize("first, second", [("src", "."), (".", "src")])
+def test_a_killed_run_leaves_no_lock_and_is_taken_back_from_any_folder(tmp_path, first, second):
+    folder = write_files(tmp_path / "src", OLD)
+    writing = suspended_while_writing(tmp_path / first)
+    os.kill(writing, signal.SIGKILL)
+    os.waitpid(writing, 0)
+    assert in_a_child("migrate", tmp_path / second) == 0 and contents(folder) == NEW
+    assert in_a_child("undo", tmp_path) == 0 and contents(folder) == OLD
+
+
+def planted_stage(project, path, after, original=b"planted\n"):
+    row = {"path": path, "before": digest(original), "after": after}
+    stage = {"format": 1, "ray": "2.61", "files": [row]}
+    files = {"stage.json": json.dumps(stage), "unfinished": "", f"files/{path}.orig": original.decode()}
+    write_files(project / ".tfshim/stages/0001", files)
+
+
+@pytest.mark.parametrize("command", ["migrate", "undo"])
+@pytest.mark.parametrize(
+    "link, target",
+    [
+        ("", "."),
+        (".gitignore", "mine"),
+        ("lock", "mine"),
+        ("stages", "."),
+        ("stages/0001/unfinished", "new"),
+        ("stages/0002", "0001"),
+    ],
+)
+def test_no_link_in_a_cloned_folder_is_followed(tmp_path, command, link, target):
+    project = write_files(tmp_path / "project", {**OLD, "done.py": "x = 1\n"})
+    outside = write_files(tmp_path / "outside", {"mine": "mine", "0001/mine": "mine"})
+    planted_stage(project, "done.py", digest(b"x = 1\n"))
+    path = project / ".tfshim" / link
+    shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+    path.symlink_to(outside / target)
+    before = everything_in(tmp_path)
+    assert in_a_child(command, project) == 2
+    assert everything_in(tmp_path) == before
+
+
+@pytest.mark.parametrize("command", ["migrate", "undo"])
+@pytest.mark.parametrize(
+    "path, after",
+    [
+        ("new.py", None),
+        (".git/hook", None),
+        (".git/config", digest(b"[core]\n")),
+        ("git/config", digest(b"[core]\n")),
+    ],
+)
+def test_a_cloned_stage_makes_no_file_and_leaves_git_alone(tmp_path, command, path, after):
+    write_files(tmp_path, {**OLD, ".git/config": "[core]\n", ".tfshim/.gitignore": "*\n"})
+    (tmp_path / "git").symlink_to(".git")
+    planted_stage(tmp_path, path, after)
+    before = everything_in(tmp_path)
+    assert in_a_child(command, tmp_path) == 2
+    assert everything_in(tmp_path) == before
+
+
+def test_an_unfinished_stage_from_elsewhere_is_taken_back_only_when_asked(tmp_path):
+    write_files(tmp_path, {"a.py": NEW["a.py"]})
+    planted_stage(tmp_path, "a.py", digest(NEW["a.py"].encode()), OLD["a.py"].encode())
+    done = cli("migrate", tmp_path)
+    assert done.returncode == 2 and "tfshim undo" in done.stderr
+    assert contents(tmp_path) == {"a.py": NEW["a.py"]}
+    assert in_a_child("undo", tmp_path) == 0 and contents(tmp_path) == {"a.py": OLD["a.py"]}
