@@ -18,6 +18,7 @@ _PYTHON_2 = re.compile(
     r"""^\s*(print\s+[^\s(=]|exec\s+["'\w]|except\s+[\w.]+\s*,\s*\w+\s*:|raise\s+\w+\s*,)|<>|\b(\d+L|0\d+)\b|\bur["']|`"""
     r"|\blambda\s*\(",
 )
+_PORT_IT = "port the file to Python 3 first, for example with `pip install fissix` and `python -m fissix -w`"
 _UTF16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 
@@ -87,7 +88,7 @@ def parsed(text: str, where: str = "line") -> ast.Module:
         line = error.lineno or 1
         source = "".join(text.split("\n")[line - 1 : line])
         if isinstance(error, TabError) or _PYTHON_2.search(source) or "parentheses in call" in error.msg:
-            raise Refused(f"{where} {line} looks like Python 2: port the file to Python 3 first") from error
+            raise Refused(f"{where} {line} looks like Python 2: {_PORT_IT}") from error
         raise Refused(f"{where} {line} does not parse: {error.msg}") from error
     except (RecursionError, MemoryError) as error:
         raise Refused("it is nested too deeply to parse") from error

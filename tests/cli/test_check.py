@@ -98,6 +98,32 @@ def test_only_new_findings_fail_against_a_baseline(tmp_path):
     assert [each["line"] for each in findings(tmp_path, "--baseline", "base.json")] == [4]
 
 
+def test_a_baseline_holds_a_python_2_file_and_no_other_that_does_not_parse(tmp_path):
+    write_files(tmp_path, {"a.py": OLD, "tool.py": "print 'x'\n"})
+    written = cli("check", "--write-baseline", "b.json", cwd=tmp_path)
+    assert written.returncode == 0 and "fissix" in written.stderr
+    write_files(tmp_path, {"tool.py": "import os\nprint os.sep\n"})
+    assert cli("check", "--baseline", "b.json", cwd=tmp_path).returncode == 0
+    write_files(tmp_path, {"a.py": OLD + "print 'y'\n"})
+    done = cli("check", "--baseline", "b.json", cwd=tmp_path)
+    assert done.returncode == 2 and "a.py" in done.stderr and "tool.py" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    "table, arguments",
+    [
+        ('baseline = "x\\n::error::y\\u001b[2J"', []),
+        ("", ["--baseline", "x\n::error::y\x1b[2J"]),
+        ("", ["--no-such-option\n::error::y\x1b[2J"]),
+    ],
+)
+def test_a_setting_in_an_error_stays_text(tmp_path, table, arguments):
+    write_files(tmp_path, {"pyproject.toml": f"[tool.tfshim]\n{table}\n"})
+    done = cli("check", *arguments, cwd=tmp_path)
+    assert done.returncode == 2 and "\\x1b[2J" in done.stderr
+    assert "\x1b" not in done.stderr and "::error::" not in done.stderr
+
+
 def test_a_baseline_in_format_1_is_read(tmp_path):
     row = {"file": "a.py", "rule": "TF201", "code": "y=tf.log(x)", "count": 1}
     write_files(tmp_path, {"a.py": OLD, "b.json": json.dumps({"format": 1, "findings": [row]})})

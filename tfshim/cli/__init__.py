@@ -4,7 +4,9 @@ import argparse
 import importlib
 import os
 import sys
-from typing import Optional, Sequence
+from typing import NoReturn, Optional, Sequence
+
+from tfshim.cli.table import printable
 
 # Each command's summary, and the oldest Python that it runs on.
 COMMANDS = {
@@ -21,7 +23,12 @@ _RUN_THE_RULES = ("migrate", "check", "explain")
 
 
 class UsageError(Exception):
-    """An option or a file that a command cannot work with. It exits with 2."""
+    """An option or a file that a command cannot work with. Each argument is a line. It exits with 2."""
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(printable(message))
 
 
 def main(argv: Optional[Sequence[str]] = None) -> int:
@@ -42,9 +49,7 @@ def main(argv: Optional[Sequence[str]] = None) -> int:
     if name in _RUN_THE_RULES:
         importlib.import_module("tfshim.cli.quick_start").defer_dataclass_methods()
     command = importlib.import_module("tfshim.cli." + name)
-    parser = argparse.ArgumentParser(
-        prog="tfshim " + name, description=summary[0].upper() + summary[1:] + "."
-    )
+    parser = _Parser(prog="tfshim " + name, description=summary[0].upper() + summary[1:] + ".")
     command.add_arguments(parser)
     args = parser.parse_args(arguments[1:])
     if name == "run":  # the script's exceptions and streams are its own
@@ -57,7 +62,10 @@ def main(argv: Optional[Sequence[str]] = None) -> int:
         sys.stdout.flush()
         return code
     except UsageError as error:
-        print("tfshim {}: {}".format(name, error), file=sys.stderr)
+        print(
+            "tfshim {}: {}".format(name, "\n".join(printable(str(line)) for line in error.args)),
+            file=sys.stderr,
+        )
         return 2
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -73,7 +81,7 @@ def version() -> str:
 
 
 def _overview() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="tfshim", description="Move static-graph TensorFlow 1 and RLlib code to eager execution."
     )
     parser.add_argument("--version", action="version", version="tfshim " + version())

@@ -2,8 +2,9 @@
 
 import json
 import os
+import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +18,8 @@ DEFAULT = "tfshim-baseline.json"
 FORMAT = 1
 # The file, from the baseline's folder; the rule; the line's text, without white space.
 Key = tuple[str, str, str]
+# Stands for the rule in the key of a file that does not parse, with the reason for the line's text.
+UNREAD = "unread"
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,18 @@ class Baseline:
             if left[key] < 0:
                 new.append(finding)
         return new
+
+    def newly_refused(self, refused: Mapping[Path, str]) -> dict[Path, str]:
+        return {
+            path: why
+            for path, why in refused.items()
+            if not self.accepted[_refusal_key(path, why, self.folder)]
+        }
+
+
+def _refusal_key(path: Path, why: str, folder: Path) -> Key:
+    """The cause alone: not the line that it is on, nor the advice after the colon."""
+    return _relative(path, folder), UNREAD, re.sub(r"(cell|line) \d+,? ", "", why.partition(":")[0])
 
 
 def _key(finding: Reported, folder: Path) -> Key:
@@ -63,8 +78,10 @@ def read(file: Path) -> Baseline:
     return Baseline(file.resolve().parent, Counter(rows))
 
 
-def write(file: Path, findings: Sequence[Reported], checked: Collection[Path]) -> None:
-    """Accept the findings. What the baseline holds for files that were not checked stays in it."""
+def write(
+    file: Path, findings: Sequence[Reported], refused: Mapping[Path, str], checked: Collection[Path]
+) -> None:
+    """Accept the findings and the `refused` files. What the baseline holds for other files stays in it."""
     folder = file.resolve().parent
     names = {_relative(path, folder) for path in checked}
     old = read(file).accepted if file.exists() and file.stat().st_size else Counter()
@@ -72,6 +89,7 @@ def write(file: Path, findings: Sequence[Reported], checked: Collection[Path]) -
         {key: n for key, n in old.items() if key[0] not in names and (folder / key[0]).exists()}
     )
     accepted.update(_key(finding, folder) for finding in findings)
+    accepted.update(_refusal_key(path, why, folder) for path, why in refused.items())
     rows = [
         {"file": key[0], "rule": key[1], "code": key[2], "count": n} for key, n in sorted(accepted.items())
     ]

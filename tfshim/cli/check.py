@@ -41,18 +41,20 @@ def main(args: argparse.Namespace) -> int:
     # Every rule runs, since each builds on the fixes of those before; the choice is of what to show.
     every_rule = dataclasses.replace(chosen.options, select=(), ignore=())
     outcome = analysis.analyse(files, every_rule, analysis.root_for(args))
-    outcome.refused |= unreadable
+    unparsed = outcome.refused
+    outcome.refused = (known.newly_refused(unparsed) if known else unparsed) | unreadable
     outcome.findings = without_first_steps([f for f in outcome.findings if chosen.options.wants(f.code)])
     analysis.report_refusals(outcome)
     if args.write_baseline:
         file = (
             Path(args.write_baseline) if args.write_baseline is not True else file or Path(baseline.DEFAULT)
         )
-        baseline.write(file, outcome.findings, files.keys() - outcome.refused.keys())
-        print(
-            f"Accepted {count(len(outcome.findings), 'finding')} in {label(file.resolve())}.", file=sys.stderr
-        )
-        return 2 if outcome.refused else 0
+        baseline.write(file, outcome.findings, unparsed, files.keys())
+        accepted = count(len(outcome.findings), "finding")
+        if unparsed:
+            accepted += f" and {count(len(unparsed), 'unchecked file')}"
+        print(f"Accepted {accepted} in {label(file.resolve())}.", file=sys.stderr)
+        return 2 if unreadable else 0
     if known is not None:
         total = len(outcome.findings)
         outcome.findings = known.new_among(outcome.findings)
