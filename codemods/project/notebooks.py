@@ -1,30 +1,61 @@
-"""A notebook as one module: its code cells under marker comments, with magics masked as `pass`."""
+"""A notebook as one module: its code cells under marker comments, with its magics as Python."""
 
 import bisect
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from codemods.project import magics
 from codemods.project.documents import Document, parsed
 from codemods.refused import Refused
 
 _CELL = re.compile(r"^[ \t]*# tfshim:cell (\d+)\n", re.MULTILINE)
-_MASK = re.compile(r"^([ \t]*)(?:pass +)?# tfshim:magic (\d+).*$", re.MULTILINE)
-_MAGIC = re.compile(r"(\s*)([%!?].*|[\w, ]+=\s*[%!].*|[\w.]+\?\??\s*|(?:pip|cd|ls|pwd|conda) [\w./~-].*)$")
-_PYTHON_CELL_MAGICS = re.compile(r"%%(time|timeit|capture|prun|debug)\b")
 _SPACE = re.compile(r"[\s,:]*")
+_JSON = json.JSONDecoder()
+# A JSON value, and where it starts and ends in the file.
+Located = tuple[Any, int, int]
+
+
+@dataclass(frozen=True)
+class Cell:
+    code: str
+    # The span of its source in the JSON.
+    start: int
+    end: int
+    # What IPython takes off before it runs the code: a first line such as `%%time`, and an even indent.
+    header: str
+    indent: str
+
+    def source_for(self, code: str, typed: list[magics.Magic]) -> str:
+        lines = magics.unmasked(_cell_magic_first(code.removesuffix("\n"), typed), typed).split("\n")
+        source = "\n".join(self.indent + line if line else line for line in lines)
+        # A cell magic over no code is an error.
+        return self.header + source if parsed(code).body else source
+
+
+def _cell_magic_first(code: str, typed: list[magics.Magic]) -> str:
+    """Nothing can stand above a cell magic, nor below one that holds the whole cell."""
+    lines = code.split("\n")
+    for row, line in enumerate(lines):
+        mark = magics.MARK.search(line)
+        if mark and (magic := typed[int(mark[2])]).text.lstrip().startswith("%%"):
+            others = lines[:row] + lines[row + 1 :]
+            if not magic.timed and parsed("\n".join(others)).body:
+                raise Refused(f"rewriting it would put code into a {magic.text.split()[0]} cell")
+            return "\n".join([line, *others]) if magic.timed else line
+    return code
 
 
 @dataclass(frozen=True)
 class Notebook:
     file: Document
     text: str
-    # By the cell's number, from 1: its masked code, and the span of its source in the JSON.
-    cells: dict[int, tuple[str, int, int]]
-    magics: list[str]
+    # By the cell's number, from 1.
+    cells: dict[int, Cell]
+    magics: list[magics.Magic]
 
     @property
     def data(self) -> bytes:
@@ -35,7 +66,15 @@ class Notebook:
         if not before:
             return None
         start, cell = self._markers[before - 1]
-        return cell, max(line - start, 1)
+        return cell, max(line - start, 1) + self.cells[cell].header.count("\n")
+
+    def as_typed(self, line: str) -> str:
+        """A line of `text` as the user knows it."""
+        mark = magics.MARK.search(line)
+        if not mark or int(mark[2]) >= len(self.magics):
+            return line
+        magic = self.magics[int(mark[2])]
+        return line[: mark.start()] if magic.timed else magic.text.strip().partition("\n")[0]
 
     @cached_property
     def _markers(self) -> list[tuple[int, int]]:
@@ -45,20 +84,21 @@ class Notebook:
 
     def encode(self, text: str, _origins: list[int]) -> bytes:
         """The notebook with new code. Only the sources that changed are written again."""
-        if sorted(int(mask[2]) for mask in _MASK.finditer(text)) != list(range(len(self.magics))):
-            raise Refused("rewriting it would lose or repeat one of its magics")
+        magics.check_all_are_there(text, self.magics)
         raw = self.data[len(self.file.mark) :].decode(self.file.encoding)
-        for number, code in sorted(self._split(text).items(), reverse=True):
-            old, start, end = self.cells[number]
-            if code != old:
-                source = _MASK.sub(lambda mask: mask[1] + self.magics[int(mask[2])], code)
-                raw = raw[:start] + _as_json(source, raw[start:end], raw.isascii()) + raw[end:]
-        return self.file.mark + raw.encode(self.file.encoding)
+        pieces, done, ascii_only = [], 0, raw.isascii()
+        for number, code in self._split(text).items():
+            cell = self.cells[number]
+            if code != cell.code:
+                source = cell.source_for(code, self.magics)
+                pieces += [raw[done : cell.start], _as_json(source, raw[cell.start : cell.end], ascii_only)]
+                done = cell.end
+        return self.file.mark + "".join([*pieces, raw[done:]]).encode(self.file.encoding)
 
     def _split(self, text: str) -> dict[int, str]:
         """The code of each cell. Code that now runs across cells goes to the first of them."""
         tree = parsed(text)
-        inside = {n for each in tree.body for n in range(each.lineno + 1, (each.end_lineno or 0) + 1)}
+        inside = {row for node in tree.body for row in range(node.lineno + 1, (node.end_lineno or 0) + 1)}
         code = dict.fromkeys(self.cells, "")
         current = min(self.cells)
         for number, line in enumerate(text.split("\n")[:-1], 1):
@@ -72,27 +112,66 @@ class Notebook:
 def read_notebook(file: Document) -> Notebook:
     raw = file.data[len(file.mark) :].decode(file.encoding)
     try:
-        notebook = json.loads(raw)
-        metadata = notebook.get("metadata") or {}
-        language = (metadata.get("kernelspec") or {}).get("language") or "python"
-        sources = list(_code_cells(raw)) if language.lower().startswith("python") else []
-        if not isinstance(notebook["cells"], list):
-            raise TypeError
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        sources = _python_sources(raw)
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise Refused("it is not a notebook in format 4") from error
-    magics: list[str] = []
-    cells = {n: (_masked(source, n, magics), start, end) for n, source, start, end in sources}
-    text = "".join(f"# tfshim:cell {number}\n{code}" for number, (code, _, _) in cells.items())
-    return Notebook(file, text, cells, magics)
+    typed: list[magics.Magic] = []
+    cells = {number: _cell(number, *source, typed) for number, source in sources.items()}
+    text = "".join(f"# tfshim:cell {number}\n{cell.code}" for number, cell in cells.items())
+    return Notebook(file, text, cells, typed)
 
 
-def _members(raw: str, start: int) -> Iterator[tuple[Any, int, int]]:
-    """The keys and values of the JSON object, or the items of the array, at `start`, with their spans."""
-    position = start + 1
-    while raw[position := _skip(raw, position)] not in "]}":
-        value, end = json.JSONDecoder().raw_decode(raw, position)
-        yield value, position, end
-        position = end
+def _cell(number: int, source: str, start: int, end: int, typed: list[magics.Magic]) -> Cell:
+    header, source = magics.split_header(source.replace("\r\n", "\n"))
+    lines = source.split("\n")
+    first = next((line for line in lines if line.strip() and not line.lstrip().startswith("#")), "")
+    indent = first[: len(first) - len(first.lstrip())]
+    source = "\n".join(line.removeprefix(indent) for line in lines)
+    return Cell(magics.masked(source, f"cell {number}, line", typed), start, end, header, indent)
+
+
+def _python_sources(raw: str) -> dict[int, Located]:
+    """The source of each code cell, by the cell's number. Outputs can be huge, so nothing is read twice."""
+    notebook, _, end = _object(raw, _skip(raw, 0), lambda key: _cells if key == "cells" else _value)
+    if raw[end:].strip():
+        raise ValueError("there is more after the notebook")
+    metadata = notebook.get("metadata", [None])[0] or {}
+    language = (metadata.get("kernelspec") or {}).get("language") or "python"
+    return {
+        number: ("".join(cell["source"][0]), *cell["source"][1:])
+        for number, cell in enumerate(notebook["cells"][0], 1)
+        if cell["cell_type"][0] == "code" and language.lower().startswith("python")
+    }
+
+
+def _value(raw: str, start: int) -> Located:
+    value, end = _JSON.raw_decode(raw, start)
+    return value, start, end
+
+
+def _skipped(raw: str, start: int) -> Located:
+    return None, start, _value(raw, start)[2]
+
+
+def _object(raw: str, start: int, reader_for: Callable[[str], Callable[[str, int], Located]]) -> Located:
+    if raw[start] != "{":
+        raise ValueError("an object was expected")
+    fields, position = {}, start + 1
+    while raw[position := _skip(raw, position)] != "}":
+        key, _, position = _value(raw, position)
+        fields[key] = reader_for(key)(raw, _skip(raw, position))
+        position = fields[key][2]
+    return fields, start, position + 1
+
+
+def _cells(raw: str, start: int) -> Located:
+    if raw[start] != "[":
+        raise ValueError("a list was expected")
+    cells, position = [], start + 1
+    while raw[position := _skip(raw, position)] != "]":
+        cell, _, position = _object(raw, position, lambda key: _skipped if key == "outputs" else _value)
+        cells.append(cell)
+    return cells, start, position + 1
 
 
 def _skip(raw: str, position: int) -> int:
@@ -100,48 +179,8 @@ def _skip(raw: str, position: int) -> int:
     return space.end() if space else position
 
 
-def _field(raw: str, start: int, name: str) -> tuple[Any, int, int]:
-    members = list(_members(raw, start))
-    return {key[0]: value for key, value in zip(members[::2], members[1::2], strict=True)}[name]
-
-
-def _code_cells(raw: str) -> Iterator[tuple[int, str, int, int]]:
-    for number, (cell, start, _) in enumerate(_members(raw, _field(raw, _skip(raw, 0), "cells")[1]), 1):
-        if cell["cell_type"] == "code":
-            source, first, last = _field(raw, start, "source")
-            yield number, "".join(source), first, last
-
-
-def _masked(source: str, number: int, magics: list[str]) -> str:
-    def mask(indent: str, magic: str) -> str:
-        magics.append(magic)
-        return f"{indent}pass  # tfshim:magic {len(magics) - 1}"
-
-    source = source.replace("\r\n", "\n")
-    if source.lstrip().startswith("%%") and not _PYTHON_CELL_MAGICS.match(source.lstrip()):
-        return mask("", source) + "\n"
-    lines = source.split("\n") if source else []
-    # Mask only the lines at which parsing stops: a line that begins with % may be half of a sum.
-    while True:
-        code = "".join(line + "\n" for line in lines)
-        try:
-            parsed(code, f"cell {number}, line")
-            return code
-        except Refused as refusal:
-            at = (getattr(refusal.__cause__, "lineno", None) or 1) - 1
-            suspects = [n for n in (at, *range(len(lines))) if n < len(lines) and _MAGIC.match(lines[n])]
-            if not suspects:
-                raise
-            first = last = suspects[0]
-            while lines[last].endswith("\\") and last + 1 < len(lines):
-                last += 1
-            magic = "\n".join(lines[first : last + 1])
-            lines[first : last + 1] = [mask(magic[: len(magic) - len(magic.lstrip())], magic.lstrip())]
-
-
-def _as_json(code: str, old: str, ascii_only: bool) -> str:
+def _as_json(source: str, old: str, ascii_only: bool) -> str:
     """A cell's source, written the way that its old source was."""
-    source = code.removesuffix("\n")
     if "\\r\\n" in old and "\r\n" in "".join(json.loads(old)):
         source = source.replace("\n", "\r\n")
     if old.startswith('"'):

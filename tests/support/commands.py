@@ -33,9 +33,10 @@ def repository_in(folder):
     return commit_all(folder)
 
 
-def overlay(stack, folder, *packages):
+def overlay(stack, folder, *packages, dependencies=False):
     """The environment in which these packages hide the stack's own."""
-    sh(python_of(stack), "-m", "pip", "install", "--quiet", "--no-deps", "--target", folder, *packages)
+    alone = [] if dependencies else ["--no-deps"]
+    sh(python_of(stack), "-m", "pip", "install", "--quiet", *alone, "--target", folder, *packages)
     return {"PYTHONPATH": os.pathsep.join([str(ROOT), str(folder)])}
 
 
