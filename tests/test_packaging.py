@@ -1,8 +1,10 @@
 """tfshim installed outside the checkout: from a wheel, a git URL, as a pre-commit hook and as an action."""
 
+import pickle
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from ruamel.yaml import YAML
 
@@ -19,7 +21,7 @@ def repository(tmp_path_factory):
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_migrate_works_once_installed(source, repository, tmp_path):
+def test_migrate_and_weights_work_once_installed(source, repository, tmp_path):
     sh(*UV, "venv", "--python", sys.executable, tmp_path / "env")
     package = f"git+file://{repository}"
     if source == "wheel":
@@ -30,7 +32,10 @@ def test_migrate_works_once_installed(source, repository, tmp_path):
     sh(tmp_path / "env/bin/tfshim", "migrate", cwd=project)
     assert "rate=" in (project / "a.py").read_text()
     installed = sh(*UV[:-1], "pip", "freeze", "--python", tmp_path / "env")
-    assert "libcst" in installed and not any(name in installed for name in ("tensorflow", "ray=", "numpy"))
+    assert "libcst" in installed and not any(name in installed for name in ("tensorflow", "ray="))
+    worker = pickle.dumps({"filters": {}, "state": {"p0": {"p0/kernel": np.ones(3)}}})
+    (project / "checkpoint-1").write_bytes(pickle.dumps({"worker": worker}))
+    assert "p0/kernel" in sh(tmp_path / "env/bin/tfshim", "weights", "show", "checkpoint-1", cwd=project)
 
 
 def test_the_pre_commit_hook(repository, tmp_path):
