@@ -62,7 +62,7 @@ class Module(Source):
         return Index(self.tree)
 
     @cached_property
-    def meanings(self) -> dict[ast.AST, names.Meaning]:
+    def meanings(self) -> dict[ast.AST | Binding, names.Meaning]:
         return {}
 
     @cached_property

@@ -89,9 +89,8 @@ def possible_libraries(module: Module) -> set[str]:
     found = {bound_name(alias) for alias in module.nodes(ast.alias)}
     assignments: list[ast.Assign | ast.AnnAssign] = [*module.nodes(ast.Assign), *module.nodes(ast.AnnAssign)]
     for statement in assignments:
-        if (
-            isinstance(statement.value, ast.Name | ast.Attribute)
-            or "try_import" in module.lines[statement.lineno - 1]
+        if isinstance(statement.value, ast.Name | ast.Attribute) or _importer_called(
+            getattr(statement.value, "value", statement.value)
         ):
             for target in statement.targets if isinstance(statement, ast.Assign) else [statement.target]:
                 found.update(
@@ -145,7 +144,7 @@ def _agreed(module: Module, bindings: list[Binding], use: ast.AST | None) -> Mea
     """What a variable means, given all that binds it."""
     if len(bindings) == 1:
         return None if type(bindings[0].node) is ast.arg else of_binding(module, bindings[0])
-    if not any(isinstance(binding.node, ast.alias) or _is_alias(module, binding) for binding in bindings):
+    if not bindings or not _is_ever_an_alias(module, bindings[0].scope, bindings[0].name):
         return None
     # `tf = None` is the usual fallback for an import that failed.
     if any(isinstance(binding.node, ast.alias) for binding in bindings):
@@ -168,6 +167,17 @@ def _agreed(module: Module, bindings: list[Binding], use: ast.AST | None) -> Mea
     if are_imports or len(set(meanings)) == 1:
         return meanings[0]
     return None
+
+
+def _is_ever_an_alias(module: Module, scope: ast.AST, name: str) -> bool:
+    """Asked for each read, so the answer is kept with the meanings."""
+    bindings = module.index.bindings[name][scope]
+    known, key = module.meanings, bindings[0]
+    if key not in known:
+        known[key] = name  # A cycle takes the long way.
+        is_alias = any(isinstance(other.node, ast.alias) or _is_alias(module, other) for other in bindings)
+        known[key] = name if is_alias else None
+    return known[key] is not None
 
 
 def _in_loop(module: Module, node: ast.AST) -> bool:
@@ -211,13 +221,16 @@ def _imported_by_rllib(module: Module, target: ast.AST) -> str | None:
     elif isinstance(value, ast.Subscript) and isinstance(value.slice, ast.Constant):
         position = value.slice.value if isinstance(value.slice.value, int) else -1
         value = value.value
-    if not isinstance(value, ast.Call):
-        return None
-    # By its bare name: a project may have its own copy of the function, or get it by a star import.
-    importer = _IMPORTERS.get(getattr(value.func, "id", "") or getattr(value.func, "attr", ""))
+    importer = _importer_called(value)
     if importer is None:
         return None
     return importer[0] if position is None else dict(enumerate(importer[1])).get(position)
+
+
+def _importer_called(value: object) -> tuple[str | None, tuple[str | None, ...]] | None:
+    """By its bare name: a project may have its own copy of the function, or get it by a star import."""
+    function = value.func if isinstance(value, ast.Call) else None
+    return _IMPORTERS.get(getattr(function, "id", "") or getattr(function, "attr", ""))
 
 
 def _of_import(module: Module, alias: ast.alias) -> Meaning:

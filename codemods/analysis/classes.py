@@ -1,0 +1,108 @@
+"""The project's classes: what they inherit, what inherits from them, and where a member is defined."""
+
+import ast
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import cast
+
+from codemods.analysis.memo import once_per_project_text
+from codemods.analysis.module import Module
+from codemods.analysis.refs import Ref, dependents, may_spell
+
+_CALL_NOTHING = ("builtins.object", "abc.ABC")
+
+
+def _own_bases(cls: Ref) -> Iterator[Ref]:
+    for base in cast(ast.ClassDef, cls.node).bases:
+        own = cls.module.definition(base)
+        if own and isinstance(own.node, ast.ClassDef):
+            yield Ref(own.module, own.node)
+
+
+@once_per_project_text
+def lineage(module: Module, cls: ast.ClassDef) -> list[Ref]:
+    """A class and those of the project that it inherits from, nearest first."""
+    found = [Ref(module, cls)]
+    seen = set(found)
+    for current in found:
+        fresh = [base for base in _own_bases(current) if base not in seen]
+        seen.update(fresh)
+        found += fresh
+    return found
+
+
+@once_per_project_text
+def _children(module: Module) -> dict[Ref, list[Ref]]:
+    table = defaultdict(list)
+    for cls in module.nodes(ast.ClassDef):
+        for base in _own_bases(Ref(module, cls)):
+            table[base].append(Ref(module, cls))
+    return table
+
+
+@once_per_project_text
+def subclasses(module: Module, cls: ast.ClassDef) -> list[Ref]:
+    """A class and those of the project that inherit from it."""
+    found = [Ref(module, cls)]
+    seen = set(found)
+    for current in found:
+        for user in dependents(current.module):
+            if may_spell(user, cast(ast.ClassDef, current.node).name):
+                fresh = [child for child in _children(user).get(current, ()) if child not in seen]
+                seen.update(fresh)
+                found += fresh
+    return found
+
+
+def ancestry(cls: Ref) -> list[Ref]:
+    return lineage(cls.module, cast(ast.ClassDef, cls.node))
+
+
+def foreign_bases(cls: Ref) -> list[Ref]:
+    """The bases, in all of a class's lineage, that are no class of the project."""
+    return [
+        current.to(base)
+        for current in ancestry(cls)
+        for base in cast(ast.ClassDef, current.node).bases
+        if not isinstance(getattr(current.module.definition(base), "node", None), ast.ClassDef)
+        if current.module.resolve(base) not in _CALL_NOTHING
+    ]
+
+
+def member(classes: Iterable[Ref], name: str) -> list[Ref]:
+    """What binds `name` in the body of the first of these classes that has it."""
+    for cls in classes:
+        if bindings := cls.module.index.bindings.get(name, {}).get(cls.node):
+            return [cls.to(binding.node) for binding in bindings]
+    return []
+
+
+def methods_of(classes: Iterable[Ref]) -> Iterator[tuple[Module, ast.FunctionDef]]:
+    for cls in classes:
+        body = cast(ast.ClassDef, cls.node).body
+        yield from ((cls.module, statement) for statement in body if isinstance(statement, ast.FunctionDef))
+
+
+def decorators(function: Ref) -> list[str]:
+    """The last name of each decorator: `override` for `@annotations.override(Policy)`."""
+    called = (getattr(node, "func", node) for node in getattr(function.node, "decorator_list", ()))
+    return [getattr(node, "attr", None) or getattr(node, "id", "") for node in called]
+
+
+def class_of_receiver(parameter: Ref) -> Ref | None:
+    """The class of the method whose first parameter this is, whether it is called `self` or not."""
+    module, node = parameter
+    arguments = module.parent(node)
+    if not isinstance(arguments, ast.arguments) or [*arguments.posonlyargs, *arguments.args][:1] != [node]:
+        return None
+    method = module.index.parents[arguments]
+    owner = module.scope_of(method)
+    is_method = isinstance(owner, ast.ClassDef) and "staticmethod" not in decorators(Ref(module, method))
+    return Ref(module, owner) if is_method and not isinstance(method, ast.Lambda) else None
+
+
+def class_of_self(module: Module, node: ast.AST | None) -> ast.ClassDef | None:
+    """The class, if an expression is a method's own `self` or `cls`."""
+    bindings = module.bindings(node) if isinstance(node, ast.Name) else []
+    owner = class_of_receiver(Ref(module, bindings[0].node)) if len(bindings) == 1 else None
+    return cast(ast.ClassDef, owner.node) if owner else None

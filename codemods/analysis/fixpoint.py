@@ -1,0 +1,123 @@
+"""Recursive questions about code, answered once each, on demand, however deep or circular they are.
+
+    flow = Equations()
+
+    @flow.equation
+    def literals(ref: Ref) -> Iterator[Ref]:
+        for source in sources(ref):
+            yield from literals(source)
+
+An equation yields a set. Where it depends on itself it first sees the empty set, and runs again until
+nothing grows. So it must yield from finitely many things, and must not keep a partial answer in a cache.
+"""
+
+import functools
+from collections import deque
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, ParamSpec, TypeVar
+
+Arguments = ParamSpec("Arguments")
+Item = TypeVar("Item", bound=Hashable)
+
+# How many equations may be on Python's stack. Deeper ones are put off, not cut off.
+_STACK_ROOM = 12
+
+
+class Answer(tuple[Item, ...]):
+    """What an equation yielded, in that order and without repeats."""
+
+    @functools.cached_property
+    def by_key(self) -> dict[Any, list[Any]]:
+        """An answer of (key, value) pairs as a table."""
+        table: dict[Any, list[Any]] = {}
+        pairs: Any = self
+        for key, value in pairs:
+            table.setdefault(key, []).append(value)
+        return table
+
+
+_EMPTY: Answer[Any] = Answer()
+
+
+class _Cell:
+    __slots__ = ("answer", "arguments", "function", "is_stale", "readers")
+
+    def __init__(self, function: Callable[..., Iterable[Any]], arguments: tuple[Any, ...]) -> None:
+        self.function, self.arguments = function, arguments
+        self.answer = _EMPTY
+        self.is_stale = False
+        # The cells to run again if this one grows. None once it is final.
+        self.readers: dict[_Cell, None] | None = {}
+
+
+class _OutOfStack(BaseException):
+    """Unwinds to `_Solver._solve`, past any handler in an equation."""
+
+
+class _Solver:
+    def __init__(self) -> None:
+        self._cells: dict[Hashable, _Cell] = {}
+        self._stack: list[_Cell] = []
+        self._unsettled: list[_Cell] = []
+        self._stale: deque[_Cell] = deque()
+
+    def ask(self, function: Callable[..., Iterable[Any]], arguments: tuple[Any, ...]) -> Answer[Any]:
+        cell = self._cells.get((function, arguments))
+        if cell is None:
+            cell = self._cells[function, arguments] = _Cell(function, arguments)
+            self._unsettled.append(cell)
+            if self._stack:
+                self._run(cell)
+            else:
+                self._solve(cell)
+        if cell.readers is not None:
+            cell.readers[self._stack[-1]] = None
+        return cell.answer
+
+    def _solve(self, first: _Cell) -> None:
+        waiting = [first]
+        try:
+            while waiting or self._stale:
+                try:
+                    self._run(waiting.pop() if waiting else self._stale.popleft())
+                except _OutOfStack:
+                    waiting += self._stack
+                    self._stack.clear()
+        except BaseException:
+            for state in (self._cells, self._stack, self._stale):
+                state.clear()
+            raise
+        finally:
+            for cell in self._unsettled:
+                cell.readers = None
+            self._unsettled.clear()
+
+    def _run(self, cell: _Cell) -> None:
+        self._stack.append(cell)
+        if len(self._stack) > _STACK_ROOM:
+            raise _OutOfStack
+        cell.is_stale = False
+        found = dict.fromkeys(cell.answer)
+        found.update(dict.fromkeys(cell.function(*cell.arguments)))
+        self._stack.pop()
+        if len(found) > len(cell.answer):
+            cell.answer = Answer(found)
+            for reader in cell.readers or ():
+                if not reader.is_stale:
+                    reader.is_stale = True
+                    self._stale.append(reader)
+
+
+class Equations:
+    """Equations that may call each other. What those of another group answer is always complete."""
+
+    def equation(self, function: Callable[Arguments, Iterable[Item]]) -> Callable[Arguments, Answer[Item]]:
+        """The first argument is a module or a `Ref`. Answers hold until any module is edited."""
+
+        @functools.wraps(function)
+        def solved(*arguments: Any) -> Answer[Item]:
+            surveys = getattr(arguments[0], "module", arguments[0]).project.surveys
+            solver: _Solver = surveys.get(self) or surveys.setdefault(self, _Solver())
+            return solver.ask(function, arguments)
+
+        return solved  # type: ignore[return-value]

@@ -1,0 +1,502 @@
+"""Value flow and the call graph: where a value comes from, where it goes, and who calls what.
+
+A *place* is a `Ref` to an expression, a binding, a `Join` or an `Element`. `sources` and `destinations` give
+the places one step away, and include the place itself where the trail may end. `origins` and `uses` go to
+the ends. Statement order counts for variables, but not for attributes and items; all instances of a class
+are one, and so are all calls of a function. So an answer says what *may* happen.
+
+Each of these needs the others: the callee of `x.f()` depends on what `x` holds, and that on calls.
+"""
+
+import ast
+from collections.abc import Hashable, Iterable, Iterator
+from typing import NamedTuple, cast
+
+from codemods.analysis import classes, containers, exports, reaching, signatures
+from codemods.analysis.containers import Element, Key
+from codemods.analysis.fixpoint import Equations
+from codemods.analysis.module import Module
+from codemods.analysis.reaching import Join
+from codemods.analysis.refs import Ref, attributes_spelled, neighbours
+from codemods.analysis.signatures import FunctionNode, Invocation
+from codemods.analysis.syntax import has_stars, is_none
+
+# A place with more origins than this counts as an unknown one, which keeps the cost linear.
+_MOST_ORIGINS = 64
+_flow = Equations()
+
+
+class _Owner(NamedTuple):
+    """What has attributes: a class of the project, its instances, or any other origin."""
+
+    ref: Ref
+    is_instance: bool = False
+
+
+# Backward
+
+
+@_flow.equation
+def origins(ref: Ref) -> Iterable[Ref]:
+    """The places where the value may have been made, or beyond which it cannot be followed.
+
+    That is a literal, an operation, a name of a library, class or function, a call of a class or a library,
+    a parameter with callers that we cannot see, or an attribute or element of any of these.
+    """
+    found: dict[Ref, None] = {}
+    for source in sources(ref):
+        found.update(dict.fromkeys([ref] if source == ref else origins(source)))
+        if len(found) > _MOST_ORIGINS:
+            return [ref]
+    return found
+
+
+@_flow.equation
+def sources(ref: Ref) -> Iterable[Ref]:
+    """The places that hand their value straight to this one."""
+    module, node = ref
+    match node:
+        case Join():
+            return map(ref.to, node.parts)
+        case ast.Name() | ast.Attribute() | ast.alias() if module.resolve(node):
+            return [ref]
+        case ast.Name(ctx=ast.Store()) | ast.Attribute(ctx=ast.Store()) | ast.Subscript(ctx=ast.Store()):
+            return [ref.to(_bound_value(module, node) or node)]
+        case ast.Name() if definition := reaching.definition_of(module, node):
+            return [ref.to(definition)]
+        case ast.Name() | ast.alias():
+            return exports.imported_bindings(ref) or [ref]
+        case ast.arg():
+            return _arguments_for(ref)
+        case ast.Attribute():
+            return exports.imported_bindings(ref) or _attribute_values(ref, node)
+        case ast.IfExp(_, first, second):
+            return [ref.to(first), ref.to(second)]
+        case ast.BoolOp(_, choices):
+            return map(ref.to, choices)
+        case ast.NamedExpr(_, value):
+            return [ref.to(value)]
+        case ast.Call():
+            return _call_results(ref, node)
+    return _element_values(ref)
+
+
+def value_before(update: Ref) -> list[Ref]:
+    """The places behind what `x += ...` reads."""
+    target = cast(ast.AugAssign, update.node).target
+    if isinstance(target, ast.Name):
+        return [update.to(reaching.definition_of(update.module, target) or Join())]
+    if isinstance(target, ast.Attribute):
+        return list(_attribute_values(update.to(target), target))
+    return list(_element_values(update.to(target)))
+
+
+def _bound_value(module: Module, target: ast.AST) -> ast.AST | None:
+    parent = module.parent(target)
+    match parent:
+        case ast.Assign(value=value) | ast.AnnAssign(value=value) | ast.NamedExpr(value=value):
+            return value
+        case ast.AugAssign():
+            return parent
+        case ast.For(iter=iterated) | ast.comprehension(iter=iterated):
+            return Element(iterated)
+        case ast.withitem(context):
+            return context
+        case ast.Tuple(parts) | ast.List(parts) if whole := _bound_value(module, parent):
+            position = parts.index(cast(ast.expr, target))
+            follows_star = any(isinstance(part, ast.Starred) for part in parts[:position])
+            return Element(whole, Key.ANY if follows_star else position)
+    return None
+
+
+def _arguments_for(parameter: Ref) -> Iterator[Ref]:
+    function = parameter.to(parameter.module.scope_of(parameter.node))
+    signature = cast(FunctionNode, function.node).args
+    if classes.class_of_receiver(parameter) or parameter.node in (signature.vararg, signature.kwarg):
+        yield parameter
+        return
+    default = signatures.default_of(function.node, parameter.node)
+    for invocation in _invocations(function):
+        if invocation and (argument := invocation.arguments.get(cast(ast.arg, parameter.node))):
+            yield invocation.call.to(argument)
+            continue
+        if default:
+            yield parameter.to(default)
+        if not invocation or not default or has_stars(cast(ast.Call, invocation.call.node)):
+            yield parameter
+
+
+def _call_results(ref: Ref, call: ast.Call) -> Iterator[Ref]:
+    for invocation in _targets(ref):
+        if invocation is None:
+            yield from _element_values(ref)
+        elif getattr(invocation.function.node, "name", "") == "__init__":
+            yield ref
+        else:
+            yield from signatures.results(invocation.function) or [ref]
+
+
+# Containers
+
+
+def _element_values(ref: Ref) -> Iterator[Ref]:
+    if (element := containers.element_of(ref)) is None:
+        yield ref
+        return
+    container, key = element
+    is_updated = isinstance(ref.module.parent(container.node), ast.AugAssign) and _is_store(container.node)
+    places = value_before(ref.to(ref.module.index.parents[container.node])) if is_updated else [container]
+    for origin in (origin for place in places for origin in origins(place)):
+        if is_none(origin.node):
+            continue
+        if not _is_container(origin):
+            yield ref
+        elif origin == container and isinstance(ref.node, Element):
+            yield from (value or ref for value in _look_up(origin, key))
+        else:
+            yield origin.to(Element(origin.node, key))
+            yield from map(ref.to, ref.node.args[1:] if isinstance(ref.node, ast.Call) else ())
+
+
+def _is_store(node: ast.AST) -> bool:
+    return isinstance(getattr(node, "ctx", None), ast.Store)
+
+
+@_flow.equation
+def _is_container(origin: Ref) -> list[bool]:
+    return [] if containers.initial_entries(origin) is None else [True]
+
+
+def _look_up(container: Ref, key: Hashable) -> Iterator[Ref | None]:
+    entries = _entries(container).by_key
+    if key is Key.LOOP and containers.is_dict(container):
+        keys = [Key.KEYS]
+    elif key in (Key.LOOP, Key.ANY):
+        keys = [known for known in entries if known not in (Key.KEYS, Key.COPY)]
+    else:
+        keys = [key, Key.ANY] if key is not Key.KEYS else []  # type: ignore[list-item]
+    yield from (value for known in keys for value in entries.get(known, ()))
+    yield from (copied.to(Element(copied.node, key)) for copied in entries.get(Key.COPY, ()))
+    if key is Key.KEYS:
+        yield None
+
+
+@_flow.equation
+def _entries(container: Ref) -> Iterator[tuple[Hashable, Ref | None]]:
+    for key, value in containers.initial_entries(container) or ():
+        yield key, value and container.to(value)
+    for use in () if isinstance(container.node, ast.Tuple | containers.Row) else uses(container):
+        for key, value in containers.entries_added(use):
+            yield key, value and use.to(value)
+
+
+def elements(container: Ref, key: Hashable = Key.LOOP) -> Ref:
+    """The place for what a loop over a container yields, or for what it holds under a key."""
+    return container.to(Element(container.node, key))
+
+
+# Attributes
+
+
+def defined(origin: Ref) -> Ref | None:
+    """The project's class, function or lambda that an origin is."""
+    if isinstance(origin.node, FunctionNode | ast.ClassDef):
+        return origin
+    own = origin.module.definition(origin.node)
+    return Ref(own.module, own.node) if own and isinstance(own.node, FunctionNode | ast.ClassDef) else None
+
+
+def instance_of(origin: Ref) -> list[Ref]:
+    """The project's classes of which an origin is an instance: by construction, as `self`, by annotation."""
+    module, node = origin
+    if isinstance(node, ast.Call):
+        return [owner.ref for owner in _owners(origin.to(node.func)) if _is_class(owner)]
+    if not isinstance(node, ast.arg):
+        return []
+    if cls := classes.class_of_receiver(origin):
+        return [] if _is_class_parameter(origin) else [cls]
+    annotated = defined(origin.to(node.annotation)) if node.annotation else None
+    return [annotated] if annotated and isinstance(annotated.node, ast.ClassDef) else []
+
+
+def _is_class_parameter(parameter: Ref) -> bool:
+    return "classmethod" in classes.decorators(parameter.to(parameter.module.scope_of(parameter.node)))
+
+
+def _is_class(owner: _Owner) -> bool:
+    return isinstance(owner.ref.node, ast.ClassDef) and not owner.is_instance
+
+
+def _family(cls: Ref) -> list[Ref]:
+    return classes.subclasses(cls.module, cast(ast.ClassDef, cls.node))
+
+
+@_flow.equation
+def _owners(ref: Ref) -> Iterator[_Owner]:
+    for origin in origins(ref):
+        if instances := instance_of(origin):
+            is_exact = isinstance(origin.node, ast.Call)
+            yield from (_Owner(cls, True) for cls in (instances if is_exact else _family(instances[0])))
+        elif isinstance(origin.node, ast.arg) and (receiver := classes.class_of_receiver(origin)):
+            yield from map(_Owner, _family(receiver))
+        elif not is_none(origin.node):
+            yield _Owner(defined(origin) or origin)
+
+
+def _is_opaque(origin: Ref) -> bool:
+    """Whether an origin could be anything, an instance of the project's classes too."""
+    module, node = origin
+    if isinstance(node, ast.Call):
+        return module.resolve(node.func) in (None, "builtins.getattr", "pickle.load", *containers.COPIES)
+    is_trail_end = isinstance(node, ast.arg | ast.Name | ast.Attribute | ast.Subscript | Element | Join)
+    return is_trail_end and not module.resolve(node)
+
+
+@_flow.equation
+def _accesses(module: Module, name: str, is_store: bool) -> Iterator[tuple[Ref | None, Ref]]:
+    """A module's reads or writes of an attribute, each under its owners; under None if it may be any."""
+    for attribute in attributes_spelled(module, name):
+        is_update = isinstance(module.parent(attribute), ast.AugAssign)
+        if _is_store(attribute) == is_store or (is_update and not is_store):
+            access = Ref(module, attribute)
+            for owner in _owners(access.to(attribute.value)):
+                for key in _searched(owner) if _is_super(owner.ref) else [owner.ref]:
+                    yield key, access
+                if _is_opaque(owner.ref):
+                    yield None, access
+
+
+def _accesses_of(owner: Ref | None, home: Module, name: str, is_store: bool) -> Iterator[Ref]:
+    for module in neighbours(home):
+        if attributes_spelled(module, name):
+            yield from _accesses(module, name, is_store).by_key.get(owner, ())
+
+
+def _is_super(origin: Ref) -> bool:
+    return isinstance(origin.node, ast.Call) and origin.module.resolve(origin.node.func) == "builtins.super"
+
+
+def _searched(owner: _Owner) -> list[Ref]:
+    """The classes in whose bodies an owner's attributes are looked up."""
+    module, node = owner.ref
+    if _is_super(owner.ref) and (cls := module.enclosing(node, ast.ClassDef)):
+        return classes.lineage(module, cls)[1:]
+    return classes.ancestry(owner.ref) if isinstance(node, ast.ClassDef) else []
+
+
+def _attribute_values(ref: Ref, attribute: ast.Attribute) -> Iterator[Ref]:
+    for owner in _owners(ref.to(attribute.value)):
+        is_own = isinstance(owner.ref.node, ast.ClassDef)
+        stores = list(_accesses_of(owner.ref, owner.ref.module, attribute.attr, True))
+        members = classes.member(_searched(owner), attribute.attr)
+        yield from stores
+        if is_own:
+            yield from _accesses_of(None, owner.ref.module, attribute.attr, True)
+        for member in members:
+            if not isinstance(member.node, FunctionNode):
+                yield member
+            elif signatures.PROPERTIES.intersection(classes.decorators(member)):
+                yield from signatures.results(member) or [ref]
+            elif "setter" not in classes.decorators(member):
+                yield ref
+        if not members and not (stores and is_own):
+            yield ref
+
+
+# Forward
+
+
+@_flow.equation
+def uses(ref: Ref) -> Iterator[Ref]:
+    """The expressions, with this value, that do more than hand it on to a place that we can see."""
+    found, seen = [ref], {ref}
+    for place in found:
+        for destination in destinations(place):
+            if destination == place:
+                yield place
+            elif destination not in seen:
+                seen.add(destination)
+                found.append(destination)
+
+
+@_flow.equation
+def destinations(ref: Ref) -> Iterable[Ref]:
+    """The places that get their value straight from this one."""
+    module, node = ref
+    parent = module.parent(node)
+    if isinstance(node, ast.AugAssign):
+        return _readers(ref.to(node.target))
+    if isinstance(parent, ast.AugAssign):
+        return [ref]
+    if _is_store(node) or not isinstance(node, ast.expr):
+        return _readers(ref)
+    match parent:
+        case ast.Assign(targets):
+            return [
+                ref.to(target) if isinstance(target, ast.Name | ast.Attribute) else ref for target in targets
+            ]
+        case ast.AnnAssign(target, _, value) | ast.withitem(value, ast.expr() as target) if value is node:
+            return [ref.to(target)]
+        case ast.NamedExpr(target):
+            return [ref.to(target), ref.to(parent)]
+        case ast.BoolOp():
+            return [ref.to(parent)]
+        case ast.IfExp(test) if test is not node:
+            return [ref.to(parent)]
+        case ast.Return() | ast.Lambda():
+            return _receivers(ref, ref.to(module.scope_of(node)))
+        case ast.arguments():
+            function = module.index.parents[parent]
+            parameters = (*signatures.positional(function), *parent.kwonlyargs)
+            return [ref.to(taker) for taker in parameters if signatures.default_of(function, taker) is node]
+        case ast.keyword():
+            return _parameters_given(ref, ref.to(module.index.parents[parent]))
+        case ast.Call(function) if function is not node:
+            return _parameters_given(ref, ref.to(parent))
+    return [ref]
+
+
+def _readers(binding: Ref) -> Iterator[Ref]:
+    module, node = binding
+    if isinstance(node, ast.Attribute):
+        for owner in _owners(binding.to(node.value)):
+            yield from _accesses_of(owner.ref, owner.ref.module, node.attr, False)
+        yield from _accesses_of(None, module, node.attr, False)
+        return
+    name = reaching.bound_by(node)
+    if not name and not isinstance(node, Join):
+        yield binding
+        return
+    yield from map(binding.to, reaching.readers_of(module, node))
+    scope = module.index.scope_bound_in(name, node) if name else None
+    if name and scope is module.tree:
+        yield from exports.importing(binding, name)
+    elif name and isinstance(scope, ast.ClassDef):
+        for cls in _family(binding.to(scope)):
+            yield from _accesses_of(cls, cls.module, name, False)
+        yield from _accesses_of(None, module, name, False) if name != "__init__" else ()
+
+
+def _receivers(result: Ref, function: Ref) -> Iterator[Ref]:
+    if signatures.PROPERTIES.intersection(classes.decorators(function)):
+        yield from _readers(function)
+    else:
+        yield from (invocation.call if invocation else result for invocation in _invocations(function))
+
+
+def _parameters_given(argument: Ref, call: Ref) -> Iterator[Ref]:
+    for invocation in _targets(call) if isinstance(call.node, ast.Call) else [None]:
+        given = invocation.arguments.items() if invocation else ()
+        takers = [parameter for parameter, value in given if value is argument.node]
+        yield invocation.function.to(takers[0]) if invocation and takers else argument
+
+
+# The call graph
+
+
+@_flow.equation
+def _targets(call: Ref) -> Iterator[Invocation | None]:
+    """What a call runs; None stands for code that is not the project's, or is unknown."""
+    for origin in origins(call.to(cast(ast.Call, call.node).func)):
+        own = defined(origin)
+        if isinstance(origin.node, ast.Attribute) and not own:
+            for owner in _owners(origin.to(origin.node.value)):
+                yield from _method_targets(call, owner, origin.node.attr)
+        elif own and isinstance(own.node, FunctionNode):
+            yield Invocation(call, own, "classmethod" in classes.decorators(own))
+        elif not is_none(origin.node):
+            for owner in _owners(origin):
+                name = "__call__" if owner.is_instance else "__init__"
+                yield from _method_targets(call, _Owner(owner.ref, True), name)
+
+
+def _method_targets(call: Ref, owner: _Owner, name: str) -> Iterator[Invocation | None]:
+    searched = _searched(owner)
+    members = classes.member(searched, name)
+    if name == "__call__" and not members:
+        members = classes.member(searched, "call")  # Keras's `__call__` passes its arguments on.
+    for member in members:
+        decorators = classes.decorators(member)
+        is_bound = "classmethod" in decorators or not (_is_class(owner) or "staticmethod" in decorators)
+        yield Invocation(call, member, is_bound) if isinstance(member.node, FunctionNode) else None
+    if not members:
+        yield None
+
+
+@_flow.equation
+def _invocations(function: Ref) -> Iterator[Invocation | None]:
+    """The calls of a function; None stands for those that we cannot see."""
+    module, node = function
+    owner = function.to(module.scope_of(node))
+    is_method = isinstance(owner.node, ast.ClassDef) and not isinstance(node, ast.Lambda)
+    name = getattr(node, "name", "")
+    mentions = list(uses(function))
+    if is_method and name in ("__init__", "__call__", "call"):
+        heirs = [cls for cls in _family(owner) if function in classes.member(classes.ancestry(cls), name)]
+        of_classes = [use for cls in heirs for use in uses(cls) if not _is_only_named(use)]
+        mentions += of_classes if name == "__init__" else _called_instances(of_classes)
+    is_hook = is_method and name != "__init__" and (name.startswith("__") or classes.foreign_bases(owner))
+    if is_hook or not mentions or signatures.is_wrapped(function):
+        yield None
+    for mention in mentions:
+        call = mention.module.parent(mention.node)
+        if not isinstance(call, ast.Call) or call.func is not mention.node:
+            yield None
+            continue
+        for target in _targets(mention.to(call)):
+            if target is None or target.function == function:
+                yield target
+
+
+def _is_only_named(use: Ref) -> bool:
+    """Whether a use of a class makes no instance: as a base, an annotation, or the owner of an attribute."""
+    parent = use.module.parent(use.node)
+    if isinstance(parent, ast.Call):
+        return use.module.resolve(parent.func) in (
+            "builtins.super",
+            "builtins.isinstance",
+            "builtins.issubclass",
+        )
+    if isinstance(parent, ast.Attribute):
+        return parent.attr not in ("remote", "options")
+    return isinstance(parent, ast.ClassDef | ast.arg | ast.FunctionDef)
+
+
+def _called_instances(of_classes: list[Ref]) -> Iterator[Ref]:
+    for mention in of_classes:
+        made = mention.module.parent(mention.node)
+        for use in uses(mention.to(made)) if isinstance(made, ast.Call) else ():
+            if getattr(use.module.parent(use.node), "func", None) is use.node:
+                yield use
+
+
+def callees(call: Ref) -> list[Invocation]:
+    """The project's functions that a call may run. For a class that is its `__init__`."""
+    return [invocation for invocation in _targets(call) if invocation]
+
+
+def calls_only_the_project(call: Ref) -> bool:
+    return None not in _targets(call)
+
+
+def callers(function: Ref) -> list[Invocation]:
+    """The calls that may run a function, a method or a lambda."""
+    return [invocation for invocation in _invocations(function) if invocation]
+
+
+def has_unseen_callers(function: Ref) -> bool:
+    """Whether a library, or code that we cannot follow, may call it. True too if nothing calls it."""
+    return None in _invocations(function) or not callers(function)
+
+
+def reachable(functions: Iterable[Ref]) -> list[Ref]:
+    """The functions, and all of the project's that calling them may run."""
+    found = list(dict.fromkeys(functions))
+    seen = set(found)
+    for function in found:
+        for call in signatures.calls_in(function):
+            for invocation in callees(function.to(call)):
+                if invocation.function not in seen:
+                    seen.add(invocation.function)
+                    found.append(invocation.function)
+    return found

@@ -1,0 +1,303 @@
+"""Control flow within one scope: which bindings of a variable reach which of its reads.
+
+A read has one definition, as in SSA form: a binding, or a `Join` of the definitions on several paths.
+"""
+
+import ast
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from codemods.analysis.memo import once_per_text
+from codemods.analysis.module import Module
+from codemods.analysis.refs import names_spelled
+from codemods.analysis.scopes import COMPREHENSIONS, Binding
+
+# The parts of a scope that run as one step: their reads first, then their bindings.
+_STEPS = (ast.stmt, ast.withitem, ast.ExceptHandler, ast.match_case)
+_EXITS = ("sys.exit", "builtins.exit", "builtins.quit")
+# The current definition of each variable; None where no path leads.
+_State = dict[str, ast.AST] | None
+
+
+class Join(ast.AST):
+    """Where paths meet: the variable has the value of any of `parts`."""
+
+    def __init__(self, parts: Iterable[ast.AST] = ()) -> None:
+        self.parts = list(parts)
+
+
+@dataclass
+class _Chains:
+    """For one module, as far as it was asked about: each read's definition, and the reverse."""
+
+    definitions: dict[ast.AST, ast.AST] = field(default_factory=dict)
+    readers: dict[ast.AST, list[ast.AST]] = field(default_factory=lambda: defaultdict(list))
+
+    def link(self, definition: ast.AST, read: ast.AST) -> None:
+        self.definitions[read] = definition
+        self.readers[definition].append(read)
+
+    def extend(self, join: Join, parts: Iterable[ast.AST]) -> Join:
+        for part in parts:
+            join.parts.append(part)
+            self.readers[part].append(join)
+        return join
+
+
+@once_per_text
+def _chains(module: Module) -> _Chains:
+    return _Chains()
+
+
+def definition_of(module: Module, name: ast.Name) -> ast.AST | None:
+    """The binding or the join that a read gets its value from; None for a builtin or a star import."""
+    if bindings := module.bindings(name):
+        _link_variable(module, bindings[0].scope, name.id)
+    return _chains(module).definitions.get(name)
+
+
+def readers_of(module: Module, definition: ast.AST) -> list[ast.AST]:
+    """The reads and the joins that a binding or a join reaches directly."""
+    if name := bound_by(definition):
+        _link_variable(module, module.index.scope_bound_in(name, definition), name)
+    return _chains(module).readers.get(definition, [])
+
+
+def reaching(module: Module, name: ast.Name) -> list[Binding]:
+    """The bindings whose value a name can hold here, in the order of the source."""
+    bindings, first = module.bindings(name), definition_of(module, name)
+    if first is None:
+        return bindings
+    found, seen = [first], {first}
+    for definition in found:
+        fresh = [part for part in getattr(definition, "parts", ()) if part not in seen]
+        seen.update(fresh)
+        found += dict.fromkeys(fresh)
+    nodes = sorted((node for node in found if not isinstance(node, Join)), key=_position)
+    return [Binding(name.id, node, bindings[0].scope) for node in nodes]
+
+
+def reached_by(module: Module, binding: ast.AST) -> list[ast.Name]:
+    """The reads in this module that can get the value of a binding."""
+    found, seen = [binding], {binding}
+    for definition in found:
+        if definition is binding or isinstance(definition, Join):
+            fresh = [reader for reader in readers_of(module, definition) if reader not in seen]
+            seen.update(fresh)
+            found += dict.fromkeys(fresh)
+    return sorted((node for node in found[1:] if isinstance(node, ast.Name)), key=_position)
+
+
+def bound_by(node: ast.AST) -> str | None:
+    """The variable that a target, a parameter, an import or a definition binds."""
+    if isinstance(node, ast.alias):
+        return node.asname or node.name.partition(".")[0]
+    return getattr(node, "id", None) or getattr(node, "arg", None) or getattr(node, "name", None)
+
+
+def _position(node: ast.AST) -> tuple[int, int]:
+    return getattr(node, "lineno", 0), getattr(node, "col_offset", 0)
+
+
+@once_per_text
+def _reads_by_scope(module: Module, identifier: str) -> dict[ast.AST, list[ast.Name]]:
+    table = defaultdict(list)
+    for name in names_spelled(module, identifier):
+        is_read = type(name.ctx) is ast.Load or isinstance(module.parent(name), ast.AugAssign)
+        if is_read and (bindings := module.bindings(name)):
+            table[bindings[0].scope].append(name)
+    return table
+
+
+def reads_of_variable(module: Module, scope: ast.AST, identifier: str) -> list[ast.Name]:
+    """Every read of a scope's variable, whichever binding it sees. `x += 1` is one."""
+    return _reads_by_scope(module, identifier).get(scope, [])
+
+
+@once_per_text
+def _link_variable(module: Module, scope: ast.AST, identifier: str) -> None:
+    chains = _chains(module)
+    bindings = [binding.node for binding in module.index.bindings[identifier][scope]]
+    if len(bindings) > 1:
+        _walk_scope(module, scope)
+    # What the walk leaves open, such as a read in an inner function, may see any binding.
+    if reads := [
+        read for read in reads_of_variable(module, scope, identifier) if read not in chains.definitions
+    ]:
+        whole = bindings[0] if len(bindings) == 1 else chains.extend(Join(), bindings)
+        for read in reads:
+            chains.link(whole, read)
+
+
+@once_per_text
+def _rebound(module: Module) -> dict[ast.AST, list[list[Binding]]]:
+    """For each scope, the bindings of each variable that has several."""
+    table = defaultdict(list)
+    for by_scope in module.index.bindings.values():
+        for scope, bindings in by_scope.items():
+            if len(bindings) > 1:
+                table[scope].append(bindings)
+    return table
+
+
+@once_per_text
+def _walk_scope(module: Module, scope: ast.AST) -> None:
+    if isinstance(scope, ast.Module | ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+        _Walk(module, scope).block(scope.body)
+
+
+class _Walk:
+    """Goes once through a scope's statements, in the order in which they run."""
+
+    def __init__(self, module: Module, scope: ast.AST) -> None:
+        self.module, self.scope, self.chains = module, scope, _chains(module)
+        self.reads: dict[ast.AST, list[ast.Name]] = defaultdict(list)
+        self.binds: dict[ast.AST, list[Binding]] = defaultdict(list)
+        # For a loop or a `try`, all the bindings within it.
+        self.within: dict[ast.AST, list[Binding]] = defaultdict(list)
+        # For each open loop, the states at its `continue`s and at its `break`s.
+        self.loops: list[tuple[list[_State], list[_State]]] = []
+        self.state: _State = {}
+        for bindings in _rebound(module)[scope]:
+            if all(self._is_in_order(binding.node) for binding in bindings):
+                self._track(bindings)
+        self._bind(scope)
+
+    def _path(self, node: ast.AST) -> Iterator[ast.AST]:
+        """The node and what holds it, within the scope."""
+        while node is not self.scope:
+            yield node
+            node = self.module.index.parents[node]
+
+    def _is_in_order(self, binding: ast.AST) -> bool:
+        """False for what binds at a time that the walk cannot tell: `global`, `:=`, a `finally`."""
+        parent = self.module.parent
+        if self.module.scope_of(binding) is not self.scope or isinstance(parent(binding), ast.NamedExpr):
+            return False
+        return not any(node in getattr(parent(node), "finalbody", ()) for node in self._path(binding))
+
+    def _step_of(self, node: ast.AST) -> ast.AST:
+        return next((outer for outer in self._path(node) if isinstance(outer, _STEPS)), self.scope)
+
+    def _track(self, bindings: list[Binding]) -> None:
+        for binding in bindings:
+            self.binds[self._step_of(binding.node)].append(binding)
+            for outer in self._path(binding.node):
+                if hasattr(outer, "finalbody") or isinstance(outer, ast.For | ast.AsyncFor | ast.While):
+                    self.within[outer].append(binding)
+        for read in reads_of_variable(self.module, self.scope, bindings[0].name):
+            scope = self.module.scope_of(read)
+            while isinstance(scope, COMPREHENSIONS):
+                scope = self.module.scope_of(scope)
+            if scope is self.scope:
+                self.reads[self._step_of(read)].append(read)
+
+    def _read(self, step: ast.AST) -> None:
+        for read in self.reads.get(step, ()):
+            if self.state and read.id in self.state:
+                self.chains.link(self.state[read.id], read)
+
+    def _bind(self, step: ast.AST) -> None:
+        if self.state is not None:
+            self.state.update((binding.name, binding.node) for binding in self.binds.get(step, ()))
+
+    def _merge(self, states: list[_State]) -> _State:
+        live = [state for state in states if state is not None]
+        if not live:
+            return None
+        merged = dict(live[0])
+        for name in sorted({name for state in live[1:] for name, _ in state.items() - merged.items()}):
+            parts = list(dict.fromkeys(state[name] for state in live if name in state))
+            merged[name] = parts[0] if len(parts) == 1 else self.chains.extend(Join(), parts)
+        return merged
+
+    def _branch(self, start: _State, statements: list[ast.stmt], head: ast.AST | None = None) -> _State:
+        self.state = None if start is None else dict(start)
+        if head:
+            self._bind(head)
+            self._read(head)
+        self.block(statements)
+        return self.state
+
+    def block(self, statements: list[ast.stmt]) -> None:
+        for statement in statements:
+            self._statement(statement)
+
+    def _statement(self, node: ast.stmt) -> None:
+        if isinstance(node, ast.For | ast.AsyncFor | ast.While):
+            return self._loop(node)
+        self._read(node)
+        if not isinstance(node, ast.AnnAssign) or node.value:
+            self._bind(node)
+        start = self.state
+        match node:
+            case ast.If():
+                self._conditional(node)
+            case ast.With() | ast.AsyncWith():
+                for item in node.items:
+                    self._read(item)
+                    self._bind(item)
+                self.block(node.body)
+            case ast.Match():
+                self.state = self._merge(
+                    [start, *(self._branch(start, case.body, case) for case in node.cases)]
+                )
+            case ast.Break() | ast.Continue() if self.loops:
+                self.loops[-1][isinstance(node, ast.Break)].append(start)
+                self.state = None
+            case ast.Return() | ast.Raise():
+                self.state = None
+            case ast.Expr(ast.Call(ast.Name("exit" | "quit") | ast.Attribute(_, "exit") as function)):
+                self.state = None if self.module.resolve(function) in _EXITS else start
+            case _ if hasattr(node, "finalbody"):
+                self._try(node)  # type: ignore[arg-type]
+
+    def _conditional(self, node: ast.If) -> None:
+        start, ends = self.state, []
+        # A chain of `elif`s is as deep as it is long.
+        while len(node.orelse) == 1 and isinstance(following := node.orelse[0], ast.If):
+            ends.append(self._branch(start, node.body))
+            node, self.state = following, start
+            self._read(node)
+        self.state = self._merge([*ends, self._branch(start, node.body), self._branch(start, node.orelse)])
+
+    def _loop(self, node: ast.For | ast.AsyncFor | ast.While) -> None:
+        if not isinstance(node, ast.While):
+            self._read(node)
+        if (head := self.state) is None:
+            return
+        joins = {binding.name: Join() for binding in self.within.get(node, ())}
+        for name, join in joins.items():
+            head[name] = self.chains.extend(join, [head[name]] if name in head else [])
+        if isinstance(node, ast.While):
+            self._read(node)
+        self.loops.append(([], []))
+        self.state = dict(head)
+        self._bind(node)
+        self.block(node.body)
+        continues, breaks = self.loops.pop()
+        for state in filter(None, (*continues, self.state)):
+            for name, join in joins.items():
+                self.chains.extend(join, [state[name]] if state[name] is not join else [])
+        is_endless = isinstance(node, ast.While) and bool(getattr(node.test, "value", None) is True)
+        self.state = self._merge([self._branch(None if is_endless else head, node.orelse), *breaks])
+
+    def _try(self, node: ast.Try) -> None:
+        if (start := self.state) is None:
+            return
+        # An exception can come after any binding.
+        raised = dict(start)
+        joins: dict[str, Join] = {}
+        in_handlers = set(node.handlers)
+        for name, binding, _ in self.within.get(node, ()):
+            if node.finalbody or in_handlers.isdisjoint(self._path(binding)):
+                if name not in joins:
+                    raised[name] = joins[name] = self.chains.extend(
+                        Join(), [start[name]] if name in start else []
+                    )
+                self.chains.extend(joins[name], [binding])
+        ends = [self._branch(start, [*node.body, *node.orelse])]
+        ends += [self._branch(raised, handler.body, handler) for handler in node.handlers]
+        self._branch(raised, node.finalbody)
+        self.state = self._merge(ends)

@@ -1,0 +1,102 @@
+"""One function or call at a time: its parameters, what it returns, and which argument goes where."""
+
+import ast
+from collections import defaultdict
+from typing import NamedTuple, cast
+
+from codemods.analysis.classes import decorators
+from codemods.analysis.memo import once_per_text
+from codemods.analysis.module import Module
+from codemods.analysis.refs import Ref
+
+FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+PROPERTIES = {"property", "cached_property", "lazy_property"}
+# The decorators that leave a function's arguments and result as they are.
+_TRANSPARENT = {
+    *("staticmethod", "classmethod", "abstractmethod", "override", "DeveloperAPI", "PublicAPI", "wraps"),
+    *("lru_cache", "cache", "scoped", *PROPERTIES),
+}
+
+
+class Invocation(NamedTuple):
+    """An edge of the call graph."""
+
+    call: Ref
+    function: Ref
+    # Whether the first parameter is the receiver, and so gets none of the arguments.
+    is_bound: bool = False
+
+    @property
+    def arguments(self) -> dict[ast.arg, ast.expr]:
+        """The parameters to which the call plainly gives an argument."""
+        call, signature = cast(ast.Call, self.call.node), cast(FunctionNode, self.function.node).args
+        found = {}
+        for parameter, value in zip(positional(self.function.node)[self.is_bound :], call.args, strict=False):
+            if isinstance(value, ast.Starred):
+                break
+            found[parameter] = value
+        by_name = {parameter.arg: parameter for parameter in (*signature.args, *signature.kwonlyargs)}
+        found.update(
+            (by_name[keyword.arg], keyword.value) for keyword in call.keywords if keyword.arg in by_name
+        )
+        return found
+
+
+def positional(function: ast.AST) -> list[ast.arg]:
+    signature = cast(FunctionNode, function).args
+    return [*signature.posonlyargs, *signature.args]
+
+
+def default_of(function: ast.AST, parameter: ast.AST) -> ast.expr | None:
+    signature = cast(FunctionNode, function).args
+    pairs = [
+        *zip(reversed(positional(function)), reversed(signature.defaults), strict=False),
+        *zip(signature.kwonlyargs, signature.kw_defaults, strict=True),
+    ]
+    return next((default for owner, default in pairs if owner is parameter), None)
+
+
+def is_wrapped(function: Ref) -> bool:
+    """Whether a decorator may change what the function gets or gives."""
+    return not _TRANSPARENT.issuperset(decorators(function))
+
+
+@once_per_text
+def _by_function(module: Module, *kinds: type[ast.AST]) -> dict[ast.AST, list[ast.AST]]:
+    table = defaultdict(list)
+    for node in module.nodes(*kinds):
+        table[module.scope_of(node)].append(node)
+    return table
+
+
+def returns(module: Module, function: ast.AST) -> list[ast.Return]:
+    return cast(list[ast.Return], _by_function(module, ast.Return).get(function, []))
+
+
+def results(function: Ref) -> list[Ref]:
+    """The expressions that a call gives. None for a generator, a coroutine or a wrapped function."""
+    module, node = function
+    if isinstance(node, ast.Lambda):
+        return [function.to(node.body)]
+    is_generator = node in _by_function(module, ast.Yield, ast.YieldFrom)
+    if is_generator or isinstance(node, ast.AsyncFunctionDef) or is_wrapped(function):
+        return []
+    return [function.to(statement.value) for statement in returns(module, node) if statement.value]
+
+
+@once_per_text
+def _calls_by_function(module: Module) -> dict[ast.AST | None, list[ast.Call]]:
+    table: dict[ast.AST | None, list[ast.Call]] = defaultdict(list)
+    for call in module.nodes(ast.Call):
+        scope = module.scope_of(call)
+        while not isinstance(scope, ast.FunctionDef | ast.AsyncFunctionDef | ast.Module):
+            scope = module.scope_of(scope)
+        table[scope].append(call)
+    return table
+
+
+def calls_in(code: Ref) -> list[ast.Call]:
+    """The calls in a function's own body or a module's top level, with those in its lambdas."""
+    if isinstance(code.node, ast.Lambda):
+        return [node for node in ast.walk(code.node) if isinstance(node, ast.Call)]
+    return _calls_by_function(code.module).get(code.node, [])
