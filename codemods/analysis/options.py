@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-TARGETS = ("1.13", "2.9", "2.61")
+TARGETS = ("1.13", "2.8", "2.9", "2.61")
 
 
 def version(text: str) -> tuple[int, ...]:

@@ -5,6 +5,13 @@ from collections.abc import Collection
 # The versions that each target is tested with.
 _RLLIB = {
     "1.13": ("ray[rllib]==1.13.0", "tensorflow==2.9.*", "tensorflow-probability==0.17.*", "numpy<1.24"),
+    "2.8": (
+        "ray[rllib]==2.8.1",
+        "tensorflow==2.15.*",
+        "tensorflow-probability==0.23.*",
+        "setuptools<70",
+        "pyarrow<15",
+    ),
     "2.9": (
         "ray[rllib]==2.9.3",
         "tensorflow==2.15.*",

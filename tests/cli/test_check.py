@@ -153,7 +153,7 @@ def test_an_ignore_comment_holds_for_migrate_too(tmp_path):
         ("ray = 2.9", [], "must be a string"),
         ("ray = ", [], "cannot be read"),
         ("", ["--select", "dropout-rat"], "did you mean dropout"),
-        ("", ["--ray", "2.5"], "1.13, 2.9, 2.61"),
+        ("", ["--ray", "2.5"], "1.13, 2.8, 2.9, 2.61"),
         ("", ["--from-ray", "2.9", "--ray", "1.13"], "moved back"),
     ],
 )

@@ -109,7 +109,7 @@ def test_every_successor_can_be_imported(stack):
     assert missing == []
 
 
-@pytest.mark.parametrize("stack", ["tf29-ray113", *RAY_2_STACKS])
+@pytest.mark.parametrize("stack", ["tf29-ray113", "tf215-ray28", *RAY_2_STACKS])
 def test_the_listing_is_that_of_the_stack(stack):
     listed = run(stack, (ROOT / "scripts" / "list_ray_exports.py").read_text()).stdout
     assert listed == (ROOT / "codemods" / "rules" / "rllib" / "exports" / f"{RAY_OF[stack]}.txt").read_text()

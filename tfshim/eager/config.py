@@ -259,7 +259,13 @@ def _own_defaults(algorithm: Any, name: str, goal: Goal) -> Config:
 def _installed() -> keys.Version:
     import ray
 
-    return keys.parse_version(ray.__version__)
+    installed = keys.parse_version(ray.__version__)
+    if not any(oldest <= installed < end for oldest, end in keys.SUPPORTED):
+        raise RuntimeError(
+            "tfshim does not know the config keys of Ray %s. Install Ray 1.13, 2.8, 2.9, or 2.40 or later."
+            % ray.__version__
+        )
+    return installed
 
 
 def _goal(

@@ -1,6 +1,6 @@
 """RLlib's config keys, defaults and algorithms, by version.
 
-A key is a dotted path into the config. `since` is the first target (1.13, 2.9 or 2.61) that a row
+A key is a dotted path into the config. `since` is the first target that a row
 applies to; an empty `algorithms` means all of them.
 """
 
@@ -11,7 +11,10 @@ Version = Tuple[int, ...]
 
 RAY_1 = (1, 13)
 RAY_2 = (2, 0)
+RAY_2_9 = (2, 9)
 RAY_LATEST = (2, 10)
+# The Rays that the rows are right for, each from a version up to another. Keys were in flux between them.
+SUPPORTED = ((RAY_1, RAY_2), ((2, 8), RAY_LATEST), ((2, 40), (3,)))
 TORCH_BY_DEFAULT = (2, 4)
 DEPRECATED = -1  # What RLlib's own defaults hold under a key that is on its way out.
 
@@ -27,7 +30,7 @@ def parse_version(text: str) -> Version:
 NEWEST_TARGET = {
     **dict.fromkeys(("PPO", "APPO", "IMPALA", "MARWIL", "DQN", "SAC", "BC", "CQL"), "2.61"),
     **dict.fromkeys(("PG", "SimpleQ"), "2.9"),
-    **dict.fromkeys(("A2C", "A3C", "DDPG", "TD3", "APEX", "APEX_DDPG", "ES", "ARS", "R2D2"), "1.13"),
+    **dict.fromkeys(("A2C", "A3C", "DDPG", "TD3", "APEX", "APEX_DDPG", "ES", "ARS", "R2D2"), "2.8"),
     **dict.fromkeys(("QMIX", "DDPPO", "MAML", "MBMPO", "SlateQ", "RNNSAC", "DREAMER"), "1.13"),
     **dict.fromkeys(("AlphaStar", "BanditLinTS", "BanditLinUCB"), "1.13"),
 }
@@ -51,7 +54,9 @@ PPO = ("PPO",)
 SGD = ("PPO", "APPO", "IMPALA")
 SAC = ("SAC", "CQL")
 Q_LEARNING = ("DQN", "SimpleQ", "APEX", "R2D2")
-REPLAYING = ("DQN", "SimpleQ", "SAC", "CQL")
+DDPG = ("DDPG", "TD3")
+APEX = ("APEX", "APEX_DDPG")
+REPLAYING = ("DQN", "SimpleQ", *SAC, *DDPG, *APEX, "R2D2")
 OFF_POLICY = (*Q_LEARNING, *SAC, "DDPG", "TD3", "APEX_DDPG")
 
 
@@ -104,6 +109,14 @@ MOVED = (
             "replay_sequence_length",
         )
     ),
+    Moved("burn_in", "replay_buffer_config.replay_burn_in", RAY_2, ("R2D2",)),
+    Moved(
+        "replay_buffer_shards_colocated_with_driver",
+        "replay_buffer_config.replay_buffer_shards_colocated_with_driver",
+        RAY_2,
+        APEX,
+    ),
+    Moved("worker_side_prioritization", "replay_buffer_config.worker_side_prioritization", RAY_2, APEX),
     Moved("num_sgd_iter", "num_epochs", RAY_LATEST, SGD),
     Moved("sgd_minibatch_size", "minibatch_size", RAY_LATEST, PPO),
     Moved("shuffle_sequences", "shuffle_batch_per_epoch", RAY_LATEST, PPO),
@@ -179,7 +192,10 @@ REMOVED = (
     Removed("use_state_preprocessor", RAY_1, _OFF, "give the Q and policy models a custom model", SAC),
     Removed("monitor", RAY_2, _OFF, "wrap the environment in gymnasium.wrappers.RecordVideo"),
     Removed("record_env", RAY_2, _OFF, "wrap the environment in gymnasium.wrappers.RecordVideo"),
-    Removed("sample_async", RAY_2, _OFF, "sampling is always synchronous"),
+    Removed("sample_async", RAY_2_9, _OFF, "sampling is always synchronous"),
+    Removed("return_proc_mode", RAY_2, ("centered_rank",), "returns are always ranked", ("ES",)),
+    Removed("no_local_replay_buffer", RAY_2, algorithms=APEX),
+    Removed("replay_buffer_config.replay_batch_size", RAY_2),
     Removed("input_evaluation", RAY_2, ([], ["is", "wis"]), 'use "off_policy_estimation_methods"'),
     Removed("model.custom_preprocessor", RAY_2, (None,), "use a gymnasium.ObservationWrapper"),
     Removed("model._use_default_native_models", RAY_2, _OFF, "subclass TFModelV2"),
@@ -192,8 +208,8 @@ REMOVED = (
     Removed("learning_starts", RAY_2, (0,), "it has no replay buffer", ("MARWIL", "BC")),
     Removed("vtrace_drop_last_ts", RAY_2),
     Removed("_disable_execution_plan_api", RAY_2),
-    Removed("_enable_rl_module_api", RAY_2, _OFF, _OLD_STACK),
-    Removed("_enable_learner_api", RAY_2, _OFF, _OLD_STACK),
+    Removed("_enable_rl_module_api", RAY_2_9, _OFF, _OLD_STACK),
+    Removed("_enable_learner_api", RAY_2_9, _OFF, _OLD_STACK),
     Removed("_enable_new_api_stack", RAY_LATEST, _OFF, _OLD_STACK),
     Removed("enable_connectors", RAY_LATEST),
     Removed("auto_wrap_old_gym_envs", RAY_LATEST),
@@ -217,19 +233,29 @@ class Pinned(NamedTuple):
     since: Version
     algorithms: Tuple[str, ...] = ()
     but: Tuple[str, ...] = ()
+    # The first target that no longer needs it.
+    until: Version = (99,)
 
 
 PINNED = (
     Pinned("enable_rl_module_and_learner", False, RAY_LATEST, RAY_LATEST),
     Pinned("enable_env_runner_and_connector_v2", False, RAY_LATEST, RAY_LATEST),
     Pinned("restart_failed_env_runners", False, RAY_LATEST, RAY_LATEST),
+    # PPO of Ray 2.6 to 2.8 starts on the new API stack.
+    Pinned("_enable_rl_module_api", False, (2, 6), RAY_2, PPO, until=RAY_2_9),
+    Pinned("_enable_learner_api", False, (2, 6), RAY_2, PPO, until=RAY_2_9),
     Pinned("normalize_actions", False, (1, 5), RAY_1, but=SAC),
     Pinned("clip_actions", True, (1, 5), RAY_1),
     Pinned("observation_filter", "MeanStdFilter", (0, 7), RAY_1, PPO),
     Pinned("vtrace", False, (1, 0), RAY_1, ("APPO",)),
     Pinned("batch_mode", "complete_episodes", (1, 5), RAY_1, ("MARWIL",)),
     Pinned("exploration_config.final_scale", 1.0, (1, 0), RAY_1, ("DDPG",)),
-    Pinned("min_time_s_per_iteration", 1, RAY_2, RAY_2, ("DQN", "SimpleQ")),
+    Pinned("min_time_s_per_iteration", 1, RAY_2, RAY_2, ("DQN", "SimpleQ", *DDPG, "R2D2")),
+    Pinned("eval_prob", 0.003, RAY_2, RAY_2, ("ES",)),
+    Pinned("target_network_update_freq", 2500, RAY_2, RAY_2, ("R2D2",)),
+    Pinned("train_batch_size", 1280, RAY_2, RAY_2, ("R2D2",)),
+    Pinned("train_batch_size", 200, RAY_2, RAY_2, ("A2C", "A3C")),
+    Pinned("training_intensity", None, RAY_2, RAY_2, ("R2D2", "APEX_DDPG")),
     Pinned("lr", 1e-4, RAY_2, RAY_2, SAC),
     Pinned("lr", 1e-3, RAY_LATEST, RAY_LATEST, SAC),
     Pinned("model.vf_share_layers", True, RAY_LATEST, RAY_LATEST, ("MARWIL", "BC")),
@@ -260,14 +286,22 @@ AUTO_FRAGMENTS = (2, 2)
 PPO_FITS_FRAGMENTS = (1, 3)
 # Before this PPO asked one worker at a time for a fragment, and not all of them together.
 PPO_SAMPLES_IN_BULK = (0, 8, 6)
-FRAGMENT_LENGTH = {"PPO": 200, "PG": 200, "DQN": 4, "SimpleQ": 4, "SAC": 1}
+FRAGMENT_LENGTH = {"PPO": 200, "PG": 200, "DQN": 4, "SimpleQ": 4, "SAC": 1, "A2C": 20, "R2D2": 4}
 # What decides whether Ray 2 accepts a fragment length, with the defaults.
 ON_POLICY_BATCH = {
     "PPO": {"train_batch_size": 4000, "num_workers": 2, "num_envs_per_worker": 1},
     "PG": {"train_batch_size": 200, "num_workers": 0, "num_envs_per_worker": 1},
+    "A2C": {"train_batch_size": 200, "num_workers": 2, "num_envs_per_worker": 1},
 }
 
-BUFFER_CAPACITY = {"DQN": 50000, "SimpleQ": 50000, "SAC": 1000000, "CQL": 1000000}
+BUFFER_CAPACITY = {
+    **dict.fromkeys(("DQN", "SimpleQ", "DDPG"), 50000),
+    **dict.fromkeys((*SAC, "TD3"), 1000000),
+    "R2D2": 100000,
+}
+# The algorithms whose buffer has priorities by default, before Ray 2 and since.
+PRIORITIZED_BEFORE = ("DQN", "DDPG")
+PRIORITIZED_SINCE = ("DQN", "DDPG", *SAC)
 PRIORITIES = {"prioritized_replay_alpha": 0.6, "prioritized_replay_beta": 0.4, "prioritized_replay_eps": 1e-6}
 
 # SAC's "optimization" was laid over these. In Ray 2 it replaces them.

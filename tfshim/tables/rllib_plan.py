@@ -210,7 +210,12 @@ def _pins(settings: Settings, algorithm: str, goal: Goal) -> Iterator[Change]:
     pinned = set()
     for row in keys.PINNED:
         applies = algorithm in (row.algorithms or (algorithm,)) and algorithm not in row.but
-        if applies and goal.source < row.before and goal.target >= row.since and row.key not in pinned:
+        if (
+            applies
+            and goal.source < row.before
+            and row.since <= goal.target < row.until
+            and row.key not in pinned
+        ):
             pinned.add(row.key)
             yield Change("default", row.key, row.value)
     if goal.target < RAY_LATEST and goal.source < (keys.ENV_CHECKS if goal.target < RAY_2 else (2, 3)):
@@ -288,8 +293,13 @@ def _replay_buffer(settings: Settings, algorithm: str, goal: Goal) -> Iterator[C
         return
     prefix = "replay_buffer_config."
     switches = [key for key in ("prioritized_replay", prefix + "prioritized_replay") if key in settings]
+    if algorithm in keys.APEX:  # Its buffers always had priorities.
+        yield from (Change("remove", key) for key in switches)
+        if settings.get(prefix + "type") == "MultiAgentReplayBuffer":
+            yield Change("remove", prefix + "type")
+        return
     chosen = [settings[key] for key in switches if settings[key] != keys.DEPRECATED]
-    by_default = algorithm != "SimpleQ" if goal.source >= RAY_2 else algorithm == "DQN"
+    by_default = algorithm in (keys.PRIORITIZED_SINCE if goal.source >= RAY_2 else keys.PRIORITIZED_BEFORE)
     prioritized = chosen[0] if chosen and goal.source < RAY_2 else by_default
     kind = settings.get(prefix + "type")
     if prioritized is UNKNOWN or kind is UNKNOWN:
@@ -301,7 +311,7 @@ def _replay_buffer(settings: Settings, algorithm: str, goal: Goal) -> Iterator[C
         yield Change("set", prefix + "type", name)
     elif kind is not None:
         name = getattr(kind, "__name__", str(kind))
-    elif goal.target < RAY_LATEST and not chosen and prioritized == (algorithm != "SimpleQ"):
+    elif goal.target < RAY_LATEST and not chosen and prioritized == (algorithm in keys.PRIORITIZED_SINCE):
         return
     # Naming another class than the default one discards the default settings too.
     yield Change("default", prefix + "type", name)
@@ -323,6 +333,8 @@ def _special_cases(settings: Settings, algorithm: str, goal: Goal) -> Iterator[C
         yield Change("default", "output_write_episodes", False)
     if goal.target < RAY_2:
         return
+    if algorithm == "A3C":  # Its sampler thread only saved time, and Ray 2.8's does not work.
+        yield from (Change(action, "sample_async", False) for action in ("set", "default"))
     if algorithm in keys.SAC and "optimization" in settings and goal.source < RAY_2:
         yield from (Change("default", "optimization." + key, rate) for key, rate in keys.SAC_RATES.items())
     for key in (key for key in keys.EPISODE_ENDS if key in settings):

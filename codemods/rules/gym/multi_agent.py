@@ -32,10 +32,15 @@ def number_of_agents(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
 
 
 @rule(
-    "GY110", Phase.MODERNISE, on=ast.ClassDef, needles=("MultiAgentEnv",), targets=("2.9",), example=_EXAMPLE
+    "GY110",
+    Phase.MODERNISE,
+    on=ast.ClassDef,
+    needles=("MultiAgentEnv",),
+    targets=("2.8", "2.9"),
+    example=_EXAMPLE,
 )
 def missing_spaces(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
-    """Ray 2.9 reads the spaces of a `MultiAgentEnv`, even where each policy has its own.
+    """Ray 2.8 and 2.9 read the spaces of a `MultiAgentEnv`, even where each policy has its own.
 
     A class without spaces declares them as None, which is what they were.
     """

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from codemods.engine import Finding, Module
 
-RAY_2_TARGETS = ("2.9", "2.61")
+RAY_2_TARGETS = ("2.8", "2.9", "2.61")
 V1 = "tensorflow.compat.v1"
 RUNTIME = "tfshim.eager.rllib"
 WITH_DEFAULTS = f"{RUNTIME}.trainer.with_defaults"

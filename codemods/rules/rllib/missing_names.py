@@ -81,6 +81,8 @@ def _finding(node: ast.AST, lacking: list[str], target: str) -> Iterator[Finding
     lacking = [dotted for dotted in lacking if not names.is_gone(names.algorithm_in(dotted), target)]
     if not lacking:
         return
-    older = [each for each in ("2.9", "1.13") if all(names.current_name(dotted, each) for dotted in lacking)]
+    older = [
+        ray for ray in ("2.9", "2.8", "1.13") if all(names.current_name(dotted, ray) for dotted in lacking)
+    ]
     hint = f"; --ray {older[0]} has it" if older and not lacking[0].startswith("gym") else ""
     yield Finding(node, f"Ray {target}'s stack has no {', '.join(lacking)}{hint}", level=Level.BLOCKED)

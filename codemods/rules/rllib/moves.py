@@ -57,6 +57,13 @@ _ALGORITHMS = [
         ("algorithms.impala.vtrace_tf_policy", "algorithms.impala.impala_tf_policy"),
         ("algorithms.impala.vtrace_torch_policy", "algorithms.impala.impala_torch_policy"),
         ("algorithms.marwil.bc", "algorithms.bc.bc"),
+        ("algorithms.a3c.a2c", "algorithms.a2c.a2c"),
+        ("algorithms.ddpg.td3", "algorithms.td3.td3"),
+        ("algorithms.ddpg.apex", "algorithms.apex_ddpg.apex_ddpg"),
+        ("algorithms.dqn.apex", "algorithms.apex_dqn.apex_dqn"),
+        ("algorithms.dqn.r2d2", "algorithms.r2d2.r2d2"),
+        ("algorithms.dqn.r2d2_tf_policy", "algorithms.r2d2.r2d2_tf_policy"),
+        ("algorithms.dqn.r2d2_torch_policy", "algorithms.r2d2.r2d2_torch_policy"),
         ("algorithms.pg", "algorithms.pg.pg_tf_policy"),
         ("algorithms.pg", "algorithms.pg.pg_torch_policy"),
         ("algorithms.callbacks.MemoryTrackingCallbacks", "callbacks.callbacks.MemoryTrackingCallbacks"),
@@ -65,6 +72,11 @@ _ALGORITHMS = [
     ),
     *_into("algorithms.ppo", "algorithms.appo", "APPO", "APPOConfig"),
     *_into("algorithms.dqn", "algorithms.simple_q", "SimpleQ", "SimpleQConfig"),
+    *_into("algorithms.a3c", "algorithms.a2c", "A2C", "A2CConfig"),
+    *_into("algorithms.ddpg", "algorithms.td3", "TD3", "TD3Config"),
+    *_into("algorithms.ddpg", "algorithms.apex_ddpg", "ApexDDPG", "ApexDDPGConfig"),
+    *_into("algorithms.dqn", "algorithms.apex_dqn", "ApexDQN", "ApexDQNConfig"),
+    *_into("algorithms.dqn", "algorithms.r2d2", "R2D2", "R2D2Config"),
     *_into("algorithms.marwil", "algorithms.bc", "BC", "BCConfig"),
     *_into("algorithms.simple_q.simple_q_tf_policy", "policy.tf_mixins", "TargetNetworkMixin"),
     *(
@@ -216,7 +228,10 @@ RENAMES = {
     "VTraceTorchPolicy": "ImpalaTorchPolicy",
     "AsyncPPOTFPolicy": "APPO{mode}Policy",
     "AsyncPPOTorchPolicy": "APPOTorchPolicy",
-    **{f"{name}TFPolicy": f"{name}{{mode}}Policy" for name in ("PPO", "PG", "MARWIL", "SimpleQ")},
+    **{
+        f"{name}TFPolicy": f"{name}{{mode}}Policy"
+        for name in ("PPO", "PG", "MARWIL", "SimpleQ", "A3C", "DDPG")
+    },
     **{f"{name}PolicyGraph": f"{name}TFPolicy" for name in ("PPO", "PG", "DQN", "A3C", "DDPG", "VTrace")},
     **{
         f"{name}Agent": f"{name}Trainer"
@@ -239,12 +254,14 @@ RENAMES = {
         f"{name}Trainer": name
         for name in ("PPO", "APPO", "PG", "DQN", "SimpleQ", "SAC", "Impala", "MARWIL", "BC", "CQL")
     },
+    **{f"{name}Trainer": name for name in ("A2C", "A3C", "DDPG", "TD3", "ApexDDPG", "ES", "ARS", "R2D2")},
+    "ApexTrainer": "ApexDQN",
 }
 
 # Successors outside the listed packages, and the first target that has each.
 ELSEWHERE = {
     "ray.get": "1.13",
-    "ray._private.worker.get_dashboard_url": "2.9",
+    "ray._private.worker.get_dashboard_url": "2.8",
     "ray.util.timer._Timer": "1.13",
     **{f"ray._common.deprecation.{name}": "2.61" for name in _DEPRECATION},
     "ray.train.constants.DEFAULT_STORAGE_PATH": "2.61",

@@ -29,8 +29,8 @@ def why_blocked(algorithm: str, target: str) -> str:
 def removed_algorithm(module: Module, _tree: ast.Module) -> Iterator[Finding]:
     """The target cannot train this algorithm.
 
-    Ray 2.9 still registers A2C, A3C, DDPG, TD3, APEX, ES, ARS and R2D2, but without their code; PG and
-    SimpleQ left after it. The algorithm's names and config stay as they are. Undo the migration and
+    Ray 2.8 is the last with A2C, A3C, DDPG, TD3, APEX, ES, ARS and R2D2, and Ray 2.9 the last with PG and
+    SimpleQ. The algorithm's names and config stay as they are. Undo the migration and
     choose the target that the finding names, or change to an algorithm that remains.
     """
     target = module.project.options.ray

@@ -117,7 +117,7 @@ def test_a_graph_that_stays_keeps_framework_tf():
         (
             "from ray.rllib.agents.a3c import A3CTrainer\nA3CTrainer(config={'num_sgd_iter': 1})\n",
             "2.9",
-            "1.13",
+            "2.8",
         ),
         (TUNE + "tune.run('PG', config={'num_workers': 1})\n", "2.61", "2.9"),
     ],

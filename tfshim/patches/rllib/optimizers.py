@@ -16,6 +16,7 @@ _CHOOSERS = (
     "ray.rllib.agents.dqn.dqn_tf_policy",
     "ray.rllib.agents.impala.vtrace_tf_policy",
     "ray.rllib.agents.sac.sac_tf_policy",
+    "ray.rllib.algorithms.ddpg.ddpg_tf_policy",
     "ray.rllib.algorithms.dqn.dqn_tf_policy",
     "ray.rllib.algorithms.impala.impala_tf_policy",
     "ray.rllib.algorithms.sac.sac_tf_policy",

@@ -54,7 +54,7 @@ class Counter(tune.Trainable):
 """
 _PATHS = "tfshim.eager.trainers.CheckpointPaths"
 # The package whose `report` and `get_context` a function trainable calls.
-_SESSION = {"1.13": "ray.tune", "2.9": "ray.train", "2.61": "ray.tune"}
+_SESSION = {"1.13": "ray.tune", "2.8": "ray.train", "2.9": "ray.train", "2.61": "ray.tune"}
 _BY_KEYWORD = re.compile(r"ray\.tune\.(session\.report|report|track\.log)$")
 _BY_DICT = ("ray.air.session.report", "ray.train.report")
 _CONTEXT = ("get_trial_dir", "get_trial_name", "get_trial_id", "get_trial_resources")
@@ -99,7 +99,8 @@ def _is_for_tune(module: Module) -> bool:
 def trial_session(module: Module, call: ast.Call) -> Iterator[Finding]:
     """A function trainable reports a dict, and asks a context about its trial.
 
-    On Ray 2.9 both are in `ray.train`, and Tune's own raise an error. On Ray 2.61 it is the other way round.
+    On Ray 2.8 and 2.9 both are in `ray.train`, and Tune's own raise an error. On Ray 2.61 it is the other way
+    round.
     """
     name, target = last_name(call.func), module.project.options.ray
     if name not in ("report", "log", "checkpoint_dir", *_CONTEXT) or not uses_rllib(module):
@@ -114,7 +115,7 @@ def trial_session(module: Module, call: ast.Call) -> Iterator[Finding]:
     elif dotted == f"ray.tune.{name}" and name in _CONTEXT and target != "1.13":
         context = module.name_for(f"{_SESSION[target]}.get_context")
         yield Finding(call, f"{name} is now the context's", [edits.replace(call.func, f"{context}().{name}")])
-    elif dotted == "ray.tune.checkpoint_dir" and target == "2.9":
+    elif dotted == "ray.tune.checkpoint_dir" and target in ("2.8", "2.9"):
         yield Finding(call, "tune.checkpoint_dir raises an error: pass a Checkpoint to ray.train.report")
 
 
