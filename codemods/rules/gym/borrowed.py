@@ -4,12 +4,12 @@ import ast
 import re
 from collections.abc import Iterator
 
+from codemods.analysis.classes import lineage
+from codemods.analysis.refs import Ref
 from codemods.engine import Finding, Module, edits
 from codemods.rules.gym import kinds
 from codemods.rules.gym.kinds import Kind
-from codemods.rules.rllib.own_code import lineage
 from codemods.rules.rllib.syntax import assigned
-from codemods.rules.rllib.values import Ref
 
 # A method that uses the result of another would get that of the new ones.
 _USES_A_RESULT = re.compile(r"(return|=|\() *(self|super\(.*?\))\.(reset|step)\(")

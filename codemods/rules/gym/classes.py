@@ -4,11 +4,11 @@ import ast
 import re
 from collections.abc import Iterator
 
+from codemods.analysis import signatures
 from codemods.engine import Edit, Finding, Module, Phase, edits, rule
 from codemods.rules.gym import kinds
 from codemods.rules.gym.borrowed import borrowed_methods
 from codemods.rules.gym.kinds import Kind
-from codemods.rules.rllib import values
 from codemods.rules.rllib.common import RAY_2_TARGETS
 from codemods.rules.rllib.marks import still_due
 from codemods.rules.rllib.programs import uses_rllib
@@ -100,7 +100,7 @@ def _new_base(module: Module, cls: ast.ClassDef) -> Edit:
 
 
 def _reset(module: Module, cls: ast.ClassDef, method: ast.FunctionDef) -> Iterator[Edit]:
-    results = values.returns(module, method)
+    results = signatures.returns(module, method)
     calls = (each.value for each in results if isinstance(each.value, ast.Call))
     passed_on = [each for each in calls if kinds.is_passed_on(module, each)]
     own = [each for each in results if each.value not in passed_on]
@@ -169,7 +169,7 @@ def _has_seed_method(module: Module, cls: ast.ClassDef) -> bool:
 
 
 def _step(module: Module, method: ast.FunctionDef, kind: Kind) -> Iterator[Edit]:
-    for statement in values.returns(module, method):
+    for statement in signatures.returns(module, method):
         value = statement.value
         if value is None or (isinstance(value, ast.Call) and kinds.is_passed_on(module, value)):
             continue

@@ -3,10 +3,10 @@
 import ast
 from collections.abc import Iterator
 
+from codemods.analysis import refs
 from codemods.engine import Edit, Finding, Module, Phase, edits, rule
 from codemods.rules.gym import kinds
 from codemods.rules.gym.kinds import Kind
-from codemods.rules.rllib import values
 
 _EXAMPLE = """
 from ray.rllib.env import MultiAgentEnv
@@ -57,7 +57,7 @@ def missing_spaces(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
 
 
 def _assignments(module: Module, cls: ast.ClassDef, name: str) -> list[ast.expr]:
-    stores = (each for each in values.named(module, name) if isinstance(each.ctx, ast.Store))
+    stores = (each for each in refs.named(module, name) if isinstance(each.ctx, ast.Store))
     own = (each for each in stores if module.enclosing(each, ast.ClassDef) is cls)
     return [each for each in own if module.source(each) == f"self.{name}"]
 

@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Iterator
 
+from codemods.analysis.refs import Ref
 from codemods.engine import Finding, Module, Phase, rule, version
 from codemods.rules.rllib.common import RAY_2_TARGETS
 from codemods.rules.rllib.configs import anatomy
@@ -11,7 +12,6 @@ from codemods.rules.rllib.configs.run_time import HELPERS
 from codemods.rules.rllib.rewrites import wrap
 from codemods.rules.rllib.source import source_ray
 from codemods.rules.rllib.syntax import called_name
-from codemods.rules.rllib.values import Ref
 from tfshim.tables.rllib_builders import Fate, fate
 from tfshim.tables.rllib_keys import RAY_LATEST
 

@@ -4,9 +4,10 @@ import ast
 import re
 from collections.abc import Iterator
 
+from codemods.analysis import values
+from codemods.analysis.refs import Ref
 from codemods.analysis.syntax import text_of
 from codemods.engine import Edit, Finding, Module, Phase, edits, rule, version
-from codemods.rules.rllib import values
 from codemods.rules.rllib.common import RAY_2_TARGETS
 from codemods.rules.rllib.configs.builder_chains import (
     attribute_span,
@@ -17,7 +18,6 @@ from codemods.rules.rllib.configs.builder_chains import (
 from codemods.rules.rllib.programs import uses_rllib
 from codemods.rules.rllib.rewrites import replace_string
 from codemods.rules.rllib.syntax import called_name, items
-from codemods.rules.rllib.values import Ref
 from tfshim.tables import rllib_keys as keys
 from tfshim.tables.rllib_builders import fate
 from tfshim.tables.rllib_plan import successor

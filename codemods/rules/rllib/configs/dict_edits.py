@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from codemods.analysis.refs import Ref
 from codemods.analysis.syntax import text_of
+from codemods.analysis.values import constants
 from codemods.edit.edits import Piece
 from codemods.engine import Edit, Finding, Level, Module, edits
 from codemods.rules.rllib.configs import anatomy
 from codemods.rules.rllib.configs.anatomy import Choice, Config, Entry, Merge, Part, Written
 from codemods.rules.rllib.rewrites import quoted, replace_string
-from codemods.rules.rllib.values import Ref, constants
 from tfshim.tables.rllib_plan import REASONS, Change
 
 

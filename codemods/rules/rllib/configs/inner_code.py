@@ -4,15 +4,15 @@ import ast
 import re
 from collections.abc import Iterator
 
+from codemods.analysis import values
 from codemods.analysis.memo import once_per_text
+from codemods.analysis.refs import Ref
 from codemods.engine import Module
-from codemods.rules.rllib import values
 from codemods.rules.rllib.callbacks import is_upgradable_callbacks
 from codemods.rules.rllib.configs import anatomy
 from codemods.rules.rllib.configs.anatomy import Config
 from codemods.rules.rllib.mapping_functions import is_upgradable_mapping
 from codemods.rules.rllib.syntax import argument, last_name
-from codemods.rules.rllib.values import Ref
 from tfshim.tables.rllib_keys import RAY_2
 from tfshim.tables.rllib_plan import Goal, overwrites_sharing, plan
 

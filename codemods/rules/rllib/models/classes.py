@@ -9,12 +9,13 @@ from dataclasses import dataclass
 from functools import cached_property, wraps
 from typing import TypeVar, cast
 
+from codemods.analysis.classes import lineage, methods_of
 from codemods.analysis.memo import once_per_project_text, once_per_text
+from codemods.analysis.refs import Ref
 from codemods.engine import Definition, Module, Project
-from codemods.rules.rllib.own_code import library_names, lineage, methods_of
+from codemods.rules.rllib.own_code import library_names
 from codemods.rules.rllib.programs import loads_a_mention
 from codemods.rules.rllib.syntax import callee, inside, last_name, own_attribute
-from codemods.rules.rllib.values import Ref
 
 Result = TypeVar("Result")
 

@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Iterator
 
+from codemods.analysis.refs import Ref
 from codemods.engine import Finding, Module
 from codemods.rules.rllib.common import RUNTIME, Found
 from codemods.rules.rllib.models import update_ops
@@ -21,7 +22,6 @@ from codemods.rules.rllib.syntax import (
     last_name,
     own_attribute,
 )
-from codemods.rules.rllib.values import Ref
 
 SCOPED = f"{RUNTIME}.scopes.scoped"
 

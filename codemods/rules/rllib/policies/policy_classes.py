@@ -4,11 +4,11 @@ import ast
 import re
 from collections.abc import Iterator
 
+from codemods.analysis.classes import lineage, methods_of
 from codemods.analysis.syntax import has_stars
 from codemods.engine import Finding, Level, Mode, Module, Phase, edits, rule
 from codemods.rules.rllib.common import RUNTIME
 from codemods.rules.rllib.models.keras_objects import makes_weights
-from codemods.rules.rllib.own_code import lineage, methods_of
 from codemods.rules.rllib.policies.built_policies import STILL_BUILT
 from codemods.rules.rllib.policies.survey import is_builder_call, is_policy, policies
 from codemods.rules.rllib.programs import uses_rllib

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from codemods.analysis.memo import once_per_text
+from codemods.analysis.refs import Ref
 from codemods.engine import Edit, Module, edits
 from codemods.lift.graph_only import backend_name
 from codemods.rules.rllib.common import V1
@@ -28,7 +29,6 @@ from codemods.rules.rllib.syntax import (
     receiver,
     value_of,
 )
-from codemods.rules.rllib.values import Ref
 
 _OPENERS = (f"{V1}.Session", f"{V1}.InteractiveSession")
 NEW_GRAPHS = (f"{V1}.Graph", "tensorflow.Graph")

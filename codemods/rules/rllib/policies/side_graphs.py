@@ -5,11 +5,13 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from codemods.analysis.classes import methods_of
 from codemods.analysis.memo import once_per_project_text
+from codemods.analysis.refs import Ref
 from codemods.engine import Edit, Finding, Level, Mode, Module, Phase, Project, edits, project_rule, rule
 from codemods.rules.rllib.common import V1, Found
 from codemods.rules.rllib.models.variable_names import STORE, needs_store
-from codemods.rules.rllib.own_code import library_names, methods_of
+from codemods.rules.rllib.own_code import library_names
 from codemods.rules.rllib.policies.survey import policies
 from codemods.rules.rllib.policies.tensor_flow import traced_code
 from codemods.rules.rllib.programs import uses_rllib
@@ -24,7 +26,6 @@ from codemods.rules.rllib.syntax import (
     value_of,
     walk,
 )
-from codemods.rules.rllib.values import Ref
 
 _SETTINGS = {"config", "observation_space", "action_space"}
 

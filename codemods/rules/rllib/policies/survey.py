@@ -5,12 +5,12 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from codemods.analysis.classes import lineage, methods_of
 from codemods.analysis.memo import once_per_project_text
+from codemods.analysis.refs import Ref
 from codemods.engine import Module, Project
 from codemods.rules.rllib.models.classes import reach
-from codemods.rules.rllib.own_code import lineage, methods_of
 from codemods.rules.rllib.syntax import callee, receiver, value_of
-from codemods.rules.rllib.values import Ref
 
 _POLICY = re.compile(
     r"(ray\.rllib|tfshim\.eager\.rllib)\.(\w+\.)*\w*(TF[12]?Policy(V2|Graph)?|SimpleQPolicy)"

@@ -10,14 +10,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from codemods.analysis.classes import lineage, methods_of
 from codemods.analysis.memo import once_per_project_text
+from codemods.analysis.refs import Ref
 from codemods.analysis.syntax import text_of
 from codemods.engine import Module, Project
 from codemods.rules.rllib.models.classes import RUN_EACH_BATCH, models
-from codemods.rules.rllib.own_code import lineage, methods_of
 from codemods.rules.rllib.policies.survey import policies
 from codemods.rules.rllib.syntax import callee, inside, last_name, own_attribute, parameters, walk
-from codemods.rules.rllib.values import Ref
 
 Function = ast.FunctionDef | ast.Lambda
 

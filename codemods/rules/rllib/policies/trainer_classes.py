@@ -4,17 +4,17 @@ import ast
 import re
 from collections.abc import Iterator
 
+from codemods.analysis import signatures
+from codemods.analysis.classes import methods_of
+from codemods.analysis.refs import Ref
 from codemods.engine import Finding, Level, Module, Phase, edits, rule
-from codemods.rules.rllib import values
 from codemods.rules.rllib.common import WITH_DEFAULTS
-from codemods.rules.rllib.own_code import methods_of
 from codemods.rules.rllib.policies.built_trainers import TRAINER, is_trainer_class
 from codemods.rules.rllib.redirect import redirect
 from codemods.rules.rllib.rewrites import decorate, rename_attribute, rename_function
 from codemods.rules.rllib.source import source_ray
 from codemods.rules.rllib.syntax import assigned, callee, inside, is_super, parameters, reads_of, receiver
 from codemods.rules.rllib.tune.trainables import RENAMED_METHODS
-from codemods.rules.rllib.values import Ref
 from tfshim.tables.rllib_keys import RAY_2
 
 _PLAIN_BASE = re.compile(r"ray\.rllib\.agents(\.trainer)?\.Trainer")
@@ -108,7 +108,7 @@ def _own_defaults(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
     getter = next(
         (each for _, each in methods_of([Ref(module, cls)]) if each.name == "get_default_config"), None
     )
-    for result in values.returns(module, getter) if getter and source_ray(module) < RAY_2 else ():
+    for result in signatures.returns(module, getter) if getter and source_ray(module) < RAY_2 else ():
         if result.value and callee(module, result.value) != WITH_DEFAULTS:
             opening = f"{module.name_for(WITH_DEFAULTS, result)}(super().get_default_config(), "
             change = edits.replace(result.value, opening, result.value, ")")

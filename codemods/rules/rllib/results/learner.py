@@ -3,16 +3,16 @@
 import ast
 from collections.abc import Iterator
 
+from codemods.analysis import values
 from codemods.analysis.memo import once_per_text
+from codemods.analysis.refs import Ref
 from codemods.analysis.syntax import text_of
 from codemods.engine import Finding, Module, Phase, edits, rule
-from codemods.rules.rllib import values
 from codemods.rules.rllib.programs import loads_a_mention, uses_rllib
 from codemods.rules.rllib.results.paths import paths
 from codemods.rules.rllib.rewrites import quoted, replace_string, wrap
 from codemods.rules.rllib.source import source_ray
 from codemods.rules.rllib.syntax import is_stored, receiver
-from codemods.rules.rllib.values import Ref
 
 _STATS_EXAMPLE = """
 from ray.rllib.agents.ppo import PPOTrainer
