@@ -7,6 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from codemods.analysis.bare_code import code_in
+
 if TYPE_CHECKING:
     from codemods.analysis.project import Project
 
@@ -52,11 +54,17 @@ class Source:
         """The line of the user's file that a line of the current text came from."""
         return abs(self.origins[min(line, len(self.origins)) - 1])
 
+    @cached_property
+    def code(self) -> str:
+        """The text without comments and docstrings, spaced as a formatter would around dots and calls."""
+        return code_in(self.text)
+
     def mentions(self, needles: tuple[str, ...]) -> bool:
+        """Whether the code holds one of these. It is a quick way to skip a file, and decides nothing."""
         known = self._mentioned
         for needle in needles:
             if needle not in known:
-                known[needle] = needle in self.text
+                known[needle] = needle in self.code
             if known[needle]:
                 return True
         return not needles
@@ -68,3 +76,7 @@ class Source:
 
 class DataFile(Source):
     """A YAML or JSON file, or one that lists requirements. It is edited with `edits.replace_span`."""
+
+    @cached_property
+    def code(self) -> str:
+        return self.text

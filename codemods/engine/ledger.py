@@ -49,7 +49,7 @@ class Ledger:
     def is_wanted(self, source: Source, rule: Rule, finding: Finding) -> bool:
         """Whether a finding counts. One that is switched off still keeps its program safe."""
         lifts = rule.phase.lifts and bool(finding.edits) and rule.mode is Mode.EAGER
-        suppressed = source.mentions(("tfshim:",)) and any(
+        suppressed = "tfshim:" in source.text and any(
             comments.suppresses(source.lines[line - 1], code)
             for line in places.lines_of(source, finding.node)
             for code in _codes_that_stop(rule)

@@ -16,22 +16,12 @@ from codemods.engine.findings import Level, Reported
 from codemods.engine.ledger import Ledger
 from codemods.engine.rules import Phase, all_rules
 from codemods.project import requirements
-from codemods.project.documents import Document, decode, parsed
+from codemods.project.changes import Change
+from codemods.project.documents import DATA_SUFFIXES, Document, decode, parsed
 from codemods.project.notebooks import Notebook, read_notebook
 from codemods.refused import Refused
 
-DATA_SUFFIXES = (".yaml", ".yml", ".json")
 Documents = dict[Path, Document | Notebook]
-
-
-@dataclass(frozen=True)
-class Change:
-    path: Path
-    before: bytes
-    after: bytes
-    # As text, for a diff. For a notebook that is its code.
-    old_text: str
-    new_text: str
 
 
 @dataclass

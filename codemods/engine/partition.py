@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from codemods.analysis.project import LIBRARIES, STARTS_TRAINING
-from codemods.engine.migration import DATA_SUFFIXES
 from codemods.project import requirements
+from codemods.project.documents import DATA_SUFFIXES
 
 Files = Mapping[Path, bytes]
 

@@ -5,9 +5,10 @@ import enum
 import functools
 import importlib
 import inspect
+import pkgutil
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from pathlib import Path
+from operator import attrgetter
 from typing import Any, Literal, TypeVar
 
 from codemods.analysis.options import TARGETS
@@ -65,6 +66,7 @@ class Rule:
         return inspect.getdoc(self.check) or ""
 
 
+_LIFTERS = ("codemods.lift.plain.lift_plain", "codemods.lift.store.lift")
 _RULES: dict[tuple[str, str], Rule] = {}
 
 
@@ -88,7 +90,8 @@ def rule(
 ) -> Callable[[Check], Check]:
     """Register `check(module, node)`, called for each node of the types `on`.
 
-    A file that holds none of the `needles` is skipped. `example` is legacy code on which the rule fires.
+    `needles` only save time: a file whose code holds none of them is skipped, so the rule must have nothing
+    to say about such a file. `example` is legacy code on which the rule fires.
     """
     on = on if isinstance(on, tuple) else (on,)
     return _registrar(
@@ -123,13 +126,10 @@ def data_rule(
 
 @functools.cache
 def all_rules() -> tuple[Rule, ...]:
-    """Every rule, in the order of its code. Importing a rule's module registers it.
-
-    Other modules are left to load when a rule needs them, which keeps the start short.
-    """
-    root = Path(__file__).parents[1]
-    for file in sorted(set(root.rglob("*.py")) - set(Path(__file__).parent.glob("*.py"))):
-        if b"rule(" in file.read_bytes():
-            parts = file.relative_to(root).with_suffix("").parts
-            importlib.import_module(".".join((root.name, *parts)).removesuffix(".__init__"))
-    return tuple(sorted(_RULES.values(), key=lambda each: each.code))
+    """Every rule, in the order of its code. Importing a rule's module registers it."""
+    package = importlib.import_module("codemods.rules")
+    for found in pkgutil.walk_packages(package.__path__, "codemods.rules."):
+        importlib.import_module(found.name)
+    for name in _LIFTERS:
+        importlib.import_module(name)
+    return tuple(sorted(_RULES.values(), key=attrgetter("code")))

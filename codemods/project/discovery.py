@@ -5,9 +5,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from codemods.engine.migration import DATA_SUFFIXES
 from codemods.project import requirements
-from codemods.project.documents import MAX_BYTES, MAX_NOTEBOOK_BYTES
+from codemods.project.documents import DATA_SUFFIXES, MAX_BYTES, MAX_NOTEBOOK_BYTES
 
 CODE_SUFFIXES = (".py", ".pyw", ".ipynb")
 _SKIPPED = {

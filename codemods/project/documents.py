@@ -11,6 +11,7 @@ from pathlib import Path
 from codemods.analysis.module import parse
 from codemods.refused import Refused
 
+DATA_SUFFIXES = (".yaml", ".yml", ".json")
 MAX_BYTES = 4 * 2**20
 MAX_NOTEBOOK_BYTES = 128 * 2**20
 _LINE_END = re.compile(r"\r\n|\r|\n")

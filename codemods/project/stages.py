@@ -21,7 +21,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from codemods.engine.migration import Change
+from codemods.project.changes import Change
 from codemods.refused import Refused
 
 FOLDER = ".tfshim"

@@ -19,7 +19,6 @@ COMMANDS = {
     "doctor": ("say what is wrong with this environment, and what to upgrade next", (3, 6)),
     "explain": ("say what a rule or an error message means", (3, 10)),
 }
-_RUN_THE_RULES = ("migrate", "check", "explain")
 
 
 class UsageError(Exception):
@@ -46,8 +45,6 @@ def main(argv: Optional[Sequence[str]] = None) -> int:
             file=sys.stderr,
         )
         return 2
-    if name in _RUN_THE_RULES:
-        importlib.import_module("tfshim.cli.quick_start").defer_dataclass_methods()
     command = importlib.import_module("tfshim.cli." + name)
     parser = _Parser(prog="tfshim " + name, description=summary[0].upper() + summary[1:] + ".")
     command.add_arguments(parser)
