@@ -5,7 +5,13 @@ import sys
 import types
 from typing import Any
 
-_EXPORTS = {"traced": "tfshim.eager.tracing"}
+_EXPORTS = {
+    "Block": "tfshim.eager.block",
+    "Module": "tfshim.eager.module",
+    "configure": "tfshim.eager.options",
+    "once": "tfshim.eager.store.place",
+    "traced": "tfshim.eager.block",
+}
 
 
 class _LazyModule(types.ModuleType):

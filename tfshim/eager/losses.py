@@ -7,14 +7,14 @@ from typing import Any, Callable, List, Optional
 
 import tensorflow as tf
 
-from tfshim.eager.scopes import is_building, is_symbolic, keeper
+from tfshim.eager.scopes import is_collecting, is_symbolic, keeper
 
 _v1 = tf.compat.v1.losses
 _KEYS = tf.compat.v1.GraphKeys
 
 
 def add_loss(loss: Any, loss_collection: Any = _KEYS.LOSSES) -> None:
-    if loss_collection and is_building():
+    if loss_collection and is_collecting():
         keeper().add_to_collection(loss_collection, loss)
 
 
@@ -48,7 +48,7 @@ def _collecting(compute: Callable[..., Any]) -> Callable[..., Any]:
         value = compute(loss_collection=None, **arguments)
         # An eager loss has no name, so `get_losses(scope)` knows it by the scope that is open here.
         with contextlib.ExitStack() as stack:
-            if is_building() and not is_symbolic():
+            if is_collecting() and not is_symbolic():
                 stack.enter_context(keeper().name_scope(arguments.get("scope") or compute.__name__))
             add_loss(value, collection)
         return value

@@ -8,27 +8,41 @@ from typing import Any, Callable
 import tensorflow as tf
 
 from tfshim.eager import store
+from tfshim.eager.modes import is_eager_program
 from tfshim.eager.store.state import is_entered
-from tfshim.patches.tools import eager_program
 
 
 def keeper() -> Any:
     """The module whose `variable_scope`, `get_variable` and collections are in force."""
-    return store if eager_program() else tf.compat.v1
+    return store if is_eager_program() else tf.compat.v1
 
 
 def is_symbolic() -> bool:
     """Whether an operation made now only happens when something asks for it."""
-    return not eager_program() or store.is_tracing()
+    return not is_eager_program() or store.is_tracing()
 
 
 def is_building() -> bool:
-    """Whether collections have a reader. Other code runs at every step, so nothing may pile up."""
+    """Whether layers and summaries take their names from the open scopes."""
     return is_symbolic() or is_entered()
 
 
+def is_collecting() -> bool:
+    """Whether collections have a reader. Other code runs at every step, so nothing may pile up."""
+    return is_building() or store.current().run is not None
+
+
+def add_penalty(compute: Callable[[], Any]) -> None:
+    if is_eager_program():
+        store.add_penalty(compute)
+        return
+    loss = compute()
+    if loss is not None:
+        tf.compat.v1.add_to_collection(tf.compat.v1.GraphKeys.REGULARIZATION_LOSSES, loss)
+
+
 def add_update(update: Callable[[], Any], collection: Any = tf.compat.v1.GraphKeys.UPDATE_OPS) -> None:
-    if eager_program():
+    if is_eager_program():
         store.add_update(update, collection)
     else:
         tf.compat.v1.add_to_collection(collection, update())

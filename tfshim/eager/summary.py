@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from tfshim.eager import store
 from tfshim.eager.event_file import FileWriter
-from tfshim.eager.scopes import is_building, keeper
+from tfshim.eager.scopes import is_building, is_collecting, keeper
 
 __all__ = ["FileWriter", "histogram", "image", "merge", "merge_all", "scalar", "summarize_activation", "text"]
 
@@ -95,6 +95,6 @@ def _clean(name: str) -> str:
 
 
 def _collected(summary: Any, collections: Any) -> Any:
-    if is_building():
+    if is_collecting():
         keeper().add_to_collections([_SUMMARIES] if collections is None else collections, summary)
     return summary

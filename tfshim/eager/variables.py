@@ -4,6 +4,8 @@ from typing import Any, Callable, Dict, Iterable, List
 
 import tensorflow as tf
 
+from tfshim.eager.seeds import as_new_ops
+
 __all__ = ["afresh", "by_name", "slots_by_name", "tf_variables"]
 
 _POWERS = ("beta1_power", "beta2_power")
@@ -11,7 +13,8 @@ _POWERS = ("beta1_power", "beta2_power")
 
 def afresh(draw: Callable[[], Any]) -> Any:
     """The first value of a seeded op. Called eagerly, it would go on from the last op with that seed."""
-    return tf.function(draw, autograph=False)()
+    with tf.init_scope():
+        return as_new_ops(draw)()
 
 
 def tf_variables(weights: Iterable[Any]) -> List[Any]:

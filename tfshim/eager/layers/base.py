@@ -9,7 +9,8 @@ import numpy as np
 import tensorflow as tf
 
 from tfshim.eager import from_string, store
-from tfshim.eager.scopes import is_building, keeper
+from tfshim.eager.scopes import add_penalty, is_building, keeper
+from tfshim.eager.store.variables import note_use
 
 _KEYS = tf.compat.v1.GraphKeys
 
@@ -55,7 +56,6 @@ class Layer(tf.Module):  # type: ignore[misc]
         self._activity_penalties: List[Any] = []
         self._shared = shared
         self._store: Any = None
-        self._pass: Any = None
         self._scope: Any = None
         if _scope:
             self._choose_scope(_scope)
@@ -120,6 +120,8 @@ class Layer(tf.Module):  # type: ignore[misc]
                 self.dtype = self.dtype or first.dtype.base_dtype
                 self.build(tf.nest.map_structure(lambda tensor: tensor.shape, inputs))
                 self.built = True
+            for variable in self._own_variables():
+                note_use(variable)
             if "scope" in self.call.__code__.co_varnames[: self.call.__code__.co_argcount]:
                 kwargs["scope"] = opened
             outputs = self.call(inputs, *args, **kwargs)
@@ -169,13 +171,13 @@ class Layer(tf.Module):  # type: ignore[misc]
             penalty = self.activity_regularizer(output)
             self._activity_penalties.append(penalty / tf.cast(tf.shape(output)[0], penalty.dtype))
             if self._shared:
-                _add_penalty(self._activity_penalties[-1])
+                keeper().add_to_collection(_KEYS.REGULARIZATION_LOSSES, self._activity_penalties[-1])
 
     def _choose_scope(self, scope: Any) -> None:
         if self._shared is None:
             self._shared = scope is not None or is_building()
         self._store = store.current() if self._shared else store.Store()
-        self._pass = self._store.this_pass
+        self._store.this_pass.layers.add(self)
         # Under `reuse` the default name gets no number, which is how the first layer is found again.
         with self._store.as_default():
             with keeper().variable_scope(scope or (self.name if self._reuse else None), self.name) as chosen:
@@ -188,7 +190,7 @@ class Layer(tf.Module):  # type: ignore[misc]
         with contextlib.ExitStack() as stack:
             if self._store is not store.current():
                 stack.enter_context(self._store.as_default())
-            if self._pass is not self._store.this_pass:
+            if self not in self._store.this_pass.layers:
                 self._join_pass(self._store.this_pass)
             reuse = self.built or self._reuse
             with keeper().variable_scope(self._scope, reuse=reuse, auxiliary_name_scope=False) as opened:
@@ -197,7 +199,7 @@ class Layer(tf.Module):  # type: ignore[misc]
 
     def _join_pass(self, new_pass: Any) -> None:
         """A layer that outlives its pass takes its name, and fills the collections, in each later one."""
-        self._pass = new_pass
+        new_pass.layers.add(self)
         opened = new_pass.position.times_opened
         opened[self._scope.name] = opened.get(self._scope.name, 0) + 1
         with keeper().variable_scope(self._scope, reuse=store.AUTO_REUSE, auxiliary_name_scope=False):
@@ -234,13 +236,8 @@ def _get_variable(request: Dict[str, Any], regularizer: Any) -> Any:
     variable = keeper().get_variable(**request)
     if regularizer and not any(variable is other for other in earlier):
         with keeper().name_scope(f"{keeper().get_variable_scope().name}/{request['name']}/Regularizer/"):
-            _add_penalty(regularizer(variable))
+            add_penalty(lambda: regularizer(variable))
     return variable
-
-
-def _add_penalty(penalty: Any) -> None:
-    if penalty is not None:
-        keeper().add_to_collection(_KEYS.REGULARIZATION_LOSSES, penalty)
 
 
 def _as_tensor(value: Any) -> Any:

@@ -12,6 +12,7 @@ from tfshim.eager.store.building import (
     trace,
 )
 from tfshim.eager.store.collected import (
+    add_penalty,
     add_to_collection,
     add_to_collections,
     add_update,
@@ -52,6 +53,7 @@ __all__ = [
     "OptionalSpec",
     "Store",
     "VariableScope",
+    "add_penalty",
     "add_to_collection",
     "add_to_collections",
     "add_update",

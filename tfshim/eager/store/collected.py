@@ -5,7 +5,7 @@ from typing import Any, Callable, Iterable, List, Optional
 import tensorflow as tf
 
 from tfshim.eager.store import state
-from tfshim.eager.store.state import Collected, current
+from tfshim.eager.store.state import Collected, Penalty, current
 
 
 def is_tracing() -> bool:
@@ -19,9 +19,28 @@ def get_collection_ref(key: Any) -> List[Any]:
 
 
 def add_to_collection(name: Any, value: Any) -> None:
-    if tf.is_tensor(value) and not isinstance(value, tf.Variable) and not is_tracing():
-        value = Collected(current().this_pass.position.name_scope, value)
-    get_collection_ref(name).append(value)
+    store = current()
+    leaves = (
+        value.values() if isinstance(value, dict) else value if isinstance(value, (list, tuple)) else [value]
+    )
+    if any(tf.is_tensor(leaf) and not isinstance(leaf, tf.Variable) for leaf in leaves) and not is_tracing():
+        value = Collected(store.this_pass.position.name_scope, value)
+    run = store.run
+    if run is not None and isinstance(value, Collected):
+        run.collections.setdefault(name, []).append(value)
+    else:
+        get_collection_ref(name).append(value)
+
+
+def add_penalty(compute: Callable[[], Any]) -> None:
+    """Collect a variable's regularization loss. `compute` gives it, or None if there is none."""
+    store, loss = current(), compute()
+    if loss is None:
+        return
+    penalty = loss if is_tracing() else Penalty(store.this_pass.position.name_scope, compute)
+    get_collection_ref(state.REGULARIZATION_LOSSES).append(penalty)
+    if store.run is not None:
+        store.run.penalties.append(penalty)
 
 
 def add_to_collections(names: Iterable[Any], value: Any) -> None:

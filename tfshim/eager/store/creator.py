@@ -23,20 +23,28 @@ def collect_all_variables() -> None:
 
 
 def create_in_store(next_creator: Any, **arguments: Any) -> Any:
-    if _is_keras_bookkeeping(arguments):
+    is_nameless_counter = arguments.get("name") is None and tf.executing_eagerly()
+    if is_nameless_counter or is_keras_bookkeeping(arguments):
         return next_creator(**arguments)
-    name = arguments.get("name") or "Variable"
+    return create_named(full_name(arguments), arguments)
+
+
+def full_name(arguments: Dict[str, Any]) -> str:
+    """The name that TF1 would have tried first."""
+    name: str = arguments.get("name") or "Variable"
     if name.endswith("/"):
         # A slot. TensorFlow numbers them over the whole process; TF1 did so for each graph.
-        full_name = get_variable_scope().full_name(re.sub(r"(_\d+)?/$", "", name))
-    else:
-        full_name = _name_scope() + name
+        return get_variable_scope().full_name(re.sub(r"(_\d+)?/$", "", name))
+    return _name_scope() + name
+
+
+def create_named(name: str, arguments: Dict[str, Any]) -> Any:
     options = {key: arguments[key] for key in ("constraint", "shape") if arguments.get(key) is not None}
     if arguments.get("validate_shape") is False:
         options["shape"] = tf.TensorShape(None)
     trainable = arguments.get("trainable")
     variable = variables.create(
-        current().unique_name(full_name),
+        current().unique_name(name),
         arguments["initial_value"],
         trainable is None or trainable,
         arguments.get("dtype"),
@@ -46,14 +54,11 @@ def create_in_store(next_creator: Any, **arguments: Any) -> Any:
     return variable
 
 
-def _is_keras_bookkeeping(arguments: Dict[str, Any]) -> bool:
+def is_keras_bookkeeping(arguments: Dict[str, Any]) -> bool:
     """Later versions of Keras keep step counters, metrics and seeds in variables that TF1 did not have."""
     name = arguments.get("name")
     if name is None:
-        return bool(
-            tf.executing_eagerly()
-            or arguments.get("aggregation") == tf.VariableAggregation.ONLY_FIRST_REPLICA
-        )
+        return bool(arguments.get("aggregation") == tf.VariableAggregation.ONLY_FIRST_REPLICA)
     is_metric = arguments.get("synchronization") == tf.VariableSynchronization.ON_READ and name in (
         "total",
         "count",

@@ -44,6 +44,10 @@ def _identity(nest: Any) -> Hashable:
     return (type(nest), *map(_identity, nest)) if isinstance(nest, (list, tuple)) else id(nest)
 
 
+class _Pruned(Traced):
+    can_run_eagerly = False
+
+
 class Function:
     """Takes its arguments by name or in order. Those that the outputs do not need may be left out."""
 
@@ -127,7 +131,7 @@ class Function:
             repr((self._structure, specs, layout, self._jit_compile, [*map(type, self._leaves)])),
         )
         if key not in recording.functions:
-            recording.functions[key] = Traced(lifted, specs, self._jit_compile)
+            recording.functions[key] = _Pruned(lifted, specs, self._jit_compile)
         traced: Traced = recording.functions[key]
         return traced
 

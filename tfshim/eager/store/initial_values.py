@@ -1,11 +1,38 @@
 """Draws the initial values of variables from their traced operations, as running an initializer did."""
 
 import contextlib
+import weakref
 from typing import Any, Callable, Dict, Hashable, Iterator, List, Optional
 
 import tensorflow as tf
+from tensorflow.python.framework import ops
 
+from tfshim.eager.modes import is_stepwise
+from tfshim.eager.seeds import as_new_ops, rewind_eager_ops
 from tfshim.eager.store.slicing import Slice, is_seeded
+
+_of_graph: "weakref.WeakKeyDictionary[Any, Dict[int, Any]]" = weakref.WeakKeyDictionary()
+
+
+def drawing(initial_value: Any, as_tensor: Callable[[], Any]) -> Callable[[], Any]:
+    """A function that gives the initial value: to make the variable, and for each initialization."""
+    if callable(initial_value):
+        with tf.init_scope():
+            draw = as_new_ops(as_tensor)
+            first = draw()
+    elif isinstance(initial_value, tf.Tensor) and not isinstance(initial_value, ops.EagerTensor):
+        tensor = as_tensor()
+        values = InitialValues(tensor.graph)
+        draw = values.drawing(tensor)
+        with tf.init_scope(), values.together(_of_graph.setdefault(tensor.graph, {})):
+            first = draw()
+    else:
+        if is_stepwise():
+            rewind_eager_ops()  # The next variable may start from an op with the same seed.
+        return as_tensor
+    # Making the variable was no draw in TF1, so its first initialization gives the same value.
+    pending = [first, first]
+    return lambda: pending.pop() if pending else draw()
 
 
 class InitialValues:
@@ -23,9 +50,9 @@ class InitialValues:
         return lambda: self._draw(tensor)
 
     @contextlib.contextmanager
-    def together(self) -> Iterator[None]:
+    def together(self, drawn: Optional[Dict[int, Any]] = None) -> Iterator[None]:
         """Variables that start from one random tensor get the same sample of it."""
-        self._drawn = {}
+        self._drawn = {} if drawn is None else drawn
         try:
             yield
         finally:

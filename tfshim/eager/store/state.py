@@ -1,9 +1,11 @@
 """The store: what a TF1 graph remembered besides its operations."""
 
 import contextlib
+import copy
 import re
 import threading
-from typing import Any, Dict, Iterator, List, Optional, Set
+import weakref
+from typing import Any, Callable, Dict, Hashable, Iterator, List, NamedTuple, Optional, Set
 
 from tensorflow.python.framework import ops
 
@@ -25,8 +27,20 @@ class Collected:
         self.value = value
 
 
-class Position(threading.local):
-    """The scopes that are open. Each thread has its own, as in TF1."""
+class Penalty:
+    """A variable's regularization loss, which is computed whenever a collection is read."""
+
+    def __init__(self, name: str, compute: Callable[[], Any]) -> None:
+        self.name = name
+        self._compute = compute
+
+    @property
+    def value(self) -> Any:
+        return self._compute()
+
+
+class Position:
+    """The scopes that are open."""
 
     def __init__(self) -> None:
         self.scope = VariableScope("")
@@ -34,14 +48,61 @@ class Position(threading.local):
         self.times_opened: Dict[str, int] = {}
 
 
+class _ThreadPosition(Position, threading.local):
+    """Each thread that builds has its own, as in TF1."""
+
+
 class Pass:
     """What one run of the building code has named and collected so far."""
 
-    def __init__(self) -> None:
-        self.position = Position()
+    def __init__(self, position: Optional[Position] = None) -> None:
+        self.position = position or _ThreadPosition()
         self.names_in_use: Dict[str, int] = {}
         self.shared: Set[str] = set()
         self.collections: Dict[Any, List[Any]] = {}
+        # The layer objects that have taken their names.
+        self.layers: Any = weakref.WeakSet()
+
+    def copy(self) -> "Pass":
+        other = Pass(Position())
+        other.reset_to(self)
+        return other
+
+    def reset_to(self, other: "Pass") -> None:
+        self.position.scope = copy.copy(other.position.scope)
+        self.position.name_scope = other.position.name_scope
+        self.position.times_opened = dict(other.position.times_opened)
+        self.names_in_use = dict(other.names_in_use)
+        self.shared = set(other.shared)
+        self.collections = {key: list(items) for key, items in list(other.collections.items())}
+        self.layers = other.layers.copy()
+
+
+class Run:
+    """One call of a block or of a traced function. The tensors that it collects go when it ends."""
+
+    def __init__(self, is_first: bool, outer: Optional["Run"], remembered: Optional[List[Any]]) -> None:
+        self.is_first = is_first
+        self.outer = outer
+        self.remembered = remembered
+        self.collections: Dict[Any, List[Collected]] = {}
+        self.variables: Dict[int, Any] = {}
+        self.penalties: List[Penalty] = []
+        self._counts: Dict[Hashable, int] = {}
+
+    def count(self, key: Hashable) -> int:
+        """How often this run has asked for `key` before."""
+        self._counts[key] = self._counts.get(key, -1) + 1
+        return self._counts[key]
+
+    def collected(self, key: Any) -> List[Collected]:
+        """What the step has collected so far, in this run and in those around it."""
+        return [*(self.outer.collected(key) if self.outer else []), *self.collections.get(key, [])]
+
+    def hand_over(self) -> None:
+        if self.outer is not None:
+            for key, items in self.collections.items():
+                self.outer.collections.setdefault(key, []).extend(items)
 
 
 class Store:
@@ -72,14 +133,31 @@ class Store:
         latest: Optional[Pass] = getattr(self._thread, "latest", None)
         return latest or self._first_pass
 
+    @property
+    def run(self) -> Optional[Run]:
+        """The innermost call of this store's blocks and traced functions in this thread."""
+        return next(
+            (frame.run for frame in reversed(_stack.frames) if frame.store is self and frame.run), None
+        )
+
+    @contextlib.contextmanager
+    def running(self, this_pass: Pass, run: Run, is_entered: bool) -> Iterator[None]:
+        outer, self._thread.latest = getattr(self._thread, "latest", None), this_pass
+        _stack.frames.append(_Frame(self, run, is_entered))
+        try:
+            yield
+        finally:
+            _stack.frames.pop()
+            self._thread.latest = outer
+
     @contextlib.contextmanager
     def as_default(self) -> Iterator["Store"]:
         """Make this the current store of this thread, and go on where it left off."""
-        _stack.stores.append(self)
+        _stack.frames.append(_Frame(self, None, True))
         try:
             yield self
         finally:
-            _stack.stores.pop()
+            _stack.frames.pop()
 
     @contextlib.contextmanager
     def new_pass(self) -> Iterator["Store"]:
@@ -96,10 +174,11 @@ class Store:
 
     def get_collection(self, name: Any, scope: Optional[str] = None) -> List[Any]:
         """The collection's items whose name starts with a match of the regular expression `scope`."""
-        items = self.get_collection_ref(name)
+        run = self.run
+        items = [*self.get_collection_ref(name), *(run.collected(name) if run else [])]
         if scope is not None:
             items = [item for item in items if hasattr(item, "name") and re.match(scope, item.name)]
-        return [item.value if isinstance(item, Collected) else item for item in items]
+        return [item.value if isinstance(item, (Collected, Penalty)) else item for item in items]
 
     def unique_name(self, name: str) -> str:
         """Reserve `name`, or else `name_1`, `name_2`..., as `Graph.unique_name` did."""
@@ -115,9 +194,15 @@ class Store:
             return f"{name}_{count}"
 
 
+class _Frame(NamedTuple):
+    store: Store
+    run: Optional[Run]
+    is_entered: bool
+
+
 class _Stack(threading.local):
     def __init__(self) -> None:
-        self.stores: List[Store] = []
+        self.frames: List[_Frame] = []
 
 
 _stack = _Stack()
@@ -126,8 +211,8 @@ _lock = threading.Lock()
 
 def current() -> Store:
     """The store that this thread entered last, or else the one of the process."""
-    if _stack.stores:
-        return _stack.stores[-1]
+    if _stack.frames:
+        return _stack.frames[-1].store
     # It hangs on the default graph, so that whatever used to clear that graph clears the store:
     # `keras.backend.clear_session()`, or the `setUp` of a `tf.test.TestCase`.
     graph = ops._default_graph_stack._GetGlobalDefaultGraph()
@@ -140,11 +225,15 @@ def current() -> Store:
 
 def is_entered() -> bool:
     """Whether this thread has entered a store of its own."""
-    return bool(_stack.stores)
+    return bool(_stack.frames) and _stack.frames[-1].is_entered
+
+
+def innermost_run() -> Optional[Run]:
+    return next((frame.run for frame in reversed(_stack.frames) if frame.run), None)
 
 
 def reset() -> None:
     """Give the process an empty store. Functions that exist keep their variables."""
-    if _stack.stores:
+    if _stack.frames:
         raise AssertionError("store.reset() cannot be called while another store is entered")
     ops._default_graph_stack._GetGlobalDefaultGraph()._tfshim_store = None

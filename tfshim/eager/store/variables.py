@@ -5,11 +5,11 @@ from typing import Any, Callable, Iterable, Optional
 import tensorflow as tf
 from tensorflow.python.ops.resource_variable_ops import ResourceVariable
 
-from tfshim.eager.store import state
-from tfshim.eager.store.collected import add_to_collection, get_collection_ref, is_tracing
+from tfshim.eager.store import initial_values, state
+from tfshim.eager.store.collected import add_penalty, get_collection_ref, is_tracing
 from tfshim.eager.store.scope import AUTO_REUSE
 from tfshim.eager.store.scoping import get_variable_scope, name_scope
-from tfshim.eager.store.state import Collected, Store, current
+from tfshim.eager.store.state import Store, current
 
 
 class StoredVariable(ResourceVariable):  # type: ignore[misc]
@@ -100,6 +100,7 @@ def _by_full_name(
         variable = store.by_name[name]
         if not shape.is_compatible_with(variable.shape):
             raise ValueError(f"Variable {name} has shape {variable.shape}, not {shape}")
+        note_use(variable)
         return variable
     if reuse and reuse is not AUTO_REUSE and name not in store.by_name:
         raise ValueError(f"Variable {name} does not exist, or was not made by get_variable")
@@ -108,22 +109,23 @@ def _by_full_name(
         raise ValueError(f"The name {name} is taken by a variable that get_variable did not make")
     store.this_pass.shared.add(name)
     if name not in store.by_name:
-        create(
-            name,
-            _initial_value(name, initializer, shape, tf.as_dtype(dtype)),
-            trainable,
-            constraint=constraint,
-        )
+        initial_value = _initial_value(name, initializer, shape, tf.as_dtype(dtype))
+        create(name, initial_value, trainable, is_plain=_is_plain(initializer), constraint=constraint)
     variable = store.by_name[name]
     collect(variable, collections)
     if regularizer is not None:
-        with name_scope(name + "/Regularizer/") as label:
-            loss = regularizer(variable)
-            if loss is not None:
-                add_to_collection(
-                    state.REGULARIZATION_LOSSES, loss if is_tracing() else Collected(label, loss)
-                )
+        with name_scope(name + "/Regularizer/"):
+            add_penalty(lambda: regularizer(variable))
     return variable
+
+
+def _is_plain(initializer: Any) -> bool:
+    """Whether this is one of TensorFlow's own initializers, without a seed: calling it again does no harm."""
+    library = type(initializer).__module__.partition(".")[0]
+    is_stock = library in ("tensorflow", "tensorflow_core", "keras", "tf_keras") and not tf.is_tensor(
+        initializer
+    )
+    return initializer is None or (is_stock and getattr(initializer, "seed", None) is None)
 
 
 def _initial_value(name: str, initializer: Any, shape: Any, dtype: Any) -> Any:
@@ -144,15 +146,22 @@ def _initial_value(name: str, initializer: Any, shape: Any, dtype: Any) -> Any:
     return initializer
 
 
-def create(name: str, initial_value: Any, trainable: bool, dtype: Any = None, **options: Any) -> Any:
+def create(
+    name: str, initial_value: Any, trainable: bool, dtype: Any = None, is_plain: bool = False, **options: Any
+) -> Any:
     """Make the eager variable `name`, whatever is being traced, and remember how it started."""
     store = current()
+    if store.run is not None and not store.run.is_first:
+        raise RuntimeError(f"The variable {name} is new: a block makes all its variables when it is made")
 
     def as_tensor() -> Any:
         return tf.convert_to_tensor(initial_value() if callable(initial_value) else initial_value, dtype)
 
-    # A trace keeps the initializer's operations, so that its Python runs only once.
-    draw = store.recording.evaluator(as_tensor) if is_tracing() else as_tensor
+    if is_tracing():
+        # A trace keeps the initializer's operations, so that its Python runs only once.
+        draw = store.recording.evaluator(as_tensor)
+    else:
+        draw = as_tensor if is_plain else initial_values.drawing(initial_value, as_tensor)
     with tf.init_scope():
         variable = StoredVariable(draw(), trainable=trainable, name=name + "/", **options)
     store.by_name[name] = variable
@@ -164,6 +173,14 @@ def collect(variable: Any, collections: Optional[Iterable[Any]] = None) -> None:
     keys = set([state.GLOBAL_VARIABLES] if collections is None else collections)
     for key in keys | ({state.TRAINABLE_VARIABLES} if variable.trainable else set()):
         get_collection_ref(key).append(variable)
+    note_use(variable)
+
+
+def note_use(variable: Any) -> None:
+    """The block that is being made owns each variable that it asks for."""
+    run = state.innermost_run()
+    if run is not None and isinstance(variable, tf.Variable):
+        run.variables[id(variable)] = variable
 
 
 def adopt(store: Store, variable: Any) -> None:

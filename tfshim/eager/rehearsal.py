@@ -1,0 +1,109 @@
+"""Runs code eagerly on made-up inputs, for the variables that it makes and for nothing else.
+
+Tracing does that in the normal course. Under `run_functions_eagerly` nothing may be traced, yet a saver
+that is made next must find the layers built and the optimizer's slots in place.
+"""
+
+import contextlib
+import sys
+import threading
+import traceback
+from typing import Any, Callable, Dict, Iterator, List, Optional, Tuple
+
+import tensorflow as tf
+from tensorflow.python.eager import execute
+
+from tfshim.eager.seeds import rewind_eager_ops
+
+# What made-up inputs can cause in code that is right: a reshape that does not fit, a singular matrix.
+MISFITS = (tf.errors.OpError, ValueError, IndexError, ArithmeticError)
+
+_WRITES = ("Assign", "ResourceApply", "ResourceSparseApply", "ResourceScatter", "ResourceStridedSlice")
+_SKIPPED = ("PrintV2", "WriteSummary", "WriteScalarSummary", "WriteHistogramSummary", "WriteFile")
+# The binding that runs every eager op. TensorFlow's public callbacks only come after an op.
+_BINDING = getattr(execute, "pywrap_tfe", None) or execute.pywrap_tensorflow
+_ENTRIES = ("TFE_Py_FastPathExecute", "TFE_Py_Execute")
+
+_Saved = Dict[int, Tuple[Any, Any]]
+
+
+class _Thread(threading.local):
+    saved: Optional[_Saved] = None
+
+
+_thread = _Thread()
+_lock = threading.RLock()
+
+
+def example(spec: Any, size: int = 2) -> Any:
+    """Zeros that fit a spec, with `size` where it leaves one open. Anything else is its own example."""
+    if not isinstance(spec, (tf.TensorSpec, tf.SparseTensorSpec)):
+        return spec
+    sizes = [None] if spec.shape.rank is None else spec.shape.as_list()
+    shape = [size if known is None else known for known in sizes]
+    if isinstance(spec, tf.TensorSpec):
+        return tf.zeros(shape, spec.dtype)
+    return tf.SparseTensor(tf.zeros([1, len(shape)], tf.int64), tf.zeros([1], spec.dtype), shape)
+
+
+@contextlib.contextmanager
+def rehearsal() -> Iterator[None]:
+    """This thread prints and logs nothing, and its writes to variables are taken back at the end."""
+    saved: _Saved = {}
+    with _lock:
+        originals = {name: getattr(_BINDING, name) for name in _ENTRIES}
+        for name, original in originals.items():
+            setattr(_BINDING, name, _watching(original))
+        try:
+            with _saving_to(saved):
+                yield
+        finally:
+            for name, original in originals.items():
+                setattr(_BINDING, name, original)
+            with for_real():
+                for handle, value in saved.values():
+                    tf.raw_ops.AssignVariableOp(resource=handle, value=value)
+            rewind_eager_ops()
+
+
+def for_real() -> Any:
+    """A part of a rehearsal whose effects stay."""
+    return _saving_to(None)
+
+
+@contextlib.contextmanager
+def _saving_to(saved: Optional[_Saved]) -> Iterator[None]:
+    outer, _thread.saved = _thread.saved, saved
+    try:
+        yield
+    finally:
+        _thread.saved = outer
+
+
+def _watching(run_op: Callable[..., Any]) -> Callable[..., Any]:
+    def watched(*args: Any) -> Any:
+        if _thread.saved is not None:
+            # Only a device's name, which may be empty, comes before the op's.
+            names = (tf.compat.as_str(arg) for arg in args if isinstance(arg, (str, bytes)))
+            op_type = next(name for name in names if name and not name.startswith("/"))
+            if op_type in _SKIPPED:
+                return None
+            if op_type.startswith(_WRITES) and not _is_keras_start():
+                _save(tf.nest.flatten(args), _thread.saved)
+        return run_op(*args)
+
+    return watched
+
+
+def _is_keras_start() -> bool:
+    """Keras gives a layer its `weights=` at the first call, also in a trace."""
+    return any(frame.f_code.co_name == "set_weights" for frame, _ in traceback.walk_stack(sys._getframe()))
+
+
+def _save(inputs: List[Any], saved: _Saved) -> None:
+    for handle in inputs:
+        if isinstance(handle, tf.Tensor) and handle.dtype == tf.resource and id(handle) not in saved:
+            dtype = handle._handle_data.shape_and_type[0].dtype
+            # The first write to a new variable is its initial value.
+            if tf.raw_ops.VarIsInitializedOp(resource=handle):
+                saved[id(handle)] = handle, tf.raw_ops.ReadVariableOp(resource=handle, dtype=dtype)
