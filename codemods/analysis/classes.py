@@ -7,7 +7,7 @@ from typing import cast
 
 from codemods.analysis.memo import once_per_project_text
 from codemods.analysis.module import Module
-from codemods.analysis.refs import Ref, dependents, may_spell
+from codemods.analysis.refs import Ref, attributes_spelled, dependents, may_spell
 
 _CALL_NOTHING = ("builtins.object", "abc.ABC")
 
@@ -75,6 +75,19 @@ def member(classes: Iterable[Ref], name: str) -> list[Ref]:
         if bindings := cls.module.index.bindings.get(name, {}).get(cls.node):
             return [cls.to(binding.node) for binding in bindings]
     return []
+
+
+@once_per_project_text
+def defines(module: Module, name: str) -> bool:
+    """Whether a class that the module loads has this method or attribute, so that `x.name` may mean that."""
+    for loaded in module.project.loaded_with(module):
+        scopes = loaded.index.bindings.get(name, {}) if may_spell(loaded, name) else {}
+        stores = (node for node in attributes_spelled(loaded, name) if isinstance(node.ctx, ast.Store))
+        if any(isinstance(scope, ast.ClassDef) for scope in scopes) or any(
+            class_of_self(loaded, store.value) for store in stores
+        ):
+            return True
+    return False
 
 
 def methods_of(classes: Iterable[Ref]) -> Iterator[tuple[Module, ast.FunctionDef]]:

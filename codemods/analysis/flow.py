@@ -303,6 +303,17 @@ def _attribute_values(ref: Ref, attribute: ast.Attribute) -> Iterator[Ref]:
             yield ref
 
 
+def same_attribute(ref: Ref) -> list[Ref]:
+    """The place and, if it is `x.a`, every read of `a` on the same object."""
+    if not isinstance(attribute := ref.node, ast.Attribute):
+        return [ref]
+    owners = _owners(ref.to(attribute.value))
+    return [
+        ref,
+        *(read for owner, _ in owners for read in _accesses_of(owner, ref.module, attribute.attr, False)),
+    ]
+
+
 # Forward
 
 
@@ -375,6 +386,17 @@ def _readers(binding: Ref) -> Iterator[Ref]:
         for cls in _family(binding.to(scope)):
             yield from _accesses_of(cls, cls.module, name, False)
         yield from _accesses_of(None, module, name, False) if name != "__init__" else ()
+
+
+def reads_of(binding: Ref) -> list[Ref]:
+    """The expressions, in any module, that read a variable while it may hold what this binding gave it."""
+    found, seen = [binding], {binding}
+    for place in found:
+        if place is binding or isinstance(place.node, Join | ast.alias):
+            fresh = [reader for reader in destinations(place) if reader not in seen]
+            seen.update(fresh)
+            found += dict.fromkeys(fresh)
+    return [place for place in found[1:] if isinstance(place.node, ast.expr)]
 
 
 def _receivers(result: Ref, function: Ref) -> Iterator[Ref]:

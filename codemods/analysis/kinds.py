@@ -8,8 +8,8 @@ from codemods.analysis import classes, containers, flow, library, signatures
 from codemods.analysis.containers import Key
 from codemods.analysis.fixpoint import Equations
 from codemods.analysis.library import Kind, Maker, Many, ValueKind
-from codemods.analysis.refs import Ref
-from codemods.analysis.values import key_of
+from codemods.analysis.refs import Ref, dependents, neighbours
+from codemods.analysis.values import key_of, put_under
 
 _TENSORS = (ValueKind.TENSOR, ValueKind.VARIABLE)
 _kinds = Equations()
@@ -35,11 +35,20 @@ def may_be(ref: Ref, *wanted: Kind) -> bool | None:
 
 
 def fits(ref: Ref, kind: Kind) -> bool:
-    """`may_be`, or it comes from a caller that we cannot see and is only used as this kind can be."""
+    """`may_be`, or nothing tells but its uses, and this kind allows them all.
+
+    One use is enough for a parameter whose callers we cannot see. Anything else needs two.
+    """
     if (verdict := may_be(ref, kind)) is not None:
         return verdict
-    is_passed_in = any(isinstance(origin.node, ast.arg) for origin in flow.origins(ref))
-    return is_passed_in and library.INTERFACES[kind].issuperset(m for m in members_used(ref) if "." not in m)
+    used = {name for name in members_used(ref) if "." not in name}
+    return used <= library.INTERFACES[kind] and (len(used) > 1 or is_passed_in(ref))
+
+
+def is_passed_in(ref: Ref) -> bool:
+    """Whether the value may come from a caller that we cannot see."""
+    parameters = (origin for origin in flow.origins(ref) if isinstance(origin.node, ast.arg))
+    return not all(map(classes.class_of_receiver, parameters))
 
 
 def members_used(ref: Ref) -> set[str]:
@@ -49,7 +58,7 @@ def members_used(ref: Ref) -> set[str]:
 
 @_kinds.equation
 def _members_read(origin: Ref) -> Iterator[str]:
-    for module, node in flow.uses(origin):
+    for module, node in (use for alias in flow.same_attribute(origin) for use in flow.uses(alias)):
         if isinstance(first := module.parent(node), ast.Attribute):
             yield first.attr
             if isinstance(second := module.parent(first), ast.Attribute):
@@ -114,8 +123,20 @@ def _named(ref: Ref, dotted: str) -> Iterable[Kind]:
 def kind_of_class(cls: Ref) -> Kind:
     """What the instances of one of the project's classes are, by its bases."""
     bases = [kind for base in classes.foreign_bases(cls) for kind in kinds_of(base)]
+    bases += _mixed_into(cls)
     known = [kind.gives for kind in bases if isinstance(kind, Maker) and kind.gives is not ValueKind.OTHER]
     return known[0] if known else ValueKind.UNKNOWN if ValueKind.UNKNOWN in bases else ValueKind.OTHER
+
+
+def _mixed_into(cls: Ref) -> Iterator[Kind]:
+    """The classes that RLlib builds with this one among their `mixins`."""
+    if not any(put_under(module, "mixins") for module in dependents(cls.module)):
+        return
+    for use in flow.uses(cls):
+        listed = use.module.parent(use.node)
+        for module, mixins in flow.uses(use.to(listed)) if isinstance(listed, ast.List) else ():
+            if key_of(module, mixins) == "mixins" and (call := module.enclosing(mixins, ast.Call)):
+                yield from kinds_of(Ref(module, call))
 
 
 def _computed(lefts: list[Ref], rights: list[Ref]) -> Iterator[Kind]:
@@ -141,9 +162,9 @@ def _items(container: Ref, key: Hashable) -> Iterator[Kind]:
             yield ValueKind.TENSOR
         elif kind is ValueKind.GRADIENT_PAIR and key == 1:
             yield ValueKind.VARIABLE
-        elif kind is ValueKind.CONFIG or (kind is ValueKind.RESULT and key != "config"):
-            yield ValueKind.OTHER
-        elif kind is ValueKind.RESULT:
+        elif kind is ValueKind.CONFIG and key == "model":
+            yield ValueKind.MODEL_CONFIG
+        elif kind is ValueKind.RESULT and key == "config":
             yield ValueKind.CONFIG
         else:
             yield library.ITEMS.get(key, ValueKind.UNKNOWN)
@@ -176,6 +197,8 @@ def _results(ref: Ref, call: ast.Call) -> Iterator[Kind]:
         is_copy = function in containers.COPIES or getattr(call.func, "attr", "") == "copy"
         copied = entries[0][1] if is_copy and entries else None
         yield from kinds_of(ref.to(copied)) if copied else [ValueKind.CONTAINER]
+        merged = (kinds_of(ref.to(value)) for key, value in entries if value and key is Key.COPY)
+        yield from (kind for found in merged for kind in found if kind is ValueKind.CONFIG)
     elif (
         isinstance(call.func, ast.Attribute)
         and call.func.attr == "build"
@@ -188,6 +211,8 @@ def _results(ref: Ref, call: ast.Call) -> Iterator[Kind]:
                 yield kind.gives
             elif isinstance(kind, Many) and not call.args and not call.keywords:
                 yield kind  # a list in Keras, a method in RLlib
+            elif kind is ValueKind.UNKNOWN and {k.arg for k in call.keywords} >= library.TRAINER_KEYWORDS:
+                yield ValueKind.UNKNOWN if function else ValueKind.TRAINER
             elif kind is not ValueKind.NONE:
                 is_foreign = kind is ValueKind.OTHER and not flow.callees(ref)
                 yield ValueKind.OTHER if is_foreign else ValueKind.UNKNOWN
@@ -196,7 +221,8 @@ def _results(ref: Ref, call: ast.Call) -> Iterator[Kind]:
 def _is_builder(ref: Ref) -> bool:
     """Whether `build()` may be that of an `AlgorithmConfig`: neither the project nor TensorFlow has it."""
     is_known = any(flow.instance_of(origin) for origin in flow.origins(ref))
-    return not is_known and ValueKind.KERAS_MODEL not in kinds_of(ref) and "ray" in ref.module.packages
+    has_ray = any("ray" in module.packages for module in neighbours(ref.module))
+    return has_ray and not is_known and ValueKind.KERAS_MODEL not in kinds_of(ref)
 
 
 def _passed_in(ref: Ref, parameter: ast.arg) -> Iterable[Kind]:
@@ -229,6 +255,10 @@ def _library_arguments(function: Ref) -> Iterator[tuple[Kind, ...]]:
     for module, node in flow.uses(function):
         call = module.parent(node)
         is_first = isinstance(call, ast.Call) and call.args[:1] == [node]
-        role = getattr(call.func, "attr", None) if is_first else key_of(module, node)  # type: ignore[union-attr]
+        role = key_of(module, node)
+        if isinstance(call, ast.Call) and is_first:
+            role = getattr(call.func, "attr", None) or getattr(call.func, "id", None)
+            if role in library.PASS_A_FUNCTION_ON:
+                role = key_of(module, call)
         if role in library.CALLED_WITH:
             yield library.CALLED_WITH[role]

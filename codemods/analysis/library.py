@@ -17,7 +17,10 @@ class ValueKind(enum.Enum):
     POLICY = enum.auto()
     WORKER = enum.auto()
     WORKER_SET = enum.auto()
-    CONFIG = enum.auto()  # one that RLlib or Tune hands back, not the program's own dict
+    MODEL = enum.auto()  # one of RLlib's
+    CONFIG = enum.auto()  # one that RLlib hands back, not the program's own dict
+    MODEL_CONFIG = enum.auto()  # its "model" section
+    TRIAL_CONFIG = enum.auto()  # one that Tune hands back
     BATCH = enum.auto()
     RESULT = enum.auto()  # of a training iteration
     TRIAL = enum.auto()
@@ -98,6 +101,9 @@ _PATTERNS: tuple[tuple[str, Kind], ...] = (
     (rf"{_RLLIB}([A-Z]\w*)?Policy(Graph|V2)?", POLICY_CLASS),
     (rf"{_RLLIB}build_(tf_policy|torch_policy|policy_class)", Maker(POLICY_CLASS)),
     (rf"{_RLLIB}make_policy", Maker(K.POLICY)),
+    (r"tfshim\.weights\.by_name", Maker(K.OTHER)),
+    (r"tfshim\.eager\.loggers\.with_logger", Maker(K.TRAINER)),
+    (rf"{_RLLIB}(\w*Model(V2)?|\w+Network|LSTM|LSTMWrapper|GTrXLNet)", Maker(K.MODEL, True)),
     (rf"{_RLLIB}(RolloutWorker|PolicyEvaluator)", WORKER_CLASS),
     (rf"{_RLLIB}(WorkerSet|EnvRunnerGroup)", Maker(K.WORKER_SET, True)),
     (rf"{_RLLIB}SampleBatch", Maker(K.BATCH, True)),
@@ -137,6 +143,8 @@ def kind_of_name(dotted: str) -> Kind:
     return K.UNKNOWN
 
 
+# A call of something unknown that has these keywords constructs a trainer.
+TRAINER_KEYWORDS = _words("env config")
 # What `ray.remote(cls)` and these give stands for the class itself: `cls.remote(...)` is then an instance.
 SAME_CLASS = _words("remote options as_remote with_updates as_eager with_tracing")
 # The members that only one kind of object has, so that they tell even on an unknown one.
@@ -150,8 +158,9 @@ ON_ANYTHING: dict[str, Kind] = {
     **_all("env_runner_group eval_env_runner_group", K.WORKER_SET),
     **_all("build_algo", Maker(K.TRAINER)),
     **_all("build_and_reset", Maker(K.BATCH)),
-    **_all("best_config", K.CONFIG),
-    **_all("get_best_config", Maker(K.CONFIG)),
+    **_all("best_config", K.TRIAL_CONFIG),
+    **_all("get_best_config", Maker(K.TRIAL_CONFIG)),
+    **_all("model_config", K.MODEL_CONFIG),
     **_all("best_trial", K.TRIAL),
     **_all("get_best_trial", Maker(K.TRIAL)),
     **_all("trials", Many(K.TRIAL)),
@@ -173,7 +182,8 @@ MEMBERS: dict[Kind, dict[str, Kind]] = {
     POLICY_CLASS: {"from_checkpoint": Maker(K.POLICY)},
     K.POLICY: {"config": K.CONFIG, "get_session": Maker(K.SESSION), **_all("sess _sess", K.SESSION)},
     K.WORKER: {"policy_config": K.CONFIG, "sample": Maker(K.BATCH)},
-    K.TRIAL: {"config": K.CONFIG, "last_result": K.RESULT},
+    K.MODEL: {"options": K.MODEL_CONFIG},
+    K.TRIAL: {"config": K.TRIAL_CONFIG, "last_result": K.RESULT},
     K.BATCH: {"data": K.BATCH},
     K.ENVIRONMENT: {"unwrapped": K.ENVIRONMENT},
     K.MULTI_AGENT_ENVIRONMENT: {"unwrapped": K.MULTI_AGENT_ENVIRONMENT},
@@ -195,6 +205,7 @@ CALLBACK_KEYWORDS: dict[str, Kind] = {
     "policies": Many(K.POLICY),
     "result": K.RESULT,
 }
+PASS_A_FUNCTION_ON = _words("function partial")
 _POLICY_AND_SPACES = (K.POLICY, K.OTHER, K.OTHER, K.CONFIG)
 # The arguments of a function that is given under this keyword or key, or first to a method of this name.
 CALLED_WITH: dict[str, tuple[Kind, ...]] = {
@@ -210,8 +221,12 @@ CALLED_WITH: dict[str, tuple[Kind, ...]] = {
     **dict.fromkeys(_words("foreach_policy_to_train"), (K.POLICY,)),
     **dict.fromkeys(_words("foreach_worker foreach_worker_with_index foreach_env_runner"), (K.WORKER,)),
     **dict.fromkeys(_words("foreach_evaluator foreach_evaluator_with_index"), (K.WORKER,)),
-    **dict.fromkeys(_words("get_policy_class validate_config custom_explore_fn"), (K.CONFIG,)),
+    **dict.fromkeys(_words("get_policy_class validate_config"), (K.CONFIG,)),
     **dict.fromkeys(_words("before_train_step collect_metrics_fn before_evaluate_fn"), (K.TRAINER,)),
+    "custom_explore_fn": (K.TRIAL_CONFIG,),
+    "sample_from": (K.TRIAL,),
+    "trial_name_creator": (K.TRIAL,),
+    "trial_dirname_creator": (K.TRIAL,),
     "optimizer_fn": (K.POLICY, K.CONFIG),
     "after_train_result": (K.TRAINER, K.RESULT),
     "after_optimizer_step": (K.TRAINER,),
@@ -226,6 +241,10 @@ OVERRIDES: dict[Kind | None, dict[str, tuple[Kind, ...]]] = {
         _words("setup _setup _init validate_config get_default_policy_class get_policy_class"), (K.CONFIG,)
     ),
     K.POLICY: {"__init__": (K.OTHER, K.OTHER, K.CONFIG), "postprocess_trajectory": (K.BATCH,)},
+    K.MODEL: {
+        "__init__": (K.OTHER, K.OTHER, K.OTHER, K.MODEL_CONFIG),
+        **dict.fromkeys(_words("_build_layers _build_layers_v2"), (K.UNKNOWN, K.OTHER, K.MODEL_CONFIG)),
+    },
     None: {
         "on_result": (K.RESULT,),
         "__call__": (K.OTHER, K.RESULT),
@@ -238,7 +257,7 @@ OVERRIDES: dict[Kind | None, dict[str, tuple[Kind, ...]]] = {
 TELLTALES: dict[Kind, frozenset[str]] = {
     K.TRAINER: _words(
         """
-        get_policy compute_action local_evaluator remote_evaluators evaluation_workers save_to_object
+        get_policy local_evaluator remote_evaluators evaluation_workers save_to_object
         restore_from_object export_policy_model env_runner_group workers.local_worker workers.remote_workers
         workers.foreach_worker workers.foreach_worker_with_index workers.foreach_policy workers.sync_weights
         workers.foreach_trainable_policy workers.foreach_env
@@ -247,7 +266,7 @@ TELLTALES: dict[Kind, frozenset[str]] = {
     K.POLICY: _words(
         "get_session get_initial_state compute_actions_from_input_dict dist_class postprocess_trajectory"
     ),
-    K.WORKER: _words("policy_map preprocessors policy_config for_policy foreach_policy multiagent"),
+    K.WORKER: _words("policy_map for_policy"),
     K.ENVIRONMENT: _words("action_space observation_space render unwrapped"),
 }
 # ...and the other members that it has.
@@ -256,7 +275,7 @@ INTERFACES: dict[Kind, frozenset[str]] = {
         """
         train save restore stop cleanup config get_config evaluate _evaluate workers optimizer iteration
         logdir training_iteration _name get_weights set_weights get_state set_state compute_actions
-        compute_single_action env_creator
+        compute_single_action compute_action env_creator
         """
     ),
     K.POLICY: _words(
@@ -265,6 +284,11 @@ INTERFACES: dict[Kind, frozenset[str]] = {
         action_space observation_space learn_on_batch export_model export_checkpoint
         """
     ),
-    K.WORKER: _words("sample get_policy get_weights set_weights env filters worker_index apply"),
+    K.WORKER: _words(
+        """
+        sample get_policy get_weights set_weights env filters worker_index apply preprocessors policy_config
+        multiagent foreach_policy
+        """
+    ),
     K.ENVIRONMENT: _words("reset step close seed spec"),
 }

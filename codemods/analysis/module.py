@@ -8,12 +8,11 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, TypeVar, cast
 
-from codemods.analysis import names
+from codemods.analysis import imports, names
 from codemods.analysis.names import Definition
 from codemods.analysis.newer_syntax import disguised
 from codemods.analysis.scopes import Binding, Index
 from codemods.analysis.source import Source
-from codemods.edit import imports
 
 Node = TypeVar("Node", bound=ast.AST)
 
@@ -91,7 +90,7 @@ class Module(Source):
     def packages(self) -> set[str]:
         """The top-level names that it imports, with "tensorflow" if it gets that from RLlib."""
         found = {each.dotted.partition(".")[0] for each in self.imported if not each.level}
-        return found | {"tensorflow"} if "try_import_tf" in self.text else found
+        return found | {"tensorflow"} if self.mentions(("try_import_tf",)) else found
 
     @cached_property
     def star_imports(self) -> list[ast.ImportFrom]:

@@ -7,6 +7,7 @@ from typing import Any
 from codemods.analysis import flow
 from codemods.analysis.memo import once_per_text
 from codemods.analysis.module import Module
+from codemods.analysis.project import Project
 from codemods.analysis.refs import Ref, calls_spelled, neighbours
 from codemods.analysis.syntax import text_of
 from tfshim.tables.rllib_plan import UNKNOWN
@@ -84,6 +85,20 @@ def keys_read(module: Module) -> set[str]:
     keys = [node.slice for node in module.nodes(ast.Subscript) if not isinstance(node.ctx, ast.Store)]
     keys += [call.args[0] for _, call in calls_spelled([module], "get", "pop") if call.args]
     return set(filter(None, map(text_of, keys)))
+
+
+def is_read_anywhere(project: Project, key: str) -> bool:
+    return any(module.mentions((key,)) and key in keys_read(module) for module in project.modules)
+
+
+@once_per_text
+def strings(module: Module) -> set[str]:
+    """The module's string literals."""
+    return {node.value for node in module.nodes(ast.Constant) if isinstance(node.value, str)}
+
+
+def has_string(module: Module, *texts: str) -> bool:
+    return module.mentions(texts) and not strings(module).isdisjoint(texts)
 
 
 def option_declarations(ref: Ref) -> list[Ref]:

@@ -1,9 +1,13 @@
 """Code that resets and steps an environment."""
 
 import ast
-import re
 from collections.abc import Iterator
 
+from codemods.analysis.flow import origins
+from codemods.analysis.kinds import fits, may_be
+from codemods.analysis.library import ValueKind
+from codemods.analysis.refs import Ref
+from codemods.analysis.values import has_string
 from codemods.engine import Edit, Finding, Module, Phase, edits, rule
 from codemods.rules.gym import kinds
 from codemods.rules.gym.kinds import Kind
@@ -11,7 +15,6 @@ from codemods.rules.rllib.common import RAY_2_TARGETS
 from codemods.rules.rllib.marks import still_due
 from codemods.rules.rllib.rewrites import wrap
 from codemods.rules.rllib.syntax import called_name, is_super, last_name, receiver
-from codemods.rules.rllib.values import Ref, origins
 
 _EXAMPLE = """
 import gym
@@ -52,7 +55,7 @@ def _old_values(module: Module, call: ast.Call, env: ast.expr, method: str) -> I
     targets = _unpacked(module, call)
     if method == "reset" and kind is not Kind.UNKNOWN:
         changes = [_first_value(module, call)]
-    elif kind is Kind.SINGLE and len(targets) == 4 and "TimeLimit.truncated" not in module.text:
+    elif kind is Kind.SINGLE and len(targets) == 4 and not has_string(module, "TimeLimit.truncated"):
         changes = list(_five_values(module, call, targets[2]))
     elif kind is not Kind.UNKNOWN:
         changes = [wrap(module, call, f"{kinds.HELPERS}.gym_step")]
@@ -84,31 +87,19 @@ def _is_done(module: Module, call: ast.Call, env: ast.expr) -> bool:
 
 
 def _may_be_one(module: Module, call: ast.Call, env: ast.expr) -> bool:
-    """Whether an object of unknown kind is worth asking at run time.
-
-    It is, unless another library made it or its step does not give four values, and nothing calls it an
-    environment.
-    """
-    code = module.source(env)
-    steps = (each for each in module.nodes(ast.Call) if len(_unpacked(module, each)) == 4)
-    stepped = (receiver(each, "step") for each in steps)
-    if re.search(r"(?i)env", code) or any(each and module.source(each) == code for each in stepped):
+    """Whether an object of unknown kind is worth asking at run time."""
+    ref, targets = Ref(module, env), _unpacked(module, call)
+    if last_name(call.func) == "step" and targets:
+        return len(targets) == 4
+    if kinds.is_used_as_one(ref) or any(kinds.is_made_by_id(*origin) for origin in origins(ref)):
         return True
-    loops = (module.parent(each.node) for each in module.bindings(env)) if isinstance(env, ast.Name) else ()
-    if any(
-        isinstance(each, ast.For | ast.comprehension) and "env" in module.source(each.iter).lower()
-        for each in loops
-    ):
-        return True
-    sources = origins(Ref(module, env))
-    if any(kinds.is_made_by_id(*each) for each in sources):
-        return True
-    makers = (owner.resolve(getattr(node, "func", node)) for owner, node in sources)
-    if all(makers) or (last_name(call.func) == "step" and _unpacked(module, call)):
-        return False
+    if last_name(call.func) == "reset":
+        return may_be(ref, ValueKind.ENVIRONMENT, ValueKind.MULTI_AGENT_ENVIRONMENT) is not False
     owner = module.enclosing(call, ast.ClassDef)
     in_an_environment = owner is not None and kinds.kind_of_class(module, owner) is not Kind.OTHER
-    return in_an_environment or last_name(call.func) == "reset"
+    return len(call.args) + len(call.keywords) == 1 and (
+        in_an_environment or fits(ref, ValueKind.ENVIRONMENT)
+    )
 
 
 def _first_value(module: Module, call: ast.Call) -> Edit:

@@ -3,16 +3,16 @@
 import ast
 from collections.abc import Iterator
 
+from codemods.analysis import classes, flow
+from codemods.analysis.refs import Ref, named
 from codemods.analysis.syntax import text_of
 from codemods.engine import Finding, Module, Phase, edits, rule
 from codemods.rules.gym import kinds
 from codemods.rules.gym.kinds import Kind
-from codemods.rules.rllib import values
 from codemods.rules.rllib.common import RAY_2_TARGETS
-from codemods.rules.rllib.programs import defines_method, uses_rllib
+from codemods.rules.rllib.programs import uses_rllib
 from codemods.rules.rllib.rewrites import comma_separated, rename_attribute
 from codemods.rules.rllib.syntax import argument, called_name, callee, dotted_text, items, last_name, receiver
-from codemods.rules.rllib.values import Ref
 
 _EXAMPLE = """
 import gym
@@ -49,7 +49,7 @@ def _is_gyms_own(ref: Ref, method: str) -> bool:
     """Whether a call reaches gym's method, and none that the project defines."""
     if not kinds.has_work(ref.module, "GY105") or kinds.kind_of(ref) is not Kind.SINGLE:
         return False
-    made = [called_name(each.node) == "make" for each in values.origins(ref)]
+    made = [called_name(each.node) == "make" for each in flow.origins(ref)]
     # The project's own environments now pass a seed from `reset` to their `seed` method.
     if all(made) and (method == "seed" or not kinds.registering(ref.module.project)):
         return True
@@ -61,7 +61,7 @@ def _is_gyms_own(ref: Ref, method: str) -> bool:
         return not any(
             isinstance(scope, ast.ClassDef) and scope is not owner for each in definers for scope in each
         )
-    return not defines_method(ref.module, method)
+    return not classes.defines(ref.module, method)
 
 
 @rule(
@@ -85,7 +85,7 @@ def seed_and_render(module: Module, call: ast.Call) -> Iterator[Finding]:
             changes = [edits.delete(statement)]  # gym.Env.seed() did nothing.
         yield Finding(call, "an environment is seeded by reset(seed=...)", changes)
     elif env := receiver(call, "render"):
-        sources = values.origins(Ref(module, env))
+        sources = flow.origins(Ref(module, env))
         # A migrated file no longer speaks gym, and its call is still wrong.
         is_refused = argument(call, 0, "mode") and all(_is_made_by_gymnasium(*each) for each in sources)
         if _is_gyms_own(Ref(module, env), "render") or (is_refused and uses_rllib(module)):
@@ -99,16 +99,20 @@ def _is_made_by_gymnasium(module: Module, node: ast.AST) -> bool:
 
 
 def _is_own_class(ref: Ref) -> bool:
-    for module, node in values.origins(ref):
+    for module, node in flow.origins(ref):
         own = module.definition(getattr(node, "func", node))
-        cls = module.enclosing(node, ast.ClassDef) if last_name(node) == "self" else own and own.node
+        cls = (
+            module.enclosing(node, ast.ClassDef)
+            if classes.class_of_receiver(Ref(module, node))
+            else own and own.node
+        )
         if not isinstance(cls, ast.ClassDef) or kinds.is_wrapper(own.module if own else module, cls):
             return False
     return True
 
 
 def _render(module: Module, call: ast.Call, env: ast.expr) -> Iterator[Finding]:
-    made = [each.node for each in values.origins(Ref(module, env)) if each.module is module]
+    made = [each.node for each in flow.origins(Ref(module, env)) if each.module is module]
     makers = [each for each in made if isinstance(each, ast.Call) and last_name(each.func) == "make"]
     mode = argument(call, 0, "mode")
     if mode is None and all("render_mode" in items(each) for each in makers) and makers:
@@ -139,7 +143,7 @@ def random_generator(module: Module, call: ast.Call) -> Iterator[Finding]:
     if not isinstance(method, ast.Attribute) or last_name(method.value) != "np_random":
         return
     new = _GENERATOR_METHODS.get(method.attr)
-    if new and kinds.speaks_gym(module) and "RandomState" not in module.text:
+    if new and kinds.speaks_gym(module) and not named(module, "RandomState"):
         changes = [rename_attribute(method, new)]
         if method.attr in ("rand", "randn") and len(call.args) > 1:
             shape = comma_separated(call.args)

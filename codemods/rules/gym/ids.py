@@ -4,16 +4,17 @@ import ast
 import re
 from collections.abc import Iterator
 
+from codemods.analysis import flow
+from codemods.analysis.refs import Ref
 from codemods.analysis.syntax import text_of
+from codemods.analysis.values import has_string
 from codemods.engine import Finding, Level, Module, Phase, edits, rule, version
 from codemods.rules.gym import kinds
-from codemods.rules.rllib import values
 from codemods.rules.rllib.common import RAY_2_TARGETS
 from codemods.rules.rllib.missing_names import is_unused
 from codemods.rules.rllib.programs import beside_rllib, uses_rllib
 from codemods.rules.rllib.rewrites import rename_attribute, replace_string
 from codemods.rules.rllib.syntax import argument, callee
-from codemods.rules.rllib.values import Ref
 from tfshim.tables.rllib_keys import RAY_1, RAY_2, RAY_LATEST, RENAMED_ENVS
 
 _EXAMPLE = """
@@ -74,7 +75,7 @@ def environment_id(module: Module, node: ast.Constant) -> Iterator[Finding]:
         return
     if new:
         yield Finding(node, f"{name!r} is now {new!r}", [replace_string(module, node, new)])
-    elif message and not any(name in each.original for each in kinds.registering(module.project)):
+    elif message and not any(has_string(owner, name) for owner in kinds.registering(module.project)):
         yield Finding(node, message)
 
 
@@ -97,7 +98,7 @@ def library_environment(module: Module, call: ast.Call) -> Iterator[Finding]:
 def _library(module: Module, call: ast.Call) -> str | None:
     """The package, outside the project, that may register what a call of `make` asks for."""
     asked = argument(call, 0, "id")
-    texts = [_leading_text(each.node) for each in values.origins(Ref(module, asked))] if asked else []
+    texts = [_leading_text(each.node) for each in flow.origins(Ref(module, asked))] if asked else []
     packages = [match[1] for match in map(_NAMES_A_MODULE.match, texts) if match]
     for statement in module.import_statements:
         for alias in statement.names if isinstance(statement, ast.Import) else ():

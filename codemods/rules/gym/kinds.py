@@ -4,22 +4,22 @@ import ast
 import enum
 import re
 
-from codemods.analysis.memo import once_per_run
-from codemods.analysis.syntax import text_of
+from codemods.analysis import classes, flow, values
+from codemods.analysis.kinds import members_used
+from codemods.analysis.library import TELLTALES, Maker, ValueKind, kind_of_name
+from codemods.analysis.memo import once_per_project_text, once_per_run
+from codemods.analysis.refs import Ref, may_spell
+from codemods.analysis.syntax import is_none, text_of
 from codemods.engine import Module, Project
-from codemods.rules.rllib import names, values
+from codemods.rules.rllib import names
 from codemods.rules.rllib.marks import is_marked
 from codemods.rules.rllib.programs import uses_rllib
 from codemods.rules.rllib.source import source_ray
-from codemods.rules.rllib.syntax import argument, items, last_name, receiver
-from codemods.rules.rllib.values import Ref
+from codemods.rules.rllib.syntax import argument, attribute_writes, inside, items, last_name, receiver
 
 HELPERS = "tfshim.eager.envs"
-_SINGLE = re.compile(
-    r"gym(nasium)?\.(.*\.)?\w*(Env|Wrapper)$|gym(nasium)?\.wrappers\.|ray\.rllib\.examples\.env"
-)
-_MULTI = re.compile(r"ray\.rllib\.(?!.*External).*(MultiAgent\w*|TwoStepGame|PettingZooEnv)$")
 _MAKE = re.compile(r"(gym(nasium)?\.(envs\.(registration\.)?)?|tfshim\.eager\.envs\.)make$")
+_PLAIN_BASES = ("builtins.", "abc.", "gym.utils.")
 
 
 class Kind(enum.Enum):
@@ -57,27 +57,32 @@ def _imported(module: Module, package: str) -> list[str]:
     return [".".join(filter(None, parts)) for parts in found]
 
 
-def kind_of_class(module: Module, cls: ast.ClassDef) -> Kind:
-    bases = module.bases(cls)
-    if any(map(_MULTI.match, bases)):
+def _library_kind(dotted: str) -> Kind:
+    """What one of a library's classes makes."""
+    maker = kind_of_name(dotted)
+    made = maker.gives if isinstance(maker, Maker) else None
+    if made is ValueKind.MULTI_AGENT_ENVIRONMENT:
         return Kind.MULTI
-    own = (module.definition(base) for base in cls.bases)
-    parents = [(each.module, each.node) for each in own if each and isinstance(each.node, ast.ClassDef)]
-    inherited = any(kind_of_class(*each) is Kind.SINGLE for each in parents if each[1] is not cls)
-    return (
-        Kind.SINGLE
-        if inherited or any(map(_SINGLE.match, bases)) or is_duck_typed(module, cls)
-        else Kind.OTHER
-    )
+    return Kind.SINGLE if made is ValueKind.ENVIRONMENT else Kind.UNKNOWN
+
+
+def kind_of_class(module: Module, cls: ast.ClassDef) -> Kind:
+    inherited = set(map(_library_kind, module.bases(cls)))
+    if Kind.MULTI in inherited:
+        return Kind.MULTI
+    family = classes.lineage(module, cls)
+    is_single = Kind.SINGLE in inherited or any(is_duck_typed(*member) for member in family)  # type: ignore[arg-type]
+    return Kind.SINGLE if is_single else Kind.OTHER
 
 
 def is_duck_typed(module: Module, cls: ast.ClassDef) -> bool:
     """Whether a class with no base has all of gym's interface, which was enough for RLlib."""
     if any(last_name(base) != "object" for base in cls.bases) or not speaks_gym(module):
         return False
-    members = (r"def reset\(", r"def step\(", r"observation_space =", r"action_space =")
-    code = module.source(cls)
-    return all(re.search(member, code) for member in members) and "__all__" not in code
+    stored = {attribute.attr for attribute in attribute_writes(cls)}
+    members = ("reset", "step", "observation_space", "action_space")
+    has_all = all(name in stored or classes.member([Ref(module, cls)], name) for name in members)
+    return has_all and not any(constant.value == "__all__" for constant in inside(cls, ast.Constant))
 
 
 def is_made_by_id(module: Module, node: ast.AST) -> bool:
@@ -92,21 +97,22 @@ def is_wrapper(module: Module, cls: ast.ClassDef) -> bool:
 
 def kind_of(ref: Ref) -> Kind:
     """What the receiver of a `step` or a `reset` is."""
-    kinds = {_kind(*each) for each in values.origins(ref) if values.constant(each) is not None}
+    kinds = {_kind(*origin) for origin in flow.origins(ref) if not is_none(origin.node)}
     return kinds.pop() if len(kinds) == 1 else Kind.UNKNOWN
 
 
 def _kind(module: Module, node: ast.AST) -> Kind:
     owner = module.enclosing(node, ast.ClassDef)
     callee = node.func if isinstance(node, ast.Call) else None
-    if owner and last_name(node) == "self":
+    if owner and classes.class_of_receiver(Ref(module, node)):
         return kind_of_class(module, owner)
     if owner and last_name(callee) == "super":
         return _inherited(module, owner)
     if (
         owner
         and isinstance(node, ast.Attribute)
-        and module.source(node) == "self.env"
+        and node.attr == "env"
+        and classes.class_of_self(module, node.value)
         and is_wrapper(module, owner)
     ):
         return Kind.SINGLE
@@ -116,19 +122,17 @@ def _kind(module: Module, node: ast.AST) -> Kind:
     if own and isinstance(own.node, ast.ClassDef):
         return kind_of_class(own.module, own.node)
     dotted = module.resolve(callee or node) or ""
-    if _MULTI.match(dotted):
-        return Kind.MULTI
     if _MAKE.match(dotted):
         # gym's registry can also hold the project's multi-agent environments.
         multi = _may_be_registered(module, node) and _has_multi_agent_environments(module.project)
         return Kind.UNKNOWN if multi else Kind.SINGLE
-    return Kind.SINGLE if _SINGLE.match(dotted) else Kind.UNKNOWN
+    return _library_kind(dotted)
 
 
-@once_per_run
+@once_per_project_text
 def registering(project: Project) -> list[Module]:
     """The modules that add to gym's registry."""
-    return [each for each in project.modules if "entry_point" in each.original]
+    return [module for module in project.modules if values.put_under(module, "entry_point")]
 
 
 def _may_be_registered(module: Module, make: ast.AST) -> bool:
@@ -139,24 +143,28 @@ def _may_be_registered(module: Module, make: ast.AST) -> bool:
     return any(asked is None or text_of(each) in (None, asked) for each in ids)
 
 
-@once_per_run
+@once_per_project_text
 def _has_multi_agent_environments(project: Project) -> bool:
-    return any("MultiAgentEnv" in each.original for each in project.modules)
+    candidates = (module for module in project.modules if may_spell(module, "MultiAgentEnv"))
+    return any(
+        _library_kind(dotted) is Kind.MULTI for module in candidates for _, dotted in module.references
+    )
 
 
 def _inherited(module: Module, cls: ast.ClassDef) -> Kind:
     """What `super()` is. With a base from another library among them, that one may answer."""
-    known = (_SINGLE, _MULTI, re.compile(r"builtins\.|abc\.|gym\.utils\."))
     for base in cls.bases:
         own = module.definition(base)
         if own and isinstance(own.node, ast.ClassDef):
             if _inherited(own.module, own.node) is not kind_of_class(own.module, own.node):
                 return Kind.UNKNOWN
-            if kind_of_class(own.module, own.node) is Kind.OTHER and "def step(" in own.module.source(
-                own.node
+            if kind_of_class(own.module, own.node) is Kind.OTHER and classes.member(
+                [Ref(own.module, own.node)], "step"
             ):
                 return Kind.OTHER
-        elif not any(pattern.match(module.resolve(base) or "") for pattern in known):
+        elif _library_kind(dotted := module.resolve(base) or "") is Kind.UNKNOWN and not dotted.startswith(
+            _PLAIN_BASES
+        ):
             return Kind.UNKNOWN
     return kind_of_class(module, cls)
 
@@ -169,3 +177,9 @@ def is_passed_on(module: Module, call: ast.Call) -> bool:
         return False
     subject, kind = receiver(call, getattr(method, "name", "")), kind_of_class(module, owner)
     return subject is not None and kind is not Kind.OTHER and kind_of(Ref(module, subject)) is kind
+
+
+def is_used_as_one(ref: Ref) -> bool:
+    """Whether an object of unknown kind is treated like an environment anywhere."""
+    used = members_used(ref)
+    return {"reset", "step"} <= used or not used.isdisjoint(TELLTALES[ValueKind.ENVIRONMENT])

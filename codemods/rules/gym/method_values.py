@@ -1,19 +1,19 @@
 """An environment's `reset` or `step` that is taken or set, and not called."""
 
 import ast
-import re
 from collections.abc import Iterator
 
+from codemods.analysis import flow
+from codemods.analysis.kinds import is_passed_in
+from codemods.analysis.refs import Ref, calls_spelled
 from codemods.analysis.syntax import text_of
 from codemods.engine import Finding, Module, Phase, rule
 from codemods.rules.gym import kinds
 from codemods.rules.gym.kinds import Kind
-from codemods.rules.rllib import values
 from codemods.rules.rllib.common import RAY_2_TARGETS
 from codemods.rules.rllib.marks import still_due
 from codemods.rules.rllib.rewrites import wrap
 from codemods.rules.rllib.syntax import call_of, called_name, is_stored, is_super, last_name, receiver
-from codemods.rules.rllib.values import Ref
 
 _EXAMPLE = """
 import gym
@@ -23,7 +23,7 @@ env = gym.make("CartPole-v0")
 steps = map(env.step, [0, 1])
 """
 _METHODS = ("reset", "step")
-_NAMED_SO = re.compile(r"(?i)env(ironment)?s?_?\d*$")
+_TAKE_A_FUNCTION = ("map", "imap", "starmap", "partial", "submit", "apply_async")
 
 
 @rule(
@@ -44,7 +44,7 @@ def method_value(module: Module, _tree: ast.Module) -> Iterator[Finding]:
 
 
 def _findings(module: Module) -> Iterator[Finding]:
-    uses = [use for use in _uses(module) if _may_be_an_environment(module, use[1])]
+    uses = [use for use in _uses(module) if _may_be_an_environment(module, use[0], use[1])]
     replaced = {method for node, _, method in uses if is_stored(node) and not _is_delegation(module, node)}
     for node, env, method in uses:
         parent = module.parent(node)
@@ -68,25 +68,37 @@ def _uses(module: Module) -> Iterator[tuple[ast.expr, ast.expr, str]]:
     for node in module.nodes(ast.Attribute):
         if node.attr in _METHODS and not call_of(module, node) and not isinstance(node.ctx, ast.Del):
             yield node, node.value, node.attr
-    for call in module.nodes(ast.Call) if "getattr(" in module.text else ():
-        if called_name(call) == "getattr" and call.args[1:] and text_of(call.args[1]) in _METHODS:
+    for _, call in calls_spelled([module], "getattr"):
+        if call.args[1:] and text_of(call.args[1]) in _METHODS:
             yield call, call.args[0], str(text_of(call.args[1]))
 
 
-def _may_be_an_environment(module: Module, env: ast.expr) -> bool:
+def _may_be_an_environment(module: Module, method: ast.expr, env: ast.expr) -> bool:
     kind = kinds.kind_of(Ref(module, env))
     if kind is not Kind.UNKNOWN:
         return kind is not Kind.OTHER
-    sources = values.origins(Ref(module, env))
+    sources = flow.origins(Ref(module, env))
     actors = {kinds.kind_of(each.to(cls)) for each in sources if (cls := _actor_class(each))}
     if actors and Kind.UNKNOWN not in actors:
         return actors != {Kind.OTHER}
     if any(kinds.is_made_by_id(*each) for each in sources):
         return True
-    loops = (module.parent(each.node) for each in module.bindings(env)) if isinstance(env, ast.Name) else ()
-    holders: list[ast.AST] = [each.iter for each in loops if isinstance(each, ast.For | ast.comprehension)]
-    holders += [env.value if isinstance(env, ast.Subscript) else env, *(each.node for each in sources)]
-    return any(_NAMED_SO.search(last_name(each) or called_name(each)) for each in holders)
+    is_method = last_name(method) != "step" or _is_called_later(Ref(module, method))
+    return kinds.is_used_as_one(Ref(module, env)) or (is_method and is_passed_in(Ref(module, env)))
+
+
+def _is_called_later(ref: Ref) -> bool:
+    """Tells a method from a counter that is called `step` too."""
+    for module, node in flow.uses(ref):
+        user = module.parent(node)
+        is_mapped = (
+            isinstance(user, ast.Call)
+            and user.args[:1] == [node]
+            and last_name(user.func) in _TAKE_A_FUNCTION
+        )
+        if is_mapped or call_of(module, node) or last_name(user) == "remote":
+            return True
+    return False
 
 
 def _actor_class(made: Ref) -> ast.expr | None:

@@ -3,13 +3,13 @@
 import ast
 import re
 from collections.abc import Iterator
+from typing import cast
 
+from codemods.analysis import flow
+from codemods.analysis.refs import Ref, calls_spelled
 from codemods.engine import Finding, Module, Phase, edits, rule
 from codemods.rules.gym import kinds
-from codemods.rules.rllib import values
 from codemods.rules.rllib.programs import uses_rllib
-from codemods.rules.rllib.syntax import last_name
-from codemods.rules.rllib.values import Ref
 
 _EXAMPLE = """
 import gym
@@ -33,7 +33,7 @@ def wrapper_attributes(module: Module, _tree: ast.Module) -> Iterator[Finding]:
 
     `get_wrapper_attr` looks through the wrappers as gym did. What `gym.make` gives is a wrapper too.
     """
-    if "gym" not in module.text or not uses_rllib(module):
+    if not uses_rllib(module):
         return
     in_wrappers = [each for cls in module.nodes(ast.ClassDef) for each in _in_a_wrapper(module, cls)]
     for node in dict.fromkeys([*in_wrappers, *_of_made_environments(module)]):
@@ -62,12 +62,9 @@ def _in_a_wrapper(module: Module, cls: ast.ClassDef) -> list[ast.Attribute]:
 
 
 def _of_made_environments(module: Module) -> Iterator[ast.Attribute]:
-    made = (call for call in module.nodes(ast.Call) if kinds.is_made_by_id(module, call))
-    statements = (module.parent(call) for call in made)
-    variables = {last_name(each.targets[0]) for each in statements if isinstance(each, ast.Assign)}
-    for use in (use for name in sorted(variables) for use in values.named(module, name)):
-        node = module.parent(use)
-        if isinstance(node, ast.Attribute) and _is_passed_on(node):
-            sources = values.origins(Ref(module, use))
-            if all(kinds.is_made_by_id(*each) for each in sources):
-                yield node
+    for _, call in calls_spelled([module], "make"):
+        for use in flow.uses(Ref(module, call)) if kinds.is_made_by_id(module, call) else ():
+            node = module.parent(use.node)
+            is_member = isinstance(node, ast.Attribute) and _is_passed_on(node)
+            if is_member and all(kinds.is_made_by_id(*origin) for origin in flow.origins(use)):
+                yield cast(ast.Attribute, node)

@@ -2,26 +2,27 @@
 
 import ast
 import re
-from functools import lru_cache
+from collections.abc import Iterator
 
-from codemods.analysis.memo import once_per_run
+from codemods.analysis import classes, flow, kinds
+from codemods.analysis.classes import lineage, methods_of
+from codemods.analysis.containers import is_dict
+from codemods.analysis.fixpoint import Equations
+from codemods.analysis.flow import origins
+from codemods.analysis.library import INTERFACES, TRAINER_CLASS, TRAINER_KEYWORDS, ValueKind, kind_of_name
+from codemods.analysis.memo import once_per_project_text
+from codemods.analysis.refs import Ref, attributes_spelled, calls_spelled, names_spelled, neighbours
 from codemods.analysis.syntax import text_of
 from codemods.engine import Module, Project
 from codemods.rules.rllib import names
-from codemods.rules.rllib.own_code import lineage, methods_of
-from codemods.rules.rllib.syntax import called_name, last_name, receiver
-from codemods.rules.rllib.values import Ref, origins
+from codemods.rules.rllib.syntax import called_name, items, last_name, receiver
 from tfshim.tables.rllib_keys import NEWEST_TARGET
 
 BY_NAME = ("get_agent_class", "get_trainer_class", "get_algorithm_class", "get_trainable_cls")
 WRAPS_A_TRAINABLE = ("with_resources", "with_parameters")
 _BASES = re.compile(r"(ray\.rllib\.(agents|algorithms)|tfshim\.eager\.rllib)\b.*\.(Trainer|Agent|Algorithm)$")
-_CLASS_NAME = re.compile(r"(?i)cls|class|agent|trainer|algo")
-_HOLDS_A_CLASS = re.compile(
-    r"(?i)^(trainer|algo|algorithm|agent)$|(trainer|algo|algorithm|agent|^)_?(cls|class)$"
-)
-_CONFIG_NAME = re.compile(r"(?i)conf|cfg|params|settings")
-_TRAINER_KEYWORDS = {"config", "env", "logger_creator", "registry", None}
+_CONSTRUCTOR_KEYWORDS = {"config", "env", "logger_creator", "registry", None}
+_algorithms = Equations()
 
 
 class NotRllib:
@@ -34,55 +35,62 @@ Algorithm = str | NotRllib | None
 
 
 def algorithm_of(ref: Ref) -> Algorithm:
-    found = {_algorithm(each) for each in origins(ref)}
-    return found.pop() if len(found) == 1 else None
+    found = _possible(ref)
+    return found[0] if len(found) == 1 else None
 
 
-def _algorithm(ref: Ref) -> Algorithm:
+@_algorithms.equation
+def _possible(ref: Ref) -> Iterator[Algorithm]:
+    for origin in origins(ref):
+        if inner := _stands_for(origin):
+            yield from _possible(inner)
+        else:
+            yield _algorithm(origin)
+
+
+def _stands_for(ref: Ref) -> Ref | None:
+    """The trainable behind a registered name, a look-up, a wrapper or an actor class."""
     module, node = ref
     if (text := text_of(node)) is not None:
-        if text in NEWEST_TARGET:
-            return text
-        registered = _registered(module, text)
-        return algorithm_of(registered) if registered else None
+        return None if text in NEWEST_TARGET else _registered(module.project).get(text)
+    if derived_from := receiver(node, "with_updates", "as_remote", "options"):
+        return ref.to(derived_from)
+    if (
+        isinstance(node, ast.Call)
+        and called_name(node) in (*BY_NAME, *WRAPS_A_TRAINABLE, "remote")
+        and node.args
+    ):
+        return ref.to(node.args[0])
+    return ref.to(node.value) if isinstance(node, ast.Attribute) and node.attr == "remote" else None
+
+
+def _algorithm(origin: Ref) -> Algorithm:
+    module, node = origin
+    if (text := text_of(node)) is not None:
+        return text if text in NEWEST_TARGET else None
     if isinstance(node, ast.Call):
-        name = called_name(node)
-        if derived_from := receiver(node, "with_updates", "as_remote", "options"):
-            return algorithm_of(ref.to(derived_from))
-        if name in (*BY_NAME, *WRAPS_A_TRAINABLE, "remote") and node.args:
-            return algorithm_of(ref.to(node.args[0]))
-        if name in ("Experiment", "from_json"):
+        if called_name(node) in ("Experiment", "from_json"):
             return NOT_RLLIB  # It is a handover of its own.
-        return "" if name == "build_trainer" else None
-    if isinstance(node, ast.Attribute) and node.attr == "remote":
-        return algorithm_of(ref.to(node.value))
-    own = module.definition(node)
-    if own and isinstance(own.node, ast.ClassDef):
-        bases = [_algorithm(Ref(own.module, base)) for base in own.node.bases]
+        return "" if called_name(node) == "build_trainer" else None
+    if own := flow.defined(origin):
+        bases = [found for base in getattr(own.node, "bases", ()) for found in _possible(own.to(base))]
         return next((base for base in bases if isinstance(base, str)), NOT_RLLIB)
-    dotted = module.resolve(node)
-    if dotted is None:
-        return NOT_RLLIB if isinstance(node, ast.Lambda) else None
+    if (dotted := module.resolve(node)) is None:
+        return None
     if _BASES.match(dotted):
         return ""
-    is_trainer = re.fullmatch(r"[A-Z]\w*(?<!Config)(?<!Policy)(?<!Graph)", dotted.rpartition(".")[2])
     built_in = names.algorithm_in("ray.rllib.algorithms." + dotted.rpartition(".")[2])
-    return built_in if built_in and is_trainer and dotted.startswith("ray.rllib.") else NOT_RLLIB
+    return built_in if built_in and kind_of_name(dotted) == TRAINER_CLASS else NOT_RLLIB
 
 
-@once_per_run
-def _registering(project: Project) -> list[Module]:
-    return [each for each in project.modules if "register_trainable" in each.original]
-
-
-def _registered(module: Module, name: str) -> Ref | None:
-    """What the project registers with Tune under a name."""
-    for each in _registering(module.project):
-        for call in each.nodes(ast.Call):
-            registers = last_name(call.func) == "register_trainable" and len(call.args) == 2
-            if registers and text_of(call.args[0]) == name and text_of(call.args[1]) is None:
-                return Ref(each, call.args[1])
-    return None
+@once_per_project_text
+def _registered(project: Project) -> dict[str, Ref]:
+    """What the project registers with Tune, by name."""
+    return {
+        name: Ref(module, call.args[1])
+        for module, call in reversed(calls_spelled(project.modules, "register_trainable"))
+        if len(call.args) == 2 and (name := text_of(call.args[0])) and text_of(call.args[1]) is None
+    }
 
 
 def has_own_defaults(trainable: Ref) -> bool:
@@ -90,7 +98,7 @@ def has_own_defaults(trainable: Ref) -> bool:
     for module, node in origins(trainable):
         if isinstance(node, ast.Call) and called_name(node) in BY_NAME and node.args:
             node = node.args[0]
-        if registered := _registered(module, text_of(node) or ""):
+        if registered := _registered(module.project).get(text_of(node) or ""):
             module, node = registered
         own = module.definition(node)
         family = lineage(own.module, own.node) if own and isinstance(own.node, ast.ClassDef) else []
@@ -99,62 +107,78 @@ def has_own_defaults(trainable: Ref) -> bool:
     return False
 
 
-@lru_cache(maxsize=4096)
-def _may_name_a_class(name: str) -> bool:
-    is_class = name[:1].isupper() or name == "remote" or _CLASS_NAME.search(name) is not None
-    return is_class and name not in BY_NAME
-
-
 def builds_trainer(module: Module, call: ast.Call) -> bool:
     """Whether a call surely constructs a trainer."""
     if not looks_like_a_construction(module, call):
         return False
-    sources = [each for each in origins(Ref(module, call.func)) if text_of(each.node) is None]
-    by_name = any(called_name(each.node) in BY_NAME for each in sources)
-    return by_name or any(isinstance(_algorithm(each), str) for each in sources)
+    callees = [origin for origin in origins(Ref(module, call.func)) if text_of(origin.node) is None]
+    by_name = any(called_name(origin.node) in BY_NAME for origin in callees)
+    return by_name or any(isinstance(found, str) for origin in callees for found in _possible(origin))
 
 
 def may_build_trainer(module: Module, call: ast.Call) -> bool:
     """Whether a call of something that the source does not show looks like a trainer's construction."""
+    callee, made = Ref(module, call.func), Ref(module, call)
     if (
         not looks_like_a_construction(module, call)
         or module.resolve(call.func)
-        or _is_own_class(module, call.func)
+        or flow.calls_only_the_project(made)
     ):
         return False
-    keywords = {each.arg for each in call.keywords}
-    name, first = last_name(call.func), next(iter(call.args), None)
-    takes_config = (
-        "config" in keywords or isinstance(first, ast.Dict) or _CONFIG_NAME.search(last_name(first))
-    )
-    named_so = _HOLDS_A_CLASS.search(name) if name else _is_looked_up(module, call.func)
-    looks_so = {"env", "config"} <= keywords or (named_so and takes_config and "ray" in module.packages)
-    return bool(looks_so) and algorithm_of(Ref(module, call.func)) is None
+    if algorithm_of(callee) is not None or classes.class_of_self(module, call.func):
+        return False
+    keywords = {keyword.arg for keyword in call.keywords}
+    if keywords >= TRAINER_KEYWORDS:
+        return True
+    if "ray" not in module.packages or not (call.args or "config" in keywords):
+        return False
+    if (verdict := kinds.may_be(made, ValueKind.TRAINER)) is not None:
+        return verdict
+    used = {name for name in kinds.members_used(made) if "." not in name}
+    if used:
+        return "train" in used and used <= INTERFACES[ValueKind.TRAINER]
+    if isinstance(module.parent(call), ast.Expr):
+        return False
+    return "config" in keywords or _gets_settings(made, call) or _is_a_factory(made, call)
 
 
-def _is_looked_up(module: Module, callee: ast.expr) -> bool:
-    """Whether a callee is taken from a table or a module, in a file that has RLlib's algorithms."""
-    finder = called_name(callee)
-    is_found = (
-        isinstance(callee, ast.Subscript) or finder in ("getattr", "get") or _HOLDS_A_CLASS.search(finder)
-    )
-    return bool(is_found) and module.mentions(("rllib.agents", "rllib.algorithms"))
+def _is_a_factory(ref: Ref, call: ast.Call) -> bool:
+    """`return cls(config)` with both from unseen callers, in a file that names a trainer class."""
+    is_returned = isinstance(ref.module.parent(call), ast.Return) and len(call.args) == 1
+    if not is_returned or not all(kinds.is_passed_in(ref.to(part)) for part in (call.func, call.args[0])):
+        return False
+    return any(kind_of_name(dotted) == TRAINER_CLASS for _, dotted in ref.module.references)
+
+
+def _gets_settings(ref: Ref, call: ast.Call) -> bool:
+    """Whether the first argument is a dict with one of RLlib's keys."""
+    known = names.config_keys("1.13")
+    dicts = filter(is_dict, origins(ref.to(call.args[0])))
+    return any(not known.isdisjoint(items(origin.node)) for origin in dicts)
 
 
 def looks_like_a_construction(module: Module, call: ast.Call) -> bool:
     """A quick test that spares nearly all calls a closer look."""
     name = last_name(call.func)
-    if name and not _may_name_a_class(name):
-        is_named = any(each.arg in ("env", "config") for each in call.keywords)
-        if not is_named or name in ("__init__", "with_updates"):
-            return False
+    if name in (*BY_NAME, "__init__", "with_updates"):
+        return False
     if dotted := module.resolve(call.func):
-        return dotted.startswith(("ray.rllib.", "tfshim.")) or module.definition(call.func) is not None
-    return len(call.args) <= 3 and all(each.arg in _TRAINER_KEYWORDS for each in call.keywords)
+        return kind_of_name(dotted) == TRAINER_CLASS or module.definition(call.func) is not None
+    keywords = {keyword.arg for keyword in call.keywords}
+    if isinstance(call.func, ast.Attribute) and name != "remote" and TRAINER_KEYWORDS.isdisjoint(keywords):
+        return keywords <= _CONSTRUCTOR_KEYWORDS and _is_ever_assigned(module, name)
+    return len(call.args) <= 3 and keywords <= _CONSTRUCTOR_KEYWORDS
 
 
-def _is_own_class(module: Module, callee: ast.expr) -> bool:
-    """The `cls` of a class method."""
-    function = module.scope_of(callee)
-    decorators = map(last_name, getattr(function, "decorator_list", ()))
-    return last_name(callee) == "cls" and "classmethod" in decorators
+@once_per_project_text
+def _is_ever_assigned(module: Module, attribute: str) -> bool:
+    """Whether an attribute may hold a class, and is not merely some library's method."""
+    return any(
+        any(isinstance(node.ctx, ast.Store) for node in attributes_spelled(other, attribute))
+        or any(_is_class_variable(other, name) for name in names_spelled(other, attribute))
+        for other in neighbours(module)
+    )
+
+
+def _is_class_variable(module: Module, name: ast.Name) -> bool:
+    return isinstance(name.ctx, ast.Store) and isinstance(module.scope_of(name), ast.ClassDef)

@@ -1,12 +1,13 @@
 """Code that builds or changes a `SampleBatch`."""
 
 import ast
-import re
 from collections.abc import Iterator, Sequence
 
+from codemods.analysis import flow, kinds, values
+from codemods.analysis.library import ValueKind
+from codemods.analysis.refs import Ref, attributes_spelled
 from codemods.analysis.syntax import text_of
 from codemods.engine import Edit, Finding, Module, Phase, edits, rule
-from codemods.rules.rllib import values
 from codemods.rules.rllib.common import RAY_2_TARGETS
 from codemods.rules.rllib.programs import uses_rllib
 from codemods.rules.rllib.rewrites import rename_attribute, replace_string, wrap
@@ -19,10 +20,8 @@ from codemods.rules.rllib.syntax import (
     is_stored,
     items,
     last_name,
-    parameters,
     receiver,
 )
-from codemods.rules.rllib.values import Ref
 
 _DONES_EXAMPLE = """
 from ray.rllib.policy.sample_batch import SampleBatch
@@ -40,8 +39,6 @@ def columns(batches):
 _HELPERS = "tfshim.eager.trainers"
 _MODULE = "ray.rllib.policy.sample_batch"
 _CONCAT = {"SampleBatch": "concat_samples", "MultiAgentBatch": "concat_samples_into_ma_batch"}
-_GIVE_A_BATCH = ("SampleBatch", "concat_samples", "build_and_reset", "compute_advantages", "plain_batch")
-_NAMED_SO = re.compile(r"(sample|post|postprocessed|pre)_batch")
 _BEFORE_TERMINATEDS = (2, 3)
 
 
@@ -106,24 +103,18 @@ def _is_plain_dict(ref: Ref) -> bool:
     return all(
         isinstance(node, ast.Dict | ast.DictComp)
         or called_name(node) in ("dict", "defaultdict", "OrderedDict")
-        for _, node in values.origins(ref)
+        for _, node in flow.origins(ref)
     )
 
 
 def _is_batch(ref: Ref) -> bool:
-    """Whether an expression is surely a `SampleBatch`."""
-    return all(_gives_a_batch(*each) for each in values.origins(ref))
+    return kinds.is_surely(ref, ValueKind.BATCH)
 
 
-def _gives_a_batch(module: Module, node: ast.AST) -> bool:
-    if isinstance(node, ast.Attribute):
-        return node.attr == "data" and _is_batch(Ref(module, node.value))
-    function = module.scope_of(node)
-    if isinstance(node, ast.Name) and isinstance(function, ast.FunctionDef):
-        is_second = "postprocess" in function.name and parameters(function)[1:2] == [node.id]
-        is_hooks = is_second and parameters(function)[0] in ("self", "policy") and "batch" in node.id
-        return is_hooks or (node.id in parameters(function) and bool(_NAMED_SO.fullmatch(node.id)))
-    return called_name(node) in _GIVE_A_BATCH
+def _samples_remotely(module: Module) -> bool:
+    """Whether the module has `x.sample.remote`, or what `remote_samples` makes of that."""
+    remote = attributes_spelled(module, "remote")
+    return any(last_name(attribute.value) in ("sample", "apply") for attribute in remote)
 
 
 @rule(
@@ -144,6 +135,6 @@ def batch_members(module: Module, node: ast.Attribute) -> Iterator[Finding]:
     if function and owner.startswith("ray.rllib.") and module.project.options.ray in RAY_2_TARGETS:
         changes = [edits.replace(node, module.name_for(f"{_MODULE}.{function}"))]
         call = call_of(module, node)
-        if call and function == "concat_samples" and ".sample.remote(" in module.original:
+        if call and function == "concat_samples" and _samples_remotely(module):
             changes.append(wrap(module, call, f"{_HELPERS}.plain_batch"))  # Ray 2's workers sample by policy.
         yield Finding(node, "concat_samples is now a function", changes)

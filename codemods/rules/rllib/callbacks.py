@@ -1,18 +1,17 @@
 """Callbacks: from a dict of functions to a class, and from `trainer` to `algorithm`."""
 
 import ast
-import re
 from collections.abc import Iterator
 
+from codemods.analysis import flow, values
 from codemods.analysis.memo import once_per_text
+from codemods.analysis.refs import Ref
 from codemods.analysis.syntax import text_of
 from codemods.engine import Edit, Finding, Module, Phase, edits, rule
-from codemods.rules.rllib import values
 from codemods.rules.rllib.common import RAY_2_TARGETS
 from codemods.rules.rllib.programs import uses_rllib
 from codemods.rules.rllib.rewrites import after_parameters, rename_function, replace_string
 from codemods.rules.rllib.syntax import called_name, items, last_name
-from codemods.rules.rllib.values import Ref
 from tfshim.tables.rllib_keys import HOOKS
 
 _DICT_EXAMPLE = """
@@ -39,14 +38,21 @@ class Report(DefaultCallbacks):
     def on_train_result(self, trainer, result):
         print(trainer.iteration)
 """
-_ADDED_TO = re.compile(r"""\[["']callbacks["']\](\[|\.update)""")
+
+
+@once_per_text
+def _added_to(module: Module) -> list[ast.Subscript]:
+    """Each `x["callbacks"]` that is looked into or updated."""
+    found = [item for item in module.nodes(ast.Subscript) if text_of(item.slice) == "callbacks"]
+    users = [(item, module.parent(item)) for item in found]
+    return [item for item, user in users if isinstance(user, ast.Subscript) or last_name(user) == "update"]
 
 
 def _functions(module: Module, node: ast.AST) -> dict[str, ast.expr] | None:
     """The functions of a callbacks dict, if a class can be written for them above the statement."""
     if not isinstance(node, ast.Dict) or values.key_of(module, node) != "callbacks":
         return None
-    if _ADDED_TO.search(module.text):
+    if _added_to(module):
         return None
     found = {
         hook: value.args[0] if isinstance(value, ast.Call) and last_name(value.func) == "function" else value
@@ -68,7 +74,7 @@ def is_upgradable_callbacks(ref: Ref) -> bool:
     def is_class(module: Module, node: ast.AST) -> bool:
         return module.resolve(node) is not None or "allbacks" in called_name(node).title()
 
-    return bool(_functions(*ref)) or all(is_class(*each) for each in values.origins(ref))
+    return bool(_functions(*ref)) or all(is_class(*each) for each in flow.origins(ref))
 
 
 @rule(
@@ -119,9 +125,7 @@ def callbacks_of_the_defaults(module: Module, key: ast.Constant) -> Iterator[Fin
     item = module.parent(key)
     if key.value != "callbacks" or not isinstance(item, ast.Subscript) or not uses_rllib(module):
         return
-    first = _ADDED_TO.search(module.text)
-    is_first = first is not None and first.end() > module.span(item)[1] > first.start()
-    if is_first and not re.search(r"""["']callbacks["']\]?\s*[:=]""", module.text):
+    if _added_to(module)[:1] == [item] and not values.put_under(module, "callbacks"):
         statement = module.statement_of(item)
         if module.parent(statement) is module.scope_of(item):
             message = "the default callbacks are a class"
@@ -160,8 +164,12 @@ def _renames(module: Module, method: ast.FunctionDef) -> Iterator[Edit]:
         if named or passed_up:
             start = module.span(node)[0]
             yield edits.replace_span(start, start + len("trainer"), "algorithm")
-        elif text_of(node) == "trainer" and last_name(values.looked_up(module, node)) == "kwargs":
+        elif text_of(node) == "trainer" and _is_rest(method, values.looked_up(module, node)):
             yield replace_string(module, node, "algorithm")
+
+
+def _is_rest(method: ast.FunctionDef, mapping: ast.expr | None) -> bool:
+    return method.args.kwarg is not None and last_name(mapping) == method.args.kwarg.arg
 
 
 def _calls_hook(module: Module, keyword: ast.keyword) -> bool:

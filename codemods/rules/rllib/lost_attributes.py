@@ -1,14 +1,13 @@
 """Attributes of a trainer or its worker that scripts read, and the target has emptied or dropped."""
 
 import ast
-import re
 from collections.abc import Iterator
 
+from codemods.analysis import classes
+from codemods.analysis.library import ValueKind
 from codemods.engine import Finding, Module, Phase, edits, rule
 from codemods.rules.rllib.common import RAY_2_TARGETS
-from codemods.rules.rllib.programs import uses_rllib
-from codemods.rules.rllib.rollout_workers import is_worker
-from codemods.rules.rllib.trainer_methods import is_likely_trainer
+from codemods.rules.rllib.owners import is_member_of
 
 _TRAINER = """
 from ray.rllib.agents.ppo import PPOTrainer
@@ -16,7 +15,6 @@ from ray.rllib.agents.ppo import PPOTrainer
 trainer = PPOTrainer(env="CartPole-v0")
 """
 _HELPER_FOR = {"preprocessors": "preprocessors", "multiagent": "is_multi_agent"}
-_SETS_A_NAME = re.compile(r"\b_name *=")
 
 
 @rule(
@@ -32,7 +30,7 @@ def worker_preprocessors(module: Module, node: ast.Attribute) -> Iterator[Findin
     is_lost = node.attr == "preprocessors" or (
         node.attr == "multiagent" and module.project.options.ray == "2.61"
     )
-    if is_lost and isinstance(node.ctx, ast.Load) and uses_rllib(module) and is_worker(module, node.value):
+    if is_lost and isinstance(node.ctx, ast.Load) and is_member_of(ValueKind.WORKER, module, node):
         helper = module.name_for(f"tfshim.eager.trainers.{_HELPER_FOR[node.attr]}")
         change = edits.replace(node, f"{helper}(", node.value, ")")
         yield Finding(node, f"a worker no longer holds its {node.attr}", [change])
@@ -48,7 +46,7 @@ def worker_preprocessors(module: Module, node: ast.Attribute) -> Iterator[Findin
 def trainer_name(module: Module, node: ast.Attribute) -> Iterator[Finding]:
     """A trainer no longer has `_name`. It is the name of its class, without "Trainer"."""
     is_read = node.attr == "_name" and isinstance(node.ctx, ast.Load)
-    if is_read and not _SETS_A_NAME.search(module.text) and is_likely_trainer(module, node.value, "._name ="):
+    if is_read and is_member_of(ValueKind.TRAINER, module, node) and not classes.defines(module, "_name"):
         helper = module.name_for("tfshim.eager.trainers.trainer_name")
         change = edits.replace(node, f"{helper}(", node.value, ")")
         yield Finding(node, "a trainer no longer has _name", [change])

@@ -3,13 +3,13 @@
 import ast
 from collections.abc import Iterator
 
+from codemods.analysis import flow, signatures, values
+from codemods.analysis.refs import Ref
 from codemods.engine import Edit, Finding, Module, Phase, Project, edits, project_rule
-from codemods.rules.rllib import values
 from codemods.rules.rllib.common import Found
 from codemods.rules.rllib.programs import uses_rllib
 from codemods.rules.rllib.rewrites import after_parameters
-from codemods.rules.rllib.syntax import call_of, last_name, parameters
-from codemods.rules.rllib.values import Ref
+from codemods.rules.rllib.syntax import last_name, parameters
 
 _EXAMPLE = """
 from ray import tune
@@ -22,7 +22,7 @@ tune.run("PPO", config={"env": "duel", "multiagent": multiagent})
 def _functions(ref: Ref) -> list[Ref] | None:
     """The lambdas and defs that an expression can be; None if it can be anything else."""
     found = []
-    for module, node in values.origins(ref):
+    for module, node in flow.origins(ref):
         own = module.definition(node)
         if isinstance(node, ast.Call) and last_name(node.func) == "function" and len(node.args) == 1:
             inner = _functions(Ref(module, node.args[0]))
@@ -40,8 +40,11 @@ def _is_given_more(module: Module, function: ast.FunctionDef) -> bool:
     """Whether the program itself passes, by position, a parameter that would become keyword-only."""
     if not any(_wider(module, function.args)) or len(parameters(function)) < 2:
         return False
-    calls = (call_of(*each) for each in values.mentions_of(module, function, function.name))
-    return any(call and len(call.args) > 1 for call in calls)
+    second = signatures.positional(function)[1]
+    return any(
+        caller.arguments.get(second) in getattr(caller.call.node, "args", ())
+        for caller in flow.callers(Ref(module, function))
+    )
 
 
 def is_upgradable_mapping(ref: Ref) -> bool:
@@ -57,7 +60,7 @@ def policy_mapping_fn(project: Project) -> Found:
     """
     functions: dict[Ref, None] = {}
     for module in project.modules:
-        if "policy_mapping_fn" in module.text and uses_rllib(module):
+        if uses_rllib(module):
             for node in values.put_under(module, "policy_mapping_fn"):
                 functions.update(dict.fromkeys(_functions(Ref(module, node)) or ()))
     for module, function in functions:

@@ -3,11 +3,11 @@
 import ast
 from collections.abc import Iterator
 
+from codemods.analysis import flow, values
+from codemods.analysis.refs import Ref
 from codemods.engine import Finding, Level, Module, Phase, edits, rule
-from codemods.rules.rllib import values
 from codemods.rules.rllib.programs import uses_rllib
 from codemods.rules.rllib.syntax import items
-from codemods.rules.rllib.values import Ref
 
 _EXAMPLE = """
 import ray
@@ -61,7 +61,7 @@ def ray_init_arguments(module: Module, call: ast.Call) -> Iterator[Finding]:
         each
         for keyword in call.keywords
         if not keyword.arg
-        for each in values.origins(Ref(module, keyword.value))
+        for each in flow.origins(Ref(module, keyword.value))
     ]
     displays = [node for owner, node in spread if owner is module and isinstance(node, ast.Dict)]
     holders: list[ast.Call | ast.Dict] = [call, *displays]

@@ -3,17 +3,18 @@
 import ast
 from collections.abc import Iterator
 
+from codemods.analysis import classes, kinds
+from codemods.analysis.library import ValueKind
+from codemods.analysis.refs import Ref, calls_spelled
 from codemods.analysis.syntax import text_of
 from codemods.engine import Finding, Module, Phase, edits, rule
-from codemods.rules.rllib import values
 from codemods.rules.rllib.common import RAY_2_TARGETS
 from codemods.rules.rllib.configs import run_time
-from codemods.rules.rllib.programs import defines_method, uses_rllib
+from codemods.rules.rllib.owners import is_member_of
+from codemods.rules.rllib.programs import uses_rllib
 from codemods.rules.rllib.rewrites import rename_attribute, replace_string, wrap
 from codemods.rules.rllib.source import goal_of, source_ray
-from codemods.rules.rllib.syntax import called_name, is_stored, items, last_name, parameters, receiver
-from codemods.rules.rllib.trainer_methods import is_likely_trainer, is_trainer
-from codemods.rules.rllib.values import Ref
+from codemods.rules.rllib.syntax import called_name, is_stored, items, last_name, receiver
 from tfshim.tables.rllib_keys import WORKER_AGENTS, WORKER_POLICY, WORKER_SETTINGS
 
 _EXAMPLE = """
@@ -29,14 +30,6 @@ trainer.workers.foreach_trainable_policy(print)
 """
 _WORKER = "ray.rllib.evaluation.RolloutWorker"
 _GROUPS = {"workers": "env_runner_group", "evaluation_workers": "eval_env_runner_group"}
-_WORKERS = (
-    "RolloutWorker",
-    "PolicyEvaluator",
-    "local_worker",
-    "local_evaluator",
-    "local_env_runner",
-    "env_runner",
-)
 _GONE = {
     "optimizer": "its workers and counters are its own",
     "remote_evaluators": "use the foreach_ methods of its workers",
@@ -94,10 +87,12 @@ def trainer_workers(module: Module, node: ast.Attribute) -> Iterator[Finding]:
     if node.attr not in (*_GROUPS, "local_evaluator", *_GONE) or not isinstance(node.ctx, ast.Load):
         return
     latest = module.project.options.ray == "2.61"
-    if not is_likely_trainer(module, node.value, f"self.{node.attr} ="):
+    if not is_member_of(ValueKind.TRAINER, module, node, alone=False):
         return
     if node.attr in _GONE:
-        if is_trainer(Ref(module, node.value)) and last_name(node.value) != "self":
+        if kinds.may_be(Ref(module, node.value), ValueKind.TRAINER) and not classes.class_of_self(
+            module, node.value
+        ):
             yield Finding(node, f"a trainer no longer has {node.attr}: {_GONE[node.attr]}")
     elif node.attr == "local_evaluator":
         new = ".env_runner" if latest else ".workers.local_worker()"
@@ -105,8 +100,8 @@ def trainer_workers(module: Module, node: ast.Attribute) -> Iterator[Finding]:
     elif latest:
         new = _GROUPS[node.attr]
         yield Finding(node, f"{node.attr} is now {new}", [rename_attribute(node, new)])
-        for test in module.nodes(ast.Call) if "hasattr" in module.text else ():
-            if last_name(test.func) == "hasattr" and text_of(name := test.args[-1]) == node.attr:
+        for _, test in calls_spelled([module], "hasattr"):
+            if test.args and text_of(name := test.args[-1]) == node.attr:
                 change = replace_string(module, name, new)
                 yield Finding(test, f"{node.attr} is now {new}", [change])
 
@@ -146,7 +141,7 @@ def worker_set_methods(module: Module, call: ast.Call) -> Iterator[Finding]:
         changes = [edits.replace(call, f"{helper}(", method.value, ")")]
     else:
         return
-    is_own = defines_method(module, method.attr)
+    is_own = classes.defines(module, method.attr)
     if uses_rllib(module) and not is_own:
         yield Finding(call, f"a set of workers no longer has {method.attr}", changes)
 
@@ -178,24 +173,7 @@ def worker_samples(module: Module, node: ast.Call | ast.Name) -> Iterator[Findin
 def _samples_a_worker(module: Module, call: ast.Call) -> bool:
     worker = receiver(call, "sample")
     is_used = not call.args and not isinstance(module.parent(call), ast.Expr)
-    return worker is not None and is_used and _is_surely_a_worker(module, worker)
-
-
-def _is_surely_a_worker(module: Module, node: ast.expr) -> bool:
-    sources = values.origins(Ref(module, node))
-    return all(_gives_a_worker(*each) for each in sources)
-
-
-def is_worker(module: Module, node: ast.expr) -> bool:
-    """Whether an expression is a rollout worker, by its source or by its name."""
-    return last_name(node) == "worker" or _gives_a_worker(module, node) or _is_surely_a_worker(module, node)
-
-
-def _gives_a_worker(module: Module, node: ast.AST) -> bool:
-    function = module.scope_of(node) if isinstance(node, ast.Name) else None
-    if isinstance(function, ast.Lambda) and parameters(function)[:1] == [last_name(node)]:
-        return called_name(module.parent(function)).startswith("foreach_worker")
-    return (called_name(node) or last_name(node)) in _WORKERS
+    return worker is not None and is_used and kinds.is_surely(Ref(module, worker), ValueKind.WORKER)
 
 
 def _is_hooks_samples(module: Module, name: ast.Name) -> bool:

@@ -1,19 +1,18 @@
 """Methods of a trainer."""
 
 import ast
-import re
 from collections.abc import Iterator
 
-from codemods.analysis.syntax import text_of
+from codemods.analysis import classes, kinds, values
+from codemods.analysis.library import ValueKind
+from codemods.analysis.refs import Ref
 from codemods.engine import Finding, Module, Phase, edits, rule
-from codemods.rules.rllib import values
-from codemods.rules.rllib.algorithms import algorithm_of, builds_trainer, may_build_trainer
 from codemods.rules.rllib.common import RAY_2_TARGETS
-from codemods.rules.rllib.programs import defines_method, loads_a_mention, uses_rllib
+from codemods.rules.rllib.owners import is_member_of
+from codemods.rules.rllib.programs import uses_rllib
 from codemods.rules.rllib.rewrites import later_arguments, rename_attribute
 from codemods.rules.rllib.source import source_ray
-from codemods.rules.rllib.syntax import call_of, is_stored, items, last_name
-from codemods.rules.rllib.values import Ref
+from codemods.rules.rllib.syntax import call_of, is_stored, last_name
 
 _ACTION_EXAMPLE = """
 from ray.rllib.agents.ppo import PPOTrainer
@@ -33,37 +32,6 @@ _ACTION_PARAMETERS = (
     "full_fetch",
     "explore",
 )
-_LIKELY = re.compile(r"(?i)(trainer|agent|algo|algorithm)_?\d*$")
-
-
-def is_trainer(ref: Ref) -> bool | None:
-    """Whether an expression is a trainer; None if its source does not tell."""
-    verdicts = {_is_trainer(*each) for each in values.origins(ref) if values.constant(each) is not None}
-    return True if True in verdicts else False if verdicts == {False} else None
-
-
-def _is_trainer(module: Module, node: ast.AST) -> bool | None:
-    if isinstance(node, ast.Call):
-        if last_name(node.func) in ("build", "build_algo", "from_checkpoint", "with_logger"):
-            return True
-        if builds_trainer(module, node) or (may_build_trainer(module, node) and "env" in items(node)):
-            return True
-        return None if algorithm_of(Ref(module, node.func)) is None else False
-    if last_name(node) == "self" and (owner := module.enclosing(node, ast.ClassDef)):
-        return any(isinstance(algorithm_of(Ref(module, base)), str) for base in owner.bases)
-    if isinstance(node, ast.Subscript) and text_of(node.slice) == "trainer":
-        return True
-    function = module.enclosing(node, ast.FunctionDef)
-    in_hook = function is not None and function.name.startswith("on_")
-    return True if in_hook and last_name(node) in ("trainer", "algorithm") else None
-
-
-def is_likely_trainer(module: Module, node: ast.expr, mark: str) -> bool:
-    """A proven trainer, or something named like one that no class of the project could be."""
-    proven = is_trainer(Ref(module, node)) if uses_rllib(module) else False
-    if proven is None and _LIKELY.search(last_name(node)):
-        return not loads_a_mention(module, mark)
-    return bool(proven)
 
 
 @rule("RL402", Phase.MODERNISE, on=ast.Attribute, needles=("compute_action",), example=_ACTION_EXAMPLE)
@@ -71,8 +39,8 @@ def compute_action(module: Module, method: ast.Attribute) -> Iterator[Finding]:
     """A trainer's `compute_action` is now `compute_single_action`, with keywords after `state`."""
     if method.attr != "compute_action" or is_stored(method) or not uses_rllib(module):
         return
-    proven = is_trainer(Ref(module, method.value))
-    own = defines_method(module, "compute_action")
+    proven = kinds.may_be(Ref(module, method.value), ValueKind.TRAINER)
+    own = classes.defines(module, "compute_action")
     if proven is False or (proven is None and own):
         return
     changes = [rename_attribute(method, "compute_single_action")]
@@ -96,7 +64,7 @@ def save_result(module: Module, call: ast.Call) -> Iterator[Finding]:
     if not isinstance(method, ast.Attribute) or method.attr != "save" or source_ray(module) >= (2, 7):
         return
     uses_result = last_name(module.parent(call)) == "checkpoint"
-    if not uses_result and len(call.args) <= 1 and is_likely_trainer(module, method.value, "def save("):
+    if not uses_result and len(call.args) <= 1 and is_member_of(ValueKind.TRAINER, module, method):
         rest = later_arguments(call)
         helper = module.name_for("tfshim.eager.trainers.save_checkpoint")
         change = edits.replace(call, f"{helper}(", method.value, *rest, ")")
@@ -109,7 +77,7 @@ def evaluation_result(module: Module, call: ast.Call) -> Iterator[Finding]:
     method, parent = call.func, module.parent(call)
     if not isinstance(method, ast.Attribute) or method.attr not in ("evaluate", "_evaluate"):
         return
-    if not is_likely_trainer(module, method.value, f"def {method.attr}("):
+    if not is_member_of(ValueKind.TRAINER, module, method, alone=not call.args):
         return
     changes = [rename_attribute(method, "evaluate")] if method.attr == "_evaluate" else []
     is_bare = module.project.options.ray == "2.61" and source_ray(module) < (2, 10)
@@ -132,7 +100,7 @@ def evaluation_result(module: Module, call: ast.Call) -> Iterator[Finding]:
 )
 def frozen_config(module: Module, node: ast.Attribute) -> Iterator[Finding]:
     """A trainer's config is frozen on Ray 2, and so is a plain copy of it."""
-    if node.attr != "config" or last_name(node.value) == "self":
+    if node.attr != "config" or classes.class_of_self(module, node.value):
         return
     use = module.parent(node)
     call = module.parent(use) if use and last_name(use) == "copy" else None
@@ -140,11 +108,11 @@ def frozen_config(module: Module, node: ast.Attribute) -> Iterator[Finding]:
     if (
         isinstance(call, ast.Call)
         and not (call.args or call.keywords)
-        and is_trainer(Ref(module, node.value))
+        and kinds.may_be(Ref(module, node.value), ValueKind.TRAINER)
     ):
         change = edits.edit_call(call, put={"copy_frozen": "False"})
         yield Finding(call, "a copy of a trainer's config would be frozen", [change])
-    elif is_set and is_trainer(Ref(module, node.value)):
+    elif is_set and kinds.may_be(Ref(module, node.value), ValueKind.TRAINER):
         yield Finding(node, "a trainer's config is frozen: set this before it is made, or on its policy")
 
 
@@ -162,5 +130,5 @@ def checkpoint_in_memory(module: Module, node: ast.Attribute) -> Iterator[Findin
     Save into a folder, or keep what `get_weights()` gives.
     """
     is_gone = node.attr in ("save_to_object", "restore_from_object")
-    if is_gone and is_likely_trainer(module, node.value, f"def {node.attr}("):
+    if is_gone and is_member_of(ValueKind.TRAINER, module, node):
         yield Finding(node, f"a trainer no longer has {node.attr}: use a folder, or the weights")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from codemods.engine import Finding, Mode, Module, Phase, rule
 from codemods.rules.rllib.checkpoints.owners import is_owner
 from codemods.rules.rllib.programs import uses_rllib
-from codemods.rules.rllib.syntax import receiver
+from codemods.rules.rllib.syntax import argument, receiver
 
 _EXAMPLE = """
 from ray.rllib.agents.ppo import PPOTrainer
@@ -34,7 +34,7 @@ def _problem(module: Module, call: ast.Call) -> str | None:
         return "an eager policy's `variables` is a plain method"
     parent = module.parent(call)
     key = parent.slice if isinstance(parent, ast.Subscript) else None
-    is_dict = receiver(call, "variables", "trainable_variables") and "as_dict" in module.source(call)
+    is_dict = receiver(call, "variables", "trainable_variables") and argument(call, 0, "as_dict")
     if is_dict and isinstance(key, ast.Constant) and "/" in str(key.value):
         return "an eager model's variables have other names"
     worker = receiver(call, "restore")

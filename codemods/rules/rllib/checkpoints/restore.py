@@ -1,13 +1,13 @@
 import ast
-import re
 from collections.abc import Iterator
 
+from codemods.analysis import classes, kinds
+from codemods.analysis.library import ValueKind
+from codemods.analysis.refs import Ref
 from codemods.engine import Finding, Module, Phase, edits, rule
 from codemods.rules.rllib.checkpoints.owners import is_owner
 from codemods.rules.rllib.programs import uses_rllib
 from codemods.rules.rllib.syntax import is_super, receiver
-
-_RESTORES_ITSELF = re.compile(r"saver|checkpoint|ckpt", re.IGNORECASE)
 
 _EXAMPLE = """
 from ray.rllib.agents.ppo import PPOTrainer
@@ -31,10 +31,10 @@ def restore(module: Module, call: ast.Call) -> Iterator[Finding]:
         return
     if isinstance(arguments[0], ast.keyword) and arguments[0].arg != "checkpoint_path":
         return
-    spelled, owner = ast.unparse(subject), is_owner(module, subject)
-    if owner is False or "worker" in spelled or (owner is None and _RESTORES_ITSELF.search(spelled)):
+    owner = is_owner(module, subject)
+    if owner is False or kinds.may_be(Ref(module, subject), ValueKind.WORKER):
         return
-    if receiver(call, "load_checkpoint") and (not owner or spelled == "self"):
+    if receiver(call, "load_checkpoint") and (not owner or classes.class_of_self(module, subject)):
         return
     function = module.name_for("tfshim.weights.restore")
     edit = edits.replace(call, function, "(", subject, ", ", arguments[0], ")")

@@ -4,11 +4,15 @@ import ast
 import enum
 from collections.abc import Iterator
 
+from codemods.analysis import flow
+from codemods.analysis.fixpoint import Equations
+from codemods.analysis.refs import Ref
 from codemods.engine import Module
 from codemods.rules.rllib.syntax import receiver
 
 _DICT_METHODS = {"items", "keys", "values", "get", "update", "setdefault"}
 _SETTERS = ("set_weights", "set_state")
+_weights = Equations()
 
 
 class Use(enum.IntEnum):
@@ -21,53 +25,36 @@ class Use(enum.IntEnum):
 
 def use_of(module: Module, value: ast.expr, above: int) -> Use:
     """How `value` is used. `above` counts the dicts around the weights: an algorithm's has policy ids."""
-    return max(_uses(module, value, above, {value}), default=Use.HANDED_BACK)
+    return max(_uses(Ref(module, value), above), default=Use.HANDED_BACK)
 
 
 def state_use_of(module: Module, state: ast.expr) -> Use:
     """How the "weights" of a policy's state are used."""
     found = [Use.HANDED_BACK]
-    for value in _copies(module, state, {state}):
-        parent = module.parent(value)
+    for user, value in flow.uses(Ref(module, state)):
+        parent = user.parent(value)
         if isinstance(parent, ast.Subscript) and isinstance(parent.slice, ast.Constant):
             if parent.slice.value == "weights":
-                found.append(use_of(module, parent, 0))
-        elif not _is_handed_back(module, value):
+                found.append(use_of(user, parent, 0))
+        elif not _is_handed_back(user, value):
             found.append(Use.UNKNOWN)
     return max(found)
 
 
-def _copies(module: Module, value: ast.expr, seen: set[ast.AST]) -> Iterator[ast.expr]:
-    """The places where the value is put to use, after any plain assignments."""
-    parent = module.parent(value)
-    if isinstance(parent, ast.Expr):
-        return
-    if not (isinstance(parent, ast.Assign) and all(isinstance(each, ast.Name) for each in parent.targets)):
-        yield value
-        return
-    for target in parent.targets:
-        assert isinstance(target, ast.Name)
-        for name in module.nodes(ast.Name):
-            if name.id != target.id or name in seen or not isinstance(name.ctx, ast.Load):
-                continue
-            if module.bindings(name) == module.bindings(target):
-                seen.add(name)
-                yield from _copies(module, name, seen)
-
-
-def _uses(module: Module, start: ast.expr, above: int, seen: set[ast.AST]) -> Iterator[Use]:
-    for value in _copies(module, start, seen):
+@_weights.equation
+def _uses(start: Ref, above: int) -> Iterator[Use]:
+    for module, value in flow.uses(start):
         parent = module.parent(value)
         if isinstance(parent, ast.Subscript) and parent.value is value:
             if above:
-                yield from _uses(module, parent, above - 1, seen)
+                yield from _uses(Ref(module, parent), above - 1)
             else:
                 named = _is_text(parent.slice) or _indexes_by_own_keys(module, parent)
                 yield Use.BY_NAME if named else Use.UNKNOWN
         elif not above and _treats_as_dict(parent):
             yield Use.BY_NAME
         elif isinstance(parent, ast.Call) and module.resolve(parent.func) in ("ray.put", "copy.deepcopy"):
-            yield from _uses(module, parent, above, seen)
+            yield from _uses(Ref(module, parent), above)
         else:
             yield Use.HANDED_BACK if _is_handed_back(module, value) else Use.UNKNOWN
 
@@ -78,8 +65,10 @@ def _treats_as_dict(parent: ast.AST | None) -> bool:
     return isinstance(parent, ast.Compare) and _is_text(parent.left)
 
 
-def _is_handed_back(module: Module, value: ast.expr) -> bool:
+def _is_handed_back(module: Module, value: ast.AST) -> bool:
     call = module.parent(value)
+    if isinstance(call, ast.Expr):
+        return True
     actor_method = receiver(call, "remote")
     return receiver(call, *_SETTERS) is not None or getattr(actor_method, "attr", None) in _SETTERS
 

@@ -1,9 +1,9 @@
 import ast
-import re
 
 from codemods.analysis.memo import once_per_run
+from codemods.analysis.refs import calls_spelled
 from codemods.engine import Finding, Level, Mode, Module, Phase, Project, project_rule
-from codemods.rules.rllib.checkpoints.owners import assignments_to, is_owner
+from codemods.rules.rllib.checkpoints.owners import holds_policies, is_owner, made_by
 from codemods.rules.rllib.checkpoints.uses import Use, state_use_of, use_of
 from codemods.rules.rllib.common import Found
 from codemods.rules.rllib.programs import uses_rllib
@@ -20,7 +20,6 @@ _ASKS_FOR_EAGER = Clue(
 )
 _ASKS_FOR_GRAPH = Clue("framework \"tf\" 'tf'", r"""["']tf["']|framework\W+tf\b""")
 _ASKS_FOR_TORCH = Clue("torch", r"""["']torch["']|use_pytorch["'\]]*\s*[:=]\s*[Tt]rue""")
-_HOLDS_POLICIES = re.compile(r"trainer|agent|algo|worker", re.IGNORECASE)
 
 _EXAMPLE = """
 from ray.rllib.agents.ppo import PPOTrainer
@@ -39,11 +38,13 @@ def weights_by_name(project: Project) -> Found:
     `tfshim.weights.by_name(policy)` has the same four methods with graph mode's names. Weights that only
     travel from one of RLlib's methods to another are left as they are.
     """
-    modules = [each for each in project.active if any(m in each.text for m in _METHODS) and uses_rllib(each)]
-    calls = [(each, call) for each in modules for call in each.nodes(ast.Call) if receiver(call, *_METHODS)]
+    modules = list(filter(uses_rllib, project.active))
+    calls = [
+        (module, call) for module, call in calls_spelled(modules, *_METHODS) if receiver(call, *_METHODS)
+    ]
     if not calls:
         return
-    needed = Use.UNKNOWN if _was_graph_mode(project, modules[0]) else Use.BY_NAME
+    needed = Use.UNKNOWN if _was_graph_mode(project, calls[0][0]) else Use.BY_NAME
     getters = [(module, call) for module, call in calls if _gets_names(module, call, needed)]
     names_travel = bool(getters) or needed is Use.UNKNOWN
     setters = [(module, call) for module, call in calls if _sets_names(module, call, names_travel)]
@@ -73,10 +74,10 @@ def _says(project: Project, pattern: Clue) -> bool:
 
 def _gets_names(module: Module, call: ast.Call, needed: Use) -> bool:
     if subject := receiver(call, "get_weights"):
-        use = use_of(module, call, above=int(_holds_policies(module, subject)))
+        use = use_of(module, call, above=int(holds_policies(module, subject)))
     elif subject := receiver(call, "get_state"):
         use = state_use_of(module, call)
-        if use is Use.UNKNOWN and _holds_policies(module, subject):
+        if use is Use.UNKNOWN and holds_policies(module, subject):
             return False
     else:
         return False
@@ -86,27 +87,16 @@ def _gets_names(module: Module, call: ast.Call, needed: Use) -> bool:
     )
 
 
-def _holds_policies(module: Module, subject: ast.expr) -> bool:
-    """Whether the receiver reads as an algorithm or a worker, whose weights are keyed by policy first."""
-    spellings = [ast.unparse(subject), *(ast.unparse(value) for _, value in assignments_to(module, subject))]
-    heads = [
-        text.partition("(")[0] if text.endswith(")") and "get_policy" not in text else text
-        for text in spellings
-    ]
-    return not any("polic" in text.lower() for text in heads) and any(map(_HOLDS_POLICIES.search, spellings))
-
-
 def _sets_names(module: Module, call: ast.Call, names_travel: bool) -> bool:
     subject = receiver(call, "set_weights", "set_state")
     given = [*call.args, *(keyword.value for keyword in call.keywords)][:1]
     if subject is None or not given or is_super(subject):
         return False
-    if receiver(call, "set_state") and _holds_policies(module, subject):
+    if receiver(call, "set_state") and holds_policies(module, subject):
         return False
-    values = [(module, given[0])] if not isinstance(given[0], ast.Name) else assignments_to(module, given[0])
     owner = is_owner(module, subject)
-    if any(isinstance(value, ast.Dict | ast.DictComp) for _, value in values):
-        per_policy = _holds_policies(module, subject) or receiver(call, "set_state") is not None
+    if any(isinstance(value, ast.Dict | ast.DictComp) for value in made_by(module, given[0])):
+        per_policy = holds_policies(module, subject) or receiver(call, "set_state") is not None
         return owner is not False and (names_travel or not per_policy)
     direct = receiver(given[0], "get_weights", "get_state") or isinstance(given[0], ast.List | ast.ListComp)
     return bool(owner) and names_travel and not direct
@@ -116,7 +106,7 @@ def _sends_names(module: Module, call: ast.Call, getters: list[tuple[Module, ast
     method = receiver(call, "remote")
     if not (isinstance(method, ast.Attribute) and method.attr == "set_weights" and call.args):
         return False
-    values = [value for _, value in assignments_to(module, call.args[0])]
+    values = made_by(module, call.args[0])
     return any((module, node) in getters for value in values for node in ast.walk(value))
 
 

@@ -6,13 +6,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from codemods.analysis import exports, flow, values
+from codemods.analysis.memo import once_per_project_text
+from codemods.analysis.reaching import reaching
+from codemods.analysis.refs import Ref
 from codemods.analysis.syntax import text_of
 from codemods.engine import Module
-from codemods.rules.rllib import values
 from codemods.rules.rllib.configs.builder_chains import roots_of
 from codemods.rules.rllib.configs.run_time import is_helper_call
 from codemods.rules.rllib.syntax import assigned, items, last_name
-from codemods.rules.rllib.values import Ref
 from tfshim.tables.rllib_keys import SECTIONS
 from tfshim.tables.rllib_plan import UNKNOWN, Settings
 
@@ -27,7 +29,8 @@ _MERGES = (
 # The plan computes with these, so a value that is only sometimes set is not known.
 SIZES = re.compile(r"batch_size|fragment_length|num_workers|num_envs|n_step|use_pytorch|prioritized_replay$")
 _SHOWS = ("print", "pprint", "pformat", "pretty_print", "str", "repr", "format", "info", "debug")
-_DEEPEST = 40
+# A config with more parts than this, or made of a variable with more uses, is upgraded at run time.
+_MOST_PARTS = 200
 
 
 @dataclass(frozen=True)
@@ -158,6 +161,7 @@ class Tracer:
     passed_on: list[Ref] = field(default_factory=list)
     reads: list[tuple[str, Ref]] = field(default_factory=list)
     _open: list[ast.AST] = field(default_factory=list)
+    _parts: int = 0
 
     def config(self, ref: Ref | None) -> Config:
         whole = self.trace(ref) if ref else Merge(())
@@ -170,7 +174,8 @@ class Tracer:
         """`section` is "" for a whole config, or a prefix such as "model."."""
         if ref.node in self._open:
             return Merge(())
-        if len(self._open) > _DEEPEST or not ref.module.writable:
+        self._parts += 1
+        if self._parts > _MOST_PARTS or not ref.module.writable:
             return Hidden()
         self.followed.add(ref.node)
         self.modules.add(ref.module)
@@ -182,11 +187,11 @@ class Tracer:
     def _part(self, ref: Ref, section: str) -> Part:
         module, node = ref
         if section and isinstance(node, ast.Subscript):
-            whole = values.origins(ref.to(node.value))
+            whole = flow.origins(ref.to(node.value))
             return Defaults() if all(_is_defaults(*each) for each in whole) else Hidden()
         if _is_defaults(module, node) and not isinstance(node, ast.Name):
             return Defaults(node if isinstance(node, ast.Call) else None)
-        if _is_defaults(module, node) and values.one_step_back(ref) is None:
+        if _is_defaults(module, node) and _earlier(ref) is None:
             # An imported default config becomes a variable, so it is followed like one.
             return self._with_changes(ref, Defaults(), section)
         if isinstance(node, ast.Dict):
@@ -199,7 +204,7 @@ class Tracer:
             return Merge((self.trace(ref.to(node.left), section), self.trace(ref.to(node.right), section)))
         if isinstance(node, ast.Call) and (known := self._call(ref, node, section)):
             return known
-        earlier = None if last_name(getattr(node, "value", None)) == "self" else values.one_step_back(ref)
+        earlier = _earlier(ref)
         if earlier is None:
             return Hidden()
         born = Choice(tuple(self.trace(each, section) for each in earlier))
@@ -233,7 +238,10 @@ class Tracer:
     def _with_changes(self, ref: Ref, born: Part, section: str) -> Part:
         certain: list[Part] = []
         maybe: list[Part] = []
-        for use in _uses(ref):
+        uses = _uses(ref)
+        if len(uses) > _MOST_PARTS:
+            return Hidden()
+        for use in uses:
             self.modules.add(use.module)
             for change in self._changes(use, section):
                 (certain if _comes_before(use, ref) else maybe).append(change)
@@ -273,10 +281,6 @@ def _is_defaults(module: Module, node: ast.AST) -> bool:
     return bool(DEFAULTS.match(module.resolve(node) or ""))
 
 
-def _variables(module: Module, name: str) -> list[ast.Name]:
-    return [each for each in values.named(module, name) if isinstance(each, ast.Name)]
-
-
 def changes_in_place(module: Module, node: ast.AST) -> bool:
     parent = module.parent(node)
     while isinstance(parent, ast.Subscript) and parent.value is node and isinstance(parent.ctx, ast.Load):
@@ -291,18 +295,41 @@ def _is_shown(module: Module, node: ast.AST) -> bool:
     return shown or isinstance(parent, ast.FormattedValue | ast.Expr)
 
 
+def _bindings(ref: Ref) -> list[Ref]:
+    """What may have bound the variable that an expression reads, through any imports."""
+    local = reaching(ref.module, ref.node) if isinstance(ref.node, ast.Name) else []
+    found = [ref.to(binding.node) for binding in local] or exports.imported_bindings(ref)
+    for binding in found:
+        if isinstance(binding.node, ast.alias):
+            found += [source for source in exports.imported_bindings(binding) if source not in found]
+    return found
+
+
+def _earlier(ref: Ref) -> list[Ref] | None:
+    """The expressions behind a variable, a choice or a call; None if there may be others.
+
+    Attributes and items are not followed: the order of their changes is not known.
+    """
+    if isinstance(ref.node, ast.IfExp) or (isinstance(ref.node, ast.Call) and flow.callees(ref)):
+        return None if ref in flow.sources(ref) else list(flow.sources(ref))
+    found: list[Ref] = []
+    for binding in _bindings(ref):
+        if assigned(*binding) or (isinstance(binding.node, ast.arg) and binding not in flow.sources(binding)):
+            found += flow.sources(binding)
+        elif not (isinstance(binding.node, ast.alias) and exports.imported_bindings(binding)):
+            return None
+    return found or None
+
+
 def _uses(ref: Ref) -> list[Ref]:
     """Every use of the value that a variable holds here."""
-    module, node = ref
-    found: list[Ref] = []
-    if isinstance(node, ast.Name):
-        held = set(values.reaching(module, node))
-        same = (each for each in _variables(module, node.id) if isinstance(each.ctx, ast.Load))
-        found += [ref.to(each) for each in same if held.intersection(values.reaching(module, each))]
-    shared = module.definition(node)
-    if shared and shared.module.scope_of(shared.node) is shared.module.tree:
-        found += values.mentions_of(shared.module, shared.node, shared.name.rpartition(".")[2])
-    return list(dict.fromkeys(found))
+    return _reads(ref.module, tuple(_bindings(ref)))
+
+
+@once_per_project_text
+def _reads(_module: Module, bindings: tuple[Ref, ...]) -> list[Ref]:
+    reads = {read for binding in bindings for read in flow.reads_of(binding)}
+    return sorted(reads, key=lambda read: (read.module.path, read.module.span(read.node)))
 
 
 def _comes_before(use: Ref, later: Ref) -> bool:
@@ -310,5 +337,5 @@ def _comes_before(use: Ref, later: Ref) -> bool:
     if use.module is not later.module:
         return False
     statement = use.module.statement_of(use.node)
-    block = use.module.block_of(statement)
-    return any(each in block[block.index(statement) + 1 :] for each in later.module.ancestors(later.node))
+    start, end = use.module.span(statement)[1], use.module.span(use.module.block_of(statement)[-1])[1]
+    return start <= later.module.span(later.node)[0] < end

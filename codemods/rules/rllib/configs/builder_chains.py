@@ -2,13 +2,14 @@
 
 import ast
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from codemods.analysis.memo import once_per_run
-from codemods.engine import Module, Project
-from codemods.rules.rllib import values
+from codemods.analysis import flow, values
+from codemods.analysis.fixpoint import Equations
+from codemods.analysis.refs import Ref
+from codemods.engine import Module
 from codemods.rules.rllib.syntax import is_super, last_name
-from codemods.rules.rllib.values import Ref
 from tfshim.tables.rllib_keys import algorithm_named
 
 _METHODS = re.compile(
@@ -18,7 +19,7 @@ _METHODS = re.compile(
 )
 _CLASS = re.compile(r"ray\.rllib\.(agents|algorithms)\b.*\.\w+Config$")
 _SHARED_CLASSES = ("AlgorithmConfig", "TrainerConfig")
-_LONGEST = 60
+_chains = Equations()
 
 
 class Root(NamedTuple):
@@ -43,36 +44,28 @@ def builder_class(module: Module, node: ast.expr) -> str | None:
     return next((each.rpartition(".")[2] for each in dotted if each and _CLASS.match(each)), None)
 
 
-@once_per_run
-def has_builders(project: Project) -> bool:
-    """Whether any file names a builder's class. Most legacy projects are older than those."""
-    texts = [each.original for each in project.modules if "onfig" in each.original]
-    classes = {name for text in texts if "Config" in text for name in re.findall(r"\b[A-Z]\w+Config\b", text)}
-    by_default = any(".get_default_config(" in text for text in texts)
-    return by_default or any(name in _SHARED_CLASSES or algorithm_named(name) for name in classes)
-
-
 def is_builder_method(name: str) -> bool:
     return _METHODS.fullmatch(name) is not None
 
 
-def roots_of(ref: Ref, through_dicts: bool = False, depth: int = 0) -> list[Root]:
+def roots_of(ref: Ref, through_dicts: bool = False) -> list[Root]:
     """Where the builder that an expression is was made; empty if it is none."""
-    found = []
-    for source in values.origins(ref) if depth < _LONGEST and has_builders(ref.module.project) else ():
+    return list(_roots(ref, through_dicts))
+
+
+@_chains.equation
+def _roots(ref: Ref, through_dicts: bool) -> Iterator[Root]:
+    for source in flow.origins(ref):
         module, call = source
         if not isinstance(call, ast.Call):
             continue
         name, subject = last_name(call.func), getattr(call.func, "value", None)
         if cls := builder_class(module, call.func):
-            found.append(Root(module, call, algorithm_named(cls) or ""))
+            yield Root(module, call, algorithm_named(cls) or "")
         elif subject and name == "get_default_config" and not is_super(subject):
             named = values.constant(source.to(subject.args[0])) if getattr(subject, "args", None) else None
-            found.append(
-                Root(module, call, algorithm_named(named if isinstance(named, str) else last_name(subject)))
-            )
+            yield Root(module, call, algorithm_named(named if isinstance(named, str) else last_name(subject)))
         elif name == "old_keywords" and call.args:
-            found += roots_of(source.to(call.args[0]), through_dicts, depth + 1)
+            yield from _roots(source.to(call.args[0]), through_dicts)
         elif subject and (_METHODS.fullmatch(name) or (through_dicts and name == "to_dict")):
-            found += roots_of(source.to(subject), through_dicts, depth + 1)
-    return list(dict.fromkeys(found))
+            yield from _roots(source.to(subject), through_dicts)

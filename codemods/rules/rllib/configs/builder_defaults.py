@@ -2,16 +2,22 @@
 
 import ast
 
+from codemods.analysis import flow, values
+from codemods.analysis.refs import Ref
 from codemods.engine import Finding, Phase, Project, edits, project_rule
-from codemods.rules.rllib import names, values
+from codemods.rules.rllib import names
 from codemods.rules.rllib.common import Found
-from codemods.rules.rllib.configs.builder_chains import Root, has_builders, is_builder_method, roots_of
+from codemods.rules.rllib.configs.builder_chains import (
+    Root,
+    builder_class,
+    is_builder_method,
+    roots_of,
+)
 from codemods.rules.rllib.configs.builders import BUILDER_EXAMPLE, chain_links, continue_chain
 from codemods.rules.rllib.programs import uses_rllib
 from codemods.rules.rllib.rewrites import python_text
 from codemods.rules.rllib.source import goal_of
 from codemods.rules.rllib.syntax import called_name, items, last_name
-from codemods.rules.rllib.values import Ref
 from tfshim.tables import rllib_keys as keys
 from tfshim.tables.rllib_builders import method_for
 from tfshim.tables.rllib_plan import UNKNOWN, Change, Settings, nested, plan, successor
@@ -25,10 +31,12 @@ def builder_defaults(project: Project) -> Found:
     builder is made, so whatever the program sets later still wins.
     """
     families: dict[Root, list[Ref]] = {}
-    for module in project.modules if has_builders(project) else ():
-        for call in module.nodes(ast.Call) if uses_rllib(module) and "onfig" in module.text else ():
+    for module in project.modules:
+        for call in module.nodes(ast.Call) if uses_rllib(module) else ():
             name = last_name(call.func)
-            is_link = is_builder_method(name) or name == "get_default_config" or name[:1].isupper()
+            is_link = (
+                is_builder_method(name) or name == "get_default_config" or builder_class(module, call.func)
+            )
             for root in roots_of(Ref(module, call)) if is_link else ():
                 families.setdefault(root, []).append(Ref(module, call))
     for root, calls in families.items():
@@ -45,7 +53,7 @@ def _given(calls: list[Ref]) -> dict[str, Ref]:
             named["framework"] = call.args[0]
         for key, value in named.items():
             given[key] = Ref(module, value)
-            for inner in values.origins(given[key]) if key in keys.SECTIONS else ():
+            for inner in flow.origins(given[key]) if key in keys.SECTIONS else ():
                 given.update((f"{key}.{name}", inner.to(each)) for name, each in items(inner.node).items())
     return given
 

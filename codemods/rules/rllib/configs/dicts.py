@@ -4,11 +4,13 @@ import ast
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
+from codemods.analysis import values
 from codemods.analysis.memo import once_per_run
+from codemods.analysis.refs import Ref
 from codemods.analysis.syntax import text_of
 from codemods.edit.edits import Piece
 from codemods.engine import Edit, Finding, Level, Module, Phase, Project, edits, project_rule, version
-from codemods.rules.rllib import names, values
+from codemods.rules.rllib import names
 from codemods.rules.rllib.algorithms import BY_NAME
 from codemods.rules.rllib.common import Found
 from codemods.rules.rllib.configs import anatomy, inner_code, run_time
@@ -18,7 +20,6 @@ from codemods.rules.rllib.configs.dict_edits import Draft, NeedsRunTime, literal
 from codemods.rules.rllib.configs.handovers import Handover, handovers
 from codemods.rules.rllib.source import goal_of, is_assumed
 from codemods.rules.rllib.syntax import argument, items, last_name
-from codemods.rules.rllib.values import Ref
 from tfshim.tables import rllib_keys as keys
 from tfshim.tables.rllib_plan import Change, Goal, nested, overruled, overwrites_sharing, plan
 
@@ -237,7 +238,7 @@ def _problems(
         if (
             "." not in entry.key
             and entry.key not in known
-            and entry.key not in values.keys_read(module.project)
+            and not values.is_read_anywhere(module.project, entry.key)
         ):
             yield module, Finding(node, f'{algorithm} on Ray {target} silently ignores "{entry.key}"')
 

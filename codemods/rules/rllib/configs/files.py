@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from codemods.analysis import values
 from codemods.analysis.memo import once_per_run
+from codemods.analysis.refs import calls_spelled
 from codemods.engine import DataFile, Finding, Level, Place, Project, data_rule, edits, version
 from codemods.refused import Refused
 from codemods.rules.gym.ids import why_gone
-from codemods.rules.rllib import names, values
+from codemods.rules.rllib import names
 from codemods.rules.rllib.configs.anatomy import SIZES
 from codemods.rules.rllib.configs.yaml_text import Document, Pair, merged_into, pairs
 from codemods.rules.rllib.programs import uses_rllib
@@ -68,12 +70,14 @@ class _Work:
     def may_change(self, key: str) -> bool:
         """A key that the project's code looks up stays, if that code then upgrades what it loaded."""
         project = self.file.project
-        return not _is_upgraded_by_code(project) or key.rpartition(".")[2] not in values.keys_read(project)
+        return not _is_upgraded_by_code(project) or not values.is_read_anywhere(
+            project, key.rpartition(".")[2]
+        )
 
 
 @once_per_run
 def _is_upgraded_by_code(project: Project) -> bool:
-    return any(module.mentions(("upgrade_config(", "upgrade_experiment")) for module in project.modules)
+    return bool(calls_spelled(project.modules, "upgrade_config", "upgrade_experiment", "upgrade_experiments"))
 
 
 def _place(pair: Pair) -> Place:

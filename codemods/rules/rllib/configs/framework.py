@@ -3,17 +3,17 @@
 import ast
 from collections.abc import Iterator
 
+from codemods.analysis import flow, values
 from codemods.analysis.memo import once_per_text
+from codemods.analysis.refs import Ref
 from codemods.analysis.syntax import text_of
 from codemods.engine import Finding, Mode, Module, Phase, Project, edits, project_rule
-from codemods.rules.rllib import values
 from codemods.rules.rllib.common import Found
 from codemods.rules.rllib.configs.handovers import handovers
 from codemods.rules.rllib.names import config_keys, is_gone
 from codemods.rules.rllib.programs import uses_rllib
 from codemods.rules.rllib.rewrites import quoted, replace_string
-from codemods.rules.rllib.syntax import argument, called_name, items, last_name
-from codemods.rules.rllib.values import Ref
+from codemods.rules.rllib.syntax import argument, called_name, items, last_name, receiver, walk
 
 _EXAMPLE = """
 from ray import tune
@@ -39,7 +39,7 @@ def framework(project: Project) -> Found:
 
 def _chosen(module: Module) -> Found:
     for setting in _settings(module):
-        for source in values.origins(Ref(module, setting)):
+        for source in flow.origins(Ref(module, setting)):
             yield from _to_tf2(source)
             for declaration in values.option_declarations(source):
                 yield from _option(declaration)
@@ -94,7 +94,7 @@ def _option(declaration: Ref) -> Found:
 
 
 def _comparisons(module: Module) -> Iterator[Finding]:
-    for test in module.nodes(ast.Compare) if module.mentions(('"tf"', "'tf'")) else ():
+    for test in module.nodes(ast.Compare):
         subject, operator, other = test.left, test.ops[0], test.comparators[0]
         named = text_of(subject.slice) if isinstance(subject, ast.Subscript) else last_name(subject)
         if named not in ("framework", "framework_str") or len(test.ops) > 1 or text_of(other) != "tf":
@@ -110,5 +110,9 @@ def _comparisons(module: Module) -> Iterator[Finding]:
 def _tells_modes_apart(module: Module, test: ast.Compare) -> bool:
     """Whether the test is for graph mode as against eager mode, and not for TensorFlow as against PyTorch."""
     branch = module.enclosing(test, ast.If, ast.IfExp)
-    code = module.source(branch) if branch else ""
-    return "orch" not in code or any(word in code for word in ("tf2", "tfe", "sess"))
+    nodes = walk(branch) if branch else ()
+    words = [text_of(node) or module.resolve(node) or getattr(node, "attr", "") for node in nodes]
+    has_session = any(receiver(node, "get_session", "run") for node in nodes)
+    return (
+        has_session or "tf2" in words or "tfe" in words or not any("torch" in word.lower() for word in words)
+    )

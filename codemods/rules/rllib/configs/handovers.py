@@ -5,8 +5,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from codemods.analysis.flow import origins
 from codemods.analysis.memo import once_per_text
+from codemods.analysis.refs import Ref
 from codemods.analysis.syntax import has_stars, text_of
+from codemods.analysis.values import option_declarations
 from codemods.engine import Module
 from codemods.rules.rllib import names
 from codemods.rules.rllib.algorithms import (
@@ -26,11 +29,8 @@ from codemods.rules.rllib.programs import uses_rllib
 from codemods.rules.rllib.source import source_ray
 from codemods.rules.rllib.syntax import argument, called_name, callee, is_super, items, last_name, receiver
 from codemods.rules.rllib.tune.calls import experiment_specs, experiments_of, trainable_slot, tune_names
-from codemods.rules.rllib.values import Ref, option_declarations, origins
 from tfshim.tables.rllib_keys import RAY_2, WORKER_POLICY, algorithm_named
 
-# A file that hands a config over has one of these, in a name, an import or a keyword.
-_NEEDLES = ("onfig", "CONFIG", "cfg", "params", "settings", "env=", "tune", "rainer", "rllib.a")
 _POLICY = re.compile(r"ray\.rllib\.(agents|algorithms)\..*Policy(Graph)?$|tfshim\.eager\.rllib\..*Policy$")
 
 
@@ -59,7 +59,7 @@ class Handover:
 
 @once_per_text
 def handovers(module: Module) -> list[Handover]:
-    if not uses_rllib(module) or not module.mentions(_NEEDLES):
+    if not uses_rllib(module):
         return []
     calls = (call for call in module.nodes(ast.Call) if call.args or call.keywords)
     return [each for call in calls for each in _handovers_at(module, call)]
@@ -180,8 +180,6 @@ def _handover(
 
 def named_algorithms(module: Module) -> Iterator[tuple[ast.AST, str]]:
     """The algorithms that the module asks for by name, also as the default of a command-line option."""
-    if not module.mentions(("tune", *BY_NAME)):
-        return
     asked = [each.trainable for each in handovers(module)]
     asked += [
         call.args[0] for call in module.nodes(ast.Call) if last_name(call.func) in BY_NAME and call.args

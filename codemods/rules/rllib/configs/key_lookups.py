@@ -3,9 +3,11 @@
 import ast
 from collections.abc import Iterator
 
+from codemods.analysis import flow, kinds, values
+from codemods.analysis.library import ValueKind
+from codemods.analysis.refs import Ref
 from codemods.analysis.syntax import text_of
 from codemods.engine import Finding, Module, Phase, edits, rule
-from codemods.rules.rllib import values
 from codemods.rules.rllib.configs.live_keys import new_key, renamed
 from codemods.rules.rllib.programs import uses_rllib
 from codemods.rules.rllib.rewrites import rename_attribute, replace_string
@@ -61,8 +63,7 @@ def previous_step_option(module: Module, key: ast.Constant) -> Iterator[Finding]
     options = values.looked_up(module, key) if key.value == _PREVIOUS_STEP else None
     if options is None or is_stored(module.parent(key) or key) or not uses_rllib(module):
         return
-    sources = (options, *(each.node for each in values.origins(values.Ref(module, options))))
-    if any(last_name(each) in ("model_config", "options") for each in sources):
+    if kinds.may_be(Ref(module, options), ValueKind.MODEL_CONFIG) or kinds.is_passed_in(Ref(module, options)):
         yield renamed(module, key, "lstm_use_prev_action")
 
 
@@ -70,7 +71,7 @@ def previous_step_option(module: Module, key: ast.Constant) -> Iterator[Finding]
     "RL210",
     Phase.MODERNISE,
     on=(ast.keyword, ast.Attribute),
-    needles=("hyperparam_", "spec.config"),
+    needles=("hyperparam_", ".config."),
     example=_SEARCH_EXAMPLE,
 )
 def search_space(module: Module, node: ast.keyword | ast.Attribute) -> Iterator[Finding]:
@@ -82,10 +83,10 @@ def search_space(module: Module, node: ast.keyword | ast.Attribute) -> Iterator[
         return
     if isinstance(node, ast.Attribute):
         new = new_key(module, node.attr)
-        if new and module.source(node.value) == "spec.config":
+        if new and kinds.may_be(Ref(module, node.value), ValueKind.TRIAL_CONFIG):
             yield Finding(node, f"{node.attr} is now {new}", [rename_attribute(node, new)])
     elif node.arg in ("hyperparam_mutations", "hyperparam_bounds"):
-        for owner, space in values.origins(values.Ref(module, node.value)):
+        for owner, space in flow.origins(Ref(module, node.value)):
             for key in space.keys if owner is module and isinstance(space, ast.Dict) else ():
                 if key and (new := new_key(module, text_of(key) or "")):
                     yield (

@@ -3,15 +3,16 @@
 import ast
 from collections.abc import Iterator
 
+from codemods.analysis import flow, kinds, values
+from codemods.analysis.library import ValueKind
+from codemods.analysis.refs import Ref
 from codemods.analysis.syntax import text_of
 from codemods.engine import Finding, Module, Phase, edits, rule, version
-from codemods.rules.rllib import values
 from codemods.rules.rllib.configs.live import is_declared, is_live, is_rllibs
 from codemods.rules.rllib.programs import uses_rllib
 from codemods.rules.rllib.results.paths import lookup
 from codemods.rules.rllib.rewrites import quoted, replace_string
 from codemods.rules.rllib.syntax import called_name, last_name
-from codemods.rules.rllib.values import Ref
 from tfshim.tables import rllib_keys as keys
 from tfshim.tables.rllib_plan import successor
 
@@ -60,7 +61,7 @@ def config_lookup(module: Module, node: ast.Constant | ast.Attribute) -> Iterato
     if name not in _NAMES or not uses_rllib(module):
         return
     if isinstance(node, ast.Attribute):
-        if last_name(node.value) == "config" and is_live(module, node.value):
+        if is_live(module, node.value):
             yield from _lost(module, node, name)
     elif config := values.looked_up(module, node):
         if section := _section(module, config):
@@ -71,13 +72,13 @@ def config_lookup(module: Module, node: ast.Constant | ast.Attribute) -> Iterato
 
 def _section(module: Module, config: ast.expr) -> str | None:
     """Which part of a live config an expression is, such as "model"."""
-    for owner, source in values.origins(Ref(module, config)):
+    for owner, source in flow.origins(Ref(module, config)):
         whole, section = lookup(source)
         if whole and section in keys.SECTIONS and is_rllibs(owner, whole):
             return section
         if whole and section in ("q_model_config", "policy_model_config") and is_rllibs(owner, whole):
             return next(row.old for row in keys.MOVED if row.new == section)
-    return "model" if last_name(config) == "model_config" else None
+    return "model" if kinds.may_be(Ref(module, config), ValueKind.MODEL_CONFIG) else None
 
 
 def _in_a_section(module: Module, node: ast.expr, key: str) -> Iterator[Finding]:
@@ -109,7 +110,7 @@ def _at_the_top(module: Module, node: ast.expr, config: ast.expr, key: str) -> I
         yield Finding(use, f'"{key}" is now "{new}"', [edits.replace(use, config, path)])
     elif new:
         yield Finding(use, f'"{key}" is now "{new}"')
-    elif any(is_live(*each) for each in (Ref(module, config), *values.origins(Ref(module, config)))):
+    elif is_live(module, config):
         yield from _lost(module, use, key if key in _LOST else f"multiagent.{key}")
 
 

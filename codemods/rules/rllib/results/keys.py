@@ -4,15 +4,15 @@ import ast
 import re
 from collections.abc import Iterator
 
+from codemods.analysis import flow, values
+from codemods.analysis.containers import element_of
+from codemods.analysis.refs import Ref
 from codemods.analysis.syntax import text_of
 from codemods.engine import Finding, Module, Phase, edits, rule, version
-from codemods.rules.rllib import values
 from codemods.rules.rllib.programs import uses_rllib
 from codemods.rules.rllib.results.paths import lookup, paths
 from codemods.rules.rllib.rewrites import quoted, replace_string
-from codemods.rules.rllib.syntax import last_name
 from codemods.rules.rllib.tune.calls import tunes_own_code
-from codemods.rules.rllib.values import Ref
 from tfshim.tables import rllib_tune as tables
 
 _READ_EXAMPLE = """
@@ -55,8 +55,9 @@ def result_keys(module: Module, key: ast.Constant) -> Iterator[Finding]:
 
 
 def _is_frame(ref: Ref) -> bool:
-    parts = (part for each in values.origins(ref) for part in ast.walk(each.node))
-    return any(_FRAMES.fullmatch(last_name(part)) for part in parts)
+    made = ((element_of(origin) or [origin])[0] for origin in flow.origins(ref))
+    parts = (part for whole in made for origin in flow.origins(whole) for part in ast.walk(origin.node))
+    return any(isinstance(part, ast.Attribute) and _FRAMES.fullmatch(part.attr) for part in parts)
 
 
 def old_key_in(module: Module) -> str | None:

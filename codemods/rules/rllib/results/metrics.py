@@ -4,16 +4,16 @@ import ast
 import re
 from collections.abc import Iterator
 
+from codemods.analysis import flow, values
+from codemods.analysis.refs import Ref
 from codemods.analysis.syntax import text_of
 from codemods.engine import Finding, Module, Phase, rule
-from codemods.rules.rllib import values
 from codemods.rules.rllib.configs.run_time import HELPERS
 from codemods.rules.rllib.programs import uses_rllib
 from codemods.rules.rllib.results.keys import MOVED_KEYS, renamed
 from codemods.rules.rllib.rewrites import wrap
 from codemods.rules.rllib.syntax import items, last_name
 from codemods.rules.rllib.tune import calls
-from codemods.rules.rllib.values import Ref
 
 _STOP_EXAMPLE = """
 from ray import tune
@@ -47,7 +47,7 @@ def tune_metrics(module: Module, call: ast.Call) -> Iterator[Finding]:
     ]
     if _TAKE_A_METRIC.fullmatch(last_name(call.func)):
         metrics += [*call.args, *items(call).values()] if not holders else call.args
-    for owner, source in (each for metric in metrics for each in values.origins(Ref(module, metric))):
+    for owner, source in (each for metric in metrics for each in flow.origins(Ref(module, metric))):
         for node in getattr(source, "elts", None) or getattr(source, "keys", None) or [source]:
             yield from renamed(module, node) if owner is module and node else ()
     for holder in holders:
@@ -61,7 +61,7 @@ def _stop(module: Module, stop: ast.expr) -> Iterator[Finding]:
         for key in display.keys:
             yield from renamed(module, key) if key else ()
         return
-    sources = values.origins(Ref(module, stop))
+    sources = flow.origins(Ref(module, stop))
     if not all(_needs_no_upgrade(*each) for each in sources):
         change = wrap(module, stop, f"{HELPERS}.upgrade_stop")
         yield Finding(stop, "these stop conditions are upgraded at run time", [change])
@@ -70,7 +70,11 @@ def _stop(module: Module, stop: ast.expr) -> Iterator[Finding]:
 def _needs_no_upgrade(module: Module, node: ast.AST) -> bool:
     """A function, a stopper, or conditions in a file that never names an episode result."""
     if isinstance(node, ast.Dict):
-        return all(map(text_of, node.keys)) and not module.mentions(MOVED_KEYS)
+        return all(map(text_of, node.keys)) and not _names_a_moved_key(module)
     named = module.resolve(node.func if isinstance(node, ast.Call) else node) or ""
     is_code = named and (not isinstance(node, ast.Call) or re.search(r"Stopper|upgrade_stop", named))
     return bool(is_code) or isinstance(node, ast.Lambda | ast.Constant)
+
+
+def _names_a_moved_key(module: Module) -> bool:
+    return any(key in text for text in values.strings(module) for key in MOVED_KEYS)

@@ -1,50 +1,56 @@
 """Following an expression back to a training result."""
 
 import ast
-import re
+from collections.abc import Iterator
 
+from codemods.analysis import containers, flow, kinds
+from codemods.analysis.fixpoint import Equations
+from codemods.analysis.library import ValueKind
+from codemods.analysis.refs import Ref
 from codemods.analysis.syntax import text_of
-from codemods.engine import Module
-from codemods.rules.rllib import values
-from codemods.rules.rllib.syntax import called_name, last_name, receiver
+from codemods.rules.rllib.syntax import last_name, receiver
 from codemods.rules.rllib.tune.calls import tunes_own_code
-from codemods.rules.rllib.values import Ref
 
 _GIVE_A_RESULT = ("train", "evaluate", "_evaluate")
 _HOLD_A_RESULT = ("last_result", "best_result", "metrics")
-_DEEPEST = 8
+# No key that moved lies deeper in a result.
+_LONGEST_PATH = 5
+_results = Equations()
 # Among the paths of a variable that may also hold a dict of the program's own, whose keys have not moved.
 OWN_DICT = ("{}",)
 
 
-def paths(ref: Ref, depth: int = 0) -> set[tuple[str, ...]]:
+def paths(ref: Ref) -> set[tuple[str, ...]]:
     """Where in a training result an expression may point: `()` is the result itself."""
-    found: set[tuple[str, ...]] = set()
-    for source in values.origins(ref) if depth < _DEEPEST else ():
-        module, node = source
-        inner, key = lookup(node)
-        if isinstance(node, ast.Dict) or called_name(node) == "dict":
-            found.add(OWN_DICT)
-        elif key == "result" or _is_result(module, node):
-            found.add(())
-        elif inner is not None:
-            found.update((*path, key or "*") for path in paths(source.to(inner), depth + 1))
-            found.update(_element_paths(source.to(inner), depth) if key is None else ())
-        elif isinstance(node, ast.Name):
-            for binding in module.bindings(node):
-                loop = module.parent(binding.node)
-                if isinstance(loop, ast.For | ast.comprehension):
-                    found.update(_element_paths(source.to(loop.iter), depth))
-    return found
+    return set(_paths(ref))
 
 
-def _is_result(module: Module, node: ast.AST) -> bool:
+@_results.equation
+def _paths(ref: Ref) -> Iterator[tuple[str, ...]]:
+    for origin in flow.origins(ref):
+        container, key = containers.element_of(origin) or (None, None)
+        if containers.is_dict(origin):
+            yield OWN_DICT
+        elif key == "result" or _is_result(origin):
+            yield ()
+        elif container:
+            step = key if isinstance(key, str) else "*"
+            yield from ((*path, step)[:_LONGEST_PATH] for path in _paths(container))
+            if (
+                key == "info"
+                and kinds.may_be(container, ValueKind.RESULT) is None
+                and kinds.is_passed_in(container)
+            ):
+                yield ("info",)
+
+
+def _is_result(origin: Ref) -> bool:
+    module, node = origin
     if isinstance(node, ast.Call):
-        own = module.definition(node.func)
-        return last_name(node.func) in _GIVE_A_RESULT and own is None
+        return last_name(node.func) in _GIVE_A_RESULT and not flow.callees(origin)
+    is_held = isinstance(node, ast.Attribute) and node.attr in _HOLD_A_RESULT
     # What the user's own trainable reports has keys of its own.
-    of_a_trial = last_name(node) in _HOLD_A_RESULT or _is_result_parameter(module, node)
-    return of_a_trial and not tunes_own_code(module)
+    return (is_held or ValueKind.RESULT in kinds.kinds_of(origin)) and not tunes_own_code(module)
 
 
 def lookup(node: ast.AST) -> tuple[ast.expr | None, str | None]:
@@ -54,26 +60,3 @@ def lookup(node: ast.AST) -> tuple[ast.expr | None, str | None]:
     if isinstance(node, ast.Call) and node.args and (mapping := receiver(node, "get")):
         return mapping, text_of(node.args[0])
     return None, None
-
-
-def _element_paths(sequence: Ref, depth: int) -> set[tuple[str, ...]]:
-    """The same for what a list holds, by what is appended to it."""
-    module, name = sequence.module, last_name(sequence.node)
-    appends = [each for each in module.nodes(ast.Call) if last_name(each.func) == "append" and each.args]
-    elements = [
-        each.args[0] for each in appends if name and last_name(getattr(each.func, "value", None)) == name
-    ]
-    elements += [
-        each.node.elt
-        for each in values.origins(sequence)
-        if isinstance(each.node, ast.ListComp) and each.module is module
-    ]
-    return {path for each in elements for path in paths(sequence.to(each), depth + 1)}
-
-
-def _is_result_parameter(module: Module, node: ast.AST) -> bool:
-    """`result` in a callback, a stopper or a logger."""
-    is_parameter = isinstance(node, ast.Name) and any(
-        isinstance(b.node, ast.arg) for b in module.bindings(node)
-    )
-    return is_parameter and re.fullmatch(r"(train_)?results?", last_name(node)) is not None

@@ -5,11 +5,13 @@ import re
 from collections.abc import Iterator
 from typing import cast
 
+from codemods.analysis import flow
+from codemods.analysis.flow import origins
 from codemods.analysis.memo import once_per_text
+from codemods.analysis.refs import Ref
 from codemods.engine import Module
 from codemods.rules.rllib.algorithms import NOT_RLLIB, WRAPS_A_TRAINABLE, algorithm_of
 from codemods.rules.rllib.syntax import argument, items, last_name
-from codemods.rules.rllib.values import Ref, named, origins
 
 _RUNS = re.compile(r"ray\.tune(\.tune)?\.run$")
 _EXPERIMENT = re.compile(r"ray\.tune(\.experiment)*\.Experiment$")
@@ -44,7 +46,7 @@ def trainable_slot(module: Module, call: ast.Call) -> tuple[int, str] | None:
 def own_trainables(module: Module) -> list[Ref]:
     """The project's functions and classes, other than algorithms, that the module gives to Tune."""
     given = []
-    for call in module.nodes(ast.Call) if "tune" in module.text else ():
+    for call in module.nodes(ast.Call):
         if slot := trainable_slot(module, call):
             given.append(argument(call, *slot))
         elif experiments := experiments_of(module, call):
@@ -79,8 +81,11 @@ def sole_display(module: Module, node: ast.expr) -> ast.Dict | None:
     """The dict display that an expression is, directly or as the only use of a variable."""
     if isinstance(node, ast.Name):
         sources = origins(Ref(module, node))
-        uses = [each for each in named(module, node.id) if isinstance(each, ast.Name)]
-        if len(sources) == 1 and sources[0].module is module and len(uses) == 2:
+        if (
+            len(sources) == 1
+            and sources[0].module is module
+            and flow.uses(sources[0]) == (Ref(module, node),)
+        ):
             node = cast(ast.expr, sources[0].node)
     return node if isinstance(node, ast.Dict) and None not in node.keys else None
 

@@ -3,16 +3,16 @@
 import ast
 from collections.abc import Iterator
 
+from codemods.analysis import flow, values
+from codemods.analysis.refs import Ref
 from codemods.analysis.syntax import text_of
 from codemods.edit.edits import Piece
 from codemods.engine import Finding, Module, Phase, edits, rule, version
-from codemods.rules.rllib import values
 from codemods.rules.rllib.configs import run_time
 from codemods.rules.rllib.programs import uses_rllib
 from codemods.rules.rllib.source import goal_of, source_ray
 from codemods.rules.rllib.syntax import argument, called_name, callee, dotted_text, items, last_name
 from codemods.rules.rllib.tune import calls
-from codemods.rules.rllib.values import Ref
 from tfshim.tables import rllib_tune as tables
 from tfshim.tables.rllib_keys import RAY_2
 
@@ -53,7 +53,7 @@ def tune_options(module: Module, call: ast.Call) -> Iterator[Finding]:
         return
     if experiments := calls.experiments_of(module, call):
         specs = calls.experiment_specs(module, experiments)
-        sources = [each.node for each in values.origins(Ref(module, experiments))]
+        sources = [each.node for each in flow.origins(Ref(module, experiments))]
         if specs is None and not all(_are_experiments(module, each) for each in sources):
             yield from _at_run_time(module, experiments, "upgrade_experiments")
         for spec in specs or ():

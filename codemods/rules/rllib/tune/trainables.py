@@ -4,17 +4,17 @@ import ast
 import re
 from collections.abc import Iterator
 
+from codemods.analysis import flow, refs, signatures, values
+from codemods.analysis.classes import lineage, methods_of
+from codemods.analysis.refs import Ref, dependents
 from codemods.edit.edits import Piece
 from codemods.engine import Edit, Finding, Module, Phase, Project, edits, project_rule, rule
-from codemods.rules.rllib import values
 from codemods.rules.rllib.common import RAY_2_TARGETS, Found
-from codemods.rules.rllib.own_code import lineage, methods_of
-from codemods.rules.rllib.programs import loads_a_mention, uses_rllib
+from codemods.rules.rllib.programs import uses_rllib
 from codemods.rules.rllib.rewrites import insert_text, rename_attribute, rename_function
 from codemods.rules.rllib.source import source_ray
-from codemods.rules.rllib.syntax import items, last_name, parameters
+from codemods.rules.rllib.syntax import items, last_name
 from codemods.rules.rllib.tune.calls import own_trainables
-from codemods.rules.rllib.values import Ref
 
 _REPORT_EXAMPLE = """
 import ray.rllib
@@ -84,9 +84,9 @@ def _report(module: Module, call: ast.Call) -> Edit:
 
 def _is_for_tune(module: Module) -> bool:
     """Ray Train's workers report in the same way, and still do."""
-    return "tune" in module.text and not re.search(
-        r"ray\.train\.(torch|tensorflow)|ScalingConfig", module.text
-    )
+    used = [dotted for _, dotted in module.references] + [imported.dotted for imported in module.imported]
+    trains = any(re.search(r"^ray\.train\.(torch|tensorflow)|\.ScalingConfig$", dotted) for dotted in used)
+    return not trains and any(dotted.startswith("ray.tune") for dotted in used)
 
 
 @rule(
@@ -126,32 +126,39 @@ def function_trainable(project: Project) -> Found:
     A `reporter` parameter becomes calls of `report`. An unused `checkpoint_dir` goes. One that is used needs
     a person: the function must now ask for its checkpoint.
     """
-    scripts = (each for each in project.modules if "tune" in each.original and uses_rllib(each))
-    taking_more = (each for each in scripts if loads_a_mention(each, "reporter", "checkpoint_dir"))
-    for module, function in {own: None for each in taking_more for own in own_trainables(each)}:
+    scripts = filter(uses_rllib, project.modules)
+    for module, function in {own: None for script in scripts for own in own_trainables(script)}:
         if isinstance(function, ast.FunctionDef) and len(function.args.args) > 1:
             yield from ((module, each) for each in _second_parameter(module, function))
 
 
 def _second_parameter(module: Module, function: ast.FunctionDef) -> Iterator[Finding]:
     first, second, *others = function.args.args
-    named = (each for each in values.named(module, second.arg) if isinstance(each, ast.Name))
+    named = (each for each in refs.named(module, second.arg) if isinstance(each, ast.Name))
     uses = [each for each in named if any(binding.node is second for binding in module.bindings(each))]
     calls = [call for use in uses if isinstance(call := module.parent(use), ast.Call) and call.func is use]
     position = len(function.args.defaults) - len(others) - 1
     last = function.args.defaults[position] if position >= 0 else second
     removal = edits.replace_span(module.span(first)[1], module.span(last)[1], "")
     message = f"Tune no longer passes {second.arg}"
+    # Tune passed `checkpoint_dir` by keyword, and a reporter, under any name, by position.
+    is_reporter = any(call.keywords for call in calls) or (position < 0 and not _is_given(module, second))
     if second.arg == "checkpoint_dir":
         yield (
             Finding(second, f"{message}: use get_checkpoint()")
             if uses
             else Finding(second, message, [removal])
         )
-    elif second.arg.endswith("reporter") and len(calls) == len(uses):
+    elif is_reporter and len(calls) == len(uses):
         yield Finding(second, message, [removal, *(_report(module, call) for call in calls)])
-    elif second.arg.endswith("reporter"):
+    elif is_reporter:
         yield Finding(second, f"{message}: call report() with a dict")
+
+
+def _is_given(module: Module, parameter: ast.arg) -> bool:
+    """Whether the program passes it itself: in a call, with `partial` or with `with_parameters`."""
+    is_keyword = any(values.put_under(other, parameter.arg) for other in dependents(module))
+    return is_keyword or bool(flow.callers(Ref(module, module.scope_of(parameter))))
 
 
 @rule(
@@ -175,7 +182,7 @@ def trainable_class(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
         if new in methods:
             yield Finding(method, f"Tune calls {new}, not {name}, and this class has both")
             continue
-        uses = (each for each in values.named(module, name) if cls in module.ancestors(each))
+        uses = (each for each in refs.named(module, name) if cls in module.ancestors(each))
         calls = [rename_attribute(each, new) for each in uses if isinstance(each, ast.Attribute)]
         yield Finding(method, f"{name} is now {new}", [rename_function(module, method, new), *calls])
 
@@ -208,11 +215,11 @@ def _is_trainable(module: Module, cls: ast.ClassDef) -> bool:
 def _may_return_a_path(cls: Ref) -> bool:
     """Whether it saves, and returns anything but a dict or the folder that it was given."""
     for module, method in methods_of([cls]):
-        results = values.returns(module, method) if method.name in ("_save", "save_checkpoint") else []
+        results = signatures.returns(module, method) if method.name in ("_save", "save_checkpoint") else []
         for source in (
-            each for result in results if result.value for each in values.origins(Ref(module, result.value))
+            each for result in results if result.value for each in flow.origins(Ref(module, result.value))
         ):
-            is_folder = isinstance(source.node, ast.Name) and parameters(method)[1:2] == [source.node.id]
+            is_folder = signatures.positional(method)[1:2] == [source.node]
             if not (is_folder or isinstance(source.node, ast.Dict | ast.DictComp)):
                 return True
     return False
