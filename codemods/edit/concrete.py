@@ -1,60 +1,99 @@
 """To libcst and back, for just the code that changes: its parser is too slow for whole projects."""
 
-from collections.abc import Callable
-from typing import Any
+import functools
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import libcst as cst
 
 _PRINTER = cst.Module([])
-_HEADER = "if True:\n"
-_ATOMS = (
-    cst.Name, cst.Attribute, cst.Call, cst.Subscript, cst.BaseNumber, cst.SimpleString, cst.FormattedString,
-    cst.BaseList, cst.BaseSet, cst.BaseDict, cst.Ellipsis,
-)  # fmt: skip
+_OPENING = "if 1:\n"
+
+
+class Margin(NamedTuple):
+    """The indentation of some statements, and one step of it in their file."""
+
+    indent: str
+    step: str
+
+
+def code_of(node: cst.CSTNode) -> str:
+    return _PRINTER.code_for_node(node)
 
 
 def expression(code: str) -> cst.BaseExpression:
     """Parse an expression that may have had its line breaks inside someone else's brackets."""
-    node = cst.parse_expression(f"({code})")
-    if isinstance(node, cst.Tuple | cst.GeneratorExp | cst.Yield | cst.NamedExpr) and len(node.lpar) == 1:
-        return node
+    return unbracketed(cst.parse_expression(f"({code})"))
+
+
+def unbracketed(node: cst.BaseExpression) -> cst.BaseExpression:
     return node.with_changes(lpar=node.lpar[1:], rpar=node.rpar[:-1])
 
 
-def as_operand(code: str) -> str:
-    """The expression, in parentheses unless it binds tighter than any operator."""
-    node = expression(code)
-    if not node.lpar and not isinstance(node, _ATOMS):
-        node = node.with_changes(lpar=[cst.LeftParen()], rpar=[cst.RightParen()])
-    return _PRINTER.code_for_node(node)
+def bracketed(node: cst.BaseExpression) -> cst.BaseExpression:
+    return node if node.lpar else node.with_changes(lpar=[cst.LeftParen()], rpar=[cst.RightParen()])
 
 
-def change_expression(code: str, change: Callable[[Any], Any]) -> str:
-    return _PRINTER.code_for_node(change(expression(code)))
+def movable_expression(code: str, margin: Margin) -> cst.BaseExpression:
+    """Parse an expression so that its later lines follow it to another indentation."""
+    if "\n" not in code:
+        return expression(code)
+    line: Any = statements(f"{margin.indent}({code})\n", margin)[0]
+    return unbracketed(line.body[0].value)
 
 
-def change_module(code: str, change: Callable[[Any], Any]) -> str:
-    tree = cst.parse_module(code)
-    # libcst drops a few bytes on a round trip, such as the space in `except X :`. Put those lines back.
+def statements(lines: str, margin: Margin) -> list[cst.BaseStatement]:
+    """Parse whole lines. The last node is a `pass` that holds any comments and blank lines at their end."""
+    # libcst takes the first indentation that it sees as the file's step, so that one comes first.
+    step = f"{_OPENING}{margin.step}pass\n"
+    if margin.indent:
+        block: Any = cst.parse_module(f"{step}{_OPENING}{lines}{margin.indent}pass\n").body[1]
+        return list(block.body.body)
+    return [_blank_lines_bare(line, lines) for line in cst.parse_module(f"{step}{lines}pass\n").body[1:]]
+
+
+def _blank_lines_bare(statement: cst.BaseStatement, code: str) -> Any:
+    return statement.visit(_BareBlankLines()) if "\n\n" in f"\n{code}" else statement
+
+
+class _BareBlankLines(cst.CSTTransformer):
+    """At column 0 a blank line counts as indented, and would get trailing spaces in a block."""
+
+    def leave_EmptyLine(self, original_node: cst.EmptyLine, updated_node: cst.EmptyLine) -> cst.EmptyLine:
+        return updated_node if updated_node.comment else updated_node.with_changes(indent=False)
+
+
+def lines_of(body: Sequence[cst.BaseStatement], margin: Margin) -> str:
+    """Print what `statements` gives, without its closing `pass`."""
+    if margin.indent:
+        block = cst.If(cst.Integer("1"), cst.IndentedBlock(body, indent=margin.indent))
+        code = _printer(margin.step).code_for_node(block).removeprefix(_OPENING)
+    else:
+        code = cst.Module(body, default_indent=margin.step).code
+    return code.removesuffix(f"{margin.indent}pass\n")
+
+
+@functools.cache
+def _printer(step: str) -> cst.Module:
+    return cst.Module([], default_indent=step)
+
+
+def with_dropped_bytes(changed: str, round_trips: Iterable[tuple[str, str]]) -> str:
+    """Put back what libcst drops on a round trip: the space in `except X :`, or a form feed.
+
+    A round trip is some code as it was written, and as libcst prints it.
+    """
     damaged = {
-        printed: written
-        for printed, written in zip(tree.code.split("\n"), code.split("\n"), strict=False)
-        if printed != written and "".join(printed.split()) == "".join(written.split())
+        printed.lstrip(" \t"): (printed, written)
+        for before, after in round_trips
+        if before != after
+        for written, printed in zip(before.split("\n"), after.split("\n"), strict=False)
+        if printed != written and printed.strip() and "".join(printed.split()) == "".join(written.split())
     }
-    lines = change(tree).code.split("\n")
-    return "\n".join(damaged.get(line, line) if line.strip() else line for line in lines)
 
+    def restored(line: str) -> str:
+        bare = line.lstrip(" \t")
+        printed, written = damaged.get(bare, (line, line))
+        return written if line == printed else line.removesuffix(bare) + written.lstrip()
 
-def change_statement(code: str, indent: str, change: Callable[[Any], Any]) -> str:
-    """`code` starts at the statement's first character. `change` may give a list of statements."""
-
-    def inside(tree: cst.Module) -> cst.Module:
-        block: Any = tree.body[0].body if indent else tree
-        new = change(block.body[0])
-        body = list(new) if isinstance(new, list | tuple | cst.FlattenSentinel) else [new]
-        block = block.with_changes(body=body)
-        return tree.with_changes(body=[tree.body[0].with_changes(body=block)]) if indent else block
-
-    header = _HEADER if indent else ""
-    changed = change_module(f"{header}{indent}{code}\n", inside)
-    return changed.removeprefix(header).removeprefix(indent).removesuffix("\n")
+    return "\n".join(map(restored, changed.split("\n"))) if damaged else changed

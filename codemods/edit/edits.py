@@ -1,4 +1,4 @@
-"""The changes that a finding can offer. They only describe: `splice` makes them.
+"""The changes that a finding can offer. They only describe: libcst makes them, in `patches`.
 
 Where code is given as pieces, a piece is text or a node of the file. A node stands for its own source
 with the edits inside it made, so rules compose; it gets parentheses where it needs them. Statements are
@@ -9,9 +9,9 @@ from __future__ import annotations
 
 import ast
 import enum
-import functools
+import importlib
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 Piece = str | ast.AST
@@ -19,13 +19,16 @@ Code = Piece | Sequence[Piece]
 
 
 class Kind(enum.Enum):
+    RENAME = enum.auto()
     REPLACE = enum.auto()
     TRANSFORM = enum.auto()
+    HEADER = enum.auto()
     STATEMENT = enum.auto()
     DELETE = enum.auto()
     BEFORE = enum.auto()
     AFTER = enum.auto()
     UNWRAP = enum.auto()
+    CONTEXT = enum.auto()
     TEXT = enum.auto()
 
 
@@ -34,11 +37,29 @@ class Edit:
     kind: Kind
     node: ast.AST | None = None
     pieces: tuple[Piece, ...] = ()
-    # Takes the libcst node, and a function that renders `Code`; gives the new node.
-    change: Callable[[Any, Callable[[Code], str]], Any] | None = None
+    # Takes the libcst node, and a function that makes an expression of `Code`; gives the new node.
+    change: Callable[[Any, Callable[[Code], Any]], Any] | None = None
     # Whether it finds its way by name, so that it may follow another such edit of the same node.
     by_name: bool = False
     span: tuple[int, int] | None = None
+
+
+@dataclass(frozen=True)
+class _Transform:
+    """A function of `lists` or `headers`, by name: importing libcst costs more than checking a small file."""
+
+    file: str
+    function: str
+    arguments: tuple[Any, ...] = field(hash=False)
+
+    def __call__(self, node: Any, build: Callable[[Code], Any]) -> Any:
+        function = getattr(importlib.import_module(f"{__package__}.{self.file}"), self.function)
+        return function(node, build, *self.arguments)
+
+
+def rename(node: ast.AST, name: str) -> Edit:
+    """Swap one name: of a definition, attribute, keyword or parameter, or the module of a `from` import."""
+    return Edit(Kind.RENAME, node, (name,))
 
 
 def replace(node: ast.AST, *pieces: Piece) -> Edit:
@@ -71,7 +92,7 @@ def unwrap(statement: ast.With | ast.If) -> Edit:
 
 def transform(node: ast.AST, change: Callable[[Any], Any]) -> Edit:
     """Change an expression, a statement or the module: `change` maps its libcst node to the new one."""
-    return Edit(Kind.TRANSFORM, node, change=lambda tree, _render: change(tree))
+    return Edit(Kind.TRANSFORM, node, change=lambda tree, _build: change(tree))
 
 
 def edit_call(
@@ -89,7 +110,7 @@ def edit_call(
     """
     rename, put = rename or {}, put or {}
     by_name = func is None and not any(isinstance(key, int) for key in (*rename, *drop, *put))
-    change = functools.partial(_with_libcst, "call", func=func, rename=rename, drop=drop, put=put)
+    change = _Transform("lists", "call", (rename, drop, put, func))
     return Edit(Kind.TRANSFORM, call, change=change, by_name=by_name)
 
 
@@ -101,30 +122,76 @@ def edit_dict(
     put: Mapping[str, Code] | None = None,
 ) -> Edit:
     """Change the string keys of a dict display or a `dict(...)` call, as `edit_call` does keywords."""
-    fields = {"rename": rename or {}, "drop": drop, "put": put or {}}
-    change = functools.partial(_with_libcst, "dictionary" if isinstance(node, ast.Dict) else "call", **fields)
+    function = "dictionary" if isinstance(node, ast.Dict) else "call"
+    change = _Transform("lists", function, (rename or {}, drop, put or {}))
     return Edit(Kind.TRANSFORM, node, change=change, by_name=True)
 
 
 def drop_aliases(statement: ast.Import | ast.ImportFrom, positions: Collection[int]) -> Edit:
     """Stop importing some of an import statement's names."""
-    if len(positions) == len(statement.names):
+    return edit_aliases(statement, drop=positions)
+
+
+def edit_aliases(
+    statement: ast.Import | ast.ImportFrom, *, drop: Collection[int] = (), add: Sequence[str] = ()
+) -> Edit:
+    """Drop an import's names by position, and add others at its end, each as `name` or `name as local`."""
+    if len(drop) == len(statement.names) and not add:
         return delete(statement)
-    return Edit(Kind.TRANSFORM, statement, change=functools.partial(_with_libcst, "aliases", drop=positions))
+    return Edit(Kind.TRANSFORM, statement, change=_Transform("lists", "aliases", (drop, add)))
+
+
+def decorate(definition: ast.FunctionDef | ast.ClassDef, decorator: Code) -> Edit:
+    """Add a decorator, above any others."""
+    return _header(definition, "decorate", decorator)
+
+
+def undecorate(definition: ast.FunctionDef | ast.ClassDef, decorator: ast.expr) -> Edit:
+    return _header(definition, "undecorate", decorator)
+
+
+def add_base(cls: ast.ClassDef, base: Code) -> Edit:
+    """Add a base class, before any others."""
+    return _header(cls, "add_base", base)
+
+
+def add_parameters(function: ast.FunctionDef | ast.Lambda, code: str, before: str | None = None) -> Edit:
+    """Add parameters, such as `*, seed=None`, before the one named, or else last but for `**kwargs`."""
+    return _header(function, "add_parameters", code, before)
+
+
+def drop_parameter(function: ast.FunctionDef | ast.Lambda, name: str) -> Edit:
+    return _header(function, "drop_parameter", name)
+
+
+def drop_context(statement: ast.With, item: ast.withitem) -> Edit:
+    """Leave out one context of a `with`. If no context is left, the body takes the statement's place."""
+    return Edit(Kind.CONTEXT, statement, (item,))
+
+
+def drop_contexts(statement: ast.With, items: Collection[ast.AST]) -> Edit:
+    """All that `drop_context` asks of one statement, as one edit."""
+    positions = [position for position, item in enumerate(statement.items) if item in items]
+    if len(positions) == len(statement.items):
+        return unwrap(statement)
+    return _header(statement, "drop_contexts", positions)
+
+
+def drop_target(statement: ast.With, name: str) -> Edit:
+    """Leave out the `as name` of a `with`."""
+    return _header(statement, "drop_target", name)
+
+
+def _header(node: ast.AST, function: str, *arguments: Any) -> Edit:
+    kind = Kind.HEADER if isinstance(node, ast.stmt) else Kind.TRANSFORM
+    return Edit(kind, node, change=_Transform("headers", function, arguments), by_name=True)
 
 
 def replace_span(start: int, end: int, text: str) -> Edit:
-    """Replace `text[start:end]` of a file, where no node will do."""
+    """Replace `text[start:end]` of a file that has no nodes there: YAML, JSON, or a comment."""
     return Edit(Kind.TEXT, pieces=(text,), span=(start, end))
 
 
 def rewrite_module(text: str) -> Edit:
     """Replace the whole text of a file. Other findings in it wait for the next round of the phase."""
     return Edit(Kind.TEXT, pieces=(text,))
-
-
-def _with_libcst(function: str, *args: Any, **fields: Any) -> Any:
-    # Importing libcst costs more than checking a small file, so it waits until an edit is made.
-    from codemods.edit import lists
-
-    return getattr(lists, function)(*args, **fields)

@@ -3,6 +3,7 @@
 import ast
 import re
 
+from codemods.analysis.memo import once_per_text
 from codemods.analysis.module import Module
 
 _TOKENS = re.compile(
@@ -68,25 +69,48 @@ def indent_of(module: Module, statement: ast.stmt) -> str:
     return outer + ("\t" if "\t" in outer else "    ")
 
 
-def line_breaks_for(module: Module, statement: ast.stmt) -> list[tuple[int, int, str]]:
-    """The replacements that give a statement a line of its own: for `if x: a` and for `a; b`."""
-    text, end = module.text, module.span(statement)[1]
-    if starts_line(module, statement) and not text[end : line_end(text, end)].lstrip().startswith(";"):
+@once_per_text
+def indentation_step(module: Module) -> str:
+    """How far the file indents a block."""
+    blocks = (statement.body for statement in module.tree.body if hasattr(statement, "body"))
+    return next((indent_of(module, body[0]) for body in blocks if starts_line(module, body[0])), "    ")
+
+
+def line_mates(module: Module, statement: ast.stmt) -> list[ast.stmt]:
+    """The statements of its line, if it shares that line: `a; b`, or `if x: a`. Otherwise none."""
+    end = module.span(statement)[1]
+    rest = module.text[end : line_end(module.text, end)].lstrip(" \t;")
+    if starts_line(module, statement) and rest[:1] in ("", "\n", "#"):
         return []
-    block, breaks = module.block_of(statement), []
-    whole = not starts_line(module, block[0])
-    for each in block:
-        start, end = module.span(each)
-        if not whole and not (
-            each.lineno <= (statement.end_lineno or 0) and statement.lineno <= (each.end_lineno or 0)
-        ):
-            continue
-        if not starts_line(module, each):
-            gap = len(text[line_start(text, start) : start].rstrip(" \t;")) + line_start(text, start)
-            breaks.append((gap, start, "\n" + indent_of(module, each)))
-        if stray := re.compile(r"[ \t]*;(?=[ \t]*[#\n])").match(text, end):
-            breaks.append((end, stray.end(), ""))
-    return breaks
+    block = module.block_of(statement)
+    first = last = block.index(statement)
+    while first and not starts_line(module, block[first]):
+        first -= 1
+    while last + 1 < len(block) and not starts_line(module, block[last + 1]):
+        last += 1
+    return block[first : last + 1]
+
+
+def lines_span(module: Module, statement: ast.stmt) -> tuple[int, int]:
+    """The whole lines of a statement that shares none: from its indentation to past its last line feed."""
+    start, end = module.span(statement)
+    return start - len(indent_of(module, statement)), line_end(module.text, end)
+
+
+def header_span(module: Module, statement: ast.stmt) -> tuple[int, int]:
+    """From the start of a `def`, `class` or `with` to past its colon."""
+    start, body = module.span(statement)[0], module.span(statement.body[0])[0]  # type: ignore[attr-defined]
+    return start, start + _code_only(module.text[start:body]).rindex(":") + 1
+
+
+def is_in_brackets(module: Module, node: ast.AST) -> bool:
+    before = _code_only(module.text[module.span(module.statement_of(node))[0] : module.span(node)[0]])
+    return sum(map(before.count, "([{")) > sum(map(before.count, ")]}"))
+
+
+def _code_only(code: str) -> str:
+    """With spaces where its strings and comments are."""
+    return _TOKENS.sub(lambda token: " " * len(token.group()), code)
 
 
 def above_comments(module: Module, statement: ast.stmt) -> int:

@@ -5,20 +5,21 @@ from typing import Any
 
 import libcst as cst
 
-from codemods.edit.concrete import expression
-from codemods.edit.edits import Code
+from codemods.edit import concrete
 
-Render = Callable[[Code], str]
+# Gives the libcst expression for some pieces of code.
+Build = Callable[[Any], cst.BaseExpression]
+NOTHING = cst.SimpleWhitespace("")
 _TIGHT = cst.AssignEqual(cst.SimpleWhitespace(""), cst.SimpleWhitespace(""))
 
 
 def call(
     node: cst.Call,
-    render: Render,
+    build: Build,
     rename: Mapping[str | int, str],
     drop: Collection[str | int],
-    put: Mapping[str | int, Code],
-    func: Code | None = None,
+    put: Mapping[str | int, Any],
+    func: Any = None,
 ) -> cst.Call:
     values = dict(put)
     slots: list[cst.Arg | None] = []
@@ -27,27 +28,25 @@ def call(
         if key in rename:
             arg = arg.with_changes(keyword=cst.Name(rename[key]), equal=arg.equal if arg.keyword else _TIGHT)
         if key not in drop and (name := rename.get(key, key) if key not in values else key) in values:
-            arg = arg.with_changes(value=expression(render(values.pop(name))))
+            arg = arg.with_changes(value=build(values.pop(name)))
         slots.append(None if key in drop else arg)
     added = [
-        cst.Arg(expression(render(value)), cst.Name(key), _TIGHT)
-        if isinstance(key, str)
-        else cst.Arg(expression(render(value)))
+        cst.Arg(build(value), cst.Name(key), _TIGHT) if isinstance(key, str) else cst.Arg(build(value))
         for key, value in values.items()
     ]
-    closing = _gap_after(node.args[-1], node.args[-1].whitespace_after_arg) if node.args else _NOTHING
-    slots = [arg and arg.with_changes(whitespace_after_arg=_NOTHING) for arg in slots]
-    opening, args, closing = _relist(node.whitespace_before_args, node.args, slots, added, closing)
+    closing = gap_after(node.args[-1], node.args[-1].whitespace_after_arg) if node.args else NOTHING
+    slots = [arg and arg.with_changes(whitespace_after_arg=NOTHING) for arg in slots]
+    opening, args, closing = relist(node.whitespace_before_args, node.args, slots, added, closing)
     if len(args) > 1:
         args = [_parenthesised(arg) for arg in args]
     if args:
         args[-1] = args[-1].with_changes(whitespace_after_arg=closing)
-    callee = node.func if func is None else expression(render(func))
+    callee = node.func if func is None else build(func)
     return node.with_changes(func=callee, args=args, whitespace_before_args=opening)
 
 
 def dictionary(
-    node: cst.Dict, render: Render, rename: Mapping[str, str], drop: Collection[str], put: Mapping[str, Code]
+    node: cst.Dict, build: Build, rename: Mapping[str, str], drop: Collection[str], put: Mapping[str, Any]
 ) -> cst.Dict:
     keys = [getattr(element, "key", None) for element in node.elements]
     quote = next((key.quote[0] for key in keys if isinstance(key, cst.SimpleString)), '"')
@@ -59,37 +58,45 @@ def dictionary(
             element = element.with_changes(key=_string(rename[key], quote))
         if key not in drop and rename.get(key, key) in put:
             values.pop(rename.get(key, key), None)
-            element = element.with_changes(value=expression(render(put[rename.get(key, key)])))
+            element = element.with_changes(value=build(put[rename.get(key, key)]))
         slots.append(None if key in drop else element)
-    added = [cst.DictElement(_string(key, quote), expression(render(value))) for key, value in values.items()]
-    opening, elements, closing = _relist(
+    added = [cst.DictElement(_string(key, quote), build(value)) for key, value in values.items()]
+    opening, elements, closing = relist(
         node.lbrace.whitespace_after, node.elements, slots, added, node.rbrace.whitespace_before
     )
     return cst.Dict(elements, cst.LeftCurlyBrace(opening), cst.RightCurlyBrace(closing), node.lpar, node.rpar)
 
 
-def aliases(line: Any, _render: Render, drop: Collection[int]) -> Any:
+def aliases(line: Any, build: Build, drop: Collection[int], add: Sequence[str]) -> Any:
     node = line.body[0]
     slots = [None if position in drop else alias for position, alias in enumerate(node.names)]
+    added = [_alias(build, *code.split(" as ")) for code in add]
     if not getattr(node, "lpar", None):
-        kept = [alias.with_changes(comma=cst.MaybeSentinel.DEFAULT) for alias in slots if alias]
+        kept = [alias.with_changes(comma=cst.MaybeSentinel.DEFAULT) for alias in (*slots, *added) if alias]
         return line.with_changes(body=[node.with_changes(names=kept)])
-    closing = _gap_after(node.names[-1], node.rpar.whitespace_before)
-    opening, kept, closing = _relist(node.lpar.whitespace_after, node.names, slots, [], closing)
+    closing = gap_after(node.names[-1], node.rpar.whitespace_before)
+    opening, kept, closing = relist(node.lpar.whitespace_after, node.names, slots, added, closing)
     node = node.with_changes(names=kept, lpar=cst.LeftParen(opening), rpar=cst.RightParen(closing))
     return line.with_changes(body=[node])
 
 
-_NOTHING = cst.SimpleWhitespace("")
+def _alias(build: Build, name: str, local: str | None = None) -> cst.ImportAlias:
+    dotted: Any = build(name)
+    return cst.ImportAlias(dotted, cst.AsName(cst.Name(local)) if local else None)
 
 
-def _gap_after(item: Any, otherwise: Any) -> Any:
+def comma_like(gap: Any) -> cst.Comma:
+    """The comma after an item that is put in at a gap: it breaks the line if the gap does."""
+    return cst.Comma(whitespace_after=_break(gap.last_line) if _is_break(gap) else cst.SimpleWhitespace(" "))
+
+
+def gap_after(item: Any, otherwise: Any) -> Any:
     """libcst gives the space before a closing bracket to a trailing comma, or else to a neighbour."""
     has_own = isinstance(item.comma, cst.Comma) and not item.comma.whitespace_after.empty
     return item.comma.whitespace_after if has_own else otherwise
 
 
-def _relist(
+def relist(
     opening: Any, old: Sequence[Any], slots: Sequence[Any], added: Sequence[Any], closing: Any
 ) -> tuple[Any, list[Any], Any]:
     """The opening gap, the items and the closing gap of a list. A slot is None where an item goes."""
@@ -107,14 +114,14 @@ def _relist(
     if added:
         inner = [opening, *(item.comma.whitespace_after for item in old[:-1])]
         indent = inner[-1].last_line if old and _is_break(inner[-1]) else None
-        closing = gaps.pop() if items or _is_break(gaps[-1]) else _NOTHING
+        closing = gaps.pop() if items or _is_break(gaps[-1]) else NOTHING
         if _is_break(closing) and (indent or _comments(closing)):
             gaps.append(closing.with_changes(last_line=indent or closing.last_line))
             closing = _break(closing.last_line)
         elif items:
             gaps.append(_break(indent) if indent else cst.SimpleWhitespace(" "))
         elif not gaps:
-            gaps.append(_NOTHING)
+            gaps.append(NOTHING)
         gaps += [_break(indent) if indent else cst.SimpleWhitespace(" ") for _ in added[1:]]
         gaps.append(closing)
         items += added
@@ -124,7 +131,7 @@ def _relist(
             comma = cst.Comma() if trailing_comma else cst.MaybeSentinel.DEFAULT
         items[position] = item.with_changes(comma=comma)
     if not items:
-        return gaps[0] if _comments(gaps[0]) else _NOTHING, [], _NOTHING
+        return gaps[0] if _comments(gaps[0]) else NOTHING, [], NOTHING
     return gaps[0], items, gaps[-1]
 
 
@@ -138,7 +145,7 @@ def _joined(before: Any, after: Any, closes: bool) -> Any:
         return after
     if not _is_break(after):
         return before
-    lines = [cst.EmptyLine(whitespace=before.last_line, comment=each) for each in _comments(after)]
+    lines = [cst.EmptyLine(whitespace=before.last_line, comment=comment) for comment in _comments(after)]
     return before.with_changes(empty_lines=[*before.empty_lines, *lines], last_line=after.last_line)
 
 
@@ -163,6 +170,6 @@ def _string(text: str, quote: str) -> cst.SimpleString:
 
 
 def _parenthesised(arg: cst.Arg) -> cst.Arg:
-    if isinstance(arg.value, cst.GeneratorExp) and not arg.value.lpar:
-        return arg.with_changes(value=arg.value.with_changes(lpar=[cst.LeftParen()], rpar=[cst.RightParen()]))
+    if isinstance(arg.value, cst.GeneratorExp):
+        return arg.with_changes(value=concrete.bracketed(arg.value))
     return arg

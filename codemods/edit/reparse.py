@@ -56,7 +56,7 @@ class Draft:
 def draft(module: Module, text: str, kept: Sequence[Kept]) -> Draft:
     """A stand-in is `()`, stretched over its run's span. If it comes out as a statement, so would the run."""
     lines, by_line = text.split("\n"), {}
-    for run in _runs(module.tree, kept):
+    for run in _runs(module.tree, kept) if kept else ():
         head, tail = run.statements[0], run.statements[-1]
         first, last = run.first + run.kept.by, (tail.end_lineno or 0) + run.kept.by
         if first < last and _fills_its_lines(head, tail, lines[first - 1], lines[last - 1]):

@@ -1,18 +1,24 @@
-"""Making the edits of many findings in one file. Edits nest; a finding that collides waits its turn."""
+"""Making the edits of many findings in one file. Edits nest; a finding that collides waits its turn.
+
+This file decides which edits are made, and in what order. `reshaping` writes their code.
+"""
 
 import ast
 import bisect
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from codemods.analysis.module import Module
 from codemods.analysis.source import Source
 from codemods.edit import edits, layout
 from codemods.edit.edits import Edit, Kind
 from codemods.edit.hunks import Change, Kept, applied
-from codemods.edit.patches import Patch, patches_for
+from codemods.edit.patches import Patch, Twins, patch_for
+from codemods.edit.separating import separated
 
 INSERTS = (Kind.BEFORE, Kind.AFTER)
+# The edits of each finding, by its position.
+Groups = dict[int, Sequence[Edit]]
 
 
 @dataclass(frozen=True)
@@ -27,19 +33,44 @@ class Spliced:
 def splice(source: Source, groups: Sequence[Sequence[Edit]]) -> Spliced:
     """Make each group of edits whole or not at all. Of two that collide, the earlier wins."""
     waiting: set[int] = set()
+    twins: Twins = {}
+    if isinstance(source, Module):
+        source, twins = separated(source, [edit for group in groups for edit in group])
+    if twins:
+        waiting = {number for number, group in enumerate(groups) if any(edit.span for edit in group)}
     while True:
-        wanted = {n: group for n, group in enumerate(groups) if n not in waiting}
-        owners = _patches(source, _with_pass(source, wanted))
+        wanted = _with_contexts({n: group for n, group in enumerate(groups) if n not in waiting})
+        owners = _patches(source, _with_pass(source, _retargeted(wanted, twins)), twins)
         losers = _collisions(owners)
         if not losers:
             changes = _Writer(source, list(owners)).changes()
             losers = _lost(owners)
         if not losers:
-            return Spliced(*applied(source, changes), waiting)
+            text, origins, kept = applied(source, changes)
+            return Spliced(text, origins, [] if twins else kept, waiting)
         waiting |= losers
 
 
-def _with_pass(source: Source, groups: dict[int, Sequence[Edit]]) -> dict[int, Sequence[Edit]]:
+def _retargeted(groups: Groups, twins: Twins) -> Groups:
+    def moved(edit: Edit) -> Edit:
+        return replace(edit, node=twins[edit.node]) if edit.node else edit
+
+    return {number: [moved(edit) for edit in group] for number, group in groups.items()} if twins else groups
+
+
+def _with_contexts(groups: Groups) -> Groups:
+    """Edits that each drop a context of one `with` all become the same edit, which is made once."""
+    dropped = [edit.pieces[0] for group in groups.values() for edit in group if edit.kind is Kind.CONTEXT]
+    items = {item for item in dropped if isinstance(item, ast.withitem)}
+
+    def merged(edit: Edit) -> Edit:
+        is_one = edit.kind is Kind.CONTEXT
+        return edits.drop_contexts(edit.node, items) if is_one and isinstance(edit.node, ast.With) else edit
+
+    return {number: [merged(edit) for edit in group] for number, group in groups.items()} if items else groups
+
+
+def _with_pass(source: Source, groups: Groups) -> Groups:
     """Where all of a block is deleted, its last statement becomes `pass`."""
     every = [edit for group in groups.values() for edit in group]
     deleted = {edit.node for edit in every if edit.kind is Kind.DELETE}
@@ -56,15 +87,14 @@ def _with_pass(source: Source, groups: dict[int, Sequence[Edit]]) -> dict[int, S
     return {n: [kept(edit) for edit in group] for n, group in groups.items()} if deleted else groups
 
 
-def _patches(source: Source, groups: dict[int, Sequence[Edit]]) -> dict[Patch, int]:
+def _patches(source: Source, groups: Groups, twins: Twins) -> dict[Patch, int]:
     """Each patch with its group. An edit that two findings both ask for is made once."""
     owners, seen = {}, set()
     for number, group in groups.items():
         for edit in group:
-            for patch in patches_for(source, edit):
-                if patch.edit not in seen:
-                    seen.add(patch.edit)
-                    owners[patch] = number
+            if edit not in seen:
+                seen.add(edit)
+                owners[patch_for(source, edit, twins)] = number
     return owners
 
 
@@ -121,8 +151,9 @@ class _Writer:
         for patch in self.patches[
             bisect.bisect_left(self.starts, start) : bisect.bisect_right(self.starts, end)
         ]:
-            at_edge = patch.start == patch.end and patch.start in (start, end)
-            if patch.end > end or patch in self.writing or (at_edge and not edges):
+            at_edge = patch.start == patch.end and patch.start in (start, end) and patch.anchor <= start
+            in_last = bool(chains) and chains[-1][0].start < patch.anchor < position == patch.start
+            if patch.end > end or patch in self.writing or (at_edge and not edges) or in_last:
                 continue
             if (
                 chains
@@ -167,13 +198,13 @@ def _rescued_comments(module: Module, outermost: list[Patch], changes: list[Chan
     written = "\n".join(text for _, _, text in changes)
     for patch in outermost:
         node = patch.edit.node
-        if node is None or node is module.tree:
+        if node is None or node is module.tree or patch.start == patch.end:
             continue
         old = layout.comments_in(module.text[patch.start : patch.end])
-        if lost := [each for each in old if each not in written]:
+        if lost := [comment for comment in old if comment not in written]:
             statement = module.statement_of(node)
             above = layout.line_start(module.text, module.span(statement)[0])
             if not any(start < above < end for start, end, _ in changes):
                 indent = layout.indent_of(module, statement)
-                rescued.append((above, above, "".join(f"{indent}{each}\n" for each in lost)))
+                rescued.append((above, above, "".join(f"{indent}{comment}\n" for comment in lost)))
     return rescued
