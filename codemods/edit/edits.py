@@ -57,6 +57,16 @@ class _Transform:
         return function(node, build, *self.arguments)
 
 
+@dataclass(frozen=True)
+class _Given:
+    """A rule's own transform. Like all edits, two of them are equal if they ask for the same."""
+
+    change: Callable[[Any], Any]
+
+    def __call__(self, node: Any, _build: Callable[[Code], Any]) -> Any:
+        return self.change(node)
+
+
 def rename(node: ast.AST, name: str) -> Edit:
     """Swap one name: of a definition, attribute, keyword or parameter, or the module of a `from` import."""
     return Edit(Kind.RENAME, node, (name,))
@@ -92,7 +102,7 @@ def unwrap(statement: ast.With | ast.If) -> Edit:
 
 def transform(node: ast.AST, change: Callable[[Any], Any]) -> Edit:
     """Change an expression, a statement or the module: `change` maps its libcst node to the new one."""
-    return Edit(Kind.TRANSFORM, node, change=lambda tree, _build: change(tree))
+    return Edit(Kind.TRANSFORM, node, change=_Given(change))
 
 
 def edit_call(

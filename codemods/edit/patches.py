@@ -77,7 +77,7 @@ def _literal(start: int, end: int, text: str, edit: Edit) -> Patch:
 
 
 def _name_swap(module: Module, edit: Edit, twins: Twins) -> Patch | None:
-    """The patch for a `replace` that only swaps a name: `tf.log` for `tf.math.log`, `tf` for `tf.compat.v1`."""
+    """The patch for a `replace` that only swaps a name, such as `tf.log` for `tf.math.log`."""
     node = edit.node
     if not isinstance(node, _NAMES) or not edit.pieces or not isinstance(text := edit.pieces[-1], str):
         return None

@@ -43,7 +43,8 @@ class Reshaper:
             prefix, suffix = self._surroundings()
             tree = self._filled([prefix, *self.edit.pieces, suffix])
             if prefix:
-                return concrete.code_of(tree).removeprefix(prefix).removesuffix(suffix)
+                code = concrete.code_of(tree).removeprefix(prefix).removesuffix(suffix)
+                return f"({code})" if self._holds_the_calls_brackets() else code
         if self._binds_tightly():
             tree = templates.as_operand(tree)
         code = concrete.code_of(tree)
@@ -59,6 +60,14 @@ class Reshaper:
         ):
             return "_(", ")"
         return ("_[", "]") if isinstance(node, ast.Slice) else ("", "")
+
+    def _holds_the_calls_brackets(self) -> bool:
+        """`ast` counts the parentheses of `f(x for x in y)` as the generator's."""
+        call = self.module.parent(self.node) or self.node
+        return (
+            isinstance(self.node, ast.GeneratorExp)
+            and self.module.span(call)[1] == self.module.span(self.node)[1]
+        )
 
     def _binds_tightly(self) -> bool:
         """Whether the node's place needs an operand, and has no parentheses to offer."""

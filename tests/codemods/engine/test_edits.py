@@ -87,7 +87,7 @@ def test_a_node_can_be_wrapped():
         ("if a:\n    go()\n    go()\n", "if a:\n    pass\n"),
         ("if a: go()\n", "if a:\n    pass\n"),
         ("a\ngo()  # why\n", "a\n# why\n"),
-        ("a; go(); b\n", "a\npass\nb\n"),
+        ("a; go(); b\n", "a\nb\n"),
         ("go(\n    1,  # one\n)\nb\n", "# one\nb\n"),
     ],
 )
@@ -108,8 +108,8 @@ def test_statements_are_indented_but_strings_are_not():
 
     got = edited('def f():\n\t# why\n\tx = g("""\n\ttext""",\n\t\t1)  # end\n', make)
     assert got == (
-        'def f():\n\tbefore()\n\t# why\n\twith c:\n\t    x = g("""\n\ttext""",\n\t    \t1)  # end\n'
-        "\tif d:\n\t    after()\n"
+        'def f():\n\tbefore()\n\t# why\n\twith c:\n\t\tx = g("""\n\ttext""",\n\t\t\t1)  # end\n'
+        "\tif d:\n\t\tafter()\n"
     )
 
 
