@@ -50,11 +50,11 @@ class _Transform:
 
     file: str
     function: str
-    arguments: tuple[Any, ...] = field(hash=False)
+    keywords: Mapping[str, Any] = field(hash=False)
 
     def __call__(self, node: Any, build: Callable[[Code], Any]) -> Any:
         function = getattr(importlib.import_module(f"{__package__}.{self.file}"), self.function)
-        return function(node, build, *self.arguments)
+        return function(node, build, **self.keywords)
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ def edit_call(
     """
     rename, put = rename or {}, put or {}
     by_name = func is None and not any(isinstance(key, int) for key in (*rename, *drop, *put))
-    change = _Transform("lists", "call", (rename, drop, put, func))
+    change = _Transform("lists", "call", {"rename": rename, "drop": drop, "put": put, "func": func})
     return Edit(Kind.TRANSFORM, call, change=change, by_name=by_name)
 
 
@@ -133,7 +133,7 @@ def edit_dict(
 ) -> Edit:
     """Change the string keys of a dict display or a `dict(...)` call, as `edit_call` does keywords."""
     function = "dictionary" if isinstance(node, ast.Dict) else "call"
-    change = _Transform("lists", function, (rename or {}, drop, put or {}))
+    change = _Transform("lists", function, {"rename": rename or {}, "drop": drop, "put": put or {}})
     return Edit(Kind.TRANSFORM, node, change=change, by_name=True)
 
 
@@ -148,30 +148,30 @@ def edit_aliases(
     """Drop an import's names by position, and add others at its end, each as `name` or `name as local`."""
     if len(drop) == len(statement.names) and not add:
         return delete(statement)
-    return Edit(Kind.TRANSFORM, statement, change=_Transform("lists", "aliases", (drop, add)))
+    return Edit(Kind.TRANSFORM, statement, change=_Transform("lists", "aliases", {"drop": drop, "add": add}))
 
 
 def decorate(definition: ast.FunctionDef | ast.ClassDef, decorator: Code) -> Edit:
     """Add a decorator, above any others."""
-    return _header(definition, "decorate", decorator)
+    return _header(definition, "decorate", code=decorator)
 
 
 def undecorate(definition: ast.FunctionDef | ast.ClassDef, decorator: ast.expr) -> Edit:
-    return _header(definition, "undecorate", decorator)
+    return _header(definition, "undecorate", code=decorator)
 
 
 def add_base(cls: ast.ClassDef, base: Code) -> Edit:
     """Add a base class, before any others."""
-    return _header(cls, "add_base", base)
+    return _header(cls, "add_base", code=base)
 
 
 def add_parameters(function: ast.FunctionDef | ast.Lambda, code: str, before: str | None = None) -> Edit:
     """Add parameters, such as `*, seed=None`, before the one named, or else last but for `**kwargs`."""
-    return _header(function, "add_parameters", code, before)
+    return _header(function, "add_parameters", code=code, before=before)
 
 
 def drop_parameter(function: ast.FunctionDef | ast.Lambda, name: str) -> Edit:
-    return _header(function, "drop_parameter", name)
+    return _header(function, "drop_parameter", name=name)
 
 
 def drop_context(statement: ast.With, item: ast.withitem) -> Edit:
@@ -184,17 +184,17 @@ def drop_contexts(statement: ast.With, items: Collection[ast.AST]) -> Edit:
     positions = [position for position, item in enumerate(statement.items) if item in items]
     if len(positions) == len(statement.items):
         return unwrap(statement)
-    return _header(statement, "drop_contexts", positions)
+    return _header(statement, "drop_contexts", positions=positions)
 
 
 def drop_target(statement: ast.With, name: str) -> Edit:
     """Leave out the `as name` of a `with`."""
-    return _header(statement, "drop_target", name)
+    return _header(statement, "drop_target", name=name)
 
 
-def _header(node: ast.AST, function: str, *arguments: Any) -> Edit:
+def _header(node: ast.AST, function: str, **keywords: Any) -> Edit:
     kind = Kind.HEADER if isinstance(node, ast.stmt) else Kind.TRANSFORM
-    return Edit(kind, node, change=_Transform("headers", function, arguments), by_name=True)
+    return Edit(kind, node, change=_Transform("headers", function, keywords), by_name=True)
 
 
 def replace_span(start: int, end: int, text: str) -> Edit:

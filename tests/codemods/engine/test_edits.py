@@ -152,3 +152,100 @@ def test_a_link_of_a_chain_gets_no_more_parentheses():
     chain = "c = (\n    C()\n    .a(x=1)\n    .b()\n)\n"
     got = edited(chain, lambda m: [edits.edit_call(m.nodes(ast.Call)[1], rename={"x": "y"})])
     assert got == chain.replace("x=", "y=")
+
+
+def first(module):
+    return module.tree.body[0]
+
+
+@pytest.mark.parametrize(
+    "before, make, after",
+    [
+        ("async def  f(a): ...", lambda m: [edits.rename(first(m), "g")], "async def  g(a): ..."),
+        ("from  a.b import c", lambda m: [edits.rename(first(m), "d.e")], "from  d.e import c"),
+        ("(a\n .b)", lambda m: [edits.rename(first(m).value, "c")], "(a\n .c)"),
+        ("f(k = k)", lambda m: [edits.rename(m.nodes(ast.keyword)[0], "j")], "f(j = k)"),
+        (
+            "@a\ndef f(x) -> {1: 2}:  # why: this\n    pass",
+            lambda m: [edits.decorate(first(m), "b"), edits.rename(first(m), "g")],
+            "@b\n@a\ndef g(x) -> {1: 2}:  # why: this\n    pass",
+        ),
+        (
+            "@a(1)  # why\n@b\ndef f(): pass",
+            lambda m: [edits.undecorate(first(m), first(m).decorator_list[0])],
+            "# why\n@b\ndef f(): pass",
+        ),
+        ("class A: pass", lambda m: [edits.add_base(first(m), "B")], "class A(B): pass"),
+        ("class A(k=1): pass", lambda m: [edits.add_base(first(m), "B")], "class A(B, k=1): pass"),
+        (
+            "class A(\n  C,\n): pass",
+            lambda m: [edits.add_base(first(m), "B")],
+            "class A(\n  B,\n  C,\n): pass",
+        ),
+        (
+            "def f(\n  a,  # why\n): pass",
+            lambda m: [edits.add_parameters(first(m), "*, b=None")],
+            "def f(\n  a,  # why\n  *,\n  b=None,\n): pass",
+        ),
+        ("def f(a, **k): pass", lambda m: [edits.add_parameters(first(m), "*b")], "def f(a, *b, **k): pass"),
+        (
+            "lambda a, b=1: a",
+            lambda m: [edits.add_parameters(first(m).value, *added) for added in [("*c", "b"), ("**d",)]],
+            "lambda a, *c, b=1, **d: a",
+        ),
+        ("def f(a, /, b): pass", lambda m: [edits.drop_parameter(first(m), "a")], "def f(b): pass"),
+        ("def f(a, *, b=1): pass", lambda m: [edits.drop_parameter(first(m), "b")], "def f(a): pass"),
+        ("with a as b, c: d", lambda m: [edits.drop_target(first(m), "b")], "with a, c: d"),
+        (
+            "with (a), b, c:\n  d",
+            lambda m: [edits.drop_context(first(m), item) for item in first(m).items[::2]],
+            "with b:\n  d",
+        ),
+        (
+            "with a, b: c; d",
+            lambda m: [edits.drop_context(first(m), item) for item in first(m).items],
+            "c\nd",
+        ),
+        (
+            "from a import (\n    b,\n)",
+            lambda m: [edits.edit_aliases(first(m), add=["c as d"])],
+            "from a import (\n    b,\n    c as d,\n)",
+        ),
+        (
+            "f(x for x in y)",
+            lambda m: [edits.replace(g, "g(", g, ")") for g in first(m).value.args],
+            "f(g((x for x in y)))",
+        ),
+        ("f(1)", lambda m: [edits.replace(first(m).value, first(m).value.args[0], ".real")], "(1).real"),
+        ("f(a\n  + b)", lambda m: [edits.replace(first(m).value, first(m).value.args[0])], "(a\n  + b)"),
+    ],
+)
+def test_a_part_of_a_statement_changes_alone(before, make, after):
+    assert edited(before + "\n", make) == after + "\n"
+
+
+def test_a_new_function_takes_statements_with_their_comments_and_edits():
+    def make(module):
+        loop = module.nodes(ast.For)[0]
+        return [
+            edits.insert_before(first(module), "def g():\n    ", loop, "\n\n"),
+            edits.replace_statement(loop, "g()"),
+            edits.insert_after(loop.body[-1], "c()"),
+            edits.rename(loop.iter, "z"),
+        ]
+
+    module = module_of(
+        "if a:\n  if b:\n    for x in y:  # all\n      f(1,\n        2)\n\n      b()  # last\n"
+    )
+    assert splice(module, [make(module)]).text.startswith(
+        "def g():\n  for x in z:  # all\n    f(1,\n      2)\n\n    b()  # last\n    c()\n\n\nif a:\n"
+    )
+
+
+def test_what_is_inserted_at_the_end_of_a_block_follows_it_when_it_is_unwrapped():
+    def make(module):
+        return [edits.unwrap(first(module)), edits.insert_after(first(module).body[0], "c()")]
+
+    assert edited("with g:\n    try:\n        a()\n    except X :\n        b()\nd()\n", make) == (
+        "try:\n    a()\nexcept X :\n    b()\nc()\nd()\n"
+    )
