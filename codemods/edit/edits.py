@@ -2,7 +2,8 @@
 
 Where code is given as pieces, a piece is text or a node of the file. A node stands for its own source
 with the edits inside it made, so rules compose; it gets parentheses where it needs them. Statements are
-written from column 0, and are indented to where they go.
+written from column 0, and are indented to where they go. To move a statement, insert it as a piece, and
+delete or replace it where it was.
 """
 
 from __future__ import annotations

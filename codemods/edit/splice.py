@@ -17,6 +17,7 @@ from codemods.edit.patches import Patch, Twins, patch_for
 from codemods.edit.separating import separated
 
 INSERTS = (Kind.BEFORE, Kind.AFTER)
+_REMOVALS = (Kind.DELETE, Kind.STATEMENT)
 # The edits of each finding, by its position.
 Groups = dict[int, Sequence[Edit]]
 
@@ -172,10 +173,26 @@ class _Writer:
         self.writing.add(last)
         try:
             return last.write(
-                self.text, lambda: self._chain(earlier) if earlier else self.text(last.start, last.end)
+                lambda start, end: self._piece(last, start, end),
+                lambda: self._chain(earlier) if earlier else self.text(last.start, last.end),
             )
         finally:
             self.writing.remove(last)
+
+    def _piece(self, taker: Patch, start: int, end: int) -> str:
+        """A statement that is taken from elsewhere leaves behind the edit that deletes or replaces it there."""
+        stays = set()
+        if not taker.start <= start < end <= taker.end:
+            same_start = self.patches[
+                bisect.bisect_left(self.starts, start) : bisect.bisect_right(self.starts, start)
+            ]
+            stays = {patch for patch in same_start if patch.end == end and patch.edit.kind in _REMOVALS}
+        stays -= self.writing
+        self.writing |= stays
+        try:
+            return self.text(start, end)
+        finally:
+            self.writing -= stays
 
     def text(self, start: int, end: int) -> str:
         parts, position = [], start
