@@ -180,7 +180,7 @@ class _Writer:
             self.writing.remove(last)
 
     def _piece(self, taker: Patch, start: int, end: int) -> str:
-        """A statement that is taken from elsewhere leaves behind the edit that deletes or replaces it there."""
+        """A statement that is moved here leaves behind the edit that deletes or replaces it there."""
         stays = set()
         if not taker.start <= start < end <= taker.end:
             same_start = self.patches[
