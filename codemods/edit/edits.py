@@ -43,6 +43,8 @@ class Edit:
     # Whether it finds its way by name, so that it may follow another such edit of the same node.
     by_name: bool = False
     span: tuple[int, int] | None = None
+    # For a run of statements that starts with `node`, its last.
+    last: ast.stmt | None = None
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,11 @@ def replace(node: ast.AST, *pieces: Piece) -> Edit:
 def replace_statement(statement: ast.stmt, *pieces: Piece) -> Edit:
     """Put one or more statements where this one is."""
     return Edit(Kind.STATEMENT, statement, pieces)
+
+
+def replace_statements(run: Sequence[ast.stmt], *pieces: Piece) -> Edit:
+    """Put statements where some neighbours are. As a piece, the first of those stands for them all."""
+    return Edit(Kind.STATEMENT, run[0], pieces, last=run[-1])
 
 
 def delete(statement: ast.stmt) -> Edit:

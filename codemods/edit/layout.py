@@ -91,9 +91,9 @@ def line_mates(module: Module, statement: ast.stmt) -> list[ast.stmt]:
     return block[first : last + 1]
 
 
-def lines_span(module: Module, statement: ast.stmt) -> tuple[int, int]:
-    """The whole lines of a statement that shares none: from its indentation to past its last line feed."""
-    start, end = module.span(statement)
+def lines_span(module: Module, statement: ast.stmt, last: ast.stmt | None = None) -> tuple[int, int]:
+    """The whole lines of a statement that shares none, or from it to `last`, with their line feeds."""
+    start, end = module.span(statement)[0], module.span(last or statement)[1]
     return start - len(indent_of(module, statement)), line_end(module.text, end)
 
 

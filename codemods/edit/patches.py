@@ -65,7 +65,7 @@ def _reach(module: Module, edit: Edit, node: ast.AST) -> tuple[int, int, str]:
         return *module.span(node), method
     if edit.kind is Kind.HEADER:
         return *layout.header_span(module, node), "header"
-    start, end = layout.lines_span(module, node)
+    start, end = layout.lines_span(module, node, edit.last)
     if edit.kind in (Kind.BEFORE, Kind.AFTER):
         place = end if edit.kind is Kind.AFTER else layout.above_comments(module, node)
         return place, place, "inserted"

@@ -101,8 +101,8 @@ class Reshaper:
             pieces.pop()
         if pieces and isinstance(pieces[-1], str):
             pieces[-1] = pieces[-1].rstrip("\n")
-        start, end = layout.lines_span(self.module, self.node)
-        rest = self.module.text[self.module.span(self.node)[1] : end].rstrip("\n")
+        start, end = layout.lines_span(self.module, self.node, self.edit.last)
+        rest = self.module.text[self.module.span(self.edit.last or self.node)[1] : end].rstrip("\n")
         has_own_end = any(isinstance(piece, ast.stmt) for piece in pieces)
         if pieces and "#" in rest and not has_own_end:
             pieces.append(rest.partition(";")[2] if rest.lstrip().startswith(";") else rest)

@@ -28,6 +28,6 @@ def separated(module: Module, edits: Iterable[Edit]) -> tuple[Module, dict[ast.A
 
 def _moved(edit: Edit) -> Iterator[ast.stmt]:
     if edit.kind not in (Kind.RENAME, Kind.HEADER):
-        yield from (node for node in (edit.node, *edit.pieces) if isinstance(node, ast.stmt))
+        yield from (node for node in (edit.node, edit.last, *edit.pieces) if isinstance(node, ast.stmt))
     if edit.kind in (Kind.UNWRAP, Kind.CONTEXT) and isinstance(edit.node, ast.With | ast.If):
         yield edit.node.body[0]

@@ -5,8 +5,9 @@ This file decides which edits are made, and in what order. `reshaping` writes th
 
 import ast
 import bisect
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from codemods.analysis.module import Module
 from codemods.analysis.source import Source
@@ -52,9 +53,24 @@ def splice(source: Source, groups: Sequence[Sequence[Edit]]) -> Spliced:
         waiting |= losers
 
 
+def substituted(module: Module, node: ast.expr, code_for: Callable[[ast.AST], str | None]) -> str:
+    """The code of an expression, with other code in place of each part for which `code_for` gives some."""
+    changes: list[Edit] = []
+    parts: list[ast.AST] = [node]
+    for part in parts:
+        if (code := code_for(part)) is None:
+            parts += ast.iter_child_nodes(part)
+        elif part is node:
+            return code
+        else:
+            changes.append(edits.replace(part, code))
+    return _Writer(module, [patch_for(module, change, {}) for change in changes]).text(*module.span(node))
+
+
 def _retargeted(groups: Groups, twins: Twins) -> Groups:
     def moved(edit: Edit) -> Edit:
-        return replace(edit, node=twins[edit.node]) if edit.node else edit
+        last: Any = edit.last and twins[edit.last]
+        return replace(edit, node=twins[edit.node], last=last) if edit.node else edit
 
     return {number: [moved(edit) for edit in group] for number, group in groups.items()} if twins else groups
 

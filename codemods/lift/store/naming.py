@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from functools import cached_property
 
-from codemods.edit.imports import names_in_use
+from codemods.analysis.imports import names_in_use
 from codemods.engine import Module
 from codemods.lift.store.draft import Builder
 from codemods.lift.store.feeds import Feed

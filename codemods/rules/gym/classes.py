@@ -1,7 +1,6 @@
 """The `reset` and `step` of an environment or a wrapper."""
 
 import ast
-import re
 from collections.abc import Iterator
 
 from codemods.analysis import signatures
@@ -12,7 +11,6 @@ from codemods.rules.gym.kinds import Kind
 from codemods.rules.rllib.common import RAY_2_TARGETS
 from codemods.rules.rllib.marks import still_due
 from codemods.rules.rllib.programs import uses_rllib
-from codemods.rules.rllib.rewrites import after_parameters
 from codemods.rules.rllib.syntax import called_name, first_statement, inside
 
 _EXAMPLE = """
@@ -93,10 +91,7 @@ def _new_base(module: Module, cls: ast.ClassDef) -> Edit:
     base = module.name_for("gymnasium.Env")
     if cls.bases:
         return edits.replace(cls.bases[0], base)
-    brackets, end = (r"\s*\(", ", ") if cls.keywords else (r"(\s*\(\s*\))?", ")")
-    header = re.compile(rf"class\s+{cls.name}{brackets}").search(module.text, module.span(cls)[0])
-    assert header is not None
-    return edits.replace_span(*header.span(), f"class {cls.name}({base}{end}")
+    return edits.add_base(cls, base)
 
 
 def _reset(module: Module, cls: ast.ClassDef, method: ast.FunctionDef) -> Iterator[Edit]:
@@ -125,10 +120,11 @@ def _seed_and_options(
     if _would_hide_a_name(module, method):
         rest = module.fresh_name("reset_arguments")
         given = {key: key if key in _keywords(method) else f'{rest}.get("{key}")' for key in given}
-        yield after_parameters(module, arguments, f", **{rest}")
+        yield edits.add_parameters(method, f"**{rest}")
     else:
-        star = "" if arguments.vararg or arguments.kwonlyargs else ", *"
-        yield after_parameters(module, arguments, star + ", seed=None" * (not has_seed) + ", options=None")
+        star = "" if arguments.vararg or arguments.kwonlyargs else "*, "
+        seed = "" if has_seed else "seed=None, "
+        yield edits.add_parameters(method, f"{star}{seed}options=None")
     if not has_seed and not passed_on and _has_seed_method(module, cls):
         seeding = f"if {given['seed']} is not None:\n    self.seed({given['seed']})"
         yield edits.insert_before(first_statement(method), seeding)

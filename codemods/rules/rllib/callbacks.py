@@ -10,7 +10,7 @@ from codemods.analysis.syntax import text_of
 from codemods.engine import Edit, Finding, Module, Phase, edits, rule
 from codemods.rules.rllib.common import RAY_2_TARGETS
 from codemods.rules.rllib.programs import uses_rllib
-from codemods.rules.rllib.rewrites import after_parameters, rename_function, replace_string
+from codemods.rules.rllib.rewrites import replace_string
 from codemods.rules.rllib.syntax import called_name, items, last_name
 from tfshim.tables.rllib_keys import HOOKS
 
@@ -147,14 +147,14 @@ def callback_methods(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
         if isinstance(method, ast.FunctionDef) and method.name.startswith("on_"):
             changes = list(_renames(module, method)) if module.project.options.ray in RAY_2_TARGETS else []
             if method.args.kwarg is None:
-                changes.append(after_parameters(module, method.args, ", **kwargs"))
+                changes.append(edits.add_parameters(method, "**kwargs"))
             if changes:
                 yield Finding(method, f"RLlib passes other arguments to {method.name}", changes)
 
 
 def _renames(module: Module, method: ast.FunctionDef) -> Iterator[Edit]:
     if method.name == "on_trainer_init":
-        yield rename_function(module, method, "on_algorithm_init")
+        yield edits.rename(method, "on_algorithm_init")
     if method.name not in ("on_trainer_init", "on_train_result"):
         return
     declared = [each for each in (*method.args.args, *method.args.kwonlyargs) if each.arg == "trainer"]
@@ -162,8 +162,7 @@ def _renames(module: Module, method: ast.FunctionDef) -> Iterator[Edit]:
         named = node in declared or (declared and isinstance(node, ast.Name) and node.id == "trainer")
         passed_up = isinstance(node, ast.keyword) and node.arg == "trainer" and _calls_hook(module, node)
         if named or passed_up:
-            start = module.span(node)[0]
-            yield edits.replace_span(start, start + len("trainer"), "algorithm")
+            yield edits.rename(node, "algorithm")
         elif text_of(node) == "trainer" and _is_rest(method, values.looked_up(module, node)):
             yield replace_string(module, node, "algorithm")
 

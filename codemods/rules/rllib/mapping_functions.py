@@ -8,7 +8,6 @@ from codemods.analysis.refs import Ref
 from codemods.engine import Edit, Finding, Module, Phase, Project, edits, project_rule
 from codemods.rules.rllib.common import Found
 from codemods.rules.rllib.programs import uses_rllib
-from codemods.rules.rllib.rewrites import after_parameters
 from codemods.rules.rllib.syntax import last_name, parameters
 
 _EXAMPLE = """
@@ -38,7 +37,7 @@ def _functions(ref: Ref) -> list[Ref] | None:
 
 def _is_given_more(module: Module, function: ast.FunctionDef) -> bool:
     """Whether the program itself passes, by position, a parameter that would become keyword-only."""
-    if not any(_wider(module, function.args)) or len(parameters(function)) < 2:
+    if not any(_wider(function)) or len(parameters(function)) < 2:
         return False
     second = signatures.positional(function)[1]
     return any(
@@ -65,23 +64,20 @@ def policy_mapping_fn(project: Project) -> Found:
                 functions.update(dict.fromkeys(_functions(Ref(module, node)) or ()))
     for module, function in functions:
         assert isinstance(function, ast.Lambda | ast.FunctionDef)
-        if changes := list(_wider(module, function.args)):
+        if changes := list(_wider(function)):
             message = "a mapping function also gets the episode and the worker"
             yield module, Finding(function, message, changes)
 
 
-def _wider(module: Module, arguments: ast.arguments) -> Iterator[Edit]:
+def _wider(function: ast.Lambda | ast.FunctionDef) -> Iterator[Edit]:
+    arguments = function.args
     positional = [*arguments.posonlyargs, *arguments.args]
     named = [each.arg for each in (*positional, *arguments.kwonlyargs)]
     required = len(positional) - len(arguments.defaults)
     takes_episode = arguments.vararg or required > 1 or named[1:2] == ["episode"]
-    tail = "" if arguments.kwarg or "worker" in named else ", **kwargs"
     if not takes_episode and len(positional) > 1:
-        start = module.span(positional[1])[0]
-        yield edits.replace_span(start, start, "*args, ")
+        yield edits.add_parameters(function, "*args", before=positional[1].arg)
     elif not takes_episode and positional and not arguments.kwonlyargs:
-        end = module.span(arguments.defaults[0] if arguments.defaults else positional[0])[1]
-        yield edits.replace_span(end, end, ", *args" + tail)
-        return
-    if tail and (positional or arguments.vararg):
-        yield after_parameters(module, arguments, tail)
+        yield edits.add_parameters(function, "*args")
+    if not arguments.kwarg and "worker" not in named and (positional or arguments.vararg):
+        yield edits.add_parameters(function, "**kwargs")

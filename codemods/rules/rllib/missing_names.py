@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator
 
-from codemods.edit.imports import names_read
+from codemods.analysis.imports import names_read
 from codemods.engine import Finding, Level, Module, Phase, edits, rule
 from codemods.rules.rllib import names
 from codemods.rules.rllib.programs import beside_rllib, uses_rllib

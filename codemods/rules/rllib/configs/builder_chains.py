@@ -29,12 +29,6 @@ class Root(NamedTuple):
     algorithm: str | None
 
 
-def attribute_span(module: Module, node: ast.Attribute) -> tuple[int, int]:
-    """Where an attribute's own name is, so that the line breaks of a chain can stay."""
-    end = module.span(node)[1]
-    return end - len(node.attr), end
-
-
 def builder_class(module: Module, node: ast.expr) -> str | None:
     """The name of RLlib's config class that an expression is, or derives from."""
     own = module.definition(node)

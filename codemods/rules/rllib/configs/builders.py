@@ -10,7 +10,6 @@ from codemods.analysis.syntax import text_of
 from codemods.engine import Edit, Finding, Module, Phase, edits, rule, version
 from codemods.rules.rllib.common import RAY_2_TARGETS
 from codemods.rules.rllib.configs.builder_chains import (
-    attribute_span,
     builder_class,
     is_builder_method,
     roots_of,
@@ -34,7 +33,7 @@ def continue_chain(module: Module, call: ast.Call, code: list[str]) -> Edit:
     """Continue a chain after one of its calls, each link on a line of its own if the chain is laid out so."""
     end = module.span(call)[1]
     gap = re.match(r"[ \t]*(?:#.*)?(\n[ \t]*)\.", module.text[end:])
-    return edits.replace_span(end, end, "".join(f"{gap[1] if gap else ''}.{each}" for each in code))
+    return edits.replace(call, call, "".join(f"{gap[1] if gap else ''}.{link}" for link in code))
 
 
 def chain_links(arguments: dict[str, list[str]]) -> list[str]:
@@ -57,7 +56,7 @@ def builder_call(module: Module, call: ast.Call) -> Iterator[Finding]:
         return
     target = version(module.project.options.ray)
     name = method_name(method.attr, target)
-    changes = [edits.replace_span(*attribute_span(module, method), name)] if name != method.attr else []
+    changes = [edits.rename(method, name)] if name != method.attr else []
     rename: dict[str | int, str] = {}
     drop: list[str] = []
     elsewhere: dict[str, list[str]] = {}
@@ -127,7 +126,7 @@ def builder_attribute(module: Module, node: ast.Attribute | ast.Constant) -> Ite
     new = successor(old, (roots[0].algorithm if roots else None) or "PPO", target)
     if new != key and "." not in new:
         if isinstance(node, ast.Attribute):
-            change = edits.replace_span(*attribute_span(module, node), new)
+            change = edits.rename(node, new)
         else:
             change = replace_string(module, node, new)
         yield Finding(node, f"{key} is now {new}", [change])

@@ -16,7 +16,7 @@ from codemods.rules.rllib.models.classes import (
     relatives,
 )
 from codemods.rules.rllib.redirect import redirect
-from codemods.rules.rllib.rewrites import keep_branch, rename_function, wrap
+from codemods.rules.rllib.rewrites import keep_branch, wrap
 from codemods.rules.rllib.source import source_ray
 from codemods.rules.rllib.syntax import argument, callee, inside, own_attribute, parameters, receiver
 
@@ -115,12 +115,14 @@ def old_model_hooks(module: Module, _tree: ast.Module) -> Iterator[Finding]:
             if method.name == "value_function":
                 was_used = source_ray(module) < (0, 7, 3)
                 name = "_shared_value" if was_used else "unused_value_function"
-                changes = [rename_function(module, method, name)]
+                changes = [edits.rename(method, name)]
                 changes += [
                     edits.replace(n, f"self.{name}") for m, n in model.attributes(method.name) if m is module
                 ]
                 changes += [
-                    _without(module, each) for each in method.decorator_list if _is_override(module, each)
+                    edits.undecorate(method, decorator)
+                    for decorator in method.decorator_list
+                    if _is_override(module, decorator)
                 ]
                 message = (
                     "value_function gives the value only under vf_share_layers, as before"
@@ -130,19 +132,11 @@ def old_model_hooks(module: Module, _tree: ast.Module) -> Iterator[Finding]:
                 yield Finding(method, message, changes, Level.FIX if was_used else Level.NOTE)
             elif method.name == "get_initial_state" and len(parameters(method)) > 1:
                 message = "RLlib never called this get_initial_state: the sizes come from state_shape"
-                yield Finding(
-                    method, message, [rename_function(module, method, "unused_initial_state")], Level.NOTE
-                )
+                yield Finding(method, message, [edits.rename(method, "unused_initial_state")], Level.NOTE)
 
 
 def _is_override(module: Module, decorator: ast.expr) -> bool:
     return callee(module, decorator).endswith(".override")
-
-
-def _without(module: Module, decorator: ast.expr) -> edits.Edit:
-    start, end = module.span(decorator)
-    following = re.compile(r"\s*").match(module.text, end)
-    return edits.replace_span(module.text.rindex("@", 0, start), following.end() if following else end, "")
 
 
 def state_fallbacks(model: Model) -> Iterator[tuple[Module, ast.If, list[ast.stmt]]]:

@@ -3,13 +3,12 @@
 import ast
 from collections.abc import Iterator
 
-from codemods.engine import Finding, Level, Mode, Module, Phase, Project, project_rule
+from codemods.engine import Finding, Level, Mode, Module, Phase, Project, edits, project_rule
 from codemods.rules.rllib.common import RUNTIME, Found
 from codemods.rules.rllib.legacy_mode import ran_eagerly
 from codemods.rules.rllib.models.classes import Model, is_model, models
 from codemods.rules.rllib.models.keras_objects import is_tracked_class, makes_weights
 from codemods.rules.rllib.models.registrations import registrations
-from codemods.rules.rllib.rewrites import decorate
 from codemods.rules.rllib.source import source_ray
 from codemods.rules.rllib.syntax import (
     assigned,
@@ -54,7 +53,7 @@ def unfound_variables(project: Project) -> Found:
         if not (hidden := next(_hidden_weights(model), None)):
             continue
         if source_ray(model.module) >= (2, 0) and not ran_eagerly(model.module):
-            change = decorate(*forward, forward[0].name_for(_FINDS, forward[1]))
+            change = edits.decorate(forward[1], forward[0].name_for(_FINDS, forward[1]))
             message = "graph mode trained weights that RLlib would not find"
             yield forward[0], Finding(forward[1], message, [change])
         else:

@@ -9,7 +9,6 @@ from codemods.rules.rllib.models import registrations
 from codemods.rules.rllib.models.classes import Model, builds_model, models, relatives
 from codemods.rules.rllib.models.keras_objects import makes_weights
 from codemods.rules.rllib.models.variable_names import names_variables, names_variables_late
-from codemods.rules.rllib.rewrites import insert_text
 from codemods.rules.rllib.source import source_ray
 from codemods.rules.rllib.syntax import inside
 
@@ -73,7 +72,7 @@ def register_variables(project: Project) -> Found:
 
 def with_mixin(model: Model) -> Edit:
     first = model.node.bases[0]
-    return insert_text(model.module.span(first)[0], f"{model.module.name_for(MIXIN, first)}, ")
+    return edits.add_base(model.node, model.module.name_for(MIXIN, first))
 
 
 def _inherits_registrations(model: Model) -> bool:

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 
 from codemods.analysis.refs import Ref
-from codemods.engine import Finding, Module
+from codemods.engine import Finding, Module, edits
 from codemods.rules.rllib.common import RUNTIME, Found
 from codemods.rules.rllib.models import update_ops
 from codemods.rules.rllib.models.classes import Model, reach
@@ -12,7 +12,6 @@ from codemods.rules.rllib.models.live_names import Names
 from codemods.rules.rllib.models.old_model import is_part
 from codemods.rules.rllib.models.variable_names import STORE, needs_store
 from codemods.rules.rllib.own_code import library_names
-from codemods.rules.rllib.rewrites import decorate
 from codemods.rules.rllib.syntax import (
     assigned,
     attribute_writes,
@@ -67,7 +66,7 @@ def decorators(model: Model, names: Names) -> Found:
         used = (n for code in model.reached_from(method.name) for n in inside(code.node, ast.Attribute))
         is_done = is_decorated(module, method, SCOPED) or method.name == "update_ops"
         if not is_done and (needs(module, method) or any(own_attribute(node) in late for node in used)):
-            change = decorate(module, method, module.name_for(SCOPED, method))
+            change = edits.decorate(method, module.name_for(SCOPED, method))
             message = f"{method.name} makes its named variables once"
             yield module, Finding(method, message, [change], form="store")
 

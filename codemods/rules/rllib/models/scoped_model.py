@@ -82,7 +82,9 @@ def _without_unread_name(module: Module, call: ast.Call | None, gone: set[ast.AS
         and (reads := reads_of(module, target))
         and gone.issuperset(reads)
     ):
-        yield edits.replace_span(module.span(call)[1], module.span(target)[1], "")
+        statement = module.statement_of(call)
+        assert isinstance(statement, ast.With)
+        yield edits.drop_target(statement, target.id)
 
 
 def _has_store(model: Model, names: Names) -> bool:

@@ -1,11 +1,11 @@
 """A tensor that a policy builds from placeholders in one place, and runs with a feed in another."""
 
 import ast
-import copy
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from codemods.analysis.memo import once_per_project_text
+from codemods.edit.splice import substituted
 from codemods.engine import Module, Project
 from codemods.rules.rllib.common import V1
 from codemods.rules.rllib.models.keras_objects import makes_weights
@@ -39,7 +39,7 @@ class Inlined:
 
 def fed_value(module: Module, value: ast.expr, dtype: ast.expr) -> str:
     """The code for what a placeholder made of the value that it was fed."""
-    return f"{module.name_for('tensorflow.cast', value)}({ast.unparse(value)}, {ast.unparse(dtype)})"
+    return f"{module.name_for('tensorflow.cast', value)}({module.source(value)}, {module.source(dtype)})"
 
 
 def inline(module: Module, fetch: ast.expr, feed: ast.expr | None) -> Inlined | None:
@@ -69,15 +69,21 @@ def inline(module: Module, fetch: ast.expr, feed: ast.expr | None) -> Inlined | 
             spent.append(module.statement_of(placeholder))
         elif receiver(key, "get_placeholder"):
             values[_key(key)] = (
-                f"{module.name_for('tensorflow.convert_to_tensor', fetch)}({ast.unparse(value)})"
+                f"{module.name_for('tensorflow.convert_to_tensor', fetch)}({module.source(value)})"
             )
         else:
             return None
     if not all(_is_closed(module, part, owner, {*values, *steps}) for part in (definition, *steps.values())):
         return None
-    return Inlined(
-        ast.unparse(_Substitute(values, steps, owner, fetch.value).visit(copy.deepcopy(definition))), spent
-    )
+
+    def code_for(node: ast.AST) -> str | None:
+        if _key(node) in values:
+            return values[_key(node)]
+        if isinstance(node, ast.Name) and node.id in steps:
+            return substituted(module, steps[node.id], code_for)
+        return module.source(fetch.value) if isinstance(node, ast.Name) and node.id == owner else None
+
+    return Inlined(substituted(module, definition, code_for), spent)
 
 
 def _local_steps(module: Module, definition: ast.expr) -> dict[str, ast.expr]:
@@ -138,21 +144,6 @@ def _is_closed(module: Module, definition: ast.expr, owner: str, fed: set[str]) 
         node.attr in ("model", "config", *fed) or is_variable(module, node) or call_of(module, node)
         for node in own
     )
-
-
-class _Substitute(ast.NodeTransformer):
-    def __init__(
-        self, values: dict[str, str], steps: dict[str, ast.expr], owner: str, policy: ast.expr
-    ) -> None:
-        self.values, self.steps, self.owner, self.policy = values, steps, owner, policy
-
-    def visit(self, node: ast.AST) -> ast.AST:
-        if _key(node) in self.values:
-            return ast.parse(self.values[_key(node)], mode="eval").body
-        if isinstance(node, ast.Name) and node.id in self.steps:
-            return self.visit(copy.deepcopy(self.steps[node.id]))
-        is_owner = isinstance(node, ast.Name) and node.id == self.owner
-        return self.policy if is_owner else self.generic_visit(node)
 
 
 @once_per_project_text

@@ -53,7 +53,7 @@ def _as_numpy(module: Module, run: ast.Call, fetch: ast.expr, code: str | ast.ex
     if isinstance(module.parent(run), ast.Expr) and not module.is_notebook:
         return edits.replace(run, code)
     value = value_of(module, fetch)
-    written = ast.parse(code, mode="eval").body if isinstance(code, str) else value
+    written = ast.parse(f"({code})", mode="eval").body if isinstance(code, str) else value
     if _gives_one_tensor(written) or is_variable(module, value):
         return edits.replace(
             run, f"({code})" if isinstance(code, str) and isinstance(written, ast.BinOp) else code, ".numpy()"

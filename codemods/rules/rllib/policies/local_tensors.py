@@ -1,8 +1,8 @@
 """Tensors and assignments that a script builds on a policy's graph, keeps in variables, and runs later."""
 
 import ast
-import copy
 
+from codemods.edit.splice import substituted
 from codemods.engine import Module
 from codemods.lift.graph_only import is_graph_only
 from codemods.rules.rllib.common import V1
@@ -37,7 +37,7 @@ def inline(module: Module, run: ast.Call, fetch: ast.expr, feed: ast.expr | None
         parts += [value_of(module, name) for name in found if not _is_placeholder(module, name)]
     if not waiting or not all(_can_move(module, part, run) for part in parts[1:]):
         return None
-    code: dict[str, ast.expr] = {}
+    code: dict[str, ast.expr | str] = {}
     for name in waiting:
         definition = value_of(module, name)
         is_repeated = name.id in code
@@ -45,14 +45,25 @@ def inline(module: Module, run: ast.Call, fetch: ast.expr, feed: ast.expr | None
             dtype = argument(definition, 0, "dtype") if isinstance(definition, ast.Call) else None
             if not (dtype and name.id in values) or (is_repeated and any(inside(values[name.id], ast.Call))):
                 return None
-            definition = ast.parse(fed_value(module, values[name.id], dtype), mode="eval").body
+            code[name.id] = fed_value(module, values[name.id], dtype)
         elif is_repeated:
             return None
-        code[name.id] = definition
+        else:
+            code[name.id] = definition
     spent = list(dict.fromkeys(module.statement_of(value_of(module, name)) for name in waiting))
     if not all(_only_runs_read(module, name) for name in waiting):
         return None
-    return Inlined(ast.unparse(_WriteOut(code).visit(copy.deepcopy(fetch))), spent)
+    return Inlined(_written_out(module, fetch, code), spent)
+
+
+def _written_out(module: Module, expression: ast.expr, code: dict[str, ast.expr | str]) -> str:
+    def code_for(node: ast.AST) -> str | None:
+        if not isinstance(node, ast.Name) or node.id not in code:
+            return None
+        value, rest = code[node.id], {name: value for name, value in code.items() if name != node.id}
+        return value if isinstance(value, str) else _written_out(module, value, rest)
+
+    return substituted(module, expression, code_for)
 
 
 def _is_placeholder(module: Module, name: ast.Name) -> bool:
@@ -98,12 +109,3 @@ def _only_runs_read(module: Module, name: ast.Name) -> bool:
     [binding] = module.bindings(name)
     is_exported = binding.scope is module.tree and module.project.is_taken_from(module, name.id)
     return not is_exported and all(map(is_spent, reads_of(module, binding.node)))
-
-
-class _WriteOut(ast.NodeTransformer):
-    def __init__(self, code: dict[str, ast.expr]) -> None:
-        self.code = code
-
-    def visit_Name(self, node: ast.Name) -> ast.AST:
-        rest = {name: value for name, value in self.code.items() if name != node.id}
-        return _WriteOut(rest).visit(copy.deepcopy(self.code[node.id])) if node.id in self.code else node

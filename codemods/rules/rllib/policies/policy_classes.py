@@ -13,7 +13,7 @@ from codemods.rules.rllib.policies.built_policies import STILL_BUILT
 from codemods.rules.rllib.policies.survey import is_builder_call, is_policy, policies
 from codemods.rules.rllib.programs import uses_rllib
 from codemods.rules.rllib.redirect import redirect
-from codemods.rules.rllib.rewrites import insert_text, rename_attribute
+from codemods.rules.rllib.rewrites import rename_attribute
 from codemods.rules.rllib.syntax import argument, inside, last_name, receiver
 
 _GRAPH_BASES = ("TFPolicy", "DynamicTFPolicy", "TFPolicyGraph")
@@ -77,7 +77,7 @@ def policy_subclass(module: Module, _tree: ast.Module) -> Iterator[Finding]:
             elif _is_built(module, base):
                 owners = (each.value for each in inside(cls, ast.Attribute))
                 uses = [base, *(each for each in owners if ast.dump(each) == ast.dump(base))]
-                changes = [insert_text(module.span(use)[1], ".as_eager()") for use in uses]
+                changes = [edits.replace(use, use, ".as_eager()") for use in uses]
                 message = "RLlib would replace this subclass with the eager form of its base"
                 yield Finding(base, message, changes)
     for call in module.nodes(ast.Call):

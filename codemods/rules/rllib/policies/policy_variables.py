@@ -14,7 +14,6 @@ from codemods.rules.rllib.own_code import library_names
 from codemods.rules.rllib.policies import fed_tensors, session_uses, side_graphs
 from codemods.rules.rllib.policies.survey import defined_by, policies
 from codemods.rules.rllib.policies.tensor_flow import traced_code
-from codemods.rules.rllib.rewrites import decorate
 from codemods.rules.rllib.source import source_ray
 from codemods.rules.rllib.syntax import (
     argument,
@@ -106,7 +105,7 @@ def _in_scoped_loss(module: Module, node: ast.expr, name: str) -> Finding | None
         ):
             return None
         if not is_decorated(module, loss, SCOPED):
-            changes.append(decorate(module, loss, module.name_for(SCOPED, loss)))
+            changes.append(edits.decorate(loss, module.name_for(SCOPED, loss)))
     elif is_plain_loss(name):
         return None
     return Finding(node, f"{module.source(node)} needs a graph; {new} does not", changes)

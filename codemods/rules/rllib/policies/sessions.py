@@ -8,7 +8,7 @@ from codemods.rules.rllib.common import RUNTIME
 from codemods.rules.rllib.policies import fetches, session_uses, side_graphs
 from codemods.rules.rllib.policies.variable_values import is_variable
 from codemods.rules.rllib.programs import uses_rllib
-from codemods.rules.rllib.rewrites import drop_item, keep_branch, merge_dropped_items
+from codemods.rules.rllib.rewrites import drop_item, keep_branch
 from codemods.rules.rllib.syntax import argument, call_of, callee, last_name, receiver, walk
 
 _EXPLORATION_METHODS = ("get_info", "get_state", "set_state", "before_compute_actions")
@@ -45,7 +45,7 @@ def policy_session(module: Module, _tree: ast.Module) -> Iterator[Finding]:
         else:
             groups = [*(made for made, _ in folded), *rewrites.values()]
             changes = [change for each in groups for change in each or ()]
-            changes = merge_dropped_items(module, [*changes, *trail.carriers])
+            changes = [*changes, *trail.carriers]
             yield Finding(source, "an eager policy has no session", changes)
     for call in module.nodes(ast.Call) if sources else ():
         if implied := _in_default_session(module, call):

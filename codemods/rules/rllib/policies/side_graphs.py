@@ -122,18 +122,15 @@ def side_graph(project: Project) -> Found:
             name: module.name_for(f"{V1}.{name}", last)
             for name in ("Graph", "Session", "global_variables_initializer")
         }
-        indent, step = " " * first.col_offset, " " * (first.col_offset - method.col_offset)
-        start, end = module.line_starts[first.lineno - 1], module.line_starts[(last.end_lineno or 0)] - 1
-        lines = [
-            *module.text[start:end].split("\n"),
-            f"{indent}self.{graph.session} = {v1['Session']}()",
-            f"{indent}self.{graph.session}.run({v1['global_variables_initializer']}())",
-        ]
-        block = "\n".join(
-            [f"{indent}with {v1['Graph']}().as_default():", *(line and step + line for line in lines)]
+        change = edits.replace_statements(
+            [first, last],
+            f"with {v1['Graph']}().as_default():\n    ",
+            first,
+            f"\n    self.{graph.session} = {v1['Session']}()",
+            f"\n    self.{graph.session}.run({v1['global_variables_initializer']}())",
         )
         message = "this network only borrowed the policy's graph"
-        yield module, Finding(method, message, [edits.replace_span(start, end, block)])
+        yield module, Finding(method, message, [change])
 
 
 @rule("RM232", Phase.MODERNISE, on=ast.Call, needles=("trace(",), mode=Mode.EAGER)

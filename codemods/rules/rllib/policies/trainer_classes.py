@@ -11,7 +11,7 @@ from codemods.engine import Finding, Level, Module, Phase, edits, rule
 from codemods.rules.rllib.common import WITH_DEFAULTS
 from codemods.rules.rllib.policies.built_trainers import TRAINER, is_trainer_class
 from codemods.rules.rllib.redirect import redirect
-from codemods.rules.rllib.rewrites import decorate, rename_attribute, rename_function
+from codemods.rules.rllib.rewrites import rename_attribute
 from codemods.rules.rllib.source import source_ray
 from codemods.rules.rllib.syntax import assigned, callee, inside, is_super, parameters, reads_of, receiver
 from codemods.rules.rllib.tune.trainables import RENAMED_METHODS
@@ -53,7 +53,7 @@ def trainer_class(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
             new = renamed[method.name]
             calls = [each for each in inside(cls, ast.Attribute) if each.attr == method.name]
             changes = [
-                rename_function(module, method, new),
+                edits.rename(method, new),
                 *(rename_attribute(n, new) for n in calls),
             ]
             yield Finding(method, f"RLlib now calls {new}, not {method.name}", changes)
@@ -67,7 +67,7 @@ def trainer_class(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
             )
             yield Finding(method, message, level=Level.MANUAL)
         elif on_ray_2 and method.name == "get_default_policy_class" and _can_be_classmethod(module, method):
-            changes = [decorate(module, method, "classmethod"), edits.replace(method.args.args[0], "cls")]
+            changes = [edits.decorate(method, "classmethod"), edits.replace(method.args.args[0], "cls")]
             yield Finding(method, "Ray 2 also asks the class for its policy", changes)
     for method in methods if on_ray_2 and source_ray(module) < (2, 1) else ():
         yield from _checkpoint_file(module, method)

@@ -11,7 +11,7 @@ from codemods.edit.edits import Piece
 from codemods.engine import Edit, Finding, Module, Phase, Project, edits, project_rule, rule
 from codemods.rules.rllib.common import RAY_2_TARGETS, Found
 from codemods.rules.rllib.programs import uses_rllib
-from codemods.rules.rllib.rewrites import insert_text, rename_attribute, rename_function
+from codemods.rules.rllib.rewrites import rename_attribute
 from codemods.rules.rllib.source import source_ray
 from codemods.rules.rllib.syntax import items, last_name
 from codemods.rules.rllib.tune.calls import own_trainables
@@ -133,16 +133,15 @@ def function_trainable(project: Project) -> Found:
 
 
 def _second_parameter(module: Module, function: ast.FunctionDef) -> Iterator[Finding]:
-    first, second, *others = function.args.args
+    second = function.args.args[1]
     named = (each for each in refs.named(module, second.arg) if isinstance(each, ast.Name))
     uses = [each for each in named if any(binding.node is second for binding in module.bindings(each))]
     calls = [call for use in uses if isinstance(call := module.parent(use), ast.Call) and call.func is use]
-    position = len(function.args.defaults) - len(others) - 1
-    last = function.args.defaults[position] if position >= 0 else second
-    removal = edits.replace_span(module.span(first)[1], module.span(last)[1], "")
+    has_default = len(function.args.defaults) >= len(function.args.args) - 1
+    removal = edits.drop_parameter(function, second.arg)
     message = f"Tune no longer passes {second.arg}"
     # Tune passed `checkpoint_dir` by keyword, and a reporter, under any name, by position.
-    is_reporter = any(call.keywords for call in calls) or (position < 0 and not _is_given(module, second))
+    is_reporter = any(call.keywords for call in calls) or (not has_default and not _is_given(module, second))
     if second.arg == "checkpoint_dir":
         yield (
             Finding(second, f"{message}: use get_checkpoint()")
@@ -184,7 +183,7 @@ def trainable_class(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
             continue
         uses = (each for each in refs.named(module, name) if cls in module.ancestors(each))
         calls = [rename_attribute(each, new) for each in uses if isinstance(each, ast.Attribute)]
-        yield Finding(method, f"{name} is now {new}", [rename_function(module, method, new), *calls])
+        yield Finding(method, f"{name} is now {new}", [edits.rename(method, new), *calls])
 
 
 @rule(
@@ -204,7 +203,7 @@ def checkpoint_file(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
         return
     own, *bases = lineage(module, cls)
     if source_ray(module) < (2, 7) and _may_return_a_path(own) and not any(map(_may_return_a_path, bases)):
-        change = insert_text(module.span(cls.bases[0])[0], f"{module.name_for(_PATHS)}, ")
+        change = edits.add_base(cls, module.name_for(_PATHS))
         yield Finding(cls, "Tune no longer hands a checkpoint's file from saving to loading", [change])
 
 
