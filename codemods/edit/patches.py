@@ -18,6 +18,7 @@ from codemods.edit.edits import Edit, Kind
 # Gives the text of a span, with the patches inside it made.
 Inner = Callable[[int, int], str]
 Twins = Mapping[ast.AST, ast.AST]
+_NAME = re.compile(r"\w+")
 _DOTTED = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)*")
 _BEFORE_THE_NAME = re.compile(r"(?:async[\s\\]+)?(?:def|class|from)[\s\\.]+")
 _NAMES = (ast.Name, ast.Attribute, ast.alias, ast.arg)
@@ -102,7 +103,7 @@ def _name_span(module: Module, node: ast.AST) -> tuple[int, int]:
         opening = _BEFORE_THE_NAME.match(module.text, module.offset(node.lineno, node.col_offset))
         assert opening is not None
         start = opening.end()
-    name = _DOTTED.match(module.text, start)
+    name = (_DOTTED if isinstance(node, ast.ImportFrom | ast.alias) else _NAME).match(module.text, start)
     assert name is not None
     return name.span()
 

@@ -164,6 +164,7 @@ def first(module):
         ("async def  f(a): ...", lambda m: [edits.rename(first(m), "g")], "async def  g(a): ..."),
         ("from  a.b import c", lambda m: [edits.rename(first(m), "d.e")], "from  d.e import c"),
         ("(a\n .b)", lambda m: [edits.rename(first(m).value, "c")], "(a\n .c)"),
+        ("a.b", lambda m: [edits.rename(m.nodes(ast.Name)[0], "c")], "c.b"),
         ("f(k = k)", lambda m: [edits.rename(m.nodes(ast.keyword)[0], "j")], "f(j = k)"),
         (
             "@a\ndef f(x) -> {1: 2}:  # why: this\n    pass",
