@@ -3,7 +3,7 @@
 from tests.support import run
 
 DQN = """
-    import tfshim
+    import tfshim.tf2
     import glob, json, os
     import tensorflow as tf
     import ray

@@ -9,7 +9,8 @@ import os
 import warnings
 from typing import Any, Dict, Optional
 
-from tfshim.eager.config_dict import Config, flat_settings, merged, upgraded_copy
+from tfshim import _emulated
+from tfshim.eager.config_dict import Config, flat_settings, merged, refuse, upgraded_copy
 from tfshim.tables import rllib_keys as keys
 from tfshim.tables import rllib_tune as tune_tables
 from tfshim.tables.rllib_builders import fate
@@ -50,7 +51,7 @@ def default_config(algorithm: Any = None, **options: Any) -> Config:
 
         builder = trainer.get_default_config() if trainer else AlgorithmConfig()
         if not trainer and goal.source < keys.RAY_2:
-            builder.update_from_dict({"num_workers": keys.COMMON_WORKERS})
+            builder.update_from_dict(keys.COMMON_DEFAULTS)
         defaults = builder.update_from_dict(pins).to_dict()
         for old, new in keys.ALIASES.items():
             defaults[old] = defaults.pop(new) if new in defaults else defaults[old]
@@ -70,7 +71,7 @@ def upgrade_config(config: Any, algorithm: Any, *, partial: bool = False, **opti
 
     `algorithm` is the name or class that gets it. A config for anything but an RLlib algorithm or
     policy is returned as it is, and so is an `AlgorithmConfig`. A setting that the installed Ray cannot
-    honour gives a warning. A `partial` config is laid over another one, so it is given no defaults.
+    honour raises a ValueError. A `partial` config is laid over another one, so it is given no defaults.
 
     `written_for` is required. A TensorFlow config is set to `framework` ("tf2") and `eager_tracing` (True).
     With `own_loss`, PPO's "vf_clip_param" is left to the program's own loss.
@@ -163,7 +164,7 @@ def worker_arguments(arguments: Config, **options: Any) -> Config:
 def old_keywords(builder: Any) -> Any:
     """A config builder, or its class, whose next method also takes the keywords of an older Ray.
 
-    A setting that the installed Ray cannot honour gives a warning.
+    A setting that the installed Ray cannot honour raises a ValueError.
     """
     return _OldKeywords(builder)
 
@@ -182,7 +183,7 @@ class _OldKeywords:
         for key, value in kwargs.items():
             new, home, advice = fate(key, value, _method, algorithm, target)
             if advice is not None:
-                warnings.warn('This Ray cannot honour "%s": %s' % (key, advice), stacklevel=2)
+                refuse(key, advice)
             elif new is not None:
                 calls.setdefault(home, {})[new] = value
         result = getattr(builder, _method)(*args, **calls.pop(_method))
@@ -271,7 +272,8 @@ def _installed() -> keys.Version:
 def _goal(
     *, written_for: str, framework: str = "tf2", eager_tracing: bool = True, own_loss: bool = False
 ) -> Goal:
-    return Goal(keys.parse_version(written_for), _installed(), framework, eager_tracing, own_loss)
+    emulated = _emulated.is_before(*keys.PPO_CAPS_THE_ERROR)
+    return Goal(keys.parse_version(written_for), _installed(), framework, eager_tracing, own_loss, emulated)
 
 
 def _trainable(name: str) -> Any:

@@ -26,6 +26,14 @@ def merged(base: Config, changes: Config) -> Config:
     return result
 
 
+def refuse(key: str, advice: str) -> None:
+    """Stop the program for a setting that the installed Ray cannot honour, unless no number depends on it."""
+    message = 'This Ray cannot honour "%s": %s' % (key, advice)
+    if key not in keys.INCIDENTAL:
+        raise ValueError(message)
+    warnings.warn(message, stacklevel=2)
+
+
 def _is_search_space(value: Any) -> bool:
     return isinstance(value, dict) and "grid_search" in value or type(value).__module__.startswith("ray.tune")
 
@@ -66,7 +74,7 @@ def upgraded_copy(old: Config, algorithm: str, goal: Goal, partial: bool = False
         elif action == "default" and not partial:
             _holder(config, key).setdefault(name, value)
         elif action == "problem":
-            warnings.warn('This Ray cannot honour "%s": %s' % (key, value), stacklevel=4)
+            refuse(key, value)
         elif action == "defer" and key not in keys.EPISODE_ENDS and _is_search_space(holder.get(name)):
             warnings.warn('"%s" is a search space, and was not upgraded' % key, stacklevel=4)
     _upgrade_parts(config, algorithm, goal)
@@ -100,6 +108,12 @@ def _upgrade_parts(config: Config, algorithm: str, goal: Goal) -> None:
         agents["policies"] = {
             name: _policy_spec(spec, algorithm, goal) for name, spec in agents["policies"].items()
         }
+    if isinstance(agents.get("policies_to_train"), str):  # RLlib asked whether a policy's id is `in` it.
+        agents["policies_to_train"] = [
+            name
+            for name in agents.get("policies") or ["default_policy"]
+            if name in agents["policies_to_train"]
+        ]
     if callable(agents.get("policy_mapping_fn")):
         agents["policy_mapping_fn"] = mapping_function(agents["policy_mapping_fn"])
     if goal.target >= keys.RAY_2:

@@ -76,7 +76,8 @@ class EpisodeEnds:
     ) -> None:
         if not (hasattr(env, "step") and hasattr(env, "reset")):
             raise TypeError('"horizon" needs an environment with reset() and step(), not %r' % (env,))
-        self._horizon, self._soft, self._never_terminal = horizon, soft_horizon, no_done_at_end
+        self._horizon = horizon or getattr(getattr(env, "spec", None), "max_episode_steps", None)
+        self._soft, self._never_terminal = soft_horizon, no_done_at_end
         self._steps = 0
         # After a soft horizon: the observation and info that the next episode starts with.
         self._carried: Optional[Tuple[Any, Any]] = None

@@ -2,12 +2,17 @@
 
 import contextlib
 import os
+import pickle
 from pathlib import Path
 from typing import Any, Callable, Dict, Iterator, List, Optional, Tuple
+
+from tfshim import _emulated
 
 __all__ = [
     "CheckpointPaths",
     "checkpoint_paths",
+    "collect_episodes",
+    "collect_metrics",
     "dones_key",
     "is_multi_agent",
     "learner_stats_by_policy",
@@ -23,13 +28,54 @@ __all__ = [
 _RETURNED_PATH = ".returned_path"
 
 
-def save_checkpoint(trainer: Any, checkpoint_dir: Optional[str] = None) -> str:
+def save_checkpoint(trainer: Any, checkpoint_dir: Optional[str] = None) -> Any:
     """Save into a folder named after the iteration, under `checkpoint_dir` or the trainer's log folder.
 
-    Returns the path to give to `trainer.restore`.
+    Returns the path to give to `trainer.restore`. In a program that behaves like a Ray before 2.0 that is a
+    file, `checkpoint-1`, which holds all of the state and can be copied on its own.
+    Anything but a Tune trainable is left to its own `save`.
     """
+    if not any(base.__module__.startswith("ray.tune.") for base in type(trainer).__mro__):
+        return trainer.save() if checkpoint_dir is None else trainer.save(checkpoint_dir)
     folder = os.path.join(checkpoint_dir or trainer.logdir, "checkpoint_%06d" % trainer.iteration)
-    return str(trainer.save(os.path.abspath(folder)).checkpoint.path)
+    folder = str(trainer.save(os.path.abspath(folder)).checkpoint.path)
+    return _as_file(trainer, folder) if _emulated.is_before(2, 0) else folder
+
+
+def _as_file(trainer: Any, folder: str) -> str:
+    import ray
+
+    path = os.path.join(folder, "checkpoint-%d" % trainer.iteration)
+    Path(path).write_bytes(ray.cloudpickle.dumps(trainer.__getstate__()))
+    metadata = {"iteration": trainer.iteration, "ray_version": ray.__version__}
+    Path(path + ".tune_metadata").write_bytes(pickle.dumps(metadata))
+    return path
+
+
+def collect_episodes(
+    local_worker: Any = None,
+    remote_workers: Any = None,
+    to_be_collected: Any = None,
+    timeout_seconds: float = 180,
+) -> Tuple[List[Any], List[Any]]:
+    """The episodes that the workers have finished, and the requests that did not answer in time."""
+    import ray
+
+    pending = [worker.apply.remote(lambda worker: worker.get_metrics()) for worker in remote_workers or ()]
+    pending += to_be_collected or ()
+    answered: List[Any] = []
+    if pending:
+        answered, pending = ray.wait(pending, num_returns=len(pending), timeout=float(timeout_seconds))
+    metrics = ray.get(answered) + ([local_worker.get_metrics()] if local_worker else [])
+    return [episode for episodes in metrics for episode in episodes], pending
+
+
+def collect_metrics(*args: Any, keep_custom_metrics: bool = False, **kwargs: Any) -> Any:
+    """The summary of what `collect_episodes` gives for the same arguments."""
+    from ray.rllib.evaluation.metrics import summarize_episodes
+
+    episodes, _ = collect_episodes(*args, **kwargs)
+    return summarize_episodes(episodes, episodes, keep_custom_metrics=keep_custom_metrics)
 
 
 def checkpoint_paths(analysis: Any, trial: Any, metric: Optional[str] = None) -> List[Tuple[str, Any]]:

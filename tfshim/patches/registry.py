@@ -8,9 +8,11 @@ import _thread
 import os
 import sys
 
+from tfshim import _emulated
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Callable, Dict, List, Optional, Set
+    from typing import Any, Callable, Dict, List, Optional, Set, Tuple
 
     PatchFunction = Callable[[Any], bool]
 
@@ -20,7 +22,7 @@ OFF_SWITCH = "TFSHIM_DISABLE"
 FAMILIES = {
     "tensorflow": ("tensorflow", "tf115"),
     "ray": ("ray", "numpy"),
-    "ray.rllib": ("tensorflow", "rllib"),
+    "ray.rllib": ("tensorflow", "rllib", "old_ray"),
     "gym": ("numpy",),
 }
 
@@ -33,14 +35,26 @@ class Patch:
     """A function that mends one module. Several may share a name, and are then listed and disabled as one."""
 
     def __init__(
-        self, name: str, module: str, function: "PatchFunction", before: bool, mode: "Optional[str]"
+        self,
+        name: str,
+        module: str,
+        function: "PatchFunction",
+        before: bool,
+        mode: "Optional[str]",
+        changed_in: "Optional[Tuple[int, ...]]",
     ) -> None:
         self.name = name
         self.module = module
         self.function = function
         self.before = before
         self.mode = mode
+        self.changed_in = changed_in
         self.tried = False
+
+    def is_wanted(self) -> bool:
+        if self.changed_in and not _emulated.is_before(*self.changed_in):
+            return False
+        return not self.mode or self.mode in _modes
 
 
 _lock = _thread.RLock()  # type: ignore[attr-defined,unused-ignore]
@@ -52,19 +66,24 @@ _imported: "Set[str]" = set()
 
 
 def patch(
-    name: str, *modules: str, before: bool = False, mode: "Optional[str]" = None
+    name: str,
+    *modules: str,
+    before: bool = False,
+    mode: "Optional[str]" = None,
+    changed_in: "Optional[Tuple[int, ...]]" = None,
 ) -> "Callable[[PatchFunction], PatchFunction]":
     """Register a function to be called once with each of `modules`, when that has been imported.
 
     The function probes for the fault, mends it, and returns whether it did. Its docstring is its entry in
     docs/patches.md. With `before` it runs ahead of the module's code, unless tfshim came later than that.
-    With `mode` it waits until the program has asked for that mode.
+    With `mode` it waits until the program has asked for that mode. With `changed_in` it undoes a change of
+    that Ray: it waits until the program names an older one, and needs that Ray or a newer one installed.
     """
 
     def register(function: "PatchFunction") -> "PatchFunction":
         with _lock:
             for module in modules:
-                entry = Patch(name, module, function, before, mode)
+                entry = Patch(name, module, function, before, mode, changed_in)
                 _patches.append(entry)
                 _by_module.setdefault(module, []).append(entry)
         return function
@@ -88,6 +107,25 @@ def request(mode: str) -> None:
     """Release the patches that wait for `mode`."""
     with _lock:
         _modes.add(mode)
+    _run_released()
+
+
+def behave_like(*, ray: str) -> None:
+    """Make RLlib sample, act and learn as this older Ray did, here and in Ray's workers.
+
+    Call it before the first config or algorithm is made. It holds for the whole process, so of several
+    versions the oldest counts.
+    """
+    from tfshim.tables.rllib_keys import parse_version
+
+    version = parse_version(ray)
+    with _lock:
+        _emulated.ray = min(version, _emulated.ray or version)
+    _run_released()
+
+
+def _run_released() -> None:
+    with _lock:
         imported = [module for module in _by_module if module in _imported]
     for module in imported:
         run(module)
@@ -138,7 +176,7 @@ def run(module: str, before: bool = False) -> None:
         due = [
             entry
             for entry in _by_module.get(module, ())
-            if not entry.tried and (entry.before or not before) and (not entry.mode or entry.mode in _modes)
+            if not entry.tried and (entry.before or not before) and entry.is_wanted()
         ]
         for entry in due:
             entry.tried = True
@@ -157,8 +195,14 @@ def warn(message: str) -> None:
         print(warning, file=sys.stderr)
 
 
+def _installed_ray() -> "Tuple[int, ...]":
+    from tfshim.tables.rllib_keys import parse_version
+
+    return parse_version(sys.modules["ray"].__version__)
+
+
 def _apply(entry: Patch) -> None:
-    if disabled(entry.name):
+    if disabled(entry.name) or (entry.changed_in and _installed_ray() < entry.changed_in):
         return
     try:
         changed = entry.function(sys.modules[entry.module])

@@ -206,7 +206,7 @@ REMOVED = (
     Removed("use_gae", RAY_2, algorithms=("MARWIL", "BC")),
     Removed("replay_buffer_size", RAY_2, algorithms=("MARWIL", "BC")),
     Removed("learning_starts", RAY_2, (0,), "it has no replay buffer", ("MARWIL", "BC")),
-    Removed("vtrace_drop_last_ts", RAY_2),
+    Removed("vtrace_drop_last_ts", RAY_2, (True,), "remove it, and set TFSHIM_DISABLE=old_ray.vtrace"),
     Removed("_disable_execution_plan_api", RAY_2),
     Removed("_enable_rl_module_api", RAY_2_9, _OFF, _OLD_STACK),
     Removed("_enable_learner_api", RAY_2_9, _OFF, _OLD_STACK),
@@ -222,6 +222,8 @@ REMOVED = (
     Removed("use_critic", RAY_LATEST, (True,), "APPO always has a critic", ("APPO",)),
     Removed("target_update_frequency", RAY_LATEST, (1,), 'use "target_network_update_freq"', ("APPO",)),
 )
+# A program can do without these, so at run time they get a warning and no error.
+INCIDENTAL = ("vf_clip_param", "monitor", "record_env", "sample_async", "logger_config", "input_evaluation")
 
 
 class Pinned(NamedTuple):
@@ -274,8 +276,11 @@ DEFAULTS_MARK = "disable_env_checking"
 PPO_CAPS_THE_ERROR = (1, 12)
 NO_CAP = 1e30
 
-# The workers of a trainer that had no default of its own, before Ray 2. Since, it has none.
-COMMON_WORKERS = 2
+# What a trainer had that had no default of its own, before Ray 2.
+COMMON_DEFAULTS = {"num_workers": 2, "lr": 1e-4, "train_batch_size": 200, "rollout_fragment_length": 200}
+
+# `behave_like` undoes no change that is newer than this.
+LAST_EMULATED_CHANGE = (2, 5)
 
 # From here RLlib steps an environment to check it.
 ENV_CHECKS = (1, 11)

@@ -28,6 +28,8 @@ class Goal(NamedTuple):
     tracing: bool = True
     # Whether the program computes PPO's loss itself, as the source's Ray did.
     own_loss: bool = False
+    # Whether the program calls `behave_like`, which gives TensorFlow policies the source's losses back.
+    emulated: bool = True
 
 
 class Change(NamedTuple):
@@ -224,7 +226,13 @@ def _pins(settings: Settings, algorithm: str, goal: Goal) -> Iterator[Change]:
 
 
 def _value_clipping(settings: Settings, algorithm: str, goal: Goal) -> Iterator[Change]:
-    if algorithm == "PPO" and goal.source < keys.PPO_CAPS_THE_ERROR and not goal.own_loss:
+    is_torch = settings.get("framework") == "torch" or settings.get("use_pytorch") is True
+    is_kept = goal.own_loss or (goal.emulated and not is_torch)
+    if algorithm == "PPO" and goal.source < keys.PPO_CAPS_THE_ERROR and not is_kept:
+        if goal.emulated and settings.get("vf_clip_param", keys.NO_CAP) != keys.NO_CAP:
+            advice = "in PyTorch it now caps the squared error, so write 1e30 for no cap"
+            yield Change("problem", "vf_clip_param", advice)
+            return
         yield from (Change(action, "vf_clip_param", keys.NO_CAP) for action in ("set", "default"))
 
 
@@ -327,8 +335,6 @@ def _special_cases(settings: Settings, algorithm: str, goal: Goal) -> Iterator[C
         yield Change("remove", "model.state_shape")
     if isinstance(settings.get("explore"), str):  # as from `explore: True,`; only a graph policy took that
         yield Change("set", "explore", bool(settings["explore"]))
-    if goal.target >= RAY_LATEST and settings.get("custom_eval_function") is not None:
-        yield Change("problem", "custom_eval_function", "the old API stack calls it with no arguments")
     if goal.target >= RAY_LATEST and settings.get("output") is not None:
         yield Change("default", "output_write_episodes", False)
     if goal.target < RAY_2:

@@ -5,12 +5,13 @@ import re
 from collections.abc import Iterator
 
 from codemods.analysis.names import starts_with
-from codemods.engine import Edit, Finding, Module, Phase, edits, rule
+from codemods.engine import Edit, Finding, Module, Phase, edits, rule, version
 from codemods.rules.gym.examples import changed_example
 from codemods.rules.rllib import names
 from codemods.rules.rllib.missing_names import imported_names
-from codemods.rules.rllib.moves import ELSEWHERE
+from codemods.rules.rllib.moves import ELSEWHERE, REPLACED
 from codemods.rules.rllib.programs import beside_rllib, uses_rllib
+from codemods.rules.rllib.source import source_ray
 from codemods.rules.rllib.syntax import last_name, root_of
 
 _EXAMPLE = """
@@ -48,6 +49,11 @@ def moved(module: Module, dotted: str) -> str:
     keeps_gym = starts_with(dotted, "gym") and not uses_rllib(module)
     if keeps_gym or names.is_gone(names.algorithm_in(dotted), target) or changed_example(module, dotted):
         return dotted
+    if dotted in REPLACED:
+        new, before = REPLACED[dotted]
+        since = next(ray for prefix, ray in ELSEWHERE.items() if starts_with(new, prefix))
+        if source_ray(module) < before and version(target) >= version(since):
+            return new
     return names.current_name(dotted, target, module.graph_mode) or dotted
 
 

@@ -258,9 +258,24 @@ RENAMES = {
     "ApexTrainer": "ApexDQN",
 }
 
+# Names that the listings do not show to be gone or changed: what stands for each, in code before which Ray.
+REPLACED = {
+    **{
+        f"ray.rllib.evaluation{module}.{name}": (f"tfshim.eager.trainers.{name}", (2, 2))
+        for module in ("", ".metrics")
+        for name in ("collect_episodes", "collect_metrics")
+    },
+    **{
+        f"ray.{module}.get_actor": ("ray.get_actor", (99,))
+        for module in ("util", "util.named_actors", "experimental", "experimental.named_actors")
+    },
+}
+
 # Successors outside the listed packages, and the first target that has each.
 ELSEWHERE = {
     "ray.get": "1.13",
+    "ray.get_actor": "1.13",
+    "tfshim.eager.trainers": "2.8",
     "ray._private.worker.get_dashboard_url": "2.8",
     "ray.util.timer._Timer": "1.13",
     **{f"ray._common.deprecation.{name}": "2.61" for name in _DEPRECATION},

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from codemods.analysis.memo import once_per_project_text, once_per_text
+from codemods.analysis.values import put_under
 from codemods.edit.imports import listed
 from codemods.engine import Finding, Module, Phase, Project, edits, project_rule
 from codemods.rules.rllib.common import Found
@@ -14,6 +15,7 @@ from codemods.rules.rllib.programs import uses_rllib
 from codemods.rules.rllib.results.keys import old_key_in
 
 TF2, KERAS2, PATCHES = "tfshim.tf2", "tfshim.keras2", "tfshim"
+_EVALUATION_KEYS = ("custom_eval_function", "custom_evaluation_function")
 
 # Importing one of these settles the mode or the Keras, so the shim has to come first.
 _LIBRARIES = {"tensorflow", "keras", "ray", "gym", "tensorflow_probability"}
@@ -84,6 +86,8 @@ def _needs(module: Module) -> Iterator[Need]:
             yield Need(PATCHES, "RLlib rejects register_variables()")
     if target == "2.61" and "ray" in module.packages and _replays(module, names):
         yield Need(PATCHES, "RLlib fails to make the replay buffer")
+    if target == "2.61" and any(put_under(module, key) for key in _EVALUATION_KEYS):
+        yield Need(PATCHES, "RLlib gives a custom evaluation function no arguments")
     if key := old_key_in(module):
         yield Need(PATCHES, f'RLlib no longer reports "{key}" at the top level')
     if target != "1.13" and module.mentions(PATCHED_METHODS) and uses_rllib(module):
@@ -125,14 +129,15 @@ def _is_rllib_on_tensorflow(module: Module, names: set[str]) -> bool:
 
 
 def _eager_rllib_reasons(module: Module) -> Iterator[str]:
+    texts = [each.original for each in _neighbours(module)]
+    if any(map(_ASKS_FOR_EAGER.search, texts)) and not any(map(_OFFERS_GRAPH_MODE.search, texts)):
+        return  # It was eager already, and keeps its numbers.
     for hook in ("custom_loss", "metrics"):
         if f"def {hook}(" in module.text:
             yield f"eager RLlib would not call {hook}()"
     if "is_training" in module.text:
         yield "eager RLlib would not set is_training"
-    texts = [each.original for each in _neighbours(module)]
-    if not any(map(_ASKS_FOR_EAGER.search, texts)) or any(map(_OFFERS_GRAPH_MODE.search, texts)):
-        yield "eager RLlib trains as graph mode did"
+    yield "eager RLlib trains as graph mode did"
 
 
 def _neighbours(module: Module) -> list[Module]:

@@ -1,10 +1,14 @@
 """What the RLlib rules decide from the source alone. test_configs_on_rllib.py runs their output."""
 
 import ast
+import re
 
 import pytest
 
 from tests.support import migrate
+from tfshim.eager.config_dict import upgraded_copy
+from tfshim.tables.rllib_keys import parse_version
+from tfshim.tables.rllib_plan import Goal
 
 PPO = "from ray.rllib.agents.ppo import PPOTrainer\n"
 TUNE = "from ray import tune\n"
@@ -19,6 +23,12 @@ def config_in(text, name="config"):
     ]
     exec(compile(ast.Module(plain, []), "<migrated>", "exec"), scope)
     return scope[name]
+
+
+def handed_over(text, algorithm="PPO"):
+    """What the newest Ray gets for that variable, once `upgrade_config` has seen it."""
+    source = re.search(r'written_for="(.*?)"', text)[1]
+    return upgraded_copy(config_in(text), algorithm, Goal(parse_version(source), (2, 61)))
 
 
 def messages(result):
@@ -47,7 +57,7 @@ def test_a_pytorch_config_keeps_its_framework(choice):
 def test_a_default_never_hides_a_later_choice(torch, framework):
     code = f'config = {{"lr": 1}}\nif {torch}:\n    config["framework"] = "torch"\n'
     code += "PPOTrainer(dict(config, gamma=1, grad_clip=2))\n"
-    assert config_in(migrate(PPO + code).text)["framework"] == framework
+    assert handed_over(migrate(PPO + code).text)["framework"] == framework
 
 
 def test_code_for_a_ray_that_defaults_to_pytorch_gets_no_framework():
@@ -108,7 +118,7 @@ def test_a_graph_that_stays_keeps_framework_tf():
         + 'config = {"lr": 1}\nPPOTrainer(config)\n'
     )
     text = migrate(code).text
-    assert '"framework": "tf"' in text and "eager_tracing" not in text
+    assert 'framework="tf")' in text and "eager_tracing" not in text
 
 
 @pytest.mark.parametrize(
@@ -167,7 +177,7 @@ def test_gym_stays_outside_rllib_and_on_ray_1():
 )
 def test_the_source_version_decides_what_is_pinned(files, options, pinned):
     result = migrate({"legacy.py": PPO + "config = {}\nPPOTrainer(config)\n", **files}, **options)
-    assert ("normalize_actions" in config_in(result.text)) == pinned
+    assert ("normalize_actions" in handed_over(result.text)) == pinned
 
 
 def test_callback_methods_take_what_ray_2_passes():
@@ -283,21 +293,12 @@ def test_a_subclass_that_makes_its_own_config():
     assert '"num_epochs": epochs' in text and text.endswith("Mine(3)\n")
 
 
-@pytest.mark.parametrize(
-    ("source", "loss", "expected"),
-    [
-        ("1.4.1", "", 1e30),
-        ("1.13.0", "", 5),
-        (
-            "1.4.1",
-            'def loss(policy, batch):\n    return batch["vf_preds"] + policy.config["vf_clip_param"]\n',
-            5,
-        ),
-    ],
-)
-def test_value_clipping_goes_where_its_meaning_changed(source, loss, expected):
-    code = PPO + loss + 'config = {"vf_clip_param": 5}\nPPOTrainer(config)\n'
-    assert config_in(migrate(code, from_ray=source).text)["vf_clip_param"] == expected
+@pytest.mark.parametrize(("framework", "is_reported"), [("tf", False), ("torch", True)])
+def test_the_old_value_clipping_is_kept_or_reported(framework, is_reported):
+    code = PPO + f'config = {{"vf_clip_param": 5, "framework": "{framework}"}}\nPPOTrainer(config)\n'
+    result = migrate(code, from_ray="1.4.1")
+    assert config_in(result.text)["vf_clip_param"] == 5
+    assert ("vf_clip_param" in messages(result)) == is_reported
 
 
 @pytest.mark.parametrize(
@@ -305,14 +306,35 @@ def test_value_clipping_goes_where_its_meaning_changed(source, loss, expected):
 )
 def test_a_batch_is_what_the_old_ray_sampled(source, batch, fragment):
     code = PPO + 'config = {"train_batch_size": 500, "rollout_fragment_length": 200}\nPPOTrainer(config)\n'
-    config = config_in(migrate(code, from_ray=source).text)
+    text = migrate(code, from_ray=source).text
+    assert config_in(text) == {"train_batch_size": 500, "rollout_fragment_length": 200}
+    config = handed_over(text)
     assert (config["train_batch_size"], config["rollout_fragment_length"]) == (batch, fragment)
 
 
-def test_a_pytorch_program_gets_the_shim_only_for_a_key_that_stayed():
-    code = PPO + 'result = PPOTrainer({"framework": "torch"}).train()\nprint(result["%s"])\n'
-    assert "tfshim" not in migrate(code % "episode_reward_mean").text
-    assert migrate(code % "episodes_total").text.startswith("import tfshim ")
+def test_a_pytorch_program_gets_nothing_of_tensorflow():
+    text = migrate(PPO + 'PPOTrainer({"framework": "torch"}).train()\n').text
+    assert "tf2" not in text and "keras" not in text
+
+
+def test_a_config_is_wrapped_once_and_gains_no_key():
+    text = migrate(PPO + 'PPOTrainer({"sample_batch_size": 50})\n', **OLD).text
+    assert text.endswith(
+        'behave_like(ray="0.8.5")  # RLlib samples, acts and learns as that Ray did\n'
+        'PPO(upgrade_config({"rollout_fragment_length": 50}, "PPO", written_for="0.8.5", '
+        'framework="tf2", eager_tracing=True))\n'
+    )
+
+
+def test_a_setting_that_only_the_running_program_shows_is_refused_then():
+    with pytest.raises(ValueError, match="cannot honour .parameter_noise"):
+        upgraded_copy({"parameter_noise": True}, "DQN", Goal((0, 7, 6), (2, 61)))
+
+
+def test_a_string_of_policies_to_train_names_those_that_are_in_it():
+    agents = {"policies": {"me": None, "bot": None}, "policies_to_train": "me"}
+    upgraded = upgraded_copy({"multiagent": agents}, "PPO", Goal((0, 8, 5), (2, 61)))
+    assert upgraded["multiagent"]["policies_to_train"] == ["me"]
 
 
 def test_a_file_whose_only_gym_import_has_no_successor_is_converted_once():

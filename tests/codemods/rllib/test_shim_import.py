@@ -51,7 +51,7 @@ def test_programs_that_need_none(program, ray):
 
 
 def test_pytorch_dqn_gets_the_patches_alone():
-    assert shims(migrate((TRAIN % "torch").replace("PPO", "DQN"), select=("SH",)).text) == ["tfshim"]
+    assert shims(migrate((TRAIN % "torch").replace("PPO", "DQN"), select=("SH101",)).text) == ["tfshim"]
 
 
 def test_it_goes_below_settings_and_above_the_libraries_and_says_why():
@@ -87,12 +87,15 @@ def test_graph_mode_gets_keras_2_and_never_eager_mode():
     assert shims(migrate(program).text) == ["tfshim.keras2"]
 
 
-@pytest.mark.parametrize(("from_ray", "noted"), [("0.8.5", False), ("1.13", True)])
-def test_a_flag_that_was_always_false_is_noted(from_ray, noted):
-    forward = (
-        "\n    def forward(self, input_dict, state, seq_lens):\n        return input_dict['is_training']\n"
-    )
-    assert ("SH102" in migrate(MODEL + forward, from_ray=from_ray, select=("SH",)).codes) == noted
+@pytest.mark.parametrize(("read", "is_told"), [("is_training", True), ("obs", False)])
+def test_a_flag_that_was_always_false_stays_so(read, is_told):
+    forward = f"\n    def forward(self, input_dict, state, seq_lens):\n        return input_dict['{read}']\n"
+    text = migrate(MODEL + forward + TRAIN % "tf", from_ray="1.13", ray="1.13").text
+    assert ('behave_like(ray="1.13.0")' in text) == is_told
+
+
+def test_a_program_that_was_eager_is_not_given_graph_modes_training():
+    assert shims(migrate(MODEL + TRAIN % "tf2").text) == ["tfshim.keras2"]
 
 
 def test_a_helper_that_the_last_edits_bring_in_gets_its_shim_in_the_same_run():

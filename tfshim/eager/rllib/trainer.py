@@ -11,7 +11,7 @@ from ray.rllib.utils.debug import update_global_seed_if_necessary
 from ray.rllib.utils.metrics import NUM_AGENT_STEPS_SAMPLED, NUM_ENV_STEPS_SAMPLED
 
 from tfshim.eager.rllib._ray import RAY_2, as_dict, find
-from tfshim.tables.rllib_keys import COMMON_WORKERS, RAY_LATEST, parse_version
+from tfshim.tables.rllib_keys import COMMON_DEFAULTS, RAY_LATEST, parse_version
 from tfshim.tables.rllib_tune import EPISODE_KEYS, EPISODE_RESULTS
 
 __all__ = ["Trainer", "learner_stats", "with_defaults"]
@@ -32,8 +32,7 @@ class Trainer(_Algorithm):  # type: ignore[misc]
         if hasattr(config, "api_stack"):
             config.api_stack(enable_rl_module_and_learner=False, enable_env_runner_and_connector_v2=False)
         config.exploration_config = {"type": "StochasticSampling"}
-        config.update_from_dict({"num_workers": COMMON_WORKERS})
-        return config.framework("tf2").training(lr=0.0001, train_batch_size=200)
+        return config.update_from_dict(COMMON_DEFAULTS).framework("tf2")
 
     def setup(self, config: Any) -> None:
         """Calls a subclass's ``_init`` in place of making workers, which Ray 2.61 no longer does."""

@@ -11,6 +11,7 @@ import pickle
 from typing import Any, Callable, Tuple
 
 import tfshim
+from tfshim import _emulated
 from tfshim.patches import registry
 from tfshim.patches.tools import wrap
 
@@ -31,6 +32,8 @@ if "tfshim" not in sys.modules and importlib.util.find_spec("tfshim") is None:
     spec.loader.exec_module(sys.modules["tfshim"])
 for module in modules:
     importlib.import_module(module)
+if emulated_ray:
+    sys.modules["tfshim"].behave_like(ray=emulated_ray)
 """
 _CARRIED_VARIABLES = (registry.OFF_SWITCH, "TF_USE_LEGACY_KERAS")
 
@@ -43,6 +46,7 @@ class _Arrival:
             "environment": {name: os.environ[name] for name in _CARRIED_VARIABLES if name in os.environ},
             "location": os.path.abspath(tfshim.__file__),
             "modules": ["tfshim"] + ["tfshim." + mode for mode in registry.modes()],
+            "emulated_ray": ".".join(map(str, _emulated.ray or ())),
         }
         return exec, (_ARRIVAL, names)
 
@@ -76,9 +80,9 @@ class _Cloudpickle:
 def workers(module: Any) -> bool:
     """Carries the shim into every Ray worker that runs a task or an actor of this job.
 
-    It works on a cluster that was already running. TFSHIM_DISABLE, `tfshim.tf2` and `tfshim.keras2` go
-    along. A worker that finds neither its own copy of tfshim nor the driver's raises an ImportError that
-    says so.
+    It works on a cluster that was already running. TFSHIM_DISABLE, `tfshim.tf2`, `tfshim.keras2` and
+    `behave_like()` go along. A worker that finds neither its own copy of tfshim nor the driver's raises an
+    ImportError that says so.
     """
     if hasattr(module, "pickle_dumps"):
         wrap(module, "pickle_dumps", _dumps)

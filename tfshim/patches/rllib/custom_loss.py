@@ -72,7 +72,7 @@ def _mend(cls: Any) -> None:
     wrap(cls, "_initialize_loss_from_dummy_batch", _step)
 
 
-@patch("rllib.custom_loss", *_eager_policies.MODULES)
+@patch("rllib.custom_loss", *_eager_policies.MODULES, mode="tf2")
 def custom_loss(module: Any) -> bool:
     """Makes eager policies call the model's `custom_loss()`, as graph policies do.
 

@@ -30,7 +30,7 @@ def _mend(cls: Any) -> None:
     cls.__new__ = staticmethod(_new_eager)
 
 
-@patch("rllib.direct_policy", *_eager_policies.MODULES)
+@patch("rllib.direct_policy", *_eager_policies.MODULES, mode="tf2")
 def direct_policy(module: Any) -> bool:
     """Makes a policy that you construct yourself obey `eager_tracing` and, where it can, `framework`.
 
@@ -40,7 +40,7 @@ def direct_policy(module: Any) -> bool:
     return not source_has(module, "def __new__") and _eager_policies.mend_classes(module, _mend)
 
 
-@patch("rllib.direct_policy", "ray.rllib.policy.dynamic_tf_policy")
+@patch("rllib.direct_policy", "ray.rllib.policy.dynamic_tf_policy", mode="tf2")
 def _graph_classes(module: Any) -> bool:
     if not source_has(module, '"_tf_policy_handles_more_than_one_loss"'):  # older than Ray 1.13's policies
         return False

@@ -22,7 +22,7 @@ def _build(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     return cls
 
 
-@patch("rllib.grad_stats", *_eager_policies.MODULES)
+@patch("rllib.grad_stats", *_eager_policies.MODULES, mode="tf2")
 def grad_stats(module: Any) -> bool:
     """Makes eager policies report what `grad_stats_fn` gives under `learner_stats`, like graph ones.
 

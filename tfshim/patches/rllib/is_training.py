@@ -2,6 +2,7 @@
 
 from typing import Any, Callable, Dict, KeysView
 
+from tfshim import _emulated
 from tfshim.patches.registry import patch
 from tfshim.patches.rllib import _eager_policies
 from tfshim.patches.tools import ThreadFlag, eager_program, source_has, wrap
@@ -9,6 +10,11 @@ from tfshim.patches.tools import ThreadFlag, eager_program, source_has, wrap
 _KEY = "is_training"
 # For each thread, since IMPALA's learner trains while the main thread may be acting.
 learning = ThreadFlag()
+
+
+def _is_training() -> bool:
+    """From Ray 1.13 on, the flag never reached a graph policy's model either."""
+    return bool(learning) and not _emulated.is_since(1, 13)
 
 
 class _Inputs(Dict[str, Any]):
@@ -24,7 +30,7 @@ class _Inputs(Dict[str, Any]):
     def __missing__(self, key: str) -> bool:
         if key != _KEY:
             raise KeyError(key)
-        return bool(learning)
+        return _is_training()
 
     def __contains__(self, key: object) -> bool:
         return key == _KEY or super().__contains__(key)
@@ -53,7 +59,7 @@ def _call_model(original: Callable[..., Any], model: Any, input_dict: Any, *args
 def _new_batch(original: Callable[..., None], batch: Any, *args: Any, **kwargs: Any) -> None:
     """A batch that a loss puts together, as DQN's does, is for training unless it says otherwise."""
     original(batch, *args, **kwargs)
-    if not learning or "_is_training" in kwargs:
+    if not _is_training() or "_is_training" in kwargs:
         return
     if not any(isinstance(columns, dict) and _KEY in iter(columns) for columns in (*args, kwargs)):
         batch.set_training(True)
@@ -62,17 +68,18 @@ def _new_batch(original: Callable[..., None], batch: Any, *args: Any, **kwargs: 
 def _copy_batch(original: Callable[..., Any], batch: Any, *args: Any, **kwargs: Any) -> Any:
     """A model's `forward()` gets a copy of the batch, and RLlib's copy forgets the flag."""
     copy = original(batch, *args, **kwargs)
-    if learning:
+    if _is_training():
         copy.set_training(batch._is_training)
     return copy
 
 
-@patch("rllib.is_training", *_eager_policies.MODULES)
+@patch("rllib.is_training", *_eager_policies.MODULES, mode="tf2")
 def is_training(module: Any) -> bool:
     """Gives a model's `forward()` an `is_training` that is true while an eager policy learns.
 
     RLlib leaves it out when it traces, and makes it false when it does not, so batch normalisation never
     updates and dropout never drops. `input_dict["is_training"]` and `input_dict.is_training` both work.
+    In a program that behaves like Ray 1.13 or later it stays false, as it was there in graph mode too.
     """
     if source_has(module.SampleBatch.copy, "_is_training"):
         return False

@@ -17,7 +17,7 @@ def _stats(original: Callable[..., Any], policy: Any, *args: Any, **kwargs: Any)
     return fetches
 
 
-@patch("rllib.metrics", *_eager_policies.MODULES)
+@patch("rllib.metrics", *_eager_policies.MODULES, mode="tf2")
 def metrics(module: Any) -> bool:
     """Makes eager policies report the model's `metrics()` under `learner_stats/model`, like graph ones."""
     if source_has(module, ".metrics()"):

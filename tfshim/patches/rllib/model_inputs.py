@@ -11,17 +11,12 @@ _inside_a_model = ThreadFlag()
 
 def _as_fed(value: Any) -> Any:
     """What a placeholder would have made of `value`. RLlib gave float64 spaces float32 placeholders."""
-    import numpy as np
     import tensorflow as tf
 
-    def feed(leaf: Any) -> Any:
-        if isinstance(leaf, np.ndarray) and leaf.dtype.kind in "biuf":
-            leaf = tf.convert_to_tensor(leaf)
-        if isinstance(leaf, tf.Tensor) and leaf.dtype == tf.float64:
-            leaf = tf.cast(leaf, tf.float32)
-        return leaf
+    def narrow(leaf: Any) -> Any:
+        return tf.cast(leaf, tf.float32) if isinstance(leaf, tf.Tensor) and leaf.dtype == tf.float64 else leaf
 
-    return tf.nest.map_structure(feed, value)
+    return tf.nest.map_structure(narrow, _as_tensors(value))
 
 
 def _as_observed(model: Any, obs: Any) -> Any:
@@ -30,6 +25,17 @@ def _as_observed(model: Any, obs: Any) -> Any:
 
     floats = getattr(getattr(model.obs_space, "dtype", None), "kind", None) == "f"
     return tf.cast(obs, tf.float32) if floats and tf.is_tensor(obs) and not obs.dtype.is_floating else obs
+
+
+def _as_tensors(value: Any) -> Any:
+    import numpy as np
+    import tensorflow as tf
+
+    def convert(leaf: Any) -> Any:
+        is_numeric = isinstance(leaf, np.ndarray) and leaf.dtype.kind in "biuf"
+        return tf.convert_to_tensor(leaf) if is_numeric else leaf
+
+    return tf.nest.map_structure(convert, value)
 
 
 def _convert_batch(original: Callable[..., Any], value: Any, *args: Any, **kwargs: Any) -> Any:
@@ -61,13 +67,25 @@ def _call_model(
     return result
 
 
-@patch("rllib.model_inputs", *_eager_policies.MODULES)
+def _add_time_dimension(original: Callable[..., Any], inputs: Any, *args: Any, **kwargs: Any) -> Any:
+    return original(_as_tensors(inputs) if kwargs.get("framework") == "tf" else inputs, *args, **kwargs)
+
+
+@patch("rllib.recurrent_inputs", "ray.rllib.models.tf.recurrent_net")
+def recurrent_inputs(module: Any) -> bool:
+    """Lets RLlib's recurrent models take the NumPy arrays that Ray 1.13's eager policies give them."""
+    if not source_has(module, "max_seq_len=") or not hasattr(module, "add_time_dimension"):
+        return False
+    wrap(module, "add_time_dimension", _add_time_dimension)
+    return True
+
+
+@patch("rllib.model_inputs", *_eager_policies.MODULES, mode="tf2")
 def model_inputs(module: Any) -> bool:
     """Gives an eager model and loss the tensors that placeholders gave them.
 
-    RLlib passes `forward()` NumPy arrays when it asks for the value of a last observation; on Ray 1.13 that
-    crashes its own recurrent models in `add_time_dimension`. Also, float64 becomes float32, and so does an
-    integer observation from a space of floats.
+    RLlib passes `forward()` NumPy arrays when it asks for the value of a last observation. Also, float64
+    becomes float32, and so does an integer observation from a space of floats.
     """
     from ray.rllib.models.tf.tf_modelv2 import TFModelV2
 

@@ -70,7 +70,7 @@ def _mend(cls: Any) -> None:
     wrap(cls, "set_state", _set_state)
 
 
-@patch("rllib.optimizer_state", *_eager_policies.MODULES)
+@patch("rllib.optimizer_state", *_eager_policies.MODULES, mode="tf2")
 def optimizer_state(module: Any) -> bool:
     """Makes a restored eager policy go on with its optimizer's state, as a graph policy does.
 

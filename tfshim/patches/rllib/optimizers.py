@@ -83,7 +83,7 @@ def _follow_schedule(original: Callable[..., Any], policy: Any, *args: Any, **kw
     return original(policy, *args, **kwargs)
 
 
-@patch("rllib.optimizers", _eager_policies.BUILT, *_CHOOSERS)
+@patch("rllib.optimizers", _eager_policies.BUILT, *_CHOOSERS, mode="tf2")
 def optimizers(module: Any) -> bool:
     """Gives RLlib's eager policies the optimizers that its graph policies have.
 
@@ -99,7 +99,7 @@ def optimizers(module: Any) -> bool:
     return _eager_policies.wrap_builder(module, _build)
 
 
-@patch("rllib.optimizers", "ray.rllib.policy.tf_policy", "ray.rllib.policy.tf_mixins")
+@patch("rllib.optimizers", "ray.rllib.policy.tf_policy", "ray.rllib.policy.tf_mixins", mode="tf2")
 def _schedules(module: Any) -> bool:
     if not source_has(module, "_optimizer.learning_rate.assign("):
         return False

@@ -9,15 +9,17 @@ from tfshim.patches.tools import wrap
 _RECIPE = "_tfshim_recipe"
 
 
+def _unpatched(part: Any) -> Any:
+    """What RLlib had where a patch has put a function of its own."""
+    while getattr(part, "__module__", "").startswith("tfshim.patches"):
+        part = getattr(part, "__wrapped__", None)
+    return part
+
+
 def _build(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     cls = original(*args, **kwargs)
     if not args:
-        ours = [
-            key
-            for key, value in kwargs.items()
-            if getattr(value, "__module__", "").startswith("tfshim.patches")
-        ]
-        setattr(cls, _RECIPE, dict(kwargs, **dict.fromkeys(ours)))
+        setattr(cls, _RECIPE, {key: _unpatched(value) for key, value in kwargs.items()})
         wrap(cls, "get_state", _get_state)
     return cls
 

@@ -17,7 +17,7 @@ def _postprocess(original: Callable[..., Any], policy: Any, *args: Any, **kwargs
     return original(policy, *args, **kwargs)
 
 
-@patch("rllib.previous_step", _eager_policies.BUILT)
+@patch("rllib.previous_step", _eager_policies.BUILT, mode="tf2")
 def previous_step(module: Any) -> bool:
     """Gives a model `prev_actions` and `prev_rewards` for the value of a last observation, if it reads them.
 

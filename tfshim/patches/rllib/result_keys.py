@@ -3,6 +3,7 @@
 from typing import Any, Callable, Dict
 
 from tfshim.patches.registry import patch
+from tfshim.patches.rllib import _algorithms
 from tfshim.patches.tools import wrap
 from tfshim.tables.rllib_tune import EPISODE_KEYS, EPISODE_RESULTS
 
@@ -21,14 +22,14 @@ def _with_old_keys(original: Callable[..., Any], *args: Any, **kwargs: Any) -> A
     return result
 
 
-@patch("rllib.result_keys", "ray.rllib.algorithms.algorithm", "ray.rllib.agents.trainer")
+@patch("rllib.result_keys", *_algorithms.MODULES)
 def result_keys(module: Any) -> bool:
     """Keeps `episode_reward_mean`, `episodes_total`, `timesteps_this_iter` and their kin in the results.
 
     Ray 2.61 reports the episodes under `env_runners` only, so an old stop condition would never fire.
     """
-    trainer = getattr(module, "Algorithm", None) or getattr(module, "Trainer", None)
-    if trainer is None or trainer.__module__ != module.__name__ or "evaluate" not in vars(trainer):
+    trainer = _algorithms.base_class(module)
+    if trainer is None:
         return False
     for method in ("step", "evaluate"):
         wrap(trainer, method, _with_old_keys)

@@ -20,7 +20,7 @@ def _find(original: Callable[..., Dict[str, Any]], current_key: str, struct: Any
     return unique
 
 
-@patch("rllib.same_names", "ray.rllib.models.tf.tf_modelv2")
+@patch("rllib.same_names", "ray.rllib.models.tf.tf_modelv2", mode="tf2")
 def same_names(module: Any) -> bool:
     """Makes RLlib find all the variables of a Keras model or `tf.Module`, even two that have one name.
 

@@ -38,7 +38,7 @@ def _trial_run(original: Callable[..., Any], policy: Any, *args: Any, **kwargs: 
     return result
 
 
-@patch("rllib.trial_run", *_eager_policies.MODULES)
+@patch("rllib.trial_run", *_eager_policies.MODULES, mode="tf2")
 def trial_run(module: Any) -> bool:
     """Makes a new eager policy's trial run, on a batch of zeros, act like the building of a graph.
 

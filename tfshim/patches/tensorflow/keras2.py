@@ -12,9 +12,9 @@ _ALIASES = ("losses", "metrics", "optimizers", "initializers")
 
 
 @patch("tensorflow.keras2", "tensorflow", before=True, mode="keras2")
-@patch("tensorflow.keras2", "ray.rllib", before=True)
+@patch("tensorflow.keras2", "ray.rllib", before=True, mode="tf2")
 def keras2(module: Any) -> bool:
-    """Makes `tf.keras` Keras 2, in programs that import RLlib or `tfshim.keras2`.
+    """Makes `tf.keras` Keras 2, in programs that import `tfshim.keras2`, or RLlib and `tfshim.tf2`.
 
     Neither RLlib nor graph mode works with Keras 3. The patch needs the tf-keras package, and leaves a
     TF_USE_LEGACY_KERAS that you have set alone. It warns if the program has taken names from Keras 3 already.

@@ -16,18 +16,19 @@ from codemods.rules.rllib.common import Found
 from codemods.rules.rllib.configs import anatomy, inner_code, run_time
 from codemods.rules.rllib.configs.anatomy import Config
 from codemods.rules.rllib.configs.builder_chains import roots_of
-from codemods.rules.rllib.configs.dict_edits import Draft, NeedsRunTime, literal
+from codemods.rules.rllib.configs.dict_edits import Draft, NeedsRunTime
 from codemods.rules.rllib.configs.handovers import Handover, handovers
 from codemods.rules.rllib.source import goal_of, is_assumed
 from codemods.rules.rllib.syntax import argument, items, last_name
 from tfshim.tables import rllib_keys as keys
-from tfshim.tables.rllib_plan import Change, Goal, nested, overruled, overwrites_sharing, plan
+from tfshim.tables.rllib_plan import Change, Goal, overruled, overwrites_sharing, plan
 
 _EXAMPLE = """
 from ray.rllib.agents.ppo import PPOTrainer
 
 PPOTrainer(env="CartPole-v0", config={"num_sgd_iter": 5, "sample_batch_size": 100})
 """
+_DERIVED = ("train_batch_size", "rollout_fragment_length")
 _NOT_VISIBLE = "not all of its keys can be seen in the source"
 
 
@@ -50,10 +51,9 @@ def config_dict(project: Project) -> Found:
 
     The target accepts any key and silently ignores those that it does not know. So each dict that
     reaches a trainer, a policy or Tune is followed back through variables, copies, merges, updates and
-    functions: keys are renamed, changed defaults are pinned, and a TensorFlow config gets
-    `framework="tf2"` and `eager_tracing`. If part of a config cannot be seen, or the right change depends
-    on a value that only exists at run time, the config goes through `upgrade_config`, which reads the same
-    tables. A setting that the target cannot honour needs a person.
+    functions: keys are renamed where they stand. Where it is handed over, it goes through
+    `upgrade_config`, which adds the old Ray's defaults, chooses eager mode with tracing, and upgrades what
+    the source does not show. A setting that the target cannot honour needs a person.
     """
     cases = [case for case in _cases(project) if not _is_builder(case)]
     handed_over = {node for case in cases if not case.handover.partial for node in case.tracer.followed}
@@ -145,6 +145,10 @@ def _findings(case: _Case, sharing: list[_Case], visible: bool, edited: set[tupl
             reason = reason or "PPO's \"vf_share_layers\" overwrites the model's"
         if reason or case.wrapper:
             changes = [each for each in changes if each.key != "vf_share_layers"]
+    if not handover.partial and not config.starts_from_defaults and _relies_on_defaults(config, changes):
+        reason = reason or "it relies on defaults that changed"
+    if reason or case.wrapper:  # A number that is worked out from others would only puzzle a reader.
+        changes = [change for change in changes if change.key not in _DERIVED]
     # What `upgrade_config` and `default_config` add by themselves need not be written down.
     usual = _usual(algorithm, goal)
     draft = Draft(config)
@@ -168,9 +172,7 @@ def _findings(case: _Case, sharing: list[_Case], visible: bool, edited: set[tupl
     if case.wrapper:
         found += run_time.restated_goal(handover.module, case.wrapper, goal)
     elif reason:
-        found.append(_upgrade_at_run_time(handover, goal, reason))
-    elif handover.config is None and usual:
-        found.append(_new_config(handover, usual))
+        found.append(_upgrade_at_run_time(handover, goal, reason, _needless_keywords(config, goal)))
     is_first = handover.holder is handovers(handover.module)[0].holder
     if (draft.said or found) and is_first and not case.wrapper and is_assumed(handover.module):
         assumed = run_time.dotted(goal.source)
@@ -184,6 +186,25 @@ def _why_at_run_time(case: _Case, changes: list[Change], algorithm: str | None, 
         return "its trainer has defaults of its own"
     deferred = next((change.value for change in changes if change.action == "defer"), None)
     return deferred or inner_code.needs_run_time(case.config, algorithm, goal)
+
+
+def _needless_keywords(config: Config, goal: Goal) -> tuple[str, ...]:
+    """The keywords of `upgrade_config` that the config's own entries would overrule."""
+    default = "torch" if goal.source >= keys.TORCH_BY_DEFAULT and not config.has(anatomy.Hidden) else "tf"
+    if config.settings.get("use_pytorch") is True or config.settings.get("framework", default) == "torch":
+        return "framework", "eager_tracing"
+    return ("eager_tracing",) if goal.tracing and anatomy.always_has(config.whole, "eager_tracing") else ()
+
+
+def _relies_on_defaults(config: Config, changes: list[Change]) -> bool:
+    given = {change.value for change in changes if change.action == "move"}
+    return any(
+        change.action == "default"
+        and change.key not in given
+        and not anatomy.always_has(config.whole, change.key)
+        and not ("." in change.key and config.under(change.key))
+        for change in changes
+    )
 
 
 def _differs(case: _Case, other: _Case) -> set[str]:
@@ -250,16 +271,11 @@ def _known_keys(target: str) -> frozenset[str]:
     )
 
 
-def _new_config(handover: Handover, defaults: list[Change]) -> Finding:
-    settings = nested({each.key: each.value for each in defaults})
-    code = repr(settings).replace("'", literal(handover.module, "", handover.holder)[0])
-    message = "with no config, the defaults that changed must be given"
-    return Finding(handover.holder, message, [edits.edit_dict(handover.holder, put={handover.keyword: code})])
-
-
-def _upgrade_at_run_time(handover: Handover, goal: Goal, reason: str) -> Finding:
+def _upgrade_at_run_time(handover: Handover, goal: Goal, reason: str, omit: tuple[str, ...]) -> Finding:
     extra = ["partial=True"] * handover.partial
-    opening, closing = run_time.helper_call(handover.module, handover.holder, "upgrade_config", goal, *extra)
+    opening, closing = run_time.helper_call(
+        handover.module, handover.holder, "upgrade_config", goal, *extra, omit=omit
+    )
     rest: list[Piece] = [", ", _algorithm_code(handover), f", {closing}"]
     if handover.config is None:
         change = edits.edit_dict(handover.holder, put={handover.keyword: [opening, "{}", *rest]})

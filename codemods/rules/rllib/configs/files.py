@@ -13,6 +13,7 @@ from codemods.refused import Refused
 from codemods.rules.gym.ids import why_gone
 from codemods.rules.rllib import names
 from codemods.rules.rllib.configs.anatomy import SIZES
+from codemods.rules.rllib.configs.run_time import calls_behave_like
 from codemods.rules.rllib.configs.yaml_text import Document, Pair, merged_into, pairs
 from codemods.rules.rllib.programs import uses_rllib
 from codemods.rules.rllib.removed_algorithms import why_blocked
@@ -103,6 +104,7 @@ def experiment_file(file: DataFile) -> Iterator[Finding]:
         "tf" if file.graph_mode else "tf2",
         not file.untraced,
         has_own_loss(file.project),
+        any(map(calls_behave_like, file.project.modules)),
     )
     work = _Work(file, Document(file.text, file.path.suffix.lower() == ".json"), goal)
     if work.document.problem and _RUNS_AN_ALGORITHM.search(file.text) and not _TEMPLATE.search(file.text):

@@ -1,7 +1,7 @@
 """Writing the calls of `tfshim.eager.config`, which upgrade what the source does not show."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from codemods.analysis.syntax import text_of
 from codemods.engine import Finding, Module, edits
@@ -10,6 +10,11 @@ from tfshim.tables.rllib_keys import PPO_CAPS_THE_ERROR
 from tfshim.tables.rllib_plan import Goal
 
 HELPERS = "tfshim.eager.config"
+BEHAVE_LIKE = "tfshim.behave_like"
+
+
+def calls_behave_like(module: Module) -> bool:
+    return module.mentions(("behave_like",)) and any(name == BEHAVE_LIKE for _, name in module.references)
 
 
 def is_helper_call(module: Module, node: ast.AST | None, helper: str) -> bool:
@@ -21,9 +26,12 @@ def _mode(goal: Goal) -> dict[str, str]:
     return {"framework": f'"{goal.framework}"', **tracing}
 
 
-def helper_call(module: Module, at: ast.AST, helper: str, goal: Goal, *extra: str) -> tuple[str, str]:
-    """The code before and after the leading arguments of a helper's call."""
-    keywords = {"written_for": f'"{dotted(goal.source)}"', **_mode(goal)}
+def helper_call(
+    module: Module, at: ast.AST, helper: str, goal: Goal, *extra: str, omit: Collection[str] = ()
+) -> tuple[str, str]:
+    """The code before and after the leading arguments of a helper's call, without the keywords `omit`."""
+    mode = {key: value for key, value in _mode(goal).items() if key not in omit}
+    keywords = {"written_for": f'"{dotted(goal.source)}"', **mode}
     if goal.own_loss and goal.source < PPO_CAPS_THE_ERROR:
         keywords["own_loss"] = "True"
     arguments = [*(f"{key}={value}" for key, value in keywords.items()), *extra]

@@ -1,0 +1,88 @@
+"""What an algorithm does to an observation and to an action when the program asks it to act."""
+
+from typing import Any, Callable
+
+from tfshim.patches.registry import patch
+from tfshim.patches.rllib import _algorithms
+from tfshim.patches.tools import source_has, wrap
+
+
+def _clipped_action(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    # RLlib reads "clip_actions" only if it is told whether to unsquash.
+    return original(*args, **{"unsquash_action": False, **kwargs})
+
+
+def _clipped_actions(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    return original(*args, **{"unsquash_actions": False, **kwargs})
+
+
+@patch("old_ray.clipped_actions", *_algorithms.MODULES, changed_in=(1, 5))
+def clipped_actions(module: Any) -> bool:
+    """Makes an algorithm's `compute_single_action` and `compute_actions` obey `clip_actions`.
+
+    They leave `normalize_actions` to the environment's wrapper again, too.
+    """
+    cls = _algorithms.base_class(module)
+    if cls is None:
+        return False
+    wrap(cls, "compute_single_action", _clipped_action)
+    wrap(cls, "compute_actions", _clipped_actions)
+    return True
+
+
+def _connector(policy: Any, name: str) -> Any:
+    connectors = getattr(getattr(policy, "agent_connectors", None), "connectors", ())
+    return next((connector for connector in connectors if hasattr(connector, name)), None)
+
+
+def _keeps_learning(original: Callable[..., Any], algorithm: Any, *args: Any, **kwargs: Any) -> Any:
+    """The newest Ray applies the filter, but leaves it in evaluation mode."""
+    connector = _connector(algorithm.get_policy(kwargs.get("policy_id", "default_policy")), "filter")
+    was_learning = connector is not None and connector._is_training
+    try:
+        return original(algorithm, *args, **kwargs)
+    finally:
+        if was_learning:
+            connector.in_training()
+
+
+def _applies_filter(original: Callable[..., Any], algorithm: Any, *args: Any, **kwargs: Any) -> Any:
+    """Ray 2.8 and 2.9 preprocess the observation and hand it straight to the policy."""
+    policy = algorithm.get_policy(kwargs.get("policy_id", "default_policy"))
+    connector = _connector(policy, "filter")
+    if connector is None:
+        return original(algorithm, *args, **kwargs)
+    act = policy.compute_single_action
+
+    def act_on_filtered(**given: Any) -> Any:
+        holder = given.get("input_dict", given)
+        holder["obs"] = connector.filter(holder["obs"], update=False)
+        return act(**given)
+
+    policy.compute_single_action = act_on_filtered
+    try:
+        return original(algorithm, *args, **kwargs)
+    finally:
+        del policy.compute_single_action
+
+
+def _preprocessed(
+    original: Callable[..., Any], algorithm: Any, observations: Any, *args: Any, **kwargs: Any
+) -> Any:
+    connector = _connector(algorithm.get_policy(kwargs.get("policy_id", "default_policy")), "_preprocessor")
+    if connector is not None:
+        observations = {agent: connector._preprocessor.transform(obs) for agent, obs in observations.items()}
+    return original(algorithm, observations, *args, **kwargs)
+
+
+@patch("old_ray.filtered_observations", _algorithms.MODULES[1], changed_in=(2, 3))
+def filtered_observations(module: Any) -> bool:
+    """Makes an algorithm preprocess and filter the observations that it is asked to act on.
+
+    `compute_single_action` skips `MeanStdFilter` on Ray 2.9, and on the newest Ray stops it from learning
+    for the rest of the run. `compute_actions` skips the preprocessor.
+    """
+    filters = source_has(module, "MeanStdObservationFilterAgentConnector")
+    wrap(module.Algorithm, "compute_single_action", _keeps_learning if filters else _applies_filter)
+    wrap(module.Algorithm, "compute_actions", _preprocessed)
+    return True

@@ -1,0 +1,73 @@
+"""What schedules count, and how often a replaying algorithm learns."""
+
+from typing import Any, Callable, Dict, List
+
+from tfshim import _emulated
+from tfshim.patches.registry import patch
+from tfshim.patches.rllib import _algorithms
+from tfshim.patches.tools import wrap
+
+_WORKER = "ray.rllib.evaluation.rollout_worker"
+_GROUPS = {"ray.rllib.evaluation.worker_set": "WorkerSet", "ray.rllib.env.env_runner_group": "EnvRunnerGroup"}
+
+
+def _in_env_steps(global_vars: Any) -> Any:
+    algorithm = _algorithms.in_training()
+    if algorithm is None or not global_vars:
+        return global_vars
+    counters: Dict[str, int] = algorithm._counters
+    if global_vars.get("timestep") != counters.get("num_agent_steps_sampled"):
+        return global_vars
+    return dict(global_vars, timestep=counters.get("num_env_steps_sampled", global_vars["timestep"]))
+
+
+def _set_global_vars(
+    original: Callable[..., Any], worker: Any, global_vars: Any, *args: Any, **kwargs: Any
+) -> Any:
+    return original(worker, _in_env_steps(global_vars), *args, **kwargs)
+
+
+def _sync_weights(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    if "global_vars" in kwargs:
+        kwargs["global_vars"] = _in_env_steps(kwargs["global_vars"])
+    return original(*args, **kwargs)
+
+
+@patch("old_ray.schedules", _WORKER, *_GROUPS, *_algorithms.MODULES, changed_in=(1, 13))
+def schedules(module: Any) -> bool:
+    """Makes schedules count the environment's steps.
+
+    PPO, A2C and MARWIL now count every agent's, so with N agents a learning rate falls N times too fast.
+    """
+    if module.__name__ in _algorithms.MODULES:
+        return _algorithms.follow_training(module)
+    if module.__name__ == _WORKER:
+        wrap(module.RolloutWorker, "set_global_vars", _set_global_vars)
+        return True
+    group = getattr(module, _GROUPS[module.__name__], None)
+    if "sync_weights" not in getattr(group, "__dict__", ()):
+        return False
+    wrap(group, "sync_weights", _sync_weights)
+    return True
+
+
+def _rounds(original: Callable[..., List[int]], config: Any) -> List[int]:
+    """How many times to sample, and how many times to learn, in one training step."""
+    if not config["training_intensity"]:
+        return original(config)
+    sampled = config.get_rollout_fragment_length()
+    if _emulated.is_since(1, 4):
+        envs = vars(config).get("num_envs_per_env_runner") or config["num_envs_per_worker"]
+        sampled *= envs * max(config["num_workers"], 1)
+    updates = config["training_intensity"] * sampled / config["train_batch_size"]
+    return [1, round(updates)] if updates >= 1 else [round(1 / updates), 1]
+
+
+@patch("old_ray.training_intensity", "ray.rllib.algorithms.dqn.dqn", changed_in=(2, 0))
+def training_intensity(module: Any) -> bool:
+    """Makes DQN's and SAC's `training_intensity` give as many updates as it did.
+
+    Ray 2 counts one worker more than there are. Before Ray 1.4, workers and environments did not count.
+    """
+    wrap(module, "calculate_rr_weights", _rounds)
+    return True

@@ -1,0 +1,43 @@
+"""Which network and which action distribution a policy gets."""
+
+from typing import Any, Callable
+
+from tfshim import _emulated
+from tfshim.patches.registry import patch
+from tfshim.patches.rllib import _algorithms
+from tfshim.patches.tools import wrap
+
+
+def _wrap_model(original: Callable[..., Any], model_class: Any, interface: Any) -> Any:
+    from ray.rllib.models.tf.recurrent_net import LSTMWrapper
+
+    # Until Ray 0.8.4 the default model fell back to the first `Model` class, which had an LSTM.
+    had_lstm = model_class.__module__.startswith("ray.rllib.") and _emulated.is_before(0, 8, 5)
+    return model_class if interface is LSTMWrapper and not had_lstm else original(model_class, interface)
+
+
+@patch("old_ray.use_lstm", "ray.rllib.models.catalog", changed_in=(0, 8, 6))
+def use_lstm(module: Any) -> bool:
+    """Ignores `use_lstm` where the old Ray did: for a custom `TFModelV2`, and for 0.8.5's default model."""
+    wrap(module.ModelCatalog, "_wrap_if_needed", _wrap_model)
+    return True
+
+
+def _continuous(space: Any) -> Any:
+    from ray.rllib.models.catalog import Box, Tuple  # gym's or gymnasium's, whichever this Ray uses
+
+    if isinstance(space, Tuple):
+        return Tuple([_continuous(part) for part in space.spaces])
+    if isinstance(space, Box) and space.dtype.kind in "iu":
+        return Box(space.low.astype("float32"), space.high.astype("float32"))
+    return space
+
+
+def _make(make: Callable[[Any], Any], observation_space: Any, action_space: Any, config: Any) -> Any:
+    return make(_continuous(action_space))
+
+
+@patch("old_ray.integer_boxes", *_algorithms.POLICY_MAKERS, changed_in=(1, 4))
+def integer_boxes(module: Any) -> bool:
+    """Gives a `Box` of integer actions a Gaussian distribution, where it now gets a categorical one."""
+    return _algorithms.wrap_policy_making(module, _make)
