@@ -1,4 +1,4 @@
-"""Print what the installed Ray and gymnasium offer, in the format of codemods/rules/rllib/exports/*.txt.
+"""Print what the installed Ray and gymnasium offer, in the format of tfshim/tables/ray_exports/*.txt.
 
 Run it with the Python of a target's stack. Each line is `module: name name ...`, read from the
 source, since importing every module would need every optional dependency. The line `config` holds
@@ -19,7 +19,9 @@ PACKAGES = {"ray": ("rllib", "tune", "train", "air"), "gymnasium": (".",)}
 UNLISTED = re.compile(
     r"\.(tests?|tuned_examples|benchmarks|core|connectors|_internal|v2)\b(?<!gymnasium\.core)"
 )
-LISTED_EXAMPLES = re.compile(r"\.examples\.(_old_api_stack\.)?(envs?|models|policy)\b")
+LISTED_EXAMPLES = re.compile(
+    r"\.examples\.((_old_api_stack\.)?(envs?|models|policy)|algorithms|\w+\.classes|(\w+\.)?utils)\b"
+)
 
 
 def raises(node: ast.AST) -> bool:

@@ -15,6 +15,7 @@ from pathlib import Path
 from codemods.analysis.memo import once_per_run
 from codemods.analysis.module import Module
 from codemods.analysis.options import Options
+from codemods.analysis.releases import Pin
 from codemods.analysis.source import DataFile
 from codemods.edit.imports import Imported
 
@@ -37,8 +38,7 @@ class Project:
         self.data_files: list[DataFile] = []
         # The modules that the current phase is working on.
         self.active: list[Module] = []
-        # What the project requires, by lower-case package name: {"ray": ["==0.8.5"]}.
-        self.pins: dict[str, list[str]] = {}
+        self.pins: list[Pin] = []
         # Room for what rules work out once for the whole run, and for what holds until a module changes.
         self.cache: dict[object, object] = {}
         self.surveys: dict[object, object] = {}

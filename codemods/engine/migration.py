@@ -15,7 +15,7 @@ from codemods.engine import bystanders, comments, pipeline
 from codemods.engine.findings import Level, Reported
 from codemods.engine.ledger import Ledger
 from codemods.engine.rules import Phase, all_rules
-from codemods.project import requirements
+from codemods.project import pins, requirements
 from codemods.project.changes import Change
 from codemods.project.documents import DATA_SUFFIXES, Document, decode, parsed
 from codemods.project.notebooks import Notebook, read_notebook
@@ -55,7 +55,7 @@ def migrate(
     def run(options: Options, in_graph_mode: set[Path]) -> tuple[Ledger, Documents]:
         project = Project(root, options, _read_module if read_neighbours else None)
         documents = _load(project, files, skimmed or {}, outcome.refused)
-        _note_pins(project, requirements.nearby(root) if read_neighbours else {}, documents)
+        project.pins = pins.read(project, from_disk=read_neighbours)
         ledger, modules = Ledger(project), bystanders.concerned(project, set(skimmed or ()))
         seeds = [each for each in modules if each.path in in_graph_mode]
         pipeline.run(ledger, modules, progress, seeds, rewrite)
@@ -112,7 +112,7 @@ def _load(
             if isinstance(document, Document) and path.suffix.lower() == ".ipynb":
                 document = read_notebook(document)
             if path.suffix.lower() in DATA_SUFFIXES or (
-                requirements.lists_them(path) and path.suffix.lower() != ".py"
+                requirements.may_list_them(path) and path.suffix.lower() != ".py"
             ):
                 project.data_files.append(DataFile(project, path, document.text))
             elif path in skimmed:
@@ -125,13 +125,6 @@ def _load(
         except Refused as why:
             refused[path] = str(why)
     return documents
-
-
-def _note_pins(project: Project, nearby: dict[Path, str], documents: Documents) -> None:
-    given = {path: each.text for path, each in documents.items() if requirements.lists_them(path)}
-    for path, text in (nearby | given).items():
-        for pin in requirements.pins(path, text):
-            project.pins.setdefault(pin.name, []).append(pin.specifier)
 
 
 def _read_module(path: Path) -> str | None:

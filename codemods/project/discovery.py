@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from codemods.project import requirements
+from codemods.project import pins, requirements
 from codemods.project.documents import DATA_SUFFIXES, MAX_BYTES, MAX_NOTEBOOK_BYTES
 
 CODE_SUFFIXES = (".py", ".pyw", ".ipynb")
@@ -31,6 +31,7 @@ def read_files(
         top = Path(os.path.realpath(given))
         if top.is_dir():
             found = list(_walk(top, top, _inherited(top), excluded, refused))
+            found += [path for path in pins.included_by(found) if _is_inside(path, top, excluded)]
         elif top.exists() and not _is_ours(top) and not _is_script(top):
             refused[top] = "it is not Python, a notebook, YAML, JSON or a list of requirements"
             continue
@@ -51,6 +52,10 @@ def read_files(
             except OSError as error:
                 refused[path] = f"it cannot be read: {error.strerror}"
     return files, refused
+
+
+def _is_inside(path: Path, top: Path, excluded: Ignores) -> bool:
+    return path.is_relative_to(top) and not _ignored(path, False, excluded, top)
 
 
 def _is_ours(path: Path) -> bool:

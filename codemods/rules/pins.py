@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 
 from codemods.analysis.memo import once_per_run
+from codemods.analysis.releases import Releases
 from codemods.analysis.source import Source
 from codemods.engine import DataFile, Finding, Level, Module, Phase, Place, Project, data_rule, rule, version
-from codemods.project.requirements import Pin, lists_them, pins
+from codemods.project.requirements import Requirement, may_list_them, read
 
 _NEEDLES = ("tensorflow", "TensorFlow", "ray", "Ray", "gym", "eras", "python")
 _TENSORFLOW = ("tensorflow", "tensorflow-cpu", "tensorflow-gpu", "tensorflow-macos")
@@ -55,16 +56,16 @@ def _pin_in_setup_py(module: Module, _tree: object) -> Iterator[Finding]:
 
 
 def _findings(file: Source) -> Iterator[Finding]:
-    if not lists_them(file.path):
+    if not may_list_them(file.path):
         return
     supported = _supported(file.project)
-    for pin in pins(file.path, file.text):
-        span = supported.get("tensorflow" if pin.name in _TENSORFLOW else pin.name)
+    for pin in read(file.path, file.text):
+        span = supported.get("tensorflow" if pin.package in _TENSORFLOW else pin.package)
         if span and not _allows(pin, *span):
             message = (
-                f"the migrated code cannot run on {pin.name}{pin.specifier}: it needs {_in_words(*span)}"
+                f"the migrated code cannot run on {pin.package}{pin.specifier}: it needs {_in_words(*span)}"
             )
-            yield Finding(Place(pin.line, pin.column), message, level=Level.MANUAL)
+            yield Finding(Place(file.text.count("\n", 0, pin.name_span[0]) + 1), message, level=Level.MANUAL)
 
 
 @once_per_run
@@ -86,19 +87,6 @@ def _in_words(oldest: str, newest: str) -> str:
     return oldest if oldest == newest else f"{oldest} to {newest}"
 
 
-def _allows(pin: Pin, oldest: str, newest: str) -> bool:
-    """Whether some release of the series from `oldest` to `newest` satisfies the pin."""
-    from packaging.specifiers import InvalidSpecifier, SpecifierSet
-
-    try:
-        specifier = SpecifierSet(pin.specifier)
-    except InvalidSpecifier:
-        return True
-    # If any release fits, one at a bound of the pin or of the range does, or one just past a bound.
-    bounds = [oldest, newest, *(each.version.rstrip(".*") for each in specifier)]
-    candidates = [*bounds, *(".".join(map(str, (*version(each), 0, 0)[:3])) + ".1" for each in bounds)]
-    return any(
-        version(oldest) <= (*version(each), 0)[:2] <= version(newest)
-        and specifier.contains(each, prereleases=True)
-        for each in candidates
-    )
+def _allows(pin: Requirement, oldest: str, newest: str) -> bool:
+    major, minor = version(newest)
+    return bool(pin.releases & Releases(version(oldest), (major, minor + 1)))

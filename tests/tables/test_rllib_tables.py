@@ -112,12 +112,12 @@ def test_every_successor_can_be_imported(stack):
 @pytest.mark.parametrize("stack", ["tf29-ray113", "tf215-ray28", *RAY_2_STACKS])
 def test_the_listing_is_that_of_the_stack(stack):
     listed = run(stack, (ROOT / "scripts" / "list_ray_exports.py").read_text()).stdout
-    assert listed == (ROOT / "codemods" / "rules" / "rllib" / "exports" / f"{RAY_OF[stack]}.txt").read_text()
+    assert listed == (ROOT / "tfshim" / "tables" / "ray_exports" / f"{RAY_OF[stack]}.txt").read_text()
 
 
 def test_each_renamed_class_ends_at_one_that_a_target_has():
     listed = " ".join(
-        file.read_text() for file in (ROOT / "codemods" / "rules" / "rllib" / "exports").iterdir()
+        file.read_text() for file in (ROOT / "tfshim" / "tables" / "ray_exports").iterdir()
     ).split()
     assert {new.format(mode="TF2") for new in RENAMES.values()} <= set(listed)
 

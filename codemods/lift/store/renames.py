@@ -4,6 +4,7 @@ import ast
 import itertools
 
 from codemods.analysis.syntax import has_stars, is_unset
+from codemods.analysis.versions.tensorflow import ran_eagerly
 from codemods.engine import Module
 from codemods.lift.graph_only import is_graph_only
 from codemods.lift.store.catalogue import (
@@ -25,7 +26,6 @@ from codemods.lift.store.screening import (
 from codemods.lift.store.syntax import argument
 from codemods.lift.store.values import Kind, Refusal
 from codemods.lift.syntax import call_of
-from codemods.rules.tensorflow.dialect import ran_eagerly
 from codemods.rules.tensorflow.layer_objects import needs_tf1_layer
 from tfshim.tables import eager_names
 

@@ -3,6 +3,7 @@
 import functools
 import re
 
+from codemods.analysis.versions.tensorflow import has_graph_switch
 from codemods.engine import Module
 from codemods.lift.graph_only import is_graph_only
 from codemods.lift.store.catalogue import (
@@ -14,7 +15,6 @@ from codemods.lift.store.catalogue import (
     short_name,
 )
 from codemods.lift.store.values import Refusal
-from codemods.rules.tensorflow.dialect import has_graph_switch
 from tfshim.tables import eager_names
 
 _CALLED_ONLY = (Role.PLACEHOLDER, Role.INITIALIZER, Role.SESSION, Role.DEFAULT_SESSION, Role.SET_SESSION)

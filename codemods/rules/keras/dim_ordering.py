@@ -2,8 +2,9 @@ import ast
 from collections.abc import Iterator
 
 from codemods.analysis.syntax import text_of
+from codemods.analysis.tensorflow_uses import Use, uses
 from codemods.engine import Finding, Module, Phase, edits, rule
-from codemods.rules.tensorflow.names import Use, spell, uses
+from codemods.rules.tensorflow.names import spell
 
 _FORMATS = {"tf": "channels_last", "th": "channels_first"}
 

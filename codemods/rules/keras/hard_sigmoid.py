@@ -2,9 +2,9 @@ import ast
 from collections.abc import Iterator
 
 from codemods.analysis.syntax import text_of
+from codemods.analysis.tensorflow_uses import called_name, uses
 from codemods.engine import Finding, Mode, Module, Phase, edits, rule
-from codemods.rules.keras.program import may_meet_keras_3
-from codemods.rules.tensorflow.names import called_name, uses
+from codemods.rules.keras.program import is_for_keras_2, may_meet_keras_3
 
 EXAMPLE = """\
 import tensorflow as tf
@@ -16,7 +16,7 @@ result = tf.keras.layers.Activation("hard_sigmoid")(tf.constant([[1.0, -2.0]]))
 @rule("KR201", Phase.MODERNISE, needles=("hard_sigmoid",), mode=Mode.EAGER, example=EXAMPLE)
 def hard_sigmoid(module: Module, _tree: ast.Module) -> Iterator[Finding]:
     """Keep the slope of `hard_sigmoid`, which Keras 3 changed from 1/5 to 1/6."""
-    if not may_meet_keras_3(module):
+    if not may_meet_keras_3(module) or not is_for_keras_2(module):
         return
     named: list[ast.expr] = [use.node for use in uses(module) if use.name == "keras.activations.hard_sigmoid"]
     for call in module.nodes(ast.Call):

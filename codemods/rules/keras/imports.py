@@ -3,48 +3,13 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
+from codemods.analysis.tensorflow_uses import Use, head, resolve, uses
 from codemods.engine import Edit, Finding, Module, Phase, edits, rule
-from codemods.rules.keras.program import NEEDLES, is_for_keras_3
-from codemods.rules.tensorflow import api
-from codemods.rules.tensorflow.api import V1
-from codemods.rules.tensorflow.names import (
-    Use,
-    head,
-    is_root,
-    is_through_variable,
-    resolve,
-    respell,
-    short_name,
-    uses,
-)
-
-_SESSION = {"keras.backend.get_session", "keras.backend.set_session"}
-# Names that Keras 2 or 3 dropped, and the same thing under a name that both have.
-RENAMES = {
-    "keras.initializers.normal": "keras.initializers.RandomNormal",
-    "keras.initializers.uniform": "keras.initializers.RandomUniform",
-    "keras.layers.CuDNNGRU": "keras.layers.GRU",
-    "keras.layers.CuDNNLSTM": "keras.layers.LSTM",
-    "keras.layers.Deconvolution2D": "keras.layers.Conv2DTranspose",
-    **{f"keras.optimizers.{name.lower()}": f"keras.optimizers.{name}" for name in ("Adam", "RMSprop", "SGD")},
-    **{
-        f"keras.{package}.{old}": f"keras.{package}.{new}"
-        for package in ("losses", "metrics")
-        for old, new in {
-            "mean_squared_error": "MSE",
-            "mean_absolute_error": "MAE",
-            "mean_absolute_percentage_error": "MAPE",
-            "mean_squared_logarithmic_error": "MSLE",
-            "kl_divergence": "KLD",
-        }.items()
-    },
-}
-_PACKAGES = {
-    "keras.backend.tensorflow_backend": "keras.backend",
-    "keras.objectives": "keras.losses",
-    "keras.optimizer_v2": "keras.optimizers",
-}
-_HOMES = ("keras.layers", "keras.models", "keras.utils")
+from codemods.rules.keras.program import NEEDLES, is_for_keras_2
+from codemods.rules.keras.public_names import SESSION_FUNCTIONS, public_name
+from codemods.rules.tensorflow.names import is_root, is_through_variable, respell
+from tfshim.tables import tensorflow_api as api
+from tfshim.tables.tensorflow_api import V1, short_name
 
 EXAMPLE = """\
 import numpy as np
@@ -60,9 +25,9 @@ def keras_imports(module: Module, _tree: ast.Module) -> Iterator[Finding]:
     """Take Keras from `tensorflow.keras`, under its public names.
 
     `import keras` is always Keras 3 on a new TensorFlow, and `tensorflow.python.keras` a stale copy; their
-    objects do not mix with those of `tf.keras`. Code that is written for Keras 3 is left alone.
+    objects do not mix with those of `tf.keras`. Code that shows no sign of an older Keras is left alone.
     """
-    if is_for_keras_3(module):
+    if not is_for_keras_2(module):
         return
     for statement in module.import_statements:
         if (
@@ -76,20 +41,6 @@ def keras_imports(module: Module, _tree: ast.Module) -> Iterator[Finding]:
             yield Finding(use.node, f"{use.dotted} is tf.{name}", [respell(module, use, name)])
 
 
-def public_name(name: str) -> str | None:
-    """The name in `tf.keras` of something that may be named by its private module."""
-    for private, package in _PACKAGES.items():
-        name = name.replace(private, package)
-    if api.exists(name) or name in _SESSION:
-        return RENAMES.get(name, name)
-    parts = name.split(".")
-    for home in (".".join(parts[:2]), *(_HOMES if parts[1] == "engine" else ())):
-        moved = f"{home}.{parts[-1]}"
-        if api.is_package(home) and (api.exists(moved) or moved in RENAMES):
-            return RENAMES.get(moved, moved)
-    return None
-
-
 def _importable(dotted: str) -> str | None:
     """The public name for an import of Keras, if an import can give it under the same last part."""
     name = short_name(dotted)
@@ -99,7 +50,7 @@ def _importable(dotted: str) -> str | None:
     return (
         public
         if public
-        and public not in _SESSION
+        and public not in SESSION_FUNCTIONS
         and (api.is_package(public) or public.endswith(name[name.rfind(".") :]))
         else None
     )
@@ -168,7 +119,7 @@ def _new_spelling(module: Module, use: Use) -> str | None:
     if public is None:
         return None
     start = head(use.node)
-    if public in _SESSION:
+    if public in SESSION_FUNCTIONS:
         is_explicit = ".compat.v1." in ast.unparse(use.node) or (use.is_v1 and not is_root(module, start))
         return None if is_explicit else V1 + public
     if is_through_variable(module, use):

@@ -2,13 +2,14 @@ import ast
 from collections.abc import Iterator
 
 from codemods.analysis.syntax import has_stars
+from codemods.analysis.tensorflow_uses import called_name, uses
+from codemods.analysis.versions.tensorflow import means_tf1
 from codemods.engine import Finding, Module, Phase, edits, rule
-from codemods.rules.keras.imports import public_name
 from codemods.rules.keras.program import NEEDLES
-from codemods.rules.tensorflow.api import V1
+from codemods.rules.keras.public_names import public_name
 from codemods.rules.tensorflow.arguments import Values, keyword, visible
-from codemods.rules.tensorflow.dialect import means_tf1
-from codemods.rules.tensorflow.names import called_name, respell, uses
+from codemods.rules.tensorflow.names import respell
+from tfshim.tables.tensorflow_api import V1
 
 _NORMAL = {"mean": "", "stddev": "0.05"}
 # TF1's own initializer for each random one of Keras, and its leading parameters with Keras's other defaults.

@@ -1,26 +1,28 @@
 import ast
-import re
 from collections.abc import Iterator
 
 from codemods.analysis.syntax import text_of
+from codemods.analysis.tensorflow_uses import called_name, uses
+from codemods.analysis.versions.clues import Clue, file_has, program_has
 from codemods.engine import Finding, Mode, Module, Phase, Project, edits, project_rule
+from codemods.rules.keras.objects import is_layer, is_optimizer, may_be_model
 from codemods.rules.keras.ops_on_inputs import is_op, sole_input, symbolic_ops
-from codemods.rules.keras.program import may_meet_keras_3
+from codemods.rules.keras.program import is_for_keras_2, may_meet_keras_3
 from codemods.rules.keras.slashes import can_rename, names_with_slashes
 from codemods.rules.keras.symbolic import is_symbolic
-from codemods.rules.tensorflow import api
 from codemods.rules.tensorflow.arguments import keyword, method_name
-from codemods.rules.tensorflow.names import called_name, uses
-from codemods.rules.tensorflow.process import program_has
+from codemods.rules.tensorflow.shapes import is_given_by_keras
+from tfshim.tables import tensorflow_api as api
 
-_KERAS_MODELS = re.compile(r"keras\b.*\b(layers|models|Model|Sequential)\b")
+_KERAS_MODELS = Clue(
+    names="tensorflow.keras.layers tensorflow.keras.models tensorflow.keras.Model tensorflow.keras.Sequential"
+)
+_SEQUENTIAL = Clue(members="Sequential")
 _DROPPED_ARGUMENTS = {
     "batch_input_shape",
-    "input_length",  # Keras 3 ignores it, which leaves the model without weights until its first call.
     "time_major",
     "fused",
     "virtual_batch_size",
-    "weights",
     "write_grads",
 }
 _DROPPED_METHODS = {
@@ -31,6 +33,7 @@ _DROPPED_METHODS = {
     "add_update",
     "get_output_at",
 }
+_HAS_A_MAIN = Clue(strings="__main__")
 _SAVING = {"keras.models.load_model", "keras.models.save_model", "keras.callbacks.ModelCheckpoint"}
 
 Habit = tuple[ast.AST, str]
@@ -55,9 +58,9 @@ def keras_2(project: Project) -> Iterator[tuple[Module, Finding]]:
     """
     habits = {module: habit for module in project.active if (habit := _first_habit(module))}
     for module in project.active if habits else []:
-        is_script = not project.importers[module] or "__main__" in module.text
+        is_script = not project.importers[module] or file_has(module, _HAS_A_MAIN)
         loaded = [each for each in (project.loaded_with(module) if is_script else [module]) if each in habits]
-        if loaded and "import tfshim.keras2" not in module.text:
+        if loaded and all(imported.dotted != "tfshim.keras2" for imported in module.imported):
             node, reason = habits[loaded[0]]
             anchor = _first_import(module)
             change = edits.insert_before(anchor, f"import tfshim.keras2  # noqa: F401  ({reason})")
@@ -81,7 +84,14 @@ def _first_habit(module: Module) -> Habit | None:
     )
     if not has_keras or not may_meet_keras_3(module):
         return None
-    return next((habit for find in (_names, _methods, _tracking, _symbolic) for habit in find(module)), None)
+    finders = [
+        _names,
+        _methods,
+        _tracking,
+        _symbolic,
+        *([_changed_meanings] if is_for_keras_2(module) else []),
+    ]
+    return next((habit for find in finders for habit in find(module)), None)
 
 
 def _names(module: Module) -> Iterator[Habit]:
@@ -91,8 +101,6 @@ def _names(module: Module) -> Iterator[Habit]:
             yield use.node, f"Keras 3 has no {name.removeprefix('keras.')}"
         elif use.is_v1 and name.startswith("train.") and name.endswith("Optimizer"):
             yield use.node, "TF1's optimizers take no Keras 3 variables"
-        elif name in _SAVING and not (use.call and ".keras" in module.source(use.call).partition("(")[2]):
-            yield use.node, "Keras 3 saves models in another format"
         elif use.call and name.startswith(("keras.layers.", "keras.callbacks.")):
             for dropped in (each for each in use.call.keywords if each.arg in _DROPPED_ARGUMENTS):
                 yield dropped, f"Keras 3 takes no {dropped.arg}="
@@ -103,28 +111,68 @@ def _names(module: Module) -> Iterator[Habit]:
 
 def _methods(module: Module) -> Iterator[Habit]:
     for call in module.nodes(ast.Call):
-        method = method_name(call)
-        path = text_of(keyword(call, "filepath") or next(iter(call.args), None)) or ""
-        saves_model = method == "save" and "model" in module.source(call.func).lower()
-        if method in _DROPPED_METHODS:
+        method, path = method_name(call), _path(call)
+        if not isinstance(call.func, ast.Attribute):
+            continue
+        if method in _DROPPED_METHODS and not program_has(module, Clue(defines=method)):
             yield call, f"Keras 3 has no {method}()"
-        elif (method in ("save_weights", "load_weights") or saves_model) and not path.endswith(
-            (".weights.h5", ".keras")
-        ):
+        elif path and _is_refused(method, path) and may_be_model(module, call.func.value):
             yield call, "Keras 3 saves weights in another format"
     for node in module.nodes(ast.Attribute):
-        if node.attr == "as_list" and module.source(node.value).startswith("input_shape"):
+        if node.attr == "as_list" and is_given_by_keras(module, node.value):
             yield node, "the shapes of Keras 3 are tuples"
-        elif node.attr == "trainable" and isinstance(node.ctx, ast.Store) and _follows_compile(module, node):
+        elif node.attr == "lr" and is_optimizer(module, node.value):
+            yield node, "Keras 3 has no optimizer.lr"
+        elif node.attr in ("input_shape", "output_shape") and is_layer(module, node.value):
+            yield node, f"the layers of Keras 3 have no {node.attr}"
+
+
+def _path(call: ast.Call) -> str | None:
+    """How the name of the file that a call saves or loads ends, if that can be seen."""
+    path = keyword(call, "filepath") or next(iter(call.args), None)
+    if isinstance(path, ast.JoinedStr | ast.BinOp):
+        path = path.values[-1] if isinstance(path, ast.JoinedStr) else path.right
+    return text_of(path)
+
+
+def _is_refused(method: str, path: str) -> bool:
+    endings = {"save": (".keras", ".h5", ".hdf5"), "save_weights": (".weights.h5",)}
+    return method in endings and not path.endswith(endings[method])
+
+
+def _changed_meanings(module: Module) -> Iterator[Habit]:
+    """What code for Keras 3 may have too, with another meaning."""
+    for use in uses(module):
+        if use.name in _SAVING and not (use.call and _names_a_keras_file(use.call)):
+            yield use.node, "Keras 3 saves models in another format"
+        elif use.call and use.name.startswith("keras.layers."):
+            # Keras 3 ignores `input_length`, which leaves the model without weights until its first call.
+            for given in (given for given in use.call.keywords if given.arg in ("input_length", "weights")):
+                yield given, f"Keras 3 takes no {given.arg}="
+    for call in module.nodes(ast.Call):
+        method = method_name(call)
+        saves = (
+            method == "save" and isinstance(call.func, ast.Attribute) and _may_save_a_model(module, call.func)
+        )
+        if (saves or method in ("save_weights", "load_weights")) and not _names_a_keras_file(call):
+            yield call, "Keras 3 saves weights in another format"
+    for node in module.nodes(ast.Attribute):
+        if node.attr == "trainable" and isinstance(node.ctx, ast.Store) and _follows_compile(module, node):
             yield node, "Keras 3 forgets what was trainable when a model was compiled"
         elif node.attr == "metrics_names":
             yield node, "Keras 3 has other metrics_names"
-        elif node.attr in ("input", "output") and "Sequential" in module.text and _is_of_model(module, node):
+        elif (
+            node.attr in ("input", "output") and file_has(module, _SEQUENTIAL) and _is_of_model(module, node)
+        ):
             yield node, f"a Sequential of Keras 3 has no {node.attr}"
-        elif node.attr == "lr" and module.source(node.value).endswith("optimizer"):
-            yield node, "Keras 3 has no optimizer.lr"
-        elif node.attr in ("input_shape", "output_shape") and "layer" in module.source(node.value):
-            yield node, f"the layers of Keras 3 have no {node.attr}"
+
+
+def _may_save_a_model(module: Module, method: ast.Attribute) -> bool:
+    return module.resolve(method) is None and may_be_model(module, method.value) is not False
+
+
+def _names_a_keras_file(call: ast.Call) -> bool:
+    return any((text_of(part) or "").endswith((".weights.h5", ".keras")) for part in ast.walk(call))
 
 
 def _follows_compile(module: Module, node: ast.AST) -> bool:
@@ -136,9 +184,8 @@ def _follows_compile(module: Module, node: ast.AST) -> bool:
 
 
 def _is_of_model(module: Module, node: ast.Attribute) -> bool:
-    return isinstance(node.ctx, ast.Load) and not re.search(
-        r"\b(layers?|get_layer|args)\b|^self$", module.source(node.value)
-    )
+    is_read = isinstance(node.ctx, ast.Load) and not is_layer(module, node.value)
+    return is_read and may_be_model(module, node.value) is not False
 
 
 def _tracking(module: Module) -> Iterator[Habit]:

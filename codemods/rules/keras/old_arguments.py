@@ -1,12 +1,13 @@
 import ast
 from collections.abc import Iterator
 
+from codemods.analysis.tensorflow_uses import Use, uses
+from codemods.analysis.versions.keras import is_for_keras_3, is_standalone
+from codemods.analysis.versions.tensorflow import means_tf1
 from codemods.engine import Edit, Finding, Module, Phase, edits, rule
-from codemods.rules.keras.imports import public_name
-from codemods.rules.keras.program import NEEDLES, is_for_keras_3, is_standalone
+from codemods.rules.keras.program import NEEDLES, is_for_keras_2
+from codemods.rules.keras.public_names import public_name
 from codemods.rules.tensorflow.arguments import Values, number, visible
-from codemods.rules.tensorflow.dialect import means_tf1
-from codemods.rules.tensorflow.names import Use, uses
 
 _WEIGHTS = {
     "init": "kernel_initializer", "W_regularizer": "kernel_regularizer", "b_regularizer": "bias_regularizer",
@@ -55,7 +56,8 @@ def keras_arguments(module: Module, _tree: ast.Module) -> Iterator[Finding]:
             last = name.rpartition(".")[2]
             # One edit for both: once its keywords are renamed, nothing shows that a call is Keras 1's.
             respelled = _kernel(module, use, use.call, last) or _renamed(use.call, last)
-            for change in filter(None, (respelled, _for_keras_3(use.call, last))):
+            is_default_new = last == "l1_l2" and not is_for_keras_2(module)
+            for change in filter(None, (respelled, None if is_default_new else _for_keras_3(use.call, last))):
                 yield Finding(use.node, f"newer Keras reads these arguments of {last} otherwise", [change])
 
 

@@ -1,18 +1,21 @@
 import ast
-import re
 from collections.abc import Iterator
 
+from codemods.analysis import flow
+from codemods.analysis.refs import Ref
 from codemods.analysis.syntax import is_none, text_of
+from codemods.analysis.tensorflow_uses import tf_name, uses
+from codemods.analysis.versions.clues import Clue, program_has
+from codemods.analysis.versions.keras import is_standalone
+from codemods.analysis.versions.tensorflow import is_in_doubt
 from codemods.engine import Finding, Level, Module, Phase, edits, rule
-from codemods.rules.keras.program import NEEDLES, is_old_standalone, is_standalone
+from codemods.rules.keras.program import NEEDLES, is_old_standalone
 from codemods.rules.tensorflow.arguments import keyword, method_name, visible
-from codemods.rules.tensorflow.dialect import Dialect, dialect_of
-from codemods.rules.tensorflow.names import tf_name, uses
-from codemods.rules.tensorflow.process import program_has
 
 _LOSS = "categorical_crossentropy"
-_ONE_HOT = re.compile(r"\b(to_categorical|flow_from_\w+|get_dummies|LabelBinarizer|OneHotEncoder)\b")
-_WEIGHTED = re.compile(r"reward|advantage", re.IGNORECASE)
+_ONE_HOT = {"to_categorical", "get_dummies", "flow_from_directory", "flow_from_dataframe"}
+_TRAINING = ("fit", "fit_generator", "train_on_batch")
+_TRAINS = Clue(attributes=" ".join(_TRAINING))
 
 EXAMPLE = """\
 import numpy as np
@@ -39,11 +42,11 @@ def old_losses(module: Module, _tree: ast.Module) -> Iterator[Finding]:
     if not module.mentions((_LOSS, "activity_regularizer")):
         return
     if not is_old_standalone(module):
-        if is_standalone(module) and dialect_of(module) is Dialect.UNKNOWN and program_has(module, _WEIGHTED):
+        if is_standalone(module) and is_in_doubt(module) and program_has(module, _has_other_labels):
             message = "if this ran on Keras 2.2 or older, use this loss from tfshim.eager.old_keras"
             yield from (Finding(loss, message, level=Level.NOTE) for loss in _cross_entropies(module))
         return
-    if program_has(module, _WEIGHTED) or not program_has(module, _ONE_HOT):
+    if program_has(module, _has_other_labels) or not program_has(module, _TRAINS):
         for loss in _cross_entropies(module):
             change = edits.replace(loss, module.name_for(f"tfshim.eager.old_keras.{_LOSS}", loss))
             yield Finding(loss, "newer Keras takes the labels of this loss to sum to one", [change])
@@ -52,6 +55,19 @@ def old_losses(module: Module, _tree: ast.Module) -> Iterator[Finding]:
         if penalty and not is_none(penalty):
             message = "newer Keras divides this penalty by the batch size: multiply its factor by that"
             yield Finding(penalty, message)
+
+
+def _has_other_labels(module: Module) -> bool:
+    """Whether the file trains on labels that are not known to be one-hot."""
+    for call in module.nodes(ast.Call):
+        given = visible(call, ["x", "y"]) if method_name(call) in _TRAINING else {}
+        if labels := given.get("y") or given.get("x") or given.get("generator"):
+            makers = [
+                getattr(origin.node, "func", None) for origin in flow.origins(Ref(module, labels.value))
+            ]
+            if not all(getattr(maker, "attr", getattr(maker, "id", "")) in _ONE_HOT for maker in makers):
+                return True
+    return False
 
 
 def _cross_entropies(module: Module) -> Iterator[ast.expr]:

@@ -1,12 +1,13 @@
 import ast
-import re
 from collections.abc import Iterator
 
 from codemods.analysis.syntax import has_stars, text_of
+from codemods.analysis.versions.clues import Clue, program_has
+from codemods.analysis.versions.tensorflow import ran_eagerly
 from codemods.engine import Finding, Level, Module, Phase, edits, rule
+from codemods.rules.keras.objects import may_be_model
+from codemods.rules.keras.program import is_for_keras_2
 from codemods.rules.tensorflow.arguments import method_name, visible
-from codemods.rules.tensorflow.dialect import ran_eagerly
-from codemods.rules.tensorflow.process import program_has
 
 _GENERATOR_METHODS = {
     "fit_generator": (
@@ -20,11 +21,12 @@ _GENERATOR_METHODS = {
 _LOADING = ("workers", "use_multiprocessing", "max_queue_size")
 _WARM_UPS = {"_make_predict_function", "_make_train_function", "_make_test_function"}
 _KNOWN = {"fit", "add_weight", "predict_classes", "predict_proba", *_GENERATOR_METHODS, *_WARM_UPS}
+_KERAS = Clue(names="tensorflow.keras")
 # Their estimators have a predict_proba of their own.
-_SCIKIT = re.compile(
-    r"\bsklearn\.(?!metrics|preprocessing|model_selection|datasets|utils)|\b(xgboost|lightgbm)\b"
+_ESTIMATORS = Clue(
+    names="xgboost lightgbm sklearn.ensemble sklearn.linear_model sklearn.svm sklearn.tree sklearn.neighbors"
+    " sklearn.pipeline sklearn.naive_bayes sklearn.neural_network sklearn.mixture joblib pickle"
 )
-_KERAS = re.compile(r"\bkeras\b")
 
 EXAMPLE = """\
 import numpy as np
@@ -71,18 +73,19 @@ def keras_methods(module: Module, call: ast.Call) -> Iterator[Finding]:
         arguments = [piece for each in (*call.args, *call.keywords) for piece in (", ", each)]
         change = edits.replace(call, f"{helper}(", call.func.value, *arguments, ")")
         yield Finding(call, "Keras has no predict_classes", [change])
-    elif method == "predict_proba" and not program_has(module, _SCIKIT):
+    elif method == "predict_proba" and _is_model(module, call.func.value):
         change = edits.edit_call(call, func=[call.func.value, ".predict"])
         yield Finding(call, "predict_proba is predict", [change])
 
 
+def _is_model(module: Module, node: ast.expr) -> bool:
+    verdict = may_be_model(module, node)
+    return is_for_keras_2(module) and not program_has(module, _ESTIMATORS) if verdict is None else verdict
+
+
 def _is_of_keras(module: Module, method: str) -> bool:
     """Whether a method of this name can only be Keras's."""
-    return (
-        method in _KNOWN
-        and program_has(module, _KERAS)
-        and not program_has(module, re.compile(rf"def {method}\("))
-    )
+    return method in _KNOWN and program_has(module, _KERAS) and not program_has(module, Clue(defines=method))
 
 
 def _without_generator(call: ast.Call, function: ast.Attribute) -> Finding:

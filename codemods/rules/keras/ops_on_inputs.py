@@ -1,10 +1,11 @@
 import ast
 from collections.abc import Iterator
 
+from codemods.analysis.tensorflow_uses import called_name, tf_name
 from codemods.engine import Finding, Mode, Module, Phase, edits, rule
 from codemods.rules.keras.program import may_meet_keras_3
 from codemods.rules.keras.symbolic import is_symbolic
-from codemods.rules.tensorflow.names import called_name, spell, tf_name
+from codemods.rules.tensorflow.names import spell
 
 EXAMPLE = """\
 import numpy as np

@@ -1,16 +1,18 @@
 import ast
-import re
 from collections.abc import Iterator
 
 from codemods.analysis.syntax import is_none, text_of
+from codemods.analysis.tensorflow_uses import Use, uses
+from codemods.analysis.versions.clues import Clue, file_has, program_has
+from codemods.analysis.versions.keras import is_for_keras_3, is_standalone
+from codemods.analysis.versions.tensorflow import Dialect, dialect_of, means_tf1, ran_eagerly
 from codemods.edit.edits import Code
 from codemods.engine import Edit, Finding, Mode, Module, Phase, edits, rule
-from codemods.rules.keras.imports import public_name
-from codemods.rules.keras.program import NEEDLES, is_for_keras_3, is_standalone
+from codemods.rules.keras.objects import is_optimizer
+from codemods.rules.keras.program import NEEDLES
+from codemods.rules.keras.public_names import public_name
 from codemods.rules.tensorflow.arguments import Arguments, Values, keyword, method_name, number, visible
-from codemods.rules.tensorflow.dialect import Dialect, dialect_of, means_tf1, ran_eagerly
-from codemods.rules.tensorflow.names import Use, respell, spell, uses
-from codemods.rules.tensorflow.process import program_has
+from codemods.rules.tensorflow.names import respell, spell
 from codemods.rules.tensorflow.values import reads
 
 _RATES = {
@@ -29,8 +31,8 @@ _STANDALONE_DEFAULTS = {
     "Adamax": {"learning_rate": "0.002"},
     "Nadam": {"learning_rate": "0.002"},
 }
-_BUILDS_UPDATES = re.compile(r"\.get_(updates|gradients)\(")
-_SETS_THE_RATE = re.compile(r"optimizer\w*\.(lr|learning_rate)\b|ReduceLROnPlateau|LearningRateScheduler")
+_BUILDS_UPDATES = Clue(attributes="get_updates get_gradients")
+_RATE_CALLBACKS = Clue(members="ReduceLROnPlateau LearningRateScheduler")
 
 EXAMPLE = """\
 import numpy as np
@@ -104,7 +106,7 @@ def _same_steps(module: Module, use: Use, call: ast.Call, kind: str) -> list[Edi
     stays_old = (
         ".legacy." in use.name or program_has(module, _BUILDS_UPDATES) or (is_old and kind == "RMSprop")
     )
-    stays_old = stays_old or (decays and (kind == "Nadam" or program_has(module, _SETS_THE_RATE)))
+    stays_old = stays_old or (decays and (kind == "Nadam" or program_has(module, _sets_the_rate)))
     stays_old = stays_old or _serves_several_models(module, call)
     if decays and not stays_old:
         position = given["learning_rate"].key if "learning_rate" in given else "learning_rate"
@@ -114,6 +116,11 @@ def _same_steps(module: Module, use: Use, call: ast.Call, kind: str) -> list[Edi
     if stays_old and ".legacy." not in use.name:
         changes.append(respell(module, use, f"keras.optimizers.legacy.{kind}"))
     return changes
+
+
+def _sets_the_rate(module: Module) -> bool:
+    rates = (node for node in module.nodes(ast.Attribute) if node.attr in ("lr", "learning_rate"))
+    return file_has(module, _RATE_CALLBACKS) or any(is_optimizer(module, rate.value) for rate in rates)
 
 
 def _serves_several_models(module: Module, call: ast.Call) -> bool:

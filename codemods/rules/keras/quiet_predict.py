@@ -2,10 +2,10 @@ import ast
 from collections.abc import Iterator
 
 from codemods.analysis.syntax import has_stars
+from codemods.analysis.tensorflow_uses import called_name
+from codemods.analysis.versions.tensorflow import Dialect, dialect_of
 from codemods.engine import Finding, Module, Phase, edits, rule
 from codemods.rules.tensorflow.arguments import method_name, visible
-from codemods.rules.tensorflow.dialect import Dialect, dialect_of
-from codemods.rules.tensorflow.names import called_name
 from codemods.rules.tensorflow.values import assigned, writes
 
 _MAKE_MODELS = {"Model", "Sequential", "load_model", "clone_model", "model_from_json", "model_from_yaml"}

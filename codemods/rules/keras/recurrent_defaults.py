@@ -2,11 +2,13 @@ import ast
 from collections.abc import Iterator
 
 from codemods.analysis.syntax import has_stars
+from codemods.analysis.tensorflow_uses import Use, uses
+from codemods.analysis.versions.keras import is_for_keras_3, is_standalone
+from codemods.analysis.versions.pins import is_pinned_since
+from codemods.analysis.versions.tensorflow import is_in_doubt, means_tf1
 from codemods.engine import Finding, Level, Module, Phase, edits, rule
-from codemods.rules.keras.program import NEEDLES, is_for_keras_3, is_standalone, pins_keras_from
+from codemods.rules.keras.program import NEEDLES, is_for_keras_2
 from codemods.rules.tensorflow.arguments import Values, visible
-from codemods.rules.tensorflow.dialect import Dialect, dialect_of, means_tf1
-from codemods.rules.tensorflow.names import Use, uses
 
 _HARD = {"recurrent_activation": '"hard_sigmoid"'}
 _SMOOTH = {"recurrent_activation": '"sigmoid"'}
@@ -60,7 +62,7 @@ def _finding(module: Module, use: Use, layer: str) -> Finding | None:
     }
     message = f"{layer} had {', '.join(f'{name}={value}' for name, value in missing.items())}"
     if not missing:
-        if "recurrent_activation" in given or use.is_v2 or dialect_of(module) is not Dialect.UNKNOWN:
+        if "recurrent_activation" in given or use.is_v2 or not is_in_doubt(module):
             return None
         message = (
             f'{layer} keeps its TF2 gates; if this is TF1 code, pass recurrent_activation="hard_sigmoid"'
@@ -70,14 +72,15 @@ def _finding(module: Module, use: Use, layer: str) -> Finding | None:
         return Finding(use.node, message, [edits.edit_call(use.call, put=missing)])
     statement = module.statement_of(use.node)
     is_alias = isinstance(statement, ast.Assign) and statement.value is use.node
-    if is_alias or "isinstance(" in module.lines[use.node.lineno - 1]:
+    callers = (node.func for node in module.ancestors(use.node) if isinstance(node, ast.Call))
+    if is_alias or "builtins.isinstance" in map(module.resolve, callers):
         return None
     return Finding(use.node, f"{message}: see that it is made with that")
 
 
 def _defaults(module: Module, use: Use, layer: str) -> dict[str, str]:
     if layer in _FIXED or not means_tf1(module, use):
-        return _FIXED.get(layer, {})
+        return _FIXED.get(layer, {}) if is_for_keras_2(module) else {}
     defaults = _TF1_DEFAULTS.get(layer, {})
-    has_smooth_gates = is_standalone(module) and pins_keras_from(module, (2, 3))
+    has_smooth_gates = is_standalone(module) and is_pinned_since(module, "keras", (2, 3))
     return {**defaults, **_SMOOTH} if defaults and has_smooth_gates else defaults

@@ -1,15 +1,16 @@
 import ast
-import re
 from collections.abc import Iterator
 
 from codemods.analysis.syntax import text_of
+from codemods.analysis.tensorflow_uses import uses
+from codemods.analysis.versions.clues import Clue, program_has
 from codemods.engine import Finding, Mode, Module, Phase, edits, rule
 from codemods.rules.keras.program import NEEDLES, may_meet_keras_3
 from codemods.rules.tensorflow.arguments import keyword
-from codemods.rules.tensorflow.names import uses
-from codemods.rules.tensorflow.process import program_has
 
-_GOES_BY_NAME = re.compile(r"\b(load_weights|load_model|get_layer|restore|Saver|tfshim)\b|\.name\b")
+_GOES_BY_NAME = Clue(
+    names="tfshim", members="load_model Saver", attributes="load_weights get_layer restore name"
+)
 
 EXAMPLE = """\
 import tensorflow as tf
@@ -40,5 +41,8 @@ def names_with_slashes(module: Module) -> list[ast.expr]:
 
 
 def can_rename(module: Module, name: ast.expr) -> bool:
-    written_once = module.text.count(text_of(name) or "") == 1
+    text = text_of(name) or ""
+    written_once = (
+        bool(text) and sum(text in (text_of(node) or "") for node in module.nodes(ast.Constant)) == 1
+    )
     return written_once and not program_has(module, _GOES_BY_NAME)

@@ -3,9 +3,9 @@
 import ast
 
 from codemods.analysis.memo import once_per_text
+from codemods.analysis.tensorflow_uses import called_name
 from codemods.engine import Module
 from codemods.rules.tensorflow.arguments import method_name
-from codemods.rules.tensorflow.names import called_name
 from codemods.rules.tensorflow.values import Variable, variable_of
 
 _INPUTS = {"keras.Input", "keras.layers.Input"}

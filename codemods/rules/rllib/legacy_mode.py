@@ -1,26 +1,36 @@
 """How the program ran before it was migrated. Graph mode was RLlib's default."""
 
-import re
-
-from codemods.analysis.memo import once_per_run
-from codemods.engine import Module, Project
-from codemods.rules.tensorflow.process import Clue, program_has
-
-_EAGER = Clue(
-    "tf2 tfe eager",
-    r"""(framework["']?\]?\s*[:=(]|default\s*=)\s*["']?tf[2e]\b|["']eager["']\]?\s*[:=]\s*True|enable_eager_execution""",
+from codemods.analysis.versions.clues import (
+    Clue,
+    Test,
+    data_showing,
+    file_has,
+    program_has,
+    showing,
+    shown_by,
 )
-_TRACED = re.compile(r"""eager_tracing["']?\]?\s*[:=]\s*[Tt]rue""")
-_TARGET_NETWORK = re.compile(r"DQN|SAC|APPO|APEX|Apex|DDPG|TD3|SimpleQ")
+from codemods.engine import Module
+from tfshim.tables.rllib_keys import algorithm_named
+
+# `default` is that of a command-line option.
+EAGER = Clue(
+    members="enable_eager_execution",
+    settings="framework=tf2 framework=tfe default=tf2 default=tfe eager=True",
+)
+_TRACED = Clue(settings="eager_tracing=True")
+_WITH_TARGET_NETWORK = {"DQN", "SAC", "APPO", "APEX", "APEX_DDPG", "DDPG", "TD3", "SimpleQ", "R2D2", "CQL"}
+_NAMES_SUCH_AN_ALGORITHM = Clue(strings=" ".join(sorted(_WITH_TARGET_NETWORK)))
 _CONFIGURES = Clue(
-    "ray.init tune.run run_experiments Tuner Trainer( Config( Worker( Policy( .train(",
-    r"ray\.init|tune\.run|run_experiments|Tuner\b|(Trainer|Config|Worker|Policy)\(|\.train\(",
+    names="ray.init ray.tune.run ray.rllib.agents ray.rllib.algorithms",
+    members="run_experiments Tuner RolloutWorker",
+    attributes="train",
 )
-_READS_SETTINGS = re.compile(r"yaml|json\.load")
+_READS_SETTINGS = Clue(names="yaml ruamel json.load json.loads")
+_MIGRATED = Clue(names="tfshim.tf2")
 
 
 def ran_eagerly(module: Module) -> bool:
-    return _says(module, _EAGER)
+    return _says(module, EAGER)
 
 
 def ran_untraced(module: Module) -> bool:
@@ -30,29 +40,23 @@ def ran_untraced(module: Module) -> bool:
 
 def is_migrated(module: Module) -> bool:
     """Whether an earlier stage made this file eager: it then shows no trace of what graph mode did."""
-    return "tfshim.tf2" in module.original
+    return file_has(module, _MIGRATED)
 
 
 def has_target_network(module: Module) -> bool:
     """Whether it may use an algorithm that builds two models in a policy, and calls them several times."""
-    return _says(module, _TARGET_NETWORK)
+    return _says(module, _NAMES_SUCH_AN_ALGORITHM) or _says(module, _imports_such_an_algorithm)
 
 
-@once_per_run
-def _says(module: Module, pattern: re.Pattern[str] | Clue) -> bool:
+def _imports_such_an_algorithm(module: Module) -> bool:
+    return any(algorithm_named(member) in _WITH_TARGET_NETWORK for member in shown_by(module).members)
+
+
+def _says(module: Module, test: Test) -> bool:
     """Whether the scripts that load a module say so. If none of them sets up training, any script may."""
     project = module.project
-    if not program_has(module, _CONFIGURES):
-        return _in_any_module(project, pattern) or _in_any_data_file(project, pattern)
-    reads_files = program_has(module, _READS_SETTINGS)
-    return program_has(module, pattern) or (reads_files and _in_any_data_file(project, pattern))
-
-
-@once_per_run
-def _in_any_module(project: Project, pattern: re.Pattern[str] | Clue) -> bool:
-    return any(pattern.search(each.original) for each in project.modules)
-
-
-@once_per_run
-def _in_any_data_file(project: Project, pattern: re.Pattern[str] | Clue) -> bool:
-    return any(pattern.search(each.original) for each in project.data_files)
+    sets_up = program_has(module, _CONFIGURES)
+    if program_has(module, test) if sets_up else showing(project, test):
+        return True
+    reads_files = not sets_up or program_has(module, _READS_SETTINGS)
+    return reads_files and isinstance(test, Clue) and bool(data_showing(project, test))

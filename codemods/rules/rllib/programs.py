@@ -3,20 +3,28 @@
 import re
 
 from codemods.analysis.memo import once_per_project_text, once_per_run
+from codemods.analysis.versions.clues import Clue, file_has, loads, program_has, showing, shown_by
+from codemods.analysis.versions.ray import is_current
 from codemods.engine import Module, Project
 from tfshim.tables.rllib_keys import NEWEST_TARGET
 
-_ALGORITHM = "|".join(NEWEST_TARGET)
-_RLLIB = (r"ray\.rllib", r"from ray import .*\brllib", r"register_env\b", r"tfshim\.eager\.(config|rllib)")
+_RLLIB = Clue(names="ray.rllib tfshim.eager.config tfshim.eager.rllib", members="register_env")
+_TUNE = Clue(names="ray.tune")
 # With Tune alone, a file shows RLlib by an algorithm's name or by its config.
-_THROUGH_TUNE = re.compile(rf"""["']({_ALGORITHM}|num_workers|env_config)["']|\brun_experiments\b""")
-_TUNE = (r"ray\.tune", r"from ray import .*\btune\b")
-_OTHER_TRAINERS = re.compile(r"(from|import) (\w*baselines\d?|rl|tf_agents|tensorforce|spinup|rl_coach)\b")
-_ENTRY_POINT = re.compile(r"""["']([\w.]+):[A-Z]\w*["']""")
+_THROUGH_TUNE = Clue(
+    members="run_experiments", keys="num_workers env_config", strings=" ".join(NEWEST_TARGET)
+)
+_RAY = Clue(names="ray")
+_GYM = Clue(names="gym", members="MultiAgentEnv")
+_GYM_ENV = Clue(names="gym.Env gym.core.Env")
+_OTHER_TRAINERS = Clue(
+    names="baselines stable_baselines stable_baselines3 rl tf_agents tensorforce spinup rl_coach"
+)
+_ENTRY_POINT = re.compile(r"([\w.]+):[A-Z]\w*")
 
 
 def uses_rllib(module: Module) -> bool:
-    """Whether the module is part of an RLlib program, or steps the environments of one."""
+    """Whether the module is part of an RLlib program that needs migrating, or steps its environments."""
     return module in rllib_modules(module.project)
 
 
@@ -40,18 +48,21 @@ def _loading_a_mention(project: Project, needles: tuple[str, ...]) -> set[Module
     return set(project.loading(*(each for each in project.imports if each.mentions(needles))))
 
 
-def _starts_rllib(text: str) -> bool:
-    return has_any(text, _RLLIB) or (has_any(text, _TUNE) and _THROUGH_TUNE.search(text) is not None)
+def trains_with_rllib(module: Module) -> bool:
+    """Whether the module's own program has RLlib in it, and not just the project around it."""
+    return program_has(module, _starts_rllib)
+
+
+def _starts_rllib(module: Module) -> bool:
+    return file_has(module, _RLLIB) or (file_has(module, _TUNE) and file_has(module, _THROUGH_TUNE))
 
 
 @once_per_run
 def rllib_modules(project: Project) -> set[Module]:
-    with_gym = [module for module in project.imports if _imports_gym(module.original)]
-    loading_gym = set(project.loading(*with_gym))
     found: set[Module] = set()
-    pending = [module for module in project.imports if _starts_rllib(module.original)]
+    pending = [module for module in showing(project, _starts_rllib) if not is_current(module)]
     if pending:
-        pending += [module for module in project.imports if _goes_with_rllib(module)]
+        pending += showing(project, _goes_with_rllib)
     while pending:
         module = pending.pop()
         if module in found:
@@ -59,10 +70,11 @@ def rllib_modules(project: Project) -> set[Module]:
         found.add(module)
         pending += project.imports.get(module, ())
         # gym's registry loads an environment by "package.module:Class".
-        named = _ENTRY_POINT.findall(module.original) if "regist" in module.original else []
+        strings = shown_by(module).strings if module.mentions(("regist",)) else ()
+        named = (match[1] for match in map(_ENTRY_POINT.fullmatch, sorted(strings)) if match)
         pending += filter(None, (project.find(name, module) for name in named))
-        pending += project.importers[module] if module in loading_gym else ()
-    return found
+        pending += project.importers[module] if loads(module, _GYM) else ()
+    return {module for module in found if not (trains_with_rllib(module) and is_current(module))}
 
 
 def _goes_with_rllib(module: Module) -> bool:
@@ -70,20 +82,6 @@ def _goes_with_rllib(module: Module) -> bool:
 
     That is one that uses Ray, and an environment for no other library, which is often loaded by name.
     """
-    if has_any(module.original, (r"import ray\b", r"from ray\b")):
-        return True
     users = (module, *module.project.importers[module])
-    is_environment = _imports_gym(module.original) and has_any(
-        module.original, (r"class \w+ ?\((gym\.)?Env\)",)
-    )
-    return is_environment and not any(_OTHER_TRAINERS.search(each.original) for each in users)
-
-
-def _imports_gym(text: str) -> bool:
-    return has_any(text, ("MultiAgentEnv", r"import gym\b", r"from gym\b"))
-
-
-def has_any(code: str, idioms: tuple[str, ...]) -> bool:
-    """Whether one of the idioms stands outside a comment."""
-    found = (match for idiom in idioms for match in re.finditer(idiom, code))
-    return any("#" not in code[code.rfind("\n", 0, each.end()) + 1 : each.end()] for each in found)
+    is_environment = file_has(module, _GYM_ENV) and not any(file_has(user, _OTHER_TRAINERS) for user in users)
+    return is_environment or file_has(module, _RAY)

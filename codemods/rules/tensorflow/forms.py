@@ -6,10 +6,11 @@ NORMALISE leaves a call alone if it is in that form already, and MODERNISE puts 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
+from codemods.analysis.tensorflow_uses import Use, uses
 from codemods.edit.edits import Code
 from codemods.engine import Finding, Module, edits
-from codemods.rules.tensorflow import api
-from codemods.rules.tensorflow.names import Use, is_through_variable, respell, spell, uses
+from codemods.rules.tensorflow.names import is_through_variable, respell, spell
+from tfshim.tables import tensorflow_api as api
 
 
 @dataclass(frozen=True)

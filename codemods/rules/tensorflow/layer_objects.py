@@ -2,9 +2,9 @@
 
 import ast
 
+from codemods.analysis.tensorflow_uses import uses
+from codemods.analysis.versions.tensorflow import ran_eagerly
 from codemods.engine import Module
-from codemods.rules.tensorflow.dialect import ran_eagerly
-from codemods.rules.tensorflow.names import uses
 
 _KERAS_MODELS = (".Model", ".Sequential", ".Layer")
 

@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from codemods.analysis.memo import once_per_text
+from codemods.analysis.tensorflow_uses import called_name
 from codemods.engine import Module
-from codemods.rules.tensorflow import api
 from codemods.rules.tensorflow.arguments import keyword, method_name
-from codemods.rules.tensorflow.names import called_name
+from tfshim.tables import tensorflow_api as api
 
 # A local or global name with its scope, or an attribute of `self` with its class.
 Variable = tuple[ast.AST, str]

@@ -90,6 +90,6 @@ def derive(old, tf29, tf215, keras2, keras3):
 
 
 if __name__ == "__main__":
-    from codemods.rules.tensorflow import api
+    from tfshim.tables import tensorflow_api as api
 
     api.TABLE.write_text(json.dumps(derive(*surveys()), indent=1) + "\n")

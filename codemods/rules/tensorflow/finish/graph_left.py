@@ -1,13 +1,13 @@
 import ast
 from collections.abc import Iterator
 
+from codemods.analysis.tensorflow_uses import NEEDLES, Use, uses
 from codemods.engine import Finding, Level, Mode, Module, Phase, rule
 from codemods.rules.keras.symbolic import is_symbolic
 from codemods.rules.tensorflow.arguments import keyword, method_name
 from codemods.rules.tensorflow.finish.leftovers import is_dead_alias
-from codemods.rules.tensorflow.graph_only import why_graph_only
-from codemods.rules.tensorflow.names import NEEDLES, Use, uses
 from codemods.rules.tensorflow.values import only_value
+from tfshim.tables.tensorflow_names import why_graph_only
 
 EXAMPLE = """\
 import numpy as np
@@ -49,7 +49,7 @@ def graph_left(module: Module, _tree: ast.Module) -> Iterator[Finding]:
 def _why(module: Module, use: Use) -> str | None:
     if use.name in ("gradients", "hessians") and use.call and module.scope_of(use.node) is module.tree:
         return "outside a tf.function, eager code needs a GradientTape"
-    return why_graph_only(use.name) if use.is_v1 or use.is_keras else None
+    return why_graph_only(use.dotted)
 
 
 def _is_annotation(module: Module, use: Use) -> bool:

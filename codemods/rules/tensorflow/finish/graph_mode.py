@@ -1,8 +1,8 @@
 import ast
 from collections.abc import Iterator
 
-from codemods.engine import Finding, Mode, Module, Phase, edits, rule
-from codemods.rules.tensorflow.dialect import (
+from codemods.analysis.tensorflow_uses import NEEDLES, Use, head, uses
+from codemods.analysis.versions.tensorflow import (
     Dialect,
     dialect_of,
     has_graph_switch,
@@ -10,7 +10,8 @@ from codemods.rules.tensorflow.dialect import (
     ran_eagerly,
     serves_an_eager_program,
 )
-from codemods.rules.tensorflow.names import NEEDLES, Use, head, is_root, respell, spell, uses
+from codemods.engine import Finding, Mode, Module, Phase, edits, rule
+from codemods.rules.tensorflow.names import is_root, respell, spell
 
 _SWITCHES = ("disable_v2_behavior", "disable_eager_execution")
 

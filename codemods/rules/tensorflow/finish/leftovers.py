@@ -4,11 +4,12 @@ import ast
 from collections.abc import Iterator
 
 from codemods.analysis.scopes import bound_name
+from codemods.analysis.tensorflow_uses import NEEDLES, Use, uses
 from codemods.engine import Finding, Module, Phase, edits, rule
-from codemods.rules.tensorflow import api
-from codemods.rules.tensorflow.api import V1
-from codemods.rules.tensorflow.names import NEEDLES, Use, is_graph_only, short_name, uses
 from codemods.rules.tensorflow.values import is_private, reads
+from tfshim.tables import tensorflow_api as api
+from tfshim.tables.tensorflow_api import V1, short_name
+from tfshim.tables.tensorflow_names import is_graph_only
 
 EXAMPLE = """\
 import tensorflow as tf
@@ -33,7 +34,7 @@ def leftovers(module: Module, _tree: ast.Module) -> Iterator[Finding]:
                 statement, "TF2 lacks this, and nothing uses it", [edits.drop_aliases(statement, dead)]
             )
     for use in uses(module):
-        is_unwanted = not api.exists(V1 + use.name) or (is_graph_only(use.name) and not module.graph_mode)
+        is_unwanted = not api.exists(V1 + use.name) or (is_graph_only(use.dotted) and not module.graph_mode)
         if is_unwanted and not api.exists(use.name) and is_dead_alias(module, use):
             yield Finding(
                 use.node, "nothing uses this alias any more", [edits.delete(module.statement_of(use.node))]

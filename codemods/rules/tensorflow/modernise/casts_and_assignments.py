@@ -1,19 +1,12 @@
 import ast
 from collections.abc import Iterator
 
+from codemods.analysis.tensorflow_uses import uses
 from codemods.engine import Finding, Mode, Module, Phase, edits, rule
 from codemods.rules.tensorflow.arguments import bind
-from codemods.rules.tensorflow.names import respell, spell, uses
+from codemods.rules.tensorflow.names import respell, spell
+from tfshim.tables.tensorflow_names import row
 
-_CASTS = {
-    "to_float": "float32",
-    "to_double": "float64",
-    "to_int32": "int32",
-    "to_int64": "int64",
-    "to_bfloat16": "bfloat16",
-    "to_complex64": "complex64",
-    "to_complex128": "complex128",
-}
 _ASSIGNMENTS = {"assign", "assign_add", "assign_sub"}
 
 EXAMPLE = """\
@@ -33,8 +26,8 @@ def casts_and_assignments(module: Module, _tree: ast.Module) -> Iterator[Finding
         call = use.call
         if not use.is_v1 or call is None:
             continue
-        if use.name in _CASTS and (given := bind(call, ["x", "name"])) and len(call.args) <= 1:
-            dtype = spell(module, _CASTS[use.name], use.node)
+        if row(use.name).cast and (given := bind(call, ["x", "name"])) and len(call.args) <= 1:
+            dtype = spell(module, row(use.name).cast, use.node)
             cast = edits.edit_call(call, put={1 if len(given) == len(call.args) else "dtype": dtype})
             yield Finding(use.node, f"tf.{use.name} is tf.cast in TF2", [respell(module, use, "cast"), cast])
         elif use.name in _ASSIGNMENTS and len(call.args) == 2 and bind(call, ["ref", "value"]):

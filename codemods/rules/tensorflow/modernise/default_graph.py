@@ -1,18 +1,21 @@
 import ast
-import re
 from collections.abc import Iterator
 
 from codemods.analysis.syntax import is_none
+from codemods.analysis.tensorflow_uses import called_name, uses
+from codemods.analysis.versions.clues import Clue, program_has
+from codemods.analysis.versions.tensorflow import ran_eagerly
 from codemods.engine import Edit, Finding, Mode, Module, Phase, edits, rule
 from codemods.rules.tensorflow.arguments import method_name
-from codemods.rules.tensorflow.dialect import ran_eagerly
-from codemods.rules.tensorflow.names import called_name, uses
-from codemods.rules.tensorflow.process import program_has
 from codemods.rules.tensorflow.values import assigned, is_private, reads, writes
 
 # Which graph is the default matters to a program that has several, or that builds in one by name.
-_HAS_SEVERAL = re.compile(r"\bGraph\(|\b(reset_default_graph|clear_session)\(")
-_BUILDS = re.compile(r"Session\(|placeholder|get_variable|_collection|_variables\(|(?<!keras)\.layers\.")
+_HAS_SEVERAL = Clue(names="tensorflow.Graph", members="reset_default_graph clear_session")
+_BUILDS = Clue(
+    names="tensorflow.layers tensorflow.contrib.layers",
+    members="""Session InteractiveSession placeholder placeholder_with_default get_variable get_variable_scope
+        get_collection add_to_collection global_variables trainable_variables initialize_all_variables""",
+)
 _MATTERS_IF = {"get_default_graph": _HAS_SEVERAL, "Graph": _BUILDS, "reset_default_graph": _BUILDS}
 
 EXAMPLE = """\

@@ -2,12 +2,12 @@ import ast
 from collections.abc import Iterator
 from decimal import Decimal
 
+from codemods.analysis.tensorflow_uses import Use
 from codemods.edit.edits import Code
 from codemods.engine import Finding, Mode, Module, Phase, rule
-from codemods.rules.tensorflow import api
 from codemods.rules.tensorflow.arguments import bind, number
 from codemods.rules.tensorflow.forms import Form, made_plain, translates
-from codemods.rules.tensorflow.names import Use
+from tfshim.tables import tensorflow_api as api
 
 EXAMPLE = """\
 import tensorflow as tf

@@ -1,18 +1,11 @@
 import ast
 from collections.abc import Iterator
 
+from codemods.analysis.tensorflow_uses import Use, called_name
 from codemods.engine import Finding, Mode, Module, Phase, rule
-from codemods.rules.tensorflow import api
 from codemods.rules.tensorflow.arguments import bind, number
 from codemods.rules.tensorflow.forms import Form, made_plain, translates
-from codemods.rules.tensorflow.names import Use, called_name
-
-_ELEMENTWISE = api.words(
-    """
-    abs equal exp greater greater_equal is_finite is_inf is_nan less less_equal log logical_not negative
-    not_equal ones_like sqrt square zeros_like
-    """
-)
+from tfshim.tables.tensorflow_names import row
 
 EXAMPLE = """\
 import tensorflow.compat.v1 as tf1
@@ -52,7 +45,7 @@ def _shape_givers(module: Module, node: ast.expr) -> set[str | ast.expr]:
         operands = [node.operand]
     elif isinstance(node, ast.Compare):
         operands = [node.left, *node.comparators]
-    elif isinstance(node, ast.Call) and called_name(module, node).removeprefix("math.") in _ELEMENTWISE:
+    elif isinstance(node, ast.Call) and row(called_name(module, node)).elementwise:
         operands = node.args[:1] if "_like" in called_name(module, node) else node.args
         if not operands or any(each.arg not in ("name", "dtype") for each in node.keywords):
             return {node}

@@ -1,22 +1,9 @@
 import ast
 from collections.abc import Iterator
 
+from codemods.analysis.tensorflow_uses import called_name, uses
 from codemods.engine import Finding, Mode, Module, Phase, edits, rule
-from codemods.rules.tensorflow.names import called_name, uses
-
-_SWITCHES = {
-    "disable_eager_execution",
-    "disable_v2_behavior",
-    "disable_v2_tensorshape",
-    "disable_control_flow_v2",
-    "disable_resource_variables",
-    "enable_eager_execution",
-    "enable_v2_behavior",
-    "enable_v2_tensorshape",
-    "enable_control_flow_v2",
-    "enable_resource_variables",
-    "reset_default_graph",
-}
+from tfshim.tables.tensorflow_names import row
 
 EXAMPLE = """\
 import tensorflow as tf
@@ -31,7 +18,7 @@ def graph_switches(module: Module, _tree: ast.Module) -> Iterator[Finding]:
     """Remove the switches between graph mode and eager mode, once nothing needs them."""
     for use in uses(module):
         statement = module.parent(use.call) if use.call else None
-        if use.name in _SWITCHES and isinstance(statement, ast.Expr):
+        if row(use.name).role == "switch" and isinstance(statement, ast.Expr):
             guard = module.parent(statement)
             whole = guard if isinstance(guard, ast.If) and _only_guards(module, guard) else statement
             yield Finding(use.node, f"an eager program needs no {use.name}()", [edits.delete(whole)])

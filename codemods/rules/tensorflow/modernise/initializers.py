@@ -2,11 +2,11 @@ import ast
 from collections.abc import Iterator
 
 from codemods.analysis.syntax import is_none
+from codemods.analysis.tensorflow_uses import Use
 from codemods.engine import Finding, Mode, Module, Phase, rule
-from codemods.rules.tensorflow import api
 from codemods.rules.tensorflow.arguments import bind, number
 from codemods.rules.tensorflow.forms import Form, made_plain, translates
-from codemods.rules.tensorflow.names import Use
+from tfshim.tables import tensorflow_api as api
 
 # For each initializer that TF2 kept, the defaults of TF1 that it changed.
 _DEFAULTS = {

@@ -1,10 +1,11 @@
 import ast
 from collections.abc import Iterator
 
+from codemods.analysis.tensorflow_uses import Use, called_name
 from codemods.engine import Finding, Mode, Module, Phase, rule
 from codemods.rules.tensorflow.arguments import bind
 from codemods.rules.tensorflow.forms import Form, made_plain, translates
-from codemods.rules.tensorflow.names import Use, called_name, spell
+from codemods.rules.tensorflow.names import spell
 
 _NAME = "nn.softmax_cross_entropy_with_logits"
 

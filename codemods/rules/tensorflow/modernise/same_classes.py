@@ -1,17 +1,17 @@
 import ast
-import re
 from collections.abc import Iterator
 
 from codemods.analysis.memo import once_per_project_text
+from codemods.analysis.tensorflow_uses import Use
 from codemods.engine import Finding, Mode, Module, Phase, Project, rule
 from codemods.rules.tensorflow.forms import Form, made_plain, translates
-from codemods.rules.tensorflow.names import Use
 
 _DATASETS = "data.Dataset data.TFRecordDataset data.TextLineDataset data.FixedLengthRecordDataset"
 # What TF1's datasets, checkpoints and tables have, and TF2's lack.
-_TF1_MEMBERS = re.compile(
-    r"\.(make_one_shot_iterator|make_initializable_iterator|output_(types|shapes|classes)|\w+_with_legacy_function"
-    r"|from_sparse_tensor_slices|initializer)\b|\bsession *="
+_TF1_MEMBERS = (
+    *("make_one_shot_iterator", "make_initializable_iterator", "from_sparse_tensor_slices", "initializer"),
+    *("output_types", "output_shapes", "output_classes"),
+    *("map_with_legacy_function", "filter_with_legacy_function"),
 )
 
 EXAMPLE = """\
@@ -36,4 +36,11 @@ def _if_members_remain(module: Module, _use: Use, name: str) -> Form | None:
 @once_per_project_text
 def _beside_tf1_members(project: Project) -> set[Module]:
     """By the present text, since a lift takes iterators and initializers away."""
-    return set(project.beside(*(each for each in project.imports if _TF1_MEMBERS.search(each.text))))
+    return set(project.beside(*filter(_uses_tf1_members, project.imports)))
+
+
+def _uses_tf1_members(module: Module) -> bool:
+    if not module.mentions((*_TF1_MEMBERS, "session")):
+        return False
+    takes_a_session = any(keyword.arg == "session" for keyword in module.nodes(ast.keyword))
+    return takes_a_session or any(node.attr in _TF1_MEMBERS for node in module.nodes(ast.Attribute))

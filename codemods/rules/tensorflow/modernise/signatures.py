@@ -2,35 +2,13 @@ import ast
 from collections.abc import Callable, Iterator
 
 from codemods.analysis.syntax import is_none
+from codemods.analysis.tensorflow_uses import NEEDLES, Use
 from codemods.engine import Finding, Mode, Module, Phase, rule
-from codemods.rules.tensorflow import api
 from codemods.rules.tensorflow.arguments import Arguments, bind, method_name
 from codemods.rules.tensorflow.forms import Form, made_plain, translates
-from codemods.rules.tensorflow.names import NEEDLES, Use
+from tfshim.tables import tensorflow_api as api
+from tfshim.tables.tensorflow_names import rows
 
-_REDUCTIONS = " ".join(
-    f"reduce_{kind} math.reduce_{kind}" for kind in api.words("all any logsumexp max mean min prod sum")
-)
-_CHECKS = """equal greater greater_equal less less_equal near negative non_negative non_positive none_equal
-    positive all_finite"""
-_ASSERTIONS = " ".join(f"debugging.assert_{kind}" for kind in api.words(_CHECKS))
-# What these compute is the same in TF2. Only their parameters were renamed, moved or dropped.
-SAME_MEANING = f"""
-    {_REDUCTIONS} {_ASSERTIONS} assert_equal assert_greater assert_less
-    Variable argmax argmin boolean_mask cond constant convert_to_tensor device expand_dims foldl foldr gather
-    gather_nd gradients hessians map_fn name_scope norm ones_like pad reverse_sequence scalar_mul scan shape
-    size squeeze transpose tuple while_loop zeros_like executing_eagerly
-    image.crop_and_resize io.decode_csv io.decode_raw io.parse_example io.parse_single_example linalg.norm
-    math.argmax math.argmin math.bincount math.confusion_matrix math.count_nonzero math.in_top_k
-    math.log_softmax math.scalar_mul math.softmax random.poisson
-    nn.avg_pool nn.avg_pool2d nn.conv1d nn.conv2d nn.conv2d_transpose nn.conv3d nn.conv3d_transpose
-    nn.convolution nn.crelu nn.depth_to_space nn.depthwise_conv2d nn.embedding_lookup nn.in_top_k
-    nn.log_softmax nn.max_pool nn.moments nn.pool nn.separable_conv2d nn.sigmoid_cross_entropy_with_logits
-    nn.softmax nn.space_to_depth nn.sparse_softmax_cross_entropy_with_logits
-    nn.weighted_cross_entropy_with_logits nn.weighted_moments
-    sparse.add sparse.concat strings.length strings.reduce_join strings.substr strings.to_hash_bucket
-    strings.to_number
-"""
 _NEW_NAMES = {
     "keep_dims": "keepdims", "reduction_indices": "axis", "dim": "axis", "dimension": "axis",
     "squeeze_dims": "axis", "seq_dim": "seq_axis", "batch_dim": "batch_axis", "filter": "filters",
@@ -75,7 +53,7 @@ def signatures(module: Module, _tree: ast.Module) -> Iterator[Finding]:
     yield from made_plain(module, _same_meaning, "{new} takes these arguments in TF2")
 
 
-@translates(SAME_MEANING)
+@translates(" ".join(name for name, known in rows().items() if known.same_meaning))
 def _same_meaning(module: Module, use: Use, name: str) -> Form | None:
     if use.call is None:
         # What is assigned may be called later with any of TF1's arguments.

@@ -1,10 +1,10 @@
 import ast
 from collections.abc import Iterator
 
+from codemods.analysis.tensorflow_uses import uses
+from codemods.analysis.versions.tensorflow import compares_by_identity
 from codemods.engine import Finding, Level, Mode, Module, Phase, edits, rule
 from codemods.rules.tensorflow.arguments import method_name
-from codemods.rules.tensorflow.dialect import compares_by_identity
-from codemods.rules.tensorflow.names import is_graph_only, uses
 from codemods.rules.tensorflow.values import (
     holds_tensors,
     is_hashed,
@@ -13,6 +13,7 @@ from codemods.rules.tensorflow.values import (
     only_value,
     reads,
 )
+from tfshim.tables.tensorflow_names import is_graph_only
 
 _MESSAGE = "a tensor cannot be a key in TF2"
 _TAKE_A_KEY = {"get", "pop", "setdefault", "add", "discard", "remove"}
@@ -35,7 +36,7 @@ def tensor_keys(module: Module, _tree: ast.Module) -> Iterator[Finding]:
     passed on, the program stays in graph mode.
     """
     # A feed dict that is still there keeps its keys: its graph was not lifted.
-    has_graph = any(use.is_v1 and is_graph_only(use.name) for use in uses(module))
+    has_graph = any(is_graph_only(use.dotted) for use in uses(module))
     # The store's variables can be keys.
     has_store = any(dotted.startswith("tfshim.eager.store") for _, dotted in module.references)
     if has_graph or has_store or not uses(module) or not compares_by_identity(module):

@@ -1,33 +1,14 @@
 import ast
 from collections.abc import Iterator
 
+from codemods.analysis.tensorflow_uses import NEEDLES, ROOT_V1, Use, head, uses
+from codemods.analysis.versions.tensorflow import Dialect, dialect_of, is_in_doubt, means_tf1
 from codemods.engine import Finding, Level, Module, Phase, edits, rule
-from codemods.rules.tensorflow import api
-from codemods.rules.tensorflow.api import V1
-from codemods.rules.tensorflow.dialect import Dialect, dialect_of, means_tf1
 from codemods.rules.tensorflow.forms import is_plain
-from codemods.rules.tensorflow.names import (
-    NEEDLES,
-    ROOT_V1,
-    Use,
-    head,
-    is_root,
-    is_through_variable,
-    respell,
-    uses,
-)
-
-# These run in both versions, with another result.
-_SILENTLY_DIFFERENT = {
-    "where",
-    "image.resize",
-    "nn.dropout",
-    "nn.in_top_k",
-    "nn.softmax_cross_entropy_with_logits",
-    "random_normal_initializer",
-    "random_uniform_initializer",
-    "losses.mean_squared_error",
-}
+from codemods.rules.tensorflow.names import is_root, is_through_variable, respell
+from tfshim.tables import tensorflow_api as api
+from tfshim.tables.tensorflow_api import V1
+from tfshim.tables.tensorflow_names import row
 
 EXAMPLE = """\
 import tensorflow as tf
@@ -42,8 +23,8 @@ def compat_v1(module: Module, _tree: ast.Module) -> Iterator[Finding]:
     """Spell with `compat.v1` what TF2 lacks, or has with another meaning.
 
     A file is taken for TF1 if it uses something that only TF1 has. If it shows neither version, the
-    files that share its process decide, then the project's requirements, then its neighbours. If nothing
-    tells, it keeps its TF2 meaning, and each call that would differ gets a note.
+    files that share its process decide, then the project's requirements. If nothing tells, it is TF2 code;
+    in a project that has TF1 code too, each call that would differ gets a note.
 
     Some names stay `compat.v1` in eager code too, since nothing in TF2 gives the same numbers: `where`
     picks rows where TF2's broadcasts, `image.resize` has another pixel grid, and the `train` optimizers
@@ -57,7 +38,7 @@ def compat_v1(module: Module, _tree: ast.Module) -> Iterator[Finding]:
         if means_tf1(module, use):
             reason = "has another meaning in TF2" if api.exists(use.name) else "is not in TF2"
             yield Finding(use.node, f"tf.{use.name} {reason}", [respell(module, use, V1 + use.name)])
-        elif use.name in _SILENTLY_DIFFERENT and not use.is_v2 and dialect_of(module) is Dialect.UNKNOWN:
+        elif row(use.name).differs and not use.is_v2 and is_in_doubt(module):
             message = (
                 f"tf.{use.name} keeps its TF2 meaning; if this is TF1 code, write tf.compat.v1.{use.name}"
             )

@@ -1,9 +1,9 @@
 import ast
 from collections.abc import Iterator
 
+from codemods.analysis.tensorflow_uses import ROOT_V1, head
+from codemods.analysis.versions.tensorflow import calls_old_importer
 from codemods.engine import Edit, Finding, Module, Phase, edits, rule
-from codemods.rules.tensorflow.dialect import calls_old_importer
-from codemods.rules.tensorflow.names import ROOT_V1, head
 
 EXAMPLE = """\
 import tensorflow.compat.v1 as tf

@@ -2,11 +2,11 @@ import ast
 from collections.abc import Iterator
 
 from codemods.analysis.syntax import is_none
+from codemods.analysis.tensorflow_uses import uses
+from codemods.analysis.versions.tensorflow import compares_by_identity
 from codemods.edit.edits import Piece
 from codemods.engine import Finding, Level, Module, Phase, edits, rule
 from codemods.rules.tensorflow.arguments import method_name
-from codemods.rules.tensorflow.dialect import compares_by_identity
-from codemods.rules.tensorflow.names import uses
 from codemods.rules.tensorflow.values import holds_tensors, is_hashed, is_tensor
 
 _MESSAGE = "TF1 compared tensors by identity, and TF2 compares their values"

@@ -5,48 +5,36 @@ It is worked out once for a run, from the files as the user wrote them.
 
 import ast
 import enum
-import re
-from collections import defaultdict
 from collections.abc import Iterable
-from pathlib import Path
 
 from codemods.analysis.memo import before_any_edit, once_per_run
-from codemods.engine import Module, Project, version
-from codemods.rules.tensorflow import api
-from codemods.rules.tensorflow.api import V1
-from codemods.rules.tensorflow.names import NEEDLES, ROOT, Use, head, uses
-from codemods.rules.tensorflow.process import Clue, program_has
+from codemods.analysis.module import Module
+from codemods.analysis.project import Project
+from codemods.analysis.tensorflow_uses import NEEDLES, ROOT, Use, head, uses
+from codemods.analysis.versions import keras
+from codemods.analysis.versions.clues import Clue, file_has, program_has, showing
+from codemods.analysis.versions.pins import is_pinned_before, is_pinned_since
+from tfshim.tables import tensorflow_api as api
+from tfshim.tables.tensorflow_api import V1
 
+USES_TENSORFLOW = Clue(names="tensorflow tf_keras", members="try_import_tf")
 _ONLY_IN_TF1 = {"contrib", "examples"}
 _TF2_HABITS = {"function", "GradientTape", "Module"}
 _SESSION_HABITS = Clue(
-    "feed_dict .run( .get_updates( K.placeholder(",
-    r"\bfeed_dict\b|\bsess(ion)?\.run\(|\.get_updates\(|\bK\.placeholder\(",
+    names="tensorflow.keras.backend.placeholder", keywords="feed_dict", attributes="get_updates"
 )
-_COMPAT = Clue("compat try_import_tf", r"\bcompat\b|\btry_import_tf\b")
-_KERAS_OF_TF1 = Clue(
-    "tensorflow_backend nb_epoch border_mode", r"\btensorflow_backend\b|\b(nb_epoch|border_mode) *="
-)
-# `import keras` with a spelling of the years in which it ran on TF1.
-_OLD_KERAS_HABITS = Clue(
-    "keras",
-    r"^[ \t]*(from|import) keras\b(\.(layers\.[a-z]|engine\b|objectives\b)|.*\bnp_utils\b"
-    r"|(?s:.*)(\(lr *=|\.predict_(classes|proba)\(|_generator\(|dim_ordering))",
-)
-_MIGRATED = Clue("tfshim", r"^[ \t]*(from|import) tfshim\.(eager|tf2)\b")
-_OLD_RLLIB_IMPORT = Clue("try_import_tf(", r"^[ \t]*tf *= *try_import_tf\(")
-_V1_BEHAVIOUR = Clue("disable_v2 disable_tensor", r"^[^#\n]*\bdisable_(v2_behavior|tensor_equality)\(")
-_GRAPH_SWITCH = Clue("disable_v2 disable_eager", r"^[^#\n]*\bdisable_(v2_behavior|eager_execution)\(")
-_EAGER_SWITCH = Clue("enable_v2 enable_eager", r"^[^#\n]*\benable_(v2_behavior|eager_execution)\(")
-# PyTorch has `.numpy()` too.
-_EAGER_HABITS = Clue(".numpy() GradientTape(", r"(?s)\A(?!.*torch).*(\.numpy\(\)|\bGradientTape\()")
+_COMPAT = Clue(names="tensorflow.compat", members="try_import_tf")
+_KERAS_OF_TF1 = Clue(members="tensorflow_backend", keywords="nb_epoch border_mode")
+_MIGRATED = Clue(names="tfshim.eager tfshim.tf2")
+_V1_BEHAVIOUR = Clue(members="disable_v2_behavior disable_tensor_equality")
+_GRAPH_SWITCH = Clue(members="disable_v2_behavior disable_eager_execution")
+_EAGER_SWITCH = Clue(members="enable_v2_behavior enable_eager_execution")
+_EAGER_HABITS = Clue(members="GradientTape", attributes="numpy")
+_TORCH = Clue(names="torch", members="try_import_torch")
 _MAY_NEED_A_GRAPH = Clue(
-    "compat try_import_tf feed_dict .run( tfshim.eager",
-    r"^[^#\n]*\b(compat\b|try_import_tf\b|feed_dict\b|sess(ion)?\.run\(|tfshim\.eager\b)",
+    names="tensorflow.compat tensorflow.Session tfshim.eager", members="try_import_tf", keywords="feed_dict"
 )
-_IMPORTS_TENSORFLOW = Clue("tensorflow keras try_import_tf", r"\b(tensorflow|keras|try_import_tf)\b")
-_RLLIB = re.compile(r"ray\.rllib\b")
-_PACKAGES = ("tensorflow", "tensorflow-gpu", "tensorflow-cpu")
+_RLLIB = Clue(names="ray.rllib")
 
 
 class Dialect(enum.Enum):
@@ -76,17 +64,13 @@ def _beside_a_mark(project: Project, dialect: Dialect) -> set[Module]:
 
 @once_per_run
 def _beside_a_user_of(project: Project, dialect: Dialect) -> set[Module]:
-    users = [each for each in project.imports if _IMPORTS_TENSORFLOW.search(each.original)]
+    users = showing(project, USES_TENSORFLOW)
     return set(project.beside(*(each for each in users if dialect_of(each) is dialect)))
 
 
-@once_per_run
-def _marks_below(project: Project) -> dict[Path, set[Dialect]]:
-    table = defaultdict(set)
-    for module, mark in _marked(project).items():
-        for folder in module.path.parents:
-            table[folder].add(mark)
-    return table
+def is_in_doubt(module: Module) -> bool:
+    """Whether a file is taken for TF2 for want of evidence, in a project that has TF1 code."""
+    return dialect_of(module) is Dialect.UNKNOWN and bool(_beside_a_mark(module.project, Dialect.TF1))
 
 
 def means_tf1(module: Module, use: Use) -> bool:
@@ -97,21 +81,21 @@ def means_tf1(module: Module, use: Use) -> bool:
 def compares_by_identity(module: Module) -> bool:
     """Whether `==` on tensors meant `is` where this file ran."""
     is_tf1 = dialect_of(module) is Dialect.TF1
-    return is_tf1 or program_has(module, _V1_BEHAVIOUR) or program_has(module, _OLD_RLLIB_IMPORT)
+    return is_tf1 or program_has(module, _V1_BEHAVIOUR) or program_has(module, has_old_importer)
 
 
 def _own_dialect(module: Module) -> Dialect | None:
     bare = [use for use in uses(module) if not use.is_v1 and not use.is_v2]
-    if any(map(_fails_on_tf2, bare)) or _KERAS_OF_TF1.search(module.text):
+    if any(map(_fails_on_tf2, bare)) or (uses(module) and file_has(module, _KERAS_OF_TF1)):
         return Dialect.TF1
-    if any(map(_fails_on_tf1, bare)) or _MIGRATED.search(module.text):
+    if any(map(_fails_on_tf1, bare)) or file_has(module, _MIGRATED):
         return Dialect.TF2
     # TensorFlow 1.15 runs these too, and its warnings asked for `compat.v1`.
     spells_versions = any(
         (use.is_v1 or use.is_v2) and module.resolve(head(use.node)) == ROOT for use in uses(module)
     )
     if spells_versions or any(use.name in _TF2_HABITS for use in bare):
-        return _pinned(module.project) or Dialect.TF2
+        return _pinned(module) or Dialect.TF2
     return None
 
 
@@ -134,20 +118,17 @@ def _fails_on_tf1(use: Use) -> bool:
 
 
 def _inferred(module: Module, marked: dict[Module, Dialect]) -> Dialect:
-    """The dialect of a file that shows none: that of its process, its requirements, or its neighbours."""
+    """The dialect of a file that shows none: that of its process, or of its requirements."""
     project = module.project
     of_importers = (marked[each] for each in project.importers[module] if each in marked)
     of_process = (each for each in Dialect if module in _beside_a_mark(project, each))
     if found := _agreed(of_importers) or _agreed(of_process):
         return found
-    if found := _pinned(project) or _pinned_keras(project):
+    # Keras 2.4 was the first that needed TF2.
+    if found := _pinned(module) or _pinned(module, "keras", (2, 4)):
         return found
-    if _SESSION_HABITS.search(module.original) and not _COMPAT.search(module.original):
-        return Dialect.TF1
-    if program_has(module, _OLD_KERAS_HABITS):
-        return Dialect.TF1
-    nearest = next(filter(None, map(_marks_below(project).get, module.path.parents)), ())
-    return _agreed(nearest) or Dialect.UNKNOWN
+    has_session_habits = file_has(module, _SESSION_HABITS) and not file_has(module, _COMPAT)
+    return Dialect.TF1 if has_session_habits or program_has(module, keras.has_old_habits) else Dialect.UNKNOWN
 
 
 def _agreed(dialects: Iterable[Dialect]) -> Dialect | None:
@@ -155,38 +136,33 @@ def _agreed(dialects: Iterable[Dialect]) -> Dialect | None:
     return found.pop() if len(found) == 1 else None
 
 
-def _pinned(project: Project) -> Dialect | None:
-    clauses = [
-        clause for name in _PACKAGES for pin in project.pins.get(name, []) for clause in pin.split(",")
-    ]
-    return _agreed(filter(None, map(_allowed_by, clauses)))
-
-
-def _pinned_keras(project: Project) -> Dialect | None:
-    """Keras 2.4 was the first that needed TF2."""
-    exact = [version(pin.removeprefix("==")) for pin in project.pins.get("keras", []) if pin.startswith("==")]
-    return _agreed(Dialect.TF1 if release < (2, 4) else Dialect.TF2 for release in exact)
-
-
-def _allowed_by(clause: str) -> Dialect | None:
-    number = clause.lstrip("<>=!~")
-    operator, release = clause.removesuffix(number), version(number)
-    if operator == "<":
-        return Dialect.TF1 if release[:2] <= (2, 0) else None
-    if release >= (2,):
-        return None if operator in ("!=", "<=") else Dialect.TF2
-    return Dialect.TF1 if operator in ("==", "~=", "<=") else None
+def _pinned(module: Module, package: str = "tensorflow", first: tuple[int, ...] = (2,)) -> Dialect | None:
+    if is_pinned_before(module, package, first):
+        return Dialect.TF1
+    return Dialect.TF2 if is_pinned_since(module, package, first) else None
 
 
 def calls_old_importer(module: Module, call: ast.Call) -> bool:
     """Whether this is `try_import_tf()` of Ray 0.8.6 or older, which gave `compat.v1` alone."""
     dotted, statement = module.resolve(call.func) or "", module.parent(call)
-    if not (
-        dotted.startswith("ray.") and dotted.endswith(".try_import_tf") and isinstance(statement, ast.Assign)
-    ):
+    is_importer = dotted.startswith("ray.") and dotted.endswith(".try_import_tf")
+    if not is_importer or not isinstance(statement, ast.Assign):
         return False
     target = statement.targets[0]
-    return not isinstance(target, ast.Tuple | ast.List) and f"{module.source(target)}[" not in module.text
+    indexed = (ast.unparse(item.value) for item in module.nodes(ast.Subscript))
+    return not isinstance(target, ast.Tuple | ast.List) and ast.unparse(target) not in indexed
+
+
+def has_old_importer(module: Module) -> bool:
+    return module in _with_old_importer(module.project)
+
+
+@before_any_edit
+def _with_old_importer(project: Project) -> set[Module]:
+    importers = showing(project, Clue(members="try_import_tf"))
+    return {
+        module for module in importers for call in module.nodes(ast.Call) if calls_old_importer(module, call)
+    }
 
 
 def is_tf2_program(module: Module) -> bool:
@@ -194,7 +170,12 @@ def is_tf2_program(module: Module) -> bool:
     has_tf1, has_tf2 = (
         module in _beside_a_user_of(module.project, each) for each in (Dialect.TF1, Dialect.TF2)
     )
-    return has_tf2 and not has_tf1 and not program_has(module, _OLD_RLLIB_IMPORT)
+    return has_tf2 and not has_tf1 and not program_has(module, has_old_importer)
+
+
+def _has_eager_habits(module: Module) -> bool:
+    """PyTorch has `.numpy()` too."""
+    return file_has(module, _EAGER_HABITS) and not file_has(module, _TORCH)
 
 
 def has_graph_switch(module: Module) -> bool:
@@ -207,13 +188,13 @@ def ran_eagerly(module: Module) -> bool:
         return False
     if program_has(module, _EAGER_SWITCH):
         return True
-    return is_tf2_program(module) and program_has(module, _EAGER_HABITS) and not uses_rllib(module)
+    return is_tf2_program(module) and program_has(module, _has_eager_habits) and not uses_rllib(module)
 
 
 def serves_an_eager_program(module: Module) -> bool:
     """Whether the file has no graph switch, and one of the programs that load it runs eagerly."""
     is_shared = program_has(module, _EAGER_SWITCH) or module in _loaded_by_tf2_scripts(module.project)
-    return is_shared and not _GRAPH_SWITCH.search(module.original)
+    return is_shared and not file_has(module, _GRAPH_SWITCH)
 
 
 @once_per_run
@@ -224,8 +205,8 @@ def _loaded_by_tf2_scripts(project: Project) -> set[Module]:
         each
         for each in project.modules
         if not project.importers[each]
-        and (marked[each] is Dialect.TF2 if each in marked else _EAGER_HABITS.search(each.original))
-        and not _MAY_NEED_A_GRAPH.search(each.original)
+        and (marked[each] is Dialect.TF2 if each in marked else _has_eager_habits(each))
+        and not file_has(each, _MAY_NEED_A_GRAPH)
         and not (has_graph_switch(each) or uses_rllib(each))
     ]
     return set(project.loaded_with(*scripts))

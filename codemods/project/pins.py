@@ -1,0 +1,105 @@
+"""Finding a project's lists of requirements, and which code each of their pins is for."""
+
+import ast
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from codemods.analysis.project import Project
+from codemods.analysis.releases import Pin
+from codemods.project import requirements
+from codemods.project.documents import MAX_BYTES, decode
+from codemods.refused import Refused
+
+# Outside a repository, this many folders are searched, from the run's root upwards.
+_MOST_FOLDERS = 4
+# Python files that build the project or its docs, and are not its code.
+_TOOLING = ("setup.py", "conf.py")
+
+
+def read(project: Project, from_disk: bool) -> list[Pin]:
+    """The pins of the run's own lists and notebooks and, with `from_disk`, of the lists above its root."""
+    sources = (*project.modules, *project.data_files)
+    texts = {source.path: source.original for source in sources if requirements.may_list_them(source.path)}
+    lists = [path for path in texts if requirements.lists_them(path)]
+    if from_disk:
+        lists += [path for path in _lists_above(project.root) if path not in texts]
+    with_code = _folders_with_code(project)
+    pins = []
+    for path in lists:
+        scope = _scope(path, with_code)
+        is_aside = scope != path.parent and path.parent.name != "requirements"
+        for included, text in with_included(path, texts, from_disk).items():
+            pins += [
+                Pin(found.package, found.releases, scope, is_aside) for found in _entries(included, text)
+            ]
+    for notebook in (module for module in project.modules if module.is_notebook):
+        installed = [found for call in notebook.nodes(ast.Call) for found in requirements.installed_by(call)]
+        pins += [Pin(found.package, found.releases, notebook.path) for found in installed if found.specifier]
+    return pins
+
+
+def included_by(paths: list[Path]) -> list[Path]:
+    """The further lists on disk that the lists among these files take in, whatever they are called."""
+    lists = [path for path in paths if requirements.lists_them(path) and path.suffix != ".py"]
+    found = (Path(os.path.realpath(inner)) for path in lists for inner in with_included(path, {}, True))
+    known = set(paths)
+    new = (path for path in dict.fromkeys(found) if path not in known and os.path.isfile(path))
+    return [path for path in new if requirements.may_list_them(path)]
+
+
+def with_included(path: Path, texts: Mapping[Path, str], from_disk: bool) -> dict[Path, str]:
+    """The text of a list, and of all that it includes."""
+    found: dict[Path, str] = {}
+    pending = [path]
+    while pending:
+        current = Path(os.path.normpath(pending.pop()))
+        if current not in found and (current in texts or from_disk):
+            found[current] = texts[current] if current in texts else _text_on_disk(current)
+            pending += requirements.included(current, found[current])
+    return found
+
+
+def _entries(path: Path, text: str) -> list[requirements.Requirement]:
+    try:
+        listed = requirements.read(path, text)
+    except Refused:  # PIN101 says so, if the list is among the user's paths.
+        return []
+    former = requirements.former(text)
+    replaced = {found.package for found in former}
+    return former + [found for found in listed if found.package not in replaced]
+
+
+def _folders_with_code(project: Project) -> set[Path]:
+    folders = {module.path.parent for module in project.modules if module.path.name not in _TOOLING}
+    return {above for folder in folders | {project.root} for above in (folder, *folder.parents)}
+
+
+def _scope(path: Path, with_code: set[Path]) -> Path:
+    return next((folder for folder in path.parents if folder in with_code), path.parent)
+
+
+def _lists_above(root: Path) -> Iterator[Path]:
+    """Up to the top of the repository. Outside one, up to the first folder that has a list."""
+    folders = [root, *root.parents]
+    top = next((folder for folder in folders if os.path.exists(folder / ".git")), None)
+    for folder in folders[: folders.index(top) + 1 if top else _MOST_FOLDERS]:
+        found = [*_lists_in(folder), *_lists_in(folder / "requirements")]
+        yield from found
+        if found and not top:
+            return
+
+
+def _lists_in(folder: Path) -> list[Path]:
+    try:
+        return sorted(path for path in folder.iterdir() if requirements.lists_them(path))
+    except OSError:
+        return []
+
+
+def _text_on_disk(path: Path) -> str:
+    try:
+        is_readable = path.is_file() and path.stat().st_size <= MAX_BYTES
+        return decode(path, path.read_bytes()).text if is_readable else ""
+    except (OSError, Refused):
+        return ""
