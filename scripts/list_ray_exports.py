@@ -19,9 +19,7 @@ PACKAGES = {"ray": ("rllib", "tune", "train", "air"), "gymnasium": (".",)}
 UNLISTED = re.compile(
     r"\.(tests?|tuned_examples|benchmarks|core|connectors|_internal|v2)\b(?<!gymnasium\.core)"
 )
-LISTED_EXAMPLES = re.compile(
-    r"\.examples\.((_old_api_stack\.)?(envs?|models|policy)|algorithms|\w+\.classes|(\w+\.)?utils)\b"
-)
+LISTED_EXAMPLES = re.compile(r"\.examples\.(_old_api_stack\.)?(envs?|models|policy)\b")
 
 
 def raises(node: ast.AST) -> bool:

@@ -5,11 +5,13 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Dict, FrozenSet, Optional
 
-from tfshim.tables.rllib_keys import RAY_2, parse_version
+from tfshim.tables.rllib_keys import RAY_2, RAY_LATEST, parse_version
 
 _LISTED = re.compile(
     r"(ray\.tune|ray\.(train|air)(?!.*\.(_internal|v2)\b)|ray\.rllib(?!\.(core|connectors)\b)|gymnasium)\b"
 )
+# The examples for the new API stack are not listed in full.
+_NEW_EXAMPLES = re.compile(r"ray\.rllib\.examples\.(utils|algorithms|\w+\.(classes|utils))\b")
 # The listings hold no members of classes.
 _GONE_MEMBERS = (".ModelCatalog.register_custom_preprocessor",)
 # Ray 1.13's gym is not listed either.
@@ -52,4 +54,6 @@ def resolves(dotted: str, target: str) -> Optional[bool]:
     modules = _exports(target)
     name = importable_part(dotted, target)
     module, _, member = name.rpartition(".")
-    return name in modules or not modules.get(module, frozenset()).isdisjoint((member, "*"))
+    if name in modules or not modules.get(module, frozenset()).isdisjoint((member, "*")):
+        return True
+    return None if _NEW_EXAMPLES.match(dotted) and parse_version(target) >= RAY_LATEST else False

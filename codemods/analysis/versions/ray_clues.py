@@ -37,6 +37,7 @@ SINCE: dict[Version, Clue] = {
     (2, 0): Clue(names="ray.rllib.algorithms", members="Tuner"),
     (2, 3): Clue(names="gymnasium"),
     RAY_LATEST: Clue(
+        names="ray.rllib.core ray.rllib.connectors.env_to_module ray.rllib.connectors.connector_v2",
         keywords="enable_rl_module_and_learner num_env_runners num_learners train_batch_size_per_learner",
         keys="enable_rl_module_and_learner num_env_runners env_runners",
         attributes="env_runners api_stack",
@@ -50,6 +51,7 @@ _COMMON = {
     "buffer_size",
     "learning_starts",
     "use_gae",
+    "vf_share_layers",
     "use_critic",
     "object_store_memory",
     "replay_buffer_size",

@@ -8,12 +8,12 @@ from codemods.analysis.versions.keras import is_for_keras_3, is_standalone
 from codemods.analysis.versions.tensorflow import Dialect, dialect_of, means_tf1, ran_eagerly
 from codemods.edit.edits import Code
 from codemods.engine import Edit, Finding, Mode, Module, Phase, edits, rule
+from codemods.rules.keras.habits import serves_several_models
 from codemods.rules.keras.objects import is_optimizer
 from codemods.rules.keras.program import NEEDLES
 from codemods.rules.keras.public_names import public_name
 from codemods.rules.tensorflow.arguments import Arguments, Values, keyword, method_name, number, visible
 from codemods.rules.tensorflow.names import respell, spell
-from codemods.rules.tensorflow.values import reads
 
 _RATES = {
     "Adam": 0.001,
@@ -107,7 +107,7 @@ def _same_steps(module: Module, use: Use, call: ast.Call, kind: str) -> list[Edi
         ".legacy." in use.name or program_has(module, _BUILDS_UPDATES) or (is_old and kind == "RMSprop")
     )
     stays_old = stays_old or (decays and (kind == "Nadam" or program_has(module, _sets_the_rate)))
-    stays_old = stays_old or _serves_several_models(module, call)
+    stays_old = stays_old or serves_several_models(module, call)
     if decays and not stays_old:
         position = given["learning_rate"].key if "learning_rate" in given else "learning_rate"
         put[position] = _schedule(module, use, given, put.get("learning_rate") or str(_RATES[kind]))
@@ -121,15 +121,6 @@ def _same_steps(module: Module, use: Use, call: ast.Call, kind: str) -> list[Edi
 def _sets_the_rate(module: Module) -> bool:
     rates = (node for node in module.nodes(ast.Attribute) if node.attr in ("lr", "learning_rate"))
     return file_has(module, _RATE_CALLBACKS) or any(is_optimizer(module, rate.value) for rate in rates)
-
-
-def _serves_several_models(module: Module, call: ast.Call) -> bool:
-    """A newer optimizer refuses any variables but those of its first step."""
-    statement = module.parent(call)
-    users = reads(module, statement.targets[0]) if isinstance(statement, ast.Assign) else []
-    parents = (module.parent(each) for each in users)
-    calls = (module.parent(each) if isinstance(each, ast.keyword) else each for each in parents)
-    return sum(method_name(each) == "compile" for each in calls) > 1
 
 
 def _is_default(name: str, value: ast.expr) -> bool:

@@ -3,7 +3,7 @@
 import ast
 
 from codemods.analysis.memo import once_per_text
-from codemods.analysis.tensorflow_uses import called_name
+from codemods.analysis.tensorflow_uses import called_name, tf_name
 from codemods.engine import Module
 from codemods.rules.tensorflow.arguments import method_name
 from codemods.rules.tensorflow.values import Variable, variable_of
@@ -50,4 +50,42 @@ def _is_symbolic(module: Module, node: ast.AST, variables: set[Variable]) -> boo
         parts = node.elts
     return variable_of(module, node) in variables or any(
         _is_symbolic(module, each, variables) for each in parts
+    )
+
+
+def symbolic_ops(module: Module) -> list[ast.Call]:
+    """The outermost calls of TensorFlow ops on symbolic tensors."""
+    calls = [call for call in module.nodes(ast.Call) if is_op(module, call) and is_symbolic(module, call)]
+    return [
+        call
+        for call in calls
+        if not any(each in calls or _is_lambda_layer(module, each) for each in module.ancestors(call))
+    ]
+
+
+def is_op(module: Module, node: ast.AST) -> bool:
+    name = called_name(module, node)
+    return bool(name) and (not name.startswith("keras.") or name.startswith("keras.backend."))
+
+
+def _is_lambda_layer(module: Module, node: ast.AST) -> bool:
+    return called_name(module, node) == "keras.layers.Lambda"
+
+
+def sole_input(module: Module, call: ast.Call) -> str | None:
+    """The one variable that an expression of ops reads. A lambda would read any other later, when it runs."""
+    parts = list(ast.walk(call))
+    if any(isinstance(each, ast.Call) and not is_op(module, each) for each in parts):
+        return None
+    names = [each for each in parts if isinstance(each, ast.Name) and not _is_library(module, each)]
+    spelled = {each.id for each in names}
+    is_sole = len(spelled) == 1 and all(is_symbolic(module, each) for each in names)
+    return (
+        spelled.pop() if is_sole and called_name(module, call) not in ("shape", "split", "unstack") else None
+    )
+
+
+def _is_library(module: Module, name: ast.Name) -> bool:
+    return tf_name(module, name) is not None or (module.resolve(name) or "").startswith(
+        ("tensorflow", "numpy")
     )

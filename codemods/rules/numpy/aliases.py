@@ -1,6 +1,7 @@
 import ast
 from collections.abc import Iterator
 
+from codemods.analysis.versions.numpy import is_for_numpy_1
 from codemods.engine import Finding, Module, Phase, edits, rule
 
 BUILTINS = {
@@ -13,6 +14,7 @@ RENAMES = {
     "NaN": "nan", "NAN": "nan", "product": "prod", "cumproduct": "cumprod", "alltrue": "all",
     "sometrue": "any", "round_": "round", "row_stack": "vstack", "mat": "asmatrix",
 }  # fmt: skip
+_STILL_IN_NUMPY_2 = ("bool", "long")
 # No one spelling serves NumPy 1 and 2.
 _WITHOUT_COMMON_NAME = {"trapz": "np.trapezoid", "asfarray": "np.asarray with a dtype"}
 
@@ -29,7 +31,7 @@ def numpy_aliases(module: Module, _tree: ast.Module) -> Iterator[Finding]:
     """Replace the aliases that NumPy 1.24 and 2 removed.
 
     `np.float` and its like were Python's own types. NumPy 2 has `np.bool` and `np.long` again, as other
-    types than they were.
+    types than they were, so these two are replaced only in a program for NumPy 1.
     """
     for node, dotted in module.references:
         package, _, name = dotted.partition(".")
@@ -38,6 +40,8 @@ def numpy_aliases(module: Module, _tree: ast.Module) -> Iterator[Finding]:
         if isinstance(node, ast.Name) and not any(
             isinstance(b.node, ast.alias) for b in module.bindings(node)
         ):
+            continue
+        if name in _STILL_IN_NUMPY_2 and not is_for_numpy_1(module):
             continue
         if pieces := _replacement(module, node, name):
             whole = module.parent(node) if name in ("asscalar", "in1d", "asfarray") else node
