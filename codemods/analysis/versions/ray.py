@@ -60,8 +60,8 @@ def source_of_data(file: DataFile) -> Version:
     pins = [_newest(pin & own) for pin in pinned(file, "ray") if pin & own]
     if known := [release for release in (*trainers[:1], *pins) if release in own]:
         return known[0]
-    has_aged = own.high != Releases().high or file_has(file, clues.DATED)
-    return _first_that_fits(own, *([] if has_aged else [project.options.ray]))
+    # Such files are the format of `rllib train`, which the newest Ray no longer has.
+    return _first_that_fits(own)
 
 
 @once_per_run
@@ -79,11 +79,21 @@ def is_old(module: Module) -> bool:
 
 
 def is_current(module: Module) -> bool:
-    """Whether the module's program runs on the target's RLlib as it is, and has no TensorFlow to migrate."""
+    """Whether the module's program shows that it is for the target's RLlib, and has nothing to migrate."""
     if version(module.project.options.ray) < RAY_LATEST or is_old(module):
+        return False
+    if not (_stated(module) or _pin_for(module) or _shown_by_program(module).all_since(RAY_LATEST)):
         return False
     signs = (USES_TENSORFLOW, clues.TF_MODEL, clues.REFUSED, clues.MIGRATED, _names_what_is_gone)
     return not any(_tied_to(module, sign) for sign in (*signs, *clues.BEFORE.values()))
+
+
+def is_modern(module: Module) -> bool:
+    """Whether nothing says that it is older than the target. It then gets no fix that rests on a doubt."""
+    is_newest = version(module.project.options.ray) >= RAY_LATEST and not is_old(module)
+    return is_newest and not any(
+        _tied_to(module, sign) for sign in (USES_TENSORFLOW, clues.REFUSED, clues.MIGRATED)
+    )
 
 
 def _stated(module: Module) -> Version | None:

@@ -62,12 +62,14 @@ _GONE_ALGORITHMS = " ".join(name for name, newest in NEWEST_TARGET.items() if ne
 
 # What code for the newest Ray has no use for. It dates a program that shows nothing of the newest.
 DATED = Clue(
-    names="ray.tune.run_experiments",
+    names="ray.tune.run_experiments ray.air.RunConfig ray.air.config.RunConfig",
+    members="DONES",
+    defines="_setup _train _save _restore",
     keywords=" ".join(sorted(_OLD_KEYS)),
     keys=" ".join([*sorted(_OLD_KEYS), "num_workers multiagent horizon no_done_at_end"]),
-    attributes="rollouts exploration",
+    attributes="rollouts exploration as_remote",
     strings=" ".join([_RESULTS, _GONE_ALGORITHMS, "CartPole-v0", *rllib_keys.RENAMED_ENVS]),
-    settings="framework=tf framework=tfe framework=tf2",
+    settings="framework=tf framework=tfe framework=tf2 default=tf default=tfe default=tf2",
 )
 # What the newest Ray refuses or ignores, whatever else the program shows. Its builder takes `num_sgd_iter`.
 REFUSED = Clue(

@@ -9,7 +9,7 @@ from codemods.rules.keras.program import is_for_keras_2, may_meet_keras_3
 EXAMPLE = """\
 import tensorflow as tf
 
-result = tf.keras.layers.Activation("hard_sigmoid")(tf.constant([[1.0, -2.0]]))
+result = tf.keras.layers.Activation("hard_sigmoid")(tf.log([[3.0, 0.1]]))
 """
 
 

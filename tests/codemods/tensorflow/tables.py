@@ -1,4 +1,4 @@
-"""Derives codemods/rules/tensorflow/api.json from the installed stacks.
+"""Derives tfshim/tables/tensorflow_api.json from the installed stacks.
 
 To write it again: python -m tests.codemods.tensorflow.tables
 """

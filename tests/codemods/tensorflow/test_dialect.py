@@ -47,16 +47,14 @@ def test_then_the_requirements(pin, is_tf1):
     assert is_taken_for_tf1(files) == is_tf1
 
 
-def test_then_the_nearest_files():
-    assert is_taken_for_tf1({"helper.py": HELPER, "other.py": TF1})
-    result = migrate({"new/helper.py": HELPER, "new/main.py": TF2, "old/main.py": TF1})
-    assert result.files["new/helper.py"] == HELPER
+def test_a_file_that_nothing_tells_about_is_modern():
+    assert migrate(HELPER).findings == []
 
 
-def test_a_file_that_nothing_tells_about_gets_a_note():
-    result = migrate(HELPER)
-    assert result.text == HELPER
-    assert [(each.code, each.level) for each in result.findings] == [("TF101", Level.NOTE)]
+def test_an_unrelated_neighbour_brings_a_note_and_no_change():
+    result = migrate({"helper.py": HELPER, "other.py": TF1})
+    assert result.files["helper.py"] == HELPER
+    assert [found.level for found in result.findings if found.path.name == "helper.py"] == [Level.NOTE]
 
 
 @pytest.mark.parametrize(

@@ -67,7 +67,7 @@ def test_an_activity_regularizer_is_reported():
 
 def test_advantages_as_labels_get_a_note_if_nothing_tells_the_version():
     program = "import keras\n\nnet.compile('sgd', 'categorical_crossentropy')\nnet.fit(states, advantages)\n"
-    result = migrate(program)
+    result = migrate({"legacy.py": program, "other.py": "import tensorflow as tf\n\ntf.log(2.0)\n"})
     assert "KR208" in result.codes and not result.left and "tfshim" not in result.text
 
 

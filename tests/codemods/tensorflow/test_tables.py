@@ -4,13 +4,15 @@ import json
 
 import pytest
 
-from codemods.rules.keras.imports import RENAMES
 from codemods.rules.numpy import aliases as numpy_aliases
-from codemods.rules.tensorflow import api, graph_only
-from codemods.rules.tensorflow.modernise import renames, signatures
 from codemods.rules.tensorflow.normalise.successors import SUCCESSORS
 from tests.codemods.tensorflow import tables
 from tests.support import run
+from tfshim.tables import tensorflow_api as api
+from tfshim.tables import tensorflow_names
+
+ROWS = tensorflow_names.rows()
+RENAMED = {name: row for name, row in ROWS.items() if row.renamed}
 
 
 @pytest.fixture(scope="module")
@@ -24,31 +26,79 @@ def test_the_table_is_what_the_stacks_have(surveys):
 
 def test_every_name_that_is_written_is_on_every_target(surveys):
     written = {
-        *(name for name, _ in renames.SUCCESSORS.values()),
+        *(row.renamed for row in RENAMED.values()),
         *json.loads(api.TABLE.read_text())["aliases"].values(),
         *(api.V1 + name for name in SUCCESSORS.values()),
     }
     for stack in surveys[1:4]:
         assert written - set(stack) == set()
     for stack in surveys:
-        assert set(RENAMES.values()) - set(stack) == set()
+        assert {row.public for row in ROWS.values() if row.public.startswith("keras.")} - set(stack) == set()
 
 
 def test_the_graph_only_names_are_real(surveys):
-    names = {name for name in graph_only.REASONS if not name.startswith("keras.")}
+    names = {
+        name for name, row in ROWS.items() if (row.graph or row.lifted) and not name.startswith("keras.")
+    }
     assert names - set(surveys[0]) == set()
 
 
+def test_each_name_has_one_row():
+    assert len(ROWS) == len(tensorflow_names.TABLE.read_text().splitlines()) - 1
+    assert {row.graph for row in ROWS.values()} == {"", *tensorflow_names.REASONS}
+
+
+def test_what_needs_a_graph_is_what_fails_eagerly():
+    calls = {
+        "add_check_numerics_ops": "()",
+        "data.make_one_shot_iterator": "(tf.data.Dataset.range(3)).get_next().numpy()",
+        "FIFOQueue": "(1, tf.float32).size().numpy()",
+        "get_session_handle": "(tf.ones(1))",
+        "import_graph_def": "(graph, return_elements=['ones:0'])[0].numpy()",
+        "initializers.global_variables": "().name",
+        "keras.backend.gradients": "(2 * v, [v])",
+        "keras.backend.learning_phase": "()",
+        "make_template": "('t', lambda: tf.compat.v1.get_variable('w', []))().numpy()",
+        "ragged.placeholder": "(tf.float32, 1)",
+        "saved_model.build_tensor_info": "(tf.ones(1))",
+        "saved_model.loader.maybe_saved_model_directory": "('.')",
+        "sparse.placeholder": "(tf.float32)",
+        "summary.Summary": "()",
+        "train.ChiefSessionCreator": "().create_session()",
+        "train.get_or_create_global_step": "().numpy()",
+        "train.global_step": "(None, tf.Variable(3))",
+        "train.maybe_batch_join": "([[tf.ones(1)]], True, 1)",
+        "train.write_graph": "(graph, '.', 'graph')",
+    }
+    program = f"""
+        import json
+        import tfshim.keras2
+        import tensorflow as tf
+
+        v = tf.Variable(1.0)
+        graph = tf.function(lambda: tf.ones(1)).get_concrete_function().graph.as_graph_def()
+        failing = []
+        for name, rest in {calls}.items():
+            try:
+                eval("tf.compat.v1." + name + rest)
+            except Exception:
+                failing.append(name)
+        print(json.dumps(failing))
+    """
+    expected = [name for name in calls if tensorflow_names.is_graph_only(f"tensorflow.compat.v1.{name}")]
+    assert run("latest", program).json == expected
+
+
 def test_functions_of_the_same_meaning_keep_their_parameters(surveys):
-    for name in signatures.SAME_MEANING.split():
+    for name in (name for name, row in ROWS.items() if row.same_meaning):
         new = api.parameters(name)[1]
         for stack in surveys[1:]:
             assert stack[name][2][: len(new)] == new, name
 
 
 def test_renamed_functions_take_the_listed_parameters(surveys):
-    for old, (new, spelled) in renames.SUCCESSORS.items():
-        pairs = [(each.partition("=")[0], each.rpartition("=")[2]) for each in spelled.split()]
+    for old, row in RENAMED.items():
+        new, pairs = row.renamed, list(row.parameters.items())
         was, now = surveys[0][old][2], surveys[-1][new][2]
         assert pairs == list(zip(was, now))[: len(pairs)], old
 

@@ -1,7 +1,7 @@
 import ast
 
-from codemods.analysis.memo import once_per_run
 from codemods.analysis.refs import calls_spelled
+from codemods.analysis.versions.clues import Clue, data_showing, showing
 from codemods.engine import Finding, Level, Mode, Module, Phase, Project, project_rule
 from codemods.rules.rllib.checkpoints.owners import holds_policies, is_owner, made_by
 from codemods.rules.rllib.checkpoints.uses import Use, state_use_of, use_of
@@ -10,16 +10,13 @@ from codemods.rules.rllib.programs import uses_rllib
 from codemods.rules.rllib.rewrites import wrap
 from codemods.rules.rllib.source import source_ray
 from codemods.rules.rllib.syntax import is_super, receiver
-from codemods.rules.tensorflow.process import Clue
 from tfshim.tables.rllib_keys import TORCH_BY_DEFAULT
 
 _BY_NAME = "tfshim.weights.by_name"
 _METHODS = ("get_weights", "set_weights", "get_state", "set_state")
-_ASKS_FOR_EAGER = Clue(
-    "tf2 tfe eager", r"""["']tf[2e]["']|framework\W+tf[2e]\b|\beager["'\]]*\s*[:=]\s*[Tt]rue"""
-)
-_ASKS_FOR_GRAPH = Clue("framework \"tf\" 'tf'", r"""["']tf["']|framework\W+tf\b""")
-_ASKS_FOR_TORCH = Clue("torch", r"""["']torch["']|use_pytorch["'\]]*\s*[:=]\s*[Tt]rue""")
+_ASKS_FOR_EAGER = Clue(strings="tf2 tfe", settings="eager=True")
+_ASKS_FOR_GRAPH = Clue(strings="tf")
+_ASKS_FOR_TORCH = Clue(strings="torch", settings="use_pytorch=True")
 
 _EXAMPLE = """
 from ray.rllib.agents.ppo import PPOTrainer
@@ -67,9 +64,8 @@ def _was_graph_mode(project: Project, module: Module) -> bool:
     return by_default or _says(project, _ASKS_FOR_GRAPH)
 
 
-@once_per_run
-def _says(project: Project, pattern: Clue) -> bool:
-    return any(pattern.search(each.original) for each in (*project.modules, *project.data_files))
+def _says(project: Project, clue: Clue) -> bool:
+    return bool(showing(project, clue) or data_showing(project, clue))
 
 
 def _gets_names(module: Module, call: ast.Call, needed: Use) -> bool:
