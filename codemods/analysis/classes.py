@@ -77,15 +77,18 @@ def member(classes: Iterable[Ref], name: str) -> list[Ref]:
     return []
 
 
+def has_method(module: Module, name: str) -> bool:
+    """Whether the body of one of the module's classes binds this name."""
+    scopes = module.index.bindings.get(name, {}) if may_spell(module, name) else {}
+    return any(isinstance(scope, ast.ClassDef) for scope in scopes)
+
+
 @once_per_project_text
 def defines(module: Module, name: str) -> bool:
     """Whether a class that the module loads has this method or attribute, so that `x.name` may mean that."""
     for loaded in module.project.loaded_with(module):
-        scopes = loaded.index.bindings.get(name, {}) if may_spell(loaded, name) else {}
         stores = (node for node in attributes_spelled(loaded, name) if isinstance(node.ctx, ast.Store))
-        if any(isinstance(scope, ast.ClassDef) for scope in scopes) or any(
-            class_of_self(loaded, store.value) for store in stores
-        ):
+        if has_method(loaded, name) or any(class_of_self(loaded, store.value) for store in stores):
             return True
     return False
 

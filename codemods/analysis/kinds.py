@@ -260,5 +260,7 @@ def _library_arguments(function: Ref) -> Iterator[tuple[Kind, ...]]:
             role = getattr(call.func, "attr", None) or getattr(call.func, "id", None)
             if role in library.PASS_A_FUNCTION_ON:
                 role = key_of(module, call)
+        if role == "loss_fn" and len(signatures.positional(function.node)) == 2:
+            role = "stats_fn"  # The oldest losses get only the policy and the batch.
         if role in library.CALLED_WITH:
             yield library.CALLED_WITH[role]

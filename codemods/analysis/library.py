@@ -150,6 +150,7 @@ SAME_CLASS = _words("remote options as_remote with_updates as_eager with_tracing
 # The members that only one kind of object has, so that they tell even on an unknown one.
 ON_ANYTHING: dict[str, Kind] = {
     **_all("get_policy", Maker(K.POLICY)),
+    **_all("get_session", Maker(K.SESSION)),
     **_all("policy_map", Many(K.POLICY)),
     **_all("local_worker", Maker(K.WORKER)),
     **_all("local_evaluator local_env_runner env_runner", K.WORKER),
@@ -180,7 +181,11 @@ MEMBERS: dict[Kind, dict[str, Kind]] = {
     },
     TRAINER_CLASS: {"from_checkpoint": Maker(K.TRAINER)},
     POLICY_CLASS: {"from_checkpoint": Maker(K.POLICY)},
-    K.POLICY: {"config": K.CONFIG, "get_session": Maker(K.SESSION), **_all("sess _sess", K.SESSION)},
+    K.POLICY: {
+        "config": K.CONFIG,
+        **_all("model target_model q_model target_q_model", K.MODEL),
+        **_all("sess _sess", K.SESSION),
+    },
     K.WORKER: {"policy_config": K.CONFIG, "sample": Maker(K.BATCH)},
     K.MODEL: {"options": K.MODEL_CONFIG},
     K.TRIAL: {"config": K.TRIAL_CONFIG, "last_result": K.RESULT},
@@ -212,11 +217,12 @@ CALLED_WITH: dict[str, tuple[Kind, ...]] = {
     **dict.fromkeys(_words("before_init before_loss_init after_init make_model"), _POLICY_AND_SPACES),
     **dict.fromkeys(_words("validate_spaces make_model_and_action_dist"), _POLICY_AND_SPACES),
     **dict.fromkeys(_words("stats_fn grad_stats_fn postprocess_fn"), (K.POLICY, K.BATCH)),
-    **dict.fromkeys(_words("gradients_fn compute_gradients_fn apply_gradients_fn"), (K.POLICY,)),
+    **dict.fromkeys(_words("gradients_fn compute_gradients_fn apply_gradients_fn"), (K.POLICY, K.OTHER)),
     **dict.fromkeys(
         _words("extra_action_fetches_fn extra_action_out_fn extra_learn_fetches_fn"), (K.POLICY,)
     ),
-    **dict.fromkeys(_words("action_sampler_fn action_distribution_fn loss_fn"), (K.POLICY,)),
+    **dict.fromkeys(_words("action_sampler_fn action_distribution_fn"), (K.POLICY, K.MODEL)),
+    "loss_fn": (K.POLICY, K.MODEL, K.OTHER, K.BATCH),
     **dict.fromkeys(_words("for_policy foreach_policy foreach_trainable_policy"), (K.POLICY,)),
     **dict.fromkeys(_words("foreach_policy_to_train"), (K.POLICY,)),
     **dict.fromkeys(_words("foreach_worker foreach_worker_with_index foreach_env_runner"), (K.WORKER,)),
@@ -240,7 +246,13 @@ OVERRIDES: dict[Kind | None, dict[str, tuple[Kind, ...]]] = {
     K.TRAINER: dict.fromkeys(
         _words("setup _setup _init validate_config get_default_policy_class get_policy_class"), (K.CONFIG,)
     ),
-    K.POLICY: {"__init__": (K.OTHER, K.OTHER, K.CONFIG), "postprocess_trajectory": (K.BATCH,)},
+    K.POLICY: {
+        "__init__": (K.OTHER, K.OTHER, K.CONFIG),
+        "postprocess_trajectory": (K.BATCH,),
+        "loss": (K.MODEL, K.OTHER, K.BATCH),
+        **dict.fromkeys(_words("compute_gradients_fn apply_gradients_fn gradients"), (K.OTHER,)),
+        **dict.fromkeys(_words("action_sampler_fn action_distribution_fn"), (K.MODEL,)),
+    },
     K.MODEL: {
         "__init__": (K.OTHER, K.OTHER, K.OTHER, K.MODEL_CONFIG),
         **dict.fromkeys(_words("_build_layers _build_layers_v2"), (K.UNKNOWN, K.OTHER, K.MODEL_CONFIG)),
@@ -266,6 +278,7 @@ TELLTALES: dict[Kind, frozenset[str]] = {
     K.POLICY: _words(
         "get_session get_initial_state compute_actions_from_input_dict dist_class postprocess_trajectory"
     ),
+    K.MODEL: _words("value_function last_output from_batch custom_loss"),
     K.WORKER: _words("policy_map for_policy"),
     K.ENVIRONMENT: _words("action_space observation_space render unwrapped"),
 }
@@ -281,7 +294,7 @@ INTERFACES: dict[Kind, frozenset[str]] = {
     K.POLICY: _words(
         """
         config model get_weights set_weights get_state set_state compute_actions compute_single_action
-        action_space observation_space learn_on_batch export_model export_checkpoint
+        action_space observation_space learn_on_batch export_model export_checkpoint sess _sess
         """
     ),
     K.WORKER: _words(
@@ -289,6 +302,9 @@ INTERFACES: dict[Kind, frozenset[str]] = {
         sample get_policy get_weights set_weights env filters worker_index apply preprocessors policy_config
         multiagent foreach_policy
         """
+    ),
+    K.MODEL: _words(
+        "variables trainable_variables forward get_initial_state model_config num_outputs metrics"
     ),
     K.ENVIRONMENT: _words("reset step close seed spec"),
 }

@@ -1,18 +1,14 @@
 """A `reset` or `step` that an environment neither defines nor inherits from another environment."""
 
 import ast
-import re
 from collections.abc import Iterator
 
-from codemods.analysis.classes import lineage
+from codemods.analysis.classes import class_of_self, lineage
 from codemods.analysis.refs import Ref
 from codemods.engine import Finding, Module, edits
 from codemods.rules.gym import kinds
 from codemods.rules.gym.kinds import Kind
-from codemods.rules.rllib.syntax import assigned
-
-# A method that uses the result of another would get that of the new ones.
-_USES_A_RESULT = re.compile(r"(return|=|\() *(self|super\(.*?\))\.(reset|step)\(")
+from codemods.rules.rllib.syntax import assigned, inside, is_super, receiver
 
 
 def borrowed_methods(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
@@ -23,7 +19,7 @@ def borrowed_methods(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
         if bound and assigned(module, bound[-1].node):
             yield Finding(bound[-1].node, f"write {name}() as a method, so that it can get gymnasium's API")
         elif not bound and (mixin := _mixin_with(module, cls, name)):
-            if _USES_A_RESULT.search(mixin.module.source(mixin.node)):
+            if _uses_a_result(mixin):
                 yield Finding(cls, f"port the {name}() that this environment inherits to gymnasium's API")
             else:
                 adapters.append(_adapter(module, cls, name, f"super().{name}"))
@@ -40,6 +36,16 @@ def _mixin_with(module: Module, cls: ast.ClassDef, name: str) -> Ref | None:
     if any(kinds.kind_of_class(*each) is not Kind.OTHER for each in bases):
         return None
     return next((Ref(at, each) for at, each in bases if each in at.index.bindings.get(name, {})), None)
+
+
+def _uses_a_result(mixin: Ref) -> bool:
+    """A method that uses the result of another would get that of the new ones."""
+    module, cls = mixin
+    for call in inside(cls, ast.Call):
+        env = receiver(call, "reset", "step")
+        if (is_super(env) or class_of_self(module, env)) and not isinstance(module.parent(call), ast.Expr):
+            return True
+    return False
 
 
 def _has_underscored_methods(module: Module, cls: ast.ClassDef) -> bool:

@@ -1,7 +1,6 @@
 """Algorithms that the target cannot train."""
 
 import ast
-import re
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Level, Module, Phase, rule
@@ -16,8 +15,6 @@ from ray import tune
 
 tune.run("A3C", config={"env": "CartPole-v0"})
 """
-# The name may also come from another file, to a call that takes an algorithm by its name.
-_MAY_NAME_ONE = re.compile(r"agents|algorithms|contrib|tune|_class|_cls")
 
 
 def why_blocked(algorithm: str, target: str) -> str:
@@ -34,8 +31,6 @@ def removed_algorithm(module: Module, _tree: ast.Module) -> Iterator[Finding]:
     choose the target that the finding names, or change to an algorithm that remains.
     """
     target = module.project.options.ray
-    if not _MAY_NAME_ONE.search(module.text):
-        return
     named: list[tuple[ast.AST, str]] = [*imported_names(module), *module.references]
     found = [(node, names.algorithm_in(dotted)) for node, dotted in named]
     said = set()

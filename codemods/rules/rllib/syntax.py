@@ -5,7 +5,10 @@ import functools
 from collections.abc import Iterator
 from typing import Any, TypeVar, cast
 
-from codemods.analysis.syntax import has_stars, text_of
+from codemods.analysis import flow
+from codemods.analysis.reaching import bound_by, reads_of_variable
+from codemods.analysis.refs import Ref
+from codemods.analysis.syntax import text_of
 from codemods.engine import Module
 
 Node = TypeVar("Node", bound=ast.AST)
@@ -103,9 +106,9 @@ def value_of(module: Module, node: ast.expr) -> ast.expr:
 
 def reads_of(module: Module, target: ast.AST) -> list[ast.Name]:
     """Where the variable that `target` binds is read."""
-    spelled = target.arg if isinstance(target, ast.arg) else last_name(target)
-    named = [name for name in module.nodes(ast.Name) if name.id == spelled and isinstance(name.ctx, ast.Load)]
-    return [name for name in named if any(each.node is target for each in module.bindings(name))]
+    name = bound_by(target) if isinstance(target, ast.Name | ast.arg) else None
+    reads = reads_of_variable(module, module.index.scope_bound_in(name, target), name) if name else []
+    return [read for read in reads if isinstance(read.ctx, ast.Load)]
 
 
 def is_stored(node: ast.AST) -> bool:
@@ -121,21 +124,16 @@ def parameters(function: ast.FunctionDef | ast.Lambda) -> list[str]:
 
 
 def passed_to(module: Module, parameter: ast.arg) -> list[tuple[Module, ast.expr]]:
-    """What the project passes for a parameter. Nothing, unless each use is a call that shows it."""
-    function = module.scope_of(parameter)
-    if not isinstance(function, ast.FunctionDef) or parameter.arg not in parameters(function):
+    """What the project passes for a plain function's parameter. Nothing, unless every call shows it."""
+    function = Ref(module, module.scope_of(parameter))
+    is_plain = isinstance(function.node, ast.FunctionDef) and not isinstance(
+        module.parent(function.node), ast.ClassDef
+    )
+    if not is_plain or flow.has_unseen_callers(function):
         return []
-    position, given = parameters(function).index(parameter.arg), []
-    for user in (each for each in module.project.modules if function.name in each.text):
-        for node in user.nodes(ast.Name, ast.Attribute):
-            own = user.definition(node) if last_name(node) == function.name else None
-            if own and own.node is function:
-                call = call_of(user, node)
-                value = argument(call, position, parameter.arg) if call and not has_stars(call) else None
-                if value is None:
-                    return []
-                given.append((user, value))
-    return given
+    given = [(caller.call.module, caller.arguments.get(parameter)) for caller in flow.callers(function)]
+    shown = [(user, value) for user, value in given if value]
+    return shown if len(shown) == len(given) else []
 
 
 def first_statement(function: ast.FunctionDef) -> ast.stmt:

@@ -1,18 +1,21 @@
 """Whether a config holds code, or other configs, that only `upgrade_config` can reach."""
 
 import ast
-import re
 from collections.abc import Iterator
 
-from codemods.analysis import values
+from codemods.analysis import flow, kinds, values
+from codemods.analysis.containers import is_dict
+from codemods.analysis.library import POLICY_CLASS, ValueKind
 from codemods.analysis.memo import once_per_text
-from codemods.analysis.refs import Ref
+from codemods.analysis.refs import Ref, calls_spelled
+from codemods.analysis.syntax import is_none
 from codemods.engine import Module
 from codemods.rules.rllib.callbacks import is_upgradable_callbacks
 from codemods.rules.rllib.configs import anatomy
 from codemods.rules.rllib.configs.anatomy import Config
 from codemods.rules.rllib.mapping_functions import is_upgradable_mapping
-from codemods.rules.rllib.syntax import argument, last_name
+from codemods.rules.rllib.names import config_keys
+from codemods.rules.rllib.syntax import argument, items
 from tfshim.tables.rllib_keys import RAY_2
 from tfshim.tables.rllib_plan import Goal, overwrites_sharing, plan
 
@@ -41,7 +44,7 @@ def needs_run_time(config: Config, algorithm: str | None, goal: Goal) -> str | N
 def _policy_configs(policies: Ref) -> Iterator[Ref]:
     """The config of whatever looks like `(class, observation space, action space, config)` in the program."""
     for module in policies.module.project.loaded_with(policies.module):
-        yield from _specs_in(module) if module.mentions(("space", "PolicySpec", "policies")) else ()
+        yield from _specs_in(module)
 
 
 @once_per_text
@@ -50,12 +53,23 @@ def _specs_in(module: Module) -> list[Ref]:
         spec.elts[3]
         for spec in module.nodes(ast.Tuple)
         if len(spec.elts) == 4 and isinstance(spec.ctx, ast.Load)
-        if re.search(r"(?i)^None$|policy|cls|class", module.source(spec.elts[0]))
+        if _is_a_spec(Ref(module, spec), spec)
     ]
-    for call in module.nodes(ast.Call) if "PolicySpec" in module.text else ():
-        if last_name(call.func) == "PolicySpec" and (config := argument(call, 3, "config")):
+    for _, call in calls_spelled([module], "PolicySpec"):
+        if config := argument(call, 3, "config"):
             found.append(config)
     return [Ref(module, each) for each in found]
+
+
+def _is_a_spec(ref: Ref, spec: ast.Tuple) -> bool:
+    """It starts with None or a policy class, or it ends in a dict with RLlib's keys."""
+    first = set(kinds.kinds_of(ref.to(spec.elts[0])))
+    if is_none(spec.elts[0]) or POLICY_CLASS in first:
+        return True
+    dicts = filter(is_dict, flow.origins(ref.to(spec.elts[3])))
+    return ValueKind.UNKNOWN in first and any(
+        not config_keys("1.13").isdisjoint(items(node)) for _, node in dicts
+    )
 
 
 def _has_old_keys(override: Ref, algorithm: str | None, goal: Goal) -> bool:

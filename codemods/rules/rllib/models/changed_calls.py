@@ -4,8 +4,11 @@ import ast
 import re
 from collections.abc import Iterator
 
-from codemods.analysis.memo import once_per_run
+from codemods.analysis import classes, flow
+from codemods.analysis.memo import before_any_edit
+from codemods.analysis.refs import Ref
 from codemods.analysis.syntax import has_stars, text_of
+from codemods.analysis.values import put_under
 from codemods.engine import Finding, Level, Mode, Module, Phase, Project, edits, rule
 from codemods.rules.rllib.common import RAY_2_TARGETS, RUNTIME
 from codemods.rules.rllib.models.classes import models_in
@@ -17,6 +20,7 @@ from codemods.rules.rllib.syntax import (
     callee,
     first_statement,
     inside,
+    items,
     parameters,
     receiver,
     value_of,
@@ -107,7 +111,7 @@ def from_batch(module: Module, call: ast.Call) -> Iterator[Finding]:
     model, batch = receiver(call, "from_batch"), argument(call, 0, "train_batch")
     if not (model and batch and uses_rllib(module)) or module.resolve(call.func):
         return
-    if any(each.mentions(("def from_batch",)) for each in module.project.modules):
+    if any(classes.has_method(user, "from_batch") for user in module.project.modules):
         return
     training = argument(call, 1, "is_training")
     if training is None or ast.unparse(training) == "True":
@@ -186,14 +190,15 @@ def options_as_arguments(module: Module, _tree: ast.Module) -> Iterator[Finding]
                 yield Finding(parameter, message, level=Level.NOTE)
 
 
-@once_per_run
+@before_any_edit
 def _custom_options(project: Project) -> set[str]:
-    """The keys of every `custom_options` that is written out."""
-    texts = (each.original for each in (*project.modules, *project.data_files))
-    bodies = (
-        body for text in texts for body in re.findall(r"""custom_options["']?\]?\s*[:=]([^}]*)""", text)
-    )
-    return {key for body in bodies for key in re.findall(r"""\b(\w+)["']?\s*:""", body)}
+    """The keys of every `custom_options` that is written out, in code or in an experiment file."""
+    given = (Ref(module, node) for module in project.modules for node in put_under(module, "custom_options"))
+    keys = {key for ref in given for origin in flow.origins(ref) for key in items(origin.node)}
+    for file in project.data_files:
+        for body in re.findall(r"""custom_options["']?\s*:([^}]*)""", file.original):
+            keys.update(re.findall(r"""\b(\w+)["']?\s*:""", body))
+    return keys
 
 
 @rule(

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from functools import cached_property, wraps
 from typing import TypeVar, cast
 
+from codemods.analysis import flow
 from codemods.analysis.classes import lineage, methods_of
-from codemods.analysis.memo import once_per_project_text, once_per_text
+from codemods.analysis.memo import once_per_project_text
 from codemods.analysis.refs import Ref
 from codemods.engine import Definition, Module, Project
 from codemods.rules.rllib.own_code import library_names
-from codemods.rules.rllib.programs import loads_a_mention
-from codemods.rules.rllib.syntax import callee, inside, last_name, own_attribute
+from codemods.rules.rllib.syntax import call_of, callee, inside, own_attribute
 
 Result = TypeVar("Result")
 
@@ -111,22 +111,6 @@ def builds_model(module: Module, node: ast.AST | None) -> bool:
     return bool(_MODEL_V2.fullmatch(callee(module, node))) or callee(module, node).endswith(".get_model_v2")
 
 
-@once_per_text
-def _callees(module: Module) -> dict[str, list[ast.expr]]:
-    found: dict[str, list[ast.expr]] = {}
-    for call in module.nodes(ast.Call):
-        if name := last_name(call.func):
-            found.setdefault(name, []).append(call.func)
-    return found
-
-
-def _called_as(module: Module, name: str) -> list[ast.expr]:
-    """What the file calls that may have this name: anything, if an import gives it another."""
-    if f"{name} as " in module.text:
-        return [each for callees in _callees(module).values() for each in callees]
-    return _callees(module).get(name, [])
-
-
 @dataclass(frozen=True)
 class Model:
     """A class of the project that RLlib can use as a TensorFlow model."""
@@ -163,9 +147,7 @@ class Model:
     @cached_property
     def is_constructed(self) -> bool:
         """Whether the project itself calls the class, as a model does with its parts."""
-        users = [each for each in self.module.project.loading(self.module) if self.node.name in each.text]
-        named = (module.definition(each) for module in users for each in _called_as(module, self.node.name))
-        return any(own and own.node is self.node for own in named)
+        return any(call_of(*use) for use in flow.uses(Ref(self.module, self.node)))
 
     def reached_from(self, *names: str) -> list[Ref]:
         """The methods of these names, with the methods and helpers that they use."""
@@ -186,20 +168,14 @@ class Model:
 
 @once_per_project_text
 def models(project: Project) -> list[Model]:
-    candidates = [
-        module for module in project.modules if "class " in module.text and _may_have_a_model(module)
-    ]
+    candidates = set(project.loading(*(module for module in project.imports if module.mentions(("rllib",)))))
     return [
         Model(module, cls)
-        for module in candidates
+        for module in project.modules
+        if module in candidates
         for cls in module.nodes(ast.ClassDef)
         if is_model(module, cls)
     ]
-
-
-def _may_have_a_model(module: Module) -> bool:
-    """A model's base is named somewhere on the way, and each of RLlib's has one of these words."""
-    return loads_a_mention(module, "rllib") and loads_a_mention(module, "Model", "Net", "LSTM")
 
 
 @once_per_project_text

@@ -3,6 +3,8 @@
 import ast
 from collections.abc import Iterator
 
+from codemods.analysis.refs import calls_spelled
+from codemods.analysis.values import has_string, put_under
 from codemods.engine import Finding, Mode, Module, Phase, edits, rule
 from codemods.rules.rllib.common import RUNTIME
 from codemods.rules.rllib.models.classes import models_in
@@ -18,9 +20,9 @@ def global_layer(module: Module, _tree: ast.Module) -> Iterator[Finding]:
     Ray pickles a model that is defined in `__main__` together with the globals that it uses, so each policy
     would get a copy of the layer.
     """
-    if module.project.importers[module] and "__main__" not in module.text:
+    if module.project.importers[module] and not has_string(module, "__main__"):
         return
-    if not module.mentions(("register_custom_model", "custom_model")):
+    if not calls_spelled([module], "register_custom_model") and not put_under(module, "custom_model"):
         return
     made: dict[ast.expr, str] = {}
     for model in models_in(module):

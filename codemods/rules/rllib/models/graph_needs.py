@@ -2,6 +2,9 @@
 
 import ast
 
+from codemods.analysis import flow
+from codemods.analysis.refs import Ref
+from codemods.analysis.syntax import text_of
 from codemods.engine import Finding, Level, Module
 from codemods.lift.graph_only import is_graph_only
 from codemods.rules.rllib.common import V1, Found
@@ -27,7 +30,7 @@ def refusals(model: Model, names: Names) -> Found:
     has_unnamed = any(makes_weights(module, call_of(module, node)) for node, (module, _) in names.items())
     for node, (module, name) in names.items():
         call, why = call_of(module, node), None
-        is_query = name.rpartition(".")[2] in QUERIES and not _lists_tensors(call)
+        is_query = name.rpartition(".")[2] in QUERIES and not _lists_tensors(module, call)
         if session_uses.handled(module, call):
             continue
         if is_graph_only(name) and not (stand_in(name) or only_builds(model, module, call)):
@@ -44,9 +47,12 @@ def refusals(model: Model, names: Names) -> Found:
             yield module, Finding(node, why, level=Level.GRAPH)
 
 
-def _lists_tensors(call: ast.Call | None) -> bool:
+def _lists_tensors(module: Module, call: ast.Call | None) -> bool:
     key = argument(call, 0, "key") if call and "collection" in last_name(call.func) else None
-    return key is not None and "variables" not in ast.unparse(key).lower()
+    keys = flow.origins(Ref(module, key)) if key else ()
+    return any(
+        "variables" not in (text_of(node) or owner.resolve(node) or "").lower() for owner, node in keys
+    )
 
 
 def only_builds(model: Model, module: Module, call: ast.Call | None) -> bool:

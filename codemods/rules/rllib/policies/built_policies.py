@@ -62,7 +62,7 @@ def _extends_ppo(project: Project) -> bool:
     uses = (
         module.parent(node) if name.endswith("Policy") else node
         for module in project.modules
-        if "PPOTFPolicy" in module.text
+        if module.mentions(("PPOTFPolicy",))
         for node, name in module.references
         if ".PPOTFPolicy" in name
     )
@@ -106,7 +106,7 @@ def policy_pieces(module: Module, _tree: ast.Module) -> Iterator[Finding]:
         return None
 
     yield from redirect(module, successor, "changed or went after Ray 1: tfshim has it as it was")
-    for call in module.nodes(ast.Call) if "PPOLoss" in module.text else ():
+    for call in module.nodes(ast.Call) if module.mentions(("PPOLoss",)) else ():
         is_old_loss = _PPO.fullmatch(callee(module, call)) and last_name(call.func) == "PPOLoss"
         # Until Ray 0.8.1 it also took two arguments that it did not use.
         unused: list[str | int] = ["model_config"] if argument(call, None, "model_config") else []

@@ -6,10 +6,16 @@ variables may come in between.
 
 import ast
 import re
+from collections.abc import Iterator
 
+from codemods.analysis import classes, kinds
+from codemods.analysis.fixpoint import Equations
+from codemods.analysis.library import ValueKind
+from codemods.analysis.refs import Ref
 from codemods.engine import Module
 from codemods.lift.graph_only import is_graph_only
 from codemods.rules.rllib.models.keras_objects import makes_weights
+from codemods.rules.rllib.owners import calls_a_model, is_model, is_policy
 from codemods.rules.rllib.policies.tensor_flow import traced_code
 from codemods.rules.rllib.policies.variable_values import holds_variables, is_variable, values_of
 from codemods.rules.rllib.syntax import (
@@ -25,7 +31,7 @@ from codemods.rules.rllib.syntax import (
 
 _CHANGES_VARIABLES = re.compile(r"train|learn|fit|restore|load|assign|set_|update|apply_grad|sync|step")
 _PARTS = ("model", "target_model", "config", "observation_space", "action_space", "dist_class")
-_MAX_DEPTH = 6
+_tensors = Equations()
 
 
 def is_current(module: Module, fetch: ast.expr, run: ast.AST) -> bool:
@@ -48,7 +54,7 @@ def is_last_output(module: Module, node: ast.AST) -> bool:
     """Whether this is a tensor that a model kept from its last call."""
     if receiver(node, "value_function", "last_output"):
         return True
-    return isinstance(node, ast.Attribute) and bool(traced_code(module.project).attributes.get(node.attr))
+    return isinstance(node, ast.Attribute) and traced_code(module.project).keeps_a_tensor(node.attr)
 
 
 def is_undisturbed(module: Module, statement: ast.stmt, run: ast.AST) -> bool:
@@ -93,26 +99,39 @@ def _definition(module: Module, name: ast.Name) -> ast.Assign | None:
     return statement if isinstance(statement, ast.Assign) else None
 
 
-def _computes(module: Module, value: ast.expr, depth: int = 0) -> bool:
+def _computes(module: Module, value: ast.expr) -> bool:
     """Whether an expression may give a tensor, and not only find an object or work on plain values."""
+    return True in _computations(module, value)
+
+
+@_tensors.equation
+def _computations(module: Module, value: ast.expr) -> Iterator[bool]:
     if (
         receiver(value, "run", "eval", "numpy")
         or is_variable(module, value)
         or holds_variables(module, value)
     ):
-        return False
+        return
     for node in walk(value):
-        called = node.func if isinstance(node, ast.Call) else None
-        if callee(module, node).startswith("tensorflow.") or is_last_output(module, node):
+        yield callee(module, node).startswith("tensorflow.") or is_last_output(module, node)
+        if isinstance(node, ast.Call):
+            yield _belongs_to_a_model(module, node.func)
+        elif isinstance(node, ast.BinOp):
+            yield is_variable(module, node.left) or is_variable(module, node.right)
+        elif isinstance(node, ast.Name) and (earlier := _definition(module, node)):
+            yield from _computations(module, earlier.value)
+
+
+def _belongs_to_a_model(module: Module, called: ast.expr) -> bool:
+    """Whether it is a model, or a chain of attributes through one."""
+    called = value_of(module, called)
+    while not is_model(module, called) and not kinds.may_be(Ref(module, called), ValueKind.KERAS_MODEL):
+        if not isinstance(called, ast.Attribute | ast.Subscript):
+            return False
+        if last_name(called).endswith("model"):  # `base_model` and the like are RLlib's convention.
             return True
-        if called and "model" in ast.unparse(value_of(module, called)).lower().rpartition(")")[2]:
-            return True
-        if isinstance(node, ast.BinOp) and any(is_variable(module, side) for side in (node.left, node.right)):
-            return True
-        earlier = _definition(module, node) if isinstance(node, ast.Name) else None
-        if earlier and depth < _MAX_DEPTH and _computes(module, earlier.value, depth + 1):
-            return True
-    return False
+        called = called.value
+    return True
 
 
 def _is_settled(module: Module, node: ast.AST, run: ast.AST) -> bool:
@@ -131,7 +150,11 @@ def _is_settled(module: Module, node: ast.AST, run: ast.AST) -> bool:
         called = getattr(node.func, "value", node.func) if is_method else node.func
         return all(_is_settled(module, each, run) for each in (called, *node.args, *node.keywords))
     if isinstance(node, ast.Attribute) and not is_last_output(module, node):
-        is_policys = last_name(node.value) in ("policy", "self") or receiver(node.value, "get_policy")
+        is_policys = (
+            classes.class_of_self(module, node.value)
+            or is_policy(module, node.value)
+            or kinds.is_passed_in(Ref(module, node.value))
+        )
         is_tensor = any(
             value and _is_operation(at, value) for at, value in values_of(module.project, node.attr)
         )
@@ -167,7 +190,7 @@ def _follows_model_call(module: Module, node: ast.AST, run: ast.AST) -> bool:
     calls = [
         call
         for call in inside(module.scope_of(node), ast.Call)
-        if last_name(call.func) in ("model", "from_batch") and module.span(call)[1] <= module.span(node)[0]
+        if calls_a_model(module, call) and module.span(call)[1] <= module.span(node)[0]
     ]
     if not calls:
         return False

@@ -2,10 +2,12 @@
 
 import ast
 
+from codemods.analysis import classes
 from codemods.engine import Finding, Level, Mode, Module, Phase, Project, project_rule
 from codemods.rules.rllib.common import Found
 from codemods.rules.rllib.legacy_mode import ran_eagerly, ran_untraced
 from codemods.rules.rllib.models.classes import models
+from codemods.rules.rllib.owners import calls_a_model, is_model
 from codemods.rules.rllib.policies.fetches import is_in_run
 from codemods.rules.rllib.policies.survey import policies
 from codemods.rules.rllib.policies.tensor_flow import Traced, traced_code
@@ -37,11 +39,11 @@ def dead_tensors(project: Project) -> Found:
     mode stays unless it is only printed.
     """
     traced = traced_code(project)
-    kept = {name for name, kind in traced.attributes.items() if kind} | {"value_function", "last_output"}
+    kept = set(filter(traced.keeps_a_tensor, traced.stores)) | {"value_function", "last_output"}
     for model in models(project):
         getters = (each for _, each in model.methods if len(each.args.args) == 1 and each.name != "__init__")
         kept |= {each.name for each in getters if any(_is_kept_read(traced, node) for node in walk(each))}
-    for module in (each for each in project.modules if ".model" in each.text and uses_rllib(each)):
+    for module in filter(uses_rllib, project.modules):
         was_traced = ran_eagerly(module) and not ran_untraced(module)
         for node in () if was_traced else module.nodes(ast.Attribute):
             if node.attr in kept and isinstance(node.ctx, ast.Load) and _is_stale(traced, module, node):
@@ -59,19 +61,23 @@ def _is_kept_read(traced: Traced, node: ast.AST) -> bool:
     return (
         isinstance(node, ast.Attribute)
         and isinstance(node.ctx, ast.Load)
-        and bool(traced.attributes[node.attr])
+        and traced.keeps_a_tensor(node.attr)
     )
 
 
 def _is_stale(traced: Traced, module: Module, node: ast.Attribute) -> bool:
     """Whether `<policy>.model.<name>` is read outside a trace, and without calling the model first."""
-    if last_name(node.value) != "model" or "torch" in module.packages:
+    if (
+        not is_model(module, node.value)
+        or classes.class_of_self(module, node.value)
+        or "torch" in module.packages
+    ):
         return False
     if is_in_run(module, node) or any(outer in traced.functions for outer in module.ancestors(node)):
         return False
     scope = module.scope_of(node)
     calls = (call for call in inside(scope, ast.Call) if call.lineno <= node.lineno)
-    if any(last_name(call.func) in ("model", "forward", "from_batch") for call in calls):
+    if any(last_name(call.func) == "forward" or calls_a_model(module, call) for call in calls):
         return False
     cls = module.enclosing(node, ast.ClassDef)
     is_foreign = last_name(getattr(node.value, "value", None)) == "self" and not any(

@@ -3,11 +3,14 @@
 import ast
 import re
 
+from codemods.analysis import flow
+from codemods.analysis.containers import element_of
+from codemods.analysis.refs import Ref
 from codemods.engine import Edit, Finding, Level, Mode, Module, Phase, Project, edits, project_rule
 from codemods.rules.rllib.common import Found
 from codemods.rules.rllib.legacy_mode import ran_eagerly, ran_untraced
 from codemods.rules.rllib.policies.tensor_flow import Kind, Traced, is_guarded, traced_code, traced_nodes
-from codemods.rules.rllib.syntax import callee, last_name, receiver
+from codemods.rules.rllib.syntax import callee, inside, last_name, receiver
 
 _NEEDS_VALUE = re.compile(r"builtins\.(int|float|bool|range)|(numpy|math|scipy)\.(?!shape|ndim).*")
 _REPORTS = re.compile(r"^metrics$|stats")
@@ -82,13 +85,15 @@ def _value_needed(traced: Traced, module: Module, node: ast.AST) -> str | None:
         return "this needs the size of the batch"
     if not isinstance(node, ast.Call):
         return None
-    if receiver(node, "numpy", "predict") and not re.search(r"\.(detach|cpu)\(", module.source(node)):
+    if receiver(node, "numpy", "predict") and not any(
+        receiver(inner, "detach", "cpu") for inner in inside(node, ast.Call)
+    ):
         return f"{last_name(node.func)}() needs a tensor's value"
     if _NEEDS_VALUE.fullmatch(callee(module, node)) and any(traced.kind(module, each) for each in node.args):
         # A graph had no values either, so in one this was about something static.
         return (
             f"{module.source(node.func)} needs a tensor's value"
-            if ran_eagerly(module) or _is_direct(node)
+            if ran_eagerly(module) or _is_direct(module, node)
             else None
         )
     return None
@@ -104,7 +109,9 @@ def _is_batch_size(traced: Traced, module: Module, node: ast.AST) -> bool:
     )
 
 
-def _is_direct(call: ast.Call) -> bool:
-    return any(
-        isinstance(each, ast.Subscript | ast.Call) and "obs" in ast.unparse(each) for each in call.args
-    )
+def _is_direct(module: Module, call: ast.Call) -> bool:
+    """Whether it is given the observations, or something that is computed from them on the spot."""
+    computed = (argument for argument in call.args if isinstance(argument, ast.Subscript | ast.Call))
+    parts = (Ref(module, part) for argument in computed for part in inside(argument, ast.Name, ast.Subscript))
+    elements = (element_of(origin) for part in parts for origin in flow.origins(part))
+    return any(element and element[1] in ("obs", "obs_flat") for element in elements)

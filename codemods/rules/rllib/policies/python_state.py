@@ -3,10 +3,14 @@
 import ast
 import re
 
+from codemods.analysis import kinds
+from codemods.analysis.library import ValueKind
+from codemods.analysis.refs import Ref, calls_spelled
 from codemods.engine import Finding, Level, Mode, Module, Phase, Project, project_rule
 from codemods.rules.rllib.common import Found
 from codemods.rules.rllib.legacy_mode import ran_eagerly, ran_untraced
 from codemods.rules.rllib.models.classes import models
+from codemods.rules.rllib.owners import is_model
 from codemods.rules.rllib.policies.survey import policies
 from codemods.rules.rllib.policies.tensor_flow import Traced, is_guarded, traced_code, traced_nodes
 from codemods.rules.rllib.programs import uses_rllib
@@ -15,7 +19,6 @@ from codemods.rules.rllib.syntax import (
     callee,
     dotted_text,
     inside,
-    last_name,
     own_attribute,
     receiver,
 )
@@ -86,9 +89,17 @@ def _changes(traced: Traced, module: Module, node: ast.AST, set_later: set[str])
     if isinstance(node, ast.Call) and _DIFFERS_EACH_CALL.fullmatch(callee(module, node)):
         return f"{module.source(node.func)} gives another value on every call"
     is_read = isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Load) and node.attr in set_later
-    if is_read and last_name(getattr(node, "value", None)) in ("self", "policy", "model"):
+    if (
+        is_read
+        and isinstance(node, ast.Attribute)
+        and (own_attribute(node) or _is_rllibs(module, node.value))
+    ):
         return f"{module.source(node)} is set again later"
     return None
+
+
+def _is_rllibs(module: Module, owner: ast.expr) -> bool:
+    return is_model(module, owner) or bool(kinds.may_be(Ref(module, owner), ValueKind.POLICY))
 
 
 def _reads_target(statement: ast.Assign) -> bool:
@@ -103,13 +114,12 @@ def _set_outside_traces(project: Project, traced: Traced) -> set[str]:
     found = set()
     for module in (each for each in project.modules if uses_rllib(each)):
         for target in (each for each in module.nodes(ast.Attribute) if isinstance(each.ctx, ast.Store)):
-            is_ours = last_name(target.value) in ("model", "policy") or receiver(target.value, "get_policy")
-            if is_ours or target in own:
+            if target in own or _is_rllibs(module, target.value):
                 function = module.enclosing(target, ast.FunctionDef)
                 is_setup = function is not None and re.search(r"init|setup|build|create|make", function.name)
                 if not is_setup and function not in traced.functions:
                     found.add(target.attr)
-        for call in module.nodes(ast.Call) if "setattr" in module.text else ():
+        for _, call in calls_spelled([module], "setattr"):
             if callee(module, call) == "builtins.setattr" and isinstance(call.args[1], ast.Constant):
                 found.add(str(call.args[1].value))
     return found

@@ -10,6 +10,7 @@ from codemods.analysis.memo import once_per_project_text
 from codemods.analysis.refs import Ref
 from codemods.engine import Module, Project
 from codemods.rules.rllib.models.classes import reach
+from codemods.rules.rllib.own_code import library_names
 from codemods.rules.rllib.syntax import callee, receiver, value_of
 
 _POLICY = re.compile(
@@ -96,7 +97,9 @@ def policies(project: Project) -> Policies:
 
 
 def _is_distribution(module: Module, cls: ast.ClassDef) -> bool:
-    return any(map(_DISTRIBUTION.fullmatch, module.bases(cls))) and "torch" not in module.source(cls)
+    if not any(map(_DISTRIBUTION.fullmatch, module.bases(cls))):
+        return False
+    return not any("torch" in dotted for _, dotted in library_names([Ref(module, cls)]).values())
 
 
 def _builder_keywords(module: Module) -> Iterator[ast.keyword]:

@@ -6,18 +6,22 @@ import ast
 import enum
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
-from codemods.analysis.classes import lineage, methods_of
+from codemods.analysis import classes, flow, kinds, signatures
+from codemods.analysis.classes import methods_of
+from codemods.analysis.containers import element_of
+from codemods.analysis.fixpoint import Equations
+from codemods.analysis.library import ValueKind
 from codemods.analysis.memo import once_per_project_text
 from codemods.analysis.refs import Ref
-from codemods.analysis.syntax import text_of
+from codemods.analysis.signatures import Invocation
+from codemods.analysis.syntax import is_none, text_of
 from codemods.engine import Module, Project
 from codemods.rules.rllib.models.classes import RUN_EACH_BATCH, models
 from codemods.rules.rllib.policies.survey import policies
-from codemods.rules.rllib.syntax import callee, inside, last_name, own_attribute, parameters, walk
+from codemods.rules.rllib.syntax import attribute_writes, callee, inside, last_name, walk
 
 Function = ast.FunctionDef | ast.Lambda
 
@@ -38,169 +42,161 @@ _GIVES_PYTHON = re.compile(
 _GIVES_SEVERAL = re.compile(
     r"\.(nest\.\w+|\w*split|unstack|moments|top_k|\w*rnn|gradients|clip_by_global_norm|while_loop)$"
 )
-_PLAIN_PARAMETERS = {
-    *("self", "cls", "policy", "model", "dist_class", "optimizer", "num_outputs", "options", "config"),
-    *("training", "is_training", "action_space", "model_config", "temperature"),
-}
+# Keras and RLlib pass these by keyword.
+_FLAGS = ("training", "is_training")
 _TRACED_METHODS = (*RUN_EACH_BATCH, "metrics", "custom_stats", "call", "get_q_value_distributions")
-_STEPS = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.For, ast.comprehension, ast.Return, ast.Call)
+_MAY_BE_TENSORS = (ValueKind.UNKNOWN, ValueKind.BATCH, ValueKind.TENSOR)
+_tensors = Equations()
 
 
 @dataclass
 class Traced:
     """What the project runs under a trace."""
 
-    functions: dict[Function, Module] = field(default_factory=dict)
-    # Local variables by function, and attributes by name, whichever object has them.
-    variables: dict[tuple[ast.AST, str], Kind] = field(
-        default_factory=lambda: defaultdict(lambda: Kind.PLAIN)
-    )
-    attributes: dict[str, Kind] = field(default_factory=lambda: defaultdict(lambda: Kind.PLAIN))
-    _methods: dict[str, list[Ref]] = field(default_factory=lambda: defaultdict(list))
-    _called: dict[ast.Call, list[Ref]] = field(default_factory=dict)
-    _slots: dict[ast.Name, tuple[ast.AST, str]] = field(default_factory=dict)
-    _changed: bool = True
+    functions: dict[ast.AST, Module] = field(default_factory=dict)
+    # Those that RLlib or Keras calls, and for the others their calls within the trace.
+    entries: set[ast.AST] = field(default_factory=set)
+    calls: dict[ast.AST, list[Invocation]] = field(default_factory=lambda: defaultdict(list))
+    callees: dict[ast.AST, list[Invocation]] = field(default_factory=dict)
+    # The attributes that a trace sets, by name, whichever object has them.
+    stores: dict[str, list[Ref]] = field(default_factory=lambda: defaultdict(list))
 
     def kind(self, module: Module, node: ast.AST | None) -> Kind:
-        if isinstance(node, ast.Name):
-            return self.variables[self._slot(module, node)]
-        if isinstance(node, ast.Attribute):
-            return Kind.PLAIN if node.attr in _STATIC or module.resolve(node) else self.attributes[node.attr]
-        if isinstance(node, ast.Subscript):
-            return (
-                Kind.PLAIN
-                if text_of(node.slice) in ("is_training", "infos")
-                else self.kind(module, node.value)
-            )
-        if isinstance(node, ast.Call):
-            return self._result(module, node)
-        parts = [self.kind(module, each) for each in ast.iter_child_nodes(node)] if node else []
-        most = max(parts, default=Kind.PLAIN)
-        if isinstance(node, ast.Compare):
-            is_python = isinstance(node.ops[0], ast.Is | ast.IsNot | ast.In | ast.NotIn) or any(
-                isinstance(each, ast.List | ast.Tuple) or ast.unparse(each) == "None"
-                for each in node.comparators
-            )
-            return Kind.TENSOR if most and not is_python else Kind.PLAIN
-        if isinstance(node, ast.BinOp):
-            return most if isinstance(node.op, ast.Add) or not most else Kind.TENSOR
-        if isinstance(node, ast.IfExp):
-            return max(parts[1:])
-        if isinstance(node, ast.UnaryOp):
-            return Kind.PLAIN if isinstance(node.op, ast.Not) else most
-        return min(most, Kind.NESTED) if not isinstance(node, ast.JoinedStr | ast.Lambda) else Kind.PLAIN
+        return _most([Ref(module, node)] if node else [])
 
-    def _slot(self, module: Module, name: ast.Name) -> tuple[ast.AST, str]:
-        """A variable's key. Each function is visited several times, so it is looked up once."""
-        if name not in self._slots:
-            bindings = module.bindings(name)
-            self._slots[name] = bindings[0].scope if bindings else name, name.id
-        return self._slots[name]
-
-    def _result(self, module: Module, call: ast.Call) -> Kind:
-        name, method = callee(module, call), last_name(call.func)
-        if _GIVES_PYTHON.fullmatch(name) or method in (*_STATIC, "numpy", "as_list", "format"):
-            return Kind.PLAIN
-        if method == "get" and call.args and text_of(call.args[0]) == "is_training":
-            return Kind.PLAIN
-        if name.startswith("tensorflow."):
-            return Kind.NESTED if _GIVES_SEVERAL.search(name) else Kind.TENSOR
-        if called := self._callees(module, call):
-            return max(self.variables[code.node, "return"] for code in called)
-        given = [*call.args, *(each.value for each in call.keywords), getattr(call.func, "value", None)]
-        is_models = method in ("value_function", "last_output")
-        return Kind.NESTED if is_models or any(self.kind(module, each) for each in given) else Kind.PLAIN
-
-    def _callees(self, module: Module, call: ast.Call) -> list[Ref]:
-        if call not in self._called:
-            self._called[call] = list(self._find_callees(module, call))
-        return self._called[call]
-
-    def _find_callees(self, module: Module, call: ast.Call) -> Iterator[Ref]:
-        own = module.definition(call.func)
-        if own and isinstance(own.node, Function):
-            yield Ref(own.module, own.node)
-        elif own and isinstance(own.node, ast.ClassDef):
-            methods = methods_of(lineage(own.module, own.node))
-            yield from (
-                Ref(at, each) for at, each in methods if each.name in ("__init__", "call", "__call__")
-            )
-        elif own_attribute(call.func) and (cls := module.enclosing(call, ast.ClassDef)):
-            methods = methods_of(lineage(module, cls))
-            found = [Ref(at, each) for at, each in methods if each.name == own_attribute(call.func)]
-            yield from found or self._methods[last_name(call.func)]
-        elif isinstance(call.func, ast.Attribute) and last_name(call.func.value) in ("model", "policy"):
-            yield from self._methods[call.func.attr]
-
-    def _widen(self, table: dict[Any, Kind], key: object, kind: Kind) -> None:
-        if kind > table[key]:
-            table[key], self._changed = kind, True
-
-    def _enter(self, code: Ref, kinds: dict[str, Kind] | None = None) -> None:
-        if not isinstance(code.node, Function):
-            return
-        if code.node not in self.functions:
-            self.functions[code.node], self._changed = code.module, True
-        for name in parameters(code.node):
-            default = Kind.PLAIN if name in _PLAIN_PARAMETERS else Kind.NESTED
-            self._widen(
-                self.variables, (code.node, name), default if kinds is None else kinds.get(name, Kind.PLAIN)
-            )
-
-    def _bind(self, module: Module, target: ast.AST, kind: Kind) -> None:
-        if isinstance(target, ast.Name):
-            self._widen(self.variables, self._slot(module, target), kind)
-        elif isinstance(target, ast.Attribute):
-            self._widen(self.attributes, target.attr, kind)
-        elif isinstance(target, ast.Tuple | ast.List):
-            for each in target.elts:
-                self._bind(module, each, min(kind, Kind.NESTED))
-
-    def _visit(self, module: Module, function: Function) -> None:
-        for node in inside(function, *_STEPS):
-            if isinstance(node, ast.Assign | ast.AugAssign | ast.AnnAssign):
-                for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
-                    self._bind(module, target, self.kind(module, node.value))
-            elif isinstance(node, ast.For | ast.comprehension) and isinstance(node.target, ast.Name):
-                is_listed = isinstance(node.iter, ast.Name) and node.iter.id == "state"
-                self._bind(module, node.target, Kind.NESTED if is_listed else Kind.PLAIN)
-            elif isinstance(node, ast.Return):
-                self._widen(self.variables, (module.scope_of(node), "return"), self.kind(module, node.value))
-            elif isinstance(node, ast.Call):
-                for code in self._callees(module, node):
-                    self._enter(code, self._passed(module, node, code))
-
-    def _passed(self, module: Module, call: ast.Call, code: Ref) -> dict[str, Kind]:
-        assert isinstance(code.node, Function)
-        names = parameters(code.node)
-        is_bound = names[:1] in (["self"], ["cls"]) and not (last_name(call.func) == "__init__" and call.args)
-        given = dict(zip(names[is_bound:], call.args, strict=False)) | {
-            each.arg or "": each.value for each in call.keywords
-        }
-        return {name: self.kind(module, value) for name, value in given.items()}
+    def keeps_a_tensor(self, attribute: str) -> bool:
+        return bool(_most(self.stores.get(attribute, [])))
 
 
 @once_per_project_text
 def traced_code(project: Project) -> Traced:
-    traced, found = Traced(), policies(project)
-    for module, method in [
-        *methods_of(found.classes),
-        *(each for m in models(project) for each in m.methods),
-    ]:
-        if method.name not in ("__init__", "forward"):
-            traced._methods[method.name].append(Ref(module, method))
-    for code in found.traced:
-        traced._enter(code)
+    entries = list(policies(project).traced)
     for model in models(project):
-        layers = methods_of(code for code in model.code if isinstance(code.node, ast.ClassDef))
-        for module, method in layers:
-            if method.name in _TRACED_METHODS:
-                traced._enter(Ref(module, method))
-    while traced._changed:
-        traced._changed = False
-        for function, module in list(traced.functions.items()):
-            traced._visit(module, function)
+        methods = methods_of(code for code in model.code if isinstance(code.node, ast.ClassDef))
+        entries += [Ref(module, method) for module, method in methods if method.name in _TRACED_METHODS]
+    traced = Traced({node: module for module, node in entries if isinstance(node, Function)})
+    traced.entries.update(traced.functions)
+    pending = [Ref(module, node) for node, module in traced.functions.items()]
+    for function in pending:
+        for target in attribute_writes(function.node):
+            traced.stores[target.attr].append(function.to(target))
+        for call in inside(function.node, ast.Call):
+            traced.callees[call] = list(_callees(function.to(call), call))
+            for invocation in traced.callees[call]:
+                module, node = invocation.function
+                traced.calls[node].append(invocation)
+                if node not in traced.functions:
+                    traced.functions[node] = module
+                    pending.append(invocation.function)
     return traced
+
+
+def _callees(ref: Ref, call: ast.Call) -> Iterator[Invocation]:
+    yield from flow.callees(ref)
+    for cls in flow.instance_of(ref):  # What a trace constructs, it usually calls too.
+        for name in ("call", "__call__"):
+            yield from (
+                Invocation(ref, method, True) for method in classes.member(classes.ancestry(cls), name)
+            )
+    if isinstance(call.func, ast.Attribute) and not flow.calls_only_the_project(ref):
+        methods = _hooks(ref.module.project).get(call.func.attr, [])
+        owner = ref.to(call.func.value)
+        if methods and kinds.may_be(owner, ValueKind.MODEL, ValueKind.POLICY) is not False:
+            yield from (Invocation(ref, method, True) for method in methods)
+
+
+@once_per_project_text
+def _hooks(project: Project) -> dict[str, list[Ref]]:
+    """The methods of the project's models and policies, by name. RLlib hands those objects around."""
+    found = defaultdict(list)
+    of_models = (method for model in models(project) for method in model.methods)
+    for module, method in dict.fromkeys([*methods_of(policies(project).classes), *of_models]):
+        if method.name not in ("__init__", "forward"):
+            found[method.name].append(Ref(module, method))
+    return found
+
+
+def _most(refs: Iterable[Ref]) -> Kind:
+    return max((kind for ref in refs for kind in _kinds(ref)), default=Kind.PLAIN)
+
+
+@_tensors.equation
+def _kinds(ref: Ref) -> Iterator[Kind]:
+    traced = traced_code(ref.module.project)
+    for source in flow.sources(ref):
+        if source != ref:
+            yield from _kinds(source)
+        elif _is_in_a_trace(traced, ref):
+            yield _made_at(traced, ref)
+
+
+def _is_in_a_trace(traced: Traced, ref: Ref) -> bool:
+    """What is made outside, even by TensorFlow, has a value."""
+    is_written = ref.node in ref.module.index.parents
+    return not is_written or any(outer in traced.functions for outer in ref.module.ancestors(ref.node))
+
+
+def _made_at(traced: Traced, ref: Ref) -> Kind:
+    module, node = ref
+    if element := element_of(ref):
+        container, key = element
+        kind = Kind.PLAIN if key in ("is_training", "infos") else _most([container])
+        return kind if isinstance(node, ast.Subscript) else min(kind, Kind.NESTED)
+    operands = [ref.to(child) for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr)]
+    match node:
+        case ast.arg():
+            return _passed_in(traced, ref, node)
+        case ast.Attribute(_, name):
+            return (
+                Kind.PLAIN if name in _STATIC or module.resolve(node) else _most(traced.stores.get(name, []))
+            )
+        case ast.Call():
+            return _result(traced, ref, node)
+        case ast.Subscript(whole):
+            return _most([ref.to(whole)])
+        case ast.Compare(_, [operator, *_], others):
+            is_python = isinstance(operator, ast.Is | ast.IsNot | ast.In | ast.NotIn) or any(
+                isinstance(other, ast.List | ast.Tuple) or is_none(other) for other in others
+            )
+            return Kind.TENSOR if not is_python and _most(operands) else Kind.PLAIN
+        case ast.BinOp(_, operator) | ast.AugAssign(_, operator):
+            most = _most(
+                [*flow.value_before(ref), operands[1]] if isinstance(node, ast.AugAssign) else operands
+            )
+            return most if isinstance(operator, ast.Add) or not most else Kind.TENSOR
+        case ast.UnaryOp(operator):
+            return Kind.PLAIN if isinstance(operator, ast.Not) else _most(operands)
+        case ast.JoinedStr() | ast.Lambda() | ast.stmt():
+            return Kind.PLAIN
+    return min(_most(operands), Kind.NESTED)
+
+
+def _passed_in(traced: Traced, ref: Ref, parameter: ast.arg) -> Kind:
+    function = ref.module.scope_of(parameter)
+    if classes.class_of_receiver(ref) or parameter.arg in _FLAGS:
+        return Kind.PLAIN
+    if function not in traced.entries:
+        given = ((caller.call, caller.arguments.get(parameter)) for caller in traced.calls.get(function, ()))
+        return _most(call.to(value) for call, value in given if value)
+    is_setting = getattr(signatures.default_of(function, parameter), "value", None) is not None
+    is_named = parameter in signatures.positional(function)
+    may_be_one = any(kind in _MAY_BE_TENSORS for kind in kinds.kinds_of(ref))
+    return Kind.NESTED if is_named and may_be_one and not is_setting else Kind.PLAIN
+
+
+def _result(traced: Traced, ref: Ref, call: ast.Call) -> Kind:
+    name, method = callee(ref.module, call), last_name(call.func)
+    if _GIVES_PYTHON.fullmatch(name) or method in (*_STATIC, "numpy", "as_list", "format"):
+        return Kind.PLAIN
+    if name.startswith("tensorflow."):
+        return Kind.NESTED if _GIVES_SEVERAL.search(name) else Kind.TENSOR
+    if called := traced.callees.get(call):
+        return _most(result for invocation in called for result in signatures.results(invocation.function))
+    given = [*call.args, *(keyword.value for keyword in call.keywords)]
+    if isinstance(call.func, ast.Attribute):
+        given.append(call.func.value)
+    is_models = method in ("value_function", "last_output")
+    return Kind.NESTED if is_models or _most(map(ref.to, given)) else Kind.PLAIN
 
 
 def traced_nodes(traced: Traced) -> Iterator[tuple[Module, ast.AST]]:
@@ -220,7 +216,7 @@ def is_guarded(module: Module, node: ast.AST) -> bool:
     """Whether the code runs only eagerly or only under PyTorch, or inside `tf.py_function` or AutoGraph."""
     for outer in module.ancestors(node):
         test = outer.test if isinstance(outer, ast.If | ast.IfExp) else node
-        if test is not node and re.search(r"executing_eagerly|torch|hasattr\(.*numpy", ast.unparse(test)):
+        if test is not node and any(_asks_for_the_mode(module, part) for part in walk(test)):
             return True
         if isinstance(outer, ast.Call) and last_name(outer.func) in (
             "py_function",
@@ -229,7 +225,12 @@ def is_guarded(module: Module, node: ast.AST) -> bool:
         ):
             return True
         if isinstance(outer, ast.FunctionDef) and any(
-            "function" in ast.unparse(d) for d in outer.decorator_list
+            name.endswith("function") for name in classes.decorators(Ref(module, outer))
         ):
             return True
     return False
+
+
+def _asks_for_the_mode(module: Module, node: ast.AST) -> bool:
+    word = text_of(node) or module.resolve(node) or getattr(node, "attr", "")
+    return text_of(node) == "numpy" or "torch" in word or "executing_eagerly" in word

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from codemods.analysis import values
 from codemods.analysis.memo import once_per_text
-from codemods.analysis.refs import Ref
+from codemods.analysis.refs import Ref, named
 from codemods.analysis.syntax import text_of
 from codemods.engine import Finding, Module, Phase, edits, rule
-from codemods.rules.rllib.programs import loads_a_mention, uses_rllib
+from codemods.rules.rllib.programs import uses_rllib
 from codemods.rules.rllib.results.paths import paths
 from codemods.rules.rllib.rewrites import quoted, replace_string, wrap
 from codemods.rules.rllib.source import source_ray
@@ -21,6 +21,8 @@ result = PPOTrainer(env="CartPole-v0", config={"sample_batch_size": 200}).train(
 print(result["info"]["learner"]["default_policy"]["kl"])
 """
 _LEARNER = ("info", "learner")
+_NEW_SPELLINGS = ("LEARNER_STATS_KEY", "learner_stats_by_policy", "get_learner_stats")
+_POLICY_KEYS = ("policies", "policy_graphs", "multiagent")
 _COUNTERS = {"num_steps_sampled": "num_env_steps_sampled", "num_steps_trained": "num_env_steps_trained"}
 _COUNTER_EXAMPLE = _STATS_EXAMPLE.replace('["learner"]["default_policy"]["kl"]', '["num_steps_trained"]')
 
@@ -72,14 +74,14 @@ def learner_stats(module: Module, item: ast.Subscript | ast.Call) -> Iterator[Fi
 
 @once_per_text
 def _names_the_new_key(module: Module) -> bool:
-    return "learner_stats" in module.text.lower()
+    return values.has_string(module, "learner_stats") or any(named(module, name) for name in _NEW_SPELLINGS)
 
 
 def _policy_ids(module: Module) -> set[str]:
     """Strings that may name a policy: RLlib's default, and with several policies any."""
-    several = loads_a_mention(module, "policies", "policy_graphs")
-    strings = {text for each in module.nodes(ast.Constant) if (text := text_of(each))}
-    return strings - {"model"} if several else {"default_policy"}
+    loaded = module.project.loaded_with(module)
+    several = any(values.put_under(other, key) for other in loaded for key in _POLICY_KEYS)
+    return values.strings(module) - {"model"} if several else {"default_policy"}
 
 
 def _is_tested(module: Module, key: str) -> bool:

@@ -3,6 +3,9 @@
 import ast
 from collections.abc import Iterator
 
+from codemods.analysis import kinds
+from codemods.analysis.library import ValueKind
+from codemods.analysis.refs import Ref
 from codemods.engine import Finding, Module, Phase, edits, rule
 from codemods.rules.rllib.common import RAY_2_TARGETS
 from codemods.rules.rllib.programs import uses_rllib
@@ -51,5 +54,7 @@ def analysis_paths(module: Module, node: ast.Attribute) -> Iterator[Finding]:
 
 def _is_checkpoint_of_a_trial(module: Module, node: ast.expr) -> bool:
     return (
-        isinstance(node, ast.Attribute) and node.attr == "checkpoint" and "trial" in module.source(node.value)
+        isinstance(node, ast.Attribute)
+        and node.attr == "checkpoint"
+        and kinds.may_be(Ref(module, node.value), ValueKind.TRIAL) is not False
     )
