@@ -1,4 +1,4 @@
-"""TF1's `FileWriter`, which TensorFlow refuses to make in eager mode."""
+"""TF1's writers of event files: TensorFlow 2 refuses to make one in eager mode, and has lost the other."""
 
 import itertools
 import os
@@ -11,6 +11,7 @@ import tensorflow as tf
 
 from tfshim.eager.arguments import refuse
 
+_FILE_VERSION = "brain.Event:2"
 _file_numbers = itertools.count()
 
 
@@ -80,10 +81,9 @@ class FileWriter:
             if self._records is not None:
                 return
             tf.io.gfile.makedirs(self._logdir)
-            unique = f"{int(time.time())}.{socket.gethostname()}.{os.getpid()}.{next(_file_numbers)}"
-            path = os.path.join(self._logdir, f"events.out.tfevents.{unique}{self._suffix}")
+            path = _file_name(os.path.join(self._logdir, "events")) + self._suffix
             self._records = tf.io.TFRecordWriter(path)
-            self._add(None, file_version="brain.Event:2")
+            self._add(None, file_version=_FILE_VERSION)
 
     def _add(self, step: Any, **content: Any) -> None:
         event = tf.compat.v1.Event(wall_time=time.time(), **content)
@@ -95,3 +95,40 @@ class FileWriter:
 def _scalar(value: Any) -> Any:
     """The item of a NumPy array with no axes; anything else as it is."""
     return value.item() if hasattr(value, "item") else value
+
+
+class EventsWriter:
+    """TF1's private writer of one event file, whose name starts with `file_prefix`."""
+
+    def __init__(self, file_prefix: Any) -> None:
+        self._prefix = os.fsdecode(file_prefix)
+        self._path = ""
+        self._records: Any = None
+
+    def InitWithSuffix(self, suffix: Any) -> None:
+        if self._records is None:
+            self._path = _file_name(self._prefix) + os.fsdecode(suffix)
+            self._records = tf.io.TFRecordWriter(self._path)
+            self.WriteEvent(tf.compat.v1.Event(wall_time=time.time(), file_version=_FILE_VERSION))
+
+    def FileName(self) -> bytes:
+        self.InitWithSuffix("")
+        return os.fsencode(self._path)
+
+    def WriteEvent(self, event: Any) -> None:
+        self.InitWithSuffix("")
+        self._records.write(event.SerializeToString())
+
+    def Flush(self) -> None:
+        if self._records is not None:
+            self._records.flush()
+
+    def Close(self) -> None:
+        if self._records is not None:
+            self._records.close()
+            self._records = None
+
+
+def _file_name(prefix: str) -> str:
+    unique = f"{int(time.time())}.{socket.gethostname()}.{os.getpid()}.{next(_file_numbers)}"
+    return f"{prefix}.out.tfevents.{unique}"

@@ -129,6 +129,21 @@ _SUMMARY = "compat.v1.summary", "tfshim.eager.summary"
 _add(*_SUMMARY, COLLECTIONS, "scalar histogram image text merge merge_all")
 _add(*_SUMMARY, HOST, "FileWriter", {"graph": 1, "graph_def": 4, "session": 6})
 
+_add("python.pywrap_tensorflow", "tfshim.eager.event_file", HOST, "EventsWriter")
+_add(
+    "contrib.training contrib.training.python.training.hparam",
+    "tfshim.eager.hparams",
+    HOST,
+    "HParams",
+    {"hparam_def": 0},
+)
+_KERNELS = "ada_max adadelta adagrad adam centered_rms_prop ftrl gradient_descent momentum rms_prop".split()
+_SPARSE_KERNELS = "adadelta adagrad centered_rms_prop ftrl momentum rms_prop".split()
+for _variables in ("", "resource_"):
+    _names = [f"{_variables}apply_{kernel}" for kernel in _KERNELS]
+    _names += [f"{_variables}sparse_apply_{kernel}" for kernel in _SPARSE_KERNELS]
+    _add("python.training.training_ops", "tfshim.eager.training_ops", PURE, " ".join(_names))
+
 _add(
     "examples.tutorials.mnist.input_data contrib.learn.python.learn.datasets.mnist",
     "tfshim.eager.mnist",

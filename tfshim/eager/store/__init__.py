@@ -30,7 +30,6 @@ from tfshim.eager.store.functions import function
 from tfshim.eager.store.initializing import Initializer, initialize, load, restart
 from tfshim.eager.store.iterators import iterator, iterator_for
 from tfshim.eager.store.keras import keras_by_phase, keras_function, keras_updates
-from tfshim.eager.store.scope import AUTO_REUSE, VariableScope
 from tfshim.eager.store.scoping import (
     get_name_scope,
     get_variable_scope,
@@ -39,7 +38,7 @@ from tfshim.eager.store.scoping import (
     unique_scope_name,
     variable_scope,
 )
-from tfshim.eager.store.state import Store, current, is_entered, reset
+from tfshim.eager.store.state import AUTO_REUSE, Store, VariableScope, current, is_entered, reset
 from tfshim.eager.store.variables import get_global_step, get_or_create_global_step, get_variable, variable
 from tfshim.eager.variables import tf_variables
 

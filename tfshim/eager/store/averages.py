@@ -72,8 +72,6 @@ class ExponentialMovingAverage(tf.train.ExponentialMovingAverage):  # type: igno
         return {**others, **found}
 
     def _follow(self, tensor: Any) -> Any:
-        if self._zero_debias:
-            raise NotImplementedError("The moving average of a tensor does not support zero_debias")
         if id(tensor) not in self._of_tensors:
             self._of_tensors[id(tensor)] = (
                 tensor,
@@ -84,4 +82,4 @@ class ExponentialMovingAverage(tf.train.ExponentialMovingAverage):  # type: igno
         if self._num_updates is not None:
             count = tf.cast(self._num_updates, tensor.dtype)
             decay = tf.minimum(decay, (1.0 + count) / (10.0 + count))
-        return average.assign_sub((average - tensor) * (1.0 - decay), read_value=False)
+        return assign_moving_average(average, tensor, decay, self._zero_debias)

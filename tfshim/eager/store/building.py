@@ -10,6 +10,7 @@ from tensorflow.python.eager import context
 from tensorflow.python.framework import ops
 from tensorflow.python.framework.func_graph import FuncGraph
 
+from tfshim.eager.modes import without_autograph
 from tfshim.eager.store import variables
 from tfshim.eager.store.creator import create_in_store
 from tfshim.eager.store.initial_values import InitialValues
@@ -36,7 +37,7 @@ def trace(*call: Any, **named: Any) -> Any:
     build, inputs = call[0], call[1:]
     recording = Recording.of(current())
     with recording.opened():
-        return build(*recording.symbolic(inputs), **recording.symbolic(named))
+        return without_autograph(lambda: build(*recording.symbolic(inputs), **recording.symbolic(named)))
 
 
 def gradient_override_map(gradients: Dict[str, str]) -> Any:

@@ -1,13 +1,12 @@
 """Opens variable scopes and name scopes by TF1's rules."""
 
 import contextlib
-import itertools
+import functools
 from typing import Any, Callable, Iterator, List, Optional, Union
 
 import tensorflow as tf
 
-from tfshim.eager.store.scope import VariableScope
-from tfshim.eager.store.state import current
+from tfshim.eager.store.state import VariableScope, current
 
 
 def get_variable_scope() -> VariableScope:
@@ -103,26 +102,55 @@ def variable_scope(
             position.times_opened = opened_before
 
 
-def make_template(
-    name_: str, func_: Callable[..., Any], create_scope_now_: bool = False, **given: Any
-) -> Any:
+class Template:
     """A function that makes its variables at the first call, in a scope of its own, and then reuses them."""
-    scopes: List[VariableScope] = []
-    calls = itertools.count()
 
-    def own_scope() -> VariableScope:
-        if not scopes:
-            with variable_scope(None, name_, auxiliary_name_scope=False) as scope:
-                scopes.append(scope)
-        return scopes[0]
+    def __init__(
+        self,
+        name_: str,
+        func_: Callable[..., Any],
+        create_scope_now_: bool = False,
+        unique_name_: Optional[str] = None,
+        custom_getter_: Optional[Callable[..., Any]] = None,
+        **given: Any,
+    ) -> None:
+        self.name = name_
+        self.func = functools.partial(func_, **given)
+        self.variable_scope: Any = None
+        self.global_variables: List[Any] = []
+        self._unique_name = unique_name_
+        self._custom_getter = custom_getter_
+        self._has_run = False
+        if create_scope_now_:
+            self._choose_scope()
 
-    def template(*args: Any, **kwargs: Any) -> Any:
-        with variable_scope(own_scope(), reuse=next(calls) > 0):
-            return func_(*args, **{**given, **kwargs})
+    @property
+    def variables(self) -> List[Any]:
+        return self.global_variables
 
-    if create_scope_now_:
-        own_scope()
-    return template
+    @property
+    def trainable_variables(self) -> List[Any]:
+        return [variable for variable in self.global_variables if variable.trainable]
+
+    weights = variables
+    trainable_weights = trainable_variables
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if self.variable_scope is None:
+            self._choose_scope()
+        with variable_scope(self.variable_scope, reuse=self._has_run):
+            result = self.func(*args, **kwargs)
+        if not self._has_run:
+            self.global_variables, self._has_run = self.variable_scope.global_variables(), True
+        return result
+
+    def _choose_scope(self) -> None:
+        options: Any = {"custom_getter": self._custom_getter, "auxiliary_name_scope": False}
+        with variable_scope(self._unique_name, self.name, **options) as self.variable_scope:
+            pass
+
+
+make_template = Template
 
 
 def _chained(inner: Callable[..., Any], outer: Optional[Callable[..., Any]]) -> Callable[..., Any]:

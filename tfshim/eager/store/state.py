@@ -7,16 +7,62 @@ import threading
 import weakref
 from typing import Any, Callable, Dict, Hashable, Iterator, List, NamedTuple, Optional, Set
 
+import tensorflow as tf
 from tensorflow.python.framework import ops
 
-from tfshim.eager.store.scope import VariableScope
-
+AUTO_REUSE = tf.compat.v1.AUTO_REUSE
 GLOBAL_VARIABLES = "variables"
 LOCAL_VARIABLES = "local_variables"
 TRAINABLE_VARIABLES = "trainable_variables"
 REGULARIZATION_LOSSES = "regularization_losses"
 UPDATE_OPS = "update_ops"
 GLOBAL_STEP = "global_step"
+
+
+class VariableScope:
+    """A name prefix, a reuse flag and defaults, with the attributes of TF1's class."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.original_name_scope = ""
+        self.reuse: Any = False
+        self.initializer: Any = None
+        self.regularizer: Any = None
+        self.constraint: Any = None
+        self.custom_getter: Optional[Callable[..., Any]] = None
+        self.dtype: Any = tf.float32
+
+    def reuse_variables(self) -> None:
+        self.reuse = True
+
+    def set_initializer(self, initializer: Any) -> None:
+        self.initializer = initializer
+
+    def set_regularizer(self, regularizer: Any) -> None:
+        self.regularizer = regularizer
+
+    def set_custom_getter(self, custom_getter: Callable[..., Any]) -> None:
+        self.custom_getter = custom_getter
+
+    def set_dtype(self, dtype: Any) -> None:
+        self.dtype = dtype
+
+    def full_name(self, name: str) -> str:
+        return self.name + "/" + name if self.name else name
+
+    def renamed(self, name: str) -> "VariableScope":
+        scope = copy.copy(self)
+        scope.name = name
+        return scope
+
+    def global_variables(self) -> Any:
+        return self.get_collection(GLOBAL_VARIABLES)
+
+    def trainable_variables(self) -> Any:
+        return self.get_collection(TRAINABLE_VARIABLES)
+
+    def get_collection(self, name: Any) -> Any:
+        return current().get_collection(name, self.name + "/")
 
 
 class Collected:
@@ -110,6 +156,8 @@ class Store:
 
     def __init__(self) -> None:
         self.by_name: Dict[str, Any] = {}
+        # Names for `get_variable` that a Keras layer or a `tf.Variable` had taken, and what they became.
+        self.renamed: Dict[str, str] = {}
         # For each variable, which start-up initialized it first. Each stands for a TF1 session of its own.
         self.owners: Dict[Any, int] = {}
         self.adopted: Dict[int, Any] = {}

@@ -7,9 +7,8 @@ from tensorflow.python.ops.resource_variable_ops import ResourceVariable
 
 from tfshim.eager.store import initial_values, state
 from tfshim.eager.store.collected import add_penalty, get_collection_ref, is_tracing
-from tfshim.eager.store.scope import AUTO_REUSE
 from tfshim.eager.store.scoping import get_variable_scope, name_scope
-from tfshim.eager.store.state import Store, current
+from tfshim.eager.store.state import AUTO_REUSE, Store, current
 
 
 class StoredVariable(ResourceVariable):  # type: ignore[misc]
@@ -97,7 +96,7 @@ def _by_full_name(
     if name in store.this_pass.shared:
         if not reuse:
             raise ValueError(f"Variable {name} already exists. Did you mean to set reuse?")
-        variable = store.by_name[name]
+        variable = store.by_name[store.renamed.get(name, name)]
         if not shape.is_compatible_with(variable.shape):
             raise ValueError(f"Variable {name} has shape {variable.shape}, not {shape}")
         note_use(variable)
@@ -105,13 +104,15 @@ def _by_full_name(
     if reuse and reuse is not AUTO_REUSE and name not in store.by_name:
         raise ValueError(f"Variable {name} does not exist, or was not made by get_variable")
 
-    if store.unique_name(name) != name and name in store.by_name:
-        raise ValueError(f"The name {name} is taken by a variable that get_variable did not make")
+    free_name = store.unique_name(name)
+    if free_name != name and name in store.by_name:
+        store.renamed.setdefault(name, free_name)
     store.this_pass.shared.add(name)
-    if name not in store.by_name:
+    own_name = store.renamed.get(name, name)
+    if own_name not in store.by_name:
         initial_value = _initial_value(name, initializer, shape, tf.as_dtype(dtype))
-        create(name, initial_value, trainable, is_plain=_is_plain(initializer), constraint=constraint)
-    variable = store.by_name[name]
+        create(own_name, initial_value, trainable, is_plain=_is_plain(initializer), constraint=constraint)
+    variable = store.by_name[own_name]
     collect(variable, collections)
     if regularizer is not None:
         with name_scope(name + "/Regularizer/"):

@@ -20,7 +20,6 @@ _WAYS_OUT = {
     "contrib.seq2seq": "tensorflow-addons had it up to TensorFlow 2.15",
     "contrib.lookup": "see tf.lookup",
     "contrib.summary": "see tf.summary",
-    "contrib.training.HParams": "use a dataclass or a dict",
     "examples": "tf.keras.datasets and tensorflow-datasets have the data",
 }
 _V1_KERAS = {
