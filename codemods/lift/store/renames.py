@@ -114,7 +114,8 @@ def _needs_no_graph(dotted: str, new: eager_names.Replacement, call: ast.Call | 
     if role_of(dotted) is Role.WRITER and call and len(call.args) + len(call.keywords) == 1:
         return True
     is_object = dotted.rpartition(".")[2][:1].isupper() and role_of(dotted) is not Role.SAVER
-    return (is_eager and is_object) or new.kind == eager_names.PURE or ".mnist." in dotted
+    is_plain_python = new.kind == eager_names.HOST and role_of(dotted) not in (Role.SAVER, Role.WRITER)
+    return (is_eager and is_object) or new.kind == eager_names.PURE or is_plain_python
 
 
 def use_replacement(

@@ -1,11 +1,11 @@
 import ast
 from collections.abc import Iterator
 
+from codemods.analysis.tensorflow_uses import Use, uses
+from codemods.analysis.versions.tensorflow import means_tf1
 from codemods.engine import Finding, Module, Phase, edits, rule
 from codemods.rules.keras.program import NEEDLES
 from codemods.rules.tensorflow.arguments import keyword, method_name
-from codemods.rules.tensorflow.dialect import means_tf1
-from codemods.rules.tensorflow.names import Use, uses
 
 _STAND_INS = "tfshim.eager.old_keras"
 

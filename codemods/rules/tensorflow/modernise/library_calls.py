@@ -7,6 +7,8 @@ from codemods.rules.tensorflow.layer_objects import is_layer_class, needs_tf1_la
 from codemods.rules.tensorflow.names import spell
 from tfshim.tables import eager_names
 
+_NEEDLES = ("contrib", "examples", "layers", "rnn_cell", "EventsWriter", "training_ops")
+
 EXAMPLE = """\
 import tensorflow as tf
 
@@ -17,7 +19,7 @@ tf.get_default_graph().as_graph_def()
 """
 
 
-@rule("TF209", Phase.MODERNISE, needles=("contrib", "examples", "layers", "rnn_cell"), example=EXAMPLE)
+@rule("TF209", Phase.MODERNISE, needles=_NEEDLES, example=EXAMPLE)
 def library_calls(module: Module, _tree: ast.Module) -> Iterator[Finding]:
     """Take from `tfshim.eager` the library functions that TF2 dropped.
 
