@@ -137,8 +137,8 @@ _add(
     "HParams",
     {"hparam_def": 0},
 )
-_KERNELS = "ada_max adadelta adagrad adam centered_rms_prop ftrl gradient_descent momentum rms_prop".split()
-_SPARSE_KERNELS = "adadelta adagrad centered_rms_prop ftrl momentum rms_prop".split()
+_SPARSE_KERNELS = ["adadelta", "adagrad", "centered_rms_prop", "ftrl", "momentum", "rms_prop"]
+_KERNELS = [*_SPARSE_KERNELS, "ada_max", "adam", "gradient_descent"]
 for _variables in ("", "resource_"):
     _names = [f"{_variables}apply_{kernel}" for kernel in _KERNELS]
     _names += [f"{_variables}sparse_apply_{kernel}" for kernel in _SPARSE_KERNELS]
