@@ -19,6 +19,8 @@ class Options:
     jit: bool = False
     select: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
+    # Only the findings are wanted, as for `check`.
+    findings_only: bool = False
     # Raise a rule's own exception, where a user would get a finding.
     debug: bool = False
 

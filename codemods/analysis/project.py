@@ -1,47 +1,53 @@
-"""All the files of a run: which imports which, and which of them share a process."""
+"""All the files of a run, and which of them loads which."""
 
 from __future__ import annotations
 
 import ast
-import functools
 import os
-import re
+import shlex
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 
+from codemods.analysis.imports import Imported
 from codemods.analysis.memo import once_per_run
 from codemods.analysis.module import Module
 from codemods.analysis.options import Options
+from codemods.analysis.refs import attributes_spelled, calls_spelled, names_spelled
 from codemods.analysis.releases import Pin
 from codemods.analysis.source import DataFile
-from codemods.edit.imports import Imported
+from codemods.analysis.syntax import text_of
 
 # A folder of the project with one of these names is never what an import of the name means.
 LIBRARIES = {"tensorflow", "keras", "tf_keras", "ray", "gym", "gymnasium", "numpy", "torch", "tfshim"}
 GIVES_TENSORFLOW = ("tensorflow", "keras", "try_import_tf")
-_THROUGH_TF = re.compile(r"tf(?<!\wtf)1?\.")
-_FROM_CLAUSE = re.compile(r"\bfrom +[\w.]+ +import\b")
-STARTS_TRAINING = ("ray.rllib.agents", "ray.rllib.algorithms", "tune.run", "run_experiments", "Tuner")
 
 
 class Project:
     def __init__(
-        self, root: Path, options: Options, read: Callable[[Path], str | None] | None = None
+        self, root: Path, options: Options, read: Callable[[Project, Path], Module | None] | None = None
     ) -> None:
-        """`read` gives the text of a module that is imported but not among the user's paths."""
+        """`read` adds a module that is imported, but is not among the files of the run."""
         self.root = root
+        # The top of the whole project, where `root` holds only the files of the run.
+        self.top = root
         self.options = options
         self.modules: list[Module] = []
         self.data_files: list[DataFile] = []
+        # Why each module that is not writable is so. It completes the sentence "The file ...".
+        self.unwritten: dict[Module, str] = {}
+        # Those of them that do not parse. Their text is only what they load.
+        self.unparsed: set[Module] = set()
         # The modules that the current phase is working on.
         self.active: list[Module] = []
         self.pins: list[Pin] = []
         # Room for what rules work out once for the whole run, and for what holds until a module changes.
         self.cache: dict[object, object] = {}
         self.surveys: dict[object, object] = {}
+        # The paths on disk at which a module was looked for.
+        self.looked_for: list[str] = []
         self._read = read
         self._by_path: dict[str, Module | None] = {}
         self._found: dict[tuple[str, str, int], Module | None] = {}
@@ -87,30 +93,35 @@ class Project:
     def _on_the_path(self, folder: str) -> list[str]:
         """Scripts put their own folder on the path, and often one above it."""
         bases = []
+        top = self.root if Path(folder).is_relative_to(self.root) else self.top
         for base in (Path(folder), *Path(folder).parents):
             bases.append(str(base))
-            if not base.is_relative_to(self.root) and not self._at(str(base), []):
+            if not base.is_relative_to(top) and not self._at(str(base), []):
                 break
         return bases
 
     def _at(self, folder: str, parts: list[str]) -> Module | None:
         stem = os.sep.join([folder.rstrip(os.sep), *parts])
-        for path in (f"{stem}{os.sep}__init__.py", *([stem + ".py"] if parts else [])):
-            if path not in self._by_path:
-                text = self._read(Path(path)) if self._read and os.path.isfile(path) else None
-                self._by_path[path] = None if text is None else self.add(Path(path), text, writable=False)
-            if self._by_path[path]:
-                return self._by_path[path]
-        return None
+        return self._file(f"{stem}{os.sep}__init__.py") or (self._file(f"{stem}.py") if parts else None)
+
+    def _file(self, path: str) -> Module | None:
+        if path not in self._by_path:
+            self.looked_for.append(path)
+            self._by_path[path] = (
+                self._read(self, Path(path)) if self._read and os.path.isfile(path) else None
+            )
+        return self._by_path[path]
 
     @cached_property
     def _by_suffix(self) -> dict[tuple[str, ...], list[Module]]:
         """Modules by each name that they would have if a folder that is no package were on the path."""
         table = defaultdict(list)
-        for module in [each for each in self.modules if each.writable and not each.is_notebook]:
+        for module in self.modules:
+            if module.path.suffix != ".py" or not (module.writable or module in self.unparsed):
+                continue
             parts = module.path.with_suffix("").parts
             parts = parts[:-1] if parts[-1] == "__init__" else parts
-            for start in range(len(self.root.parts), len(parts)):
+            for start in range(len(self.top.parts), len(parts)):
                 if not self._by_path.get(os.path.join(*parts[:start], "__init__.py")):
                     table[parts[start:]].append(module)
         return table
@@ -121,7 +132,24 @@ class Project:
     def imports(self) -> dict[Module, dict[Module, int]]:
         """For each module, the project's modules that it loads, each with the line that does."""
         # Following an import can add a module to the list, which is then visited too.
-        return {module: dict(self.loaded_by(module, module.imported)) for module in self.modules}
+        return {
+            module: dict(self.loaded_by(module, module.imported)) | self.run_by(module)
+            for module in self.modules
+        }
+
+    @once_per_run
+    def run_by(self, notebook: Module) -> dict[Module, int]:
+        """The files that a notebook runs with `%run` and that no import could name, each with its line."""
+        found = {}
+        for _, call in calls_spelled([notebook], "run_line_magic") if notebook.is_notebook else []:
+            magic, *arguments = [text_of(argument) or "" for argument in call.args] or [""]
+            for word in _words(" ".join(arguments)) if magic == "run" else []:
+                path = os.path.normpath(os.path.join(notebook.folder, word))
+                is_code = word.endswith((".py", ".ipynb"))
+                if script := self._file(path) if is_code else self._file(f"{path}.py"):
+                    found[script] = call.lineno
+                    break
+        return found
 
     def loaded_by(self, module: Module, imported: Iterable[Imported]) -> Iterator[tuple[Module, int]]:
         """The project's modules that some of a module's imports load, packages first, each with its line."""
@@ -148,11 +176,11 @@ class Project:
 
     def loaded_with(self, *modules: Module) -> list[Module]:
         """The modules, and all of the project that running them loads."""
-        return _closure(modules, self.imports)
+        return closure(modules, self.imports)
 
     def loading(self, *modules: Module) -> list[Module]:
         """The modules, and all of the project that loads them."""
-        return _closure(modules, self.importers)
+        return closure(modules, self.importers)
 
     def beside(self, *modules: Module) -> list[Module]:
         """The files that can be in one process with one of these: what loads it, and all that those load.
@@ -163,76 +191,69 @@ class Project:
 
     def connected(self) -> Iterator[list[Module]]:
         """The modules in groups, with no import from one group to another."""
-        both_ways = {each: [*loaded, *self.importers[each]] for each, loaded in self.imports.items()}
+        both_ways = {module: [*loaded, *self.importers[module]] for module, loaded in self.imports.items()}
         seen: set[Module] = set()
         for module in both_ways:
             if module not in seen:
-                seen.update(group := _closure([module], both_ways))
+                seen.update(group := closure([module], both_ways))
                 yield group
+
+    def keep_only(self, modules: Iterable[Module]) -> None:
+        """Forget the other modules. All that the kept ones load must be among them."""
+        kept = set(modules)
+        self.modules = [module for module in self.modules if module in kept]
+        self.imports = {module: self.imports[module] for module in self.modules}
+        vars(self).pop("importers", None)
 
     def is_taken_from(self, module: Module, name: str) -> bool:
         """Whether another module may be getting `name` through this one."""
-        pattern = re.compile(rf"\b{re.escape(name)}\b")
-        for user in self.loading(*self.importers[module]):
-            if not pattern.search(user.text):
+        return any(
+            user in self.unparsed or (user.mentions((name,)) and self._takes(user, module, name))
+            for user in self.loading(*self.importers[module])
+        )
+
+    def _takes(self, user: Module, module: Module, name: str) -> bool:
+        def gives_it(source: Module | None) -> bool:
+            return source is module or bool(source and _passes_on(source, name))
+
+        for statement in user.import_statements:
+            if not isinstance(statement, ast.ImportFrom) or all(a.name != name for a in statement.names):
                 continue
-            own = user.index.bindings.get(name, {}).get(user.tree, [])
-            statements = [user.statement_of(binding.node) for binding in own]
-            through_star = user.star_imports and not own and pattern.search(_FROM_CLAUSE.sub("", user.text))
-            if through_star or f"{module.name.rpartition('.')[2]}.{name}" in user.text:
+            if gives_it(self.find(statement.module or "", user, statement.level)):
                 return True
-            for each in statements:
-                if (
-                    isinstance(each, ast.ImportFrom)
-                    and self.find(each.module or "", user, each.level) is module
-                ):
-                    return True
-        return False
-
-    def sharing_a_process(self, seeds: Iterable[Module]) -> list[Module]:
-        """The modules that must follow the seeds into graph mode, since the switch is process-wide.
-
-        That is whatever loads a seed, all that those load, and so on from each of them that uses
-        TensorFlow or sets up training.
-        """
-        found: dict[Module, None] = {}
-        carriers = list(seeds)
-        seen = set(carriers)
-        while carriers:
-            found.update(dict.fromkeys(self.loaded_with(*_closure(carriers, self._users))))
-            carriers = [each for each in found if each not in seen and _carries_the_switch(each.original)]
-            seen.update(found)
-        return list(found)
-
-    @cached_property
-    def _users(self) -> dict[Module, list[Module]]:
-        """What loads each module. RLlib code that nothing imports is loaded by name, by any trainer."""
-        trainers = [module for module in self.imports if _starts_training(module.original)]
-        unimported = (each for each in self.imports if not self.importers[each] and not each.is_notebook)
-        return self.importers | {each: trainers for each in unimported if _is_loaded_by_name(each.original)}
+        for attribute in attributes_spelled(user, name):
+            owner = user.definition(attribute.value)
+            if owner and isinstance(owner.node, ast.Module) and gives_it(owner.module):
+                return True
+        if not _passes_on(user, name):
+            return False
+        is_read = any(not user.bindings(use) for use in names_spelled(user, name))
+        return is_read or any(constant.value == name for constant in user.nodes(ast.Constant))
 
 
-def _starts_training(text: str) -> bool:
-    return any(map(text.__contains__, STARTS_TRAINING))
+def _words(command: str) -> list[str]:
+    try:
+        return shlex.split(command)
+    except ValueError:
+        return command.split()
 
 
-@functools.cache
-def _carries_the_switch(text: str) -> bool:
-    names_it = any(map(text.__contains__, GIVES_TENSORFLOW))
-    return names_it or bool(_THROUGH_TF.search(text)) or _starts_training(text)
+def _passes_on(module: Module, name: str) -> bool:
+    """Whether a module may have the name from a star import."""
+    return bool(module.star_imports) and module.tree not in module.index.bindings.get(name, {})
 
 
-def _is_loaded_by_name(text: str) -> bool:
-    """Whether a module that nothing imports is RLlib code that cannot run by itself."""
-    return "ray.rllib" in text and not ("ray.init" in text or "__main__" in text or _starts_training(text))
-
-
-def _closure(start: Iterable[Module], edges: Mapping[Module, Iterable[Module]]) -> list[Module]:
+def closure(
+    start: Iterable[Module],
+    edges: Mapping[Module, Iterable[Module]],
+    follows: Callable[[Module], bool] | None = None,
+) -> list[Module]:
+    """The modules, and all that the edges lead to from them, by way of modules that `follows` accepts."""
     found = list(dict.fromkeys(start))
     seen = set(found)
     for module in found:
-        for each in edges.get(module, ()):
-            if each not in seen:
-                seen.add(each)
-                found.append(each)
+        for target in edges.get(module, ()):
+            if target not in seen and (follows is None or follows(target)):
+                seen.add(target)
+                found.append(target)
     return found

@@ -6,7 +6,7 @@ import textwrap
 from dataclasses import dataclass
 
 from codemods.analysis.options import TARGETS
-from codemods.engine.ledger import INTERNAL_ERROR, OUTSIDE_THE_PATHS
+from codemods.engine.ledger import INTERNAL_ERROR, NOT_REWRITTEN
 from codemods.engine.rules import all_rules
 
 
@@ -32,11 +32,12 @@ _OF_THE_ENGINE = (
         "Run again with `TFSHIM_DEBUG=1` for a traceback to report.",
     ),
     Entry(
-        OUTSIDE_THE_PATHS,
+        NOT_REWRITTEN,
         "graph-outside-the-paths",
-        "The file shares a process with graph code that is not being rewritten.\n\n"
-        "The graph switch is process-wide, so the two are lifted together or not at all.\n"
-        "Give `migrate` the folder that holds both.",
+        "The file shares a program with one that needs migrating and is not being rewritten.\n\n"
+        "That file may lie outside the paths, be ignored by git, excluded or read-only, or not parse.\n"
+        "A program is lifted whole or not at all, so this one stays in graph mode if it has a graph.\n"
+        "Give `migrate` both files, or delete the one that is no longer used.",
     ),
 )
 
@@ -47,7 +48,7 @@ def entries() -> tuple[Entry, ...]:
     for code, group in itertools.groupby(all_rules(), key=lambda rule: rule.code):
         # Several functions may share a code; the first that is documented speaks for them.
         rules = sorted(group, key=lambda rule: (not rule.explanation, not rule.example))
-        targets = tuple(each for each in TARGETS if any(each in rule.targets for rule in rules))
+        targets = tuple(target for target in TARGETS if any(target in rule.targets for rule in rules))
         example = textwrap.dedent(rules[0].example).strip("\n")
         found.append(Entry(code, rules[0].name, rules[0].explanation, targets, example))
     return tuple(sorted(found, key=lambda entry: entry.code))

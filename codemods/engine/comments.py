@@ -1,7 +1,7 @@
-"""Our two kinds of comment: `# tfshim: ignore[RULE]` by the user, `# TODO(tfshim): RULE reason` by us."""
+"""`# TODO(tfshim): RULE reason`, the mark on each line that is left to a person."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from codemods.analysis.module import Module
 from codemods.analysis.source import Source
@@ -10,23 +10,35 @@ from codemods.edit.splice import splice
 from codemods.engine.findings import Reported
 
 TODO = "# TODO(tfshim):"
-_IGNORE = re.compile(r"#\s*tfshim:\s*ignore(?:\[([^\]]*)\]|(?![\w\[-]))")
+# What Python or we would act on in a comment, and what cannot stand in one.
+_DIRECTIVE = re.compile(r"(?<=coding)(?=[:=])|(?<=tfshim)(?=:)")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 
 
-def suppresses(line: str, code: str) -> bool:
-    """Whether a line carries a comment that switches the rule off. Without brackets it is every rule."""
-    for comment in layout.comments_in(line) if "tfshim" in line else []:
-        for match in _IGNORE.finditer(comment):
-            if match[1] is None or code in re.split(r"[\s,]+", match[1]):
-                return True
-    return False
+def is_marked(source: Source, code: str) -> bool:
+    """Whether an earlier run left a rule's mark in the file, and nobody has taken it out."""
+    return f"{TODO} {code}" in source.original
+
+
+def without_marks(text: str, origins: list[int], codes: Collection[str]) -> tuple[str, list[int]]:
+    """The text and its origins, without the marks of these rules."""
+    mark = re.compile(rf"[ \t]*{re.escape(TODO)} ({'|'.join(codes)}) .*")
+    lines = zip(text.split("\n"), origins, strict=False)
+    kept = [(mark.sub("", line), origin) for line, origin in lines if not mark.fullmatch(line)]
+    return "\n".join(line for line, _ in kept), [origin for _, origin in kept]
+
+
+def _as_comment(message: str) -> str:
+    """A message may quote the user's strings, which can hold anything."""
+    text = " ".join(message.encode("ascii", "backslashreplace").decode().split())
+    return _DIRECTIVE.sub(" ", _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", text))
 
 
 def with_todos(source: Source, findings: Iterable[Reported]) -> tuple[str, list[int]]:
     """The text and its origins, with the lines that stood in the way marked. No rule marks a file twice."""
-    left = [each for each in findings if each.level.leaves_work]
-    marked = {code for code in {each.code for each in left} if f"{TODO} {code}" in source.original}
-    wanted = [each for each in left if each.code not in marked]
+    left = [finding for finding in findings if finding.level.leaves_work]
+    marked = {code for code in {finding.code for finding in left} if is_marked(source, code)}
+    wanted = [finding for finding in left if finding.code not in marked]
     python = isinstance(source, Module)
     if not wanted or not (python or source.path.suffix.lower() in (".yaml", ".yml")):
         return source.text, source.origins
@@ -40,7 +52,7 @@ def with_todos(source: Source, findings: Iterable[Reported]) -> tuple[str, list[
         line = next(filter(None, nearest), 1)
         while line - 1 in still_open:
             line -= 1
-        reason = " ".join(finding.message.encode("ascii", "backslashreplace").decode().split())
+        reason = _as_comment(finding.message)
         by_line.setdefault(line, {}).setdefault(finding.code, f"{TODO} {finding.code} {reason}")
     changes = []
     for line, todos in by_line.items():

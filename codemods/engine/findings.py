@@ -43,6 +43,8 @@ class Finding:
     level: Level | None = None
     # For the summary: the form that a lifted graph took, "plain" or "store".
     form: str | None = None
+    # For what is blocked: the newest target on which it is not, if there is one.
+    runs_on: str | None = None
 
     @property
     def severity(self) -> Level:
@@ -64,3 +66,4 @@ class Reported:
     # In a notebook `line` counts through all code; this is the cell and the line in it.
     cell: tuple[int, int] | None = None
     form: str | None = None
+    runs_on: str | None = None

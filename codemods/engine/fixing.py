@@ -7,9 +7,10 @@ from codemods.analysis.source import Source
 from codemods.edit import imports, reparse
 from codemods.edit.reparse import Draft
 from codemods.edit.splice import INSERTS, Spliced, splice
+from codemods.engine import suppression
 from codemods.engine.findings import Finding
 from codemods.engine.ledger import Ledger
-from codemods.engine.rules import Rule
+from codemods.engine.rules import Phase, Rule
 
 Found = tuple[Rule, Finding]
 
@@ -17,19 +18,32 @@ Found = tuple[Rule, Finding]
 def fix(ledger: Ledger, source: Source, found: Sequence[Found], last_round: bool) -> bool:
     """Make the edits of a file's findings and report them. True if some must be tried again."""
     found = [(rule, finding) for rule, finding in found if ledger.is_wanted(source, rule, finding)]
-    fixes, done, draft = _sound(ledger, source, [each for each in found if each[1].edits])
-    for number, (rule, finding) in enumerate([*fixes, *(each for each in found if not each[1].edits)]):
+    if source.project.options.findings_only and all(rule.phase is Phase.SHIM for rule, _ in found):
+        for rule, finding in found:  # no rule will read the result
+            ledger.report(source, rule.code, finding)
+        return False
+    fixes, done, draft = _sound(ledger, source, [pair for pair in found if pair[1].edits])
+    for number, (rule, finding) in enumerate([*fixes, *(pair for pair in found if not pair[1].edits)]):
         if number not in done.waiting:
             ledger.report(source, rule.code, finding)
         elif last_round:
             ledger.failed(rule, source, finding.node, ValueError("its edit collides with another"))
     if done.text != source.text:
         if isinstance(source, Module) and draft:
+            _keep_ignored_lines(ledger, source, fixes, done.text)
             only_adds = all(edit.kind in INSERTS for _, finding in fixes for edit in finding.edits)
             _update(source, done, draft, only_adds)
         else:
             source.update(done.text, done.origins)
     return bool(done.waiting)
+
+
+def _keep_ignored_lines(ledger: Ledger, module: Module, fixes: list[Found], new_text: str) -> None:
+    """A lift reaches far from the line of its finding. If it touches an ignored one, it is taken back."""
+    lifts = {rule for rule, _ in fixes if rule.lifts}
+    protected = {line for rule in lifts for line in suppression.protected_lines(module, rule)}
+    if protected and not protected <= {line.strip() for line in new_text.split("\n")}:
+        ledger.need_graph[module] = None
 
 
 def _sound(ledger: Ledger, source: Source, fixes: list[Found]) -> tuple[list[Found], Spliced, Draft | None]:

@@ -1,29 +1,41 @@
-"""What a run has found so far, and what that means for each program's mode."""
+"""What a run has found so far, and what that means for each module."""
 
 import ast
-import functools
+import enum
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from codemods.analysis import programs
 from codemods.analysis.module import Module
 from codemods.analysis.project import Project
 from codemods.analysis.source import Source
-from codemods.engine import comments, places
+from codemods.engine import places, suppression
 from codemods.engine.findings import Finding, Level, Place, Reported
-from codemods.engine.rules import Mode, Phase, Rule, all_rules
+from codemods.engine.rules import Mode, Rule
 
 INTERNAL_ERROR = "IN001"
-OUTSIDE_THE_PATHS = "IN002"
+NOT_REWRITTEN = "IN002"
+
+
+class Role(enum.Enum):
+    """A module's part in a program that stays in graph mode."""
+
+    TIED = "tied"  # it needs graph mode, or loads something that does
+    LOADED = "loaded"  # only such programs load it
+    SHARED = "shared"  # eager programs load it too, and it serves both
 
 
 @dataclass
 class Ledger:
     project: Project
     findings: dict[Source, list[Reported]] = field(default_factory=lambda: defaultdict(list))
-    # For each module, the codes of the lifts that changed it, or would have had they been switched on.
-    lifted: dict[Module, set[str]] = field(default_factory=lambda: defaultdict(set))
-    # Modules that turned out to need graph mode, and whose programs have yet to follow them.
-    need_graph: list[Module] = field(default_factory=list)
+    # The rules that had an edit for each module, also where they were switched off or it was taken back.
+    edited: dict[Module, set[Rule]] = field(default_factory=lambda: defaultdict(set))
+    # The modules that turned out to need graph mode, in that order.
+    need_graph: dict[Module, None] = field(default_factory=dict)
+    roles: dict[Module, Role] = field(default_factory=dict)
+    # Unwritten modules whose own findings are left to a check of their own.
+    checked_apart: set[Module] = field(default_factory=set)
     # Data files that a rule could not read, with the reason. They stay as they were.
     refused: dict[Source, str] = field(default_factory=dict)
 
@@ -40,45 +52,30 @@ class Ledger:
         self.report(source, INTERNAL_ERROR, Finding(where, message, level=level))
 
     def take_effect(self, source: Source, level: Level) -> None:
-        if isinstance(source, Module) and level is Level.GRAPH and not source.graph_mode:
-            self.need_graph.append(source)
-        if isinstance(source, Module) and level is Level.UNTRACED and not source.untraced:
-            for module in self.project.sharing_a_process([source]):
+        if not isinstance(source, Module):
+            return
+        if level is Level.GRAPH and (not source.graph_mode or self.roles.get(source) is Role.SHARED):
+            self.need_graph[source] = None
+        if level is Level.UNTRACED and not source.untraced:
+            for module in programs.sharing_a_process(self.project, [source]):
                 module.untraced = True
 
     def is_wanted(self, source: Source, rule: Rule, finding: Finding) -> bool:
         """Whether a finding counts. One that is switched off still keeps its program safe."""
-        lifts = rule.phase.lifts and bool(finding.edits) and rule.mode is Mode.EAGER
-        suppressed = "tfshim:" in source.text and any(
-            comments.suppresses(source.lines[line - 1], code)
-            for line in places.lines_of(source, finding.node)
-            for code in _codes_that_stop(rule)
-        )
-        if isinstance(source, Module):
-            if lifts:
-                self.lifted[source].add(rule.code)
-            if lifts and suppressed:
-                self.need_graph.append(source)
-            if (lifts or finding.severity is Level.GRAPH) and not source.writable:
-                self._outside_the_paths(source)
+        suppressed = suppression.is_suppressed(source, rule, finding)
+        if isinstance(source, Module) and finding.edits:
+            self.edited[source].add(rule)
+            forbidden = suppressed or (finding.form is not None and suppression.forbids_lifting(source, rule))
+            if rule.lifts and (forbidden or source.graph_mode or not source.writable):
+                self.need_graph[source] = None
+                return False
         if suppressed or not self.project.options.wants(rule.code):
             self.take_effect(source, finding.severity)
             return False
         return True
 
-    def _outside_the_paths(self, module: Module) -> None:
-        self.need_graph.append(module)
-        for user in self.project.importers[module]:
-            line = self.project.imports[user][module]
-            current = next((n for n, origin in enumerate(user.origins, 1) if origin == line), 1)
-            message = f"{module.path.name} builds a graph and is not among the paths: migrate them together"
-            self.report(user, OUTSIDE_THE_PATHS, Finding(Place(current), message, level=Level.GRAPH))
+    def lifts_of(self, module: Module) -> list[Rule]:
+        return [rule for rule in self.edited.get(module, ()) if rule.lifts]
 
-
-@functools.cache
-def _codes_that_stop(rule: Rule) -> set[str]:
-    """A line that the user keeps from being modernised is not normalised, nor reported as left over."""
-    modern = [
-        each for each in all_rules() if each.phase is Phase.MODERNISE and each.code[:2] == rule.code[:2]
-    ]
-    return {rule.code, *(each.code for each in modern if rule.phase in (Phase.NORMALISE, Phase.FINISH))}
+    def is_made_eager(self, module: Module) -> bool:
+        return any(rule.mode is Mode.EAGER for rule in self.edited.get(module, ()))

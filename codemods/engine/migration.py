@@ -3,74 +3,71 @@
 import dataclasses
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 
+from codemods.analysis import programs
+from codemods.analysis.module import Module
 from codemods.analysis.options import Options
-from codemods.analysis.project import Project
-from codemods.analysis.scopes import Index
-from codemods.analysis.source import DataFile
-from codemods.edit.imports import Imported
-from codemods.engine import bystanders, comments, pipeline
+from codemods.analysis.source import Source
+from codemods.engine import comments, pipeline
 from codemods.engine.findings import Level, Reported
-from codemods.engine.ledger import Ledger
+from codemods.engine.ledger import NOT_REWRITTEN, Ledger, Role
+from codemods.engine.loading import Inputs, Loaded, load
+from codemods.engine.outcome import Outcome
 from codemods.engine.rules import Phase, all_rules
-from codemods.project import pins, requirements
+from codemods.engine.signatures import changed_signatures
+from codemods.engine.verdicts import verdicts
+from codemods.project import triage
 from codemods.project.changes import Change
-from codemods.project.documents import DATA_SUFFIXES, Document, decode, parsed
-from codemods.project.notebooks import Notebook, read_notebook
+from codemods.project.documents import Document
+from codemods.project.notebooks import Notebook
 from codemods.refused import Refused
 
-Documents = dict[Path, Document | Notebook]
-
-
-@dataclass
-class Outcome:
-    files: int = 0
-    changes: list[Change] = field(default_factory=list)
-    findings: list[Reported] = field(default_factory=list)
-    refused: dict[Path, str] = field(default_factory=dict)
-    # The top-level packages that the resulting code imports.
-    imported: set[str] = field(default_factory=set)
-    in_graph_mode: list[Path] = field(default_factory=list)
+__all__ = ["Change", "Outcome", "migrate", "run", "without_first_steps"]
 
 
 def migrate(
-    files: Mapping[Path, bytes],
-    options: Options,
-    root: Path | None = None,
-    read_neighbours: bool = False,
-    progress: pipeline.Progress = lambda _share: None,
-    skimmed: Mapping[Path, list[Imported]] | None = None,
-    rewrite: pipeline.Rewrite = pipeline.rewrite,
+    files: Mapping[Path, bytes], options: Options, root: Path | None = None, read_neighbours: bool = False
 ) -> Outcome:
     """Migrate files, given by absolute path.
 
     With `read_neighbours`, modules that they import and the project's requirements are read from disk.
-    `skimmed` has the imports of files that are known to parse, and may be bystanders.
     """
     root = root or Path(os.path.commonpath([path.parent for path in files] or [Path("/")]))
-    outcome = Outcome(files=len(files))
+    return run(Inputs(files, root, users={} if read_neighbours else None), options)
 
-    def run(options: Options, in_graph_mode: set[Path]) -> tuple[Ledger, Documents]:
-        project = Project(root, options, _read_module if read_neighbours else None)
-        documents = _load(project, files, skimmed or {}, outcome.refused)
-        project.pins = pins.read(project, from_disk=read_neighbours)
-        ledger, modules = Ledger(project), bystanders.concerned(project, set(skimmed or ()))
-        seeds = [each for each in modules if each.path in in_graph_mode]
-        pipeline.run(ledger, modules, progress, seeds, rewrite)
-        return ledger, documents
 
-    in_graph_mode = set()
+def run(
+    inputs: Inputs,
+    options: Options,
+    progress: pipeline.Progress = lambda _share: None,
+    rewrite: pipeline.Rewrite = pipeline.rewrite,
+) -> Outcome:
+    def attempt(options: Options, in_graph_mode: set[Path]) -> tuple[Loaded, list[Module]]:
+        loaded = load(inputs, options)
+        modules = triage.concerned(loaded.ledger.project, set(inputs.skimmed))
+        seeds = [module for module in modules if module.path in in_graph_mode]
+        pipeline.run(loaded.ledger, modules, progress, seeds, rewrite)
+        return loaded, modules
+
+    in_graph_mode: set[Path] = set()
     if options.select or options.ignore:
         # Rules that are switched off still decide what is safe, so first see what all of them would do.
-        trial, _ = run(dataclasses.replace(options, select=(), ignore=()), set())
-        in_graph_mode = {
-            module.path
-            for module in trial.project.modules
-            if module.graph_mode or not all(map(options.wants, trial.lifted.get(module, ())))
-        }
-    _collect(*run(_with_prerequisites(options), in_graph_mode), outcome)
+        trial, _ = attempt(dataclasses.replace(options, select=(), ignore=()), set())
+        in_graph_mode = _kept_in_graph_mode(trial.ledger, options)
+    loaded, modules = attempt(_with_prerequisites(options), in_graph_mode)
+    outcome = _collect(loaded, modules)
+    outcome.files = len(inputs.files)
+    spoilt = {
+        module.path: outcome.refused[module.path]
+        for module in modules
+        if module.writable and module.path in outcome.refused
+    }
+    if spoilt:
+        # The other files must not count on a change that cannot be made.
+        frozen = {**inputs.frozen, **dict.fromkeys(spoilt, "cannot be rewritten")}
+        outcome = run(dataclasses.replace(inputs, frozen=frozen), options, progress, rewrite)
+        outcome.refused |= spoilt
     return outcome
 
 
@@ -78,17 +75,25 @@ def without_first_steps(findings: list[Reported]) -> list[Reported]:
     """One finding for one problem: normalising a line is not news if a later rule takes it further."""
     first_steps = {rule.code for rule in all_rules() if rule.phase is Phase.NORMALISE}
     taken_further = {
-        (each.path, each.line)
-        for each in findings
-        if each.code not in first_steps and each.level is not Level.NOTE
+        (finding.path, finding.line)
+        for finding in findings
+        if finding.code not in first_steps and finding.level is not Level.NOTE
     }
-    return [
-        each
-        for each in findings
-        if not (
-            each.code in first_steps and each.level is Level.FIX and (each.path, each.line) in taken_further
-        )
-    ]
+
+    def is_a_first_step(finding: Reported) -> bool:
+        is_normalising = finding.code in first_steps and finding.level is Level.FIX
+        return is_normalising and (finding.path, finding.line) in taken_further
+
+    return [finding for finding in findings if not is_a_first_step(finding)]
+
+
+def _kept_in_graph_mode(trial: Ledger, options: Options) -> set[Path]:
+    return {
+        module.path
+        for module in trial.project.modules
+        if trial.roles.get(module) is Role.TIED
+        or not all(options.wants(rule.code) for rule in trial.lifts_of(module))
+    }
 
 
 def _with_prerequisites(options: Options) -> Options:
@@ -99,62 +104,67 @@ def _with_prerequisites(options: Options) -> Options:
     return options
 
 
-def _load(
-    project: Project,
-    files: Mapping[Path, bytes],
-    skimmed: Mapping[Path, list[Imported]],
-    refused: dict[Path, str],
-) -> Documents:
-    documents: Documents = {}
-    for path, data in files.items():
-        try:
-            document: Document | Notebook = decode(path, data)
-            if isinstance(document, Document) and path.suffix.lower() == ".ipynb":
-                document = read_notebook(document)
-            if path.suffix.lower() in DATA_SUFFIXES or (
-                requirements.may_list_them(path) and path.suffix.lower() != ".py"
-            ):
-                project.data_files.append(DataFile(project, path, document.text))
-            elif path in skimmed:
-                project.add(path, document.text).imported = skimmed[path]
-            else:
-                index = Index(parsed(document.text))
-                module = project.add(path, document.text)
-                module.tree, module.index = index.tree, index
-            documents[path] = document
-        except Refused as why:
-            refused[path] = str(why)
-    return documents
-
-
-def _read_module(path: Path) -> str | None:
-    try:
-        text = decode(path, path.read_bytes()).text
-        Index(parsed(text))
-    except (OSError, Refused):
-        return None
-    return text
-
-
-def _collect(ledger: Ledger, documents: Documents, outcome: Outcome) -> None:
-    for module in ledger.project.modules:
-        if module.writable:
-            outcome.imported |= module.packages
-            outcome.in_graph_mode += [module.path] * (module.graph_mode and "tensorflow" in module.packages)
-    for source in [*ledger.project.modules, *ledger.project.data_files]:
-        if not source.writable:
+def _collect(loaded: Loaded, modules: list[Module]) -> Outcome:
+    ledger, project = loaded.ledger, loaded.ledger.project
+    outcome = Outcome(refused=dict(loaded.refused), looked_for=list(project.looked_for))
+    reported: dict[Module, list[Reported]] = {}
+    for source in [*project.modules, *project.data_files]:
+        if (document := loaded.documents.get(source.path)) is None:
             continue
-        text, origins = comments.with_todos(source, ledger.findings[source])
-        document = documents[source.path]
         try:
-            if source in ledger.refused:
-                raise Refused(ledger.refused[source])
-            if text != source.original:
-                after = document.encode(text, origins)
-                outcome.changes.append(Change(source.path, document.data, after, source.original, text))
+            outcome.changes += _changes(ledger, source, document)
         except Refused as why:
             outcome.refused[source.path] = str(why)
             continue
-        findings = ledger.findings[source]
-        outcome.findings += [dataclasses.replace(each, cell=document.cell_of(each.line)) for each in findings]
-    outcome.findings.sort(key=lambda each: (each.path, each.line, each.column, each.code))
+        findings = [_as_typed(finding, document) for finding in ledger.findings[source]]
+        outcome.findings += findings
+        if isinstance(source, Module):
+            reported[source] = findings
+            _note_the_result(ledger, source, outcome)
+    outcome.findings.sort(key=lambda finding: (finding.path, finding.line, finding.column, finding.code))
+    outcome.programs = sorted(verdicts(ledger, modules, reported), key=lambda verdict: verdict.path)
+    return outcome
+
+
+def _changes(ledger: Ledger, source: Source, document: Document | Notebook) -> list[Change]:
+    if source in ledger.refused:
+        raise Refused(ledger.refused[source])
+    if ledger.project.options.findings_only:
+        if source.text != source.original and isinstance(document, Notebook):
+            document.encode(source.text, source.origins)  # it may refuse
+        return []
+    text, origins = comments.with_todos(source, ledger.findings[source])
+    if stale := _stale_marks(ledger, source):
+        text, origins = comments.without_marks(text, origins, stale)
+    if text == source.original:
+        return []
+    return [Change(source.path, document.data, document.encode(text, origins), source.original, text)]
+
+
+def _stale_marks(ledger: Ledger, source: Source) -> list[str]:
+    """The codes of the marks about obstacles that this run has seen to be gone."""
+    if comments.TODO not in source.original or not isinstance(source, Module):
+        return []
+    codes = {NOT_REWRITTEN}
+    if ledger.lifts_of(source) and not source.graph_mode:
+        codes.update(rule.code for rule in all_rules() if rule.lifts)
+    codes -= {finding.code for finding in ledger.findings[source] if finding.level.leaves_work}
+    return [code for code in codes if source.project.options.wants(code) and comments.is_marked(source, code)]
+
+
+def _as_typed(finding: Reported, document: Document | Notebook) -> Reported:
+    if not isinstance(document, Notebook):
+        return finding
+    line = document.as_typed(finding.source_line)
+    if not finding.source_line.startswith(line):
+        finding = dataclasses.replace(finding, column=1, width=len(line))
+    return dataclasses.replace(finding, cell=document.cell_of(finding.line), source_line=line)
+
+
+def _note_the_result(ledger: Ledger, module: Module, outcome: Outcome) -> None:
+    outcome.imported |= module.packages
+    if ledger.roles.get(module) in (Role.TIED, Role.LOADED):
+        if programs.imports_tensorflow(module):
+            outcome.in_graph_mode.append(module.path)
+    elif ledger.lifts_of(module):
+        outcome.signatures += changed_signatures(module)

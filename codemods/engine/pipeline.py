@@ -3,15 +3,17 @@
 import ast
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
 
+from codemods.analysis import programs
 from codemods.analysis.memo import survey_the_originals
 from codemods.analysis.module import Module
 from codemods.analysis.source import DataFile
-from codemods.engine.findings import Level, Place
+from codemods.engine import unwritten
+from codemods.engine.fallback import Snapshot, about_to_fall, fall_back
+from codemods.engine.findings import Place
 from codemods.engine.fixing import Found, fix
-from codemods.engine.ledger import Ledger
+from codemods.engine.ledger import Ledger, Role
 from codemods.engine.rules import Mode, Phase, Rule, all_rules
 from codemods.refused import Refused
 
@@ -20,13 +22,6 @@ ROUNDS = 12
 
 Progress = Callable[[float], None]
 Rewrite = Callable[[Ledger, list[Module], Progress, Sequence[Module]], None]
-
-
-@dataclass(frozen=True)
-class _Snapshot:
-    text: str
-    origins: list[int]
-    findings: int
 
 
 def run(
@@ -38,7 +33,7 @@ def run(
     all_rules()  # loading them registers their surveys
     survey_the_originals(project)
     how(ledger, modules, progress, in_graph_mode)
-    with_ray = [module for module in project.modules if "ray" in module.packages]
+    with_ray = list(filter(programs.uses_ray, project.modules))
     for file in project.data_files:
         file.graph_mode = any(module.graph_mode for module in with_ray)
         file.untraced = any(module.untraced for module in with_ray)
@@ -53,33 +48,35 @@ def rewrite(
     ledger: Ledger, modules: list[Module], progress: Progress, in_graph_mode: Sequence[Module]
 ) -> None:
     """Take some modules through every phase. With each must come all that share its process."""
+    ledger.need_graph.update(dict.fromkeys(in_graph_mode))
+    _phase(ledger, Phase.NORMALISE, modules, progress)
+    normalised = {
+        module: Snapshot(module.text, module.origins, len(ledger.findings[module])) for module in modules
+    }
+    fall_back(ledger, normalised)
     pending = modules
-    ledger.need_graph += in_graph_mode
-    _phase(ledger, Phase.NORMALISE, pending, progress)
-    normalised = {each: _Snapshot(each.text, each.origins, len(ledger.findings[each])) for each in pending}
-    _fall_back(ledger, normalised)
     while pending:
         active, pending = pending, []
-        for phase in list(Phase)[1:]:
-            _phase(ledger, phase, active, progress)
-            if fallen := _fall_back(ledger, normalised):
+        for phase in list(Phase)[1:-1]:
+            waiting = active
+            while waiting:
+                _phase(ledger, phase, waiting, progress)
+                fallen = fall_back(ledger, normalised)
                 active = [module for module in active if module not in fallen]
-                pending += fallen
+                pending += [module for module in fallen if module in normalised]
+                waiting = _freed(ledger, fallen, active) if fallen and phase.lifts else []
+    for module, role in ledger.roles.items():
+        if role is Role.SHARED and not module.graph_mode:
+            module.enter_graph_mode()  # so that it gets no import that switches eager execution on
+    _phase(ledger, Phase.SHIM, modules, progress)
+    unwritten.report(ledger, modules)
 
 
-def _fall_back(ledger: Ledger, normalised: dict[Module, _Snapshot]) -> dict[Module, None]:
-    """Take back all that was done to the programs that turned out to need graph mode."""
-    seeds, ledger.need_graph = ledger.need_graph, []
-    fallen = [each for each in ledger.project.sharing_a_process(seeds) if not each.graph_mode]
-    for module in fallen:
-        module.enter_graph_mode()
-        if then := normalised.get(module):
-            if then.text != module.text:
-                module.update(then.text, then.origins)
-            since = ledger.findings[module][then.findings :]
-            ledger.findings[module][then.findings :] = [each for each in since if each.level is Level.GRAPH]
-    ledger.project.forget_names_from(fallen)
-    return dict.fromkeys(fallen)
+def _freed(ledger: Ledger, fallen: Iterable[Module], active: list[Module]) -> list[Module]:
+    """The eager programs that share modules with graph programs. Without those a lift may now succeed."""
+    shared = [module for module in ledger.project.loaded_with(*fallen) if not module.graph_mode]
+    freed = set(programs.sharing_a_process(ledger.project, shared))
+    return [module for module in active if module in freed and not module.graph_mode]
 
 
 def _rules(ledger: Ledger, reach: str, phase: Phase) -> list[Rule]:
@@ -114,7 +111,7 @@ def _phase(ledger: Ledger, phase: Phase, modules: list[Module], progress: Progre
             [module for module, text in texts.items() if module.text is not text]
         )
         if modules and ledger.need_graph and phase is not Phase.NORMALISE:
-            falling = set(ledger.project.sharing_a_process(ledger.need_graph))
+            falling = about_to_fall(ledger)
             modules = [module for module in modules if module.graph_mode or module not in falling]
 
 
@@ -147,6 +144,12 @@ def _project_findings(ledger: Ledger, phase: Phase, modules: list[Module]) -> di
         for module, finding in pairs:
             if _fits(rule, module):
                 found[module].append((rule, finding))
+            elif (
+                rule.lifts
+                and ledger.roles.get(module) is Role.SHARED
+                and ledger.is_wanted(module, rule, finding)
+            ):
+                ledger.report(module, rule.code, finding)
     return found
 
 

@@ -32,10 +32,19 @@ def placed(source: Source, code: str, finding: Finding) -> Reported:
         )
     if text != written:  # an earlier phase has been at this line
         fragment = fragment.replace(".compat.v1", "")
-        head = next((each for each in (fragment, fragment.partition("(")[0]) if each and each in text), "")
+        head = next((part for part in (fragment, fragment.partition("(")[0]) if part and part in text), "")
         fragment = head or text.strip()
         column = text.index(fragment)
     width = len(fragment) or max(len(text.rstrip()) - column, 1)
     return Reported(
-        source.path, line, column + 1, width, code, finding.severity, finding.message, text, form=finding.form
+        source.path,
+        line,
+        column + 1,
+        width,
+        code,
+        finding.severity,
+        finding.message,
+        text,
+        form=finding.form,
+        runs_on=finding.runs_on,
     )

@@ -54,6 +54,11 @@ class Rule:
     example: str = ""
 
     @property
+    def lifts(self) -> bool:
+        """Whether its edits take code out of graph mode, which is done to a whole program or not at all."""
+        return self.phase.lifts and self.mode is Mode.EAGER
+
+    @property
     def name(self) -> str:
         return self.check.__name__.strip("_").replace("_", "-")
 

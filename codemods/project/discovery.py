@@ -13,6 +13,7 @@ _SKIPPED = {
     ".git", ".hg", ".svn", ".tfshim", ".tox", ".nox", ".venv", ".eggs", ".ipynb_checkpoints", ".mypy_cache",
     "__pycache__", "node_modules", "site-packages", "dist-packages", "ray_results",
 }  # fmt: skip
+_ENVIRONMENT_MARKS = {"pyvenv.cfg", "conda-meta"}
 # A folder, and the patterns that hold below it.
 Ignores = list[tuple[Path, Any]]
 
@@ -58,6 +59,20 @@ def _is_inside(path: Path, top: Path, excluded: Ignores) -> bool:
     return path.is_relative_to(top) and not _ignored(path, False, excluded, top)
 
 
+def python_files(folder: Path, below: bool = True) -> Iterator[Path]:
+    """Every script, module and notebook in a folder, whatever git ignores. Environments are left out."""
+    for current, folders, names in os.walk(folder):
+        if current != str(folder) and not _ENVIRONMENT_MARKS.isdisjoint(names + folders):
+            folders.clear()
+            continue
+        folders[:] = [name for name in folders if below and name not in _SKIPPED]
+        for name in names:
+            path = os.path.join(current, name)
+            is_python = name.lower().endswith(CODE_SUFFIXES) or ("." not in name and _is_script(Path(path)))
+            if is_python and os.path.isfile(path):
+                yield Path(os.path.realpath(path) if os.path.islink(path) else path)
+
+
 def _is_ours(path: Path) -> bool:
     return path.suffix.lower() in CODE_SUFFIXES + DATA_SUFFIXES or requirements.lists_them(path)
 
@@ -81,7 +96,7 @@ def _walk(
     except OSError as error:
         refused[folder] = f"it cannot be read: {error.strerror}"
         return
-    if folder != top and any(entry.name in ("pyvenv.cfg", "conda-meta") for entry in entries):
+    if folder != top and any(entry.name in _ENVIRONMENT_MARKS for entry in entries):
         return
     ignores = ignores + _gitignore(folder)
     for entry in entries:
@@ -94,7 +109,7 @@ def _walk(
             continue
         if is_folder:
             yield from _walk(path, top, ignores, excluded, refused)
-        elif _is_ours(path) and os.path.isfile(path):
+        elif (_is_ours(path) or _is_script(path)) and os.path.isfile(path):
             yield Path(os.path.realpath(path)) if entry.is_symlink() else path
 
 

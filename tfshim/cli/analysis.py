@@ -7,8 +7,9 @@ import sys
 from pathlib import Path
 
 from codemods.engine import Options, large_trees
-from codemods.engine.migration import Outcome
-from codemods.project import discovery
+from codemods.engine.loading import Inputs
+from codemods.engine.outcome import Outcome
+from codemods.project import discovery, surroundings
 from tfshim.cli import UsageError
 from tfshim.cli.settings import Settings
 from tfshim.cli.table import printable
@@ -24,7 +25,7 @@ def reads_stdin(args: argparse.Namespace) -> bool:
 def root_for(args: argparse.Namespace) -> Path:
     """The deepest folder that holds all of the paths."""
     paths = [
-        Path(os.path.realpath(each)) for each in ([args.stdin_filename] if reads_stdin(args) else args.paths)
+        Path(os.path.realpath(path)) for path in ([args.stdin_filename] if reads_stdin(args) else args.paths)
     ]
     there = [path for path in paths if os.path.exists(path)] or paths or [Path.cwd()]
     return Path(os.path.commonpath([path if os.path.isdir(path) else path.parent for path in there]))
@@ -33,15 +34,23 @@ def root_for(args: argparse.Namespace) -> Path:
 def read(args: argparse.Namespace, settings: Settings) -> tuple[dict[Path, bytes], dict[Path, str]]:
     if reads_stdin(args):
         return {Path(args.stdin_filename).resolve(): sys.stdin.buffer.read()}, {}
-    return discovery.read_files([Path(each) for each in args.paths or ["."]], settings.exclude, settings.base)
+    return discovery.read_files([Path(path) for path in args.paths or ["."]], settings.exclude, settings.base)
 
 
-def analyse(files: dict[Path, bytes], options: Options, root: Path) -> Outcome:
+def inputs_for(args: argparse.Namespace, files: dict[Path, bytes]) -> Inputs:
+    root = root_for(args)
+    if reads_stdin(args) and not os.path.exists(args.stdin_filename):
+        return Inputs(files, root, users={})  # nothing can load it
+    paths = [Path(os.path.realpath(path)) for path in args.paths or ["."]]
+    return Inputs(files, root, surroundings.users_of(files, paths, root))
+
+
+def analyse(inputs: Inputs, options: Options) -> Outcome:
     # Syntax trees are many small objects that live to the end: collecting among them is wasted time.
     gc.disable()
     bar = ProgressBar()
     try:
-        return large_trees.migrate(files, options, root, bar)
+        return large_trees.migrate(inputs, options, bar)
     finally:
         bar.clear()
         gc.freeze()  # nor at exit

@@ -39,8 +39,8 @@ def main(args: argparse.Namespace) -> int:
     known = baseline.read(file) if file and not args.write_baseline else None
     files, unreadable = analysis.read(args, chosen)
     # Every rule runs, since each builds on the fixes of those before; the choice is of what to show.
-    every_rule = dataclasses.replace(chosen.options, select=(), ignore=())
-    outcome = analysis.analyse(files, every_rule, analysis.root_for(args))
+    every_rule = dataclasses.replace(chosen.options, select=(), ignore=(), findings_only=True)
+    outcome = analysis.analyse(analysis.inputs_for(args, files), every_rule)
     unparsed = outcome.refused
     outcome.refused = (known.newly_refused(unparsed) if known else unparsed) | unreadable
     outcome.findings = without_first_steps([f for f in outcome.findings if chosen.options.wants(f.code)])

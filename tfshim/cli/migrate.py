@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import dataclasses
 import difflib
 import os
 import sys
@@ -40,12 +41,15 @@ def _migrate(args: argparse.Namespace, locks: contextlib.ExitStack) -> int:
         for folder in locks.enter_context(locking.locked(root)):
             _take_back_an_unfinished_run(folder, root)
     files, refused = analysis.read(args, chosen)
-    outcome = analysis.analyse(files, chosen.options, root)
+    inputs = analysis.inputs_for(args, files)
+    outcome = analysis.analyse(inputs, chosen.options)
     while in_place and (locked := _locked(outcome)):
         # The others must not count on a change that cannot be made.
         refused |= locked
-        files = {path: data for path, data in files.items() if path not in locked}
-        outcome = analysis.analyse(files, chosen.options, root)
+        inputs = dataclasses.replace(
+            inputs, frozen={**inputs.frozen, **dict.fromkeys(locked, "is read-only")}
+        )
+        outcome = analysis.analyse(inputs, chosen.options)
     outcome.refused |= refused
     if in_place and outcome.changes:
         # A link may lead to a file outside the paths.

@@ -11,6 +11,7 @@ import ast
 import re
 from collections.abc import Iterator
 
+from codemods.analysis.programs import sharing_a_process
 from codemods.engine import Finding, Level, Mode, Module, Phase, Project, edits, project_rule
 from codemods.lift.graph_only import is_graph_only
 from codemods.lift.store import (
@@ -98,7 +99,7 @@ def _programs(project: Project, seeds: list[Module]) -> list[list[Module]]:
         if seed in placed:
             continue
         # A module that RLlib loads by name shares the trainers' process, but no value with them.
-        process = set(project.sharing_a_process([seed]))
+        process = set(sharing_a_process(project, [seed]))
         group = [seed]
         for module in group:
             neighbours = dict.fromkeys([*project.importers[module], *project.imports.get(module, ())])

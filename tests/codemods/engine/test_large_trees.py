@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from codemods.engine import Options, large_trees, migration, side_by_side, workers
-from codemods.engine.partition import separate_projects
+from codemods.engine import Options, large_trees, migration, parallel, workers
+from codemods.engine.loading import Inputs
+from codemods.project.partition import separate_projects
 from tests.support import CASES, ROOT, write_files
 
 TOP = Path("/tree")
@@ -86,7 +87,7 @@ def test_each_project_comes_out_as_it_does_alone_on_any_number_of_cores(tmp_path
         assert "broken.py: left untouched" in together.stderr and "Traceback" not in together.stderr
 
 
-def test_skimming_the_bystanders_changes_no_outcome():
+def test_skimming_unrelated_files_changes_no_outcome():
     texts = FILLER | {
         "requirements.txt": "tensorflow==1.14\n",
         "a/train.py": "import settings\nfrom ray import tune\n\ntune.run('PPO', config=settings.CONFIG)\n",
@@ -98,7 +99,7 @@ def test_skimming_the_bystanders_changes_no_outcome():
     }
     files = {TOP / name: text.encode() for name, text in texts.items()}
     files |= {TOP / "c" / path.name: path.read_bytes() for path in (CASES / "dqn_target_net").glob("*.py")}
-    outcome = large_trees.migrate(files, Options(debug=True), TOP, lambda _share: None)
+    outcome = large_trees.migrate(Inputs(files, TOP), Options(debug=True))
     assert outcome == migration.migrate(files, Options(debug=True), TOP)
     assert {"settings.py", "net.py", "sums.py", "legacy.py"} <= {each.path.name for each in outcome.changes}
     assert list(outcome.refused) == [TOP / "b/broken.py"]
@@ -118,7 +119,7 @@ def test_rewriting_programs_side_by_side_changes_no_outcome(options, cores, monk
         "ppo.yaml": "x:\n  run: PPO\n  config:\n    sample_batch_size: 50\n",
     }
     files |= {TOP / name: text.encode() for name, text in texts.items()}
-    outcome = migration.migrate(files, options, TOP, rewrite=side_by_side.rewrite)
+    outcome = migration.run(Inputs(files, TOP), options, rewrite=parallel.rewrite)
     assert outcome == migration.migrate(files, options, TOP)
     assert {"unmarked.py", "ppo.yaml"} <= {each.path.name for each in outcome.changes}
     assert TOP / "queue/base.py" in outcome.in_graph_mode

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from codemods.analysis.programs import sharing_a_process
 from codemods.engine import Options, Project
 
 V1 = "tensorflow.compat.v1"
@@ -72,7 +73,7 @@ def test_programs_share_a_process_through_tensorflow_helpers_only():
     tf = "import tensorflow\n"
     files = {"a.py": tf + "import net, util", "b.py": tf + "import net", "c.py": tf + "import util"}
     project, modules = project_of({**files, "net.py": tf, "util.py": "import numpy"})
-    assert {each.name for each in project.sharing_a_process([modules["a.py"]])} == {"a", "b", "net", "util"}
+    assert {each.name for each in sharing_a_process(project, [modules["a.py"]])} == {"a", "b", "net", "util"}
 
 
 def test_a_method_does_not_take_the_name_of_an_import():

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from codemods.analysis.project import LIBRARIES, STARTS_TRAINING
+from codemods.analysis.project import LIBRARIES
 from codemods.project import requirements
 from codemods.project.documents import DATA_SUFFIXES
 
@@ -23,6 +23,7 @@ _IMPORT = re.compile(
     """,
     re.VERBOSE,
 )
+_STARTS_TRAINING = (b"ray.rllib.agents", b"ray.rllib.algorithms", b"tune.run", b"run_experiments", b"Tuner")
 _OF_OUR_FIELD = re.compile(rb"tensorflow|keras|\bray\b|\bgym")
 
 
@@ -42,7 +43,7 @@ def separate_projects(files: Files, root: Path) -> list[Files]:
     for path, data in files.items():
         folders[root if path.parent == root else root / path.relative_to(root).parts[0]][path] = data
     is_package = root / "__init__.py" in files
-    if is_package or len(folders) == 1 or not all(_stands_alone(*each, root) for each in folders.items()):
+    if is_package or len(folders) == 1 or not all(_stands_alone(*item, root) for item in folders.items()):
         return [files]
     parts: list[_Part] = []
     names = {folder.name for folder in folders}
@@ -50,7 +51,7 @@ def separate_projects(files: Files, root: Path) -> list[Files]:
         part = _part(folder, own, root, names)
         if part.wants & {"..", root.name}:
             return [files]
-        for other in [each for each in parts if each.offers & part.wants or each.wants & part.offers]:
+        for other in [p for p in parts if p.offers & part.wants or p.wants & part.offers]:
             parts.remove(other)
             part = _Part(other.files | part.files, other.offers | part.offers, other.wants | part.wants)
         parts.append(part)
@@ -62,8 +63,8 @@ def _stands_alone(folder: Path, files: Files, root: Path) -> bool:
     if folder != root:
         if any(path.parent == folder and requirements.lists_them(path) for path in files):
             return True
-        marks = [mark.encode() for mark in STARTS_TRAINING]
-        if any(mark in data for path, data in files.items() if path.suffix == ".py" for mark in marks):
+        scripts = (data for path, data in files.items() if path.suffix == ".py")
+        if any(mark in data for data in scripts for mark in _STARTS_TRAINING):
             return True
     return not any(_OF_OUR_FIELD.search(data) or _may_be_settings(path, root) for path, data in files.items())
 

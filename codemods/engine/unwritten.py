@@ -1,0 +1,107 @@
+"""Files that belong to a program, but that the run does not rewrite. A program is never half lifted."""
+
+from collections.abc import Iterator
+
+from codemods.analysis import programs
+from codemods.analysis.module import Module
+from codemods.analysis.project import closure
+from codemods.engine import comments, suppression
+from codemods.engine.findings import Finding, Level, Place
+from codemods.engine.ledger import NOT_REWRITTEN, Ledger, Role
+from codemods.engine.rules import Mode, Phase
+
+
+def in_the_way(ledger: Ledger) -> list[Module]:
+    """The modules that cannot follow a lift of their program, and so keep it in graph mode."""
+    project = ledger.project
+    notebooks = [module for module in project.imports if module.is_notebook and project.run_by(module)]
+    if not project.unwritten and not notebooks:
+        return []
+    lifted = [module for module in ledger.edited if module.writable and ledger.lifts_of(module)]
+    found = [module for module in project.beside(*lifted) if _needs_migrating(ledger, module)]
+    # Nothing says that such a script can do without its graph.
+    scripts = (module for module in project.imports if module in project.unparsed)
+    found += [
+        script for script in scripts if programs.uses_tensorflow(script) and not project.importers[script]
+    ]
+    return found + [notebook for notebook in notebooks if any(_lifted_scripts(ledger, notebook))]
+
+
+def report(ledger: Ledger, modules: list[Module]) -> None:
+    """Say in each of the modules which unwritten file keeps it from being done."""
+    for module in modules:
+        if not module.writable:
+            continue
+        for script, line in _lifted_scripts(ledger, module):
+            message = f"this notebook may use any name of {script.path.name}: import that file instead"
+            _report(ledger, module, line, message, Level.GRAPH)
+        for other, line, relation in _neighbours(module):
+            if found := _obstacle(ledger, module, other):
+                obstacle, level = found
+                reason = module.project.unwritten[obstacle]
+                message = f"{obstacle.path.name} {relation} and {reason}: migrate them together"
+                _report(ledger, module, line, message, level)
+
+
+def _needs_migrating(ledger: Ledger, module: Module) -> bool:
+    if module.writable:
+        return False
+    return module in module.project.unparsed or (
+        module in ledger.edited and module not in ledger.checked_apart
+    )
+
+
+def _lifted_scripts(ledger: Ledger, notebook: Module) -> Iterator[tuple[Module, int]]:
+    """`%run` hands a script's globals to the notebook, where no rule can follow them."""
+    project = notebook.project
+    for script, line in project.run_by(notebook).items():
+        if any(map(ledger.lifts_of, project.loaded_with(script))):
+            yield script, line
+
+
+def _neighbours(module: Module) -> Iterator[tuple[Module, int, str]]:
+    project = module.project
+    for loaded, line in project.imports.get(module, {}).items():
+        if not loaded.writable:
+            yield loaded, line, "is loaded here,"
+    for user in project.importers[module]:
+        if not user.writable:
+            yield user, _first_line_of_code(module), "loads this file,"
+
+
+def _first_line_of_code(module: Module) -> int:
+    statements = module.import_statements or module.tree.body
+    return module.original_line(statements[0].lineno) if statements else 1
+
+
+def _obstacle(ledger: Ledger, module: Module, neighbour: Module) -> tuple[Module, Level] | None:
+    """The unwritten file, at or behind a neighbour, that is in the module's way."""
+    project = module.project
+    loaders = closure([neighbour], project.importers, lambda other: not other.writable)
+    is_loaded = neighbour in project.imports[module]
+    behind = closure([neighbour] if is_loaded else loaders, project.imports, lambda other: not other.writable)
+    if ledger.roles.get(module) is Role.TIED:
+        for other in behind:
+            if other in ledger.need_graph:
+                return other, Level.GRAPH
+    is_marked = comments.is_marked(module, NOT_REWRITTEN)
+    if is_loaded and (is_marked or module.text != module.original):
+        broken = (other for other in behind if _needs_migrating(ledger, other))
+        return next(((other, Level.MANUAL) for other in broken), None)
+    if not is_loaded and (is_marked or _changes_for_the_target(ledger, module)):
+        broken = (other for other in loaders if _changes_for_the_target(ledger, other))
+        return next(((other, Level.MANUAL) for other in broken), None)
+    return None
+
+
+def _changes_for_the_target(ledger: Ledger, module: Module) -> bool:
+    """Whether a module follows a change in a library's interface, as its users then have to."""
+    rules = ledger.edited.get(module, ())
+    return any(rule.phase is Phase.MODERNISE and rule.mode is Mode.ANY for rule in rules)
+
+
+def _report(ledger: Ledger, module: Module, original_line: int, message: str, level: Level) -> None:
+    origins = enumerate(module.origins, 1)
+    line = next((line for line, origin in origins if abs(origin) >= original_line), 1)
+    if module.project.options.wants(NOT_REWRITTEN) and not suppression.names(module, line, NOT_REWRITTEN):
+        ledger.report(module, NOT_REWRITTEN, Finding(Place(line), message, level=level))
