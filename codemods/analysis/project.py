@@ -17,7 +17,7 @@ from codemods.analysis.module import Module
 from codemods.analysis.options import Options
 from codemods.analysis.refs import attributes_spelled, calls_spelled, names_spelled
 from codemods.analysis.releases import Pin
-from codemods.analysis.source import DataFile
+from codemods.analysis.source import DataFile, Source
 from codemods.analysis.syntax import text_of
 
 # A folder of the project with one of these names is never what an import of the name means.
@@ -40,6 +40,8 @@ class Project:
         self.unwritten: dict[Module, str] = {}
         # Those of them that do not parse. Their text is only what they load.
         self.unparsed: set[Module] = set()
+        # The files with work left in them, or that were not rewritten. Known once the Python is done.
+        self.unfinished: set[Source] = set()
         # The modules that the current phase is working on.
         self.active: list[Module] = []
         self.pins: list[Pin] = []

@@ -15,6 +15,7 @@ from codemods.engine.findings import Place
 from codemods.engine.fixing import Found, fix
 from codemods.engine.ledger import Ledger, Role
 from codemods.engine.rules import Mode, Phase, Rule, all_rules
+from codemods.project import requirements
 from codemods.refused import Refused
 
 # Findings that collide are tried again on the new text, this many times at most.
@@ -33,11 +34,16 @@ def run(
     all_rules()  # loading them registers their surveys
     survey_the_originals(project)
     how(ledger, modules, progress, in_graph_mode)
+    left = (source for source, found in ledger.findings.items() if any(f.level.leaves_work for f in found))
+    project.unfinished = {*left, *project.unparsed, *(m for m in project.unwritten if m in ledger.edited)}
     with_ray = list(filter(programs.uses_ray, project.modules))
-    for file in project.data_files:
+    # The lists of requirements come last, since what they may ask for depends on what is unfinished.
+    for file in sorted(project.data_files, key=lambda file: requirements.may_list_them(file.path)):
         file.graph_mode = any(module.graph_mode for module in with_ray)
         file.untraced = any(module.untraced for module in with_ray)
         _data_file(ledger, file)
+        if any(finding.level.leaves_work for finding in ledger.findings[file]):
+            project.unfinished.add(file)
     for source in [*project.modules, *project.data_files]:
         found = ledger.findings[source]
         distinct = {(f.line, f.column, f.code, f.message): f for f in found}

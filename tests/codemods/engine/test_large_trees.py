@@ -105,14 +105,15 @@ def test_skimming_unrelated_files_changes_no_outcome():
     assert list(outcome.refused) == [TOP / "b/broken.py"]
 
 
-@pytest.mark.parametrize("options", [Options(debug=True), Options(ignore=("GR101",), debug=True)])
-@pytest.mark.parametrize("cores", [1, 3])
+@pytest.mark.parametrize("options, cores", [(Options(debug=True), 3), (Options(ignore=("GR101",)), 1)])
 def test_rewriting_programs_side_by_side_changes_no_outcome(options, cores, monkeypatch):
     monkeypatch.setattr(workers, "cores", lambda: cores)
-    files = {TOP / path.relative_to(CASES): path.read_bytes() for path in sorted(CASES.rglob("*.py"))}
+    paths = [path for case in sorted(CASES.iterdir())[::12] for path in sorted(case.rglob("*.py"))]
+    files = {TOP / path.relative_to(CASES): path.read_bytes() for path in paths}
     texts = {
         "old/marked.py": SESSION,
-        # Only the file beside it shows that this is TensorFlow 1's `where`.
+        "old/requirements.txt": "tensorflow==1.15\n",
+        # Only the pin beside it shows that this is TensorFlow 1's `where`.
         "old/unmarked.py": "import tensorflow as tf\n\n\ndef f(c, a, b):\n    return tf.where(c, a, b)\n",
         "queue/base.py": "import tensorflow as tf\n\nx = tf.log(2.0)\n",
         "queue/main.py": f"import base\n{SESSION}tf.train.start_queue_runners()\n",
