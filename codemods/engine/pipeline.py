@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from codemods.analysis import programs
 from codemods.analysis.memo import survey_the_originals
 from codemods.analysis.module import Module
-from codemods.analysis.source import DataFile
+from codemods.analysis.source import Source
 from codemods.engine import unwritten
 from codemods.engine.fallback import Snapshot, about_to_fall, fall_back
 from codemods.engine.findings import Place
@@ -38,9 +38,13 @@ def run(
     project.unfinished = {*left, *project.unparsed, *(m for m in project.unwritten if m in ledger.edited)}
     with_ray = list(filter(programs.uses_ray, project.modules))
     # The lists of requirements come last, since what they may ask for depends on what is unfinished.
-    for file in sorted(project.data_files, key=lambda file: requirements.may_list_them(file.path)):
-        file.graph_mode = any(module.graph_mode for module in with_ray)
-        file.untraced = any(module.untraced for module in with_ray)
+    setup_scripts = [module for module in modules if module.writable and requirements.lists_them(module.path)]
+    for file in sorted(
+        [*project.data_files, *setup_scripts], key=lambda file: requirements.may_list_them(file.path)
+    ):
+        if not isinstance(file, Module):
+            file.graph_mode = any(module.graph_mode for module in with_ray)
+            file.untraced = any(module.untraced for module in with_ray)
         _data_file(ledger, file)
         if any(finding.level.leaves_work for finding in ledger.findings[file]):
             project.unfinished.add(file)
@@ -92,7 +96,7 @@ def _rules(ledger: Ledger, reach: str, phase: Phase) -> list[Rule]:
     ]
 
 
-def _data_file(ledger: Ledger, file: DataFile) -> None:
+def _data_file(ledger: Ledger, file: Source) -> None:
     for rule in (rule for phase in Phase for rule in _rules(ledger, "data", phase)):
         for number in range(ROUNDS if file.mentions(rule.needles) else 0):
             try:

@@ -125,7 +125,7 @@ def data_rule(
     targets: tuple[str, ...] = TARGETS,
     example: str = "",
 ) -> Callable[[Check], Check]:
-    """Register `check(file)`, called for each `DataFile` once the Python is done."""
+    """Register `check(file)`, called for each `DataFile`, and for setup.py, once the Python is done."""
     return _registrar("data", code, phase, needles=needles, targets=targets, example=example)
 
 
