@@ -12,7 +12,7 @@ _HOMES = {
     "framework": re.compile(r"framework|eager_tracing"),
     "fault_tolerance": re.compile(r".*(restart|failures|probe_timeout|restore_timeout)"),
     "env_runners": re.compile(r".*_per_env_runner$|rollout_fragment_length|sample_async"),
-    "learners": re.compile(r"num_learners|.*_per_learner$"),
+    "learners": re.compile(r"num_learners|num_[cg]pus_per_learner$"),
     "environment": re.compile(r"disable_env_checking"),
     "rl_module": re.compile(r"_enable_rl_module_api"),
     "offline_data": re.compile(r"output_write_episodes"),

@@ -97,8 +97,23 @@ def is_modern(module: Module) -> bool:
 
 
 def _stated(module: Module) -> Version | None:
-    given = module.project.options.from_ray
+    """What the user said, or what an earlier run wrote into the program."""
+    recorded = (text for text in _recorded(module.project) if _tied_to(module, _record_of(text)))
+    given = module.project.options.from_ray or next(recorded, None)
     return padded(version(given)) if given else None
+
+
+@once_per_run
+def _recorded(project: Project) -> list[str]:
+    settings = (
+        setting for module in showing(project, clues.MIGRATED) for setting in shown_by(module).settings
+    )
+    pairs = (setting.partition("=") for setting in settings)
+    return sorted({text for key, _, text in pairs if key in clues.RECORDS and version(text)}, key=version)
+
+
+def _record_of(text: str) -> Clue:
+    return Clue(settings=" ".join(f"{key}={text}" for key in clues.RECORDS))
 
 
 def _tied_to(module: Module, test: Test) -> bool:

@@ -80,6 +80,8 @@ REFUSED = Clue(
     settings="framework=tf framework=tfe framework=tf2",
 )
 MIGRATED = Clue(names="tfshim")
+# The keywords of `behave_like` and `upgrade_config` that hold the version.
+RECORDS = ("ray", "written_for")
 TF_MODEL = Clue(members="TFModelV2 TFPolicy build_tf_policy")
 CHOOSES_A_FRAMEWORK = Clue(keys="framework", attributes="framework_str")
 STARTS_TRAINING = Clue(

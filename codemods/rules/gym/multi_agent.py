@@ -4,6 +4,7 @@ import ast
 from collections.abc import Iterator
 
 from codemods.analysis import refs
+from codemods.analysis.versions.ray import is_modern
 from codemods.engine import Edit, Finding, Module, Phase, edits, rule
 from codemods.rules.gym import kinds
 from codemods.rules.gym.kinds import Kind
@@ -24,7 +25,7 @@ def number_of_agents(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
 
     A class that sets one declares it, which makes it a plain attribute again.
     """
-    for name in ("num_agents", "max_num_agents"):
+    for name in () if is_modern(module) else ("num_agents", "max_num_agents"):
         stores = _assignments(module, cls, name)
         if stores and not _declares(module, cls, name) and kinds.kind_of_class(module, cls) is Kind.MULTI:
             change = _declare(cls, f"{name} = None  # hides RLlib's read-only property")

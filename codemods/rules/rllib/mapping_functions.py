@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from codemods.analysis import flow, signatures, values
 from codemods.analysis.refs import Ref
+from codemods.analysis.versions.ray import is_modern
 from codemods.engine import Edit, Finding, Module, Phase, Project, edits, project_rule
 from codemods.rules.rllib.common import Found
 from codemods.rules.rllib.programs import uses_rllib
@@ -64,7 +65,8 @@ def policy_mapping_fn(project: Project) -> Found:
                 functions.update(dict.fromkeys(_functions(Ref(module, node)) or ()))
     for module, function in functions:
         assert isinstance(function, ast.Lambda | ast.FunctionDef)
-        if changes := list(_wider(function)):
+        is_called_right = is_modern(module) and len(signatures.positional(function)) > 1
+        if not is_called_right and (changes := list(_wider(function))):
             message = "a mapping function also gets the episode and the worker"
             yield module, Finding(function, message, changes)
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from codemods.analysis.memo import once_per_project_text, once_per_text
 from codemods.analysis.values import put_under
+from codemods.analysis.versions.ray import is_modern
 from codemods.edit.imports import listed
 from codemods.engine import Finding, Module, Phase, Project, edits, project_rule
 from codemods.rules.rllib.common import Found
@@ -84,7 +85,7 @@ def _needs(module: Module) -> Iterator[Need]:
             yield Need(KERAS2, "RLlib needs Keras 2")
         if ".register_variables(" in module.text:
             yield Need(PATCHES, "RLlib rejects register_variables()")
-    if target == "2.61" and "ray" in module.packages and _replays(module, names):
+    if target == "2.61" and "ray" in module.packages and _replays(module, names) and not is_modern(module):
         yield Need(PATCHES, "RLlib fails to make the replay buffer")
     if target == "2.61" and any(put_under(module, key) for key in _EVALUATION_KEYS):
         yield Need(PATCHES, "RLlib gives a custom evaluation function no arguments")

@@ -5,19 +5,13 @@ import ast
 from codemods.analysis.memo import once_per_run
 from codemods.analysis.syntax import text_of
 from codemods.analysis.versions.clues import Clue, file_has
-from codemods.analysis.versions.ray import possible_rays, source_of_data, source_ray
+from codemods.analysis.versions.ray import source_of_data, source_ray
 from codemods.engine import Module, Project, version
 from tfshim.tables.rllib_plan import Goal
 
-__all__ = ["goal_of", "has_own_loss", "is_assumed", "source_of_data", "source_ray"]
+__all__ = ["goal_of", "has_own_loss", "source_of_data", "source_ray"]
 
 _READS_OLD_VALUES = Clue(members="VF_PREDS", strings="vf_preds")
-
-
-def is_assumed(module: Module) -> bool:
-    """Whether the evidence leaves open on which side of Ray 1.5's change of defaults the code is."""
-    possible = possible_rays(module)
-    return not possible.all_before((1, 5)) and not possible.all_since((1, 5))
 
 
 def goal_of(*modules: Module) -> Goal:

@@ -171,7 +171,7 @@ def test_gym_stays_outside_rllib_and_on_ray_1():
                 "spec.py": "from ray.rllib.policy.policy import PolicySpec\n",
             },
             {},
-            False,
+            True,
         ),
     ],
 )

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from codemods.analysis import classes, kinds
 from codemods.analysis.library import ValueKind
 from codemods.analysis.refs import Ref
+from codemods.analysis.versions.ray import is_modern
 from codemods.engine import Finding, Module, Phase, edits, rule
 from codemods.rules.rllib.checkpoints.owners import is_owner
 from codemods.rules.rllib.programs import uses_rllib
@@ -29,7 +30,7 @@ def restore(module: Module, call: ast.Call) -> Iterator[Finding]:
     arguments = [*call.args, *call.keywords]
     if subject is None or len(arguments) != 1 or is_super(subject) or not uses_rllib(module):
         return
-    if isinstance(arguments[0], ast.keyword) and arguments[0].arg != "checkpoint_path":
+    if is_modern(module) or getattr(arguments[0], "arg", "checkpoint_path") != "checkpoint_path":
         return
     owner = is_owner(module, subject)
     if owner is False or kinds.may_be(Ref(module, subject), ValueKind.WORKER):

@@ -1,6 +1,7 @@
 import ast
 from collections.abc import Iterator
 
+from codemods.analysis.versions.ray import is_modern
 from codemods.engine import Finding, Level, Module, Phase, rule
 from codemods.rules.rllib.programs import uses_rllib
 
@@ -21,8 +22,7 @@ def restored_by_ray(module: Module, call: ast.Call) -> Iterator[Finding]:
     dotted = module.resolve(call.func) or ""
     given = [each.value for each in call.keywords if each.arg == "restore"]
     restores = dotted.startswith("ray.tune.") and any(ast.unparse(value) != "None" for value in given)
-    if (restores or (dotted.startswith("ray.rllib.") and dotted.endswith(".from_checkpoint"))) and uses_rllib(
-        module
-    ):
+    loads = dotted.startswith("ray.rllib.") and dotted.endswith(".from_checkpoint")
+    if (restores or loads) and uses_rllib(module) and not is_modern(module):
         message = "Ray reads no old checkpoint here; convert one with tfshim.weights.restore and save"
         yield Finding(call, message, level=Level.NOTE)

@@ -8,8 +8,9 @@ from codemods.analysis import values
 from codemods.analysis.memo import once_per_run
 from codemods.analysis.refs import Ref
 from codemods.analysis.syntax import text_of
+from codemods.analysis.versions.ray import is_modern
 from codemods.edit.edits import Piece
-from codemods.engine import Edit, Finding, Level, Module, Phase, Project, edits, project_rule, version
+from codemods.engine import Edit, Finding, Module, Phase, Project, edits, project_rule, version
 from codemods.rules.rllib import names
 from codemods.rules.rllib.algorithms import BY_NAME
 from codemods.rules.rllib.common import Found
@@ -18,7 +19,7 @@ from codemods.rules.rllib.configs.anatomy import Config
 from codemods.rules.rllib.configs.builder_chains import roots_of
 from codemods.rules.rllib.configs.dict_edits import Draft, NeedsRunTime
 from codemods.rules.rllib.configs.handovers import Handover, handovers
-from codemods.rules.rllib.source import goal_of, is_assumed
+from codemods.rules.rllib.source import goal_of
 from codemods.rules.rllib.syntax import argument, items, last_name
 from tfshim.tables import rllib_keys as keys
 from tfshim.tables.rllib_plan import Change, Goal, overruled, overwrites_sharing, plan
@@ -171,13 +172,8 @@ def _findings(case: _Case, sharing: list[_Case], visible: bool, edited: set[tupl
     found: list[Finding] = []
     if case.wrapper:
         found += run_time.restated_goal(handover.module, case.wrapper, goal)
-    elif reason:
+    elif reason and not is_modern(handover.module):
         found.append(_upgrade_at_run_time(handover, goal, reason, _needless_keywords(config, goal)))
-    is_first = handover.holder is handovers(handover.module)[0].holder
-    if (draft.said or found) and is_first and not case.wrapper and is_assumed(handover.module):
-        assumed = run_time.dotted(goal.source)
-        message = f"the code does not tell which Ray it is for; {assumed} is assumed (see --from-ray)"
-        found.append(Finding(handover.holder, message, level=Level.NOTE))
     yield from ((handover.module, each) for each in found)
 
 

@@ -12,7 +12,7 @@ from codemods.engine import Finding, Module, Phase, edits, rule, version
 from codemods.rules.rllib.programs import uses_rllib
 from codemods.rules.rllib.results.paths import lookup, paths
 from codemods.rules.rllib.rewrites import quoted, replace_string
-from codemods.rules.rllib.tune.calls import tunes_own_code
+from codemods.rules.rllib.tune.calls import is_apart_from_rllib, tunes_own_code
 from tfshim.tables import rllib_tune as tables
 
 _READ_EXAMPLE = """
@@ -64,7 +64,7 @@ def old_key_in(module: Module) -> str | None:
     """A result key that the module still names where the target no longer has it."""
     target = version(module.project.options.ray)
     lost = tuple(key for key, since in tables.LOST_KEYS.items() if target >= since)
-    if not lost or not module.mentions(lost) or not uses_rllib(module):
+    if not lost or not module.mentions(lost) or not uses_rllib(module) or is_apart_from_rllib(module):
         return None
     named = re.compile(rf"(?:^|{{|evaluation/)({'|'.join(lost)})\b")
     for node in module.nodes(ast.Constant):

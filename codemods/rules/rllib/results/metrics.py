@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from codemods.analysis import flow, values
 from codemods.analysis.refs import Ref
 from codemods.analysis.syntax import text_of
+from codemods.analysis.versions.ray import is_modern
 from codemods.engine import Finding, Module, Phase, rule
 from codemods.rules.rllib.configs.run_time import HELPERS
 from codemods.rules.rllib.programs import uses_rllib
@@ -62,7 +63,7 @@ def _stop(module: Module, stop: ast.expr) -> Iterator[Finding]:
             yield from renamed(module, key) if key else ()
         return
     sources = flow.origins(Ref(module, stop))
-    if not all(_needs_no_upgrade(*each) for each in sources):
+    if not is_modern(module) and not all(_needs_no_upgrade(*each) for each in sources):
         change = wrap(module, stop, f"{HELPERS}.upgrade_stop")
         yield Finding(stop, "these stop conditions are upgraded at run time", [change])
 

@@ -9,13 +9,18 @@ from codemods.analysis import flow
 from codemods.analysis.flow import origins
 from codemods.analysis.memo import once_per_text
 from codemods.analysis.refs import Ref
+from codemods.analysis.versions.clues import Clue, program_has
 from codemods.engine import Module
 from codemods.rules.rllib.algorithms import NOT_RLLIB, WRAPS_A_TRAINABLE, algorithm_of
+from codemods.rules.rllib.programs import trains_with_rllib
 from codemods.rules.rllib.syntax import argument, items, last_name
 
 _RUNS = re.compile(r"ray\.tune(\.tune)?\.run$")
 _EXPERIMENT = re.compile(r"ray\.tune(\.experiment)*\.Experiment$")
 _TUNER = re.compile(r"ray\.tune(\.tuner)?\.Tuner$")
+_TUNE = Clue(names="ray.tune")
+_READS_FILES = Clue(names="yaml json.load argparse", members="Analysis ExperimentAnalysis")
+_REPORTS = Clue(names="ray.tune.report ray.tune.track ray.train.report ray.air.session", members="Trainable")
 RUN = (0, "run_or_experiment")
 
 
@@ -66,7 +71,15 @@ def _own_code(ref: Ref) -> Iterator[Ref]:
 
 
 def tunes_own_code(module: Module) -> bool:
-    return bool(own_trainables(module))
+    """Whether the results that the module names are those of a trainable other than RLlib's."""
+    return bool(own_trainables(module)) or is_apart_from_rllib(module)
+
+
+def is_apart_from_rllib(module: Module) -> bool:
+    """Whether its program uses Tune, and neither shows RLlib nor may get an algorithm from a file."""
+    if trains_with_rllib(module) or not program_has(module, _TUNE):
+        return False
+    return not program_has(module, _READS_FILES) or program_has(module, _REPORTS)
 
 
 def experiments_of(module: Module, call: ast.Call) -> ast.expr | None:

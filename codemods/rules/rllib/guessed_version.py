@@ -1,0 +1,68 @@
+"""Programs whose numbers depend on a Ray version that nothing states."""
+
+import ast
+from collections.abc import Iterator
+
+from codemods.analysis import flow, values
+from codemods.analysis.refs import Ref
+from codemods.analysis.versions.clues import Clue, program_has
+from codemods.analysis.versions.ray import possible_rays, source_ray
+from codemods.engine import Finding, Level, Module, Phase, rule
+from codemods.rules.rllib.configs.handovers import handovers
+from codemods.rules.rllib.configs.run_time import dotted
+from codemods.rules.rllib.marks import is_marked
+from codemods.rules.rllib.syntax import last_name
+from tfshim.tables import rllib_keys as keys
+
+_SCALES_ACTIONS = (1, 5)
+_STATES_IT = Clue(keys="normalize_actions", keywords="normalize_actions")
+_DISCRETE_TASKS = Clue(
+    members="CartPoleEnv MultiAgentCartPole MultiCartpole StatelessCartPole TwoStepGame",
+    strings="""CartPole-v0 CartPole-v1 Acrobot-v1 MountainCar-v0 LunarLander-v2 FrozenLake-v0 FrozenLake-v1
+        Taxi-v2 Taxi-v3 Pong-v0 PongNoFrameskip-v4 PongDeterministic-v4 BreakoutNoFrameskip-v4""",
+)
+_DISCRETE_SPACES = Clue(members="Discrete MultiDiscrete MultiBinary")
+
+_EXAMPLE = """
+from ray.rllib.agents.ppo import PPOTrainer
+
+PPOTrainer(env="Pendulum-v0", config={"lr": 0.001})
+"""
+
+
+@rule("RL213", Phase.NORMALISE, needles=("ray",), example=_EXAMPLE)
+def guessed_version(module: Module, _tree: ast.Module) -> Iterator[Finding]:
+    """Nothing tells which Ray the program was written for, and its results depend on that.
+
+    Up to Ray 1.4 continuous actions were clipped to their bounds; since 1.5 they are scaled to them. Undo the
+    migration and give `--from-ray`, pin Ray in the requirements, or set `normalize_actions`. If the guess is
+    right, delete the comment. A program whose actions are discrete only gets a note.
+    """
+    found = handovers(module)
+    if not found:
+        return
+    possible, guess = possible_rays(module), dotted(source_ray(module))
+    is_open = not possible.all_before(_SCALES_ACTIONS) and not possible.all_since(_SCALES_ACTIONS)
+    if not is_open and not is_marked(module, "RL213"):
+        return
+    message = f"nothing tells which Ray this is for, so {guess} is assumed"
+    affected = [handover for handover in found if handover.algorithm not in (*keys.SAC, *keys.Q_LEARNING)]
+    if affected and not program_has(module, _STATES_IT) and _may_be_continuous(module):
+        yield Finding(affected[0].holder, f'{message}, which decides "normalize_actions": give --from-ray')
+    elif is_open:
+        yield Finding(found[0].holder, f"{message} (see --from-ray)", level=Level.NOTE)
+
+
+def _may_be_continuous(module: Module) -> bool:
+    is_discrete = program_has(module, _DISCRETE_TASKS) or program_has(module, _DISCRETE_SPACES)
+    return not is_discrete or program_has(module, _acts_in_a_box)
+
+
+def _acts_in_a_box(module: Module) -> bool:
+    spaces = (
+        origin
+        for node in values.put_under(module, "action_space")
+        for origin in flow.origins(Ref(module, node))
+    )
+    calls = (part for space in spaces for part in ast.walk(space.node) if isinstance(part, ast.Call))
+    return any(last_name(call.func) == "Box" for call in calls)
