@@ -16,6 +16,12 @@ from ray.rllib.env import MultiAgentEnv
 class Crowd(MultiAgentEnv):
     def __init__(self):
         self.num_agents = 2
+
+    def reset(self):
+        return {}
+
+    def step(self, actions):
+        return {}, {}, {"__all__": True}, {}
 """
 
 

@@ -11,6 +11,7 @@ from codemods.engine import Finding, Level, Module, Phase, rule
 from codemods.rules.rllib.configs.handovers import handovers
 from codemods.rules.rllib.configs.run_time import dotted
 from codemods.rules.rllib.marks import is_marked
+from codemods.rules.rllib.names import is_gone
 from codemods.rules.rllib.syntax import last_name
 from tfshim.tables import rllib_keys as keys
 
@@ -38,7 +39,8 @@ def guessed_version(module: Module, _tree: ast.Module) -> Iterator[Finding]:
     migration and give `--from-ray`, pin Ray in the requirements, or set `normalize_actions`. If the guess is
     right, delete the comment. A program whose actions are discrete only gets a note.
     """
-    found = handovers(module)
+    target = module.project.options.ray
+    found = [handover for handover in handovers(module) if not is_gone(handover.algorithm, target)]
     if not found:
         return
     possible, guess = possible_rays(module), dotted(source_ray(module))

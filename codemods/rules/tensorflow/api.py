@@ -1,5 +1,5 @@
-"""The former home of `tfshim.tables.tensorflow_api`, for its last readers."""
+"""Only the old lifter still reads this."""
 
-from tfshim.tables.tensorflow_api import V1, exists, is_removed, is_under, prefixes, words
+from tfshim.tables.tensorflow_api import words
 
-__all__ = ["V1", "exists", "is_removed", "is_under", "prefixes", "words"]
+__all__ = ["words"]

@@ -3,22 +3,9 @@
 import ast
 
 from codemods.analysis import names
-from codemods.analysis.tensorflow_uses import NEEDLES, ROOT, ROOT_V1, Use, head, uses
+from codemods.analysis.tensorflow_uses import ROOT, ROOT_V1, Use, head
 from codemods.engine import Edit, Module, edits
 from tfshim.tables import tensorflow_api as api
-from tfshim.tables.tensorflow_api import short_name
-
-__all__ = [
-    "NEEDLES",
-    "Use",
-    "head",
-    "is_root",
-    "is_through_variable",
-    "respell",
-    "short_name",
-    "spell",
-    "uses",
-]
 
 
 def is_root(module: Module, node: ast.AST) -> bool:

@@ -51,7 +51,8 @@ def test_programs_that_need_none(program, ray):
 
 
 def test_pytorch_dqn_gets_the_patches_alone():
-    assert shims(migrate((TRAIN % "torch").replace("PPO", "DQN"), select=("SH101",)).text) == ["tfshim"]
+    code = (TRAIN % "torch").replace("PPO", "DQN")
+    assert shims(migrate(code, select=("SH101",), from_ray="2.9").text) == ["tfshim"]
 
 
 def test_it_goes_below_settings_and_above_the_libraries_and_says_why():

@@ -123,6 +123,7 @@ def test_contrib_passed_on_the_same_things():
     """
 
     renamed = ["contrib.eager.Variable", "contrib.eager.defun", "contrib.lookup.HashTable"]
+    renamed.append("python.util.nest.is_sequence")
     assert run("tf115-ray113", program).json == renamed
 
 

@@ -3,25 +3,14 @@ from collections.abc import Iterator
 
 from codemods.analysis.memo import once_per_text
 from codemods.analysis.scopes import bound_name
+from codemods.analysis.tensorflow_uses import NEEDLES, Use, head, uses
 from codemods.engine import Finding, Level, Module, Phase, rule
-from codemods.rules.tensorflow import api
-from codemods.rules.tensorflow.api import V1
 from codemods.rules.tensorflow.finish.leftovers import imported_name, is_dead_alias, is_missing, is_unread
-from codemods.rules.tensorflow.names import NEEDLES, Use, head, short_name, uses
 from codemods.rules.tensorflow.values import has_fallback
+from tfshim.tables import tensorflow_api as api
+from tfshim.tables.tensorflow_api import V1, short_name
+from tfshim.tables.tensorflow_names import row
 
-_WAYS_OUT = {
-    "contrib.slim": "the tf-slim package has it for graph mode",
-    "contrib.layers": "the tf-slim package has it for graph mode",
-    "contrib.framework": "the tf-slim package has most of this module",
-    "contrib.distributions": "tensorflow-probability has it",
-    "contrib.bayesflow": "tensorflow-probability has it",
-    "contrib.eager": "use tf.GradientTape, tf.Module and tf.keras.metrics",
-    "contrib.seq2seq": "tensorflow-addons had it up to TensorFlow 2.15",
-    "contrib.lookup": "see tf.lookup",
-    "contrib.summary": "see tf.summary",
-    "examples": "tf.keras.datasets and tensorflow-datasets have the data",
-}
 _V1_KERAS = {
     "keras.backend.get_session",
     "keras.backend.set_session",
@@ -86,5 +75,5 @@ def _is_probed(module: Module, use: Use) -> bool:
 
 
 def _blocked(node: ast.AST, name: str) -> Finding:
-    advice = next((f": {_WAYS_OUT[prefix]}" for prefix in api.prefixes(name) if prefix in _WAYS_OUT), "")
+    advice = f": {row(name).advice}" if row(name).advice else ""
     return Finding(node, f"TF2 has no tf.{name}{advice}", level=Level.BLOCKED)
