@@ -65,7 +65,7 @@ def spell(module: Module, dotted: str, at: ast.AST) -> str:
     visible += [
         (len(meant), name)
         for name, (meant, _) in module.wanted_imports.items()
-        if names.starts_with(dotted, meant)
+        if names.starts_with(dotted, meant) and not _is_local(module, name, at)
     ]
     if visible:
         length, name = max(visible)
@@ -74,11 +74,40 @@ def spell(module: Module, dotted: str, at: ast.AST) -> str:
     meant = top if top in _WHOLE else dotted
     package, _, last = meant.rpartition(".")
     taken = names_in_use(module)
-    free = (wish for wish in _WHOLE.get(top, (last,)) if wish not in taken or _is_only_a_method(module, wish))
-    name = next(free, None) or module.fresh_name(last)
+    free = (
+        wish
+        for wish in _WHOLE.get(top, (last, prefixed(meant)))
+        if wish not in taken or _is_only_a_method(module, wish) or _only_means(module, wish, meant, at)
+    )
+    name = next(free, None) or module.fresh_name(prefixed(meant))
     statement = f"from {package} import {last}" if package else f"import {last}"
     module.wanted_imports[name] = meant, statement if name == last else f"{statement} as {name}"
     return name + dotted[len(meant) :]
+
+
+def prefixed(dotted: str) -> str:
+    """What an import is called where its own name is taken: `tfshim_restore`."""
+    return f"{dotted.partition('.')[0]}_{dotted.rpartition('.')[2]}" if "." in dotted else f"{dotted}_module"
+
+
+def _is_local(module: Module, name: str, at: ast.AST) -> bool:
+    return at is not module.tree and any(
+        binding.scope is not module.tree for binding in module.index.lookup(name, at)
+    )
+
+
+def _only_means(module: Module, name: str, meant: str, at: ast.AST) -> bool:
+    """Whether the file imports the same under this name already, in another function or further down."""
+    bindings = [binding for scope in module.index.bindings.get(name, {}).values() for binding in scope]
+    return (
+        bool(bindings)
+        and at is not module.tree
+        and not _is_local(module, name, at)
+        and all(
+            isinstance(binding.node, ast.alias) and names.of_binding(module, binding) == meant
+            for binding in bindings
+        )
+    )
 
 
 def _is_only_a_method(module: Module, name: str) -> bool:

@@ -63,7 +63,7 @@ class _BareBlankLines(cst.CSTTransformer):
         return updated_node if updated_node.comment else updated_node.with_changes(indent=False)
 
 
-def lines_of(body: Sequence[cst.BaseStatement], margin: Margin) -> str:
+def lines_of(body: Sequence[Any], margin: Margin) -> str:
     """Print what `statements` gives, without its closing `pass`."""
     if margin.indent:
         block = cst.If(cst.Integer("1"), cst.IndentedBlock(body, indent=margin.indent))

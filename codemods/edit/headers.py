@@ -82,7 +82,7 @@ def add_parameters(node: Any, _build: Build, code: str, before: str | None) -> A
     return node.with_changes(params=_grouped([*old[:position], *added, *old[position:]]))
 
 
-def _star(item: Any) -> str | None:
+def _star(item: Any) -> object:
     return item.star if isinstance(item, cst.Param) else None
 
 

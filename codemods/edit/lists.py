@@ -10,6 +10,7 @@ from codemods.edit import concrete
 # Gives the libcst expression for some pieces of code.
 Build = Callable[[Any], cst.BaseExpression]
 NOTHING = cst.SimpleWhitespace("")
+_LINE_LENGTH = 100
 _TIGHT = cst.AssignEqual(cst.SimpleWhitespace(""), cst.SimpleWhitespace(""))
 
 
@@ -73,11 +74,21 @@ def aliases(line: Any, build: Build, drop: Collection[int], add: Sequence[str]) 
     added = [_alias(build, *code.split(" as ")) for code in add]
     if not getattr(node, "lpar", None):
         kept = [alias.with_changes(comma=cst.MaybeSentinel.DEFAULT) for alias in (*slots, *added) if alias]
-        return line.with_changes(body=[node.with_changes(names=kept)])
+        node = node.with_changes(names=kept)
+        if added and isinstance(node, cst.ImportFrom) and len(concrete.code_of(node)) > _LINE_LENGTH:
+            node = _one_name_a_line(node, kept)
+        return line.with_changes(body=[node])
     closing = gap_after(node.names[-1], node.rpar.whitespace_before)
     opening, kept, closing = relist(node.lpar.whitespace_after, node.names, slots, added, closing)
     node = node.with_changes(names=kept, lpar=cst.LeftParen(opening), rpar=cst.RightParen(closing))
     return line.with_changes(body=[node])
+
+
+def _one_name_a_line(node: cst.ImportFrom, names: Sequence[cst.ImportAlias]) -> cst.ImportFrom:
+    inside = _break(cst.SimpleWhitespace("    "))
+    listed = [alias.with_changes(comma=cst.Comma(whitespace_after=inside)) for alias in names[:-1]]
+    listed.append(names[-1].with_changes(comma=cst.Comma()))
+    return node.with_changes(names=listed, lpar=cst.LeftParen(inside), rpar=cst.RightParen(_break(NOTHING)))
 
 
 def _alias(build: Build, name: str, local: str | None = None) -> cst.ImportAlias:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from codemods.analysis.imports import names_read
 from codemods.analysis.module import Module
 from codemods.analysis.source import Source
 from codemods.edit import imports, reparse
@@ -73,12 +74,9 @@ def _tried(source: Source, fixes: Sequence[Found]) -> tuple[Spliced, Draft | Non
 
 def _update(module: Module, done: Spliced, draft: Draft, only_adds: bool) -> None:
     """Take the new text, and bring its imports into line with it."""
-    read_before, wanted = set() if only_adds else imports.names_read(module), module.wanted_imports
+    read_before, wanted = set() if only_adds else names_read(module), module.wanted_imports
     _take(module, done, draft)
-    if not read_before and not wanted:
-        return
-    orphans = read_before - imports.names_read(module)
-    if changes := imports.additions(module, wanted) + imports.removals(module, orphans):
+    for changes in filter(None, imports.following(module, wanted, read_before)):
         done = splice(module, [changes])
         _take(module, done, reparse.draft(module, done.text, done.kept))
 

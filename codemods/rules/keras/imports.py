@@ -90,8 +90,7 @@ def _from_import(module: Module, statement: ast.ImportFrom) -> Edit | None:
     if groups == {source: written}:
         return None
     if list(groups.values()) == [written]:  # only the module changes, so the layout can stay
-        start = module.text.index(source, module.span(statement)[0])
-        return edits.replace_span(start, start + len(source), next(iter(groups)))
+        return edits.rename(statement, next(iter(groups)))
     lines = (f"from {package} import {', '.join(names)}" for package, names in groups.items())
     return edits.replace_statement(statement, "\n".join(lines))
 

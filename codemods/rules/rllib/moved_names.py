@@ -137,9 +137,8 @@ def _rewritten(
         )
         return [edits.replace_statement(statement, "\n".join(code))]
     ((package, aliases),) = lines.items()
-    start = module.text.index(str(statement.module), module.span(statement)[0])
     return [
-        edits.replace_span(start, start + len(str(statement.module)), package),
+        edits.rename(statement, package),
         *(edits.replace(alias, name) for alias, name in aliases if name != module.source(alias)),
     ]
 
