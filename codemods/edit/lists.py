@@ -74,6 +74,8 @@ def aliases(line: Any, build: Build, drop: Collection[int], add: Sequence[str]) 
     added = [_alias(build, *code.split(" as ")) for code in add]
     if not getattr(node, "lpar", None):
         kept = [alias.with_changes(comma=cst.MaybeSentinel.DEFAULT) for alias in (*slots, *added) if alias]
+        if added and list(node.names) == sorted(node.names, key=_name):
+            kept.sort(key=_name)
         node = node.with_changes(names=kept)
         if added and isinstance(node, cst.ImportFrom) and len(concrete.code_of(node)) > _LINE_LENGTH:
             node = _one_name_a_line(node, kept)
@@ -82,6 +84,10 @@ def aliases(line: Any, build: Build, drop: Collection[int], add: Sequence[str]) 
     opening, kept, closing = relist(node.lpar.whitespace_after, node.names, slots, added, closing)
     node = node.with_changes(names=kept, lpar=cst.LeftParen(opening), rpar=cst.RightParen(closing))
     return line.with_changes(body=[node])
+
+
+def _name(alias: cst.ImportAlias) -> str:
+    return alias.evaluated_name
 
 
 def _one_name_a_line(node: cst.ImportFrom, names: Sequence[cst.ImportAlias]) -> cst.ImportFrom:

@@ -1,6 +1,7 @@
 import ast
 from collections.abc import Iterator
 
+from codemods.analysis.programs import sharing_a_process
 from codemods.analysis.tensorflow_uses import Use, uses
 from codemods.analysis.versions.tensorflow import means_tf1
 from codemods.engine import Finding, Module, Phase, edits, rule
@@ -44,7 +45,7 @@ def _is_plain_mean(module: Module, use: Use) -> bool:
 
 def _freezes(module: Module) -> bool:
     """Whether any file of the program may make a Keras layer untrainable."""
-    for file in module.project.sharing_a_process([module]):
+    for file in sharing_a_process(module.project, [module]):
         assigned = {node.attr for node in file.nodes(ast.Attribute) if isinstance(node.ctx, ast.Store)}
         if "trainable" in assigned:
             return True

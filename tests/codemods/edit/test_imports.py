@@ -35,7 +35,7 @@ def calling(dotted, text):
     "before, after",
     [
         ("HERE()", "from lib.a import f\n\nf()"),
-        ("from lib.a import g\nimport ray\nHERE()", "from lib.a import g, f\nimport ray\nf()"),
+        ("from lib.a import g\nimport ray\nHERE()", "from lib.a import f, g\nimport ray\nf()"),
         ("from lib.a import g  # noqa\nHERE()", "from lib.a import g  # noqa\nfrom lib.a import f\nf()"),
         ("import ray\n\nimport own\nHERE()", "import ray\nfrom lib.a import f\n\nimport own\nf()"),
         ("import ray\nx = 1\nimport zz\nHERE()", "import ray\nfrom lib.a import f\nx = 1\nimport zz\nf()"),
@@ -78,5 +78,5 @@ def test_imports_that_move_to_one_module_become_one_and_the_users_own_repeats_st
         """).text
     assert text.count("import json") == 2
     assert [line for line in text.split("\n") if "registry" in line] == [
-        "from ray.tune.registry import register_env, get_trainable_cls"
+        "from ray.tune.registry import get_trainable_cls, register_env"
     ]
