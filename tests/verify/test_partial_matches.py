@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from tests.support import cli, write_files
-from tfshim.cli.verify_text import render
 from tfshim.verify import report
 from tfshim.verify.job import LISTED, NO_RETRACE, Outcome, Row
 from tfshim.verify.probe.numbers import Tolerance
@@ -106,13 +105,13 @@ run_experiments({"first": {"run": "PG", "env": "none", "config": config}})
 def edited(tmp_path, verify):
     """Verifies a program against itself with some edits."""
 
-    def run(text, edits, stack=OLD):
+    def run(text, edits, *options, stack=OLD):
         write_files(tmp_path, {"before/main.py": text})
         for old, new in edits.items():
             assert old in text
             text = text.replace(old, new)
         write_files(tmp_path, {"after/main.py": text})
-        return verify(tmp_path / "after", stack, stack, "main.py", "--before", "../before")
+        return verify(tmp_path / "after", stack, stack, "main.py", "--before", "../before", *options)
 
     return run
 
@@ -158,7 +157,7 @@ def test_models(edited):
         "0) + input_dict": "0) - input_dict",  # Shows only if the layer is not saturated.
         "relu(tf.sin": "relu(-tf.sin",  # No mistake: the outputs are as near as rounding leaves them.
     }
-    result = edited(POLICIES, edits, "tf115-ray085")
+    result = edited(POLICIES, edits, stack="tf115-ray085")
     wanted = {("net (graph)", "logits"), ("lost", "model"), ("wide (graph)", "logits")}
     assert wanted | {("(algorithm)", "setting policies")} <= differing(result), result["notes"]
     kinked = {
@@ -191,12 +190,34 @@ def test_what_a_pass_needs(tmp_path):
     assert summed_up(tmp_path, [LISTED, NO_RETRACE]).status == "nothing compared"
 
 
-def test_a_pass_says_whether_training_was_compared(tmp_path):
-    partial, whole = summed_up(tmp_path, ["loss"]), summed_up(tmp_path, ["loss", "variable w"])
-    assert [each.as_json()["training_compared"] for each in (partial, whole)] == [False, True]
-    assert "training is not verified" in partial.notes[0] and whole.notes == []
-    assert render(partial).splitlines()[-1].startswith("Outputs match, but training was not compared: ")
-    assert render(whole).splitlines()[-1].startswith("Verified: ")
+WARMS_UP = """
+import time
+train = tf.train.GradientDescentOptimizer(0.1).minimize(tf.reduce_sum(act))
+until = time.time() + 600
+while time.time() < until:
+    sess.run(act, {x: [1, 2]})
+sess.run(train, {x: [1, 2]})
+"""
+SAVES = """
+other = tf.Variable([0.5, 0.25], name="other")
+sess.run(other.initializer)
+saver = tf.train.Saver([w, other])
+for step in range(10**9):
+    sess.run(learn, {x: [1, 1]})
+    if step == 10**8:
+        saver.save(sess, "model")
+"""
+
+
+def test_training_that_was_not_reached_is_no_pass(edited):
+    result = edited(PRELUDE + WARMS_UP, {"Optimizer(0.1)": "Optimizer(-5.0)"}, "--patience", "1")
+    assert (result["code"], result["status"], result["training_compared"]) == (1, "incomplete", False)
+    assert "The original had yet to train w. --patience gives it longer." in result["notes"]
+
+
+def test_a_saver_that_was_not_reached_is_tried(edited):
+    result = edited(PRELUDE + SAVES, {"Saver([w, other])": "Saver([w])"})
+    assert differing(result) == {("save", "weight other"), ("restore", "weight other")}
 
 
 @pytest.mark.parametrize(
@@ -208,7 +229,10 @@ def test_a_pass_says_whether_training_was_compared(tmp_path):
         ([0.5, -1e9], [0.5, -1e8], "differs"),
         ([0.5, 900, 5000], [0.6, 900, 5000], "same"),
         ([np.nan, np.nan], [np.nan, np.nan], "not compared"),
-        ([np.nan, 1], [np.nan, 1], "same"),
+        ([np.nan, 1], [np.nan, 1], "not compared"),
+        ([np.nan, 1], [np.nan, 2], "differs"),
+        ([2e-6, 1e-6], [-2e-6, 0], "differs"),
+        ([0, 0], [6e-8, 0], "same"),
         ([np.nan, 1], [1, 1], "differs"),
     ],
 )

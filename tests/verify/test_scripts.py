@@ -103,7 +103,10 @@ def test_keras_steps(project, verify):
     folder = project("keras_agent.py", "main.py")
     assert cli("migrate", folder).returncode == 0
     report = verify(folder, OLD, "latest", "main.py")
-    assert report["code"] == 0, report
+    assert (report["status"], report["notes"]) == (
+        "incomplete",
+        ["The training at main.py:25 was not compared."],
+    )
     for function in ("predict", "fit", "train_on_batch", "evaluate"):
         assert "same" in statuses(report, function=function)
     dropping = [row for row in report["outputs"] if row["old"] == "main.py:25"]

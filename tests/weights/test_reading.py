@@ -5,6 +5,7 @@ import os
 import pickle
 import random
 import tracemalloc
+import zipfile
 
 import numpy as np
 import pytest
@@ -155,6 +156,15 @@ def test_a_folder_of_several_checkpoints_lists_them(tmp_path):
 def test_a_damaged_export_raises_no_other_error(tmp_path):
     npz_format.write(weights.read(old_checkpoint(tmp_path / "old", {"w": np.ones(2)})), tmp_path / "out.npz")
     assert_damage_is_survived(tmp_path / "out.npz", tmp_path / "out.npz", 1000)
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
+@pytest.mark.parametrize("shape", [(10**13,), (10**8,), (2**40, 2**40), (-1,)])
+def test_a_huge_header_allocates_nothing(tmp_path, method, shape):
+    with zipfile.ZipFile(tmp_path / "huge.npz", "w", method) as archive, archive.open("w.npy", "w") as member:
+        np.lib.format.write_array_header_1_0(member, {"descr": "<f8", "fortran_order": False, "shape": shape})
+    with pytest.raises(weights.WeightsError, match="too small to hold"):
+        weights.read(tmp_path / "huge.npz")
 
 
 def test_export_round_trip_and_version(tmp_path, monkeypatch):

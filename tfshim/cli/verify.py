@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Callable, Dict, Optional
 
 from tfshim.cli import UsageError, verify_text
-from tfshim.verify import report, sides, sources
+from tfshim.verify import guards, report, sides, sources
 from tfshim.verify.job import SAME, Job, Outcome
 from tfshim.verify.launching import check_interpreter, launch
 from tfshim.verify.sides import CannotVerify
@@ -21,6 +21,10 @@ _MODEL_CLASS = re.compile(r"[\w./\\-]+:\w+")
 _TRAINS_WITH_RLLIB = r"ray\.rllib\.(agents|algorithms)|\btune\.(run|Tuner)|run_experiments|ModelCatalog"
 _RESTORES_OR_EXPORTS = (
     r"^[^#\n]*(\.(restore|(from|load)_checkpoint|set_state|export_(policy_)?model)\(|\brestore=)"
+)
+_NO_GUARD = (
+    "this system cannot keep the program from writing to the project; with --unguarded it runs in a full "
+    "copy, and only an absolute path leads out of that"
 )
 _STOPPED_SOONER = (
     "Restoring and exporting are not verified: the script was stopped once its policies were built."
@@ -65,6 +69,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="SECONDS",
         help="how long to wait for a run that has not come yet, as after a warm-up (default: 15)",
     )
+    add("--unguarded", action="store_true", help="run even where the system cannot guard the project's files")
     add("--json", action="store_true", help="print JSON")
     add("--verbose", action="store_true", help="show what the two programs print, on stderr")
     add = parser.add_argument_group("an RLlib model, instead of a script").add_argument
@@ -97,13 +102,19 @@ def main(args: argparse.Namespace) -> int:
 def _verify(args: argparse.Namespace, scratch: Path) -> report.Report:
     model = _model(args)
     old_python, new_python = _interpreter(args.old_python), _interpreter(args.new_python)
-    old, new, tape = scratch / "old", scratch / "new", scratch / "tape"
+    old, new, tape = (scratch / "run" / name for name in ("old", "new", "tape"))
     here = Path.cwd().resolve()
     # The script itself is not resolved, since it may be a link out of the project.
     start, name = (
         (args.script.parent.resolve(), args.script.name) if args.script else (here, _file_of(args.model))
     )
-    root = sides.lay_out(start, name, args.before, old, new)
+    root = sides.root_of(start, name, args.before)
+    surveys = sides.surveys_of(root, args.before, scratch)
+    guard = guards.choose({folder for survey in surveys for folder in survey.reach}, scratch, False)
+    if guard is None and not args.unguarded:
+        raise CannotVerify(_NO_GUARD)
+    sides.lay_out(surveys[0], new, guard)
+    sides.lay_out_original(surveys, name, args.before, old, guard)
     script = (start / name).relative_to(root).as_posix() if args.script else None
     if script and not (old / script).is_file():
         raise CannotVerify("the original has no {}".format(script))
@@ -134,7 +145,7 @@ def _verify(args: argparse.Namespace, scratch: Path) -> report.Report:
             timeout=args.timeout,
             patience=args.patience,
         )
-        outcome = launch(python, job, copy / working_folder)
+        outcome = launch(python, job, copy / working_folder, guard)
         if args.verbose:
             print(job.log_path.read_text("utf-8", "replace"), file=sys.stderr)
         return outcome

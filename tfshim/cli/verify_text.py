@@ -10,10 +10,9 @@ _FEW_VARIABLES = 3
 _CONCLUSIONS = {
     SAME: "Verified",
     DIFFERS: "Not verified",
-    report.INCOMPLETE: "Not verified",
+    report.INCOMPLETE: "Incomplete",
     report.NOTHING: "Nothing could be compared",
 }
-_OUTPUTS_ONLY = "Outputs match, but training was not compared"
 _HEADING = ["function", "original", "output", "steps", "largest", "result"]
 
 
@@ -28,8 +27,7 @@ def render(result: report.Report) -> str:
     parts += ["\n".join(map(printable, note.splitlines())) for note in result.notes]
     counts = [sum(line.status == status for line in result.lines) for status in report.STATUSES]
     tally = "{} the same, {} not compared, {} different".format(*counts)
-    is_partial = result.status == SAME and not result.training_compared
-    parts.append("{}: {}.".format(_OUTPUTS_ONLY if is_partial else _CONCLUSIONS[result.status], tally))
+    parts.append("{}: {}.".format(_CONCLUSIONS[result.status], tally))
     return "\n\n".join(parts)
 
 
@@ -37,7 +35,7 @@ def _rows(lines: List[report.Line]) -> List[List[str]]:
     """One row for each output, and one for a function's variables where they all fared alike."""
     groups: Dict[Tuple[Any, ...], List[report.Line]] = {}
     for line in lines:
-        is_variable = line.output.startswith(("variable ", "gradient ", "setting "))
+        is_variable = line.output.startswith(("variable ", "gradient ", "setting ", "weight ", "column "))
         detail = "" if line.status == DIFFERS else line.detail
         kind = (line.output.split()[0], line.status, detail) if is_variable else line.output
         groups.setdefault((line.function, line.old, kind), []).append(line)

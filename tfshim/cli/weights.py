@@ -1,17 +1,18 @@
 """List, export and compare the weights in checkpoints, without Ray or TensorFlow."""
 
 import argparse
-import importlib.util
 import json
 import math
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Dict, List, Optional
+from typing import Any, Dict, List, Optional
+
+import numpy as np
 
 from tfshim.cli.table import format_table, printable
-
-if TYPE_CHECKING:
-    from tfshim.weights.checkpoint import Checkpoint
+from tfshim.weights import WeightsError, npz_format, read
+from tfshim.weights.checkpoint import Checkpoint
+from tfshim.weights.comparing import compare, filter_arrays
 
 _JSON_VERSION = 1
 
@@ -45,11 +46,6 @@ def _tolerance(text: str) -> float:
 
 
 def main(args: argparse.Namespace) -> int:
-    if importlib.util.find_spec("numpy") is None:
-        print("tfshim weights: this command needs NumPy: pip install numpy", file=sys.stderr)
-        return 2
-    from tfshim.weights import WeightsError
-
     try:
         return {"show": _show, "export": _export, "diff": _diff}[args.action](args)
     except WeightsError as error:
@@ -57,15 +53,11 @@ def main(args: argparse.Namespace) -> int:
         return 2
 
 
-def _read(path: str, policy_id: Optional[str]) -> "Checkpoint":
-    from tfshim.weights import read
-
+def _read(path: str, policy_id: Optional[str]) -> Checkpoint:
     return read(path) if policy_id is None else read(path).only(policy_id)
 
 
 def _show(args: argparse.Namespace) -> int:
-    from tfshim.weights.comparing import filter_arrays
-
     checkpoint = _read(args.checkpoint, args.policy)
     policies: Dict[str, Dict[str, Any]] = {
         policy_id: {
@@ -108,8 +100,6 @@ def _print_policy(policy_id: str, policy: Dict[str, Any]) -> None:
 
 def _describe(name: str, array: Any) -> Dict[str, Any]:
     """Statistics of the finite values, taken in pieces so that they cost no copy of a large array."""
-    import numpy as np
-
     count, mean, squares, low, high = 0, 0.0, 0.0, math.inf, -math.inf
     flat = array.ravel("K")
     for start in range(0, flat.size, 1 << 18):
@@ -130,8 +120,6 @@ def _describe(name: str, array: Any) -> Dict[str, Any]:
 
 
 def _export(args: argparse.Namespace) -> int:
-    from tfshim.weights import WeightsError, npz_format
-
     checkpoint = _read(args.checkpoint, args.policy)
     if args.output.suffix != ".npz":
         raise WeightsError("the output must end in .npz: {}".format(args.output))
@@ -147,8 +135,6 @@ def _export(args: argparse.Namespace) -> int:
 
 
 def _diff(args: argparse.Namespace) -> int:
-    from tfshim.weights.comparing import compare
-
     found = list(compare(_read(args.checkpoint, args.policy), _read(args.other, args.policy)))
     differing = [item for item in found if item.largest is None or item.largest > args.atol]
     if args.json:

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Any, Dict, List, NamedTuple, Optional
+from typing import Any, Dict, List, NamedTuple, Optional, Sequence
 
 VERSION = 1
 
@@ -62,6 +62,8 @@ class Outcome(NamedTuple):
     ending: str  # "finished", "stopped", "timeout" or "failed"
     error: str = ""  # What ended the program, or else one of its threads.
     early: bool = False  # The migrated code did not get as far as the original.
+    #: Sentences on where the program trains, saves or restores without being compared.
+    gaps: Sequence[str] = ()
 
 
 def save(value: Any, path: Path) -> None:

@@ -6,11 +6,13 @@ import shutil
 import signal
 import subprocess
 from pathlib import Path
-from typing import Dict
+from typing import Dict, Optional
 
 from tfshim.patches.registry import OFF_SWITCH
 from tfshim.verify import sources
+from tfshim.verify.guards import Guard
 from tfshim.verify.job import Job, Outcome, load_outcome, save
+from tfshim.verify.mirror import unfold
 from tfshim.verify.sides import CannotVerify
 
 # The probe ends itself at the job's timeout; this is for one that is stuck where Python cannot.
@@ -22,7 +24,7 @@ _SHIM = r"^\s*(from|import) tfshim\b"
 def check_interpreter(python: str, option: str) -> None:
     """Refuses one without TensorFlow, such as the tool's own, before anything has run."""
     try:
-        lacks_tensorflow = subprocess.call([python, "-c", _FIND_TENSORFLOW], stderr=subprocess.DEVNULL)
+        lacks_tensorflow = subprocess.call([python, "-Bc", _FIND_TENSORFLOW], stderr=subprocess.DEVNULL)
     except OSError as error:
         raise CannotVerify("cannot run {}: {}".format(python, error.strerror)) from None
     if lacks_tensorflow:
@@ -31,12 +33,12 @@ def check_interpreter(python: str, option: str) -> None:
         )
 
 
-def launch(python: str, job: Job, working_folder: Path) -> Outcome:
+def launch(python: str, job: Job, working_folder: Path, guard: Optional[Guard]) -> Outcome:
     """Runs the job, and ends whatever processes the program leaves behind."""
     job_path, log_path = job.outcome_path.with_suffix(".job"), job.log_path
     save(job, job_path)
-    working_folder.mkdir(parents=True, exist_ok=True)
-    command = [python, "-m", "tfshim.verify.probe", str(job_path)]
+    unfold(Path(job.root), working_folder.relative_to(job.root))
+    command = [*(guard.prefix if guard else ()), python, "-m", "tfshim.verify.probe", str(job_path)]
     with log_path.open("wb") as log:
         child = subprocess.Popen(
             command,

@@ -76,10 +76,12 @@ def summarise(recorded: Outcome, replayed: Optional[Outcome], old_root: Path, ne
     status = _status(recorded, replayed) if replayed else NOTHING
     sources = (_source(old_root, first.old), _source(new_root, first.new)) if first else ("", "")
     notes, training_compared = _notes(recorded, replayed), any(map(_compares_training, rows))
+    gaps = [*recorded.gaps, *(replayed.gaps if replayed else ())]
     if status == INCOMPLETE:
         notes.append("The migrated code did not get as far as the original.")
-    elif status == SAME and not training_compared:
-        notes.append("No gradient and no change of a variable was compared, so training is not verified.")
+    elif status == SAME and gaps:
+        status = INCOMPLETE
+        notes.extend(dict.fromkeys(gaps))
     return Report(status, lines, first, sources, notes, training_compared)
 
 

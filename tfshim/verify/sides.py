@@ -2,43 +2,52 @@
 
 import filecmp
 import io
+import math
 import os
 import shutil
 import subprocess
 import tarfile
 from pathlib import Path
-from typing import Optional
+from typing import List, Optional
 
 from codemods.project import stages
 from codemods.refused import Refused
+from tfshim.verify.guards import Guard
+from tfshim.verify.mirror import Mirror, Survey, put
 
-# A larger file is data: it is linked, not copied. So is everything once the copies reach the budget.
+# Anything larger is linked. Where a write through the link would fail, far more is copied.
 _LARGEST_COPY = 8 << 20
-_COPY_BUDGET = 256 << 20
-_SKIPPED = {".git", ".hg", ".tfshim", "__pycache__", "node_modules", ".tox", ".mypy_cache"}
+_LARGEST_COPY_WITHOUT_OVERLAY = 256 << 20
 
 
 class CannotVerify(Exception):
     """The command was given something that it cannot work with."""
 
 
-def lay_out(start: Path, name: str, before: Optional[str], old: Path, new: Path) -> Path:
-    """Makes both copies, and returns the root of the user's project.
+def surveys_of(root: Path, before: Optional[str], scratch: Path) -> List[Survey]:
+    """The project, and the folder of its original if `before` is one."""
+    folders = [root, Path(before).resolve()] if before and os.path.isdir(before) else [root]
+    return [Survey(folder, scratch) for folder in folders]
 
-    The file to verify is `name` in the folder `start`. `before` is as the command was given it.
-    """
-    root = _root(start, name, before)
-    for copy in (old, new):
-        _mirror(root, copy)
+
+def lay_out(survey: Survey, copy: Path, guard: Optional[Guard]) -> None:
+    """Copies a project. Without a guard nothing is linked, whatever its size."""
+    largest = _LARGEST_COPY if guard and guard.takes_writes else _LARGEST_COPY_WITHOUT_OVERLAY
+    Mirror(survey, copy, largest if guard else math.inf).make()
+
+
+def lay_out_original(
+    surveys: List[Survey], name: str, before: Optional[str], copy: Path, guard: Optional[Guard]
+) -> None:
+    """`name` is the file to verify, and `before` is as the command was given it."""
+    for survey in surveys:
+        lay_out(survey, copy, guard)
     if before is None:
-        _restore_originals(root, old)
-    elif os.path.isdir(before):
-        _mirror(Path(before).resolve(), old)
-    elif os.path.exists(before):
-        _put(Path(before).read_bytes(), old / name)
-    else:
-        _restore_revision(root, before, old)
-    return root
+        _restore_originals(surveys[0].root, copy)
+    elif not os.path.exists(before):
+        _restore_revision(surveys[0].root, before, copy)
+    elif not os.path.isdir(before):
+        put(Path(before).read_bytes(), copy, name)
 
 
 def are_alike(old: Path, new: Path) -> bool:
@@ -49,7 +58,8 @@ def are_alike(old: Path, new: Path) -> bool:
     return filecmp.cmpfiles(old, new, names, shallow=False)[0] == names
 
 
-def _root(start: Path, name: str, before: Optional[str]) -> Path:
+def root_of(start: Path, name: str, before: Optional[str]) -> Path:
+    """The root of the user's project. The file to verify is `name` in the folder `start`."""
     if before is None:
         root = stages.root_of(start)
         if root is None:
@@ -66,43 +76,6 @@ def _root(start: Path, name: str, before: Optional[str]) -> Path:
     raise CannotVerify("{} has no {}".format(before, name))
 
 
-def _mirror(source: Path, destination: Path) -> None:
-    """Copies a project over `destination`, without virtual environments and version control."""
-    budget = _COPY_BUDGET
-    for folder, folders, files in os.walk(source):
-        here = destination / Path(folder).relative_to(source)
-        here.mkdir(parents=True, exist_ok=True)
-        links = [name for name in folders if Path(folder, name).is_symlink()]
-        folders[:] = [
-            name for name in folders if name not in links and _belongs(Path(folder, name), destination)
-        ]
-        for name in files + links:
-            path = Path(folder, name)
-            size = path.stat().st_size if path.is_file() else None
-            if size is not None and (path.suffix == ".py" or size <= min(_LARGEST_COPY, budget)):
-                _put(path.read_bytes(), here / name)
-                budget -= size
-            elif not os.path.lexists(here / name):
-                (here / name).symlink_to(path.resolve())
-
-
-def _belongs(folder: Path, destination: Path) -> bool:
-    is_environment = (folder / "pyvenv.cfg").exists() or (folder / "conda-meta").exists()
-    return (
-        folder.name not in _SKIPPED and not is_environment and folder not in (destination, destination.parent)
-    )
-
-
-def _put(data: bytes, path: Path) -> None:
-    """Writes a file of the copy, and never through a link into the user's own files."""
-    if any(parent.is_symlink() for parent in path.parents):
-        return
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if os.path.lexists(path):
-        path.unlink()
-    path.write_bytes(data)
-
-
 def _restore_originals(root: Path, copy: Path) -> None:
     """Puts what the first `migrate` of each file kept over the copy."""
     # A folder that was migrated by itself keeps its originals there.
@@ -112,7 +85,7 @@ def _restore_originals(root: Path, copy: Path) -> None:
         found.sort(key=lambda stage: (stage.folder / "stage.json").stat().st_mtime)
         for stage in reversed(found):
             for kept in stage.files:
-                _put(kept.original.read_bytes(), copy / kept.path.relative_to(root))
+                put(kept.original.read_bytes(), copy, str(kept.path.relative_to(root)))
     except Refused as error:
         raise CannotVerify(str(error)) from None
 
@@ -133,7 +106,7 @@ def _restore_revision(root: Path, revision: str, copy: Path) -> None:
                 files.extractfile(member) if member.isfile() and ".." not in Path(member.name).parts else None
             )
             if content is not None:
-                _put(content.read(), copy / member.name.lstrip("/"))
+                put(content.read(), copy, member.name.lstrip("/"))
 
 
 def _git(folder: Path, *arguments: str) -> Optional[bytes]:

@@ -33,12 +33,12 @@ def has_soft_gates(policy: Any) -> bool:
 
 def harden_gates(policy: Any) -> None:
     """Gives an eager policy's built-in LSTM the gates of TensorFlow 1."""
-    from tfshim.eager.activations import hard_sigmoid
+    import tensorflow as tf
 
     for model in (policy.model, getattr(policy, "target_model", None)):
         layer = built_in_layer(model)
         if layer is not None:
-            layer.cell.recurrent_activation = hard_sigmoid
+            layer.cell.recurrent_activation = tf.keras.activations.hard_sigmoid  # RLlib runs on Keras 2.
             layer._could_use_gpu_kernel = False  # The fused kernel has the sigmoid built in.
     policy.config[HARD_GATES_KEY] = True
     # A traced policy wraps each helper on first use and notes that in `_traced<helper>`.

@@ -1,7 +1,9 @@
 """The export format: a NumPy archive with one array for each name, and a manifest."""
 
+import functools
 import json
 import os
+import tokenize
 import zipfile
 import zlib
 from pathlib import Path
@@ -9,12 +11,16 @@ from typing import Any, Dict
 
 import numpy as np
 
+from tfshim.weights import npy
 from tfshim.weights.checkpoint import NO_POLICY, Arrays, Checkpoint, Moments, SavedPolicy, WeightsError
 
 MANIFEST = "__tfshim__"
 VERSION = 1
 # zipfile takes a damaged header for encryption or an unknown method, which are RuntimeErrors.
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, KeyError, TypeError, RuntimeError)
+_DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, tokenize.TokenError, EOFError, RuntimeError),
+    *(ValueError, KeyError, TypeError, AttributeError, OverflowError),
+)
 
 
 def write(checkpoint: Checkpoint, path: Path) -> None:
@@ -68,10 +74,9 @@ def write(checkpoint: Checkpoint, path: Path) -> None:
 def read(path: Path) -> Checkpoint:
     """An export, or any archive of named arrays."""
     try:
-        with path.open("rb") as stream, np.load(stream, allow_pickle=False) as archive:
-            arrays = {key: archive[key] for key in archive.files}
+        arrays = _arrays(path)
         if MANIFEST not in arrays:
-            if not all(getattr(array, "dtype", np.dtype("O")).kind in "biufc" for array in arrays.values()):
+            if not all(array.dtype.kind in "biufc" for array in arrays.values()):
                 raise WeightsError("it is an archive, but not of numeric arrays")
             return Checkpoint(str(path), "NumPy archive", {NO_POLICY: SavedPolicy(arrays)})
         manifest = json.loads(arrays[MANIFEST].item())
@@ -83,6 +88,21 @@ def read(path: Path) -> Checkpoint:
         raise
     except _DAMAGE as error:
         raise WeightsError("it is cut short, or is no NumPy archive ({})".format(error)) from None
+
+
+def _arrays(path: Path) -> Arrays:
+    arrays, file_size = {}, path.stat().st_size
+    with zipfile.ZipFile(str(path)) as archive:
+        for member in archive.infolist():
+            if not member.filename.endswith(".npy"):
+                raise WeightsError("it is an archive, but not of numeric arrays")
+            # The archive's directory may claim too much as well.
+            ratio = 1 if member.compress_type == zipfile.ZIP_STORED else npy.BEST_DEFLATE_RATIO
+            most = min(member.file_size, file_size * ratio)
+            arrays[member.filename[: -len(".npy")]] = npy.read_array(
+                functools.partial(archive.open, member), most
+            )
+    return arrays
 
 
 def _policy(saved: Dict[str, Any], arrays: Arrays) -> SavedPolicy:

@@ -20,6 +20,8 @@ def read(path: Any) -> Checkpoint:
         return _read(Path(os.path.expanduser(os.fspath(path))))
     except (WeightsError, OSError) as error:
         raise WeightsError("cannot read {}: {}".format(path, error)) from None
+    except MemoryError:
+        raise WeightsError("cannot read {}: its arrays do not fit in memory".format(path)) from None
 
 
 def _read(path: Path) -> Checkpoint:

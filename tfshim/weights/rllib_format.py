@@ -14,7 +14,7 @@ from typing import Any, Dict, Iterator, List, Optional
 
 import numpy as np
 
-from tfshim.weights import pickles
+from tfshim.weights import npy, pickles
 from tfshim.weights.checkpoint import (
     DEFAULT_POLICY,
     NO_POLICY,
@@ -211,6 +211,7 @@ def _stat_array(value: Any) -> Optional[np.ndarray]:
     if not isinstance(value, str):
         return pickles.as_array(value)
     try:
-        return np.asarray(np.load(io.BytesIO(zlib.decompress(base64.b64decode(value))), allow_pickle=False))
+        data = zlib.decompress(base64.b64decode(value))
+        return npy.read_array(lambda: io.BytesIO(data), len(data))
     except (ValueError, EOFError, zlib.error):
         return None

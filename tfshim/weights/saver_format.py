@@ -4,7 +4,9 @@ PREFIX.index is a LevelDB table from names to BundleEntryProto messages, which s
 PREFIX.data-* each tensor lies (tensorflow/core/protobuf/tensor_bundle.proto).
 """
 
+import functools
 import io
+import operator
 import os
 import re
 import struct
@@ -106,9 +108,11 @@ def _joined(key: bytes, entries: Dict[bytes, Message], data: _DataFiles) -> np.n
     parts = [entries[other] for other in sorted(entries) if other.startswith(b"\0" + key + b"\0\1")]
     if len(parts) != len(starts):
         raise WeightsError("it lacks a slice of " + key.decode())
+    pieces = [_tensor(part, data) for part in parts]
+    if sum(piece.size for piece in pieces) != functools.reduce(operator.mul, _shape(entry), 1):
+        raise WeightsError("the slices of {} do not fill its shape".format(key.decode()))
     whole = np.zeros(_shape(entry), _DTYPES[_number(entry, _DTYPE)])
-    for start, part in zip(starts, parts):
-        values = _tensor(part, data)
+    for start, values in zip(starts, pieces):
         whole[tuple(slice(first, first + size) for first, size in zip(start, values.shape))] = values
     return whole
 

@@ -29,7 +29,10 @@ class _Run:
                 self.observer.pause()
                 rows = self.observer.conclude(ending)
                 outcome = outcome._replace(
-                    rows=rows, steps=self.observer.steps, early=self.observer.is_early()
+                    rows=rows,
+                    steps=self.observer.steps,
+                    early=self.observer.is_early(),
+                    gaps=self.observer.gaps,
                 )
             save(outcome, self.job.outcome_path)
         except Exception:

@@ -10,7 +10,7 @@ from typing import Any, Callable, Dict, List, Optional
 import tensorflow as tf
 
 from tfshim.verify.job import Job, Row
-from tfshim.verify.probe import keras_steps, program, steps
+from tfshim.verify.probe import checkpoints, keras_steps, program, steps
 from tfshim.verify.probe.sites import Site, Stacks
 from tfshim.verify.probe.steps import Step
 from tfshim.verify.probe.tape import Tape
@@ -43,6 +43,8 @@ class Observer:
         self._idle_steps = 0
         self._idle_since: Optional[float] = None
         self._turn_seconds = _TURN_SECONDS
+        self.gaps: List[str] = []
+        self.checkpoints = checkpoints.Watch(self.stacks, self._observe_transfer)
 
     def users_step(self, site: Site, make: Callable[[], Step], plain: Callable[[], Any]) -> Any:
         raise NotImplementedError
@@ -58,6 +60,20 @@ class Observer:
     def library_step(self, make: Callable[[], Step], plain: Callable[[], Any]) -> Any:
         """A run that a library makes: a Saver's, or Keras's."""
         return plain()
+
+    def keras_call(self, call: keras_steps.ModelCall) -> None:
+        """A model's method is about to run, whether or not it can be a step."""
+
+    def transfer(self, transfer: checkpoints.Transfer) -> None:
+        """The program has saved or restored."""
+
+    def _observe_transfer(self, transfer: checkpoints.Transfer) -> None:
+        was_inside, self._inside.step = getattr(self._inside, "step", False), True
+        try:
+            if os.getpid() == self._process:
+                self.transfer(transfer)
+        finally:
+            self._inside.step = was_inside
 
     def is_endless(self, idle_steps: int, idle_seconds: float) -> bool:
         """Whether to stop a program that has shown nothing new for so long."""
@@ -102,6 +118,7 @@ class Observer:
         self.stacks.number_threads()
         self.variables.watch_eager()
         self._hook_sessions()
+        self.checkpoints.install(keras_steps.model_classes(text) if "keras" in text else [])
         if "keras" in text:
             self._hook_keras(text)
         if "tfshim.eager" in text or "import eager" in text:
@@ -138,6 +155,8 @@ class Observer:
         @functools.wraps(original)
         def method(*args: Any, **kwargs: Any) -> Any:
             call = keras_steps.ModelCall(original, args, kwargs)
+            if not getattr(self._inside, "step", False):
+                self.keras_call(call)
             if not call.has_arrays:
                 return original(*args, **kwargs)
             result = self.observe(call.step, lambda: original(*args, **kwargs))

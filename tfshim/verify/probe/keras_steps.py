@@ -14,8 +14,8 @@ from tfshim.verify.probe import races
 from tfshim.verify.probe.steps import Step, numeric_leaves, parts, with_leaves
 from tfshim.verify.probe.tape import is_numeric
 
-_TRAINING = ("fit", "train_on_batch")
-METHODS = ("predict", "predict_on_batch", "evaluate", "test_on_batch", *_TRAINING)
+TRAINING = ("fit", "fit_generator", "train_on_batch")
+METHODS = ("predict", "predict_on_batch", "evaluate", "test_on_batch", *TRAINING)
 _DATA = ("x", "y", "sample_weight")
 _STANDALONE = re.compile(r"^\s*(from|import) keras\b", re.MULTILINE)
 # Rounding errors grow with each update, so a compared `fit` is a short one.
@@ -80,6 +80,8 @@ class ModelCall:
         given = self._bound.arguments
         self._data = {name: given[name] for name in _DATA if given.get(name) is not None}
         self.history: Any = None
+        self.trains = method.__name__ in TRAINING
+        self.is_compiled = getattr(self._model, "optimizer", None) is not None
 
     @property
     def has_arrays(self) -> bool:
@@ -124,7 +126,7 @@ class ModelCall:
 
     def _is_random(self) -> bool:
         """Whether a layer draws while it trains, or the model gives two answers to one input."""
-        if self._method.__name__ in _TRAINING and any(map(_draws_in_training, _layers(self._model))):
+        if self._method.__name__ in TRAINING and any(map(_draws_in_training, _layers(self._model))):
             return True
         if getattr(self._model, "stateful", False):
             return False

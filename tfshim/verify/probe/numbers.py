@@ -11,6 +11,9 @@ from tfshim.weights.comparing import largest_difference
 # An update is a small difference of rounded gradients, so it is allowed more than an output is.
 _UPDATE_SLACK = 20
 _ROUNDINGS = 8
+_SHARE_OF_SMALL_VALUES = 0.01
+# What float32 leaves of a zero that was computed from numbers near one.
+_ROUNDED_ZERO = 2e-7
 # Values that are this many times larger than 1, and than all the others, are a mask.
 _MASK_FACTOR = 1e3
 # A statistical test cries wolf less than once in a million times.
@@ -40,7 +43,9 @@ class Tolerance(NamedTuple):
     atol: float
 
     def outputs(self, old: np.ndarray, new: np.ndarray) -> Verdict:
-        return _within(old, new, self.atol + self.rtol * _scale(old))
+        # An absolute tolerance above the values themselves would let anything pass.
+        absolute = min(self.atol, max(_SHARE_OF_SMALL_VALUES * magnitude(old), _ROUNDED_ZERO))
+        return _within(old, new, absolute + self.rtol * _scale(old))
 
     def updates(self, before: np.ndarray, old: np.ndarray, new: np.ndarray) -> Verdict:
         """Judges a variable by how far it moved: beside its value, a small step would never differ."""
@@ -48,7 +53,8 @@ class Tolerance(NamedTuple):
             return _within(old, new, 0.0)
         rounding = _ROUNDINGS * float(np.finfo(old.dtype).eps) * magnitude(old)
         moved = magnitude(old - before)
-        return _within(old, new, rounding + (_UPDATE_SLACK * self.rtol * moved + self.atol / 1000))
+        absolute = min(self.atol / 1000, _SHARE_OF_SMALL_VALUES * moved or _ROUNDED_ZERO / 1000)
+        return _within(old, new, rounding + _UPDATE_SLACK * self.rtol * moved + absolute)
 
 
 def magnitude(array: np.ndarray) -> float:
@@ -74,15 +80,18 @@ def _within(old: np.ndarray, new: np.ndarray, allowed: Any) -> Verdict:
         return Verdict(DIFFERS, None, "shape {} became {}".format(old.shape, new.shape))
     if old.dtype != new.dtype:
         return Verdict(DIFFERS, largest, "{} became {}".format(old.dtype, new.dtype))
-    if largest == 0 and old.size and (old != old).all():
-        return Verdict(NOT_COMPARED, None, "it is NaN on both sides")
+    agreed = (
+        Verdict(NOT_COMPARED, None, "it is NaN on both sides")
+        if (old != old).any()
+        else Verdict(SAME, largest)
+    )
     if largest <= np.min(allowed):
-        return Verdict(SAME, largest)
+        return agreed
     with np.errstate(invalid="ignore"):
         gaps = np.abs(old.astype(complex) - new.astype(complex))
     gaps = np.where(np.isnan(gaps), np.where((old == new) | (np.isnan(old) & np.isnan(new)), 0, np.inf), gaps)
     if np.ndim(allowed) and (gaps <= allowed).all():
-        return Verdict(SAME, largest)
+        return agreed
     index = tuple(map(int, np.unravel_index(int(np.argmax(gaps - allowed)), old.shape))) if old.ndim else ()
     place = " at {}".format(list(index)) if index else ""
     return Verdict(DIFFERS, largest, "{!s} became {!s}{}".format(old[index], new[index], place))

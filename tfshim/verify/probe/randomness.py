@@ -11,7 +11,7 @@ _RANDOM = re.compile(
 _UNREPEATABLE = re.compile(
     r"PyFunc|Iterator|Queue|Print|Summary(Writer)?V2|^Write|^Save|Table(Insert|Remove)|Stage"
 )
-_WRITES = re.compile(r"^(Resource)?(Assign|(Sparse)?Apply|Scatter|StridedSliceAssign|CountUpTo)")
+WRITES = re.compile(r"^(Resource)?(Assign|(Sparse)?Apply|Scatter|StridedSliceAssign|CountUpTo)")
 
 
 class Reach(NamedTuple):
@@ -25,7 +25,7 @@ class Reach(NamedTuple):
         return op_of(fetch) in self.random
 
     def writes(self) -> List[Any]:
-        return [op for op in self.ops if _WRITES.match(op.type)]
+        return [op for op in self.ops if WRITES.match(op.type)]
 
     def disturbs(self, variable_op: Any) -> bool:
         """Whether a variable that the step changed may have got a random value."""
@@ -52,11 +52,11 @@ def reach(fetches: Iterable[Any], fed: Sequence[Any] = ()) -> Reach:
         waiting.extend(fresh)
     kinds = {op: _types(op) for op in ops}
     random = {op for op in ops if any(map(_RANDOM.search, kinds[op]))}
-    late = downstream([op for op in ops if _WRITES.match(op.type)], ops) if random else set()
+    late = downstream([op for op in ops if WRITES.match(op.type)], ops) if random else set()
     waiting = list(random)
     for op in waiting:
         # What is written to a variable reaches whatever reads the variable, perhaps later in this step.
-        readers = consumers.get(op.inputs[0].op, []) if _WRITES.match(op.type) else []
+        readers = consumers.get(op.inputs[0].op, []) if WRITES.match(op.type) else []
         # TF1's `w/read` is no copy: it shows each later write.
         aliased = (each for read in readers if read.type == "Identity" for each in consumers.get(read, ()))
         fresh = {*consumers.get(op, ()), *late.intersection([*readers, *aliased])} - random

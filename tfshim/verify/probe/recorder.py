@@ -7,13 +7,14 @@ import numpy as np
 import tensorflow as tf
 
 from tfshim.verify.job import NOT_COMPARED, Job, Row
-from tfshim.verify.probe import numbers, program, randomness, steps
+from tfshim.verify.probe import checkpoints, coverage, keras_steps, numbers, program, randomness, steps
 from tfshim.verify.probe.hooks import Observer
 from tfshim.verify.probe.randomness import Reach
 from tfshim.verify.probe.sites import Site, run_statements
 from tfshim.verify.probe.steps import Step
 from tfshim.verify.probe.tape import Entry
 from tfshim.verify.probe.variables import Values, Variables, is_state
+from tfshim.weights.checkpoint import listing
 
 DRAWS = 32
 # Once every run and some training have been seen, so many steps with nothing new end the program.
@@ -45,20 +46,88 @@ class Recorder(Observer):
         self._described = 0
         self._unreached: List[Tuple[str, range]] = []
         self._trained = False
+        self._session: Any = None
+        self._graphs: Set[Any] = set()
+        self._optimized: Set[Any] = set()
+        self._has_compiled_model = False
+        self._library_runs: Dict[str, int] = Counter()
+        self._transfers: Dict[str, int] = Counter()
+        self._save_calls: List[str] = []
 
     def install(self, sources: Dict[str, str]) -> None:
         super().install(sources)
         self._unreached = run_statements(sources)
+        self._save_calls = coverage.save_calls(sources)
 
     def is_endless(self, idle_steps: int, idle_seconds: float) -> bool:
         rare = any(0 < count < self.job.steps for count in self._taken.values())
         # Where all steps go through one helper, its run is reached long before the warm-up ends.
-        seen_all = self._trained and not self._unreached
-        return idle_seconds > self.job.patience or (
-            seen_all and idle_steps > IDLE_STEPS * (50 if rare else 1)
+        seen_all = (
+            self._trained and not self._unreached and (self.checkpoints.savers or not self._is_to_save())
+        )
+        is_due = idle_steps > IDLE_STEPS * (50 if rare else 1) and idle_steps % IDLE_STEPS == 1
+        return idle_seconds > self.job.patience or bool(seen_all and is_due and not self._never_optimized())
+
+    def _is_to_save(self) -> bool:
+        return bool(self._save_calls) and not self._transfers[checkpoints.SAVE]
+
+    def _never_optimized(self) -> Set[Any]:
+        return {
+            op for graph in self._graphs for op in coverage.optimized(graph.get_operations())
+        } - self._optimized
+
+    def _note_what_was_to_come(self) -> None:
+        """The program did not come to its end."""
+        may_train = (
+            self._unreached or self._has_compiled_model or any(map(coverage.has_updates, self._graphs))
+        )
+        waiting = sorted(op.name for op in self._never_optimized())
+        if waiting or (may_train and not self._trained):
+            what = " " + listing(waiting, 3) if waiting else ""
+            self.gaps.append("The original had yet to train{}. --patience gives it longer.".format(what))
+        if self._is_to_save() and self._session is not None:
+            for transfer in self.checkpoints.rehearse(self.variables, self._session, self.tape.path("old")):
+                self.transfer(transfer, is_rehearsal=True)
+        if self._is_to_save():
+            places = listing(self._save_calls, 3)
+            self.gaps.append(
+                "The original had yet to save, at {}. --patience gives it longer.".format(places)
+            )
+
+    def transfer(self, transfer: checkpoints.Transfer, is_rehearsal: bool = False) -> None:
+        self._transfers[transfer.kind] += 1
+        if self._transfers[transfer.kind] > self.job.steps:
+            return
+        values = self.variables.read(transfer.session)
+        held = transfer.held(self.variables, values)
+        self._describe_variables()
+        self.tape.append(
+            {
+                "kind": transfer.kind,
+                "place": transfer.place,
+                "is_rehearsal": is_rehearsal,
+                "variables": len(self.variables.all),
+                "held": held,
+                # A file that was there before the program started is the same on both sides.
+                "values": []
+                if self._transfers[checkpoints.SAVE]
+                else self._put({k: values[k] for k, _ in held}),
+            }
         )
 
+    def keras_call(self, call: keras_steps.ModelCall) -> None:
+        self._has_compiled_model = self._has_compiled_model or call.is_compiled
+        if call.trains and not call.has_arrays:
+            self._note_hidden_training(str(self.stacks.site()))
+
+    def _note_hidden_training(self, place: str) -> None:
+        gap = "A library trains at {}, on data that cannot be recorded.".format(place)
+        if gap not in self.gaps:
+            self.gaps.append(gap)
+
     def conclude(self, ending: str) -> List[Row]:
+        if ending != "finished":
+            self._note_what_was_to_come()
         self.tape.append(
             {
                 "kind": "end",
@@ -72,6 +141,11 @@ class Recorder(Observer):
 
     def library_step(self, make: Callable[[], Step], plain: Callable[[], Any]) -> Any:
         result = plain()
+        place = str(self.stacks.site())
+        self._library_runs[place] += 1
+        if self._library_runs[place] <= IDLE_STEPS and coverage.optimized(make().reach().ops):
+            self._library_runs[place] += IDLE_STEPS
+            self._note_hidden_training(place)
         if len(self._initialized) < len(self.variables.all) or not self.variables.all:
             step = make()
             if step.is_random is None:
@@ -92,6 +166,9 @@ class Recorder(Observer):
         before = self.variables.read(step.session)
         result = step.take(None)
         reach = step.reach()
+        if step.session is not None:
+            self._session = step.session
+            self._graphs.add(step.session.graph)
         if self._note_initializers(step, reach) and not steps.numeric_leaves(result):
             return result
         # Keras initializes its variables out of sight.
@@ -140,13 +217,21 @@ class Recorder(Observer):
 
         moved = [key for key in after if key not in before or not np.array_equal(before[key], after[key])]
         # With no feeds, it may only be the copy into a target network.
-        self._trained = self._trained or bool(moved and step.feeds)
+        optimized = coverage.optimized(reach.ops)
+        trains = bool(optimized or step.feeds) and any(
+            key in before and self.variables.all[key].trainable for key in moved
+        )
+        self._trained = self._trained or trains
+        self._optimized.update(optimized)
+        if step.name in keras_steps.TRAINING and step.session is not None:
+            self._optimized.update(self.variables.all[key].op for key in after)
         self._describe_variables()
         self.tape.append(
             {
                 "kind": "step",
                 "number": self._number,
                 "site": site,
+                "trains": trains,
                 "variables": len(self.variables.all),
                 "feeds": [self._feed(key, value, called) for key, value in step.feeds],
                 "outputs": [[path, output(path)] for path in outputs],

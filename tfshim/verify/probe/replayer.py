@@ -6,7 +6,7 @@ from typing import Any, Callable, Dict, List, NamedTuple, Optional, Set
 import numpy as np
 
 from tfshim.verify.job import DIFFERS, NOT_COMPARED, SAME, Job, Row
-from tfshim.verify.probe import matching, numbers, optimizers, program, steps, variables
+from tfshim.verify.probe import checkpoints, matching, numbers, optimizers, program, steps, variables
 from tfshim.verify.probe.hooks import Observer
 from tfshim.verify.probe.numbers import Tolerance, Verdict
 from tfshim.verify.probe.recorder import IDLE_STEPS, draw_again
@@ -64,6 +64,8 @@ class Replayer(Observer):
         self._moved_by_program: Set[int] = set()
         self._unpaired = optimizers.UnpairedState(list(self._recorded.values()))
         self._rows: List[Row] = []
+        self._transfers = [entry for entry in entries if "held" in entry]
+        self._session: Any = None
 
     def users_step(self, site: Site, make: Callable[[], Step], plain: Callable[[], Any]) -> Any:
         step = None if self._sites.is_spent(site) else make()
@@ -83,9 +85,50 @@ class Replayer(Observer):
         self._taken[site] += 1
         self._furthest = max(self._furthest, entry["number"])
         self.steps += 1
-        if not self._end.get("finished") and not any(self._sites.waiting.values()):
-            self.stop()
+        self._session = step.session
+        self._stop_at_the_end_of_the_tape()
         return result
+
+    def _stop_at_the_end_of_the_tape(self) -> None:
+        is_to_come = any(self._sites.waiting.values()) or not all(x["is_rehearsal"] for x in self._transfers)
+        if not self._end.get("finished") and not is_to_come:
+            self.stop()
+
+    def transfer(self, transfer: checkpoints.Transfer, is_rehearsal: bool = False) -> None:
+        wanted = (transfer.kind, is_rehearsal)
+        entry = next((x for x in self._transfers if (x["kind"], x["is_rehearsal"]) == wanted), None)
+        if entry is None:
+            return
+        self._transfers.remove(entry)
+        self._old_so_far = entry["variables"]
+        own, contents = self._read(transfer.session), transfer.contents()
+        partners = {old: new for new, old in self._pairs.items() if new in own}
+        restored, verdicts = dict(entry["values"]), {}
+        for old, key in entry["held"]:
+            if old not in partners:
+                verdicts[old] = Verdict(NOT_COMPARED, None, "the migrated code has no variable of this name")
+            elif old in restored:
+                verdicts[old] = self._tolerance.outputs(self.tape.get(restored[old]), own[partners[old]])
+            else:
+                verdicts[old] = checkpoints.judge(transfer.kind, key, own[partners[old]], contents)
+        place = _Place(transfer.kind, 1, entry["place"], transfer.place)
+        for old, verdict in verdicts.items():
+            self._add(place, "weight " + self._old[old][0], verdict)
+        if all(verdict.status == NOT_COMPARED for verdict in verdicts.values()):
+            self.gaps.append("The {kind} at {place} was not compared.".format(**entry))
+
+    def _note_gaps(self) -> None:
+        if any(entry["is_rehearsal"] for entry in self._transfers):
+            for transfer in self.checkpoints.rehearse(self.variables, self._session, self.tape.path("new")):
+                self.transfer(transfer, is_rehearsal=True)
+        compared = {(row.function, row.old) for row in self._rows if row.status != NOT_COMPARED}
+        for kind, place in sorted({(entry["kind"], entry["place"]) for entry in self._transfers} - compared):
+            self.gaps.append("The migrated code does not {} as the original does at {}.".format(kind, place))
+        updates = (row for row in self._rows if row.output.startswith("variable "))
+        trained = {row.old for row in updates if row.status != NOT_COMPARED}
+        places = {str(Site.from_json(entry["site"])) for entry in self._recorded.values() if entry["trains"]}
+        for place in sorted(places - trained):
+            self.gaps.append("The training at {} was not compared.".format(place))
 
     def is_endless(self, idle_steps: int, idle_seconds: float) -> bool:
         # Its episodes may be longer than the original's were, and its steps slower.
@@ -110,6 +153,7 @@ class Replayer(Observer):
                 self._report_fewer(site, missed[0], ending)
             else:
                 self._report_missed(site, missed[0], own, ending)
+        self._note_gaps()
         return self._rows
 
     def is_early(self) -> bool:

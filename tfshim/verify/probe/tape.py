@@ -17,6 +17,10 @@ class Tape:
         self._folder = Path(folder)
         self._entries = self._folder / "tape.jsonl"
 
+    def path(self, name: str) -> str:
+        """Where to keep a file of one's own."""
+        return str(self._folder / name)
+
     def put(self, value: Any) -> str:
         array = np.asarray(value, order="C")
         digest = hashlib.sha256(repr((array.dtype.str, array.shape)).encode() + array.tobytes()).hexdigest()
