@@ -1,5 +1,5 @@
 name: tfshim check
-description: Fail on static-graph TensorFlow 1 and outdated RLlib code, with an annotation on each line.
+description: Fail on static-graph TensorFlow 1 and outdated RLlib code, with annotations and a job summary.
 inputs:
   paths:
     description: Files and folders to check, one on each line.
@@ -33,5 +33,10 @@ runs:
       run: |
         paths=()
         while IFS= read -r path; do if [ -n "$path" ]; then paths+=("$path"); fi; done <<< "$PATHS"
-        "$RUNNER_TEMP/tfshim/bin/tfshim" check --format github \
-          ${RAY:+"--ray=$RAY"} ${BASELINE:+"--baseline=$BASELINE"} -- "${paths[@]}"
+        check() {
+          "$RUNNER_TEMP/tfshim/bin/tfshim" check --format "$1" \
+            ${RAY:+"--ray=$RAY"} ${BASELINE:+"--baseline=$BASELINE"} -- "${paths[@]}"
+        }
+        # The second run is answered from the cache, and its exit code is the step's.
+        check markdown >> "${GITHUB_STEP_SUMMARY:-/dev/null}" 2> /dev/null || true
+        check github

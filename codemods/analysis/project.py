@@ -48,8 +48,8 @@ class Project:
         # Room for what rules work out once for the whole run, and for what holds until a module changes.
         self.cache: dict[object, object] = {}
         self.surveys: dict[object, object] = {}
-        # The paths on disk at which a module was looked for.
-        self.looked_for: list[str] = []
+        # The paths on disk at which a module was looked for, each with a fingerprint of what was there.
+        self.looked_for: dict[str, str | None] = {}
         self._read = read
         self._by_path: dict[str, Module | None] = {}
         self._found: dict[tuple[str, str, int], Module | None] = {}
@@ -108,7 +108,7 @@ class Project:
 
     def _file(self, path: str) -> Module | None:
         if path not in self._by_path:
-            self.looked_for.append(path)
+            self.looked_for[path] = None
             self._by_path[path] = (
                 self._read(self, Path(path)) if self._read and os.path.isfile(path) else None
             )

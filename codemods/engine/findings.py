@@ -67,3 +67,5 @@ class Reported:
     cell: tuple[int, int] | None = None
     form: str | None = None
     runs_on: str | None = None
+    # Whether its rule is of the first phase, whose edits later rules may take further.
+    normalises: bool = False

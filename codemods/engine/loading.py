@@ -1,5 +1,6 @@
 """From the bytes of files to a project, with the code around them that the run does not rewrite."""
 
+import hashlib
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -66,6 +67,10 @@ def load(inputs: Inputs, options: Options) -> Loaded:
     return loaded
 
 
+def fingerprint(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
 def _is_data(path: Path) -> bool:
     suffix = path.suffix.lower()
     return suffix in DATA_SUFFIXES or (requirements.may_list_them(path) and suffix != ".py")
@@ -115,7 +120,9 @@ def _add_outline(project: Project, path: Path, data: bytes) -> Module | None:
 
 
 def _read_module(project: Project, path: Path) -> Module | None:
-    return _add_unwritten(project, path, Unwritten(surroundings.read(path), OUTSIDE_THE_PATHS))
+    data = surroundings.read(path)
+    project.looked_for[str(path)] = fingerprint(data)
+    return _add_unwritten(project, path, Unwritten(data, OUTSIDE_THE_PATHS))
 
 
 def _assume_the_rest_is_migrated_too(ledger: Ledger, given: list[Module]) -> None:

@@ -73,15 +73,14 @@ def run(
 
 def without_first_steps(findings: list[Reported]) -> list[Reported]:
     """One finding for one problem: normalising a line is not news if a later rule takes it further."""
-    first_steps = {rule.code for rule in all_rules() if rule.phase is Phase.NORMALISE}
     taken_further = {
         (finding.path, finding.line)
         for finding in findings
-        if finding.code not in first_steps and finding.level is not Level.NOTE
+        if not finding.normalises and finding.level is not Level.NOTE
     }
 
     def is_a_first_step(finding: Reported) -> bool:
-        is_normalising = finding.code in first_steps and finding.level is Level.FIX
+        is_normalising = finding.normalises and finding.level is Level.FIX
         return is_normalising and (finding.path, finding.line) in taken_further
 
     return [finding for finding in findings if not is_a_first_step(finding)]
@@ -106,7 +105,7 @@ def _with_prerequisites(options: Options) -> Options:
 
 def _collect(loaded: Loaded, modules: list[Module]) -> Outcome:
     ledger, project = loaded.ledger, loaded.ledger.project
-    outcome = Outcome(refused=dict(loaded.refused), looked_for=list(project.looked_for))
+    outcome = Outcome(refused=dict(loaded.refused), looked_for=project.looked_for)
     reported: dict[Module, list[Reported]] = {}
     for source in [*project.modules, *project.data_files]:
         if (document := loaded.documents.get(source.path)) is None:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 from pathlib import Path
 
+from codemods.analysis.options import TARGETS
 from codemods.engine.findings import Reported
 from codemods.engine.signatures import ChangedSignature
 from codemods.engine.verdicts import Verdict
@@ -13,6 +14,8 @@ from codemods.project.changes import Change
 @dataclass
 class Outcome:
     files: int = 0
+    # The target.
+    ray: str = TARGETS[-1]
     changes: list[Change] = field(default_factory=list)
     findings: list[Reported] = field(default_factory=list)
     refused: dict[Path, str] = field(default_factory=dict)
@@ -22,7 +25,7 @@ class Outcome:
     imported: set[str] = field(default_factory=set)
     in_graph_mode: list[Path] = field(default_factory=list)
     # Besides the files of the run, the outcome rests on what is, or is not, at these paths.
-    looked_for: list[str] = field(default_factory=list, compare=False)
+    looked_for: dict[str, str | None] = field(default_factory=dict, compare=False)
 
     def add(self, other: "Outcome") -> None:
         """Take in the outcome for a separate project."""
@@ -35,4 +38,4 @@ class Outcome:
         self.signatures = sorted(self.signatures + other.signatures, key=by_path)
         self.imported |= other.imported
         self.in_graph_mode = sorted(self.in_graph_mode + other.in_graph_mode)
-        self.looked_for += other.looked_for
+        self.looked_for |= other.looked_for

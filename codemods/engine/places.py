@@ -1,10 +1,12 @@
 """Where a finding is in the file as the user wrote it, after earlier phases have moved things."""
 
 import ast
+import functools
 
 from codemods.analysis.module import Module
 from codemods.analysis.source import Source
 from codemods.engine.findings import Finding, Place, Reported
+from codemods.engine.rules import Phase, all_rules
 
 
 def lines_of(source: Source, node: ast.AST | Place) -> set[int]:
@@ -47,4 +49,10 @@ def placed(source: Source, code: str, finding: Finding) -> Reported:
         text,
         form=finding.form,
         runs_on=finding.runs_on,
+        normalises=code in _normalising_codes(),
     )
+
+
+@functools.cache
+def _normalising_codes() -> set[str]:
+    return {rule.code for rule in all_rules() if rule.phase is Phase.NORMALISE}

@@ -17,8 +17,12 @@ _IGNORE = re.compile(r"#\s*tfshim:\s*ignore(?:\s*\[([^\]]*)\]|(?![\w\[-]))")
 _EVERY_RULE = ""
 
 
+def has_comments(source: Source) -> bool:
+    return "tfshim:" in source.text
+
+
 def is_suppressed(source: Source, rule: Rule, finding: Finding) -> bool:
-    if "tfshim:" not in source.text:
+    if not has_comments(source):
         return False
     prefixes = _prefixes_at(source, finding.node)
     adds_lines = bool(finding.edits) and all(edit.kind in INSERTS for edit in finding.edits)
@@ -30,7 +34,7 @@ def is_suppressed(source: Source, rule: Rule, finding: Finding) -> bool:
 
 def is_left_alone(module: Module, node: ast.AST, code: str) -> bool:
     """Whether a comment keeps a rule from rewriting a node."""
-    prefixes = _prefixes_at(module, node) if "tfshim:" in module.text else set()
+    prefixes = _prefixes_at(module, node) if has_comments(module) else set()
     return bool(prefixes) and any(_stop(prefixes, rule) for rule in all_rules() if rule.code == code)
 
 
@@ -56,7 +60,7 @@ def protected_lines(module: Module, rule: Rule) -> set[str]:
 
 
 def _lines_with_a_comment(source: Source) -> list[int]:
-    if "tfshim:" not in source.text:
+    if not has_comments(source):
         return []
     return [number for number, line in enumerate(source.lines, 1) if _IGNORE.search(line)]
 

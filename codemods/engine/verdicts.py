@@ -2,7 +2,7 @@
 
 import enum
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from codemods.analysis import programs
@@ -76,6 +76,17 @@ def verdicts(
             uses_ray=not with_ray.isdisjoint(program),
             newest_ray=None if unparsed else _newest_ray(found, project.options.ray),
         )
+
+
+def with_newest_ray(found: list[Verdict], on_the_newest: list[Verdict]) -> list[Verdict]:
+    """The verdicts for an older target, with what a run for the newest one says of each program's limit."""
+    limits = {verdict.path: verdict.newest_ray for verdict in on_the_newest}
+
+    def newest(verdict: Verdict) -> str | None:
+        candidates = [verdict.newest_ray, limits.get(verdict.path) if verdict.uses_ray else None]
+        return max(filter(None, candidates), key=version, default=None)
+
+    return [replace(verdict, newest_ray=newest(verdict)) for verdict in found]
 
 
 def _status(findings: list[Reported], in_graph_mode: bool, is_recorded: bool) -> Status:

@@ -2,7 +2,7 @@
 
 import ast
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from codemods.analysis.project import Project
@@ -37,6 +37,12 @@ def read(project: Project, from_disk: bool) -> list[Pin]:
         installed = [found for call in notebook.nodes(ast.Call) for found in requirements.installed_by(call)]
         pins += [Pin(found.package, found.releases, notebook.path) for found in installed if found.specifier]
     return pins
+
+
+def read_from_disk(root: Path, paths: Iterable[Path]) -> dict[Path, str]:
+    """The text of every list that a run on these files may read from disk."""
+    lists = dict.fromkeys([*_lists_above(root), *filter(requirements.lists_them, paths)])
+    return {inner: text for path in lists for inner, text in with_included(path, {}, True).items()}
 
 
 def included_by(paths: list[Path]) -> list[Path]:

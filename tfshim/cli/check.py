@@ -2,10 +2,11 @@
 
 import argparse
 import dataclasses
+import functools
 import sys
 from pathlib import Path
 
-from codemods.engine import Level
+from codemods.engine import Level, cache
 from codemods.engine.migration import without_first_steps
 from tfshim.cli import UsageError, analysis, baseline, formats, settings, statistics
 from tfshim.cli.terminal import count, label
@@ -17,6 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--statistics", action="store_true", help="a table by rule and by file, not each finding"
     )
+    parser.add_argument("--no-cache", action="store_true", help="neither read nor write the cache")
     parser.add_argument(
         "--baseline", type=Path, metavar="FILE", help="fail only on findings that are not in FILE"
     )
@@ -40,7 +42,11 @@ def main(args: argparse.Namespace) -> int:
     files, unreadable = analysis.read(args, chosen)
     # Every rule runs, since each builds on the fixes of those before; the choice is of what to show.
     every_rule = dataclasses.replace(chosen.options, select=(), ignore=(), findings_only=True)
-    outcome = analysis.analyse(analysis.inputs_for(args, files), every_rule)
+    inputs = analysis.inputs_for(args, files)
+    analyse = functools.partial(analysis.analyse, inputs, every_rule)
+    outcome = (
+        analyse() if args.no_cache or every_rule.debug else cache.remembered(inputs, every_rule, analyse)
+    )
     unparsed = outcome.refused
     outcome.refused = (known.newly_refused(unparsed) if known else unparsed) | unreadable
     outcome.findings = without_first_steps([f for f in outcome.findings if chosen.options.wants(f.code)])
@@ -61,4 +67,4 @@ def main(args: argparse.Namespace) -> int:
         print(f"{count(total - len(outcome.findings), 'finding')} in the baseline.", file=sys.stderr)
     render = statistics.tables if args.statistics else formats.FORMATS[args.format]
     sys.stdout.writelines(line + "\n" for line in render(outcome))
-    return 2 if outcome.refused else int(any(each.level is not Level.NOTE for each in outcome.findings))
+    return 2 if outcome.refused else int(any(finding.level is not Level.NOTE for finding in outcome.findings))

@@ -11,10 +11,12 @@ from urllib.parse import quote
 from codemods.engine import Level
 from codemods.engine.catalogue import entries
 from codemods.engine.findings import Reported
-from codemods.engine.migration import Outcome
-from tfshim.cli import version
+from codemods.engine.outcome import Outcome
+from codemods.engine.verdicts import Verdict
+from tfshim.cli import programs, version
+from tfshim.cli.markdown import as_markdown
 from tfshim.cli.table import printable
-from tfshim.cli.terminal import count, label, paint, shown
+from tfshim.cli.terminal import count, paint, shown
 
 JSON_FORMAT = 1
 _WIDEST = 160
@@ -29,9 +31,8 @@ _WAY_OUT = {
 
 
 def headline(finding: Reported) -> str:
-    line = f"cell {finding.cell[0]}:{finding.cell[1]}" if finding.cell else finding.line
     colour = "red" if finding.level.leaves_work else "yellow" if finding.level is Level.FIX else "cyan"
-    place = paint(f"{label(finding.path)}:{line}:{finding.column}:", "bold")
+    place = paint(f"{programs.place(finding)}:{finding.column}:", "bold")
     return f"{place} {paint(finding.code, colour)} {printable(finding.message)}"
 
 
@@ -59,13 +60,13 @@ def _excerpt(finding: Reported) -> Iterator[str]:
 
 
 def totals(outcome: Outcome) -> str:
-    failing = [each for each in outcome.findings if each.level is not Level.NOTE]
+    failing = [finding for finding in outcome.findings if finding.level is not Level.NOTE]
     unread = f" {count(len(outcome.refused), 'file')} could not be checked." if outcome.refused else ""
     if not failing:
         return f"No findings in {count(outcome.files, 'file')}.{unread}"
-    fixed = sum(each.level is Level.FIX for each in failing)
+    fixed = sum(finding.level is Level.FIX for finding in failing)
     return (
-        f"{count(len(failing), 'finding')} in {count(len({each.path for each in failing}), 'file')}: "
+        f"{count(len(failing), 'finding')} in {count(len({finding.path for finding in failing}), 'file')}: "
         f"`tfshim migrate` fixes {fixed} and leaves {len(failing) - fixed}. "
         f"`tfshim explain RULE` says more.{unread}"
     )
@@ -74,27 +75,52 @@ def totals(outcome: Outcome) -> str:
 def as_text(outcome: Outcome) -> Iterator[str]:
     for finding in outcome.findings:
         yield from (headline(finding), *_excerpt(finding), "")
+    if outcome.programs and any(finding.level is not Level.NOTE for finding in outcome.findings):
+        yield "After `tfshim migrate`:"
+        yield from programs.table(outcome.programs, outcome.ray)
     yield totals(outcome)
 
 
 def as_json(outcome: Outcome) -> Iterator[str]:
-    findings = [
-        {
-            "path": shown(each.path),
-            "cell": each.cell and each.cell[0],
-            "line": each.cell[1] if each.cell else each.line,
-            "column": each.column,
-            "rule": each.code,
-            "level": each.level.value,
-            "fixable": each.level is Level.FIX,
-            "message": each.message,
-        }
-        for each in outcome.findings
+    changes = [
+        {"path": shown(change.path), "before": change.before, "after": change.after}
+        for change in outcome.signatures
     ]
-    refused = [{"path": shown(path), "reason": why} for path, why in sorted(outcome.refused.items())]
-    yield json.dumps(
-        {"format": JSON_FORMAT, "files": outcome.files, "findings": findings, "refused": refused}, indent=1
-    )
+    report = {
+        "format": JSON_FORMAT,
+        "files": outcome.files,
+        "ray": outcome.ray,
+        "programs": [_program_fields(program) for program in outcome.programs],
+        "signatures": changes,
+        "findings": [_finding_fields(finding) for finding in outcome.findings],
+        "refused": [{"path": shown(path), "reason": why} for path, why in sorted(outcome.refused.items())],
+    }
+    yield json.dumps(report, indent=1)
+
+
+def _finding_fields(finding: Reported) -> dict[str, object]:
+    return {
+        "path": shown(finding.path),
+        "cell": finding.cell and finding.cell[0],
+        "line": finding.cell[1] if finding.cell else finding.line,
+        "column": finding.column,
+        "rule": finding.code,
+        "level": finding.level.value,
+        "fixable": finding.level is Level.FIX,
+        "message": finding.message,
+    }
+
+
+def _program_fields(program: Verdict) -> dict[str, object]:
+    return {
+        "path": shown(program.path),
+        "verdict": program.status.value,
+        "eager": program.is_eager,
+        "rewritten": program.is_rewritten,
+        "newest_ray": program.newest_ray,
+        "findings": [_finding_fields(finding) for finding in program.findings],
+        "unparsed": [shown(path) for path in program.unparsed],
+    }
 
 
 def _message(finding: Reported) -> str:
@@ -123,7 +149,7 @@ def _sarif_text(text: str) -> dict[str, str]:
 
 
 def as_sarif(outcome: Outcome) -> Iterator[str]:
-    used = {each.code for each in outcome.findings}
+    used = {finding.code for finding in outcome.findings}
     rules = [
         {
             "id": e.code,
@@ -136,12 +162,12 @@ def as_sarif(outcome: Outcome) -> Iterator[str]:
     ]
     results = [
         {
-            "ruleId": each.code,
-            "level": _severity(each.level, "note"),
-            "message": _sarif_text(_message(each)),
-            "locations": [_location(each.path, each)],
+            "ruleId": finding.code,
+            "level": _severity(finding.level, "note"),
+            "message": _sarif_text(_message(finding)),
+            "locations": [_location(finding.path, finding)],
         }
-        for each in outcome.findings
+        for finding in outcome.findings
     ]
     refusals = [
         {"level": "error", "message": _sarif_text(why), "locations": [_location(path)]}
@@ -168,10 +194,12 @@ def _command(kind: str, message: str, **properties: object) -> str:
 
 
 def as_github(outcome: Outcome) -> Iterator[str]:
-    for each in outcome.findings:
-        place = {} if each.cell else {"line": each.line, "col": each.column}
-        kind = _severity(each.level, "notice")
-        yield _command(kind, _message(each), file=shown(each.path), **place, title=f"tfshim {each.code}")
+    for finding in outcome.findings:
+        place = {} if finding.cell else {"line": finding.line, "col": finding.column}
+        kind = _severity(finding.level, "notice")
+        yield _command(
+            kind, _message(finding), file=shown(finding.path), **place, title=f"tfshim {finding.code}"
+        )
     for path, why in sorted(outcome.refused.items()):
         yield _command("error", f"Not checked: {why}", file=shown(path), title="tfshim")
 
@@ -179,6 +207,7 @@ def as_github(outcome: Outcome) -> Iterator[str]:
 FORMATS: dict[str, Callable[[Outcome], Iterator[str]]] = {
     "text": as_text,
     "json": as_json,
+    "markdown": lambda outcome: as_markdown(outcome, totals(outcome)),
     "sarif": as_sarif,
     "github": as_github,
 }

@@ -9,11 +9,15 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from codemods.engine.migration import Change, Outcome
+from codemods.engine.migration import without_first_steps
+from codemods.engine.outcome import Outcome
 from codemods.project import locking, stages
+from codemods.project.changes import Change
 from codemods.refused import Refused
 from tfshim.cli import UsageError, analysis, settings
-from tfshim.cli.summary import summary
+from tfshim.cli.formats import as_json
+from tfshim.cli.markdown import as_markdown
+from tfshim.cli.summary import rewritten, summary
 from tfshim.cli.table import printable
 from tfshim.cli.terminal import paint, shown
 
@@ -21,6 +25,12 @@ from tfshim.cli.terminal import paint, shown
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     settings.add_arguments(parser)
     parser.add_argument("--diff", action="store_true", help="show the changes, and write nothing")
+    parser.add_argument(
+        "--format", choices=["text", "json", "markdown"], default="text", help="of the summary"
+    )
+    parser.add_argument("--statistics", action="store_true", help="also count the fixes of each rule")
+    # Only `check` has a cache, but a script may give both commands the same options.
+    parser.add_argument("--no-cache", action="store_true", help=argparse.SUPPRESS)
     parser.add_argument(
         "--jit", action="store_true", help="compile lifted functions with XLA where that is safe"
     )
@@ -57,7 +67,7 @@ def _migrate(args: argparse.Namespace, locks: contextlib.ExitStack) -> int:
         if root != given:
             locks.enter_context(locking.locked(root, held=[given]))
         if failed := stages.write(root, outcome.changes, chosen.options.ray):
-            outcome = Outcome(outcome.files, refused=outcome.refused | failed)
+            outcome = Outcome(outcome.files, outcome.ray, refused=outcome.refused | failed)
     elif args.diff:
         for change in outcome.changes:
             _show(change)
@@ -65,8 +75,16 @@ def _migrate(args: argparse.Namespace, locks: contextlib.ExitStack) -> int:
         sys.stdout.buffer.write(outcome.changes[0].after if outcome.changes else b"".join(files.values()))
     analysis.report_refusals(outcome)
     stream = sys.stdout if in_place else sys.stderr
-    stream.writelines(line + "\n" for line in summary(outcome, chosen.options, root, written=in_place))
-    return 2 if outcome.refused else int(any(each.level.leaves_work for each in outcome.findings))
+    stream.writelines(line + "\n" for line in _report(args, outcome, root, written=in_place))
+    return 2 if outcome.refused else int(any(finding.level.leaves_work for finding in outcome.findings))
+
+
+def _report(args: argparse.Namespace, outcome: Outcome, root: Path, written: bool) -> Iterator[str]:
+    if args.format == "json":
+        return as_json(dataclasses.replace(outcome, findings=without_first_steps(outcome.findings)))
+    if args.format == "markdown":
+        return as_markdown(outcome, rewritten(outcome, written))
+    return summary(outcome, root, written, args.statistics)
 
 
 def _take_back_an_unfinished_run(folder: Path, root: Path) -> None:
@@ -104,6 +122,6 @@ def _show(change: Change) -> None:
 
 
 def _diff(old: bytes, new: bytes, name: bytes) -> Iterator[bytes]:
-    lines = (each.splitlines(keepends=True) for each in (old, new))
+    lines = (data.splitlines(keepends=True) for data in (old, new))
     for line in difflib.diff_bytes(difflib.unified_diff, next(lines), next(lines), name, name):
         yield line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n"

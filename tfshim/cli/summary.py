@@ -1,33 +1,43 @@
-"""What `migrate` says at the end: what it changed, what is left, and what to install."""
+"""What `migrate` says at the end: how each program stands, what is left, and what to install."""
 
 import shlex
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from codemods.engine import Level, Options
+from codemods.engine import Level
 from codemods.engine.catalogue import entries
-from codemods.engine.migration import Outcome, without_first_steps
+from codemods.engine.findings import Reported
+from codemods.engine.migration import without_first_steps
+from codemods.engine.outcome import Outcome
 from codemods.engine.stacks import packages_for
+from tfshim.cli import programs
 from tfshim.cli.formats import headline
 from tfshim.cli.table import printable
 from tfshim.cli.terminal import count, label
 
-_FORMS = {"plain": "plain form", "store": "named-store form"}
+_MOST_PLACES = 5
 
 
-def summary(outcome: Outcome, options: Options, root: Path, written: bool) -> Iterator[str]:
-    yield from _changed(outcome, written)
-    notes = [each for each in outcome.findings if each.level is Level.NOTE]
-    left = [each for each in outcome.findings if each.level.leaves_work]
-    for title, findings in (("Notes:", notes), ("Left for you, marked TODO(tfshim):", left)):
-        if findings:
-            yield from ("", title, *(f"  {headline(each)}" for each in findings))
-    if outcome.in_graph_mode:
+def summary(outcome: Outcome, root: Path, written: bool, with_statistics: bool) -> Iterator[str]:
+    yield from programs.table(outcome.programs, outcome.ray, whole=with_statistics)
+    yield rewritten(outcome, written)
+    if with_statistics:
+        yield from _fixes_by_rule(outcome)
+    if outcome.signatures:
+        yield from ("", "Public signatures that changed:", *_signatures(outcome))
+    left = [finding for finding in outcome.findings if finding.level.leaves_work]
+    holding = {finding for program in outcome.programs for finding in program.findings}
+    elsewhere = [finding for finding in left if finding not in holding] if outcome.programs else []
+    in_programs = [finding for finding in left if finding in holding or not outcome.programs]
+    yield from _section("Left for you, marked TODO(tfshim):", in_programs)
+    yield from _section("Left for you, but in none of these programs:", elsewhere)
+    yield from _section("Notes:", [finding for finding in outcome.findings if finding.level is Level.NOTE])
+    if outcome.in_graph_mode and (with_statistics or not outcome.programs):
         yield from ("", "Still in graph mode, with all that shares their process:")
         yield from (f"  {label(path)}" for path in outcome.in_graph_mode)
     if outcome.changes and (
-        packages := packages_for(outcome.imported, options.ray, bool(outcome.in_graph_mode))
+        packages := packages_for(outcome.imported, outcome.ray, bool(outcome.in_graph_mode))
     ):
         yield from ("", "The result needs:", f"  pip install {shlex.join(packages)}")
     if outcome.changes and "tfshim" in outcome.imported:
@@ -39,23 +49,40 @@ def summary(outcome: Outcome, options: Options, root: Path, written: bool) -> It
         yield f"`tfshim verify SCRIPT` compares old and new; `{undo}` goes back."
 
 
-def _changed(outcome: Outcome, written: bool) -> Iterator[str]:
+def rewritten(outcome: Outcome, written: bool) -> str:
     if not outcome.changes:
-        yield f"Nothing changed in {count(outcome.files, 'file')}."
-        return
+        return f"Nothing changed in {count(outcome.files, 'file')}."
     verb = "Rewrote" if written else "Would rewrite"
-    yield f"{verb} {len(outcome.changes)} of {count(outcome.files, 'file')}:"
+    return f"{verb} {len(outcome.changes)} of {count(outcome.files, 'file')}."
+
+
+def _fixes_by_rule(outcome: Outcome) -> Iterator[str]:
     summaries = {entry.code: entry.summary for entry in entries()}
-    fixed = Counter(each.code for each in without_first_steps(outcome.findings) if each.level is Level.FIX)
+    fixed = Counter(f.code for f in without_first_steps(outcome.findings) if f.level is Level.FIX)
     for code, number in sorted(fixed.items()):
         yield f"  {number:4}  {code}  {summaries[code]}"
-    for path, form in dict.fromkeys((each.path, each.form) for each in outcome.findings if each.form):
-        yield f"  {label(path)}: lifted in the {_FORMS.get(form, form)}"
+
+
+def _signatures(outcome: Outcome) -> Iterator[str]:
+    for change in outcome.signatures:
+        now = f"is now {change.after}" if change.after else "is gone"
+        yield f"  {label(change.path)}: {printable(f'{change.before} {now}')}"
+
+
+def _section(title: str, findings: list[Reported]) -> Iterator[str]:
+    if findings:
+        yield from ("", title)
+    for first, *more in programs.folded(findings):
+        yield f"  {headline(first)}"
+        if more:
+            places = ", ".join(map(programs.place, more[:_MOST_PLACES]))
+            rest = f" and {len(more) - _MOST_PLACES} more" if len(more) > _MOST_PLACES else ""
+            yield f"      also at {places}{rest}"
 
 
 def _why_tfshim(outcome: Outcome) -> list[str]:
-    needs = [each.message for each in outcome.findings if each.code == "SH101"]
-    parts = (part for each in needs for part in each.removeprefix("the program needs ").split("; "))
+    needs = [finding.message for finding in outcome.findings if finding.code == "SH101"]
+    parts = (part for need in needs for part in need.removeprefix("the program needs ").split("; "))
     reasons = dict.fromkeys(sorted(map(printable, parts)))
     if any("tfshim.eager" in change.new_text for change in outcome.changes):
         reasons["the helpers of tfshim.eager, where TensorFlow 2 has nothing with the same numbers"] = None

@@ -85,4 +85,5 @@ def _finding(node: ast.AST, lacking: list[str], target: str) -> Iterator[Finding
         ray for ray in ("2.9", "2.8", "1.13") if all(names.current_name(dotted, ray) for dotted in lacking)
     ]
     hint = f"; --ray {older[0]} has it" if older and not lacking[0].startswith("gym") else ""
-    yield Finding(node, f"Ray {target}'s stack has no {', '.join(lacking)}{hint}", level=Level.BLOCKED)
+    message = f"Ray {target}'s stack has no {', '.join(lacking)}{hint}"
+    yield Finding(node, message, level=Level.BLOCKED, runs_on=next(iter(older), None))

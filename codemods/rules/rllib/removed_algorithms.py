@@ -37,4 +37,5 @@ def removed_algorithm(module: Module, _tree: ast.Module) -> Iterator[Finding]:
     for node, algorithm in [*found, *named_algorithms(module)]:
         if algorithm and algorithm not in said and names.is_gone(algorithm, target):
             said.add(algorithm)
-            yield Finding(node, why_blocked(algorithm, target), level=Level.BLOCKED)
+            message = why_blocked(algorithm, target)
+            yield Finding(node, message, level=Level.BLOCKED, runs_on=NEWEST_TARGET[algorithm])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support import migrate
+from tests.support import migrate, run
 
 LINES = [
     "import tensorflow as tf",
@@ -25,6 +25,14 @@ def program(line, comment, root="tensorflow"):
 def test_a_lift_is_ignored_by_code_prefix_or_name_on_any_line(line, comment):
     result = migrate(program(line, comment))
     assert "Session()" in result.text and "disable_v2_behavior()" in result.text and not result.left
+
+
+@pytest.mark.parametrize("root", ["tensorflow", "tensorflow.compat.v1"])
+@pytest.mark.parametrize("line", [1, 3, 4])
+def test_an_ignored_line_is_saved_and_the_program_still_runs(line, root):
+    result = migrate(program(line, "ignore", root))
+    assert f"{LINES[line]}  # tfshim: ignore\n" in result.text and not result.left
+    assert run("latest", result, warm=True).json == [0.0]
 
 
 def test_ignoring_a_line_that_the_lift_leaves_alone_does_not_stop_it():

@@ -6,7 +6,6 @@ import os
 import pytest
 
 from tests.support import write_files
-from tfshim.cli import main
 
 NET = """\
 import tensorflow as tf
@@ -28,19 +27,6 @@ LIBRARY = {
 USER = "from lib.net import Net\n\nnet = Net()\nprint(net.sess.run(net.y, {net.x: [1]}))\n"
 BAD_CELL = {"cells": [{"cell_type": "code", "source": code} for code in (USER, "x = = 1")]}
 SWITCH = "disable_v2_behavior()"
-
-
-@pytest.fixture
-def tfshim(tmp_path, monkeypatch, capsys):
-    """Runs the command in this process, in a folder with the given files."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("gc.disable", lambda: None)
-    monkeypatch.setattr("gc.freeze", lambda: None)
-
-    def run(*arguments):
-        return main(arguments), capsys.readouterr().out
-
-    return run
 
 
 @pytest.mark.parametrize(

@@ -162,7 +162,7 @@ def _subclass(module: Module, call: ast.Call, base: ast.expr) -> Finding:
         message = (
             f"Ray 2's {last_name(base)} has no with_updates: subclass it and override what {unknown[0]} did"
         )
-        return Finding(call, f"{message}, or use --ray 1.13", level=Level.BLOCKED)
+        return Finding(call, f"{message}, or use --ray 1.13", level=Level.BLOCKED, runs_on="1.13")
     methods = []
     for each in given:
         name, signature = _METHODS[each.arg or ""]
@@ -170,5 +170,7 @@ def _subclass(module: Module, call: ast.Call, base: ast.expr) -> Finding:
         methods.append(Method(name, signature, [["return ", each.value, f"({passed})"]]))
     changes = class_statement(module, call, [base], methods)
     if changes is None:
-        return Finding(call, "Ray 2 has no with_updates here: write a subclass", level=Level.BLOCKED)
+        return Finding(
+            call, "Ray 2 has no with_updates here: write a subclass", level=Level.BLOCKED, runs_on="1.13"
+        )
     return Finding(call, "with_updates becomes a subclass that calls the same functions", changes)
