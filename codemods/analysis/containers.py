@@ -80,6 +80,12 @@ def is_dict(ref: Ref) -> bool:
     return isinstance(ref.node, ast.Dict | ast.DictComp)
 
 
+def is_set(ref: Ref) -> bool:
+    if isinstance(ref.node, ast.Call):
+        return ref.module.resolve(ref.node.func) in ("builtins.set", "builtins.frozenset")
+    return isinstance(ref.node, ast.Set | ast.SetComp)
+
+
 def initial_entries(ref: Ref) -> list[Entry] | None:
     """What the container that an expression makes starts with; None if it makes none."""
     match ref.node:

@@ -75,6 +75,15 @@ def surely_holds(ref: Ref, *wanted: Kind, key: Hashable = Key.LOOP) -> bool:
     return set(kinds_of(ref)).isdisjoint(_TENSORS) and is_surely(flow.elements(ref, key), *wanted)
 
 
+def holds_tensors(ref: Ref) -> bool:
+    return surely_holds(ref, *_TENSORS)
+
+
+def is_hashed(ref: Ref) -> bool:
+    """Whether it may be a dict or a set."""
+    return any(containers.is_dict(origin) or containers.is_set(origin) for origin in flow.origins(ref))
+
+
 @_kinds.equation
 def kinds_of(ref: Ref) -> Iterator[Kind]:
     for source in flow.sources(ref):
@@ -92,8 +101,10 @@ def _made_at(ref: Ref) -> Iterable[Kind]:
     match node:
         case ast.Constant(value):
             return [ValueKind.NONE if value is None else ValueKind.DATA]
-        case ast.JoinedStr() | ast.BinOp(ast.Constant(str()), ast.Mod()):
+        case ast.JoinedStr():
             return [ValueKind.DATA]
+        case ast.BinOp(left, ast.Mod()):  # It may format a string.
+            return _computed([ref.to(left)], [ref.to(left)])
         case ast.arg():
             return _passed_in(ref, node)
         case ast.Attribute(owner, name):

@@ -6,6 +6,8 @@ import re
 from typing import NamedTuple
 
 from tfshim.tables.rllib_keys import algorithm_named
+from tfshim.tables.tensorflow_api import short_name, words
+from tfshim.tables.tensorflow_names import row_of
 
 
 class ValueKind(enum.Enum):
@@ -51,44 +53,35 @@ Kind = ValueKind | Maker | Many
 K = ValueKind
 
 
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
 def _all(names: str, kind: Kind) -> dict[str, Kind]:
     return dict.fromkeys(names.split(), kind)
 
 
 TRAINER_CLASS, POLICY_CLASS, WORKER_CLASS = (Maker(kind, True) for kind in (K.TRAINER, K.POLICY, K.WORKER))
 
-# TensorFlow, without the root package and `compat.v1`.
-_MAKE_TENSORS = _words(
-    """
-    placeholder placeholder_with_default constant convert_to_tensor zeros ones zeros_like ones_like fill range
-    identity cast reshape concat stack squeeze expand_dims transpose gather one_hot matmul shape where
-    stop_gradient clip_by_value clip_by_norm tile norm tensordot einsum random.normal random.uniform
-    random_normal random_uniform truncated_normal keras.Input keras.layers.Input keras.backend.placeholder
-    layers.dense layers.conv2d nn.relu nn.softmax nn.log_softmax nn.sigmoid nn.tanh nn.l2_loss
-    abs acos add add_n argmax argmin asin atan ceil cos cumsum divide equal exp floor greater greater_equal
-    less less_equal log log1p logical_and logical_not logical_or maximum minimum multiply negative not_equal
-    pow reduce_all reduce_any reduce_logsumexp reduce_max reduce_mean reduce_min reduce_prod reduce_sum round
-    rsqrt sigmoid sign sin sqrt square squared_difference subtract tan tanh truediv
-    """
-)
-_TENSORFLOW: dict[str, Kind] = {
-    **dict.fromkeys(_MAKE_TENSORS, Maker(K.TENSOR)),
-    **_all("get_variable get_local_variable keras.backend.variable", Maker(K.VARIABLE)),
-    **_all("train.get_or_create_global_step train.create_global_step", Maker(K.VARIABLE)),
-    **_all("get_default_session keras.backend.get_session", Maker(K.SESSION)),
-    **_all("trainable_variables global_variables all_variables", Maker(Many(K.VARIABLE))),
-    **_all("local_variables model_variables", Maker(Many(K.VARIABLE))),
-    **_all("get_collection", Maker(Many(K.TENSOR))),
-    **_all("Variable", Maker(K.VARIABLE, True)),
-    **_all("Tensor", Maker(K.TENSOR, True)),
-    **_all("Session InteractiveSession train.MonitoredSession", Maker(K.SESSION, True)),
-    **_all("train.MonitoredTrainingSession", Maker(K.SESSION)),
+# By the role of a name in the table of TensorFlow's names.
+_BY_ROLE: dict[str, Kind] = {
+    **_all("op placeholder keras_input", Maker(K.TENSOR)),
+    **_all("variable global_step", Maker(K.VARIABLE)),
+    **_all("session default_session", Maker(K.SESSION)),
+    "variables": Maker(Many(K.VARIABLE)),
+    "collection": Maker(Many(K.TENSOR)),
 }
-_TENSORFLOW_ROOT = re.compile(r"tensorflow(\.compat\.v[12]|\.python)?\.|(tf_)?(?=keras\.)")
+# Where the role does not say it all.
+_TENSORFLOW: dict[str, Kind] = {
+    **_all(
+        "split unstack meshgrid dynamic_partition unique nn.moments nn.top_k math.top_k",
+        Maker(Many(K.TENSOR)),
+    ),
+    **_all("case cond while_loop map_fn scan py_func numpy_function", Maker(K.OTHER)),
+    **_all("gradients hessians clip_by_global_norm", Maker(K.OTHER)),
+    **_all("layers.dense layers.conv2d layers.flatten", Maker(K.TENSOR)),
+    "get_local_variable": Maker(K.VARIABLE),
+    "model_variables": Maker(Many(K.VARIABLE)),
+    "Tensor": Maker(K.TENSOR, True),
+    "train.MonitoredSession": Maker(K.SESSION, True),
+    "train.MonitoredTrainingSession": Maker(K.SESSION),
+}
 _RLLIB = r"(ray\.rllib|tfshim\.eager\.rllib)\.(\w+\.)*"
 _GYM = r"gym(nasium)?\."
 # By the whole dotted name. The first that matches counts.
@@ -121,21 +114,23 @@ _PATTERNS: tuple[tuple[str, Kind], ...] = (
     (rf"({_GYM}(envs\.(registration\.)?)?|tfshim\.eager\.envs\.)make", Maker(K.ENVIRONMENT)),
 )
 # The functions of these packages never give back one of the program's objects, nor one of RLlib's.
-_SELF_CONTAINED = _words("tensorflow keras tf_keras numpy torch argparse os math time logging pandas PIL cv2")
-_BUILTINS = _words("len int float str bool range open print repr round")
+_SELF_CONTAINED = words("tensorflow keras tf_keras numpy torch argparse os math time logging pandas PIL cv2")
+_BUILTINS = words("len int float str bool range open print repr round")
 
 
 @functools.cache
 def kind_of_name(dotted: str) -> Kind:
     """What a library's dotted name stands for."""
     package, last = dotted.partition(".")[0], dotted.rpartition(".")[2]
-    if root := _TENSORFLOW_ROOT.match(dotted):
-        dotted = dotted[root.end() :]
-        if dotted in _TENSORFLOW or (dotted.startswith("math.") and dotted.islower() and last != "top_k"):
-            return _TENSORFLOW.get(dotted, Maker(K.TENSOR))
+    is_class = last[:1].isupper() and not last.isupper()
+    if short := short_name(dotted.removeprefix("tf_")):
+        dotted, role = short, row_of(dotted).role
+        # Under these, "op" also stands for distributions and for helpers that give Python values.
+        is_unsure = role == "op" and (is_class or short.startswith("keras."))
+        if isinstance(maker := _TENSORFLOW.get(short) or _BY_ROLE.get(role), Maker) and not is_unsure:
+            return Maker(maker.gives, is_class)
     if known := next((kind for pattern, kind in _PATTERNS if re.fullmatch(pattern, dotted)), None):
         return known
-    is_class = last[:1].isupper() and not last.isupper()
     if re.match(_RLLIB, dotted) and last[:1].isupper() and algorithm_named(last) and "Config" not in last:
         return TRAINER_CLASS
     if is_class or package in _SELF_CONTAINED or (package == "builtins" and last in _BUILTINS):
@@ -144,9 +139,9 @@ def kind_of_name(dotted: str) -> Kind:
 
 
 # A call of something unknown that has these keywords constructs a trainer.
-TRAINER_KEYWORDS = _words("env config")
+TRAINER_KEYWORDS = words("env config")
 # What `ray.remote(cls)` and these give stands for the class itself: `cls.remote(...)` is then an instance.
-SAME_CLASS = _words("remote options as_remote with_updates as_eager with_tracing")
+SAME_CLASS = words("remote options as_remote with_updates as_eager with_tracing")
 # The members that only one kind of object has, so that they tell even on an unknown one.
 ON_ANYTHING: dict[str, Kind] = {
     **_all("get_policy", Maker(K.POLICY)),
@@ -210,25 +205,23 @@ CALLBACK_KEYWORDS: dict[str, Kind] = {
     "policies": Many(K.POLICY),
     "result": K.RESULT,
 }
-PASS_A_FUNCTION_ON = _words("function partial")
+PASS_A_FUNCTION_ON = words("function partial")
 _POLICY_AND_SPACES = (K.POLICY, K.OTHER, K.OTHER, K.CONFIG)
 # The arguments of a function that is given under this keyword or key, or first to a method of this name.
 CALLED_WITH: dict[str, tuple[Kind, ...]] = {
-    **dict.fromkeys(_words("before_init before_loss_init after_init make_model"), _POLICY_AND_SPACES),
-    **dict.fromkeys(_words("validate_spaces make_model_and_action_dist"), _POLICY_AND_SPACES),
-    **dict.fromkeys(_words("stats_fn grad_stats_fn postprocess_fn"), (K.POLICY, K.BATCH)),
-    **dict.fromkeys(_words("gradients_fn compute_gradients_fn apply_gradients_fn"), (K.POLICY, K.OTHER)),
-    **dict.fromkeys(
-        _words("extra_action_fetches_fn extra_action_out_fn extra_learn_fetches_fn"), (K.POLICY,)
-    ),
-    **dict.fromkeys(_words("action_sampler_fn action_distribution_fn"), (K.POLICY, K.MODEL)),
+    **dict.fromkeys(words("before_init before_loss_init after_init make_model"), _POLICY_AND_SPACES),
+    **dict.fromkeys(words("validate_spaces make_model_and_action_dist"), _POLICY_AND_SPACES),
+    **dict.fromkeys(words("stats_fn grad_stats_fn postprocess_fn"), (K.POLICY, K.BATCH)),
+    **dict.fromkeys(words("gradients_fn compute_gradients_fn apply_gradients_fn"), (K.POLICY, K.OTHER)),
+    **dict.fromkeys(words("extra_action_fetches_fn extra_action_out_fn extra_learn_fetches_fn"), (K.POLICY,)),
+    **dict.fromkeys(words("action_sampler_fn action_distribution_fn"), (K.POLICY, K.MODEL)),
     "loss_fn": (K.POLICY, K.MODEL, K.OTHER, K.BATCH),
-    **dict.fromkeys(_words("for_policy foreach_policy foreach_trainable_policy"), (K.POLICY,)),
-    **dict.fromkeys(_words("foreach_policy_to_train"), (K.POLICY,)),
-    **dict.fromkeys(_words("foreach_worker foreach_worker_with_index foreach_env_runner"), (K.WORKER,)),
-    **dict.fromkeys(_words("foreach_evaluator foreach_evaluator_with_index"), (K.WORKER,)),
-    **dict.fromkeys(_words("get_policy_class validate_config"), (K.CONFIG,)),
-    **dict.fromkeys(_words("before_train_step collect_metrics_fn before_evaluate_fn"), (K.TRAINER,)),
+    **dict.fromkeys(words("for_policy foreach_policy foreach_trainable_policy"), (K.POLICY,)),
+    **dict.fromkeys(words("foreach_policy_to_train"), (K.POLICY,)),
+    **dict.fromkeys(words("foreach_worker foreach_worker_with_index foreach_env_runner"), (K.WORKER,)),
+    **dict.fromkeys(words("foreach_evaluator foreach_evaluator_with_index"), (K.WORKER,)),
+    **dict.fromkeys(words("get_policy_class validate_config"), (K.CONFIG,)),
+    **dict.fromkeys(words("before_train_step collect_metrics_fn before_evaluate_fn"), (K.TRAINER,)),
     "custom_explore_fn": (K.TRIAL_CONFIG,),
     "sample_from": (K.TRIAL,),
     "trial_name_creator": (K.TRIAL,),
@@ -244,18 +237,18 @@ CALLED_WITH: dict[str, tuple[Kind, ...]] = {
 # The arguments, after `self`, of a method that overrides one of this kind's; under None, of any Ray class's.
 OVERRIDES: dict[Kind | None, dict[str, tuple[Kind, ...]]] = {
     K.TRAINER: dict.fromkeys(
-        _words("setup _setup _init validate_config get_default_policy_class get_policy_class"), (K.CONFIG,)
+        words("setup _setup _init validate_config get_default_policy_class get_policy_class"), (K.CONFIG,)
     ),
     K.POLICY: {
         "__init__": (K.OTHER, K.OTHER, K.CONFIG),
         "postprocess_trajectory": (K.BATCH,),
         "loss": (K.MODEL, K.OTHER, K.BATCH),
-        **dict.fromkeys(_words("compute_gradients_fn apply_gradients_fn gradients"), (K.OTHER,)),
-        **dict.fromkeys(_words("action_sampler_fn action_distribution_fn"), (K.MODEL,)),
+        **dict.fromkeys(words("compute_gradients_fn apply_gradients_fn gradients"), (K.OTHER,)),
+        **dict.fromkeys(words("action_sampler_fn action_distribution_fn"), (K.MODEL,)),
     },
     K.MODEL: {
         "__init__": (K.OTHER, K.OTHER, K.OTHER, K.MODEL_CONFIG),
-        **dict.fromkeys(_words("_build_layers _build_layers_v2"), (K.UNKNOWN, K.OTHER, K.MODEL_CONFIG)),
+        **dict.fromkeys(words("_build_layers _build_layers_v2"), (K.UNKNOWN, K.OTHER, K.MODEL_CONFIG)),
     },
     None: {
         "on_result": (K.RESULT,),
@@ -267,7 +260,7 @@ OVERRIDES: dict[Kind | None, dict[str, tuple[Kind, ...]]] = {
 
 # For an object that comes from code we cannot see: the uses that only one kind allows...
 TELLTALES: dict[Kind, frozenset[str]] = {
-    K.TRAINER: _words(
+    K.TRAINER: words(
         """
         get_policy local_evaluator remote_evaluators evaluation_workers save_to_object
         restore_from_object export_policy_model env_runner_group workers.local_worker workers.remote_workers
@@ -275,36 +268,36 @@ TELLTALES: dict[Kind, frozenset[str]] = {
         workers.foreach_trainable_policy workers.foreach_env
         """
     ),
-    K.POLICY: _words(
+    K.POLICY: words(
         "get_session get_initial_state compute_actions_from_input_dict dist_class postprocess_trajectory"
     ),
-    K.MODEL: _words("value_function last_output from_batch custom_loss"),
-    K.WORKER: _words("policy_map for_policy"),
-    K.ENVIRONMENT: _words("action_space observation_space render unwrapped"),
+    K.MODEL: words("value_function last_output from_batch custom_loss"),
+    K.WORKER: words("policy_map for_policy"),
+    K.ENVIRONMENT: words("action_space observation_space render unwrapped"),
 }
 # ...and the other members that it has.
 INTERFACES: dict[Kind, frozenset[str]] = {
-    K.TRAINER: _words(
+    K.TRAINER: words(
         """
         train save restore stop cleanup config get_config evaluate _evaluate workers optimizer iteration
         logdir training_iteration _name get_weights set_weights get_state set_state compute_actions
         compute_single_action compute_action env_creator
         """
     ),
-    K.POLICY: _words(
+    K.POLICY: words(
         """
         config model get_weights set_weights get_state set_state compute_actions compute_single_action
         action_space observation_space learn_on_batch export_model export_checkpoint sess _sess
         """
     ),
-    K.WORKER: _words(
+    K.WORKER: words(
         """
         sample get_policy get_weights set_weights env filters worker_index apply preprocessors policy_config
         multiagent foreach_policy
         """
     ),
-    K.MODEL: _words(
+    K.MODEL: words(
         "variables trainable_variables forward get_initial_state model_config num_outputs metrics"
     ),
-    K.ENVIRONMENT: _words("reset step close seed spec"),
+    K.ENVIRONMENT: words("reset step close seed spec"),
 }

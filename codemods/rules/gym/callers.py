@@ -6,15 +6,17 @@ from collections.abc import Iterator
 from codemods.analysis.flow import origins
 from codemods.analysis.kinds import fits, may_be
 from codemods.analysis.library import ValueKind
-from codemods.analysis.refs import Ref
+from codemods.analysis.memo import before_any_edit
+from codemods.analysis.refs import Ref, calls_spelled
 from codemods.analysis.values import has_string
-from codemods.engine import Edit, Finding, Module, Phase, edits, rule
+from codemods.engine import Edit, Finding, Module, Phase, Project, edits, rule
 from codemods.rules.gym import kinds
 from codemods.rules.gym.kinds import Kind
 from codemods.rules.rllib.common import RAY_2_TARGETS
 from codemods.rules.rllib.marks import still_due
+from codemods.rules.rllib.programs import uses_rllib
 from codemods.rules.rllib.rewrites import wrap
-from codemods.rules.rllib.syntax import called_name, is_super, last_name, receiver
+from codemods.rules.rllib.syntax import called_name, inside, is_super, last_name, receiver
 
 _EXAMPLE = """
 import gym
@@ -67,7 +69,7 @@ def _old_values(module: Module, call: ast.Call, env: ast.expr, method: str) -> I
     yield Finding(call, f"{method}() gives other values under gymnasium", changes)
 
 
-def _unpacked(module: Module, call: ast.Call) -> list[ast.expr]:
+def _unpacked(module: Module, call: ast.expr) -> list[ast.expr]:
     statement = module.parent(call)
     single = isinstance(statement, ast.Assign) and len(statement.targets) == 1
     found: list[ast.expr] = getattr(statement.targets[0], "elts", []) if single else []  # type: ignore[union-attr]
@@ -81,9 +83,29 @@ def _is_done(module: Module, call: ast.Call, env: ast.expr) -> bool:
         return True
     if last_name(call.func) == "step":
         return len(targets) == 5
-    indexed = isinstance(parent, ast.Subscript) and module.source(parent.slice) == "0"
-    marked = indexed or (len(targets) == 2 and last_name(targets[1]) == "_")
-    return marked and module.source(module.parent(call) or call) not in module.original
+    return _first_values_taken(module, call) > _taken_by_the_user(module.project).get(_place(module, call), 0)
+
+
+@before_any_edit
+def _taken_by_the_user(project: Project) -> dict[tuple[Module, int, int], int]:
+    resets = calls_spelled(filter(uses_rllib, project.modules), "reset")
+    return {_place(module, call): _first_values_taken(module, call) for module, call in resets}
+
+
+def _place(module: Module, reset: ast.Call) -> tuple[Module, int, int]:
+    """What identifies a call across edits: its first line, and its position among those on that line."""
+    beside = [call for call in inside(module.statement_of(reset), ast.Call) if called_name(call) == "reset"]
+    earlier = [call for call in beside if call.lineno == reset.lineno and call.col_offset < reset.col_offset]
+    return module, module.original_line(reset.lineno), len(earlier)
+
+
+def _first_values_taken(module: Module, value: ast.expr) -> int:
+    """How often `[0]` or `first, _ =` is applied to a value."""
+    parent = module.parent(value)
+    if isinstance(parent, ast.Subscript) and getattr(parent.slice, "value", None) == 0:
+        return 1 + _first_values_taken(module, parent)
+    targets = _unpacked(module, value)
+    return int(len(targets) == 2 and last_name(targets[1]) == "_")
 
 
 def _may_be_one(module: Module, call: ast.Call, env: ast.expr) -> bool:

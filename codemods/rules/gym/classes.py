@@ -4,6 +4,8 @@ import ast
 from collections.abc import Iterator
 
 from codemods.analysis import signatures
+from codemods.analysis.refs import Ref
+from codemods.analysis.signatures import calls_in
 from codemods.engine import Edit, Finding, Module, Phase, edits, rule
 from codemods.rules.gym import kinds
 from codemods.rules.gym.borrowed import borrowed_methods
@@ -11,7 +13,15 @@ from codemods.rules.gym.kinds import Kind
 from codemods.rules.rllib.common import RAY_2_TARGETS
 from codemods.rules.rllib.marks import still_due
 from codemods.rules.rllib.programs import uses_rllib
-from codemods.rules.rllib.syntax import called_name, first_statement, inside
+from codemods.rules.rllib.syntax import (
+    attribute_writes,
+    called_name,
+    first_statement,
+    inside,
+    is_super,
+    own_attribute,
+    receiver,
+)
 
 _EXAMPLE = """
 import gym
@@ -143,8 +153,10 @@ def _would_hide_a_name(module: Module, method: ast.FunctionDef) -> bool:
 
 def _first_inner_reset(module: Module, cls: ast.ClassDef, method: ast.FunctionDef) -> list[ast.Call]:
     """Where a wrapper passes a seed on, as gym's wrappers did in `seed`."""
-    calls = (each for each in module.nodes(ast.Call) if module.scope_of(each) is method)
-    inner = [each for each in calls if module.source(each.func) in ("self.env.reset", "super().reset")]
+    calls = (call for call in calls_in(Ref(module, method)) if module.scope_of(call) is method)
+    inner = [
+        call for call in calls if own_attribute(env := receiver(call, "reset")) == "env" or is_super(env)
+    ]
     once = [each for each in inner[:1] if not module.enclosing(each, ast.For, ast.While)]
     return once if kinds.is_wrapper(module, cls) else []
 
@@ -155,7 +167,7 @@ def _gives_info(value: ast.expr | None) -> bool:
 
 def _has_seed_method(module: Module, cls: ast.ClassDef) -> bool:
     if any(isinstance(each, ast.FunctionDef) and each.name == "seed" for each in cls.body):
-        return "self.seed =" not in module.source(cls)
+        return all(own_attribute(target) != "seed" for target in attribute_writes(cls))
     bases = (module.definition(base) for base in cls.bases)
     return any(
         _has_seed_method(each.module, each.node)

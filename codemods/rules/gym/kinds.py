@@ -8,8 +8,10 @@ from codemods.analysis import classes, flow, values
 from codemods.analysis.kinds import members_used
 from codemods.analysis.library import TELLTALES, Maker, ValueKind, kind_of_name
 from codemods.analysis.memo import once_per_project_text, once_per_run
+from codemods.analysis.names import starts_with
 from codemods.analysis.refs import Ref, may_spell
 from codemods.analysis.syntax import is_none, text_of
+from codemods.analysis.versions.clues import shown_by
 from codemods.engine import Module, Project
 from codemods.rules.rllib import names
 from codemods.rules.rllib.marks import is_marked
@@ -32,7 +34,7 @@ class Kind(enum.Enum):
 @once_per_run
 def speaks_gym(module: Module) -> bool:
     """Whether the module is part of an RLlib program that was written for gym's API."""
-    if not uses_rllib(module) or _imported(module, "gymnasium") or HELPERS in module.original:
+    if not uses_rllib(module) or _imported(module, "gymnasium") or _imported(module, HELPERS):
         return False
     # An import that has no successor is still there after a migration.
     if any(names.current_name(dotted, module.project.options.ray) for dotted in _imported(module, "gym")):
@@ -51,10 +53,8 @@ def _has_gymnasium(project: Project) -> bool:
 
 
 def _imported(module: Module, package: str) -> list[str]:
-    """The first name of each import from a package, as the user wrote them."""
-    pattern = rf"(?m)^[ \t]*(?:from|import) ({package}\b[\w.]*)(?: import[ (\n]+(\w+))?"
-    found = re.findall(pattern, module.original) if package in module.original else []
-    return [".".join(filter(None, parts)) for parts in found]
+    """What the module imported from a package before any edit."""
+    return [dotted for dotted in shown_by(module).imports if starts_with(dotted, package)]
 
 
 def _library_kind(dotted: str) -> Kind:

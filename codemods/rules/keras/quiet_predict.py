@@ -1,14 +1,13 @@
 import ast
 from collections.abc import Iterator
 
+from codemods.analysis import flow, kinds
+from codemods.analysis.library import ValueKind
+from codemods.analysis.refs import Ref
 from codemods.analysis.syntax import has_stars
-from codemods.analysis.tensorflow_uses import called_name
 from codemods.analysis.versions.tensorflow import Dialect, dialect_of
 from codemods.engine import Finding, Module, Phase, edits, rule
 from codemods.rules.tensorflow.arguments import method_name, visible
-from codemods.rules.tensorflow.values import assigned, writes
-
-_MAKE_MODELS = {"Model", "Sequential", "load_model", "clone_model", "model_from_json", "model_from_yaml"}
 
 EXAMPLE = """\
 import numpy as np
@@ -30,38 +29,12 @@ def quiet_predict(module: Module, call: ast.Call) -> Iterator[Finding]:
     if method_name(call) != "predict" or not isinstance(call.func, ast.Attribute) or has_stars(call):
         return
     is_unset = "verbose" not in visible(call, ["x", "batch_size", "verbose"])
-    if is_unset and dialect_of(module) is Dialect.TF1 and _is_model(module, call.func.value, frozenset()):
+    if is_unset and dialect_of(module) is Dialect.TF1 and _is_keras_own(Ref(module, call), call.func):
         yield Finding(
             call, "predict now prints unless told not to", [edits.edit_call(call, put={"verbose": "0"})]
         )
 
 
-def _is_model(module: Module, node: ast.AST | None, seen: frozenset[ast.AST]) -> bool:
-    """Whether every value that an expression can have in this file is a Keras model."""
-    if node is None or node in seen:
-        return False
-    name = called_name(module, node)
-    if name:
-        return name.startswith("keras.") and name.rpartition(".")[2] in _MAKE_MODELS
-    values: list[ast.expr | None] = list(_returned(module, node))
-    for target in writes(module, node):
-        values += _given_to(module, target)
-    return bool(values) and all(_is_model(module, value, seen | {node}) for value in values)
-
-
-def _given_to(module: Module, target: ast.AST) -> list[ast.expr | None]:
-    parent = module.parent(target)
-    if isinstance(parent, ast.Tuple) and (results := _returned(module, assigned(module, parent))):
-        position = next(number for number, each in enumerate(parent.elts) if each is target)
-        return [each.elts[position] if isinstance(each, ast.Tuple) else None for each in results]
-    return [assigned(module, target)]
-
-
-def _returned(module: Module, call: ast.AST | None) -> list[ast.expr | None]:
-    """What a call of one of the file's own functions or methods returns."""
-    if not isinstance(call, ast.Call):
-        return []
-    name = module.source(call.func).removeprefix("self.")
-    functions = [each for each in module.nodes(ast.FunctionDef) if each.name == name]
-    returns = module.nodes(ast.Return) if functions else []
-    return [each.value for each in returns if module.scope_of(each) in functions]
+def _is_keras_own(call: Ref, method: ast.Attribute) -> bool:
+    """Whether the call surely reaches the `predict` of Keras, and no subclass's."""
+    return kinds.is_surely(call.to(method.value), ValueKind.KERAS_MODEL) and not flow.callees(call)

@@ -3,10 +3,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from codemods.analysis.tensorflow_uses import called_name, uses
+from codemods.analysis.variables import is_private, only_value, reads, variable_of, writes
 from codemods.edit.edits import Piece
 from codemods.engine import Finding, Level, Mode, Module, Phase, edits, rule
 from codemods.rules.tensorflow.arguments import bind, method_name
-from codemods.rules.tensorflow.values import is_private, only_value, reads, variable_of, writes
 
 _SET_SESSION = "keras.backend.set_session"
 _INITIALIZERS = {"global_variables_initializer", "initialize_all_variables", "local_variables_initializer"}

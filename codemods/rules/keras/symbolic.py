@@ -4,9 +4,9 @@ import ast
 
 from codemods.analysis.memo import once_per_text
 from codemods.analysis.tensorflow_uses import called_name, tf_name
+from codemods.analysis.variables import Variable, variable_of
 from codemods.engine import Module
 from codemods.rules.tensorflow.arguments import method_name
-from codemods.rules.tensorflow.values import Variable, variable_of
 
 _INPUTS = {"keras.Input", "keras.layers.Input"}
 # These take symbolic tensors and give something else.

@@ -2,7 +2,7 @@
 
 import re
 
-from codemods.analysis.memo import once_per_project_text, once_per_run
+from codemods.analysis.memo import once_per_run
 from codemods.analysis.versions.clues import Clue, file_has, loads, program_has, showing, shown_by
 from codemods.analysis.versions.ray import is_current
 from codemods.engine import Module, Project
@@ -31,21 +31,6 @@ def uses_rllib(module: Module) -> bool:
 def beside_rllib(module: Module) -> bool:
     """Whether the module's project has an RLlib program, and so will run on the target's stack."""
     return bool(rllib_modules(module.project))
-
-
-def loads_a_mention(module: Module, *needles: str) -> bool:
-    """Whether the module, or one that it loads, has one of these in its text."""
-    return module in _loading_a_mention(module.project, needles)
-
-
-def defines_method(module: Module, name: str) -> bool:
-    """Whether the module, or one that it loads, has a function of this name: a call may then mean that."""
-    return loads_a_mention(module, f"def {name}(")
-
-
-@once_per_project_text
-def _loading_a_mention(project: Project, needles: tuple[str, ...]) -> set[Module]:
-    return set(project.loading(*(each for each in project.imports if each.mentions(needles))))
 
 
 def trains_with_rllib(module: Module) -> bool:

@@ -14,6 +14,7 @@ from codemods.rules.rllib.configs.builder_chains import (
     is_builder_method,
     roots_of,
 )
+from codemods.rules.rllib.configs.live import is_live
 from codemods.rules.rllib.programs import uses_rllib
 from codemods.rules.rllib.rewrites import replace_string
 from codemods.rules.rllib.syntax import called_name, items
@@ -116,9 +117,7 @@ def builder_attribute(module: Module, node: ast.Attribute | ast.Constant) -> Ite
         return
     config = node.value if isinstance(node, ast.Attribute) else values.looked_up(module, node)
     roots = roots_of(Ref(module, config), through_dicts=True) if config else []
-    of_an_algorithm = isinstance(node, ast.Attribute) and re.fullmatch(
-        r"(algo\w*|trainer|policy)\.config", module.source(node.value)
-    )
+    of_an_algorithm = isinstance(node, ast.Attribute) and is_live(module, node.value)
     if not roots and not of_an_algorithm:
         return
     target = version(module.project.options.ray)

@@ -5,6 +5,7 @@ import functools
 import re
 from collections.abc import Iterator
 
+from codemods.analysis.refs import calls_spelled
 from codemods.engine import Finding, Level, Mode, Module, Phase, edits, rule
 from codemods.rules.rllib.common import RUNTIME, V1
 from codemods.rules.rllib.models.classes import (
@@ -79,7 +80,7 @@ def old_model(module: Module, _tree: ast.Module) -> Iterator[Finding]:
                 network = module.name_for(f"{RUNTIME}.networks.Network", model.node)
                 message = f"{model.node.name} is constructed with the old arguments, so it becomes a Network"
                 yield Finding(model.node, message, [edits.replace(node, network) for node in named])
-    for call in module.nodes(ast.Call) if "register_custom_model" in module.text else ():
+    for _, call in calls_spelled([module], "register_custom_model"):
         registered = argument(call, 1, "model_class") if receiver(call, "register_custom_model") else None
         own = module.definition(registered) if registered else None
         found = (model for model in models_in(own.module) if model.node is own.node) if own else ()

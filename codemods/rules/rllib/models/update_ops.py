@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Callable
 
+from codemods.analysis.refs import named
 from codemods.analysis.syntax import has_stars
 from codemods.engine import Finding, Level, Mode, Module, Phase, Project, edits, project_rule
 from codemods.rules.rllib.common import RUNTIME, V1, Found
@@ -126,7 +127,7 @@ def _only_gathers(module: Module, hook: ast.stmt, is_update: Callable[[ast.AST],
 @per_model
 def orderings(model: Model) -> dict[ast.withitem, Module]:
     """Each `control_dependencies` on layers' updates. They then followed `is_training`, as they do now."""
-    methods = [(module, each) for module, each in model.methods if "control_dependencies" in module.text]
+    methods = [(module, each) for module, each in model.methods if named(module, "control_dependencies")]
     flags = (
         argument(call, None, key)
         for _, each in methods

@@ -4,12 +4,15 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from codemods.analysis import classes
 from codemods.analysis.memo import once_per_project_text
+from codemods.analysis.refs import attributes_spelled
 from codemods.edit.splice import substituted
 from codemods.engine import Module, Project
 from codemods.rules.rllib.common import V1
 from codemods.rules.rllib.models.keras_objects import makes_weights
 from codemods.rules.rllib.models.variable_names import needs_store
+from codemods.rules.rllib.owners import is_model
 from codemods.rules.rllib.policies import session_uses
 from codemods.rules.rllib.policies.variable_values import is_variable, values_of
 from codemods.rules.rllib.programs import uses_rllib
@@ -121,10 +124,10 @@ def _key(node: ast.AST | None) -> str:
 
 def reads(project: Project, attribute: str) -> Iterator[tuple[Module, ast.Attribute]]:
     """Where an attribute of this name is read as a value. A method may have the same name."""
-    for module in (each for each in project.modules if attribute in each.text):
-        for node in module.nodes(ast.Attribute):
-            is_read = node.attr == attribute and isinstance(node.ctx, ast.Load)
-            is_method = is_read and last_name(node.value) == "model" and f"def {attribute}(" in module.text
+    for module in project.modules:
+        for node in attributes_spelled(module, attribute):
+            is_read = isinstance(node.ctx, ast.Load)
+            is_method = is_read and is_model(module, node.value) and classes.has_method(module, attribute)
             if is_read and not (call_of(module, node) or is_method):
                 yield module, node
 
@@ -150,9 +153,7 @@ def _is_closed(module: Module, definition: ast.expr, owner: str, fed: set[str]) 
 def inlined_nodes(project: Project) -> set[ast.AST]:
     """The nodes of the statements that go when the project's runs are inlined."""
     spent: set[ast.AST] = set()
-    for module in (
-        each for each in project.modules if "sess" in each.text and ".run(" in each.text and uses_rllib(each)
-    ):
+    for module in (user for user in project.modules if uses_rllib(user) and attributes_spelled(user, "run")):
         for source in session_uses.sources(module):
             for use in session_uses.follow(module, source).uses:
                 run = call_of(module, module.parent(use) or use)

@@ -3,6 +3,9 @@
 import ast
 import re
 
+from codemods.analysis import kinds
+from codemods.analysis.library import ValueKind
+from codemods.analysis.refs import Ref
 from codemods.analysis.syntax import text_of
 from codemods.engine import Edit, Module, edits
 from codemods.rules.rllib.common import V1
@@ -45,7 +48,12 @@ def is_in_run(module: Module, node: ast.AST) -> bool:
     key = parent if isinstance(parent, ast.Subscript) else node
     is_key = key in getattr(module.parent(key), "keys", ())
     owners = (receiver(each, "run") for each in module.ancestors(node))
-    return is_key or any(owner and "sess" in ast.unparse(value_of(module, owner)).lower() for owner in owners)
+    return is_key or any(
+        owner
+        and not module.resolve(owner)
+        and kinds.may_be(Ref(module, owner), ValueKind.SESSION) is not False
+        for owner in owners
+    )
 
 
 def _as_numpy(module: Module, run: ast.Call, fetch: ast.expr, code: str | ast.expr) -> Edit:

@@ -1,7 +1,9 @@
 """Tensors and assignments that a script builds on a policy's graph, keeps in variables, and runs later."""
 
 import ast
+from collections.abc import Iterator
 
+from codemods.analysis.fixpoint import Equations
 from codemods.edit.splice import substituted
 from codemods.engine import Module
 from codemods.lift.graph_only import is_graph_only
@@ -21,6 +23,8 @@ from codemods.rules.rllib.syntax import (
     value_of,
     walk,
 )
+
+_waiting = Equations()
 
 
 def inline(module: Module, run: ast.Call, fetch: ast.expr, feed: ast.expr | None) -> Inlined | None:
@@ -70,16 +74,19 @@ def _is_placeholder(module: Module, name: ast.Name) -> bool:
     return callee(module, value_of(module, name)) == f"{V1}.placeholder"
 
 
-def _waits(module: Module, name: ast.Name, seen: tuple[str, ...] = ()) -> bool:
+def _waits(module: Module, name: ast.Name) -> bool:
     """Whether a variable holds a placeholder, an assignment, or something that is made from those."""
+    return True in _reasons_to_wait(module, name)
+
+
+@_waiting.equation
+def _reasons_to_wait(module: Module, name: ast.Name) -> Iterator[bool]:
     value = value_of(module, name)
-    if value is name or name.id in seen or any(receiver(each, "run", "eval") for each in walk(value)):
-        return False
-    return (
-        _is_placeholder(module, name)
-        or any(last_name(each.func) in ASSIGNS for each in inside(value, ast.Call))
-        or any(_waits(module, each, (*seen, name.id)) for each in inside(value, ast.Name))
-    )
+    if value is not name and not any(receiver(node, "run", "eval") for node in walk(value)):
+        yield _is_placeholder(module, name)
+        yield any(last_name(call.func) in ASSIGNS for call in inside(value, ast.Call))
+        for operand in inside(value, ast.Name):
+            yield from _reasons_to_wait(module, operand)
 
 
 def _can_move(module: Module, definition: ast.expr, run: ast.Call) -> bool:

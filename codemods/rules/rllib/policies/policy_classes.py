@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator
 
 from codemods.analysis.classes import lineage, methods_of
-from codemods.analysis.syntax import has_stars
+from codemods.analysis.refs import attributes_spelled
+from codemods.analysis.syntax import has_stars, text_of
 from codemods.engine import Finding, Level, Mode, Module, Phase, edits, rule
 from codemods.rules.rllib.common import RUNTIME
 from codemods.rules.rllib.models.keras_objects import makes_weights
@@ -14,7 +15,7 @@ from codemods.rules.rllib.policies.survey import is_builder_call, is_policy, pol
 from codemods.rules.rllib.programs import uses_rllib
 from codemods.rules.rllib.redirect import redirect
 from codemods.rules.rllib.rewrites import rename_attribute
-from codemods.rules.rllib.syntax import argument, inside, last_name, receiver
+from codemods.rules.rllib.syntax import argument, inside, is_stored, last_name, receiver, walk
 
 _GRAPH_BASES = ("TFPolicy", "DynamicTFPolicy", "TFPolicyGraph")
 _GRAPH_HOOKS = (
@@ -111,7 +112,7 @@ def graph_class(module: Module, _tree: ast.Module) -> Iterator[Finding]:
             while module.resolve(node) != found[0] and isinstance(node, ast.Attribute):
                 node = node.value
             choices = (each.test for each in module.ancestors(node) if isinstance(each, ast.If | ast.IfExp))
-            if not any("framework" in ast.unparse(test) for test in choices):
+            if not any(text_of(part) in ("tf", "tf2") for test in choices for part in walk(test)):
                 eager = module.name_for(found[0].replace("TF1", "TF2"), node)
                 yield Finding(node, f"{last_name(node)} is for graph mode", [edits.replace(node, eager)])
 
@@ -211,8 +212,7 @@ def q_models(module: Module, node: ast.Attribute) -> Iterator[Finding]:
     """Gives DQN's `q_model` and `target_q_model` their present names, `model` and `target_model`."""
     if node.attr not in ("q_model", "target_q_model") or not uses_rllib(module) or module.resolve(node):
         return
-    is_own = re.compile(rf"\.{node.attr}\s*=[^=]")
-    texts = (each.text for each in module.project.modules if each.mentions(("q_model",)))
-    if not any(map(is_own.search, texts)):
+    same = (other for user in module.project.modules for other in attributes_spelled(user, node.attr))
+    if not any(map(is_stored, same)):
         new = node.attr.replace("q_", "")
         yield Finding(node, f"a policy's {node.attr} is now {new}", [rename_attribute(node, new)])

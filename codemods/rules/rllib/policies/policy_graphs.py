@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from codemods.analysis.syntax import has_stars
 from codemods.engine import Edit, Finding, Level, Mode, Module, Phase, edits, rule
 from codemods.rules.rllib.common import RUNTIME, V1
+from codemods.rules.rllib.owners import is_model
 from codemods.rules.rllib.policies import fed_tensors, session_uses
 from codemods.rules.rllib.policies.fetches import is_in_run
 from codemods.rules.rllib.policies.policy_classes import constructs_policy
@@ -74,7 +75,7 @@ def _is_policys_model(module: Module, node: ast.expr) -> bool:
         return cls is not None and any(base.startswith("ray.rllib.models") for base in module.bases(cls))
     if isinstance(node, ast.Attribute) and last_name(node.value) == "self":
         return node.attr == "model" and not any(".Graph" in name for _, name in module.references)
-    return last_name(node) == "model"
+    return is_model(module, node)
 
 
 def _is_fed(module: Module, call: ast.Call) -> bool:

@@ -11,6 +11,7 @@ from codemods.rules.rllib.models.scoped_methods import SCOPED
 from codemods.rules.rllib.models.scoped_model import renamed
 from codemods.rules.rllib.models.variable_names import QUERIES, is_plain_loss, needs_store, stand_in
 from codemods.rules.rllib.own_code import library_names
+from codemods.rules.rllib.owners import calls_a_model
 from codemods.rules.rllib.policies import fed_tensors, session_uses, side_graphs
 from codemods.rules.rllib.policies.survey import defined_by, policies
 from codemods.rules.rllib.policies.tensor_flow import traced_code
@@ -27,6 +28,7 @@ from codemods.rules.rllib.syntax import (
 )
 
 _UNDERSTOOD = {"name", "shape", "dtype", "initializer", "trainable", "use_resource"}
+_MAKE_A_MODEL = ("get_model", "get_model_v2")
 
 
 @project_rule(
@@ -80,11 +82,10 @@ def policy_variables(project: Project) -> Found:
 def _only_prefixes(module: Module, scope: ast.Call) -> bool:
     """A scope that reuses nothing, and is not around a model, which may make variables by name in it."""
     item = module.parent(scope)
-    called = {last_name(each.func) for each in inside(module.statement_of(scope), ast.Call)}
+    calls = inside(module.statement_of(scope), ast.Call)
+    has_model = any(calls_a_model(module, call) or last_name(call.func) in _MAKE_A_MODEL for call in calls)
     is_plain = isinstance(item, ast.withitem) and not item.optional_vars and len(scope.args) == 1
-    return (
-        is_plain and not scope.keywords and not called & {"model", "from_batch", "get_model", "get_model_v2"}
-    )
+    return is_plain and not scope.keywords and not has_model
 
 
 def _in_scoped_loss(module: Module, node: ast.expr, name: str) -> Finding | None:
@@ -100,9 +101,7 @@ def _in_scoped_loss(module: Module, node: ast.expr, name: str) -> Finding | None
     if needs_store(name):
         block = module.statement_of(node)
         calls = inside(block, ast.Call) if isinstance(block, ast.With) else ()
-        if not _is_loss(module, loss) or any(
-            last_name(each.func) in ("model", "from_batch") for each in calls
-        ):
+        if not _is_loss(module, loss) or any(calls_a_model(module, call) for call in calls):
             return None
         if not is_decorated(module, loss, SCOPED):
             changes.append(edits.decorate(loss, module.name_for(SCOPED, loss)))

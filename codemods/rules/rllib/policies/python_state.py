@@ -3,7 +3,7 @@
 import ast
 import re
 
-from codemods.analysis import kinds
+from codemods.analysis import classes, kinds
 from codemods.analysis.library import ValueKind
 from codemods.analysis.refs import Ref, calls_spelled
 from codemods.engine import Finding, Level, Mode, Module, Phase, Project, project_rule
@@ -99,7 +99,9 @@ def _changes(traced: Traced, module: Module, node: ast.AST, set_later: set[str])
 
 
 def _is_rllibs(module: Module, owner: ast.expr) -> bool:
-    return is_model(module, owner) or bool(kinds.may_be(Ref(module, owner), ValueKind.POLICY))
+    """A model or a policy that the code was given. Its own class may be for PyTorch."""
+    is_either = is_model(module, owner) or kinds.may_be(Ref(module, owner), ValueKind.POLICY)
+    return bool(is_either) and not classes.class_of_self(module, owner)
 
 
 def _reads_target(statement: ast.Assign) -> bool:

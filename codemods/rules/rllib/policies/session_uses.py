@@ -4,8 +4,11 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from codemods.analysis import classes, flow, kinds
+from codemods.analysis.library import ValueKind
 from codemods.analysis.memo import once_per_text
-from codemods.analysis.refs import Ref
+from codemods.analysis.refs import Ref, attributes_spelled
+from codemods.analysis.signatures import calls_in
 from codemods.engine import Edit, Module, edits
 from codemods.lift.graph_only import backend_name
 from codemods.rules.rllib.common import V1
@@ -13,7 +16,7 @@ from codemods.rules.rllib.models.classes import models_in
 from codemods.rules.rllib.policies.policy_classes import constructs_policy
 from codemods.rules.rllib.policies.survey import policies
 from codemods.rules.rllib.policies.variable_values import values_of
-from codemods.rules.rllib.programs import loads_a_mention
+from codemods.rules.rllib.programs import uses_rllib
 from codemods.rules.rllib.rewrites import drop_item, drop_parameter
 from codemods.rules.rllib.syntax import (
     assigned,
@@ -27,7 +30,6 @@ from codemods.rules.rllib.syntax import (
     passed_to,
     reads_of,
     receiver,
-    value_of,
 )
 
 _OPENERS = (f"{V1}.Session", f"{V1}.InteractiveSession")
@@ -46,7 +48,7 @@ def _calls(module: Module) -> Iterator[ast.expr]:
         return
     for call in module.nodes(ast.Call):
         if receiver(call, "get_session") and not (call.args or module.resolve(call.func)):
-            if not loads_a_mention(module, "def get_session(self"):
+            if not classes.defines(module, "get_session"):
                 yield call
         elif _only_serves_keras(module, call) or (
             callee(module, call) in _OPENERS and surrounds_policy(module, call)
@@ -77,30 +79,15 @@ def _attributes(module: Module) -> Iterator[ast.expr]:
 
 
 def is_policy_object(module: Module, node: ast.expr) -> bool:
-    if last_name(node) == "self":
-        cls = module.enclosing(node, ast.ClassDef)
+    if cls := classes.class_of_self(module, node):
         return any(code.node is cls for code in policies(module.project).classes)
-    value = value_of(module, node)
-    is_made = isinstance(value, ast.Call) and constructs_policy(module, value)
-    is_named = isinstance(node, ast.Name) and node.id == "policy" and "rllib" in module.text
-    is_listed = isinstance(value, ast.Subscript) and last_name(value.value) == "policy_map"
-    return bool(receiver(value, "get_policy")) or is_made or is_named or is_listed
+    return uses_rllib(module) and kinds.fits(Ref(module, node), ValueKind.POLICY)
 
 
 def surrounds_policy(module: Module, opening: ast.Call) -> bool:
     """Whether a session or a graph is opened so that a policy that is constructed there finds one."""
-    scope = module.scope_of(opening)
-    reached = [scope]
-    for each in reached:
-        for call in inside(each, ast.Call):
-            if module.scope_of(call) is not each and isinstance(module.scope_of(call), ast.FunctionDef):
-                continue
-            if constructs_policy(module, call):
-                return True
-            own = module.definition(call.func)
-            if own and own.module is module and isinstance(own.node, ast.FunctionDef):
-                reached += [own.node] * (own.node not in reached)
-    return False
+    reached = flow.reachable([Ref(module, module.scope_of(opening))])
+    return any(constructs_policy(code.module, call) for code in reached for call in calls_in(code))
 
 
 @dataclass
@@ -144,7 +131,7 @@ def _reads(module: Module, target: ast.expr) -> list[ast.expr] | None:
         return list(reads_of(module, target)) if held and not is_exported else None
     name = own_attribute(target)
     same = [each for each in module.nodes(ast.Attribute) if each.attr == name]
-    is_exported = any(f".{name}" in each.text for each in module.project.importers[module])
+    is_exported = any(attributes_spelled(user, name or "") for user in module.project.importers[module])
     if (
         not name
         or is_exported

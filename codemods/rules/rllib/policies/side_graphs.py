@@ -5,7 +5,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from codemods.analysis import classes, kinds
 from codemods.analysis.classes import methods_of
+from codemods.analysis.library import ValueKind
 from codemods.analysis.memo import once_per_project_text
 from codemods.analysis.refs import Ref
 from codemods.engine import Edit, Finding, Level, Mode, Module, Phase, Project, edits, project_rule, rule
@@ -66,10 +68,16 @@ def _stands_apart(module: Module, method: ast.FunctionDef, attributes: frozenset
         and method.body[0].lineno > method.lineno
         and not any(inside(method, ast.Return))
         and all(own_attribute(each) in attributes | _SETTINGS for each in selves)
-        and not any(name.id in ("model", "policy", "super") for name in inside(method, ast.Name))
+        and not any(_is_of_the_policy(module, name) for name in inside(method, ast.Name))
         and attributes.isdisjoint(in_traces)
         and not any("\n" in module.source(text) for text in texts)  # the body will be indented
     )
+
+
+def _is_of_the_policy(module: Module, name: ast.Name) -> bool:
+    if classes.class_of_self(module, name):
+        return False
+    return name.id == "super" or bool(kinds.may_be(Ref(module, name), ValueKind.MODEL, ValueKind.POLICY))
 
 
 def nodes(project: Project) -> set[ast.AST]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from codemods.analysis import signatures
 from codemods.analysis.classes import methods_of
 from codemods.analysis.refs import Ref
+from codemods.analysis.syntax import text_of
 from codemods.engine import Finding, Level, Module, Phase, edits, rule
 from codemods.rules.rllib.common import WITH_DEFAULTS
 from codemods.rules.rllib.policies.built_trainers import TRAINER, is_trainer_class
@@ -20,7 +21,10 @@ from tfshim.tables.rllib_keys import RAY_2
 _PLAIN_BASE = re.compile(r"ray\.rllib\.agents(\.trainer)?\.Trainer")
 _RENAMED_IN_RAY_2 = {"training_iteration": "training_step"}
 _GONE_IN_RAY_2 = ("execution_plan", "validate_config")
-_NEEDS_WORKERS = re.compile(r"(?i)worker|evaluator|optimizer|env_runner|super\(|Trainer\.|self\._policy\b")
+# In the name of an attribute, of a key, or of something of a library.
+_NEEDS_WORKERS = re.compile(
+    r"(?i)worker|evaluator|optimizer|env_runner|^builtins\.super$|Trainer\.|^_policy$"
+)
 
 
 @rule(
@@ -84,10 +88,13 @@ def _stands_alone(module: Module, cls: ast.ClassDef) -> bool:
     """Whether a subclass of the bare `Trainer` has its own step, and no use for RLlib's workers."""
     bases = [module.resolve(base) or "" for base in cls.bases]
     methods = [each for each in cls.body if isinstance(each, ast.FunctionDef)]
-    code = "".join(module.source(each) for each in methods if each.name != "get_default_config")
+    own = (method for method in methods if method.name != "get_default_config")
+    nodes = [node for method in own for node in inside(method, ast.Name, ast.Attribute, ast.Constant)]
+    words = [module.resolve(node) or getattr(node, "attr", "") for node in nodes]
+    words += [text for node in nodes if (text := text_of(node)) and text.isidentifier()]
     is_plain = all(base == TRAINER or _PLAIN_BASE.fullmatch(base) for base in bases)
     steps = any(each.name in ("_train", "step") for each in methods)
-    return is_plain and steps and not _NEEDS_WORKERS.search(code)
+    return is_plain and steps and not any(map(_NEEDS_WORKERS.search, words))
 
 
 def _checkpoint_file(module: Module, method: ast.FunctionDef) -> Iterator[Finding]:

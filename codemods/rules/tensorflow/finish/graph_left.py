@@ -2,11 +2,11 @@ import ast
 from collections.abc import Iterator
 
 from codemods.analysis.tensorflow_uses import NEEDLES, Use, uses
+from codemods.analysis.variables import only_value
 from codemods.engine import Finding, Level, Mode, Module, Phase, rule
 from codemods.rules.keras.symbolic import is_symbolic
 from codemods.rules.tensorflow.arguments import keyword, method_name
 from codemods.rules.tensorflow.finish.leftovers import is_dead_alias
-from codemods.rules.tensorflow.values import only_value
 from tfshim.tables.tensorflow_names import why_graph_only
 
 EXAMPLE = """\

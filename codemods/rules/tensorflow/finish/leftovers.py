@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from codemods.analysis.scopes import bound_name
 from codemods.analysis.tensorflow_uses import NEEDLES, Use, uses
+from codemods.analysis.variables import is_private, reads
 from codemods.engine import Finding, Module, Phase, edits, rule
-from codemods.rules.tensorflow.values import is_private, reads
 from tfshim.tables import tensorflow_api as api
 from tfshim.tables.tensorflow_api import V1, short_name
 from tfshim.tables.tensorflow_names import is_graph_only

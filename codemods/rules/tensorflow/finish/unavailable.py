@@ -5,8 +5,8 @@ from codemods.analysis.memo import once_per_text
 from codemods.analysis.scopes import bound_name
 from codemods.analysis.tensorflow_uses import NEEDLES, Use, head, uses
 from codemods.engine import Finding, Level, Module, Phase, rule
+from codemods.rules.tensorflow.fallbacks import has_fallback
 from codemods.rules.tensorflow.finish.leftovers import imported_name, is_dead_alias, is_missing, is_unread
-from codemods.rules.tensorflow.values import has_fallback
 from tfshim.tables import tensorflow_api as api
 from tfshim.tables.tensorflow_api import V1, short_name
 from tfshim.tables.tensorflow_names import row

@@ -3,11 +3,11 @@ from collections.abc import Iterator
 
 from codemods.analysis.syntax import is_none
 from codemods.analysis.tensorflow_uses import called_name, uses
+from codemods.analysis.variables import assigned, is_private, reads, writes
 from codemods.analysis.versions.clues import Clue, program_has
 from codemods.analysis.versions.tensorflow import ran_eagerly
 from codemods.engine import Edit, Finding, Mode, Module, Phase, edits, rule
 from codemods.rules.tensorflow.arguments import method_name
-from codemods.rules.tensorflow.values import assigned, is_private, reads, writes
 
 # Which graph is the default matters to a program that has several, or that builds in one by name.
 _HAS_SEVERAL = Clue(names="tensorflow.Graph", members="reset_default_graph clear_session")

@@ -1,18 +1,13 @@
 import ast
 from collections.abc import Iterator
 
+from codemods.analysis.kinds import holds_tensors, is_hashed, is_tensor
+from codemods.analysis.refs import Ref
 from codemods.analysis.tensorflow_uses import uses
+from codemods.analysis.variables import is_private, only_value, reads
 from codemods.analysis.versions.tensorflow import compares_by_identity
 from codemods.engine import Finding, Level, Mode, Module, Phase, edits, rule
 from codemods.rules.tensorflow.arguments import method_name
-from codemods.rules.tensorflow.values import (
-    holds_tensors,
-    is_hashed,
-    is_private,
-    is_tensor,
-    only_value,
-    reads,
-)
 from tfshim.tables.tensorflow_names import is_graph_only
 
 _MESSAGE = "a tensor cannot be a key in TF2"
@@ -43,7 +38,7 @@ def tensor_keys(module: Module, _tree: ast.Module) -> Iterator[Finding]:
         return
     for container in dict.fromkeys(_keyed_by_tensors(module)):
         keys = _all_keys(module, container)
-        if keys and all(is_tensor(module, key) for key in keys):
+        if keys and all(is_tensor(Ref(module, key)) for key in keys):
             yield Finding(container, _MESSAGE, [edits.replace(key, key, ".ref()") for key in keys])
         else:
             yield Finding(container, f"{_MESSAGE}: use tensor.ref() for every key of this", level=Level.GRAPH)
@@ -52,13 +47,17 @@ def tensor_keys(module: Module, _tree: ast.Module) -> Iterator[Finding]:
 def _keyed_by_tensors(module: Module) -> Iterator[ast.AST]:
     """The expressions that make a dict or set which gets a tensor for a key."""
     for node in module.nodes(ast.Dict, ast.DictComp, ast.Set, ast.SetComp):
-        if any(is_tensor(module, key) for key in _own_keys(node)):
+        if any(is_tensor(Ref(module, key)) for key in _own_keys(node)):
             yield node
     for node in module.nodes(ast.Call, ast.Subscript):
         if isinstance(node, ast.Call) and node.args and module.resolve(node.func) == "builtins.set":
-            if holds_tensors(module, node.args[0]):
+            if holds_tensors(Ref(module, node.args[0])):
                 yield node
-        elif (access := _access(node)) and is_hashed(module, access[0]) and is_tensor(module, access[1]):
+        elif (
+            (access := _access(node))
+            and is_tensor(Ref(module, access[1]))
+            and is_hashed(Ref(module, access[0]))
+        ):
             yield only_value(module, access[0]) or node
 
 

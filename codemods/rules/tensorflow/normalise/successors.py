@@ -2,9 +2,10 @@ import ast
 from collections.abc import Iterator
 
 from codemods.analysis.tensorflow_uses import Use, tf_name, uses
+from codemods.analysis.variables import is_private, reads
 from codemods.engine import Finding, Module, Phase, edits, rule
+from codemods.rules.tensorflow.fallbacks import has_fallback
 from codemods.rules.tensorflow.names import respell
-from codemods.rules.tensorflow.values import has_fallback, is_private, reads
 from tfshim.tables import tensorflow_api as api
 from tfshim.tables.tensorflow_api import V1
 from tfshim.tables.tensorflow_names import rows

@@ -1,13 +1,14 @@
 import ast
 from collections.abc import Iterator
 
+from codemods.analysis.kinds import holds_tensors, is_hashed, is_tensor
+from codemods.analysis.refs import Ref
 from codemods.analysis.syntax import is_none
 from codemods.analysis.tensorflow_uses import uses
 from codemods.analysis.versions.tensorflow import compares_by_identity
 from codemods.edit.edits import Piece
 from codemods.engine import Finding, Level, Module, Phase, edits, rule
 from codemods.rules.tensorflow.arguments import method_name
-from codemods.rules.tensorflow.values import holds_tensors, is_hashed, is_tensor
 
 _MESSAGE = "TF1 compared tensors by identity, and TF2 compares their values"
 _IDENTITY = {ast.Eq: " is ", ast.NotEq: " is not "}
@@ -27,14 +28,14 @@ def tensor_identity(module: Module, node: ast.Compare | ast.Call) -> Iterator[Fi
     """Compare tensors and variables with `is`.
 
     `==` and `in` went by identity in TF1. In TF2 they compare values, so two variables that both hold zero
-    are equal. The rule sees the tensors that the file itself makes or lists, not those that are passed in.
+    are equal. The rule sees what is a tensor on every path through the project.
     """
     if isinstance(node, ast.Call) and method_name(node) not in _SEARCHES:
         return
     if not uses(module) or not compares_by_identity(module):
         return
     if isinstance(node, ast.Call):
-        if len(node.args) == 1 and is_tensor(module, node.args[0]):
+        if len(node.args) == 1 and is_tensor(Ref(module, node.args[0])):
             yield Finding(node, f"{_MESSAGE}: search the list with `is`", level=Level.GRAPH)
     elif len(node.ops) == 1 and isinstance(node.ops[0], ast.Eq | ast.NotEq):
         yield from _equality(module, node)
@@ -44,7 +45,7 @@ def tensor_identity(module: Module, node: ast.Compare | ast.Call) -> Iterator[Fi
 
 def _equality(module: Module, node: ast.Compare) -> Iterator[Finding]:
     left, right = sides = node.left, node.comparators[0]
-    if any(map(is_none, sides)) or not any(is_tensor(module, each) for each in sides):
+    if any(map(is_none, sides)) or not any(is_tensor(Ref(module, each)) for each in sides):
         return
     if all(isinstance(each, ast.Name | ast.Attribute | ast.Subscript) for each in sides):
         yield Finding(node, _MESSAGE, [edits.replace(node, left, _IDENTITY[type(node.ops[0])], right)])
@@ -57,7 +58,9 @@ def _equality(module: Module, node: ast.Compare) -> Iterator[Finding]:
 
 def _membership(module: Module, node: ast.Compare) -> Iterator[Finding]:
     item, container = node.left, node.comparators[0]
-    if is_hashed(module, container) or not (is_tensor(module, item) or holds_tensors(module, container)):
+    if is_hashed(Ref(module, container)) or not (
+        is_tensor(Ref(module, item)) or holds_tensors(Ref(module, container))
+    ):
         return
     if any(isinstance(each, ast.Call) for each in ast.walk(item)):
         yield Finding(node, f"{_MESSAGE}: search the list with `is`", level=Level.GRAPH)
