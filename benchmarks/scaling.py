@@ -146,9 +146,8 @@ def main() -> int:
         print(json.dumps(measure_here(arguments.shapes[0], arguments.size)))
         return 0
 
-    print(
-        "| Shape | Size | CPU, s | Against a tenth | Memory, MiB | Against a tenth |\n|---|--:|--:|--:|--:|--:|"
-    )
+    print("| Shape | Size | CPU, s | Against a tenth | Memory, MiB | Against a tenth |")
+    print("|---|--:|--:|--:|--:|--:|")
     ratios = []
     for name in arguments.shapes or SHAPES:
         size = SHAPES[name][1]

@@ -269,7 +269,10 @@ TELLTALES: dict[Kind, frozenset[str]] = {
         """
     ),
     K.POLICY: words(
-        "get_session get_initial_state compute_actions_from_input_dict dist_class postprocess_trajectory"
+        """
+        get_session get_initial_state compute_actions_from_input_dict dist_class postprocess_trajectory
+        _obs_input _sampled_action _sampled_action_logp _dist_inputs _loss_input_dict _loss_inputs _apply_op
+        """
     ),
     K.MODEL: words("value_function last_output from_batch custom_loss"),
     K.WORKER: words("policy_map for_policy"),
@@ -288,6 +291,7 @@ INTERFACES: dict[Kind, frozenset[str]] = {
         """
         config model get_weights set_weights get_state set_state compute_actions compute_single_action
         action_space observation_space learn_on_batch export_model export_checkpoint sess _sess
+        _variables _input_dict _state_inputs _state_outputs _grads_and_vars
         """
     ),
     K.WORKER: words(

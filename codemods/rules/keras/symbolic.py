@@ -1,65 +1,62 @@
 """Which values of a file are the symbolic tensors of a functional Keras model."""
 
 import ast
+from collections.abc import Iterator
 
-from codemods.analysis.memo import once_per_text
+from codemods.analysis import flow
+from codemods.analysis.containers import Element
+from codemods.analysis.fixpoint import Equations
+from codemods.analysis.refs import Ref
 from codemods.analysis.tensorflow_uses import called_name, tf_name
-from codemods.analysis.variables import Variable, variable_of
 from codemods.engine import Module
 from codemods.rules.tensorflow.arguments import method_name
 
 _INPUTS = {"keras.Input", "keras.layers.Input"}
 # These take symbolic tensors and give something else.
 _CONSUMERS = ("keras.Model", "keras.models.", "keras.backend.function", "keras.backend.int_shape")
+_symbolic = Equations()
 
 
 def is_symbolic(module: Module, node: ast.AST) -> bool:
-    return _is_symbolic(module, node, _variables(module))
+    return module.mentions(("Input",)) and bool(_from_an_input(Ref(module, node)))
 
 
-@once_per_text
-def _variables(module: Module) -> set[Variable]:
-    """The variables that are given a symbolic tensor somewhere."""
-    found: set[Variable] = set()
-    pending = module.nodes(ast.Assign) if "Input" in module.text else []
-    while symbolic := [each for each in pending if _is_symbolic(module, each.value, found)]:
-        pending = [each for each in pending if each not in symbolic]
-        targets = [
-            part for each in symbolic for target in each.targets for part in getattr(target, "elts", [target])
-        ]
-        found.update(filter(None, (variable_of(module, target) for target in targets)))
-    return found
+@_symbolic.equation
+def _from_an_input(ref: Ref) -> Iterator[bool]:
+    """True, or nothing. A parameter is not followed: its function may be called on values too."""
+    if called_name(*ref) in _INPUTS:
+        yield True
+    elif isinstance(
+        ref.node, ast.Call | ast.BinOp | ast.UnaryOp | ast.Subscript | ast.List | ast.Tuple | Element
+    ):
+        for operand in _operands(*ref):
+            yield from _from_an_input(ref.to(operand))
+    elif not isinstance(ref.node, ast.arg):
+        for source in flow.value_before(ref) if isinstance(ref.node, ast.AugAssign) else flow.sources(ref):
+            yield from _from_an_input(source) if source.module is ref.module else ()
 
 
-def _is_symbolic(module: Module, node: ast.AST, variables: set[Variable]) -> bool:
-    parts: list[ast.expr] = []
-    if isinstance(node, ast.Call):
-        name = called_name(module, node)
-        if name in _INPUTS:
-            return True
-        is_python = (module.resolve(node.func) or "").startswith("builtins.")
-        if not name.startswith(_CONSUMERS) and not is_python and method_name(node) != "format":
-            parts = [*node.args, *(each.value for each in node.keywords)]
-    elif isinstance(node, ast.BinOp):
-        parts = [node.left, node.right]
-    elif isinstance(node, ast.UnaryOp):
-        parts = [node.operand]
-    elif isinstance(node, ast.Subscript):
-        parts = [node.value]
-    elif isinstance(node, ast.List | ast.Tuple):
-        parts = node.elts
-    return variable_of(module, node) in variables or any(
-        _is_symbolic(module, each, variables) for each in parts
-    )
+def _operands(module: Module, node: ast.AST) -> list[ast.AST]:
+    if isinstance(node, Element):
+        return [node.container]
+    if isinstance(node, ast.Subscript):
+        return [node.value]
+    if not isinstance(node, ast.Call):
+        return [child for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr)]
+    is_python = (module.resolve(node.func) or "").startswith("builtins.") or method_name(node) == "format"
+    if is_python or called_name(module, node).startswith(_CONSUMERS):
+        return []
+    return [*node.args, *(keyword.value for keyword in node.keywords)]
 
 
 def symbolic_ops(module: Module) -> list[ast.Call]:
     """The outermost calls of TensorFlow ops on symbolic tensors."""
     calls = [call for call in module.nodes(ast.Call) if is_op(module, call) and is_symbolic(module, call)]
+    found = set(calls)
     return [
         call
         for call in calls
-        if not any(each in calls or _is_lambda_layer(module, each) for each in module.ancestors(call))
+        if not any(each in found or _is_lambda_layer(module, each) for each in module.ancestors(call))
     ]
 
 

@@ -23,7 +23,7 @@ _RENAMED_IN_RAY_2 = {"training_iteration": "training_step"}
 _GONE_IN_RAY_2 = ("execution_plan", "validate_config")
 # In the name of an attribute, of a key, or of something of a library.
 _NEEDS_WORKERS = re.compile(
-    r"(?i)worker|evaluator|optimizer|env_runner|^builtins\.super$|Trainer\.|^_policy$"
+    r"(?i)worker|evaluator|optimizer|env_runner|^builtins\.super$|(?-i:Trainer\.)|^_policy$"
 )
 
 
