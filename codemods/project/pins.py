@@ -34,7 +34,10 @@ def read(project: Project, from_disk: bool) -> list[Pin]:
                 Pin(found.package, found.releases, scope, is_aside) for found in _entries(included, text)
             ]
     for notebook in (module for module in project.modules if module.is_notebook):
-        installed = [found for call in notebook.nodes(ast.Call) for found in requirements.installed_by(call)]
+        readers = (requirements.installed_by, requirements.selected_by)
+        installed = [
+            found for call in notebook.nodes(ast.Call) for reader in readers for found in reader(call)
+        ]
         pins += [Pin(found.package, found.releases, notebook.path) for found in installed if found.specifier]
     return pins
 
@@ -66,11 +69,15 @@ def with_included(path: Path, texts: Mapping[Path, str], from_disk: bool) -> dic
     return found
 
 
-def _entries(path: Path, text: str) -> list[requirements.Requirement]:
+def entries_of(path: Path, text: str) -> list[requirements.Requirement]:
     try:
-        listed = requirements.read(path, text)
+        return requirements.read(path, text)
     except Refused:  # PIN101 says so, if the list is among the user's paths.
         return []
+
+
+def _entries(path: Path, text: str) -> list[requirements.Requirement]:
+    listed = entries_of(path, text)
     former = requirements.former(text)
     replaced = {found.package for found in former}
     return former + [found for found in listed if found.package not in replaced]

@@ -67,10 +67,14 @@ class Requirement:
 
     @property
     def releases(self) -> Releases:
-        found = Releases()
-        for clause in filter(None, self.specifier.split(",")):
-            found &= _allowed_by(clause)
-        return found
+        return allowed_by(self.specifier)
+
+
+def allowed_by(specifier: str) -> Releases:
+    found = Releases()
+    for clause in filter(None, specifier.split(",")):
+        found &= _allowed_by(clause)
+    return found
 
 
 def lists_them(path: Path) -> bool:
@@ -110,14 +114,19 @@ def former(text: str) -> list[Requirement]:
     return [found for line in lines for word in line.split() for found in _entry(word, 0, Notation.FIXED)]
 
 
+def selected_by(call: ast.Call) -> Iterator[Requirement]:
+    """The TensorFlow that Colab's `%tensorflow_version` selects."""
+    texts = [text_of(argument) or "" for argument in call.args]
+    if texts[:1] == ["tensorflow_version"] and (major := version(texts[-1].strip())[:1]):
+        yield Requirement("tensorflow", f"=={major[0]}.*", Notation.FIXED)
+
+
 def installed_by(call: ast.Call) -> Iterator[Requirement]:
-    """What a notebook's magic installs or selects. A magic is the call that IPython makes of it."""
+    """What a notebook's magic installs. A magic is the call that IPython makes of it."""
     method = getattr(call.func, "attr", "")
     if method not in ("system", "getoutput", "run_line_magic", "run_cell_magic"):
         return
     texts = [text_of(argument) or "" for argument in call.args]
-    if texts[:1] == ["tensorflow_version"] and (major := version(texts[-1].strip())[:1]):
-        yield Requirement("tensorflow", f"=={major[0]}.*", Notation.FIXED)
     command = texts[-1] if method == "run_cell_magic" and texts else " ".join(texts)
     for line in command.replace("\\\n", " ").split("\n"):
         try:

@@ -1,92 +1,219 @@
-"""Pins that the migrated code cannot run on."""
+"""Requirements that the migrated code cannot run on."""
 
-import re
+import ast
 from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
 
 from codemods.analysis.memo import once_per_run
-from codemods.analysis.releases import Releases
+from codemods.analysis.releases import NEVER, Releases
 from codemods.analysis.source import Source
-from codemods.engine import DataFile, Finding, Level, Module, Phase, Place, Project, data_rule, rule, version
-from codemods.project.requirements import Requirement, may_list_them, read
+from codemods.analysis.versions.clues import showing
+from codemods.analysis.versions.pins import package_of
+from codemods.analysis.versions.tensorflow import USES_TENSORFLOW, Dialect, dialect_of
+from codemods.engine import Edit, Finding, Module, Phase, Place, Project, data_rule, edits, rule
+from codemods.project import pins, requirements
+from codemods.project.needs import FOLLOW_TENSORFLOW, Need, install_line, needs_of, needs_rllib, stack_for
+from codemods.project.requirement_edits import Replacement, added_after, repinned
+from codemods.project.requirements import FORMER, Notation, Requirement
+from codemods.refused import Refused
 
-_NEEDLES = ("tensorflow", "TensorFlow", "ray", "Ray", "gym", "eras", "python")
-_TENSORFLOW = ("tensorflow", "tensorflow-cpu", "tensorflow-gpu", "tensorflow-macos")
-# The oldest and newest release series of each package that RLlib works with, by target.
-_WITH_RLLIB = {
-    "1.13": {
-        "ray": ("1.13", "1.13"),
-        "tensorflow": ("1.15", "2.15"),
-        "gym": ("0.17", "0.21"),
-        "python": ("3.6", "3.10"),
-    },
-    "2.8": {
-        "ray": ("2.8", "2.8"),
-        "tensorflow": ("2.9", "2.15"),
-        "gymnasium": ("0.28", "0.28"),
-        "python": ("3.8", "3.11"),
-    },
-    "2.9": {
-        "ray": ("2.9", "2.9"),
-        "tensorflow": ("2.9", "2.15"),
-        "gymnasium": ("0.28", "0.28"),
-        "python": ("3.8", "3.11"),
-    },
-    "2.61": {
-        "ray": ("2.61", "2.61"),
-        "tensorflow": ("2.9", "2.22"),
-        "gymnasium": ("1.0", "1.99"),
-        "python": ("3.10", "3.13"),
-    },
-}
+# The pins that tell which versions the code is for.
+_EVIDENCE = ("tensorflow", "keras", "ray", "numpy")
+_WITH_KERAS_3 = (2, 16)
+_EXAMPLE = "tensorflow-gpu==1.14.0\nray[rllib]==0.8.5\ngym==0.17.2\npandas==1.0.3\n"
 
 
-@data_rule("PIN101", Phase.FINISH, needles=_NEEDLES, example="tensorflow==1.14.0\nray[rllib]==0.8.5\n")
-def pin_too_old(file: DataFile) -> Iterator[Finding]:
-    """A pinned version cannot run the migrated code.
+@data_rule("PIN101", Phase.FINISH, example=_EXAMPLE)
+def pin_too_old(file: Source) -> Iterator[Finding]:
+    """Make the requirements ask for what the migrated code runs on.
 
-    Requirements files, setup.py, setup.cfg, pyproject.toml and environment.yml are read for pins of
-    TensorFlow, Keras, Ray, gym and Python. They are never edited: when to upgrade is your decision.
+    The pins of TensorFlow, Keras, Ray, gym, NumPy and Python are rewritten in requirements files and those
+    that they include, setup.py, setup.cfg, pyproject.toml, Pipfile and conda's environments. What is missing,
+    such as `tf-keras`, is added. A pin with a hash or a URL, and a notebook's `pip install`, need a person.
+
+    While some code is unfinished, a last line in the list keeps the old pins, since they say what that code
+    means. A later run removes it.
     """
-    return _findings(file)
-
-
-@rule("PIN101", Phase.FINISH, needles=("setuptools", "distutils"))
-def _pin_in_setup_py(module: Module, _tree: object) -> Iterator[Finding]:
-    return _findings(module)
-
-
-def _findings(file: Source) -> Iterator[Finding]:
-    if not may_list_them(file.path):
+    if not requirements.may_list_them(file.path):
         return
-    supported = _supported(file.project)
-    for pin in read(file.path, file.text):
-        span = supported.get("tensorflow" if pin.package in _TENSORFLOW else pin.package)
-        if span and not _allows(pin, *span):
-            message = (
-                f"the migrated code cannot run on {pin.package}{pin.specifier}: it needs {_in_words(*span)}"
+    try:
+        entries = requirements.read(file.path, file.text)
+    except Refused:
+        if file.mentions(_EVIDENCE):
+            raise
+        return
+    changes = dict(_changes(file, entries))
+    for entry, new in changes.items():
+        message = f"the migrated code needs {new}, not {entry.package}{entry.specifier}"
+        if entry.notation is Notation.FIXED:
+            yield Finding(_place(file, entry), f"{message}: lock the list again")
+        else:
+            yield Finding(
+                _place(file, entry), message, [_edit(part) for part in repinned(file.text, entry, new)]
             )
-            yield Finding(Place(file.text.count("\n", 0, pin.name_span[0]) + 1), message, level=Level.MANUAL)
+    yield from _additions(file, entries, changes)
+    yield from _record(file, [entry for entry in changes if entry.notation is not Notation.FIXED])
+
+
+@rule("PIN101", Phase.FINISH, on=ast.Call, needles=("install",))
+def _installed_by_a_notebook(module: Module, call: ast.Call) -> Iterator[Finding]:
+    if module.is_notebook and (installed := list(requirements.installed_by(call))):
+        has_ray = needs_rllib(module.project) or any("rllib" in entry.extras for entry in installed)
+        needs = {need.package: need for need in stack_for(module.project.options.ray, has_ray)}
+        for entry in installed:
+            need = needs.get(package_of(entry.package))
+            if need and not entry.releases & need.releases:
+                yield Finding(call, f"the migrated code needs {need}, not {entry.package}{entry.specifier}")
+
+
+def _changes(file: Source, entries: list[Requirement]) -> Iterator[tuple[Requirement, Need]]:
+    """The entries that cannot stay, each with what takes its place."""
+    needs = _needs(file)
+    moves = _tensorflow_moves(file)
+    for entry in entries:
+        package = package_of(entry.package)
+        need = needs.get(package)
+        if package == "gym" and "gymnasium" in needs and not _imports_gym(file.project):
+            has_both = any(other.package == "gymnasium" for other in entries)
+            yield from [] if has_both else [(entry, Need("gymnasium"))]
+        elif package == "numpy" and moves and (newer := _numpy_for_tensorflow(entry, needs)):
+            yield entry, newer
+        elif need and not _serves(entry, need, moves):
+            yield (
+                entry,
+                replace(need, package=package if entry.package == "tensorflow-gpu" else entry.package),
+            )
+        elif moves and package in FOLLOW_TENSORFLOW and not need and entry.releases.high != NEVER:
+            yield entry, Need(package)
+
+
+def _serves(entry: Requirement, need: Need, tensorflow_moves: bool = False) -> bool:
+    """Whether the release that pip would choose is one that the code runs on."""
+    allowed = need.releases
+    if entry.package == "tensorflow-gpu":  # `tensorflow` has taken its place since 2.1
+        return bool(entry.releases & allowed) and entry.releases.all_before((2, 12))
+    if tensorflow_moves and need.package in FOLLOW_TENSORFLOW and not need.specifier:
+        return entry.releases.high == NEVER
+    if need.package == "python":  # A range is what the project supports, not what it gets.
+        is_for_the_newest = tensorflow_moves and allowed.high == NEVER
+        return bool(entry.releases & allowed & Releases((3, 10) if is_for_the_newest else ()))
+    return bool(entry.releases & allowed) and (entry.releases.high <= allowed.high or not need.is_listed)
+
+
+def _numpy_for_tensorflow(entry: Requirement, needs: dict[str, Need]) -> Need | None:
+    """An old NumPy would make pip choose an old TensorFlow, or none."""
+    is_newest = not needs["tensorflow"].releases.all_before(_WITH_KERAS_3)
+    lowest = "1.26" if is_newest else "1.20"
+    if entry.releases & requirements.allowed_by(f">={lowest}"):
+        return None
+    return needs.get("numpy") or Need("numpy", f">={lowest}")
+
+
+def _additions(
+    file: Source, entries: list[Requirement], changes: dict[Requirement, Need]
+) -> Iterator[Finding]:
+    """What the list lacks goes beside its TensorFlow, or else its Ray."""
+    needs, family = _needs(file), _with_included(file)
+    listed = {package_of(entry.package) for entry in family}
+    host = "tensorflow" if "tensorflow" in listed else "ray"
+    hosts = [entry for entry in entries if package_of(entry.package) == host and host in needs]
+    if not hosts:
+        return
+    missing = [
+        need
+        for need in needs.values()
+        if need.is_listed and need.package not in (*listed, "ray", "tensorflow")
+    ]
+    if host == "tensorflow" and hosts[0] not in changes and hosts[0].releases.all_before(_WITH_KERAS_3):
+        # That TensorFlow brings its own Keras 2 and TensorBoard, and no NumPy 2.
+        missing = [need for need in missing if need.package not in (*FOLLOW_TENSORFLOW, "numpy")]
+    if missing:
+        addition = added_after(file.text, hosts[-1], missing)
+        message = f"the migrated code also needs {', '.join(install_line(missing))}"
+        yield Finding(_place(file, hosts[-1]), message, [_edit(addition)] if addition else [])
+
+
+def _record(file: Source, replaced: list[Requirement]) -> Iterator[Finding]:
+    """Keep the old pins as evidence for as long as some code is still written for them."""
+    start = file.text.find("\n" + FORMER) + 1
+    telling = [entry for entry in replaced if entry.specifier and package_of(entry.package) in _EVIDENCE]
+    place = Place(len(file.lines) - 1)
+    if not _has_work_left(file.project):
+        if start:
+            removal = Replacement(start, file.text.index("\n", start) + 1, "")
+            yield Finding(place, "no code is left for the old pins", [_edit(removal)])
+    elif telling and not start:
+        line = FORMER + " ".join(f"{entry.package}{entry.specifier}" for entry in telling)
+        end = len(file.text)
+        yield Finding(
+            place, "unfinished code keeps the old pins", [_edit(Replacement(end, end, line + "\n"))]
+        )
+
+
+def _has_work_left(project: Project) -> bool:
+    is_partial = project.options.select or project.options.ignore or project.unwritten
+    return bool(is_partial) or any(not requirements.may_list_them(file.path) for file in project.unfinished)
+
+
+def _needs(file: Source) -> dict[str, Need]:
+    """None for a project whose code stays as it is: it runs on its pins."""
+    project = file.project
+    if all(requirements.lists_them(module.path) for module in project.modules):
+        has_ray = any("rllib" in entry.extras for entry in _with_included(file))
+        return {need.package: need for need in stack_for(project.options.ray, has_ray)}
+    return {need.package: need for need in needs_of(project)} if _is_migrated(project) else {}
 
 
 @once_per_run
-def _supported(project: Project) -> dict[str, tuple[str, str]]:
-    """What the project's code needs. A package that it does not use may be pinned as it likes."""
-    target = project.options.ray
-    supported = {"tensorflow": ("1.15" if target == "1.13" else "2.9", "2.99")}
-    if target != "1.13":
-        supported["keras"] = "2.9", "3.99"
-    asks_for_rllib = any(re.search(r"(?i)ray\[[^]]*rllib", each.text) for each in project.data_files)
-    if asks_for_rllib or not project.modules or any("ray" in each.packages for each in project.modules):
-        supported |= _WITH_RLLIB[target]
-    return supported
+def _is_migrated(project: Project) -> bool:
+    code = [module for module in project.modules if not requirements.lists_them(module.path)]
+    has_tf1 = any(
+        pin.package.startswith("tensorflow") and pin.releases.all_before((2,)) for pin in project.pins
+    )
+    return (
+        needs_rllib(project)
+        or any(module.text != module.original or "tfshim" in module.packages for module in code)
+        or (
+            has_tf1 and any(dialect_of(module) is Dialect.TF1 for module in showing(project, USES_TENSORFLOW))
+        )
+    )
 
 
-def _in_words(oldest: str, newest: str) -> str:
-    if newest.endswith(".99"):
-        return f"{oldest} or newer"
-    return oldest if oldest == newest else f"{oldest} to {newest}"
+def _tensorflow_moves(file: Source) -> bool:
+    """Whether the TensorFlow of this list, or of one in its family, gives way to a newer one."""
+    need = _needs(file).get("tensorflow")
+    relatives = (other for other in _lists(file.project) if file.path in _family(other))
+    entries = [entry for other in (file, *relatives) for entry in _with_included(other)]
+    return need is not None and any(
+        package_of(entry.package) == "tensorflow" and not _serves(entry, need) for entry in entries
+    )
 
 
-def _allows(pin: Requirement, oldest: str, newest: str) -> bool:
-    major, minor = version(newest)
-    return bool(pin.releases & Releases(version(oldest), (major, minor + 1)))
+@once_per_run
+def _lists(project: Project) -> list[Source]:
+    return [file for file in (*project.modules, *project.data_files) if requirements.may_list_them(file.path)]
+
+
+@once_per_run
+def _family(file: Source) -> dict[Path, str]:
+    texts = {other.path: other.original for other in _lists(file.project)}
+    return pins.with_included(file.path, texts, from_disk=False)
+
+
+@once_per_run
+def _with_included(file: Source) -> list[Requirement]:
+    return [entry for path, text in _family(file).items() for entry in pins.entries_of(path, text)]
+
+
+def _imports_gym(project: Project) -> bool:
+    return any("gym" in module.packages for module in project.modules)
+
+
+def _place(file: Source, entry: Requirement) -> Place:
+    start = entry.name_span[0]
+    return Place(file.text.count("\n", 0, start) + 1, start - file.text.rfind("\n", 0, start) - 1)
+
+
+def _edit(replacement: Replacement) -> Edit:
+    return edits.replace_span(*replacement)

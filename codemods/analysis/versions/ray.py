@@ -88,6 +88,12 @@ def is_current(module: Module) -> bool:
     return not any(_tied_to(module, sign) for sign in (*signs, *clues.BEFORE.values()))
 
 
+def starts_rllib(module: Module) -> bool:
+    """Whether the file itself shows that it is for RLlib."""
+    is_through_tune = file_has(module, clues.TUNE) and file_has(module, clues.THROUGH_TUNE)
+    return is_through_tune or file_has(module, clues.RLLIB)
+
+
 def is_modern(module: Module) -> bool:
     """Whether nothing says that it is older than the target. It then gets no fix that rests on a doubt."""
     is_newest = version(module.project.options.ray) >= RAY_LATEST and not is_old(module)

@@ -91,3 +91,7 @@ STARTS_TRAINING = Clue(
 FOR_RLLIB = Clue(names="ray.rllib ray.tune")
 LOADS_BY_NAME = Clue(names="yaml importlib ray.tune.run_experiments json.load", keys="custom_model")
 EXPERIMENT = Clue(keys="run env")
+RLLIB = Clue(names="ray.rllib tfshim.eager.config tfshim.eager.rllib", members="register_env")
+TUNE = Clue(names="ray.tune")
+# With Tune alone, a file shows RLlib by an algorithm's name or by its config.
+THROUGH_TUNE = Clue(members="run_experiments", keys="num_workers env_config", strings=" ".join(NEWEST_TARGET))

@@ -1,0 +1,176 @@
+"""The packages that the result of a migration needs, and in which versions."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from codemods.analysis.memo import once_per_run
+from codemods.analysis.module import Module
+from codemods.analysis.names import starts_with
+from codemods.analysis.project import Project
+from codemods.analysis.releases import Releases
+from codemods.analysis.versions import numpy_2
+from codemods.analysis.versions.clues import Clue, file_has, program_has, showing
+from codemods.analysis.versions.ray import is_modern, starts_rllib
+from codemods.analysis.versions.tensorflow import USES_TENSORFLOW
+from codemods.project.requirements import allowed_by
+
+
+@dataclass(frozen=True)
+class Need:
+    package: str
+    # What we ask for, and what else is known to serve.
+    specifier: str = ""
+    accepted: str = ""
+    extras: tuple[str, ...] = ()
+    # Why, where the package's name does not say it.
+    reason: str = ""
+    # False for one that another brings along: it only matters if a list pins it.
+    is_listed: bool = True
+
+    @property
+    def releases(self) -> Releases:
+        return allowed_by(self.accepted or self.specifier)
+
+    def __str__(self) -> str:
+        extras = f"[{','.join(self.extras)}]" if self.extras else ""
+        return f"{self.package}{extras}{self.specifier}"
+
+
+def _brought(package: str, specifier: str, accepted: str = "") -> Need:
+    return Need(package, specifier, accepted, is_listed=False)
+
+
+def _ray(specifier: str, accepted: str) -> Need:
+    return Need("ray", specifier, accepted, ("rllib",))
+
+
+_NEWEST = "2.61"
+_BESIDE_RAY_2_9 = (
+    _brought("gymnasium", "==0.28.*"),
+    _brought("python", "==3.11.*", ">=3.8,<3.12"),
+    Need("numpy", ">=1.23.5,<2"),
+    Need("setuptools", "<70", reason="Ray imports pkg_resources"),
+    Need("pyarrow", "<15", reason="Ray uses its PyExtensionType"),
+)
+# The stack that each target is tested with.
+_RLLIB = {
+    "1.13": (
+        _ray("==1.13.0", "==1.13.*"),
+        _brought("gym", "==0.21.*", ">=0.17,<0.22"),
+        _brought("python", "==3.8.*", ">=3.6,<3.11"),
+        Need("numpy", "<1.24"),
+    ),
+    "2.8": (_ray("==2.8.1", "==2.8.*"), *_BESIDE_RAY_2_9),
+    "2.9": (_ray("==2.9.3", "==2.9.*"), *_BESIDE_RAY_2_9),
+    "2.61": (
+        _ray("==2.61.*", "==2.61.*"),
+        _brought("gymnasium", ">=1.0"),
+        _brought("python", "==3.11.*", ">=3.10"),
+    ),
+}
+# With each Ray: TensorFlow, the others that serve, and tensorflow-probability.
+_TENSORFLOW = {
+    "1.13": ("==2.9.*", ">=1.15,<2.16", "==0.17.*"),
+    "2.8": ("==2.15.*", ">=2.9,<2.16", "==0.23.*"),
+    "2.9": ("==2.15.*", ">=2.9,<2.16", "==0.23.*"),
+    "2.61": ("==2.22.*", ">=2.9,<2.23", "==0.25.*"),
+}
+# Each TensorFlow needs its own releases of these. A pin for the old one stops the new one from installing.
+FOLLOW_TENSORFLOW = (
+    *("keras", "tf-keras", "tensorboard", "tensorflow-estimator", "tensorflow-probability"),
+    *("protobuf", "h5py", "gast", "grpcio", "absl-py", "ml-dtypes", "flatbuffers"),
+)
+
+_RUNS_TENSORFLOW = Clue(settings="framework=tf framework=tf2 framework=tfe")
+_WITH_PROBABILITY = Clue(names="tensorflow_probability", members="try_import_tfp")
+# RLlib takes their distributions from tensorflow-probability.
+_SQUASHES_ACTIONS = Clue(
+    members="sac SAC SACTrainer SACConfig cql SquashedGaussian GumbelSoftmax Beta", strings="SAC CQL"
+)
+_CHOOSES_LATER = Clue(names="argparse yaml", members="get_agent_class get_trainer_class get_trainable_cls")
+_TF2_SUMMARIES = {f"tensorflow.summary.{name}" for name in ("scalar", "histogram", "image", "audio", "text")}
+
+
+@once_per_run
+def needs_of(project: Project) -> list[Need]:
+    """For the code as it stands once the rules are done with it."""
+    imported = {name.dotted for module in project.modules for name in module.imported if not name.level}
+    target, has_rllib = project.options.ray, needs_rllib(project)
+    found = {need.package: need for need in (_RLLIB[target] if has_rllib else ())}
+    with_rllib = has_rllib and (
+        _imports(imported, "tfshim.tf2", "tfshim.keras2") or _trains_tensorflow(project)
+    )
+    if with_rllib or _imports(imported, "tensorflow", "keras", "tf_keras"):
+        found |= {need.package: need for need in _of_tensorflow(project, imported, has_rllib)}
+    if target == _NEWEST and (reason := _why_numpy_1(project)):
+        found["numpy"] = Need("numpy", ">=1.26,<2", "<2", reason=reason)
+    return list(found.values())
+
+
+@once_per_run
+def needs_rllib(project: Project) -> bool:
+    """Whether some program has to move to the target's Ray. Ray's core and modern code stay on their own."""
+    return any(not is_modern(module) for module in showing(project, starts_rllib))
+
+
+def stack_for(target: str, has_rllib: bool) -> list[Need]:
+    """The libraries of a target, whatever the code."""
+    tensorflow = Need("tensorflow", *_TENSORFLOW[target][:2])
+    if has_rllib:
+        return [*_RLLIB[target], tensorflow]
+    if target == _NEWEST:
+        return [_brought("python", "==3.11.*", ">=3.6"), Need("tensorflow", ">=2.9")]
+    return [*(need for need in _RLLIB[target] if need.package in ("python", "numpy")), tensorflow]
+
+
+def install_line(needs: Iterable[Need]) -> list[str]:
+    return list(dict.fromkeys(str(need) for need in needs if need.is_listed))
+
+
+def _of_tensorflow(project: Project, imported: set[str], has_rllib: bool) -> Iterable[Need]:
+    target = project.options.ray
+    *others, tensorflow = stack_for(target, has_rllib)
+    yield from (tensorflow, *others)
+    is_newest = target == _NEWEST
+    if is_newest and _imports(imported, "tfshim.keras2", "tf_keras"):
+        yield Need(
+            "tf-keras", tensorflow.specifier if has_rllib else "", ">=2.16", reason="the code needs Keras 2"
+        )
+    if is_newest and any(map(_writes_summaries, project.modules)):
+        yield Need("tensorboard", reason="TensorFlow no longer brings it, and its summaries need it")
+    has_probability = showing(project, _WITH_PROBABILITY)
+    if (has_probability and (has_rllib or not is_newest)) or (has_rllib and _may_squash_actions(project)):
+        yield Need("tensorflow-probability", _TENSORFLOW[target][2])
+    elif has_probability:
+        yield Need("tensorflow-probability", extras=("tf",))
+
+
+def _imports(imported: set[str], *packages: str) -> bool:
+    return any(starts_with(name, package) for name in imported for package in packages)
+
+
+def _trains_tensorflow(project: Project) -> bool:
+    trainers = showing(project, starts_rllib)
+    return any(
+        program_has(module, clue) for module in trainers for clue in (USES_TENSORFLOW, _RUNS_TENSORFLOW)
+    )
+
+
+def _may_squash_actions(project: Project) -> bool:
+    """The algorithm may also be chosen on the command line, or in a file."""
+    in_a_file = any(file_has(file, _SQUASHES_ACTIONS) for file in project.data_files)
+    return in_a_file or bool(showing(project, _SQUASHES_ACTIONS) or showing(project, _CHOOSES_LATER))
+
+
+def _writes_summaries(module: Module) -> bool:
+    if not module.mentions(("summary", "ensorboard", "TensorBoard")):
+        return False
+    names = {dotted.replace(".compat.v2.", ".") for _, dotted in module.references}
+    is_callback = any(name.endswith(".callbacks.TensorBoard") for name in names)
+    return is_callback or "tensorboard" in module.packages or not names.isdisjoint(_TF2_SUMMARIES)
+
+
+def _why_numpy_1(project: Project) -> str:
+    for module, doubts in numpy_2.doubts(project).items():
+        return f"{module.path.name}:{doubts[0].line} {doubts[0].reason}"
+    return ""

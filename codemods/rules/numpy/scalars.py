@@ -1,0 +1,90 @@
+import ast
+from collections.abc import Iterator
+
+from codemods.analysis import flow
+from codemods.analysis.fetched import Rank, rank_of
+from codemods.analysis.refs import Ref
+from codemods.analysis.versions import numpy_2
+from codemods.analysis.versions.numpy import is_for_numpy_1
+from codemods.engine import Finding, Level, Module, Phase, Place, edits, rule
+from codemods.rules.tensorflow.arguments import number
+
+_NEWEST = ("2.61",)
+
+SUM_EXAMPLE = """\
+import json
+
+import tensorflow as tf
+
+x = tf.placeholder(tf.float32, [None])
+loss = tf.reduce_mean(x)
+total = 0.0
+with tf.Session() as sess:
+    for batch in ([0.1], [0.2]):
+        total += sess.run(loss, {x: batch}) / 2
+result = json.loads(json.dumps(total))
+"""
+FLOAT_EXAMPLE = """\
+import tensorflow as tf
+
+x = tf.placeholder(tf.float32, [None, 1])
+with tf.Session() as sess:
+    result = float(sess.run(2 * x, {x: [[1.5]]}))
+"""
+DOUBT_EXAMPLE = """\
+import numpy as np
+
+result = np.array(np.ones(2, np.float), copy=False)
+"""
+
+
+@rule("NP102", Phase.NORMALISE, on=ast.AugAssign, needles=("+=", "-="), targets=_NEWEST, example=SUM_EXAMPLE)
+def running_total(module: Module, update: ast.AugAssign) -> Iterator[Finding]:
+    """Sum fetched scalars in 64 bits.
+
+    In NumPy 1 a Python number and a `float32` gave a `float64`. In NumPy 2 the total stays a `float32`, which
+    loses digits and which `json` refuses, and a total of `uint8` wraps around.
+    """
+    if not isinstance(update.op, ast.Add | ast.Sub) or not isinstance(
+        update.target, ast.Name | ast.Attribute
+    ):
+        return
+    fetched = [
+        term for term in _terms(update.value) if rank_of(Ref(module, term)) in (Rank.SCALAR, Rank.UNKNOWN)
+    ]
+    if fetched and _starts_as_a_number(Ref(module, update)) and is_for_numpy_1(module):
+        widened = module.name_for("tfshim.eager.old_numpy.widened", update)
+        changes = [edits.replace(term, f"{widened}(", term, ")") for term in fetched]
+        yield Finding(update, "NumPy 2 keeps this total in the fetched value's type", changes)
+
+
+def _terms(node: ast.expr) -> list[ast.expr]:
+    return [*_terms(node.left), *_terms(node.right)] if isinstance(node, ast.BinOp) else [node]
+
+
+def _starts_as_a_number(update: Ref) -> bool:
+    before = (origin for place in flow.value_before(update) for origin in flow.origins(place))
+    return any(number(origin.node) is not None for origin in before)
+
+
+@rule(
+    "NP103", Phase.NORMALISE, on=ast.Call, needles=("float(", "int("), targets=_NEWEST, example=FLOAT_EXAMPLE
+)
+def number_of_an_array(module: Module, call: ast.Call) -> Iterator[Finding]:
+    """Squeeze a fetched array before `float` or `int`, which in NumPy 2 take only a scalar."""
+    value = numpy_2.converted(module, call)
+    if value and rank_of(Ref(module, value)) is Rank.ARRAY and is_for_numpy_1(module):
+        squeezed = edits.replace(value, f"{module.name_for('numpy.squeeze', call)}(", value, ")")
+        yield Finding(call, "NumPy 2 makes no number of an array with one element", [squeezed])
+
+
+@rule("NP104", Phase.NORMALISE, targets=_NEWEST, example=DOUBT_EXAMPLE)
+def needs_numpy_1(module: Module, _tree: ast.Module) -> Iterator[Finding]:
+    """The code may rely on NumPy 1, and the source does not show the shapes that would tell.
+
+    The result's requirements say `numpy<2`. TensorFlow 2.22 and Ray 2.61 both run on NumPy 1.26.
+    """
+    for doubt in numpy_2.doubts(module.project).get(module, [])[:1] if module.text is module.original else ():
+        yield Finding(
+            Place(doubt.line, doubt.column), f"this {doubt.reason}: install numpy<2", level=Level.NOTE
+        )
