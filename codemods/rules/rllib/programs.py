@@ -4,16 +4,9 @@ import re
 
 from codemods.analysis.memo import once_per_run
 from codemods.analysis.versions.clues import Clue, file_has, loads, program_has, showing, shown_by
-from codemods.analysis.versions.ray import is_current
+from codemods.analysis.versions.ray import is_current, starts_rllib
 from codemods.engine import Module, Project
-from tfshim.tables.rllib_keys import NEWEST_TARGET
 
-_RLLIB = Clue(names="ray.rllib tfshim.eager.config tfshim.eager.rllib", members="register_env")
-_TUNE = Clue(names="ray.tune")
-# With Tune alone, a file shows RLlib by an algorithm's name or by its config.
-_THROUGH_TUNE = Clue(
-    members="run_experiments", keys="num_workers env_config", strings=" ".join(NEWEST_TARGET)
-)
 _RAY = Clue(names="ray")
 _GYM = Clue(names="gym", members="MultiAgentEnv")
 _GYM_ENV = Clue(names="gym.Env gym.core.Env")
@@ -35,17 +28,13 @@ def beside_rllib(module: Module) -> bool:
 
 def trains_with_rllib(module: Module) -> bool:
     """Whether the module's own program has RLlib in it, and not just the project around it."""
-    return program_has(module, _starts_rllib)
-
-
-def _starts_rllib(module: Module) -> bool:
-    return file_has(module, _RLLIB) or (file_has(module, _TUNE) and file_has(module, _THROUGH_TUNE))
+    return program_has(module, starts_rllib)
 
 
 @once_per_run
 def rllib_modules(project: Project) -> set[Module]:
     found: set[Module] = set()
-    pending = [module for module in showing(project, _starts_rllib) if not is_current(module)]
+    pending = [module for module in showing(project, starts_rllib) if not is_current(module)]
     if pending:
         pending += showing(project, _goes_with_rllib)
     while pending:
