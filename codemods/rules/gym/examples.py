@@ -4,9 +4,8 @@ import ast
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Module, Phase, edits, rule
-from codemods.rules.rllib.source import source_ray
+from codemods.rules.gym.example_envs import changed_example
 
-_OLD_TASKS = {"ray.rllib.examples.env.multi_agent.MultiAgentCartPole": "CartPole-v0"}
 # These took the number of agents, where their successors take a config.
 _OF_THE_TESTS = {
     "ray.rllib.tests.test_multi_agent_env.MultiCartpole": "CartPole-v0",
@@ -18,12 +17,6 @@ from ray.rllib.examples.env.multi_agent import MultiAgentCartPole
 
 PPOTrainer(env=MultiAgentCartPole)
 """
-
-
-def changed_example(module: Module, dotted: str) -> str | None:
-    """The gym environment that an example was made of, if the target makes it of another."""
-    changed = dotted in _OLD_TASKS and module.project.options.ray != "1.13" and source_ray(module) < (2, 2)
-    return _OLD_TASKS[dotted] if changed else None
 
 
 @rule("GY104", Phase.MODERNISE, needles=("MultiAgentCartPole", "test_multi_agent_env"), example=_EXAMPLE)

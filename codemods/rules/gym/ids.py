@@ -11,7 +11,7 @@ from codemods.analysis.values import has_string
 from codemods.engine import Finding, Level, Module, Phase, edits, rule, version
 from codemods.rules.gym import kinds
 from codemods.rules.rllib.common import RAY_2_TARGETS
-from codemods.rules.rllib.missing_names import is_unused
+from codemods.rules.rllib.library_imports import is_unused
 from codemods.rules.rllib.programs import beside_rllib, uses_rllib
 from codemods.rules.rllib.rewrites import rename_attribute, replace_string
 from codemods.rules.rllib.syntax import argument, callee

@@ -3,9 +3,9 @@
 import ast
 from collections.abc import Iterator
 
-from codemods.analysis.imports import names_read
 from codemods.engine import Finding, Level, Module, Phase, edits, rule
 from codemods.rules.rllib import names
+from codemods.rules.rllib.library_imports import imported_names, is_unused
 from codemods.rules.rllib.programs import beside_rllib, uses_rllib
 from codemods.rules.rllib.syntax import root_of
 
@@ -14,16 +14,6 @@ from ray.rllib.optimizers import SyncSamplesOptimizer
 
 print(SyncSamplesOptimizer)
 """
-
-
-def imported_names(module: Module) -> Iterator[tuple[ast.alias, str]]:
-    """Each import of a library, with the dotted name that has to exist for it."""
-    for statement in module.import_statements:
-        for alias in statement.names:
-            if isinstance(statement, ast.Import):
-                yield alias, alias.name
-            elif not statement.level:
-                yield alias, f"{statement.module}.{alias.name}".removesuffix(".*")
 
 
 @rule("RL102", Phase.FINISH, needles=("ray", "gym"), example=_EXAMPLE)
@@ -67,13 +57,6 @@ def _keeps_gym(module: Module, target: str) -> Iterator[Finding]:
     for statement in dict.fromkeys(map(module.statement_of, lacking)):
         message = "no RLlib program uses this file, so it keeps gym: install that beside gymnasium"
         yield Finding(statement, message)
-
-
-def is_unused(module: Module, alias: ast.alias) -> bool:
-    name = alias.asname or alias.name.partition(".")[0]
-    if name == "*" or name in names_read(module) or module.path.stem == "__init__":
-        return False
-    return not module.project.is_taken_from(module, name)
 
 
 def _finding(node: ast.AST, lacking: list[str], target: str) -> Iterator[Finding]:

@@ -7,7 +7,7 @@ from codemods.engine import Finding, Level, Module, Phase, rule
 from codemods.rules.rllib import names
 from codemods.rules.rllib.common import RAY_2_TARGETS
 from codemods.rules.rllib.configs.handovers import named_algorithms
-from codemods.rules.rllib.missing_names import imported_names
+from codemods.rules.rllib.library_imports import imported_names
 from tfshim.tables.rllib_keys import NEWEST_TARGET
 
 _EXAMPLE = """

@@ -1,8 +1,15 @@
 """A rule's needles save time, and decide nothing."""
 
+import dataclasses
+
 import pytest
 
 from codemods.analysis.bare_code import code_in
+from codemods.engine import pipeline
+from codemods.engine.rules import all_rules
+from tests.support import outputs
+
+PROGRAMS = outputs.programs()
 
 
 @pytest.mark.parametrize(
@@ -17,3 +24,12 @@ from codemods.analysis.bare_code import code_in
 )
 def test_they_are_looked_for_in_the_code_alone(text, code):
     assert code_in(text) == code
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_without_them_the_rules_do_the_same(name, monkeypatch):
+    path = PROGRAMS[name]
+    expected = outputs.output_of(path)
+    everywhere = [dataclasses.replace(rule, needles=()) for rule in all_rules()]
+    monkeypatch.setattr(pipeline, "all_rules", lambda: everywhere)
+    assert outputs.output_of(path) == expected

@@ -7,13 +7,13 @@ from codemods.analysis.refs import Ref
 from codemods.engine import Finding, Phase, Project, edits, project_rule
 from codemods.rules.rllib import names
 from codemods.rules.rllib.common import Found
+from codemods.rules.rllib.configs.builder_calls import BUILDER_EXAMPLE, chain_links, continue_chain
 from codemods.rules.rllib.configs.builder_chains import (
     Root,
     builder_class,
     is_builder_method,
     roots_of,
 )
-from codemods.rules.rllib.configs.builders import BUILDER_EXAMPLE, chain_links, continue_chain
 from codemods.rules.rllib.programs import uses_rllib
 from codemods.rules.rllib.rewrites import python_text
 from codemods.rules.rllib.source import goal_of

@@ -7,7 +7,7 @@ from codemods.analysis.refs import Ref
 from codemods.engine import Finding, Module, Phase, rule, version
 from codemods.rules.rllib.common import RAY_2_TARGETS
 from codemods.rules.rllib.configs import anatomy
-from codemods.rules.rllib.configs.builders import algorithm_built, cannot_honour, method_name
+from codemods.rules.rllib.configs.builder_calls import algorithm_built, cannot_honour, method_name
 from codemods.rules.rllib.configs.run_time import HELPERS
 from codemods.rules.rllib.rewrites import wrap
 from codemods.rules.rllib.source import source_ray

@@ -1,44 +1,32 @@
 """`AlgorithmConfig` and its subclasses: `PPOConfig().rollouts(...).training(...)`."""
 
 import ast
-import re
 from collections.abc import Iterator
 
 from codemods.analysis import values
 from codemods.analysis.refs import Ref
 from codemods.analysis.syntax import text_of
-from codemods.engine import Edit, Finding, Module, Phase, edits, rule, version
+from codemods.engine import Finding, Module, Phase, edits, rule, version
 from codemods.rules.rllib.common import RAY_2_TARGETS
+from codemods.rules.rllib.configs.builder_calls import (
+    BUILDER_EXAMPLE,
+    RENAMED_METHODS,
+    algorithm_built,
+    cannot_honour,
+    chain_links,
+    continue_chain,
+    method_name,
+)
 from codemods.rules.rllib.configs.builder_chains import (
-    builder_class,
-    is_builder_method,
     roots_of,
 )
 from codemods.rules.rllib.configs.live import is_live
 from codemods.rules.rllib.programs import uses_rllib
 from codemods.rules.rllib.rewrites import replace_string
-from codemods.rules.rllib.syntax import called_name, items
+from codemods.rules.rllib.syntax import items
 from tfshim.tables import rllib_keys as keys
 from tfshim.tables.rllib_builders import fate
 from tfshim.tables.rllib_plan import successor
-
-BUILDER_EXAMPLE = """
-from ray.rllib.algorithms.ppo import PPOConfig
-
-config = PPOConfig().framework("tf").rollouts(num_rollout_workers=0).training(num_sgd_iter=5)
-"""
-_RENAMED_METHODS = {"rollouts": "env_runners", "exploration": "env_runners"}
-
-
-def continue_chain(module: Module, call: ast.Call, code: list[str]) -> Edit:
-    """Continue a chain after one of its calls, each link on a line of its own if the chain is laid out so."""
-    end = module.span(call)[1]
-    gap = re.match(r"[ \t]*(?:#.*)?(\n[ \t]*)\.", module.text[end:])
-    return edits.replace(call, call, "".join(f"{gap[1] if gap else ''}.{link}" for link in code))
-
-
-def chain_links(arguments: dict[str, list[str]]) -> list[str]:
-    return [f"{method}({', '.join(given)})" for method, given in arguments.items()]
 
 
 @rule(
@@ -50,7 +38,7 @@ def builder_call(module: Module, call: ast.Call) -> Iterator[Finding]:
     On Ray 2.61 `rollouts` and `exploration` are `env_runners`, and most `*_worker` keywords raise an error.
     """
     method = call.func
-    if not isinstance(method, ast.Attribute) or not (call.keywords or method.attr in _RENAMED_METHODS):
+    if not isinstance(method, ast.Attribute) or not (call.keywords or method.attr in RENAMED_METHODS):
         return
     algorithm = algorithm_built(module, call, method)
     if algorithm is None:
@@ -78,25 +66,6 @@ def builder_call(module: Module, call: ast.Call) -> Iterator[Finding]:
     if changes:
         old = [*[method.attr] * (name != method.attr), *map(str, rename), *drop]
         yield Finding(method, f"the builder no longer takes {', '.join(old)}", changes)
-
-
-def algorithm_built(module: Module, call: ast.Call, method: ast.Attribute) -> str | None:
-    """The algorithm whose keys apply, if this is a call of a builder's method."""
-    if method.attr == "overrides":
-        owner = method.value
-        is_wrapped = isinstance(owner, ast.Call) and called_name(owner) == "old_keywords" and owner.args
-        cls = builder_class(module, is_wrapped[0] if is_wrapped else owner)
-        return cls and (keys.algorithm_named(cls) or "PPO")
-    roots = roots_of(Ref(module, call)) if is_builder_method(method.attr) and uses_rllib(module) else []
-    return (roots[0].algorithm or "PPO") if roots else None
-
-
-def method_name(old: str, target: keys.Version) -> str:
-    return _RENAMED_METHODS.get(old, old) if target >= keys.RAY_LATEST else old
-
-
-def cannot_honour(module: Module, node: ast.AST, key: str, advice: str) -> Finding:
-    return Finding(node, f'Ray {module.project.options.ray} cannot honour "{key}": {advice}')
 
 
 _OLD_KEYS = (*(row.old for row in keys.MOVED if "." not in row.old), "num_workers")

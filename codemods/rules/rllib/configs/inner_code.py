@@ -13,7 +13,7 @@ from codemods.engine import Module
 from codemods.rules.rllib.callbacks import is_upgradable_callbacks
 from codemods.rules.rllib.configs import anatomy
 from codemods.rules.rllib.configs.anatomy import Config
-from codemods.rules.rllib.mapping_functions import is_upgradable_mapping
+from codemods.rules.rllib.mapping_signatures import is_upgradable_mapping
 from codemods.rules.rllib.names import config_keys
 from codemods.rules.rllib.syntax import argument, items
 from tfshim.tables.rllib_keys import RAY_2

@@ -8,7 +8,7 @@ from codemods.analysis.library import ValueKind
 from codemods.analysis.refs import Ref
 from codemods.analysis.syntax import text_of
 from codemods.engine import Finding, Module, Phase, edits, rule
-from codemods.rules.rllib.configs.live_keys import new_key, renamed
+from codemods.rules.rllib.configs.renamed_keys import new_key, renamed
 from codemods.rules.rllib.programs import uses_rllib
 from codemods.rules.rllib.rewrites import rename_attribute, replace_string
 from codemods.rules.rllib.syntax import is_stored, items, last_name

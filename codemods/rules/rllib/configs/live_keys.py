@@ -8,13 +8,13 @@ from codemods.analysis.library import ValueKind
 from codemods.analysis.refs import Ref
 from codemods.analysis.syntax import text_of
 from codemods.engine import Finding, Module, Phase, edits, rule, version
-from codemods.rules.rllib.configs.live import is_declared, is_live, is_rllibs
+from codemods.rules.rllib.configs.live import is_live, is_rllibs
+from codemods.rules.rllib.configs.renamed_keys import MOVED, SERVED, new_key, renamed
 from codemods.rules.rllib.programs import uses_rllib
 from codemods.rules.rllib.results.paths import lookup
-from codemods.rules.rllib.rewrites import quoted, replace_string
+from codemods.rules.rllib.rewrites import quoted
 from codemods.rules.rllib.syntax import called_name, last_name
 from tfshim.tables import rllib_keys as keys
-from tfshim.tables.rllib_plan import successor
 
 _EXAMPLE = """
 import ray.rllib
@@ -25,13 +25,11 @@ def epochs(policy):
 """
 # The values of "framework" that each old switch stood for.
 _FRAMEWORKS = {"use_pytorch": ("torch",), "eager": ("tf2", "tfe")}
-# These have rules of their own, or still hold their value.
-_SERVED = ("model.custom_options", "model.custom_preprocessor")
 _SCHEDULE = 'read "epsilon_timesteps" of "exploration_config"'
 _LOST = {
     row.key: row
     for row in (
-        *(row for row in keys.REMOVED if not row.algorithms and row.key not in _SERVED),
+        *(row for row in keys.REMOVED if not row.algorithms and row.key not in SERVED),
         *(keys.Removed(key, keys.RAY_2, advice='keep it in "env_config"') for key in keys.EPISODE_ENDS),
         keys.Removed("schedule_max_timesteps", keys.RAY_1, advice=_SCHEDULE),
         keys.Removed("exploration_fraction", keys.RAY_1, advice=_SCHEDULE),
@@ -41,8 +39,7 @@ _LOST = {
         keys.Removed("model.state_shape", keys.RAY_1, advice='it is in "custom_model_config"'),
     )
 }
-_MOVED = [row.old for row in keys.MOVED if row.old not in _SERVED]
-_NAMES = dict.fromkeys(key.rpartition(".")[2] for key in (*_MOVED, *_LOST, "multiagent"))
+_NAMES = dict.fromkeys(key.rpartition(".")[2] for key in (*MOVED, *_LOST, "multiagent"))
 # Some are everyday words, and so are only searched for as a string.
 _NEEDLES = tuple(
     needle
@@ -82,7 +79,7 @@ def _section(module: Module, config: ast.expr) -> str | None:
 
 
 def _in_a_section(module: Module, node: ast.expr, key: str) -> Iterator[Finding]:
-    new = new_key(module, key) if key in _MOVED else None
+    new = new_key(module, key) if key in MOVED else None
     if new is None:
         yield from _lost(module, node, key)
     elif new.partition(".")[0] == key.partition(".")[0]:
@@ -127,16 +124,3 @@ def _lost(module: Module, node: ast.AST, key: str) -> Iterator[Finding]:
     if row and version(target) >= row.since:
         advice = f": {row.advice}" if row.advice else ""
         yield Finding(node, f'a config of Ray {target} has no "{key}"{advice}')
-
-
-def renamed(module: Module, key: ast.expr, new: str) -> Finding:
-    return Finding(key, f'"{text_of(key)}" is now "{new}"', [replace_string(module, key, new)])
-
-
-def new_key(module: Module, key: str) -> str | None:
-    """A key's successor. One that the program's own trainer declares stays its own."""
-    if key not in _MOVED:
-        return None
-    target = version(module.project.options.ray)
-    algorithms = ("",) if is_declared(module, key) else ("PPO", "DQN", "SAC")
-    return next((each for name in algorithms if (each := successor(key, name, target)) != key), None)

@@ -8,8 +8,8 @@ from codemods.analysis.values import has_string, put_under
 from codemods.engine import Finding, Mode, Module, Phase, edits, rule
 from codemods.rules.rllib.common import RUNTIME
 from codemods.rules.rllib.models.classes import models_in
+from codemods.rules.rllib.models.examples import GLOBAL_LAYER_EXAMPLE
 from codemods.rules.rllib.models.keras_objects import makes_weights
-from codemods.rules.rllib.models.outside_variables import GLOBAL_LAYER_EXAMPLE
 from codemods.rules.rllib.syntax import assigned, callee, dotted_text, inside, is_stored, last_name, value_of
 
 

@@ -8,7 +8,7 @@ from codemods.rules.rllib.legacy_mode import ran_eagerly
 from codemods.rules.rllib.models import registrations
 from codemods.rules.rllib.models.classes import Model, has_heirs, models
 from codemods.rules.rllib.models.keras_objects import makes_weights
-from codemods.rules.rllib.models.register_variables import MIXIN, with_mixin
+from codemods.rules.rllib.models.variable_registration import MIXIN, with_mixin
 from codemods.rules.rllib.source import source_ray
 from codemods.rules.rllib.syntax import (
     assigned,

@@ -5,8 +5,8 @@ import ast
 from codemods.engine import Module
 from codemods.rules.rllib.models import registrations, update_ops
 from codemods.rules.rllib.models.classes import Model, per_model
-from codemods.rules.rllib.models.old_model import state_fallbacks
-from codemods.rules.rllib.models.register_variables import drops_registration
+from codemods.rules.rllib.models.old_model_parts import state_fallbacks
+from codemods.rules.rllib.models.variable_registration import drops_registration
 from codemods.rules.rllib.policies.fed_tensors import inlined_nodes
 from codemods.rules.rllib.syntax import walk
 

@@ -1,28 +1,21 @@
 """RLlib's first `Model` class and its building blocks, which went in Ray 1.0."""
 
 import ast
-import functools
-import re
 from collections.abc import Iterator
 
 from codemods.analysis.refs import calls_spelled
 from codemods.engine import Finding, Level, Mode, Module, Phase, edits, rule
-from codemods.rules.rllib.common import RUNTIME, V1
+from codemods.rules.rllib.common import RUNTIME
 from codemods.rules.rllib.models.classes import (
     OLD_MODEL,
-    OLD_NETWORK,
-    Model,
     models_in,
-    per_model,
-    relatives,
 )
+from codemods.rules.rllib.models.old_model_parts import is_part, state_fallbacks, successor
 from codemods.rules.rllib.redirect import redirect
 from codemods.rules.rllib.rewrites import keep_branch, wrap
 from codemods.rules.rllib.source import source_ray
-from codemods.rules.rllib.syntax import argument, callee, inside, own_attribute, parameters, receiver
+from codemods.rules.rllib.syntax import argument, callee, inside, parameters, receiver
 
-_HELPER = re.compile(r"ray\.rllib\.models(\.tf)?\.misc\.(linear|conv2d)")
-_GET_MODEL = re.compile(r"ray\.rllib\.models(\.catalog)?\.ModelCatalog\.get_model")
 EXAMPLE = """
 import tensorflow as tf
 from ray.rllib.models import Model
@@ -32,30 +25,6 @@ class Net(Model):
         hidden = tf.layers.dense(input_dict["obs"], 64, tf.nn.tanh)
         return tf.layers.dense(hidden, num_outputs), hidden
 """
-
-
-@per_model
-def is_part(model: Model) -> bool:
-    """Whether an old model keeps the old constructor: it, or a relative, has its own or is called by hand."""
-    return any(
-        other.is_constructed
-        or any(method.name == "__init__" for _, method in other.methods)
-        or any(
-            OLD_NETWORK.fullmatch(base) or ".rllib.networks." in base
-            for base in other.module.bases(other.node)
-        )
-        for other in relatives(model)
-    )
-
-
-@functools.cache
-def successor(dotted: str) -> str | None:
-    """What stands in for a name of the first model API."""
-    if OLD_NETWORK.fullmatch(dotted) or _HELPER.fullmatch(dotted):
-        return f"{RUNTIME}.networks.{dotted.rpartition('.')[2]}"
-    if _GET_MODEL.fullmatch(dotted):
-        return f"{RUNTIME}.networks.get_model"
-    return f"{RUNTIME}.model.Model" if OLD_MODEL.fullmatch(dotted) else None
 
 
 @rule(
@@ -138,20 +107,6 @@ def old_model_hooks(module: Module, _tree: ast.Module) -> Iterator[Finding]:
 
 def _is_override(module: Module, decorator: ast.expr) -> bool:
     return callee(module, decorator).endswith(".override")
-
-
-def state_fallbacks(model: Model) -> Iterator[tuple[Module, ast.If, list[ast.stmt]]]:
-    """Each `if self.state_in: ... else: <placeholders>`, with the branch that makes the placeholders."""
-    for code in model.lineage if model.is_old else ():
-        for choice in inside(code.node, ast.If):
-            negated = isinstance(choice.test, ast.UnaryOp) and isinstance(choice.test.op, ast.Not)
-            tested = choice.test.operand if negated else choice.test  # type: ignore[attr-defined]
-            branch = choice.body if negated else choice.orelse
-            calls = (call for statement in branch for call in inside(statement, ast.Call))
-            if own_attribute(tested) == "state_in" and any(
-                callee(code.module, c) == f"{V1}.placeholder" for c in calls
-            ):
-                yield code.module, choice, branch
 
 
 @rule(

@@ -7,6 +7,7 @@ from codemods.engine import Finding, Level, Mode, Module, Phase, Project, edits,
 from codemods.rules.rllib.common import RUNTIME, Found
 from codemods.rules.rllib.legacy_mode import ran_eagerly
 from codemods.rules.rllib.models.classes import Model, is_model, models
+from codemods.rules.rllib.models.examples import GLOBAL_LAYER_EXAMPLE
 from codemods.rules.rllib.models.keras_objects import is_tracked_class, makes_weights
 from codemods.rules.rllib.models.registrations import registrations
 from codemods.rules.rllib.source import source_ray
@@ -21,20 +22,6 @@ from codemods.rules.rllib.syntax import (
 )
 
 _FINDS = f"{RUNTIME}.variables.finds_variables"
-GLOBAL_LAYER_EXAMPLE = """
-import tensorflow as tf
-from ray.rllib.models import ModelCatalog
-from ray.rllib.models.tf.tf_modelv2 import TFModelV2
-
-TRUNK = tf.keras.layers.Dense(2)
-
-class Net(TFModelV2):
-    def forward(self, input_dict, state, seq_lens):
-        return TRUNK(input_dict["obs"]), state
-
-if __name__ == "__main__":
-    ModelCatalog.register_custom_model("net", Net)
-"""
 
 
 @project_rule("RM161", Phase.MODELS, needles=("rllib",), mode=Mode.EAGER, example=GLOBAL_LAYER_EXAMPLE)

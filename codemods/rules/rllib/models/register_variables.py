@@ -2,35 +2,16 @@
 
 import ast
 
-from codemods.engine import Edit, Finding, Level, Module, Phase, Project, edits, project_rule
-from codemods.rules.rllib.common import RUNTIME, Found
-from codemods.rules.rllib.legacy_mode import ran_eagerly
+from codemods.engine import Finding, Level, Module, Phase, Project, edits, project_rule
+from codemods.rules.rllib.common import Found
 from codemods.rules.rllib.models import registrations
-from codemods.rules.rllib.models.classes import Model, builds_model, models, relatives
-from codemods.rules.rllib.models.keras_objects import makes_weights
-from codemods.rules.rllib.models.variable_names import names_variables, names_variables_late
-from codemods.rules.rllib.source import source_ray
-from codemods.rules.rllib.syntax import inside
-
-MIXIN = f"{RUNTIME}.variables.RegisteredVariables"
-
-
-def drops_registration(model: Model) -> bool:
-    # In graph mode nothing but the registration leads RLlib to variables that were made by name.
-    kept = MIXIN in model.module.bases(model.node) or (model.module.graph_mode and names_variables(model))
-    return not (kept or _leaves_named_untrained(model)) and registrations.can_go(model)
-
-
-def _leaves_named_untrained(model: Model) -> bool:
-    """Before Ray 2 a model that registered nothing trained its attributes, and not what it made by name."""
-    if registrations.registrations(model) or model.module.graph_mode or ran_eagerly(model.module):
-        return False
-    lists_itself = any(method.name == "variables" for _, method in model.methods)
-    calls = [(at, call) for at, m in model.methods if m.name == "__init__" for call in inside(m, ast.Call)]
-    has_others = any(makes_weights(*each) or builds_model(*each) for each in calls)
-    return (
-        has_others and not lists_itself and names_variables_late(model) and source_ray(model.module) < (2, 0)
-    )
+from codemods.rules.rllib.models.classes import Model, models, relatives
+from codemods.rules.rllib.models.variable_registration import (
+    MIXIN,
+    drops_registration,
+    leaves_named_untrained,
+    with_mixin,
+)
 
 
 @project_rule(
@@ -56,7 +37,7 @@ def register_variables(project: Project) -> Found:
     """
     gone: dict[ast.stmt, Module] = {}
     for model in models(project):
-        if _leaves_named_untrained(model) and MIXIN not in model.module.bases(model.node):
+        if leaves_named_untrained(model) and MIXIN not in model.module.bases(model.node):
             message = "the variables that it makes by name were not registered, so they are still not trained"
             yield model.module, Finding(model.node, message, [with_mixin(model)], Level.NOTE)
         if not registrations.registrations(model):
@@ -68,11 +49,6 @@ def register_variables(project: Project) -> Found:
             yield model.module, Finding(model.node, message, [with_mixin(model)])
     for statement, module in gone.items():
         yield module, Finding(statement, "RLlib finds these variables by itself", [edits.delete(statement)])
-
-
-def with_mixin(model: Model) -> Edit:
-    first = model.node.bases[0]
-    return edits.add_base(model.node, model.module.name_for(MIXIN, first))
 
 
 def _inherits_registrations(model: Model) -> bool:

@@ -9,7 +9,7 @@ from codemods.rules.rllib.common import RUNTIME, Found
 from codemods.rules.rllib.models import update_ops
 from codemods.rules.rllib.models.classes import Model, reach
 from codemods.rules.rllib.models.live_names import Names
-from codemods.rules.rllib.models.old_model import is_part
+from codemods.rules.rllib.models.old_model_parts import is_part
 from codemods.rules.rllib.models.variable_names import STORE, needs_store
 from codemods.rules.rllib.own_code import library_names
 from codemods.rules.rllib.syntax import (

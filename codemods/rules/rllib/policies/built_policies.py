@@ -8,6 +8,7 @@ from codemods.analysis.memo import once_per_project_text
 from codemods.engine import Finding, Level, Module, Phase, Project, edits, rule
 from codemods.rules.rllib.common import RUNTIME
 from codemods.rules.rllib.policies.class_text import Method, class_statement
+from codemods.rules.rllib.policies.stock_policies import STILL_BUILT
 from codemods.rules.rllib.policies.survey import defined_by, is_builder_call
 from codemods.rules.rllib.redirect import redirect
 from codemods.rules.rllib.source import source_ray
@@ -42,8 +43,6 @@ _RENAMED: dict[str | int, str] = {
     "extra_action_fetches_fn": "extra_action_out_fn",
 }
 _EARLY = ("PPOLoss", "BEHAVIOUR_LOGITS")
-# The policies that Ray 2 still builds from functions.
-STILL_BUILT = ("DQNTFPolicy", "SACTFPolicy", "CQLTFPolicy")
 # For the others: the method for each keyword, and its parameters after the policy.
 _METHODS = {
     "loss_fn": ("loss", "model, dist_class, train_batch"),

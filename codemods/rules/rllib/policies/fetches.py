@@ -10,8 +10,8 @@ from codemods.analysis.syntax import text_of
 from codemods.engine import Edit, Module, edits
 from codemods.rules.rllib.common import V1
 from codemods.rules.rllib.policies import fed_tensors, local_tensors
+from codemods.rules.rllib.policies.construction import constructs_policy
 from codemods.rules.rllib.policies.current_values import is_current, is_last_output, is_undisturbed
-from codemods.rules.rllib.policies.policy_classes import constructs_policy
 from codemods.rules.rllib.policies.variable_values import holds_variables, is_variable
 from codemods.rules.rllib.syntax import argument, called_name, callee, inside, last_name, receiver, value_of
 

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 
 from codemods.analysis.classes import lineage, methods_of
 from codemods.analysis.refs import attributes_spelled
-from codemods.analysis.syntax import has_stars, text_of
+from codemods.analysis.syntax import text_of
 from codemods.engine import Finding, Level, Mode, Module, Phase, edits, rule
 from codemods.rules.rllib.common import RUNTIME
 from codemods.rules.rllib.models.keras_objects import makes_weights
-from codemods.rules.rllib.policies.built_policies import STILL_BUILT
+from codemods.rules.rllib.policies.construction import constructs_policy
+from codemods.rules.rllib.policies.stock_policies import STILL_BUILT
 from codemods.rules.rllib.policies.survey import is_builder_call, is_policy, policies
 from codemods.rules.rllib.programs import uses_rllib
 from codemods.rules.rllib.redirect import redirect
@@ -155,11 +156,6 @@ def own_weights(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
         method = f"\ndef compute_gradients_fn{arguments}:\n{step}return {gradients}{arguments}"
         message = "an eager policy would train only its model"
         yield Finding(cls, message, [edits.insert_after(cls.body[-1], method)])
-
-
-def constructs_policy(module: Module, call: ast.Call) -> bool:
-    is_named = isinstance(call.func, ast.Name | ast.Attribute) and len(call.args) + len(call.keywords) == 3
-    return is_named and not has_stars(call) and is_policy(module, call.func)
 
 
 @rule(

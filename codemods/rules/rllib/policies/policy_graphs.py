@@ -8,8 +8,8 @@ from codemods.engine import Edit, Finding, Level, Mode, Module, Phase, edits, ru
 from codemods.rules.rllib.common import RUNTIME, V1
 from codemods.rules.rllib.owners import is_model
 from codemods.rules.rllib.policies import fed_tensors, session_uses
+from codemods.rules.rllib.policies.construction import constructs_policy
 from codemods.rules.rllib.policies.fetches import is_in_run
-from codemods.rules.rllib.policies.policy_classes import constructs_policy
 from codemods.rules.rllib.policies.tensor_flow import traced_code
 from codemods.rules.rllib.programs import uses_rllib
 from codemods.rules.rllib.rewrites import drop_item

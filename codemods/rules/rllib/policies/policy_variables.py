@@ -7,12 +7,12 @@ from codemods.engine import Finding, Level, Mode, Module, Phase, Project, edits,
 from codemods.lift.graph_only import backend_name, is_graph_only
 from codemods.rules.rllib.common import V1, Found
 from codemods.rules.rllib.models.classes import names_in_models
+from codemods.rules.rllib.models.scope_names import renamed
 from codemods.rules.rllib.models.scoped_methods import SCOPED
-from codemods.rules.rllib.models.scoped_model import renamed
 from codemods.rules.rllib.models.variable_names import QUERIES, is_plain_loss, needs_store, stand_in
 from codemods.rules.rllib.own_code import library_names
 from codemods.rules.rllib.owners import calls_a_model
-from codemods.rules.rllib.policies import fed_tensors, session_uses, side_graphs
+from codemods.rules.rllib.policies import fed_tensors, session_uses, side_graph_parts
 from codemods.rules.rllib.policies.survey import defined_by, policies
 from codemods.rules.rllib.policies.tensor_flow import traced_code
 from codemods.rules.rllib.source import source_ray
@@ -53,7 +53,7 @@ def policy_variables(project: Project) -> Found:
     A loss function that makes layers by name runs under `@scoped`. Any other graph-only code in a policy
     keeps the program in graph mode.
     """
-    elsewhere = names_in_models(project) | side_graphs.nodes(project)
+    elsewhere = names_in_models(project) | side_graph_parts.nodes(project)
     for node, (module, name) in library_names(policies(project).code).items():
         if node in elsewhere or not is_graph_only(name):
             continue

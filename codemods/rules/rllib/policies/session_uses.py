@@ -13,7 +13,7 @@ from codemods.engine import Edit, Module, edits
 from codemods.lift.graph_only import backend_name
 from codemods.rules.rllib.common import V1
 from codemods.rules.rllib.models.classes import models_in
-from codemods.rules.rllib.policies.policy_classes import constructs_policy
+from codemods.rules.rllib.policies.construction import constructs_policy
 from codemods.rules.rllib.policies.survey import policies
 from codemods.rules.rllib.policies.variable_values import values_of
 from codemods.rules.rllib.programs import uses_rllib

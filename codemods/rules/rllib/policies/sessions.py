@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from codemods.engine import Edit, Finding, Level, Mode, Module, Phase, edits, rule
 from codemods.rules.rllib.common import RUNTIME
-from codemods.rules.rllib.policies import fetches, session_uses, side_graphs
+from codemods.rules.rllib.policies import fetches, session_uses, side_graph_parts
 from codemods.rules.rllib.policies.variable_values import is_variable
 from codemods.rules.rllib.programs import uses_rllib
 from codemods.rules.rllib.rewrites import drop_item, keep_branch
@@ -109,7 +109,7 @@ def _method(module: Module, method: ast.Attribute) -> list[Edit] | None:
     fetch = argument(call, 0, "fetches") if call and method.attr == "run" else None
     if not (call and fetch):
         return None
-    if moved := side_graphs.own_session(module, method.value, fetch):
+    if moved := side_graph_parts.own_session(module, method.value, fetch):
         return [moved]
     return fetches.computed(module, call, fetch, argument(call, 1, "feed_dict"))
 

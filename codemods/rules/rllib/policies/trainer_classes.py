@@ -15,7 +15,7 @@ from codemods.rules.rllib.redirect import redirect
 from codemods.rules.rllib.rewrites import rename_attribute
 from codemods.rules.rllib.source import source_ray
 from codemods.rules.rllib.syntax import assigned, callee, inside, is_super, parameters, reads_of, receiver
-from codemods.rules.rllib.tune.trainables import RENAMED_METHODS
+from codemods.rules.rllib.tune.trainable_methods import RENAMED_METHODS
 from tfshim.tables.rllib_keys import RAY_2
 
 _PLAIN_BASE = re.compile(r"ray\.rllib\.agents(\.trainer)?\.Trainer")

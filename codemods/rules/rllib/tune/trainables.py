@@ -15,6 +15,7 @@ from codemods.rules.rllib.rewrites import rename_attribute
 from codemods.rules.rllib.source import source_ray
 from codemods.rules.rllib.syntax import items, last_name
 from codemods.rules.rllib.tune.calls import own_trainables
+from codemods.rules.rllib.tune.trainable_methods import RENAMED_METHODS
 
 _REPORT_EXAMPLE = """
 import ray.rllib
@@ -58,14 +59,6 @@ _SESSION = {"1.13": "ray.tune", "2.8": "ray.train", "2.9": "ray.train", "2.61": 
 _BY_KEYWORD = re.compile(r"ray\.tune\.(session\.report|report|track\.log)$")
 _BY_DICT = ("ray.air.session.report", "ray.train.report")
 _CONTEXT = ("get_trial_dir", "get_trial_name", "get_trial_id", "get_trial_resources")
-RENAMED_METHODS = {
-    "_setup": "setup",
-    "_train": "step",
-    "_save": "save_checkpoint",
-    "_restore": "load_checkpoint",
-    "_stop": "cleanup",
-    "_log_result": "log_result",
-}
 
 
 def _report(module: Module, call: ast.Call) -> Edit:
