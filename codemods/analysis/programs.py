@@ -21,7 +21,7 @@ _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 def is_entry_point(module: Module) -> bool:
     """True for a notebook, a test, a script with a main guard, and a script that nothing imports."""
-    if module.is_notebook or _is_test(module) or any(map(_is_main_guard, module.tree.body)):
+    if module.is_notebook or _is_test(module) or any(map(is_main_guard, module.tree.body)):
         return True
     if module.project.importers[module] or module.path.stem == "__init__" or is_loaded_by_name(module):
         return False
@@ -167,7 +167,7 @@ def _is_rllib_component(module: Module) -> bool:
     if module.is_notebook or module in trainers(module.project) or _is_test(module):
         return False
     body = module.tree.body
-    if any(map(_is_main_guard, body)) or any(dotted == "ray.init" for _, dotted in module.references):
+    if any(map(is_main_guard, body)) or any(dotted == "ray.init" for _, dotted in module.references):
         return False
     return bool(module.nodes(ast.ClassDef, ast.FunctionDef))
 
@@ -186,7 +186,7 @@ def _is_test(module: Module) -> bool:
     return is_collected and any(test.name.startswith("test") for test in module.nodes(ast.FunctionDef))
 
 
-def _is_main_guard(statement: ast.AST) -> bool:
+def is_main_guard(statement: ast.AST) -> bool:
     if not isinstance(statement, ast.If) or not isinstance(statement.test, ast.Compare):
         return False
     return "__main__" in map(text_of, [statement.test.left, *statement.test.comparators])
@@ -202,7 +202,7 @@ def _does_work(statement: ast.stmt) -> bool:
 def _may_make_a_tensor_on_import(module: Module, call: ast.Call) -> bool:
     if module.enclosing(call, ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda):
         return isinstance(module.scope_of(call), ast.Module | ast.ClassDef)  # a default or a decorator
-    if any(map(_is_main_guard, module.ancestors(call))):
+    if any(map(is_main_guard, module.ancestors(call))):
         return False
     parts = (module.resolve(call.func) or "").split(".")
     is_tensorflows = parts[0] in _TENSORFLOW and _HOST_ONLY.isdisjoint(parts)

@@ -27,17 +27,10 @@ class Trackable(_TF_TRACKABLE):  # type: ignore[misc]
     def _lookup_dependency(self, name: str, cached_dependencies: Any = None) -> Any:
         return (cached_dependencies or self._tfshim_parts("checkpoint")).get(name)
 
-    # TensorFlow 1.15 asks in these two ways.
+    # TensorFlow 1.15 asks in this way.
     @property
     def _checkpoint_dependencies(self) -> List[Any]:
         return [_Reference(*pair) for pair in self._tfshim_parts("checkpoint").items()]
-
-    def _list_functions_for_serialization(self, _cache: Any) -> Dict[str, Any]:
-        return {
-            name: part
-            for name, part in self._tfshim_parts("savedmodel").items()
-            if isinstance(part, _TF_FUNCTION)
-        }
 
 
 class _Default:
@@ -69,13 +62,18 @@ class Module(Trackable, tf.Module):  # type: ignore[misc]
     )
 
     def _tfshim_parts(self, save_type: Any) -> Dict[str, Any]:
-        return {
-            name: part
-            for attribute, value in vars(self).items()
-            if not attribute.startswith("_self_")  # TensorFlow's own bookkeeping
-            for name, part in _parts(attribute, value, set())
-            if is_export(save_type) or not isinstance(part, _TF_FUNCTION)
-        }
+        found: Dict[str, Any] = {}
+        for attribute, value in vars(self).items():
+            if not attribute.startswith("_self_"):  # TensorFlow's own bookkeeping
+                found.update(_parts(attribute, value, set()))
+        if not is_export(save_type):
+            return {name: part for name, part in found.items() if not isinstance(part, _TF_FUNCTION)}
+        # A SavedModel that lists one of TF1's optimizers cannot be loaded, so it gets only their variables.
+        for name, part in list(found.items()):
+            if isinstance(part, tf.compat.v1.train.Optimizer):
+                with tf.init_scope():
+                    found.update(_parts(name, found.pop(name).variables(), set()))
+        return found
 
 
 def _parts(name: str, value: Any, seen: Set[int]) -> Iterator[Tuple[str, Any]]:

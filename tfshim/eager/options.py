@@ -9,13 +9,17 @@ from tensorflow.python.eager import context
 _config = tf.config.experimental
 
 
-def configure(config: Any) -> None:
+def configure(config: Any = None, **fields: Any) -> None:
     """Apply the device and thread options of a `ConfigProto`, or of a dict of its fields.
+
+    They can also be given as keywords, those of `gpu_options` among them: `configure(allow_growth=True)`.
 
     TensorFlow fixes these when it makes its first tensor. A later call warns of any that would differ.
     """
     if config is None:
-        return
+        of_gpus = tf.compat.v1.GPUOptions.DESCRIPTOR.fields_by_name
+        config = {name: value for name, value in fields.items() if name not in of_gpus}
+        config["gpu_options"] = {name: value for name, value in fields.items() if name in of_gpus}
     proto = tf.compat.v1.ConfigProto(**config) if isinstance(config, dict) else config
     for name, apply in _OPTIONS.items():
         try:

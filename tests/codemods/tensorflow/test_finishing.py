@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.support import migrate, run
+from tests.support import migrate, printed_before, run
+from tfshim.tables.tensorflow_private import LOST
 
 STAYS = "tf.train.start_queue_runners"
 SWITCH = "disable_v2_behavior()"
@@ -201,3 +202,77 @@ def test_tf_that_comes_from_rllib_or_else_from_an_import():
         print([float(tf.Session().run(tf.log(2.0)))])
         """
     assert not same_on_the_newest_stack(program.replace("ray.rllib", "absent.rllib")).left
+
+
+@pytest.mark.parametrize(
+    ("name", "reason"),
+    [
+        ("ops.math_ops.less", None),
+        ("framework.tensor_shape.scalar", "has lost"),
+        ("ops.losses.util.x", "may lack"),
+    ],
+)
+def test_a_private_name_passes_only_if_every_target_has_it(name, reason):
+    module, _, member = name.rpartition(".")
+    code = f"import tensorflow as tf\nfrom tensorflow.python.{module} import {member}\ntf.log({member}())\n"
+    assert [reason in finding.message for finding in migrate(code).left] == ([True] if reason else [])
+
+
+def test_the_table_of_private_names_holds_on_the_targets():
+    program = f"""
+        import importlib, inspect, json
+        def members(module):
+            found = vars(importlib.import_module("tensorflow." + module))
+            return [name for name in found if name[0] != "_" and not inspect.ismodule(found[name])]
+        print(json.dumps({{module: members(module) for module in {list(LOST)}}}))
+        """
+    noise = {"absolute_import", "division", "print_function", "xrange", "zip", "iteritems", "LazyLoader"}
+    old = printed_before("private_names", "tf115-ray113", program, warm=True)
+    for stack in ("tf29-ray113", "latest"):
+        for module, names in run(stack, program, warm=True).json.items():
+            lost = set(old[module]) - set(names) - noise
+            assert lost <= set(LOST[module].split()), (stack, module)
+
+
+BUILD = "y = 2 * tf.Variable(1.0)\n"
+RUN = "sess.run(tf.global_variables_initializer())\nprint(sess.run(y))\n"
+
+
+@pytest.mark.parametrize(
+    ("code", "call"),
+    [
+        (
+            BUILD + "gpus = tf.GPUOptions(visible_device_list='1')\n"
+            "sess = tf.Session(config=tf.ConfigProto(gpu_options=gpus, allow_soft_placement=True))\n",
+            "configure(visible_device_list='1')",
+        ),
+        (
+            "n = int(input())\n" + BUILD + "config = tf.ConfigProto()\n"
+            "config.inter_op_parallelism_threads = n\nsess = tf.Session(config=config)\n",
+            "configure(inter_op_parallelism_threads=n)",
+        ),
+        (
+            "config = tf.ConfigProto()\nif input():\n    config.device_count['GPU'] = 0\n"
+            "sess = tf.Session(config=config)\n" + BUILD,
+            "configure(config)",
+        ),
+        (
+            "config = tf.ConfigProto()\nconfig.gpu_options.allow_growth = True\n"
+            "tf.keras.backend.set_session(tf.Session(config=config))\n" + BUILD + "sess = tf.Session()\n",
+            "configure(allow_growth=True)",
+        ),
+    ],
+    ids=["constant", "computed", "conditional", "keras"],
+)
+def test_session_options_are_applied_before_the_first_variable(code, call):
+    text = migrate("import tensorflow as tf\n" + code + RUN).text
+    assert text.count("configure(") == 1
+    assert text.index(call) < text.index("Variable(")
+    assert "Session" not in text
+
+
+def test_session_options_that_come_too_late_keep_their_session():
+    late = "n = int(input())\nsess = tf.Session(config=tf.ConfigProto(inter_op_parallelism_threads=n))\n"
+    result = migrate("import tensorflow as tf\n" + BUILD + late + RUN)
+    assert "TF305" in [finding.code for finding in result.left]
+    assert "Session(config=" in result.text

@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from codemods.analysis.scopes import bound_name
 from codemods.analysis.tensorflow_uses import NEEDLES, Use, uses
 from codemods.analysis.variables import is_private, reads
+from codemods.analysis.versions.tensorflow import Dialect, dialect_of
 from codemods.engine import Finding, Module, Phase, edits, rule
 from tfshim.tables import tensorflow_api as api
 from tfshim.tables.tensorflow_api import V1, short_name
 from tfshim.tables.tensorflow_names import is_graph_only
+from tfshim.tables.tensorflow_private import PRIVATE, is_kept
 
 EXAMPLE = """\
 import tensorflow as tf
@@ -55,9 +57,15 @@ def imported_name(module: Module, alias: ast.alias) -> str | None:
 
 def is_missing(module: Module, alias: ast.alias) -> bool:
     name = imported_name(module, alias)
-    return bool(
-        name and not api.is_under(name, {"python", "core", "compat", "tools"}) and not api.exists(name)
-    )
+    if name and api.is_under(name, PRIVATE):
+        # Of a private name that is read, the report is on its use.
+        return not is_kept(name) and not is_modern(module) and is_unread(module, alias)
+    return bool(name and not api.is_under(name, {"compat"}) and not api.exists(name))
+
+
+def is_modern(module: Module) -> bool:
+    """Whether the file was written for TF2, rather than migrated to it."""
+    return dialect_of(module) is Dialect.TF2 and not module.graph_mode and "tfshim" not in module.packages
 
 
 def is_unread(module: Module, alias: ast.alias) -> bool:

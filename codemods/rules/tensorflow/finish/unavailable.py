@@ -6,17 +6,23 @@ from codemods.analysis.scopes import bound_name
 from codemods.analysis.tensorflow_uses import NEEDLES, Use, head, uses
 from codemods.engine import Finding, Level, Module, Phase, rule
 from codemods.rules.tensorflow.fallbacks import has_fallback
-from codemods.rules.tensorflow.finish.leftovers import imported_name, is_dead_alias, is_missing, is_unread
+from codemods.rules.tensorflow.finish.leftovers import (
+    imported_name,
+    is_dead_alias,
+    is_missing,
+    is_modern,
+    is_unread,
+)
 from tfshim.tables import tensorflow_api as api
 from tfshim.tables.tensorflow_api import V1, short_name
 from tfshim.tables.tensorflow_names import row
+from tfshim.tables.tensorflow_private import PRIVATE, is_kept
 
 _V1_KERAS = {
     "keras.backend.get_session",
     "keras.backend.set_session",
     "keras.utils.track_tf1_style_variables",
 }
-_PRIVATE = {"python", "core", "tools", "compiler"}
 
 EXAMPLE = """\
 import tensorflow as tf
@@ -29,7 +35,7 @@ result = tf.contrib.seq2seq.hardmax([[1.0, 2.0]])
 def unavailable(module: Module, _tree: ast.Module) -> Iterator[Finding]:
     """Report what TensorFlow 2 has in no mode: most of `tf.contrib`, and `tf.estimator` from 2.16 on.
 
-    A private module (`tensorflow.python`) gets a note, since any release may change it.
+    A private name (`tensorflow.python`) passes only if every target is known to have it.
     """
     # An alias of a module is covered by the reports on what is taken from it.
     reported = {use.name.rpartition(".")[0] for use in uses(module)}
@@ -44,8 +50,8 @@ def unavailable(module: Module, _tree: ast.Module) -> Iterator[Finding]:
 
 
 def _judged(module: Module, use: Use) -> Finding | None:
-    if api.is_under(use.name, _PRIVATE):
-        return Finding(use.node, f"tf.{use.name} is private: check that the target has it", level=Level.NOTE)
+    if api.is_under(use.name, PRIVATE):
+        return _judged_private(module, use)
     if use.name.startswith("compat") or (use.is_v1 and use.name in _V1_KERAS) or _is_probed(module, use):
         return None
     name = V1 + use.name if use.is_v1 and not use.is_keras else use.name
@@ -55,6 +61,14 @@ def _judged(module: Module, use: Use) -> Finding | None:
         return Finding(use.node, f"the newest TensorFlow no longer has tf.{use.name}; 2.9 does", level=level)
     is_there = api.exists(name) or api.is_under(use.name, _attached(module))
     return None if is_there else _blocked(use.node, use.name)
+
+
+def _judged_private(module: Module, use: Use) -> Finding | None:
+    if is_kept(use.name) or is_modern(module) or _is_probed(module, use):
+        return None
+    if is_kept(use.name) is None:
+        return Finding(use.node, f"tf.{use.name} is private, and the target may lack it: use a public name")
+    return Finding(use.node, f"newer TensorFlow has lost the private tf.{use.name}: use a public name")
 
 
 @once_per_text
