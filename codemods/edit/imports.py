@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from codemods.analysis import imports, names
-from codemods.analysis.imports import listed as listed
 from codemods.analysis.scopes import FUNCTIONS, bound_name
 from codemods.analysis.syntax import text_of
 from codemods.edit import edits

@@ -14,7 +14,7 @@ from codemods.analysis.scopes import Index
 from codemods.analysis.source import DataFile
 from codemods.engine import comments
 from codemods.engine.ledger import NOT_REWRITTEN, Ledger
-from codemods.project import outlines, pins, requirements, surroundings
+from codemods.project import outlines, pins, requirements, surroundings, vendored
 from codemods.project.documents import DATA_SUFFIXES, Document, decode, parsed
 from codemods.project.notebooks import Notebook, read_notebook
 from codemods.project.surroundings import OUTSIDE_THE_PATHS, Unwritten
@@ -86,13 +86,14 @@ def _add(project: Project, path: Path, data: bytes, imported: list[Imported] | N
     if _is_data(path):
         project.data_files.append(DataFile(project, path, document.text))
     elif imported is not None:
-        project.add(path, document.text).imported = imported
+        project.add(path, vendored.as_installed(document.text)).imported = imported
     else:
         _add_parsed(project, path, document.text, writable=True)
     return document
 
 
 def _add_parsed(project: Project, path: Path, text: str, writable: bool) -> Module:
+    text = vendored.as_installed(text)
     index = Index(parsed(text))
     module = project.add(path, text, writable)
     module.tree, module.index = index.tree, index

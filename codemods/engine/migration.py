@@ -17,7 +17,7 @@ from codemods.engine.outcome import Outcome
 from codemods.engine.rules import Phase, all_rules
 from codemods.engine.signatures import changed_signatures
 from codemods.engine.verdicts import verdicts
-from codemods.project import triage
+from codemods.project import triage, vendored
 from codemods.project.changes import Change
 from codemods.project.documents import Document
 from codemods.project.notebooks import Notebook
@@ -137,7 +137,9 @@ def _changes(ledger: Ledger, source: Source, document: Document | Notebook) -> l
         text, origins = comments.without_marks(text, origins, stale)
     if text == source.original:
         return []
-    return [Change(source.path, document.data, document.encode(text, origins), source.original, text)]
+    if source.original != document.text:
+        text = vendored.as_vendored(text)
+    return [Change(source.path, document.data, document.encode(text, origins), document.text, text)]
 
 
 def _stale_marks(ledger: Ledger, source: Source) -> list[str]:

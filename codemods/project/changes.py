@@ -12,3 +12,5 @@ class Change:
     # As text, for a diff. For a notebook that is its code.
     old_text: str
     new_text: str
+    # True for a file that is not there yet.
+    is_new: bool = False

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from codemods.project import pins, requirements
+from codemods.project import pins, requirements, vendored
 from codemods.project.documents import DATA_SUFFIXES, MAX_BYTES, MAX_NOTEBOOK_BYTES
 
 CODE_SUFFIXES = (".py", ".pyw", ".ipynb")
 _SKIPPED = {
     ".git", ".hg", ".svn", ".tfshim", ".tox", ".nox", ".venv", ".eggs", ".ipynb_checkpoints", ".mypy_cache",
-    "__pycache__", "node_modules", "site-packages", "dist-packages", "ray_results",
+    "__pycache__", "node_modules", "site-packages", "dist-packages", "ray_results", vendored.PACKAGE,
 }  # fmt: skip
 _ENVIRONMENT_MARKS = {"pyvenv.cfg", "conda-meta"}
 # A folder, and the patterns that hold below it.
@@ -30,6 +30,8 @@ def read_files(
     excluded = [((base or Path.cwd()).resolve(), _patterns(exclude))] if exclude else []
     for given in paths:
         top = Path(os.path.realpath(given))
+        if vendored.PACKAGE in top.parts:  # a commit hook names the files of the copy too
+            continue
         if top.is_dir():
             found = list(_walk(top, top, _inherited(top), excluded, refused))
             found += [path for path in pins.included_by(found) if _is_inside(path, top, excluded)]

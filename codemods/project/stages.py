@@ -1,6 +1,6 @@
 """The `.tfshim/` folder: the originals of each `migrate`, kept so that it can be verified and undone.
 
-    .tfshim/stages/0001/stage.json    format, target, each file's hashes, and the folder's inode
+    .tfshim/stages/0001/stage.json    format, target, each file's hashes, the new files, the folder's inode
     .tfshim/stages/0001/files/PATH    the file as it was, with `.orig` after its name
     .tfshim/stages/0001/unfinished    there while the user's files are being replaced
 
@@ -8,7 +8,8 @@ A stage is complete on disk before the first of the user's files is replaced, an
 atomic. So whenever a run is cut off, every file is either old or new, and the old one is kept.
 
 The folder may have come with a clone or an archive, so nothing in it is trusted: it holds no links, a
-stage only replaces files that are in the project, and only one made in place is taken back unasked.
+stage only replaces files that are in the project and only deletes those of a vendored copy, and only one
+made in place is taken back unasked.
 """
 
 import contextlib
@@ -21,6 +22,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from codemods.project import vendored
 from codemods.project.changes import Change
 from codemods.refused import Refused
 
@@ -46,10 +48,16 @@ class Stage:
     files: list[Kept]
     # False for a stage that was copied here, by a clone for one.
     made_in_place: bool
+    # The files of a vendored copy that the run made, each with its hash.
+    created: dict[Path, str]
 
     @property
     def root(self) -> Path:
         return self.folder.parents[2]
+
+    @property
+    def paths(self) -> list[Path]:
+        return [*(kept.path for kept in self.files), *self.created]
 
     @property
     def finished(self) -> bool:
@@ -125,20 +133,33 @@ def _read(root: Path, folder: Path) -> Stage:
         if data["format"] > FORMAT:
             raise Refused(f"{file} was written by a newer tfshim: upgrade it")
         files = [_kept(root, folder, row) for row in data["files"]]
-        return Stage(folder, str(data["ray"]), files, data.get("inode") == folder.stat().st_ino)
+        created = {_created(root, row["path"]): str(row["after"]) for row in data.get("created", ())}
+        return Stage(folder, str(data["ray"]), files, data.get("inode") == folder.stat().st_ino, created)
     except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
         raise Refused(f"{file} is damaged ({error}); the originals are in {folder / 'files'}") from error
 
 
 def _kept(root: Path, folder: Path, row: dict[str, str]) -> Kept:
-    relative, path = PurePosixPath(row["path"]), (root / row["path"]).resolve()
+    path = _in_the_project(root, row["path"])
+    if not isinstance(row["before"], str) or not isinstance(row["after"], str):
+        raise ValueError(f"{row['path']} has no hashes")
+    return Kept(path, _original(folder, row["path"]), row["before"], row["after"])
+
+
+def _created(root: Path, name: str) -> Path:
+    path = _in_the_project(root, name)
+    if vendored.PACKAGE not in path.relative_to(root.resolve()).parent.parts:
+        raise ValueError(f"{name} is no file that tfshim makes")
+    return path
+
+
+def _in_the_project(root: Path, name: str) -> Path:
+    relative, path = PurePosixPath(name), (root / name).resolve()
     if relative.is_absolute() or ".." in relative.parts or root.resolve() not in path.parents:
         raise ValueError(f"{relative} is outside {root}")
     if _NOT_THE_USERS & {part.lower() for part in path.relative_to(root.resolve()).parts}:
         raise ValueError(f"{relative} is no file that tfshim rewrites")
-    if not isinstance(row["before"], str) or not isinstance(row["after"], str):
-        raise ValueError(f"{relative} has no hashes")
-    return Kept(path, _original(folder, row["path"]), row["before"], row["after"])
+    return path
 
 
 def _original(folder: Path, relative: str) -> Path:
@@ -160,13 +181,17 @@ def write(root: Path, changes: Sequence[Change], ray: str) -> dict[Path, str]:
         }
     for done, change in enumerate(changes):
         try:
-            if change.path.read_bytes() != change.before:
+            if change.is_new and not os.path.lexists(change.path):
+                change.path.parent.mkdir(parents=True, exist_ok=True)
+            elif change.is_new or change.path.read_bytes() != change.before:
                 raise OSError(0, "it was edited during the run")
             replace(change.path, change.after)
         except OSError as error:
             with contextlib.suppress(OSError):  # if this fails too, the stage stays for `undo`
                 for earlier in changes[:done]:
-                    replace(earlier.path, earlier.before)
+                    if not earlier.is_new:
+                        replace(earlier.path, earlier.before)
+                _delete([earlier.path for earlier in changes[:done] if earlier.is_new])
                 _forget(folder)
             reasons = {each.path: f"{change.path.name} could not be written" for each in changes}
             return reasons | {change.path: f"it cannot be written: {error.strerror}"}
@@ -186,6 +211,8 @@ def _keep(root: Path, changes: Sequence[Change], ray: str) -> Path:
     folder = root / FOLDER / "stages" / f"{int(last[-1].name) + 1 if last else 1:04}"
     shutil.rmtree(folder, ignore_errors=True)  # what a run that was cut off left before it touched a file
     names = {change.path: change.path.relative_to(root).as_posix() for change in changes}
+    created = [{"path": names[new.path], "after": digest(new.after)} for new in changes if new.is_new]
+    changes = [change for change in changes if not change.is_new]
     try:
         folder.mkdir(parents=True)
         for change in changes:
@@ -196,6 +223,8 @@ def _keep(root: Path, changes: Sequence[Change], ray: str) -> Path:
             {"path": names[c.path], "before": digest(c.before), "after": digest(c.after)} for c in changes
         ]
         manifest = {"format": FORMAT, "ray": ray, "inode": folder.stat().st_ino, "files": files}
+        if created:
+            manifest["created"] = created
         (folder / _UNFINISHED).touch()
         replace(folder / "stage.json", json.dumps(manifest, indent=1).encode())
     except OSError:
@@ -215,6 +244,10 @@ def undo(stage: Stage) -> list[Path]:
                 raise Refused(f"{kept.original} is not the file that was kept")
         elif now != kept.before:
             edited.append(f"{kept.path} was edited or removed since; its original is {kept.original}")
+    created = [path for path in stage.created if path.is_file()]
+    for path in created:
+        if digest(path.read_bytes()) != stage.created[path]:
+            edited.append(f"{path} was edited since")
     if edited:
         raise Refused("; ".join(edited) + ". Nothing was put back.")
     (stage.folder / _UNFINISHED).touch()
@@ -222,8 +255,20 @@ def undo(stage: Stage) -> list[Path]:
         replace(path, data)
     for kept in stage.files:
         kept.path.with_name(_TEMPORARY).unlink(missing_ok=True)
+    _delete(list(stage.created))
     _forget(stage.folder)
     return list(originals)
+
+
+def _delete(files: list[Path]) -> None:
+    """Remove files of a vendored copy, with what Python compiled from them and the folders left empty."""
+    for file in files:
+        for path in (file, file.with_name(_TEMPORARY), *file.parent.glob(f"__pycache__/{file.stem}.*.pyc")):
+            path.unlink(missing_ok=True)
+    folders = {folder for file in files for folder in file.parents if vendored.PACKAGE in folder.parts}
+    for folder in sorted({*folders, *(folder / "__pycache__" for folder in folders)}, reverse=True):
+        with contextlib.suppress(OSError):
+            folder.rmdir()
 
 
 def _forget(folder: Path) -> None:

@@ -28,7 +28,9 @@ FILES = {
         """,
     "rl/play.py": """
         from game import Game
+        from ray.rllib.agents.ppo import PPOTrainer
 
+        PPOTrainer(env=Game)
         game = Game()
         observation = game.reset()
         observation, reward, done, info = game.step(0)
@@ -78,5 +80,7 @@ def test_files_that_must_change_together_are_refused(done):
 
 
 def test_standard_input(tmp_path):
-    ran = libcst_tool(tmp_path, "--ray", "2.9", "-", stdin=FILES["alone.py"])
-    assert ran.stdout == migrate(FILES["alone.py"], ray="2.9").text + "\n"
+    code = FILES["alone.py"].removesuffix(ODD)
+    assert (
+        libcst_tool(tmp_path, "--ray", "2.9", "-", stdin=code).stdout == migrate(code, ray="2.9").text + "\n"
+    )

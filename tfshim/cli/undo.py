@@ -27,6 +27,8 @@ def main(args: argparse.Namespace) -> int:
         raise UsageError(str(error)) from error
     for each in restored:
         print(f"  {label(each)}")
+    if stage.created:
+        print(f"Removed {count(len(stage.created), 'file')} of the vendored copy of tfshim.")
     print(f"Put back {count(len(restored), 'file')}, as before the migration to Ray {printable(stage.ray)}.")
     return 0
 
@@ -38,7 +40,7 @@ def _last_stage(path: Path) -> stages.Stage:
         stage
         for root in stages.roots_around(path)
         for stage in stages.stages(root)
-        if any(kept.path.is_relative_to(path) or kept.path in real for kept in stage.files)
+        if any(file.is_relative_to(path) or file in real for file in stage.paths)
     ]
     if not candidates:
         raise UsageError(f"there is nothing to undo in {label(path)}")

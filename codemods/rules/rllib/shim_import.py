@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from codemods.analysis.imports import listed
 from codemods.analysis.memo import once_per_project_text, once_per_text
 from codemods.analysis.values import put_under
 from codemods.analysis.versions.ray import is_modern
-from codemods.edit.imports import listed
 from codemods.engine import Finding, Module, Phase, Project, edits, project_rule
 from codemods.rules.rllib.common import Found
 from codemods.rules.rllib.episodes import PATCHED_METHODS

@@ -20,6 +20,8 @@ _ARRIVAL = """
 import importlib.util, os, socket, sys
 
 os.environ.update(environment)
+if "tfshim" not in sys.modules and package != "tfshim" and importlib.util.find_spec(package):
+    importlib.import_module(package)  # the project's own copy, which came with the job's code
 if "tfshim" not in sys.modules and importlib.util.find_spec("tfshim") is None:
     if not os.path.exists(location):
         raise ImportError(
@@ -44,6 +46,7 @@ class _Arrival:
     def __reduce__(self) -> Tuple[Any, ...]:
         names = {
             "environment": {name: os.environ[name] for name in _CARRIED_VARIABLES if name in os.environ},
+            "package": os.path.basename(os.path.dirname(os.path.abspath(tfshim.__file__))),
             "location": os.path.abspath(tfshim.__file__),
             "modules": ["tfshim"] + ["tfshim." + mode for mode in registry.modes()],
             "emulated_ray": ".".join(map(str, _emulated.ray or ())),
