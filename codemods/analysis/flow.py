@@ -17,9 +17,9 @@ from codemods.analysis.containers import Element, Key
 from codemods.analysis.fixpoint import Equations
 from codemods.analysis.module import Module
 from codemods.analysis.reaching import Join
-from codemods.analysis.refs import Ref, attributes_spelled, neighbours
+from codemods.analysis.refs import Ref, attributes_spelled, calls_spelled, neighbours
 from codemods.analysis.signatures import FunctionNode, Invocation
-from codemods.analysis.syntax import has_stars, is_none
+from codemods.analysis.syntax import has_stars, is_none, text_of
 
 # A place with more origins than this counts as an unknown one, which keeps the cost linear.
 _MOST_ORIGINS = 64
@@ -272,6 +272,19 @@ def _accesses_of(owner: Ref | None, home: Module, name: str, is_store: bool) -> 
             yield from _accesses(module, name, is_store).by_key.get(owner, ())
 
 
+@_flow.equation
+def _set_by_name(module: Module) -> Iterator[tuple[Ref, str | None]]:
+    """Each owner of a `setattr` or a `__dict__`, with the attribute if the source shows it."""
+    changed = [
+        (call.args[0], text_of(call.args[1]))
+        for _, call in calls_spelled([module], "setattr")
+        if call.args[1:]
+    ]
+    changed += [(table.value, None) for table in attributes_spelled(module, "__dict__")]
+    for target, name in changed:
+        yield from ((owner.ref, name) for owner in _owners(Ref(module, target)))
+
+
 def _is_super(origin: Ref) -> bool:
     return isinstance(origin.node, ast.Call) and origin.module.resolve(origin.node.func) == "builtins.super"
 
@@ -292,6 +305,9 @@ def _attribute_values(ref: Ref, attribute: ast.Attribute) -> Iterator[Ref]:
         yield from stores
         if is_own:
             yield from _accesses_of(None, owner.ref.module, attribute.attr, True)
+            for module in neighbours(owner.ref.module):
+                if not {attribute.attr, None}.isdisjoint(_set_by_name(module).by_key.get(owner.ref, ())):
+                    yield ref
         for member in members:
             if not isinstance(member.node, FunctionNode):
                 yield member
@@ -352,6 +368,8 @@ def destinations(ref: Ref) -> Iterable[Ref]:
             return [ref.to(target), ref.to(parent)]
         case ast.BoolOp():
             return [ref.to(parent)]
+        case ast.Tuple():
+            return _unpacked_to(ref, parent)
         case ast.IfExp(test) if test is not node:
             return [ref.to(parent)]
         case ast.Return() | ast.Lambda():
@@ -365,6 +383,17 @@ def destinations(ref: Ref) -> Iterable[Ref]:
         case ast.Call(function) if function is not node:
             return _parameters_given(ref, ref.to(parent))
     return [ref]
+
+
+def _unpacked_to(item: Ref, display: ast.Tuple) -> Iterator[Ref]:
+    for use in uses(item.to(display)):
+        match use.module.parent(use.node):
+            case ast.Assign([ast.Tuple(targets)]) if len(targets) == len(display.elts):
+                target = targets[display.elts.index(cast(ast.expr, item.node))]
+                is_plain = not any(isinstance(part, ast.Starred) for part in (*targets, *display.elts))
+                yield use.to(target) if is_plain and isinstance(target, ast.Name | ast.Attribute) else item
+            case _:
+                yield item
 
 
 def _readers(binding: Ref) -> Iterator[Ref]:

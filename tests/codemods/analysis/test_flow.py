@@ -52,6 +52,8 @@ def constants(program, **others):
         ("d = {'a': 1}\nlibrary(d)\nprobe(d['a'])", {1, "?"}),
         ("d = {'a': 1}\nprobe(dict(d, b=2).get('a', 3))", {1, 3}),
         ("def add(to): to.append(2)\nxs = [1]\nadd(xs)\nfor x in xs: probe(x)", {1, 2}),
+        ("def f(): return 0, [1]\na, xs = f()\nxs.append(2)\nprobe(xs[0])", {1, 2}),
+        ("class A:\n x = 1\n def f(s, n): setattr(s, n, 2)\nprobe(A().x)", {1, "?"}),
         ("xs = [1]\nxs += [2]\nfor x in xs: probe(x)", {1, 2}),
         ("for i, (a, b) in enumerate(zip([1], [2])): probe(b)", {2}),
         ("for k, v in {'a': 1}.items(): probe(k)", {"a"}),
