@@ -3,6 +3,8 @@
 import ast
 import functools
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -113,6 +115,13 @@ def test_every_successor_can_be_imported(stack):
 def test_the_listing_is_that_of_the_stack(stack):
     listed = run(stack, (ROOT / "scripts" / "list_ray_exports.py").read_text()).stdout
     assert listed == (ROOT / "tfshim" / "tables" / "ray_exports" / f"{RAY_OF[stack]}.txt").read_text()
+
+
+@pytest.mark.parametrize("stack", ["tf29-ray113", "tf215-ray28", *RAY_2_STACKS])
+def test_the_signatures_are_those_of_the_stack(stack):
+    command = [sys.executable, ROOT / "scripts" / "list_ray_signatures.py", site_packages(stack)]
+    listed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert listed == (ROOT / "tfshim" / "tables" / "ray_signatures" / f"{RAY_OF[stack]}.txt").read_text()
 
 
 def test_each_renamed_class_ends_at_one_that_a_target_has():

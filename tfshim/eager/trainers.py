@@ -24,6 +24,8 @@ __all__ = [
     "with_terminateds",
 ]
 
+# Beside a checkpoint's file: Ray 2's own form of it. Ray takes any folder with such a file for an old one.
+NATIVE_FOLDER = "algorithm"
 # Beside a checkpoint's files: the path that `save_checkpoint` returned, from the checkpoint's folder.
 _RETURNED_PATH = ".returned_path"
 
@@ -33,13 +35,16 @@ def save_checkpoint(trainer: Any, checkpoint_dir: Optional[str] = None) -> Any:
 
     Returns the path to give to `trainer.restore`. In a program that behaves like a Ray before 2.0 that is a
     file, `checkpoint-1`, which holds all of the state and can be copied on its own.
+    Ray's own form lies beside it, in the folder `algorithm`.
     Anything but a Tune trainable is left to its own `save`.
     """
     if not any(base.__module__.startswith("ray.tune.") for base in type(trainer).__mro__):
         return trainer.save() if checkpoint_dir is None else trainer.save(checkpoint_dir)
     folder = os.path.join(checkpoint_dir or trainer.logdir, "checkpoint_%06d" % trainer.iteration)
-    folder = str(trainer.save(os.path.abspath(folder)).checkpoint.path)
-    return _as_file(trainer, folder) if _emulated.is_before(2, 0) else folder
+    if not _emulated.is_before(2, 0):
+        return str(trainer.save(os.path.abspath(folder)).checkpoint.path)
+    trainer.save(os.path.abspath(os.path.join(folder, NATIVE_FOLDER)))
+    return _as_file(trainer, os.path.abspath(folder))
 
 
 def _as_file(trainer: Any, folder: str) -> str:

@@ -5,6 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Dict, FrozenSet, Optional
 
+from tfshim.tables.ray_calls import core_lacks
 from tfshim.tables.rllib_keys import RAY_2, RAY_LATEST, parse_version
 
 _LISTED = re.compile(
@@ -45,6 +46,8 @@ def resolves(dotted: str, target: str) -> Optional[bool]:
     """Whether the target has this module or member; None for a package that is not listed."""
     if dotted.partition(".")[0] == "gym":
         return None if parse_version(target) < RAY_2 and not dotted.startswith(_GONE_FROM_GYM) else False
+    if dotted.startswith(("ray.util.", "ray.experimental.")) and core_lacks(dotted, target):
+        return False
     if dotted.startswith("ray.") and not _LISTED.match(dotted):
         return None if dotted.split(".")[1] in _exports(target)["top"] else False
     if dotted.endswith(_GONE_MEMBERS) and parse_version(target) >= RAY_2:

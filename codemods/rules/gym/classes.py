@@ -19,10 +19,12 @@ from codemods.rules.rllib.syntax import (
     first_statement,
     inside,
     is_super,
+    last_name,
     own_attribute,
     receiver,
 )
 
+_ENV = ("gym.Env", "gym.core.Env", "gymnasium.Env", "gymnasium.core.Env")
 _EXAMPLE = """
 import gym
 from ray.tune.registry import register_env
@@ -69,6 +71,7 @@ def environment_class(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
 def _new_api(module: Module, cls: ast.ClassDef, kind: Kind) -> Iterator[Finding]:
     if kinds.is_duck_typed(module, cls):
         yield Finding(cls, "an environment must be a gymnasium.Env", [_new_base(module, cls)])
+    yield from _order_of_bases(module, cls)
     for method in cls.body:
         if isinstance(method, ast.FunctionDef) and method.name in ("reset", "step"):
             changes = list(
@@ -97,6 +100,25 @@ def batched_environment(module: Module, method: ast.FunctionDef) -> Iterator[Fin
         yield Finding(method, "port this class's resets and steps to gymnasium's API")
 
 
+def _order_of_bases(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
+    """`MultiAgentEnv` now derives from `gymnasium.Env`, and Python refuses a base ahead of its subclass."""
+    plain = next((base for base in cls.bases if module.resolve(base) in _ENV), None)
+    if plain is None:
+        return
+    for base in cls.bases[cls.bases.index(plain) + 1 :]:
+        if _is_multi_agent_class(module, base):
+            swap = [edits.replace(plain, module.source(base)), edits.replace(base, module.source(plain))]
+            yield Finding(cls, "a MultiAgentEnv must come before gymnasium.Env", swap)
+            return
+
+
+def _is_multi_agent_class(module: Module, base: ast.expr) -> bool:
+    own = module.definition(base)
+    if own and isinstance(own.node, ast.ClassDef):
+        return kinds.kind_of_class(own.module, own.node) is Kind.MULTI
+    return (module.resolve(base) or "").endswith(".MultiAgentEnv")
+
+
 def _new_base(module: Module, cls: ast.ClassDef) -> Edit:
     base = module.name_for("gymnasium.Env")
     if cls.bases:
@@ -113,8 +135,21 @@ def _reset(module: Module, cls: ast.ClassDef, method: ast.FunctionDef) -> Iterat
         return
     if method.args.kwarg is None:
         yield from _seed_and_options(module, cls, method, passed_on)
+    elif _hands_keywords_to_others(module, method) and not _would_hide_a_name(module, method):
+        yield from _seed_and_options(module, cls, method, [])
     for statement in own:
         yield edits.replace_statement(statement, "return ", statement.value or "None", ", {}")
+
+
+def _hands_keywords_to_others(module: Module, method: ast.FunctionDef) -> bool:
+    """Whether `**kwargs` goes to something that is no environment, and would not know `seed=`."""
+    for call in inside(method, ast.Call):
+        spread = [keyword.value for keyword in call.keywords if keyword.arg is None]
+        if method.args.kwarg and method.args.kwarg.arg in map(last_name, spread):
+            env = receiver(call, "reset")
+            if env is None or kinds.kind_of(Ref(module, env)) not in (Kind.SINGLE, Kind.MULTI):
+                return True
+    return False
 
 
 def _keywords(method: ast.FunctionDef) -> list[str]:

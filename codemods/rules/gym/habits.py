@@ -61,6 +61,11 @@ def _is_gyms_own(ref: Ref, method: str) -> bool:
         return not any(
             isinstance(scope, ast.ClassDef) and scope is not owner for each in definers for scope in each
         )
+    if own := classes.class_of_self(*ref):  # Only its own family can answer, whatever other classes define.
+        family = [*classes.lineage(ref.module, own), *classes.subclasses(ref.module, own)]
+        bases = [base.module.resolve(base.node) or "" for base in classes.foreign_bases(ref.to(own))]
+        if all(base.endswith(".Env") for base in bases):
+            return not classes.member(family, method)
     return not classes.defines(ref.module, method)
 
 

@@ -11,7 +11,7 @@ from codemods.engine import Edit, Finding, Module, Phase, edits, rule
 from codemods.rules.rllib.common import RAY_2_TARGETS
 from codemods.rules.rllib.programs import uses_rllib
 from codemods.rules.rllib.rewrites import replace_string
-from codemods.rules.rllib.syntax import called_name, items, last_name
+from codemods.rules.rllib.syntax import argument, called_name, inside, is_super, items, last_name, receiver
 from tfshim.tables.rllib_keys import HOOKS
 
 _DICT_EXAMPLE = """
@@ -135,7 +135,7 @@ def callbacks_of_the_defaults(module: Module, key: ast.Constant) -> Iterator[Fin
             yield Finding(item, message)
 
 
-@rule("RL302", Phase.MODERNISE, on=ast.ClassDef, needles=("def on_",), example=_CLASS_EXAMPLE)
+@rule("RL302", Phase.MODERNISE, on=ast.ClassDef, needles=("def on_", "Callbacks"), example=_CLASS_EXAMPLE)
 def callback_methods(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
     """RLlib calls a callback with more keywords than it did, and Ray 2 says `algorithm` for `trainer`.
 
@@ -143,6 +143,8 @@ def callback_methods(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
     """
     if not any(base.startswith("ray.rllib") and base.endswith("Callbacks") for base in module.bases(cls)):
         return
+    if module.project.options.ray == "2.61":
+        yield from _legacy_dict(module, cls)
     for method in cls.body:
         if isinstance(method, ast.FunctionDef) and method.name.startswith("on_"):
             changes = list(_renames(module, method)) if module.project.options.ray in RAY_2_TARGETS else []
@@ -150,6 +152,23 @@ def callback_methods(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
                 changes.append(edits.add_parameters(method, "**kwargs"))
             if changes:
                 yield Finding(method, f"RLlib passes other arguments to {method.name}", changes)
+
+
+def _legacy_dict(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
+    """The base class took a dict of callback functions. RLlib never gave one to a subclass."""
+    if len(cls.bases) != 1 or not (module.resolve(cls.bases[0]) or "").startswith("ray."):
+        return
+    for call in inside(cls, ast.Call):
+        base = receiver(call, "__init__")
+        position = 0 if is_super(base) else 1
+        given = argument(call, position, "legacy_callbacks_dict") if base else None
+        if given is not None:
+            is_unused = all(
+                isinstance(origin.node, ast.arg) or values.constant(origin) is None
+                for origin in flow.origins(Ref(module, given))
+            )
+            changes = [edits.edit_call(call, drop=[position, "legacy_callbacks_dict"])] if is_unused else []
+            yield Finding(call, "callbacks no longer take a dict of functions", changes)
 
 
 def _renames(module: Module, method: ast.FunctionDef) -> Iterator[Edit]:

@@ -7,7 +7,7 @@ from codemods.analysis import flow, values
 from codemods.analysis.refs import Ref
 from codemods.engine import Finding, Level, Module, Phase, edits, rule
 from codemods.rules.rllib.programs import uses_rllib
-from codemods.rules.rllib.syntax import items
+from codemods.rules.rllib.syntax import is_stored, items, receiver
 
 _EXAMPLE = """
 import ray
@@ -79,8 +79,27 @@ def ray_init_arguments(module: Module, call: ast.Call) -> Iterator[Finding]:
             message = (
                 "without local_mode, workers and trials need CPUs and no longer share the driver's variables"
             )
-            yield Finding(given["local_mode"], message, level=Level.NOTE)
+            is_on = values.constant(Ref(module, given["local_mode"])) is True
+            matters = is_on and any(map(_changes_a_global, module.project.loaded_with(module)))
+            yield Finding(given["local_mode"], message, level=Level.MANUAL if matters else Level.NOTE)
         if "_internal_config" in given:
             yield Finding(
                 given["_internal_config"], "_internal_config is now _system_config, a dict of other keys"
             )
+
+
+def _changes_a_global(module: Module) -> bool:
+    """Whether a function changes a variable of the module, which the driver would not see a worker do."""
+    changed = [node.value for node in module.nodes(ast.Subscript, ast.Attribute) if is_stored(node)]
+    changed += filter(
+        None, (receiver(call, "append", "extend", "add", "update") for call in module.nodes(ast.Call))
+    )
+    bindings = (
+        binding
+        for name in changed
+        if isinstance(name, ast.Name) and module.scope_of(name) is not module.tree
+        for binding in module.bindings(name)
+    )
+    return bool(module.nodes(ast.Global)) or any(
+        binding.scope is module.tree and not isinstance(binding.node, ast.alias) for binding in bindings
+    )

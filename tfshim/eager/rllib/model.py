@@ -33,7 +33,7 @@ class Model(_Builder, TFModelV2):  # type: ignore[misc]
         **_custom: Any,
     ) -> None:
         TFModelV2.__init__(self, obs_space, action_space, num_outputs, model_config, name)
-        self._graph_scope = None
+        self._graph_scope, self._has_value_branch = None, False
         if self.graph:
             with tf.compat.v1.variable_scope(self.name) as self._graph_scope:
                 pass
@@ -70,6 +70,10 @@ class Model(_Builder, TFModelV2):  # type: ignore[misc]
                 )
             )
         self._top_inputs, self._top_layer, self._value = inputs, top.last_layer, None
+        if self._graph_scope and not self._has_value_branch:
+            # RLlib initializes a graph's variables before it first asks for a value.
+            self._has_value_branch = True
+            self.value_function()
         return top.outputs, list(top.state_out)
 
     @scoped

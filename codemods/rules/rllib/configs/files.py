@@ -252,7 +252,9 @@ def _config(
                 document.replace(pair, value)
             work.said.append(f"{key} is {value}")
             if key in REASONS:
-                work.report(pair, f'"{key}" is set to {value}: {REASONS[key]}', Level.NOTE)
+                # The others keep what the old Ray did. This one is only the nearest to it.
+                level = Level.MANUAL if key == "vf_clip_param" else Level.NOTE
+                work.report(pair, f'"{key}" is set to {value}: {REASONS[key]}', level)
         elif action == "remove":
             document.remove(pair)
             work.said.append(f"{key} is gone")

@@ -9,7 +9,7 @@ from codemods.analysis.memo import before_any_edit
 from codemods.analysis.refs import Ref
 from codemods.analysis.syntax import has_stars, text_of
 from codemods.analysis.values import put_under
-from codemods.engine import Finding, Level, Mode, Module, Phase, Project, edits, rule
+from codemods.engine import Finding, Mode, Module, Phase, Project, edits, rule
 from codemods.rules.rllib.common import RAY_2_TARGETS, RUNTIME
 from codemods.rules.rllib.models.classes import models_in
 from codemods.rules.rllib.programs import uses_rllib
@@ -172,7 +172,8 @@ MODEL = {"custom_model": "net", "custom_options": {"cell_size": 256}}
 def options_as_arguments(module: Module, _tree: ast.Module) -> Iterator[Finding]:
     """Points out a constructor's parameter that has the name of one of the model's `custom_options`.
 
-    Until Ray 0.8.6 it kept its default. RLlib now passes each custom option as a keyword argument.
+    Until Ray 0.8.6 it kept its default. RLlib now passes each custom option as a keyword argument, so the
+    model would change. Rename the parameter to keep the default.
     """
     own = [
         each
@@ -187,7 +188,7 @@ def options_as_arguments(module: Module, _tree: ast.Module) -> Iterator[Finding]
                 message = (
                     f"RLlib now passes the custom option {parameter.arg} here; it used to keep its default"
                 )
-                yield Finding(parameter, message, level=Level.NOTE)
+                yield Finding(parameter, message)
 
 
 @before_any_edit

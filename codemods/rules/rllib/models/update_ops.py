@@ -226,12 +226,17 @@ def _idle_averages(model: Model) -> Found:
     calls = [(code.module, call) for code in model.code for call in inside(code.node, ast.Call)]
     if not any(argument(call, None, "training") for _, call in calls) or is_migrated(model.module):
         return
+    is_always_training = any(
+        getattr(argument(call, None, "training"), "value", 0) is True for _, call in calls
+    )
     for module, call in calls:
         if "keras" in callee(module, call) and last_name(call.func) == "BatchNormalization":
             message = "graph mode never updated this layer's moving averages (no update_ops)"
-            # From Ray 1.13 on is_training was never true, so the layer starts to act in any case.
-            if source_ray(module) >= (1, 13) or has_stars(call):
-                yield module, Finding(call, f"{message}; now training does", level=Level.NOTE)
+            # From Ray 1.13 on is_training was never true and still is not, so only a fixed flag moves them.
+            if source_ray(module) >= (1, 13) and not is_always_training:
+                continue
+            if has_stars(call):
+                yield module, Finding(call, f"{message}: give it momentum=1.0, or training will")
             else:
                 still = edits.edit_call(call, put={1 if call.args[1:] else "momentum": "1.0"})
                 message += ", and momentum=1.0 keeps it so: lower it to let them move"

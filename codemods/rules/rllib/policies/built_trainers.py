@@ -4,7 +4,9 @@ import ast
 import re
 from collections.abc import Iterator
 
+from codemods.analysis.releases import Releases
 from codemods.analysis.syntax import has_stars, is_none
+from codemods.analysis.versions.ray import possible_rays
 from codemods.engine import Edit, Finding, Level, Module, Phase, edits, rule
 from codemods.rules.rllib.common import RUNTIME, WITH_DEFAULTS
 from codemods.rules.rllib.policies.class_text import Line, Method, class_statement
@@ -16,6 +18,7 @@ TRAINER = f"{RUNTIME}.trainer.Trainer"
 _STOCK = re.compile(
     r"ray\.rllib\.(agents|algorithms)\.(?!.*(Policy|Config|Model|Callbacks))(\w+\.)*[A-Z]\w+|" + TRAINER
 )
+_PPO_IGNORES_THE_POLICY = Releases((0, 8, 2), (1, 0, 0))
 _PPO = "ray.rllib.agents.ppo"
 _CONVERTED = {
     *("name", "default_policy", "get_policy_class", "default_config", "mixins", "validate_config"),
@@ -76,6 +79,11 @@ def built_trainer(module: Module, call: ast.Call) -> Iterator[Finding]:
         yield Finding(call, f"{obstacle}: write a subclass and override training_step", level=Level.BLOCKED)
         return
 
+    chooses_policy = parent and is_ppo and "default_policy" in parts and "get_policy_class" not in given
+    was_ignored = chooses_policy and source_ray(module) in _PPO_IGNORES_THE_POLICY
+    is_certain = possible_rays(module) == possible_rays(module) & _PPO_IGNORES_THE_POLICY
+    if was_ignored and is_certain:
+        del parts["default_policy"]
     base: edits.Piece = parent or module.name_for(f"{_PPO}.PPOTrainer" if is_ppo else TRAINER, call)
     mixins = getattr(parts.get("mixins"), "elts", [])
     methods = [*_class_methods(module, call, parts), *_hook_methods(module, call, parts)]
@@ -84,12 +92,14 @@ def built_trainer(module: Module, call: ast.Call) -> Iterator[Finding]:
         yield Finding(call, "the targets cannot build a trainer here: write a subclass", level=Level.BLOCKED)
         return
     changes += _stock_kl_updates(module, parts)
-    was_ignored = parent and is_ppo and "default_policy" in parts and "get_policy_class" not in given
-    if was_ignored and source_ray(module) >= (0, 8, 2):
-        message = (
-            "the subclass uses default_policy; from Ray 0.8.2 on, PPO ignored it and trained its own policy"
-        )
+    if was_ignored and is_certain:
+        message = "PPO ignored default_policy and trained its own policy, and so does this subclass"
         yield Finding(call, message, changes, Level.NOTE)
+    elif was_ignored:
+        message = (
+            "the subclass trains default_policy, which PPO ignored on Ray 0.8.2 to 0.8.7 (see --from-ray)"
+        )
+        yield Finding(call, message, changes, Level.MANUAL)
     else:
         yield Finding(call, "a trainer is now a subclass", changes)
 

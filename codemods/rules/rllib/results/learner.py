@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator
 
-from codemods.analysis import values
+from codemods.analysis import flow, values
 from codemods.analysis.memo import once_per_text
 from codemods.analysis.refs import Ref, named
 from codemods.analysis.syntax import text_of
@@ -74,7 +74,15 @@ def learner_stats(module: Module, item: ast.Subscript | ast.Call) -> Iterator[Fi
 
 @once_per_text
 def _names_the_new_key(module: Module) -> bool:
-    return values.has_string(module, "learner_stats") or any(named(module, name) for name in _NEW_SPELLINGS)
+    keys = (node for node in module.nodes(ast.Constant) if node.value == "learner_stats")
+    in_results = any(not _is_a_policys_answer(module, values.looked_up(module, key)) for key in keys)
+    return in_results or any(named(module, name) for name in _NEW_SPELLINGS)
+
+
+def _is_a_policys_answer(module: Module, mapping: ast.expr | None) -> bool:
+    """What a policy itself returns has always had that key."""
+    origins = flow.origins(Ref(module, mapping)) if mapping else []
+    return bool(origins) and all(receiver(origin.node, "learn_on_batch") for origin in origins)
 
 
 def _policy_ids(module: Module) -> set[str]:

@@ -1,0 +1,25 @@
+"""A module of the project that hides a package which RLlib has come to need."""
+
+import ast
+from collections.abc import Iterator
+
+from codemods.engine import Finding, Level, Module, Phase, rule
+from codemods.rules.rllib.programs import uses_rllib
+from codemods.rules.rllib.source import source_ray
+
+
+@rule("RL102", Phase.FINISH, needles=("ray",))
+def _hidden_tree(module: Module, _tree: ast.Module) -> Iterator[Finding]:
+    """RLlib imports dm-tree as `tree`, and Python looks beside the script first."""
+    own = module.project.find("tree", module) if "ray" in module.packages else None
+    if (
+        own is None
+        or module.project.importers[module]
+        or not uses_rllib(module)
+        or source_ray(module) >= (2, 0)
+    ):
+        return
+    folder = own.path.parent.parent if own.path.stem == "__init__" else own.path.parent
+    if folder == module.path.parent and module.import_statements:
+        message = "RLlib needs the package dm-tree, and would import the project's own `tree`: rename that"
+        yield Finding(module.import_statements[0], message, level=Level.BLOCKED)

@@ -1,0 +1,124 @@
+"""Calls and attributes that no rule has mended, and that the target's own source does not have."""
+
+import ast
+from collections.abc import Iterator
+
+from codemods.analysis import classes, kinds
+from codemods.analysis.library import ValueKind
+from codemods.analysis.memo import once_per_project_text
+from codemods.analysis.refs import Ref
+from codemods.analysis.syntax import text_of
+from codemods.analysis.versions.ray import is_modern
+from codemods.engine import Finding, Module, Phase, Project, rule
+from codemods.rules.rllib.programs import rllib_modules, uses_rllib
+from codemods.rules.rllib.syntax import call_of, callee, is_stored, items
+from tfshim.tables import ray_calls
+
+_CALL_EXAMPLE = """
+from ray.rllib.agents.ppo import PPOTrainer
+
+PPOTrainer(env="CartPole-v0").get_policy(policy_name="main")
+"""
+_ATTRIBUTE_EXAMPLE = _CALL_EXAMPLE.replace('get_policy(policy_name="main")', "global_vars")
+_KINDS = (ValueKind.TRAINER, ValueKind.POLICY, ValueKind.WORKER, ValueKind.WORKER_SET)
+# Other rules report these, or tfshim's own classes and Ray's actors have them.
+_KNOWN = {
+    *("optimizer", "remote_evaluators", "save_to_object", "restore_from_object", "sess"),
+    *("loss_obj", "loss_inputs", "remote", "options"),
+}
+
+
+@rule("RL431", Phase.FINISH, needles=("import",), example=_CALL_EXAMPLE)
+def unknown_argument(module: Module, _tree: ast.Module) -> Iterator[Finding]:
+    """A call into Ray, Tune or gymnasium has an argument that the target does not take.
+
+    Functions, constructors, and the methods of trainers, policies and workers are checked against
+    signatures that were read from the target's source.
+    """
+    target = module.project.options.ray
+    for call in module.nodes(ast.Call) if _is_checked(module) else ():
+        if not (call.args or call.keywords):
+            continue
+        package, *path = callee(module, call).split(".")
+        if path[:1] in (["rllib"], ["tune"]) or (package == "gymnasium" and path):
+            is_method = len(path) > 1 and path[-2][:1].isupper()
+            signature = None if is_method else ray_calls.signature(package, path[-1], target)
+            yield from _misfits(call, path[-1], signature, target)
+        elif isinstance(call.func, ast.Attribute) and not package:
+            name = call.func.attr
+            for kind in _KINDS:
+                found = list(
+                    _misfits(call, name, ray_calls.signature(kind.name.lower(), name, target), target)
+                )
+                if found and _is_stock(module, call.func, kind):
+                    yield from found
+
+
+def _misfits(
+    call: ast.Call, name: str, signature: ray_calls.Signature | None, target: str
+) -> Iterator[Finding]:
+    if signature is None:
+        return
+    given = [argument for argument in call.args if not isinstance(argument, ast.Starred)]
+    if unknown := [keyword for keyword in items(call) if keyword not in signature.keywords]:
+        yield Finding(call, f"on Ray {target}'s stack, {name} takes no {', '.join(unknown)}")
+    elif signature.positions is not None and len(given) > signature.positions:
+        yield Finding(
+            call, f"on Ray {target}'s stack, {name} takes {signature.positions} arguments by position"
+        )
+
+
+@rule("RL432", Phase.FINISH, needles=("import",), example=_ATTRIBUTE_EXAMPLE)
+def unknown_attribute(module: Module, _tree: ast.Module) -> Iterator[Finding]:
+    """A trainer, policy or worker of the target has no such attribute, and the project gives it none.
+
+    The attributes were read from the target's source.
+    """
+    target = module.project.options.ray
+    for node in module.nodes(ast.Attribute) if _is_checked(module) else ():
+        if is_stored(node) or node.attr.startswith("__") or node.attr in _KNOWN or module.resolve(node):
+            continue
+        for kind in _KINDS:
+            name = kind.name.lower()
+            if node.attr not in ray_calls.members(name, target) and _is_stock(module, node, kind):
+                if _expects_to_miss(module, node):
+                    break
+                what = "method" if call_of(module, node) else "attribute"
+                yield Finding(node, f"a {name.replace('_', ' ')} of Ray {target} has no {what} {node.attr}")
+
+
+def _expects_to_miss(module: Module, node: ast.Attribute) -> bool:
+    """Whether the code around it catches an AttributeError."""
+    blocks = (block for block in module.ancestors(node) if isinstance(block, ast.Try))
+    caught = (handler.type for block in blocks for handler in block.handlers if handler.type)
+    return any(
+        module.resolve(name) == "builtins.AttributeError" for types in caught for name in ast.walk(types)
+    )
+
+
+def _is_checked(module: Module) -> bool:
+    return uses_rllib(module) and not is_modern(module)
+
+
+def _is_stock(module: Module, member: ast.Attribute, kind: ValueKind) -> bool:
+    """Whether the owner is surely of this kind, and the member can only be RLlib's."""
+    if member.attr in _own_members(module.project) or not kinds.is_surely(Ref(module, member.value), kind):
+        return False
+    owner = classes.class_of_self(module, member.value)
+    bases = classes.foreign_bases(Ref(module, owner)) if owner else []
+    return all((base.module.resolve(base.node) or "").startswith(("ray.", "tfshim.")) for base in bases)
+
+
+@once_per_project_text
+def _own_members(project: Project) -> set[str]:
+    """The attributes that the program sets or defines on anything, or asks about with `hasattr`."""
+    names: set[str | None] = set()
+    for module in rllib_modules(project):
+        names.update(node.attr for node in module.nodes(ast.Attribute) if is_stored(node))
+        for name, scopes in module.index.bindings.items():
+            if any(isinstance(scope, ast.ClassDef) for scope in scopes):
+                names.add(name)
+        for call in module.nodes(ast.Call):
+            if len(call.args) > 1 and callee(module, call) in ("builtins.hasattr", "builtins.setattr"):
+                names.add(text_of(call.args[1]))
+    return set(filter(None, names))

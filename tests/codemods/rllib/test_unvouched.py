@@ -1,0 +1,86 @@
+"""What the target does not have is rewritten or reported. The cases run the rewrites."""
+
+import pytest
+
+from tests.support import migrate
+
+TRAINER = 'import ray\nfrom ray.rllib.agents.ppo import PPOTrainer\ntrainer = PPOTrainer(env="CartPole-v0")\n'
+
+
+def messages(code, **options):
+    return " | ".join(finding.message for finding in migrate(code, **options).left)
+
+
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        ("trainer.global_vars", "trainer of Ray 2.61 has no attribute global_vars"),
+        ("trainer.get_policy().extra_compute_feed()", "policy of Ray 2.61 has no method extra_compute_feed"),
+        ("trainer.workers.local_worker().tf_sess", "worker of Ray 2.61 has no attribute tf_sess"),
+        ("trainer.get_policy(policy_name='a')", "takes no policy_name"),
+        ("trainer.get_policy('a', 'b')", "takes 1 arguments by position"),
+        ("ray.tune.grid_search(options=[1])", "takes no options"),
+        ("ray.util.register_actor('a', trainer)", "has no ray.util.register_actor"),
+    ],
+)
+def test_what_the_target_lacks_is_reported(line, said):
+    assert said in messages(TRAINER + line + "\n")
+
+
+def test_what_the_target_or_the_program_has_is_not():
+    code = """
+trainer.best = 0
+policy = trainer.get_policy(policy_id="default_policy")
+print(trainer.best, trainer.iteration, policy.kl_coeff, policy.model, policy.exploration)
+if hasattr(trainer, "tally"):
+    print(trainer.tally)
+"""
+    assert messages(TRAINER + code) == ""
+
+
+def test_the_options_of_tasks_and_actors():
+    code = (
+        "@ray.remote(num_return_vals=2)\ndef pair(): pass\nActor.options(name='a', detached=keep).remote()\n"
+    )
+    text = migrate(TRAINER + code).text
+    assert "num_returns=2" in text and 'lifetime="detached" if keep else None' in text
+
+
+def test_a_module_that_hides_dm_tree():
+    assert "dm-tree" in messages({"legacy.py": TRAINER + "import tree\n", "tree.py": "DEPTH = 3\n"})
+
+
+def test_an_inherited_seed_goes_whatever_other_classes_define():
+    code = """
+import gym
+class Own(gym.Env):
+    def seed(self, seed=None):
+        pass
+class Plain(gym.Env):
+    def __init__(self):
+        self.seed(3)
+"""
+    assert "self.seed(3)" not in migrate(TRAINER + code).text
+
+
+def test_callbacks_no_longer_pass_a_dict_up():
+    code = """
+from ray.rllib.agents.callbacks import DefaultCallbacks
+class Mine(DefaultCallbacks):
+    def __init__(self, legacy_callbacks_dict=None):
+        super().__init__(legacy_callbacks_dict)
+"""
+    assert "super().__init__()" in migrate(TRAINER + code).text
+
+
+@pytest.mark.parametrize(("body", "is_reported"), [("seen.append(1)", True), ("return seen", False)])
+def test_local_mode_is_reported_where_the_driver_shared_a_variable(body, is_reported):
+    code = f"seen = []\ndef note():\n    {body}\nray.init(local_mode=True)\n"
+    assert ("local_mode" in messages(TRAINER + code)) == is_reported
+
+
+@pytest.mark.parametrize(("source", "is_trained"), [("0.8.5", False), ("1.0.1", True)])
+def test_a_default_policy_that_ppo_ignored_is_still_not_trained(source, is_trained):
+    code = "from policies import Mine\nOwn = PPOTrainer.with_updates(name='Own', default_policy=Mine)\n"
+    result = migrate(TRAINER + code, from_ray=source)
+    assert not result.left and ("return Mine" in result.text) == is_trained
