@@ -24,6 +24,7 @@ _KINDS = (ValueKind.TRAINER, ValueKind.POLICY, ValueKind.WORKER, ValueKind.WORKE
 # Other rules report these, or tfshim's own classes and Ray's actors have them.
 _KNOWN = {
     *("optimizer", "remote_evaluators", "save_to_object", "restore_from_object", "sess"),
+    *("save", "restore"),
     *("loss_obj", "loss_inputs", "remote", "options"),
 }
 

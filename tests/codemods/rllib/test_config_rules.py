@@ -136,7 +136,7 @@ def test_a_removed_algorithm_gets_one_finding(code, target, newest):
     result = migrate(code, ray=target)
     assert [finding.code for finding in result.left] == ["RL103"]
     assert f"--ray {newest}" in messages(result)
-    assert not migrate(code, ray=newest).left
+    assert not migrate(code, ray=newest, from_ray="1.13").left
 
 
 def test_a_name_without_successor_is_reported():

@@ -1,4 +1,4 @@
-"""The last step of a fragment under V-trace."""
+"""V-trace: the last step of a fragment, and IMPALA's statistics."""
 
 from typing import Any, Callable
 
@@ -38,4 +38,21 @@ def vtrace(module: Any) -> bool:
     wrap(module, "_make_time_major", _time_major)
     for name in _POLICIES[module.__name__]:
         wrap(getattr(module, name), "loss", _loss)
+    return True
+
+
+def _summed(original: Callable[..., None], loss: Any, *args: Any, **kwargs: Any) -> None:
+    original(loss, *args, **kwargs)
+    loss.mean_pi_loss, loss.mean_vf_loss, loss.mean_entropy = loss.pi_loss, loss.vf_loss, loss.entropy
+
+
+@patch(
+    "old_ray.impala_statistics",
+    "ray.rllib.agents.impala.vtrace_tf_policy",
+    "ray.rllib.algorithms.impala.impala_tf_policy",
+    changed_in=(1, 4),
+)
+def impala_statistics(module: Any) -> bool:
+    """Makes IMPALA report its losses and entropy summed over the batch, as it minimises them."""
+    wrap(module.VTraceLoss, "__init__", _summed)
     return True
