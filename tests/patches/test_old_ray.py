@@ -18,3 +18,17 @@ def test_it_samples_learns_and_restores_as_ray_0_8_5_did(stack):
     ran = run(stack, migrated, ray=True)
     assert "tfshim:" not in ran.stderr
     assert_close(ran.json, before)
+
+
+def test_it_evaluates_and_serves_as_ray_1_13_did():
+    program = (FIXTURES / "ray_1_13.py").read_text()
+    before = printed_before("ray_1_13", "tf29-ray113", program, ray=True)
+    migrated = migrate(program, from_ray="1.13")
+    assert not migrated.left
+    assert_close(run("latest", migrated, ray=True).json, before)
+
+
+def test_a_bare_import_changes_no_number_of_an_eager_program():
+    program = (FIXTURES / "already_eager.py").read_text()
+    before = printed_before("already_eager", "tf215-ray29", program, ray=True)
+    assert run("tf215-ray29", "import tfshim\n" + program, ray=True).json == before
