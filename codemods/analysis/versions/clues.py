@@ -5,6 +5,7 @@ import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
+from codemods.analysis.imports import Imported
 from codemods.analysis.memo import before_any_edit, once_per_run
 from codemods.analysis.module import Module
 from codemods.analysis.project import LIBRARIES, Project
@@ -127,7 +128,7 @@ def _shown(project: Project) -> dict[Source, Shown]:
 
 def _read(module: Module) -> Shown:
     shown = Shown()
-    shown.imports = {found.dotted for found in module.imported if not found.level}
+    shown.imports = {found.dotted for found in module.imported if _is_a_library(module, found)}
     shown.resolved = shown.imports | {dotted for _, dotted in module.references}
     for dotted in shown.resolved:
         short = short_name(dotted)
@@ -148,6 +149,10 @@ def _read(module: Module) -> Shown:
             shown.keywords.update([keyword.arg] if keyword.arg and not is_own else [])
             shown.settings.update(f"{keyword.arg}={literal}" for literal in _literals(module, keyword.value))
     return shown
+
+
+def _is_a_library(module: Module, imported: Imported) -> bool:
+    return not imported.level and not any(module.project.loaded_by(module, [imported]))
 
 
 def _read_data(file: Source) -> Shown:

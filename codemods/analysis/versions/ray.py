@@ -222,7 +222,20 @@ def _names_what_is_new(module: Module) -> bool:
 
 
 def _has_new_importer(module: Module) -> bool:
-    return file_has(module, Clue(members="try_import_tf")) and not has_old_importer(module)
+    return module in _with_new_importer(module.project)
+
+
+@before_any_edit
+def _with_new_importer(project: Project) -> set[Module]:
+    """`try_import_tf()` gives three values since Ray 0.8.7."""
+    return {
+        module
+        for module in showing(project, Clue(members="try_import_tf"))
+        for statement in module.nodes(ast.Assign)
+        if isinstance(statement.targets[0], ast.Tuple)
+        and isinstance(statement.value, ast.Call)
+        and (module.resolve(statement.value.func) or "").endswith(".try_import_tf")
+    }
 
 
 def _has_old_environment(module: Module) -> bool:
