@@ -20,6 +20,7 @@ from codemods.engine.verdicts import verdicts
 from codemods.project import triage, vendored
 from codemods.project.changes import Change
 from codemods.project.documents import Document
+from codemods.project.needs import needs_of
 from codemods.project.notebooks import Notebook
 from codemods.refused import Refused
 
@@ -120,6 +121,8 @@ def _collect(loaded: Loaded, modules: list[Module]) -> Outcome:
         if isinstance(source, Module):
             reported[source] = findings
             _note_the_result(ledger, source, outcome)
+    if outcome.changes:
+        outcome.needs = {str(need): need.reason for need in needs_of(project) if need.is_listed}
     outcome.findings.sort(key=lambda finding: (finding.path, finding.line, finding.column, finding.code))
     outcome.programs = sorted(verdicts(ledger, modules, reported), key=lambda verdict: verdict.path)
     return outcome

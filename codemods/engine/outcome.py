@@ -23,6 +23,8 @@ class Outcome:
     signatures: list[ChangedSignature] = field(default_factory=list)
     # The top-level packages that the resulting code imports.
     imported: set[str] = field(default_factory=set)
+    # What to install for it, in pip's notation, each with the reason if its name does not tell.
+    needs: dict[str, str] = field(default_factory=dict)
     in_graph_mode: list[Path] = field(default_factory=list)
     # Besides the files of the run, the outcome rests on what is, or is not, at these paths.
     looked_for: dict[str, str | None] = field(default_factory=dict, compare=False)
@@ -37,5 +39,6 @@ class Outcome:
         self.programs = sorted(self.programs + other.programs, key=by_path)
         self.signatures = sorted(self.signatures + other.signatures, key=by_path)
         self.imported |= other.imported
+        self.needs |= other.needs
         self.in_graph_mode = sorted(self.in_graph_mode + other.in_graph_mode)
         self.looked_for |= other.looked_for

@@ -10,7 +10,6 @@ from codemods.engine.catalogue import entries
 from codemods.engine.findings import Reported
 from codemods.engine.migration import without_first_steps
 from codemods.engine.outcome import Outcome
-from codemods.engine.stacks import packages_for
 from tfshim.cli import programs
 from tfshim.cli.formats import headline
 from tfshim.cli.table import printable
@@ -36,10 +35,9 @@ def summary(outcome: Outcome, root: Path, written: bool, with_statistics: bool) 
     if outcome.in_graph_mode and (with_statistics or not outcome.programs):
         yield from ("", "Still in graph mode, with all that shares their process:")
         yield from (f"  {label(path)}" for path in outcome.in_graph_mode)
-    if outcome.changes and (
-        packages := packages_for(outcome.imported, outcome.ray, bool(outcome.in_graph_mode))
-    ):
-        yield from ("", "The result needs:", f"  pip install {shlex.join(packages)}")
+    if outcome.needs:
+        yield from ("", "The result needs:", f"  pip install {shlex.join(outcome.needs)}")
+        yield from (f"    {need}: {printable(why)}" for need, why in outcome.needs.items() if why)
     if outcome.changes and "tfshim" in outcome.imported:
         yield "  tfshim itself, installed by path or git URL wherever the code runs, for:"
         yield from (f"    {reason}" for reason in _why_tfshim(outcome))

@@ -169,7 +169,7 @@ def _tracking(module: Module) -> Iterator[Habit]:
 def _symbolic(module: Module) -> Iterator[Habit]:
     reason = "Keras 3 takes no TensorFlow op on a symbolic tensor"
     yield from ((call, reason) for call in symbolic_ops(module) if not sole_input(module, call))
-    for call in module.nodes(ast.Call) if "Input" in module.text else []:
+    for call in module.nodes(ast.Call) if module.mentions(("Input",)) else []:
         helper = module.definition(call.func)
         if helper and isinstance(helper.node, ast.FunctionDef) and is_symbolic(module, call):
             if any(is_op(helper.module, each) for each in ast.walk(helper.node)):
@@ -182,7 +182,7 @@ def _symbolic(module: Module) -> Iterator[Habit]:
             and is_symbolic(module, call.func.value)
         ):
             yield call, "the symbolic tensors of Keras 3 have no get_shape()"
-    for node in module.nodes(ast.Attribute) if "Input" in module.text else []:
+    for node in module.nodes(ast.Attribute) if module.mentions(("Input",)) else []:
         if node.attr == "as_list" and is_symbolic(module, getattr(node.value, "value", node)):
             yield node, "the shapes of Keras 3 are tuples"
 

@@ -43,7 +43,7 @@ def compat_v1(module: Module, _tree: ast.Module) -> Iterator[Finding]:
                 f"tf.{use.name} keeps its TF2 meaning; if this is TF1 code, write tf.compat.v1.{use.name}"
             )
             yield Finding(use.node, message, level=Level.NOTE)
-    for call in module.nodes(ast.Call) if "getattr" in module.text else []:
+    for call in module.nodes(ast.Call) if module.mentions(("getattr",)) else []:
         package = call.args[0] if call.args and module.resolve(call.func) == "builtins.getattr" else call
         if is_root(module, package) and (
             module.resolve(package) == ROOT_V1 or dialect_of(module) is Dialect.TF1
