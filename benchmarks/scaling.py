@@ -121,6 +121,7 @@ def measure_here(name: str, size: int) -> tuple[float, float]:
     migrate(name, 3)()
     run = migrate(name, size)
     gc.collect()
+    gc.disable()  # as the command does
     before, start = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.process_time()
     run()
     return time.process_time() - start, (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024

@@ -184,10 +184,10 @@ def _look_up(container: Ref, key: Hashable) -> Iterator[Ref | None]:
 @_flow.equation
 def _entries(container: Ref) -> Iterator[tuple[Hashable, Ref | None]]:
     for key, value in containers.initial_entries(container) or ():
-        yield key, value and container.to(value)
+        yield key, container.to(value) if value else None
     for use in () if isinstance(container.node, ast.Tuple | containers.Row) else uses(container):
         for key, value in containers.entries_added(use):
-            yield key, value and use.to(value)
+            yield key, use.to(value) if value else None
 
 
 def elements(container: Ref, key: Hashable = Key.LOOP) -> Ref:

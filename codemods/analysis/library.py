@@ -193,7 +193,7 @@ MEMBERS: dict[Kind, dict[str, Kind]] = {
 ITEMS: dict[object, Kind] = {
     "trainer": K.TRAINER,
     "policy": K.POLICY,
-    **_all("post_batch pre_batch", K.BATCH),
+    "post_batch": K.BATCH,
 }
 
 # RLlib calls the `on_...` methods of callbacks with keywords, so there a parameter's name is its API.

@@ -13,8 +13,8 @@ from codemods.analysis.refs import Ref, may_spell
 from codemods.analysis.syntax import is_none, text_of
 from codemods.analysis.versions.clues import shown_by
 from codemods.engine import Module, Project
+from codemods.engine.comments import is_marked
 from codemods.rules.rllib import names
-from codemods.rules.rllib.marks import is_marked
 from codemods.rules.rllib.programs import uses_rllib
 from codemods.rules.rllib.source import source_ray
 from codemods.rules.rllib.syntax import argument, attribute_writes, inside, items, last_name, receiver

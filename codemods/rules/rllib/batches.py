@@ -121,7 +121,7 @@ def _samples_remotely(module: Module) -> bool:
     "RL426",
     Phase.MODERNISE,
     on=ast.Attribute,
-    needles=("concat_samples", "batch.data", ").data"),
+    needles=("concat_samples", ".data"),
     example=_MEMBERS_EXAMPLE,
 )
 def batch_members(module: Module, node: ast.Attribute) -> Iterator[Finding]:

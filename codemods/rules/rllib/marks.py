@@ -2,13 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from codemods.engine import Finding, Module
-from codemods.engine.comments import TODO
-
-
-def is_marked(module: Module, code: str) -> bool:
-    """Whether the file still has a comment of this rule."""
-    return f"{TODO} {code}" in module.original
+from codemods.engine import Finding
 
 
 def still_due(findings: Iterable[Finding], is_first_run: bool) -> Iterator[Finding]:

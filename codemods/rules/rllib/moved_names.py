@@ -1,10 +1,10 @@
 """Imports and names that moved."""
 
 import ast
-import re
 from collections.abc import Iterator
 
 from codemods.analysis.names import starts_with
+from codemods.analysis.values import has_string
 from codemods.engine import Edit, Finding, Module, Phase, edits, rule, version
 from codemods.rules.gym.example_envs import changed_example
 from codemods.rules.rllib import names
@@ -31,7 +31,7 @@ def moved_name(module: Module, _tree: ast.Module) -> Iterator[Finding]:
     moved. A name is only changed if the target lacks it and has the successor. Where other files
     take a name from this one, it keeps its old name with `as`.
     """
-    if not beside_rllib(module) or not (uses_rllib(module) or "gymnasium" in module.text):
+    if not beside_rllib(module) or not (uses_rllib(module) or "gymnasium" in module.packages):
         return
     for statement in module.import_statements:
         if isinstance(statement, ast.Import):
@@ -119,7 +119,7 @@ def _can_rename(module: Module, alias: ast.alias, name: str) -> bool:
     if alias.asname or name in ("get", "_Timer") or module.project.is_taken_from(module, alias.name):
         return False
     rebound = any(getattr(each.node, "asname", True) for each in module.index.lookup(alias.name, alias))
-    quoted = re.search(rf"""["']{alias.name}["']""", module.text)
+    quoted = has_string(module, alias.name)
     return not rebound and not quoted and module.fresh_name(name) == name
 
 

@@ -7,8 +7,9 @@ from codemods.analysis import classes, kinds
 from codemods.analysis.library import ValueKind
 from codemods.analysis.refs import Ref
 from codemods.engine import Finding, Module, Phase, edits, rule
+from codemods.engine.comments import is_marked
 from codemods.rules.rllib.common import RAY_2_TARGETS
-from codemods.rules.rllib.marks import is_marked, still_due
+from codemods.rules.rllib.marks import still_due
 from codemods.rules.rllib.programs import uses_rllib
 from codemods.rules.rllib.rewrites import wrap
 from codemods.rules.rllib.source import source_ray

@@ -5,9 +5,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from codemods.analysis.classes import has_method
 from codemods.analysis.imports import listed
 from codemods.analysis.memo import once_per_project_text, once_per_text
-from codemods.analysis.values import put_under
+from codemods.analysis.refs import attributes_spelled, calls_spelled, named
+from codemods.analysis.values import has_string, put_under
+from codemods.analysis.versions.clues import Clue, file_has
 from codemods.analysis.versions.ray import is_modern
 from codemods.engine import Finding, Module, Phase, Project, edits, project_rule
 from codemods.rules.rllib.common import Found
@@ -26,9 +29,9 @@ _TF_POLICY_OR_MODEL = re.compile(
 _EAGER_HELPER = re.compile(r"tfshim\.eager\.(?!config|envs|loggers|rllib|trainers)")
 _SETS_THE_FRAMEWORK = re.compile(r"tfshim\.eager\.config\.(?!old_keywords)")
 _KERAS = re.compile(r"tensorflow\.(compat\.v1\.)?keras\b|tensorflow\.compat\.v1\.(layers|nn\.rnn_cell)\b")
-_ASKS_FOR_EAGER = re.compile(r"""framework['"]?\]?\s*[:=(]\s*['"]tf[2e]['"]""")
-_OFFERS_GRAPH_MODE = re.compile(r"""framework(.* else |\W?\]? *[:=(] *)['"]tf['"]""")
-_SETS_THE_MODE = re.compile(r"Session\(|enable_eager_execution|enable_v2_behavior")
+_ASKS_FOR_EAGER = Clue(settings="framework=tf2 framework=tfe")
+_OFFERS_GRAPH_MODE = Clue(settings="framework=tf")
+_SETS_THE_MODE = Clue(members="Session InteractiveSession enable_eager_execution enable_v2_behavior")
 
 
 @dataclass(frozen=True)
@@ -83,7 +86,7 @@ def _needs(module: Module) -> Iterator[Need]:
             yield from (Need(TF2, reason) for reason in _eager_rllib_reasons(module))
         if target != "1.13":
             yield Need(KERAS2, "RLlib needs Keras 2")
-        if ".register_variables(" in module.text:
+        if calls_spelled([module], "register_variables"):
             yield Need(PATCHES, "RLlib rejects register_variables()")
     if target == "2.61" and "ray" in module.packages and _replays(module, names) and not is_modern(module):
         yield Need(PATCHES, "RLlib fails to make the replay buffer")
@@ -91,7 +94,7 @@ def _needs(module: Module) -> Iterator[Need]:
         yield Need(PATCHES, "RLlib gives a custom evaluation function no arguments")
     if key := old_key_in(module):
         yield Need(PATCHES, f'RLlib no longer reports "{key}" at the top level')
-    if target != "1.13" and module.mentions(PATCHED_METHODS) and uses_rllib(module):
+    if target != "1.13" and any(named(module, method) for method in PATCHED_METHODS) and uses_rllib(module):
         yield Need(PATCHES, "RLlib's episodes no longer keep the latest step")
     if module.graph_mode:
         if module.mentions(("keras", "layers", "rnn_cell")) and _uses_keras(module, names):
@@ -117,28 +120,34 @@ def _uses_keras(module: Module, names: set[str]) -> bool:
 
 
 def _is_rllib_on_tensorflow(module: Module, names: set[str]) -> bool:
-    if any(map(_TF_POLICY_OR_MODEL.match, names)) or (
-        "ray" in module.packages and "TF2Policy" in module.text
+    if any(map(_TF_POLICY_OR_MODEL.match, names)) or any(
+        dotted.startswith("ray.") and "TF2Policy" in dotted for _, dotted in module.references
     ):
         return True
     configures = any(map(_SETS_THE_FRAMEWORK.match, names))
     frameworks = _strings(module, {"tf", "tf2", "tfe", "torch"})
     if frameworks - {"torch"}:
-        return "framework" in module.text and (configures or _uses_ray(module))
+        return _has_word(module, "framework", "framework_str") and (configures or _uses_ray(module))
     # The framework is only known at run time.
     return configures and not frameworks and "torch" not in module.packages
 
 
 def _eager_rllib_reasons(module: Module) -> Iterator[str]:
-    texts = [each.original for each in _neighbours(module)]
-    if any(map(_ASKS_FOR_EAGER.search, texts)) and not any(map(_OFFERS_GRAPH_MODE.search, texts)):
+    was_eager = any(file_has(file, _ASKS_FOR_EAGER) for file in _neighbours(module))
+    if was_eager and not any(file_has(file, _OFFERS_GRAPH_MODE) for file in _neighbours(module)):
         return  # It was eager already, and keeps its numbers.
     for hook in ("custom_loss", "metrics"):
-        if f"def {hook}(" in module.text:
+        if has_method(module, hook):
             yield f"eager RLlib would not call {hook}()"
-    if "is_training" in module.text:
+    if _has_word(module, "is_training"):
         yield "eager RLlib would not set is_training"
     yield "eager RLlib trains as graph mode did"
+
+
+def _has_word(module: Module, *words: str) -> bool:
+    """As a key, a keyword, an attribute or a command-line option."""
+    is_member = any(put_under(module, word) or attributes_spelled(module, word) for word in words)
+    return is_member or has_string(module, *words, *(f"--{word}" for word in words))
 
 
 def _neighbours(module: Module) -> list[Module]:
@@ -155,18 +164,15 @@ def _loading_ray(project: Project) -> set[Module]:
 
 
 def _lost_its_mode(module: Module) -> bool:
-    return bool(_SETS_THE_MODE.search(module.original)) and module.text != module.original
+    return file_has(module, _SETS_THE_MODE) and module.text != module.original
 
 
 def _strings(module: Module, wanted: set[str]) -> set[str]:
-    """Those of the strings that the code has as constants."""
-    if not module.mentions(tuple(f"{quote}{text}{quote}" for text in wanted for quote in "'\"")):
-        return set()
-    return wanted.intersection(node.value for node in module.nodes(ast.Constant))
+    return {text for text in wanted if has_string(module, text)}
 
 
 def _is_script(module: Module) -> bool:
-    return not module.project.importers[module] or "__main__" in module.text
+    return not module.project.importers[module] or has_string(module, "__main__")
 
 
 def _first_to_load_a_library(module: Module, seen: set[Module]) -> Module | None:

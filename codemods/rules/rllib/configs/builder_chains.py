@@ -12,10 +12,35 @@ from codemods.engine import Module
 from codemods.rules.rllib.syntax import is_super, last_name
 from tfshim.tables.rllib_keys import algorithm_named
 
-_METHODS = re.compile(
-    r"api_stack|callbacks|checkpointing|copy|debugging|env_runners|environment|evaluation|experimental"
-    r"|exploration|fault_tolerance|framework|learners|multi_agent|offline_data|python_environment|reporting"
-    r"|resources|rl_module|rollouts|training|update_from_dict"
+BUILDER_METHODS = (
+    *(
+        "api_stack",
+        "callbacks",
+        "checkpointing",
+        "copy",
+        "debugging",
+        "env_runners",
+        "environment",
+        "evaluation",
+    ),
+    *(
+        "experimental",
+        "exploration",
+        "fault_tolerance",
+        "framework",
+        "learners",
+        "multi_agent",
+        "offline_data",
+    ),
+    *(
+        "python_environment",
+        "reporting",
+        "resources",
+        "rl_module",
+        "rollouts",
+        "training",
+        "update_from_dict",
+    ),
 )
 _CLASS = re.compile(r"ray\.rllib\.(agents|algorithms)\b.*\.\w+Config$")
 _SHARED_CLASSES = ("AlgorithmConfig", "TrainerConfig")
@@ -39,7 +64,7 @@ def builder_class(module: Module, node: ast.expr) -> str | None:
 
 
 def is_builder_method(name: str) -> bool:
-    return _METHODS.fullmatch(name) is not None
+    return name in BUILDER_METHODS
 
 
 def roots_of(ref: Ref, through_dicts: bool = False) -> list[Root]:
@@ -61,5 +86,5 @@ def _roots(ref: Ref, through_dicts: bool) -> Iterator[Root]:
             yield Root(module, call, algorithm_named(named if isinstance(named, str) else last_name(subject)))
         elif name == "old_keywords" and call.args:
             yield from _roots(source.to(call.args[0]), through_dicts)
-        elif subject and (_METHODS.fullmatch(name) or (through_dicts and name == "to_dict")):
+        elif subject and (name in BUILDER_METHODS or (through_dicts and name == "to_dict")):
             yield from _roots(source.to(subject), through_dicts)

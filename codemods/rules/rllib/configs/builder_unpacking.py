@@ -8,6 +8,7 @@ from codemods.engine import Finding, Module, Phase, rule, version
 from codemods.rules.rllib.common import RAY_2_TARGETS
 from codemods.rules.rllib.configs import anatomy
 from codemods.rules.rllib.configs.builder_calls import algorithm_built, cannot_honour, method_name
+from codemods.rules.rllib.configs.builder_chains import BUILDER_METHODS
 from codemods.rules.rllib.configs.run_time import HELPERS
 from codemods.rules.rllib.rewrites import wrap
 from codemods.rules.rllib.source import source_ray
@@ -24,7 +25,7 @@ config = PPOConfig().training(**params)
 
 
 # An early phase, so that the links which other rules add to the chain come inside the helper's call.
-@rule("RL212", Phase.MODELS, on=ast.keyword, needles=("onfig",), targets=RAY_2_TARGETS, example=_EXAMPLE)
+@rule("RL212", Phase.MODELS, on=ast.keyword, needles=BUILDER_METHODS, targets=RAY_2_TARGETS, example=_EXAMPLE)
 def unpacked_keywords(module: Module, keyword: ast.keyword) -> Iterator[Finding]:
     """A config builder gets keywords from a dict, and some may be old.
 

@@ -18,6 +18,7 @@ from codemods.rules.rllib.configs.builder_calls import (
     method_name,
 )
 from codemods.rules.rllib.configs.builder_chains import (
+    BUILDER_METHODS,
     roots_of,
 )
 from codemods.rules.rllib.configs.live import is_live
@@ -30,7 +31,12 @@ from tfshim.tables.rllib_plan import successor
 
 
 @rule(
-    "RL206", Phase.MODERNISE, on=ast.Call, needles=("onfig",), targets=RAY_2_TARGETS, example=BUILDER_EXAMPLE
+    "RL206",
+    Phase.MODERNISE,
+    on=ast.Call,
+    needles=BUILDER_METHODS,
+    targets=RAY_2_TARGETS,
+    example=BUILDER_EXAMPLE,
 )
 def builder_call(module: Module, call: ast.Call) -> Iterator[Finding]:
     """A config builder's methods and keywords were renamed.
