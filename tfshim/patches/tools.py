@@ -1,29 +1,12 @@
 """What patches share: replacing a function, and probing for a fault."""
 
-import contextlib
 import functools
 import inspect
 import os
 import re
-import threading
-from typing import Any, Callable, Iterator, Tuple
+from typing import Any, Callable, Tuple
 
-
-class ThreadFlag(threading.local):
-    """True in a thread while that thread is inside `with flag.raised()`."""
-
-    _depth = 0
-
-    def __bool__(self) -> bool:
-        return self._depth > 0
-
-    @contextlib.contextmanager
-    def raised(self) -> Iterator[None]:
-        self._depth += 1
-        try:
-            yield
-        finally:
-            self._depth -= 1
+from tfshim.eager.thread_flags import ThreadFlag as ThreadFlag
 
 
 def wrap(owner: Any, name: str, around: Callable[..., Any]) -> None:

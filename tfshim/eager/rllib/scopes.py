@@ -12,7 +12,8 @@ from ray.rllib.policy.policy import Policy
 
 from tfshim.eager import store
 from tfshim.eager.rllib.variables import held_variables
-from tfshim.patches.rllib.is_training import learning
+from tfshim.eager.store.state import Run
+from tfshim.eager.thread_flags import learning
 
 __all__ = ["example_input", "root_scope", "scope_vars", "scoped", "while_learning"]
 
@@ -43,22 +44,8 @@ class _ModelScope:
         if self.name:
             self.store.by_name = _of_policy.setdefault(policy_scope, {})
         self.named: Variables = {}
-        self.passes = 0
-        self.made_early: Dict[str, Callable[..., Any]] = {}
+        self._latest = threading.local()
         self.shared = _of_process if worker is None else _of_worker.setdefault(worker, {})
-
-    def _note_request(self, getter: Callable[..., Any], name: str, **options: Any) -> Any:
-        variable = getter(name=name, **options)
-        if self.passes:
-            self.made_early.pop(name, None)
-        else:
-            self.made_early.setdefault(name, functools.partial(getter, name=name, **options))
-        return variable
-
-    def _collect_early_variables(self) -> None:
-        """A graph's collections also held what the constructor made, with its regularisation losses."""
-        for request in self.made_early.values():
-            request(reuse=store.AUTO_REUSE)
 
     def hand_over(self, model: Any) -> None:
         """Give the model this pass's variables, but for shared ones and those that it holds already."""
@@ -71,24 +58,20 @@ class _ModelScope:
         model.scoped_variables = {name: v for name, v in self.named.items() if id(v) not in taken}
 
     @contextlib.contextmanager
-    def entered(self, restart: bool) -> Iterator[None]:
-        self.passes += restart
+    def entered(self, restart: bool) -> Iterator[Run]:
+        """As in a block, each forward pass starts from what the constructor collected, and leaves no trace.
+
+        The methods that follow it, such as ``value_function``, go on with its names and tensors.
+        """
+        if restart:
+            self._latest.start = self.store.this_pass.without_names(), Run(True, None, None)
+        this_pass, run = getattr(self._latest, "start", None) or (self.store.this_pass, Run(True, None, None))
         outer, _thread.running = _thread.running, self
-        # A graph was built once and this code runs on every trace, so what exists is always reused.
-        own: Dict[str, Any] = {
-            "custom_getter": self._note_request,
-            "reuse": store.AUTO_REUSE,
-            "auxiliary_name_scope": False,
-        }
         try:
-            with self.store.new_pass() if restart else self.store.as_default():
-                # Only the first pass shows which of those variables a pass does not ask for by itself.
-                if restart and self.passes > 1:
-                    self._collect_early_variables()
-                with store.variable_scope(self.name, **own):
-                    yield
-                if restart and self.passes == 1:
-                    self._collect_early_variables()
+            # A graph was built once and this code runs on every trace, so what exists is always reused.
+            with self.store.running(this_pass, run, is_entered=True):
+                with store.variable_scope(self.name, reuse=store.AUTO_REUSE, auxiliary_name_scope=False):
+                    yield run
         finally:
             _thread.running = outer
 
@@ -116,12 +99,12 @@ def _run_scoped(model: Any, call: Callable[[], Any], method_name: str) -> Any:
     if "_model_scope" not in vars(model):
         model._model_scope, model.scoped_variables = _ModelScope(isinstance(model, Policy)), {}
     scope = model._model_scope
-    with scope.entered(restart=scope.is_policy or method_name in ("forward", "forward_rnn")):
+    with scope.entered(restart=scope.is_policy or method_name in ("forward", "forward_rnn")) as run:
         result = call()
         scope.hand_over(model)
         if learning:
             store.apply_updates()
-        del store.get_collection_ref(tf.compat.v1.GraphKeys.UPDATE_OPS)[:]
+        run.collections.pop(tf.compat.v1.GraphKeys.UPDATE_OPS, None)
     return result
 
 

@@ -114,6 +114,13 @@ class Pass:
         other.reset_to(self)
         return other
 
+    def without_names(self) -> "Pass":
+        """A pass that has collected the same, in which automatic names count from zero again."""
+        other = Pass(Position())
+        other.shared = set(self.shared)
+        other.collections = {key: list(items) for key, items in self.collections.items()}
+        return other
+
     def reset_to(self, other: "Pass") -> None:
         self.position.scope = copy.copy(other.position.scope)
         self.position.name_scope = other.position.name_scope

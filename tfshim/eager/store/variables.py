@@ -17,6 +17,8 @@ class StoredVariable(ResourceVariable):  # type: ignore[misc]
     draw_initial_value: Callable[[], Any]
     # Its place in the order in which the store made them.
     number: int
+    # Whether `get_variable` finds it under its name.
+    is_shared = False
     __hash__ = object.__hash__
 
     def __eq__(self, other: object) -> bool:
@@ -105,13 +107,14 @@ def _by_full_name(
         raise ValueError(f"Variable {name} does not exist, or was not made by get_variable")
 
     free_name = store.unique_name(name)
-    if free_name != name and name in store.by_name:
+    if name in store.by_name and not store.by_name[name].is_shared:
         store.renamed.setdefault(name, free_name)
     store.this_pass.shared.add(name)
     own_name = store.renamed.get(name, name)
     if own_name not in store.by_name:
         initial_value = _initial_value(name, initializer, shape, tf.as_dtype(dtype))
         create(own_name, initial_value, trainable, is_plain=_is_plain(initializer), constraint=constraint)
+        store.by_name[own_name].is_shared = own_name == name
     variable = store.by_name[own_name]
     collect(variable, collections)
     if regularizer is not None:

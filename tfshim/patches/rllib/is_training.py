@@ -3,13 +3,12 @@
 from typing import Any, Callable, Dict, KeysView
 
 from tfshim import _emulated
+from tfshim.eager.thread_flags import learning
 from tfshim.patches.registry import patch
 from tfshim.patches.rllib import _eager_policies
-from tfshim.patches.tools import ThreadFlag, eager_program, source_has, wrap
+from tfshim.patches.tools import eager_program, source_has, wrap
 
 _KEY = "is_training"
-# For each thread, since IMPALA's learner trains while the main thread may be acting.
-learning = ThreadFlag()
 
 
 def _is_training() -> bool:
