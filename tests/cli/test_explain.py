@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.support import cli, run
+from tests.support import cli, run, write_files
+from tfshim.cli import main
 
 PROVOKE = """
 import json, traceback
@@ -29,14 +30,14 @@ ERRORS = {
         "tf.function(abs, jit_compile=True)": "keyword on TensorFlow 1.15",
     },
     "latest": {
-        "tf.Session()": "'Session'",
+        "tf.Session()": "tensorflow.Session",
         "tf.contrib": "tensorflow.contrib",
         "tf.compat.v1.placeholder(tf.float32)": "eager execution",
         "tf.exp(tf.keras.Input([1]))": "KerasTensor",
         "tf.compat.v1.layers.dense": "Keras 3",
         "tf.keras.optimizers.Adam(lr=1)": "Keras 3",
         "from google.protobuf.descriptor import FieldDescriptor as F; F(*[0] * 14)": "Descriptors",
-        "np.float": "'numpy'",
+        "np.float": "numpy.float",
         "tf.ones([1]).shape[0].value": "'value'",
         "{tf.ones([1]): 1}": "unhashable",
         "tf.function(lambda x: 1 if x else 0, autograph=False)(tf.constant(True))": "Python bool",
@@ -44,13 +45,25 @@ ERRORS = {
 }
 
 
+@pytest.fixture
+def explained(capsys, monkeypatch, tmp_path):
+    """What `explain` answers to a log, on one line, in a folder that was never migrated."""
+    monkeypatch.chdir(tmp_path)
+
+    def explain(log):
+        (tmp_path / "log").write_text(log)
+        main(["explain", "log"])
+        return " ".join(capsys.readouterr().out.split())
+
+    return explain
+
+
 @pytest.mark.parametrize("stack", ERRORS)
-def test_real_errors_get_a_cause_and_a_command(stack):
+def test_real_errors_get_a_cause_and_a_command(stack, explained):
     logs = run(stack, PROVOKE % list(ERRORS[stack]), warm=True).json
     for log, title in zip(logs, ERRORS[stack].values()):
-        done = cli("explain", stdin=log)
-        assert done.returncode == 0 and title in done.stdout.partition("\n")[0], log
-        assert "Cause:" in done.stdout and "`tfshim " in done.stdout
+        answer = explained(log)
+        assert title in answer and "Cause:" in answer and "`tfshim " in answer, log
 
 
 def test_a_log_file_with_colours_and_wrapped_lines(tmp_path):
@@ -66,3 +79,56 @@ def test_a_rule_by_code_and_the_list_of_all():
 def test_what_it_does_not_know():
     assert cli("explain", "the disk is on fire").returncode == 1
     assert "did you mean" in cli("explain", "TF2033").stderr
+
+
+@pytest.mark.parametrize(
+    "error, successor, rule",
+    [
+        ("AttributeError: module 'tensorflow' has no attribute 'log'", "tf.math.log", "TF201"),
+        ("AttributeError: module 'tensorflow._api.v2.train' has no attribute 'Saver'", "Saver", "TF"),
+        ("AttributeError: `np.Inf` was removed in the NumPy 2.0 release.", "np.inf", "NP101"),
+        ("ModuleNotFoundError: No module named 'ray.rllib.agents'", "ray.rllib.algorithms", "RL101"),
+        ("ImportError: cannot import name 'A3CTrainer' from 'ray.rllib.agents.a3c'", "--ray 2.8", "RL103"),
+        ("AttributeError: 'PPO' object has no attribute 'workers'", "env_runner_group", "RL404"),
+        ("AttributeError: 'CartPoleEnv' object has no attribute 'seed'", "reset(seed=x)", "GY105"),
+        ("TypeError: init() got an unexpected keyword argument 'redis_address'", "address=", "RL401"),
+        ("TypeError: dropout_v2() got an unexpected keyword argument 'keep_prob'", "rate=1 - value", "TF203"),
+        ("ValueError: Argument(s) not recognized: {'lr': 0.1}", "learning_rate=", "KR103"),
+        ("Exception: Unknown config parameter `sample_batch_size`", "rollout_fragment_length", "RL201"),
+        ("ValueError: `rollouts` has been deprecated. Use another.", "env_runners", "RL206"),
+        ("KeyError: 'episode_reward_mean'", '["env_runners"]', "RL408"),
+    ],
+)
+def test_what_is_missing_gets_its_successor_and_its_rule(error, successor, rule, explained):
+    answer = explained(error)
+    assert successor in answer and f"({rule}" in answer
+
+
+@pytest.mark.parametrize(
+    "error", ["KeyError: 'mine'", "AttributeError: 'PPO' object has no attribute 'mine'"]
+)
+def test_the_users_own_names_get_no_answer(error, explained):
+    assert not explained(error)
+
+
+WORKER = """\\x1b[36m(RolloutWorker pid=71)\\x1b[0m   File "{path}", line 3, in forward
+(RolloutWorker pid=71)     y = tf.contrib.layers.flatten(x)
+(RolloutWorker pid=71) AttributeError: module 'tensorflow' has no attribute 'contrib'
+ray.exceptions.RayActorError: The actor died because of an error raised in its creation task
+"""
+
+
+@pytest.mark.parametrize("quoted", [False, True])
+def test_a_workers_traceback_gives_the_whole_name(quoted, explained):
+    log = WORKER.format(path="model.py")
+    answer = explained(f"TuneError: {log!r}" if quoted else log)
+    assert "tfshim.eager.slim.flatten" in answer and "Run `tfshim migrate .`" in answer
+
+
+def test_migrate_is_not_advised_where_it_has_run_or_cannot_reach(explained, tmp_path):
+    library = explained(WORKER.format(path="/env/lib/site-packages/stable_baselines/policies.py"))
+    assert "installed package stable_baselines" in library and "tfshim migrate" not in library
+    write_files(tmp_path / "project", {"model.py": "import tensorflow as tf\ntf.log(1.0)\n"})
+    cli("migrate", tmp_path / "project")
+    log = WORKER.format(path=tmp_path / "project" / "model.py") + "ValueError: Tensor is unhashable\n"
+    assert "has been migrated" in explained(log) and "tfshim migrate" not in explained(log)
