@@ -55,8 +55,8 @@ KNOWN_ERRORS = (
     ),
     KnownError(
         "module 'tensorflow' has no attribute 'Session' (or another TensorFlow 1 name)",
-        r"module \W*tensorflow[\w.]*\W* has no attribute \W*(?!contrib)\w|no attribute \W*(placeholder"
-        r"|Session)\b",
+        r"module \W*tensorflow[\w.]*\W* has no attribute \W*(?!contrib|__internal__)\w"
+        r"|no attribute \W*(placeholder|Session)\b",
         "On TensorFlow 2, the code uses a name of TensorFlow 1. On TensorFlow 1.15, it uses a name of "
         "TensorFlow 2.",
         "On TensorFlow 2, write `tf.compat.v1.` before the name. On 1.15: Run the script with `tfshim run "
@@ -277,9 +277,10 @@ KNOWN_ERRORS = (
     ),
     KnownError(
         "Descriptors cannot be created directly",
-        r"Descriptors cannot (not )?be created directly",
-        "An old TensorFlow or Ray is installed beside protobuf 4 or newer, which refuses their messages.",
-        "`pip install 'protobuf<3.20'`; then `tfshim doctor`.",
+        r"Descriptors cannot (not )?be created directly|cannot import name \W*builder\W* from \W*google",
+        "An old TensorFlow or Ray is installed beside protobuf 4 or newer, or a new library beside an "
+        "older protobuf.",
+        "`pip install protobuf==3.20.3` serves both; then `tfshim doctor`.",
     ),
     KnownError(
         "No module named 'tfshim'",
@@ -360,8 +361,8 @@ KNOWN_ERRORS = (
     ),
     KnownError(
         "a graph, session or lock cannot be pickled",
-        r"(cannot|can't) pickle \W*(_thread\.\w*lock|SwigPyObject|weakref|tensorflow)",
-        "A config, class or function that goes to Ray's workers refers to a model, a session or a tensor.",
+        r"(cannot|can't) pickle \W*(_thread\.\w*lock|module|SwigPyObject|weakref|tensorflow)",
+        "A config, class or function that goes to Ray's workers refers to a module, model or session.",
         "Make TensorFlow's objects inside the worker: in the model's `__init__` or the environment's "
         "creator.",
     ),
@@ -401,5 +402,24 @@ KNOWN_ERRORS = (
         "keywords that change from version to version.",
         "Give the function `*args, **kwargs`.",
         "it widens them",
+    ),
+    KnownError(
+        "Keras and TensorFlow do not belong together",
+        r"no attribute \W*__internal__|Keras requires TensorFlow|cannot import name \W*dtensor",
+        "The `keras` package is of another version than TensorFlow, whose private modules it uses.",
+        "Import Keras from `tensorflow`, or install the `keras` that has TensorFlow's version number.",
+        "it takes Keras from `tensorflow.keras`",
+    ),
+    KnownError(
+        "a library is not installed",
+        r"No module named \W*(tensorflow|tensorflow_probability|tensorboard|ray|gymnasium|tree)(?![\w.])",
+        "This interpreter lacks it. RLlib installs neither TensorFlow nor TensorFlow Probability by itself.",
+        "Install it; `tfshim doctor` shows what this interpreter has.",
+    ),
+    KnownError(
+        "URI has empty scheme",
+        r"URI has empty scheme",
+        "From Ray 2.7 on, Tune hands its folders to pyarrow, which takes no relative path.",
+        "Pass the storage path, or the checkpoint's, through `os.path.abspath`.",
     ),
 )

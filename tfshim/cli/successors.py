@@ -15,7 +15,7 @@ from codemods.engine import Level, Options, migration
 from tfshim.cli.logs import Failure
 from tfshim.tables import tensorflow_api
 from tfshim.tables.rllib_keys import MOVED, REMOVED, algorithm_named
-from tfshim.tables.tensorflow_names import row_of, rows, why_graph_only
+from tfshim.tables.tensorflow_names import belongs_to_a_graph, row_of, rows, why_graph_only
 
 _LIBRARIES = ("tensorflow", "keras", "numpy", "ray", "gym")
 _TF, _TUNE = "import tensorflow as tf", "from ray import tune"
@@ -91,8 +91,8 @@ _INNER_NAMES = (
 )
 _FOLDER = Path("/explained")
 _OLD_PINS = b"tensorflow==1.15.0\n"
-# They are about any program in graph mode, or any that uses the shim.
-_GENERAL = ("SH", "TF304", "IN", "PIN", "RL213", "TF301")
+# These rules speak of the probe as a whole.
+_GENERAL = ("GR", "IN", "PIN", "SH", "RL213", "TF301", "TF303", "TF304")
 
 
 @dataclass(frozen=True)
@@ -173,7 +173,7 @@ def _names(dotted: str) -> Iterator[Probe]:
 
 def _attributes(cls: str, name: str) -> Iterator[Probe]:
     owners = [(setup, owner) for pattern, setup, owner in _OBJECTS if re.fullmatch(pattern, cls)]
-    if algorithm_named(cls) or re.search(r"Trainer$|^Algorithm$", cls):
+    if (algorithm_named(cls) and not owners) or re.search(r"Trainer$|^Algorithm$", cls):
         owners.append((_TRAINER, "trainer"))
     for setup, owner in owners:
         indent = owner.removesuffix(owner.lstrip())
@@ -219,7 +219,8 @@ def _from_the_table(probe: Probe) -> Successor | None:
     name = tensorflow_api.short_name(probe.subject) if probe.setup == _TF else None
     if name is None:
         return None
-    if why := why_graph_only(f"tensorflow.compat.v1.{name}"):
+    if belongs_to_a_graph(legacy := f"tensorflow.compat.v1.{name}"):
+        why = why_graph_only(legacy) or "it is there for a graph"
         reasons = [
             f"GR101 eager code has no use for tf.{name}, since {why}: the graph is lifted into functions",
             f"TF101 a program that stays in graph mode says tf.compat.v1.{name}",
@@ -241,12 +242,11 @@ def _migrated(probe: Probe, ray: str) -> Successor | None:
     files = {script: before.encode(), _FOLDER / "requirements.txt": _OLD_PINS}
     options = Options(ray=ray, from_ray="2.2" if probe.setup == _BUILDER and ray != "1.13" else "0.8.5")
     outcome = migration.migrate(files, options, _FOLDER)
+    particular = [finding for finding in outcome.findings if not finding.code.startswith(_GENERAL)]
     findings = [
         finding
-        for finding in migration.without_first_steps(outcome.findings)
-        if finding.path == script
-        and finding.line > setup.count("\n")
-        and not finding.code.startswith(_GENERAL)
+        for finding in migration.without_first_steps(particular)
+        if finding.path == script and finding.line > setup.count("\n")
     ]
     after = next((change.new_text for change in outcome.changes if change.path == script), before)
     rewrite = _rewrite(before, after, probe.code.split("\n")[0])
