@@ -6,13 +6,12 @@ import gc
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from codemods.analysis.options import TARGETS, Options
+from codemods.analysis.options import Options
 from codemods.engine import migration, parallel, pipeline, workers
 from codemods.engine.loading import Inputs
 from codemods.engine.outcome import Outcome
 from codemods.engine.pipeline import Progress
 from codemods.engine.rules import all_rules
-from codemods.engine.verdicts import with_newest_ray
 from codemods.project import partition, triage
 
 # A smaller tree takes seconds, and is one project: its folders then are evidence for each other's versions.
@@ -20,17 +19,6 @@ LARGE = 500
 
 
 def migrate(inputs: Inputs, options: Options, progress: Progress = lambda _share: None) -> Outcome:
-    outcome = _migrate(inputs, options, progress)
-    outcome.ray = options.ray
-    if options.ray != TARGETS[-1] and any(program.uses_ray for program in outcome.programs):
-        # Only the rules for the newest target can say how far beyond this one a program could go.
-        newest = _migrate(inputs, dataclasses.replace(options, ray=TARGETS[-1], findings_only=True), progress)
-        outcome.programs = with_newest_ray(outcome.programs, newest.programs)
-        outcome.looked_for |= newest.looked_for
-    return outcome
-
-
-def _migrate(inputs: Inputs, options: Options, progress: Progress) -> Outcome:
     if len(inputs.files) < LARGE:
         return migration.run(inputs, options, progress)
     all_rules()

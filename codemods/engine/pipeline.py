@@ -9,7 +9,7 @@ from codemods.analysis import programs
 from codemods.analysis.memo import survey_the_originals
 from codemods.analysis.module import Module
 from codemods.analysis.source import Source
-from codemods.engine import unwritten
+from codemods.engine import unsettled, unwritten
 from codemods.engine.fallback import Snapshot, about_to_fall, fall_back
 from codemods.engine.findings import Place
 from codemods.engine.fixing import Found, fix
@@ -51,7 +51,8 @@ def run(
     for source in [*project.modules, *project.data_files]:
         found = ledger.findings[source]
         distinct = {(f.line, f.column, f.code, f.message): f for f in found}
-        ledger.findings[source] = list(distinct.values())
+        found = [*distinct.values(), *unsettled.standing_marks(source)]
+        ledger.findings[source] = unsettled.taken_back(source, found) if project.options.marks_only else found
 
 
 def rewrite(

@@ -6,7 +6,7 @@ import os
 import sys
 from pathlib import Path
 
-from codemods.engine import Options, large_trees
+from codemods.engine import Options, passes
 from codemods.engine.loading import Inputs
 from codemods.engine.outcome import Outcome
 from codemods.project import discovery, surroundings
@@ -50,7 +50,7 @@ def analyse(inputs: Inputs, options: Options) -> Outcome:
     gc.disable()
     bar = ProgressBar()
     try:
-        return large_trees.migrate(inputs, options, bar)
+        return passes.run(inputs, options, bar)
     finally:
         bar.clear()
         gc.freeze()  # nor at exit
