@@ -21,6 +21,7 @@ def code_of(node: cst.CSTNode) -> str:
     return _PRINTER.code_for_node(node)
 
 
+@functools.lru_cache(maxsize=256)
 def expression(code: str) -> cst.BaseExpression:
     """Parse an expression that may have had its line breaks inside someone else's brackets."""
     return unbracketed(cst.parse_expression(f"({code})"))

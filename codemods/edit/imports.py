@@ -25,10 +25,14 @@ Wanted = dict[str, tuple[str, str]]
 _FRAMEWORKS = {"tensorflow", "keras", "tf_keras", "ray"}
 
 
-def following(module: Module, wanted: Wanted, read_before: set[str]) -> Iterator[list[Edit]]:
-    """The steps that bring an edited module's imports into line. Make each before asking for the next."""
+def following(module: Module, wanted: Wanted, read_before: set[str]) -> list[Edit]:
+    """The edits that bring a module's imports into line with its edited code."""
     orphans = read_before - imports.names_read(module) if read_before else set()
-    yield _additions(module, wanted) + _removals(module, orphans)
+    return _additions(module, wanted) + _removals(module, orphans)
+
+
+def tidying(module: Module) -> Iterator[list[Edit]]:
+    """The steps that tidy the imports of a finished module. Make each before asking for the next."""
     yield _own_names_back(module)
     yield list(_without_repeats(module))
     yield list(_merged(module))

@@ -10,8 +10,10 @@ import libcst as cst
 from codemods.analysis.module import Module
 from codemods.edit import concrete, layout, templates
 from codemods.edit.concrete import Margin
-from codemods.edit.edits import Code, Edit, Piece
+from codemods.edit.edits import Code, Edit, Kind, Piece
 
+# From this many characters on, parsing a piece costs more than all else in an edit.
+_LONG = 40
 _OPERATORS = (
     ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.Await, ast.Starred, ast.comprehension,
 )  # fmt: skip
@@ -28,6 +30,8 @@ class Reshaper:
     # Where the module's lines were separated first: for each node that a rule saw, the node that is here.
     twins: Mapping[ast.AST, ast.AST]
     _round_trips: list[tuple[str, str]] = field(default_factory=list)
+    # Long operands that the edit only carries along, by the name that stands for each in the tree.
+    _folded: dict[str, str] = field(default_factory=dict)
 
     @property
     def node(self) -> Any:
@@ -36,7 +40,10 @@ class Reshaper:
     # Expressions
 
     def expression(self) -> str:
-        """The code for an expression, or for another part of a statement: a keyword, an alias."""
+        """The code for an expression, or for another part of a statement, such as a keyword."""
+        return self._unfolded(self._expression())
+
+    def _expression(self) -> str:
         if self.edit.change:
             tree = self.edit.change(concrete.expression(self.current()), self._build)
         else:
@@ -199,7 +206,19 @@ class Reshaper:
         elif not isinstance(node, ast.expr) or isinstance(node, ast.Starred | ast.Slice):
             yield code
             return
-        yield concrete.movable_expression(code, self._margin(node)) if movable else concrete.expression(code)
+        if len(code) > _LONG and self.edit.kind is Kind.REPLACE and templates.is_an_operand(code):
+            name = f"__tfshim_folded_{len(self._folded)}__"
+            self._folded[name] = code
+            yield cst.Name(name)
+        elif movable:
+            yield concrete.movable_expression(code, self._margin(node))
+        else:
+            yield concrete.expression(code)
+
+    def _unfolded(self, code: str) -> str:
+        for name, operand in self._folded.items():
+            code = code.replace(name, operand)
+        return code
 
 
 def margin_of(module: Module, statement: ast.stmt) -> Margin:

@@ -40,6 +40,14 @@ def as_operand(node: cst.BaseExpression) -> cst.BaseExpression:
     return node if isinstance(node, _ATOMS) else concrete.bracketed(node)
 
 
+def is_an_operand(code: str) -> bool:
+    """Whether some code is a call or a display, and so needs no parentheses anywhere."""
+    try:
+        return isinstance(ast.parse(code, mode="eval").body, ast.Call | ast.Dict | ast.List | ast.Subscript)
+    except SyntaxError:
+        return False
+
+
 def breaks_its_line(code: str) -> bool:
     """Whether an expression has a line break that only someone else's brackets allow."""
     try:

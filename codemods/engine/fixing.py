@@ -6,6 +6,7 @@ from codemods.analysis.imports import names_read
 from codemods.analysis.module import Module
 from codemods.analysis.source import Source
 from codemods.edit import imports, reparse
+from codemods.edit.edits import Edit
 from codemods.edit.reparse import Draft
 from codemods.edit.splice import INSERTS, Spliced, splice
 from codemods.engine import suppression
@@ -76,7 +77,18 @@ def _update(module: Module, done: Spliced, draft: Draft, only_adds: bool) -> Non
     """Take the new text, and bring its imports into line with it."""
     read_before, wanted = set() if only_adds else names_read(module), module.wanted_imports
     _take(module, done, draft)
-    for changes in filter(None, imports.following(module, wanted, read_before)):
+    make(module, imports.following(module, wanted, read_before))
+
+
+def tidy_imports(module: Module) -> None:
+    """Once, when all rules are done: no finding depends on it, so `check` never pays for it."""
+    for changes in imports.tidying(module):
+        make(module, changes)
+
+
+def make(module: Module, changes: Sequence[Edit]) -> None:
+    """Make edits that belong to no finding."""
+    if changes:
         done = splice(module, [changes])
         _take(module, done, reparse.draft(module, done.text, done.kept))
 

@@ -9,7 +9,7 @@ from codemods.analysis import programs
 from codemods.analysis.module import Module
 from codemods.analysis.options import Options
 from codemods.analysis.source import Source
-from codemods.engine import comments, pipeline
+from codemods.engine import comments, fixing, pipeline
 from codemods.engine.findings import Level, Reported
 from codemods.engine.ledger import NOT_REWRITTEN, Ledger, Role
 from codemods.engine.loading import Inputs, Loaded, load
@@ -135,6 +135,8 @@ def _changes(ledger: Ledger, source: Source, document: Document | Notebook) -> l
         if source.text != source.original and isinstance(document, Notebook):
             document.encode(source.text, source.origins)  # it may refuse
         return []
+    if isinstance(source, Module) and source.text != source.original:
+        fixing.tidy_imports(source)
     text, origins = comments.with_todos(source, ledger.findings[source])
     if stale := _stale_marks(ledger, source):
         text, origins = comments.without_marks(text, origins, stale)

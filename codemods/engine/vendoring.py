@@ -12,8 +12,7 @@ from codemods.analysis import programs
 from codemods.analysis.module import Module
 from codemods.analysis.options import Options
 from codemods.edit import edits, imports
-from codemods.edit.splice import splice
-from codemods.engine import loading
+from codemods.engine import fixing, loading
 from codemods.engine.loading import Inputs, Loaded
 from codemods.project import vendored
 from codemods.project.changes import Change
@@ -117,14 +116,8 @@ def _put_on_the_path(module: Module, folder: Path) -> None:
     start = f"{path}.abspath({here})" if module.is_notebook else f"{path}.dirname({path}.abspath({here}))"
     line = f'{search_path}.append({path}.join({start}, "{steps}"))  # for {vendored.PACKAGE}'
     wanted = module.wanted_imports
-
-    def make(changes: list[edits.Edit]) -> None:
-        done = splice(module, [changes])
-        module.update(done.text, done.origins)
-
-    make([edits.insert_before(anchor, line)])
-    for changes in filter(None, imports.following(module, wanted, set())):
-        make(changes)
+    fixing.make(module, [edits.insert_before(anchor, line)])
+    fixing.make(module, imports.following(module, wanted, set()))
 
 
 def _is_standard(statement: ast.Import | ast.ImportFrom) -> bool:

@@ -7,8 +7,7 @@ import pytest
 
 from codemods.analysis.imports import names_read
 from codemods.edit import imports
-from codemods.edit.splice import splice
-from codemods.engine import Options, Project, edits
+from codemods.engine import Options, Project, edits, fixing
 from tests.support import migrate
 
 
@@ -20,14 +19,9 @@ def calling(dotted, text):
     places = [node for node in module.nodes(ast.Name, ast.Attribute) if module.source(node).endswith("HERE")]
     changes = [edits.replace(node, module.name_for(dotted, node)) for node in places]
     wanted, read_before = module.wanted_imports, names_read(module)
-
-    def make(changes):
-        done = splice(module, [changes])
-        module.update(done.text, done.origins)
-
-    make(changes)
-    for changes in imports.following(module, wanted, read_before):
-        make(changes) if changes else None
+    fixing.make(module, changes)
+    fixing.make(module, imports.following(module, wanted, read_before))
+    fixing.tidy_imports(module)
     return module.text
 
 
