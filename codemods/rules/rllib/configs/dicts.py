@@ -171,7 +171,7 @@ def _findings(case: _Case, sharing: list[_Case], visible: bool, edited: set[tupl
 
     found: list[Finding] = []
     if case.wrapper:
-        found += run_time.restated_goal(handover.module, case.wrapper, goal)
+        found += run_time.restated_goal(handover.module, case.wrapper, goal, _needless_keywords(config, goal))
     elif reason and not is_modern(handover.module):
         found.append(_upgrade_at_run_time(handover, goal, reason, _needless_keywords(config, goal)))
     yield from ((handover.module, each) for each in found)

@@ -42,14 +42,19 @@ def dotted(version: tuple[int, ...]) -> str:
     return ".".join(map(str, version))
 
 
-def restated_goal(module: Module, call: ast.Call, goal: Goal) -> Iterator[Finding]:
+def restated_goal(
+    module: Module, call: ast.Call, goal: Goal, omit: Collection[str] = ()
+) -> Iterator[Finding]:
     """Bring the mode that an earlier run wrote into a helper's call up to date.
 
-    Tracing is never switched on again: a person may have switched it off.
+    Tracing is never switched on again: a person may have switched it off. `omit` is as for `helper_call`.
     """
+    if "framework" in omit:
+        return
     given = items(call)
     other_framework = (text_of(given.get("framework")) or "tf2") != goal.framework
     traces = getattr(given.get("eager_tracing"), "value", True) is not False
     if other_framework or (traces and goal.framework != "tf" and not goal.tracing):
         message = f'the program now runs with framework "{goal.framework}"'
-        yield Finding(call, message, [edits.edit_dict(call, put=_mode(goal))])
+        mode = _mode(goal._replace(tracing=goal.tracing and traces))
+        yield Finding(call, message, [edits.edit_dict(call, put=mode)])
