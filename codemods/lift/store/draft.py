@@ -3,7 +3,7 @@
 import ast
 import bisect
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -54,6 +54,8 @@ class Draft:
     def __init__(self, module: Module) -> None:
         self.module = module
         self.deleted: set[ast.stmt] = set()
+        # Statements that are written elsewhere, with their comments.
+        self.moved: set[ast.stmt] = set()
         self.unwrapped: set[ast.stmt] = set()
         self.before: dict[ast.stmt, list[Sequence[Piece]]] = defaultdict(list)
         self.after: dict[ast.stmt, list[Sequence[Piece]]] = defaultdict(list)
@@ -78,6 +80,7 @@ class Draft:
             (
                 self._patches,
                 self.deleted,
+                self.moved,
                 self.unwrapped,
                 self.builders,
                 *self.before.values(),
@@ -91,10 +94,12 @@ class Draft:
     def replace(self, node: ast.AST, *pieces: Piece) -> None:
         """The pieces may hold the node itself, which then stands for what it was replaced by before."""
         self._patches[self.module.span(node)].append(pieces)
+        vars(self).pop("_spans", None)
         self.replaced.add(self.module.statement_of(node))
 
     def replace_span(self, start: int, end: int, text: str) -> None:
         self._patches[start, end].append([text])
+        vars(self).pop("_spans", None)
 
     def drop_items(
         self, items: Sequence[tuple[ast.AST, ast.AST]], unwanted: Callable[[ast.AST], bool]
@@ -158,6 +163,21 @@ class Draft:
             each if isinstance(each, str) else self._node(each) if isinstance(each, ast.AST) else each()
             for each in pieces
         )
+
+    def render(self, node: ast.AST, spelled: Mapping[ast.AST, str]) -> str:
+        """The code of a node as it stands so far, with other text for some of the nodes inside it."""
+        inside = {self.module.span(inner): spelled[inner] for inner in ast.walk(node) if inner in spelled}
+        for span, text in inside.items():
+            self._patches[span].append([text])
+        vars(self).pop("_spans", None)
+        try:
+            return self._node(node)
+        finally:
+            for span in inside:
+                self._patches[span].pop()
+                if not self._patches[span]:
+                    del self._patches[span]
+            vars(self).pop("_spans", None)
 
     def _node(self, node: ast.AST) -> str:
         text = self.between(*self.module.span(node))

@@ -94,12 +94,12 @@ def _read_unnamed(program: Program, runs: list[Run], drafts: dict[Module, Draft]
 def _is_spelled_out(program: Program, feed: ast.expr | None) -> bool:
     if isinstance(feed, ast.DictComp):
         return _can_loop_twice(program, feed)
-    return feed is None or bool(_zipped(feed)) or (isinstance(feed, ast.Dict) and all(feed.keys))
+    return feed is None or bool(zipped(feed)) or (isinstance(feed, ast.Dict) and all(feed.keys))
 
 
 def _can_loop_twice(program: Program, feed: ast.DictComp) -> bool:
     """Once for the keys and once for the values. That would repeat a call, and use up an iterator."""
-    if _zipped(feed):
+    if zipped(feed):
         return True
     nodes = [each for generator in feed.generators for each in ast.walk(generator)]
     sites = [
@@ -138,7 +138,7 @@ class _Reader:
         if isinstance(feed, ast.Dict):
             for key, value in zip(feed.keys, feed.values, strict=True):
                 yield from self._entries(value, set()) if key is None else ()
-        elif not isinstance(feed, ast.DictComp) and not _zipped(feed):
+        elif not isinstance(feed, ast.DictComp) and not zipped(feed):
             yield from self._entries(feed, set())
 
     def _entries(self, feed: ast.expr, seen: set[Box]) -> Iterator[_Entry]:
@@ -153,14 +153,14 @@ class _Reader:
 
     def _entries_at(self, node: ast.AST, box: Box, seen: set[Box]) -> Iterator[_Entry]:
         module = self.program.module_of(node)
-        if pair := _zipped(node):
+        if pair := zipped(node):
             yield _Entry(pair[0], box, node, pair[1])
         elif isinstance(node, ast.Dict):
             for key, value in zip(node.keys, node.values, strict=True):
                 yield from [_Entry(key, box)] if key else self._entries(value, seen)
         elif isinstance(node, ast.Subscript):
             loop = module.parent(module.statement_of(node))
-            pair = _zipped(loop) if loop else None
+            pair = zipped(loop) if loop else None
             yield _Entry(pair[0], box, loop, pair[1]) if pair else _item_entry(module, node, box)
         elif isinstance(node, ast.Call) and last_word(node) in ("dict", "update") and not node.keywords:
             for other in node.args:
@@ -253,7 +253,7 @@ class _Reader:
             for key, value in zip(run.feed.keys, run.feed.values, strict=True):
                 feed.inputs += [Input(names[key], path_of(key), (key,))] if key else []
                 feed.arguments.append([f"{names[key]}=", value] if key else ["**", *operand(value)])
-        elif run.feed and (pair := _zipped(run.feed)):
+        elif run.feed and (pair := zipped(run.feed)):
             name = _named([pair[0]], taken)[pair[0]]
             feed = Feed([Input(name, path_of(pair[0]), (pair[0],))], [[f"{name}=", pair[1]]], [pair[0]])
         elif isinstance(run.feed, ast.DictComp):
@@ -311,7 +311,7 @@ class _Reader:
                             yield path, parameter.arg
 
 
-def _zipped(node: ast.AST) -> tuple[ast.expr, ast.expr] | None:
+def zipped(node: ast.AST) -> tuple[ast.expr, ast.expr] | None:
     """The keys and the values, if a dict or a loop does nothing but pair them."""
     match node:
         case ast.Call(ast.Name("dict"), [ast.Call(ast.Name("zip"), [keys, values])], []):

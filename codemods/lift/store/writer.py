@@ -22,7 +22,7 @@ class _Writer:
         self.draft = draft
         self.module = draft.module
         self._builder_at = {builder.statements[0]: builder for builder in draft.builders}
-        self._hoisted = {statement for builder in draft.builders for statement in builder.hoisted}
+        self._hoisted = {statement for builder in draft.builders for statement in builder.hoisted} | draft.moved
 
     def text(self) -> str:
         body = self.module.tree.body

@@ -1,0 +1,150 @@
+"""Rewrites the calls that meant something else in a graph, wherever they stand, and refuses those that cannot be."""
+
+import ast
+from collections.abc import Iterator
+
+from codemods.analysis.syntax import has_stars, is_unset
+from codemods.lift.initializing import rewrite_variable
+from codemods.lift.spelling import RUNTIME
+from codemods.lift.staging import UPDATES
+from codemods.lift.steps import Steps
+from codemods.lift.store.catalogue import ITERATORS, Role
+from codemods.lift.store.draft import Draft
+from codemods.lift.store.syntax import argument, names_spelled
+from codemods.lift.store.values import Function, Kind, Refusal
+from codemods.lift.syntax import argument_values, user_of
+
+_SCHEDULES = ("_decay", "piecewise_constant", "_decay_restarts")
+_LOOPS = ("while_loop", "scan", "map_fn", "foldl", "foldr", "nn.dynamic_rnn", "nn.bidirectional_dynamic_rnn")
+_CONTROL_FLOW = ("cond", "case", "while_loop", "scan", "map_fn", "foldl", "foldr")
+_GATHERS = ("gather", "nn.embedding_lookup")
+_ASSIGNS = ("assign", "assign_add", "assign_sub")
+_INSTEAD = {
+    "hessians": "take the gradient of the gradient",
+    "saved_model.simple_save": "save the object that has the traced functions with `tf.saved_model.save`",
+    "saved_model.loader.load": "load it with `tf.saved_model.load`",
+    "K.learning_phase": "call the layers with `training=`",
+    "K.in_train_phase": "pass `training` as an argument",
+    "data.Iterator.from_structure": "iterate over the dataset, and feed its batches",
+    **{f"data.{name}": "iterate over the dataset, and feed its batches" for name in ITERATORS},
+}
+
+
+def refusals(steps: Steps) -> Iterator[Refusal]:
+    """What has no eager meaning, by its looks alone."""
+    program, staging, flow = steps.program, steps.staging, steps.flow
+    for module, call in program.nodes(ast.Call):
+        name = program.name(call) or ""
+        method = getattr(call.func, "attr", "")
+        if name in _INSTEAD:
+            yield Refusal(call, f"`{name}` needs a graph: {_INSTEAD[name]}")
+        elif method in ITERATORS and not program.callees(call):
+            yield Refusal(call, f"`{method}` needs a graph: iterate over the dataset, and feed its batches")
+        elif name.startswith("metrics.") or name.endswith((".optimize_loss", ".summarize_activation")):
+            yield Refusal(call, f"`{name}` keeps its state in a graph: write out what it computes")
+        elif method == "gradient_override_map":
+            yield Refusal(call, "a tape knows no overrides: use `tf.custom_gradient`")
+        elif call in flow.inline_placeholders:
+            yield Refusal(call, "this placeholder is computed with, or from, on the spot: give each tensor a name")
+        elif name in _CONTROL_FLOW:
+            yield from _in_control_flow(steps, call, name)
+        elif name == "get_collection_ref" and staging.collection_read_by(call):
+            yield Refusal(call, "this collection of tensors is changed by hand: keep them in a list")
+        elif "?" in (staging.collection_read_by(call), staging.collection_added_to_by(call)):
+            yield Refusal(call, "this collection's name is only known at run time: keep its tensors in a list")
+        elif staging.method_of(call, Kind.BUILDER) in ("apply", "average") and _is_an_average(steps, call):
+            if any(map(staging.is_in_graph, call.args)):
+                yield Refusal(call, "this keeps the average of a tensor: assign it to a variable of your own")
+        for keyword in call.keywords:
+            if keyword.arg == "partitioner" and not is_unset(keyword.value):
+                yield Refusal(keyword.value, "eager variables are not partitioned: leave `partitioner` out")
+            if keyword.arg == "activity_regularizer" and staging.collections_read and not is_unset(keyword.value):
+                yield Refusal(keyword.value, "this penalty is collected from a tensor: add it to the loss yourself")
+    for _, node in program.nodes(ast.Attribute):
+        values = flow.of(node.value)
+        is_graphs = node.attr == "op" or (node.attr == "name" and values & {Kind.TENSOR, Kind.EFFECT})
+        if is_graphs and values & {Kind.TENSOR, Kind.EFFECT, Kind.SPEC} and Kind.VARIABLE not in values:
+            yield Refusal(node, f"an eager tensor has no `{node.attr}`: write the name out")
+        if node.attr in ("losses", "updates") and node in flow.operations:
+            yield Refusal(node, f"a layer's `{node.attr}` are those of its latest call: collect them where it is called")
+    yield from _sparse_gradients(steps)
+
+
+def _is_an_average(steps: Steps, call: ast.Call) -> bool:
+    names = (steps.program.name(made) or "" for _, made in steps.program.calls_with(Role.BUILDER))
+    return any(name.endswith("MovingAverage") for name in names)
+
+
+def _bodies(steps: Steps, call: ast.Call) -> list[ast.AST]:
+    """All that the functions which a call is given may run."""
+    given = steps.flow.given(argument_values(call))
+    return [node for value in given if isinstance(value, Function) for node in steps.staging.reached_by(value.node)]
+
+
+def _in_control_flow(steps: Steps, call: ast.Call, name: str) -> Iterator[Refusal]:
+    """Eager code runs a branch or a body as often as it needs to: that may be never."""
+    for node in _bodies(steps, call):
+        if steps.staging.makes_variables(node) and not steps.staging.kinds_of(node.func) & {Kind.KERAS, Kind.BUILDER}:  # type: ignore[attr-defined]
+            yield Refusal(node, f"variables are made inside `{name}`: make them before it")
+            return
+        if isinstance(node, ast.Call) and (steps.staging.differentiates(node) or steps.staging.produced_by(node)):
+            yield Refusal(node, f"gradients are taken or tensors collected inside `{name}`: do that outside it")
+            return
+
+
+def _sparse_gradients(steps: Steps) -> Iterator[Refusal]:
+    """TF1 kept the gradient of an embedding sparse through a loop, which optimizers with slots notice."""
+    program = steps.program
+    optimizers = {program.name(call) or "" for _, call in program.calls_with(Role.BUILDER)}
+    if not any(name.endswith("Optimizer") and "GradientDescent" not in name for name in optimizers):
+        return
+    for _, call in program.nodes(ast.Call):
+        for node in _bodies(steps, call) if program.name(call) in _LOOPS else ():
+            if isinstance(node, ast.Call) and program.name(node) in _GATHERS:
+                if Kind.VARIABLE in steps.flow.deep(argument(node, 0, "params")):
+                    yield Refusal(node, "a loop makes this variable's gradient dense: look the rows up before the loop")
+
+
+def rewrite_calls(steps: Steps, draft: Draft, is_redrawn: bool) -> None:
+    program, staging, module = steps.program, steps.staging, draft.module
+    differentiates = any(staging.differentiates(call) for _, call in program.nodes(ast.Call))
+    for call in module.nodes(ast.Call):
+        name = program.name(call) or ""
+        if draft.is_gone(call):
+            continue
+        if name == "Variable" and module.resolve(call.func) and not has_stars(call):
+            rewrite_variable(steps, draft, call, is_redrawn)
+        elif name.startswith("train.") and name.endswith(_SCHEDULES):
+            draft.replace(call, module.name_for(f"{RUNTIME}.steps.scheduled", call), "(", call, ")")
+        elif name == "get_collection" and staging.collection_read_by(call) == UPDATES:
+            scope = argument(call, 1, "scope")
+            draft.dropped.add(call.func)
+            draft.replace(call, module.name_for(f"{RUNTIME}.steps.run_updates", call), "(", scope or "", ")")
+        elif name == "assert_variables_initialized":
+            draft.replace(call, "None")
+        elif staging.method_of(call, Kind.SPEC, Kind.TENSOR) == "get_shape":
+            draft.replace(call, call.func.value, ".shape")  # type: ignore[attr-defined]
+        elif differentiates and _is_an_assignment(steps, call) and _is_computed_with(steps, draft, call):
+            draft.replace(call, module.name_for("tensorflow.stop_gradient", call), "(", call, ")")
+        if staging.differentiates(call):
+            draft.settled.add(call.func)
+
+
+def _is_an_assignment(steps: Steps, call: ast.Call) -> bool:
+    return steps.program.name(call) in _ASSIGNS or steps.staging.method_of(call, Kind.VARIABLE) in _ASSIGNS
+
+
+def _is_computed_with(steps: Steps, draft: Draft, node: ast.expr, depth: int = 0) -> bool:
+    """Whether the value of an assignment goes into other tensors. TF1 gave no gradient through it."""
+    module = draft.module
+    user = user_of(module, node)
+    if isinstance(user, ast.Assign) and depth < 2:
+        targets = user.targets
+        names = [read for target in targets if isinstance(target, ast.Name) for read in names_spelled(module, target.id)]
+        attributes = {target.attr for target in targets if isinstance(target, ast.Attribute)}
+        reads = [*names, *(read for read in module.nodes(ast.Attribute) if read.attr in attributes)]
+        return any(isinstance(read.ctx, ast.Load) and _is_computed_with(steps, draft, read, depth + 1) for read in reads)
+    if isinstance(user, ast.Call):
+        is_listing = steps.program.name(user) in ("group", "control_dependencies", "add_to_collection")
+        return steps.staging.is_operation(user) and not is_listing and user.func is not node
+    return isinstance(user, ast.BinOp | ast.UnaryOp) and Kind.TENSOR in steps.flow.of(user)

@@ -1,0 +1,235 @@
+"""Takes one program through the stages of the lifter."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import difflib
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from codemods.analysis.module import parse
+from codemods.analysis.scopes import Index
+from codemods.engine import Module, Project
+from codemods.lift import eager_calls
+from codemods.lift.blocks import Blocks
+from codemods.lift.definitions import Definitions
+from codemods.lift.emit import Emitter, remove_what_is_empty
+from codemods.lift.feeds import Feeds
+from codemods.lift.functions import Functions
+from codemods.lift.initializing import only_initializes, rewrite_initializers
+from codemods.lift.inlining import Inliner, calls_to_inline
+from codemods.lift.runs import Runs
+from codemods.lift.spelling import Speller
+from codemods.lift.staging import Staging
+from codemods.lift.steps import NeedsInlining, Steps
+from codemods.lift.store import identity, keras_objects, members, optimizers, owners, renames, screening, turns
+from codemods.lift.store.catalogue import Role
+from codemods.lift.store.draft import Draft
+from codemods.lift.store.flow import Flow
+from codemods.lift.store.openings import find_openings
+from codemods.lift.store.program import Program
+from codemods.lift.store.roles import Roles
+from codemods.lift.store.runs import Run, find_runs
+from codemods.lift.store.sessions import remove_sessions
+from codemods.lift.store.values import Refusal
+from codemods.lift.store.writer import write
+
+_MOST_ROUNDS_OF_INLINING = 10
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class Blocker:
+    """Something that keeps a program from being lifted, at a line of the module as it was given."""
+
+    module: Module
+    line: int
+    reason: str
+
+
+class Blocked(Exception):
+    def __init__(self, blockers: list[Blocker]) -> None:
+        super().__init__("; ".join(f"{b.module.path.name}:{b.line}: {b.reason}" for b in blockers))
+        self.blockers = blockers
+
+
+class _Refusals(Exception):
+    def __init__(self, refusals: list[Refusal]) -> None:
+        self.refusals = refusals
+
+
+@dataclass(frozen=True)
+class Lifted:
+    """The new text of each module that changes, and how many functions its runs became."""
+
+    texts: dict[Module, str]
+    functions: int
+
+
+def lift(modules: list[Module]) -> Lifted:
+    """Raises `Blocked`. The modules themselves stay as they are, but for the imports that they will want."""
+    copies = _copies(modules, {})
+    for round_number in range(_MOST_ROUNDS_OF_INLINING + 1):
+        try:
+            texts, count = _lift(list(copies.values()), may_inline=round_number < _MOST_ROUNDS_OF_INLINING)
+        except Refusal as refusal:
+            raise Blocked([_blocker(copies, refusal)]) from None
+        except _Refusals as several:
+            raise Blocked(list(dict.fromkeys(_blocker(copies, refusal) for refusal in several.refusals))) from None
+        if count is not None:
+            break
+        copies = _copies(modules, {module: texts.get(copy, copy.text) for module, copy in copies.items()})
+    found = {module: texts.get(copy, copy.text) for module, copy in copies.items()}
+    for module, copy in copies.items():
+        module.wanted_imports.update(copy.wanted_imports)
+    return Lifted({module: text for module, text in found.items() if text != module.text}, count or 0)
+
+
+def _copies(modules: list[Module], texts: dict[Module, str]) -> dict[Module, Module]:
+    """The modules in a project of their own, where they can be rewritten on trial."""
+    original = modules[0].project
+    project = Project(original.root, original.options)
+    project.pins = original.pins
+    return {module: project.add(module.path, texts.get(module, module.text)) for module in modules}
+
+
+def _blocker(copies: dict[Module, Module], refusal: Refusal) -> Blocker:
+    module, copy = next(
+        (pair for pair in copies.items() if refusal.node in pair[1].index.parents), next(iter(copies.items()))
+    )
+    line = getattr(refusal.node, "lineno", 1)
+    if copy.text != module.text:
+        line = _line_before_inlining(module.lines, copy.lines, line)
+    return Blocker(module, line, refusal.reason)
+
+
+def _line_before_inlining(old: list[str], new: list[str], line: int) -> int:
+    """The old line that is most like a new one, and of equal ones the nearest."""
+    def likeness(index: int) -> tuple[float, int]:
+        return difflib.SequenceMatcher(None, old[index].strip(), new[line - 1].strip()).quick_ratio(), -abs(index - line)
+
+    return max(range(len(old)), key=likeness) + 1
+
+
+def _lift(modules: list[Module], may_inline: bool) -> tuple[dict[Module, str], int | None]:
+    """The new texts, and the number of functions. Without a number they are only a step nearer to lifting."""
+    screening.check_symbols(modules)
+    program, runs = _analysed(modules)
+    steps = Steps(Definitions(Staging(program, (run.call for run in runs))))
+    if found := list(eager_calls.refusals(steps)):
+        raise _Refusals(found)
+    calls: list[ast.AST] = list(calls_to_inline(steps))
+    reason = ""
+    if not calls:
+        try:
+            return _sliced(Steps(steps.definitions), runs)
+        except NeedsInlining as needed:
+            calls, reason = [needed.node], needed.reason
+    if not may_inline:
+        raise Refusal(calls[0], "the functions that build this graph call one another too deeply")
+    drafts = {module: Draft(module) for module in modules}
+    Inliner(steps.definitions, drafts).inline(calls, reason)
+    return {module: write(draft) for module, draft in drafts.items() if draft.is_changed}, None
+
+
+def _analysed(modules: list[Module]) -> tuple[Program, list[Run]]:
+    program = Program(modules, Flow(modules))
+    runs = find_runs(program)
+    # An operation on Keras tensors belongs to a model, unless it is part of a function of the backend.
+    if program.flow.keras_operations:
+        traced = Roles(program, runs).known_to_be_traced() & program.flow.keras_operations
+        program = Program(modules, Flow(modules, traced))
+        runs = find_runs(program)
+    return program, runs
+
+
+def _sliced(steps: Steps, runs: list[Run]) -> tuple[dict[Module, str], int]:
+    program = steps.program
+    drafts = {module: Draft(module) for module in program.modules}
+    roles, openings = Roles(program, runs), find_openings(program)
+    turns.check_sessions_take_turns(program, roles, openings)
+    of_new_sessions = owners.first_initializations(program, roles, openings, runs)
+    turns.check_starts_disturb_no_one(program, runs, harmless=of_new_sessions)
+    starts = [run for run in runs if only_initializes(steps, run)]
+    is_redrawn = rewrite_initializers(steps, starts, of_new_sessions, drafts)
+
+    feeds = Feeds(steps)
+    functions = Functions(feeds)
+    calls = Runs(feeds, functions, drafts)
+    others = [run for run in runs if run not in starts]
+    for run in others:
+        calls.find_choices(run)
+    refusals = _each(calls.plan, others)
+    refusals += _each(calls.plan_keras_function, (call for _, call in program.calls_with(Role.KERAS_FUNCTION)))
+    _raise(refusals)
+    feeds.check_other_uses()
+    functions.add_slot_makers()
+    for draft in drafts.values():
+        draft.settled.update(call.func for call in draft.module.nodes(ast.Call) if steps.staging.differentiates(call))
+        members.rewrite_members(program, draft)
+    blocks = Blocks(functions, calls.is_consumed)
+    blocks.find()
+
+    for draft in drafts.values():
+        keras_objects.rewrite_fed_phases(program, draft)
+        optimizers.adapt_optimizers(draft)
+    remove_sessions(program, drafts)
+    for draft in drafts.values():
+        renames.rename_symbols(program, draft)
+        identity.check_tensor_uses(program, draft)
+        eager_calls.rewrite_calls(steps, draft, is_redrawn)
+    speller = Speller(blocks, drafts)
+    Emitter(speller).emit()
+    calls.rewrite(speller)
+    remove_what_is_empty(speller)
+    if is_redrawn or _lists_variables(steps):
+        keras_objects.collect_keras_variables(program, drafts)
+    texts = {module: write(draft) for module, draft in drafts.items() if draft.is_changed}
+    for module, text in texts.items():
+        _check_names(module, text)
+    return texts, len(functions.all)
+
+
+def _lists_variables(steps: Steps) -> bool:
+    program = steps.program
+    calls = (call for _, call in program.nodes(ast.Call))
+    trains = any(getattr(call.func, "attr", "") in ("minimize", "compute_gradients") for call in calls)
+    return trains or bool(program.calls_with(Role.VARIABLES, Role.COLLECTION, Role.SAVER))
+
+
+def _each(stage: Callable[[Item], None], items: Iterable[Item]) -> list[Refusal]:
+    """Goes on after a refusal, so that one run shows all that is in the way."""
+    found = []
+    for item in items:
+        try:
+            stage(item)
+        except Refusal as refusal:
+            found.append(refusal)
+    return found
+
+
+def _raise(refusals: list[Refusal]) -> None:
+    if curable := [refusal for refusal in refusals if isinstance(refusal, NeedsInlining)]:
+        raise curable[0]
+    if refusals:
+        raise _Refusals(refusals)
+
+
+def _check_names(module: Module, text: str) -> None:
+    """The last guard against a wrong lift: the new code has to parse, and to define all that it reads."""
+    try:
+        tree = parse(text)
+    except SyntaxError as error:
+        raise Refusal(module.tree.body[0], f"the lifted code could not be laid out ({error.msg}: {error.text})") from None
+    if missing := _undefined(tree) - _undefined(module.tree) - set(module.wanted_imports):
+        name = min(missing)
+        at = next((node for node in module.nodes(ast.Name) if node.id == name), module.tree.body[0])
+        raise Refusal(at, f"`{name}` is used both by code that runs once and by a step: give the two their own names")
+
+
+def _undefined(tree: ast.Module) -> set[str]:
+    index = Index(tree)
+    names = (node for node in index.by_type[ast.Name] if isinstance(node, ast.Name))
+    return {name.id for name in names if not index.lookup(name.id, name) and not hasattr(builtins, name.id)}

@@ -1,0 +1,424 @@
+"""Separates code by time: what runs once while the program builds, and what runs at every step."""
+
+import ast
+import re
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+from codemods.analysis.scopes import COMPREHENSIONS, FUNCTIONS
+from codemods.lift.store.catalogue import Role, replacement_of, short_name
+from codemods.lift.store.classes import library_base
+from codemods.lift.store.program import Program
+from codemods.lift.store.syntax import argument, is_inside, parameters, targets_of, walk_scope
+from codemods.lift.store.values import Function, Instance, Kind, Library, Values
+from codemods.lift.syntax import argument_values
+from tfshim.tables import eager_names
+
+PER_STEP: Values = frozenset([Kind.TENSOR, Kind.EFFECT])
+IN_THE_GRAPH: Values = PER_STEP | {Kind.SPEC}
+
+UPDATES, LOSSES, SUMMARIES = "update_ops", "losses", "summaries"
+REGULARIZERS = "regularization_losses"
+
+GRADIENT_FUNCTIONS = ("gradients", "K.gradients")
+GRADIENT_METHODS = ("minimize", "compute_gradients", "get_updates", "get_gradients")
+
+_PURE_BUILTINS = frozenset(
+    """abs all any bool callable dict divmod enumerate filter float getattr hasattr int isinstance issubclass
+    len list map max min pow range repr reversed round set slice sorted str sum super tuple type zip
+    ValueError TypeError NotImplementedError RuntimeError Exception AssertionError KeyError""".split()
+)
+_PURE_LIBRARIES = re.compile(
+    r"(math|operator|functools|collections|itertools|re|copy|six)\..*|os\.path\.(join|basename)"
+    r"|numpy\.(?!random|load|save|fromfile|genfromtxt|copyto|put|fill_diagonal).*"
+)
+_PURE_METHODS = frozenset(
+    """format join lower upper split replace startswith endswith strip get keys values items copy index count
+    as_list get_shape num_elements with_rank is_fully_defined astype reshape transpose flatten ravel tolist
+    sum mean min max reuse_variables""".split()
+)
+_PURE_TENSORFLOW = re.compile(
+    r".*(_initializer\w*|_regularizer|initializers\.\w+|regularizers\.\w+|_scope|[sS]hape|Dimension|as_dtype)"
+    r"|compat\..*|nest\..*|K\.(epsilon|floatx)|device|is_tensor|train\.get_global_step"
+)
+_RANDOM = re.compile(r"random|dropout|multinomial|truncated_normal|shuffle|sampled_|nce_loss", re.IGNORECASE)
+_MUTATORS = frozenset(["append", "extend", "insert", "update", "add", "setdefault", "pop", "set_shape"])
+
+
+class Staging:
+    """Answers, for any piece of a program, when it runs and what it does to variables and collections."""
+
+    def __init__(self, program: Program, run_calls: Iterable[ast.AST]) -> None:
+        self.program = program
+        self.flow = program.flow
+        self.run_calls = set(run_calls)
+        self.running_functions = program.functions_reaching(self.run_calls)
+        self._reached: dict[ast.AST, list[ast.AST]] = {}
+
+    # Values
+
+    def is_per_step(self, node: ast.AST) -> bool:
+        """Whether an expression holds a tensor or an effect, itself or in a container."""
+        return bool(self.flow.deep(node) & PER_STEP)
+
+    def is_in_graph(self, node: ast.AST) -> bool:
+        return bool(self.flow.deep(node) & IN_THE_GRAPH)
+
+    def is_operation(self, node: ast.AST) -> bool:
+        """Whether evaluating this very node computes a tensor or has an effect."""
+        if node in self.run_calls or not isinstance(node, ast.expr | ast.AugAssign):
+            return False
+        if isinstance(node, ast.Call) and self.program.callees(node):
+            return self.is_per_step(node) or bool(self.produced_by(node))
+        if self.program.name(node) in ("add_to_collection", "add_to_collections", "losses.add_loss"):
+            return any(map(self.is_in_graph, argument_values(node)))  # type: ignore[arg-type]
+        if self.collection_read_by(node):
+            return True
+        is_tensor = isinstance(node, ast.AugAssign) or self.is_per_step(node)
+        return node in self.flow.operations and is_tensor
+
+    def tensor_reads(self, root: ast.AST) -> list[ast.expr]:
+        """The names and attributes under `root` that bring in tensors or placeholders from outside it."""
+        return [node for node in self._paths(root) if self.is_in_graph(node)]
+
+    def static_reads(self, root: ast.AST) -> list[ast.expr]:
+        """The other names under `root`, each with the attributes that follow it."""
+        return [node for node in self._paths(root) if not self.is_in_graph(node)]
+
+    def _paths(self, root: ast.AST) -> Iterator[ast.expr]:
+        module = self.program.module_of(root)
+        pending = [root]
+        while pending:
+            node = pending.pop()
+            if isinstance(node, ast.Name):
+                is_read = isinstance(node.ctx, ast.Load) or isinstance(module.parent(node), ast.AugAssign)
+                if is_read and not self._is_bound_inside(node, root):
+                    yield node
+            elif isinstance(node, ast.Attribute) and self._ends_a_path(node, root):
+                yield node
+            else:
+                pending += reversed(list(ast.iter_child_nodes(node)))
+
+    def _ends_a_path(self, node: ast.Attribute, root: ast.AST) -> bool:
+        module = self.program.module_of(node)
+        parent = module.parent(node)
+        if not isinstance(node.ctx, ast.Load) and not isinstance(parent, ast.AugAssign):
+            return False
+        inner = list(ast.walk(node.value))
+        if any(self._is_bound_inside(name, root) for name in inner if isinstance(name, ast.Name)):
+            return False
+        if any(self.is_in_graph(part) for part in inner if isinstance(part, ast.expr)):
+            return False
+        if self.is_in_graph(node):
+            return True
+        is_method = isinstance(parent, ast.Call) and parent.func is node
+        is_path = all(isinstance(part, ast.Name | ast.Attribute | ast.Load) for part in inner)
+        return is_path and (not is_method or module.resolve(node) is not None)
+
+    def _is_bound_inside(self, name: ast.Name, root: ast.AST) -> bool:
+        bindings = self.program.module_of(name).bindings(name)
+        scope = bindings[0].scope if bindings else None
+        return isinstance(scope, (*COMPREHENSIONS, *FUNCTIONS)) and is_inside(scope, root)
+
+    def mutated(self, statement: ast.stmt) -> list[ast.expr]:
+        """The containers and tensors that a statement changes in place."""
+        found = [target for target in targets_of(statement) if isinstance(target, ast.Subscript)]
+        bases: list[ast.expr] = [target.value for target in found]
+        match statement:
+            case ast.Expr(ast.Call(ast.Attribute(base, method)) as call) if method in _MUTATORS:
+                bases += [] if self.program.callees(call) else [base]
+        for index, base in enumerate(bases):
+            while isinstance(base, ast.Subscript):
+                base = bases[index] = base.value
+        return bases
+
+    # Calls
+
+    def reached_by(self, node: ast.AST) -> list[ast.AST]:
+        """All of a piece of code, and of the project's functions that it calls or hands on."""
+        if node not in self._reached:
+            self._reached[node] = self.program.run_by([node])
+        return self._reached[node]
+
+    def method_of(self, node: ast.AST, *kinds: Kind) -> str | None:
+        """The name of the method, if a call is one of TensorFlow's on an object of these kinds."""
+        if not isinstance(node, ast.Call) or not isinstance(node.func, ast.Attribute):
+            return None
+        if self.program.callees(node) or not self.kinds_of(node.func.value) & set(kinds):
+            return None
+        return node.func.attr
+
+    def kinds_of(self, node: ast.AST) -> set[object]:
+        """An object of a subclass of a layer, cell or optimizer counts as one of those."""
+        values = self.flow.of(node)
+        return {library_base(value.of) if isinstance(value, Instance) else value for value in values}
+
+    def differentiates(self, node: ast.AST) -> bool:
+        method = self.method_of(node, Kind.BUILDER, Kind.KERAS)
+        return self.program.name(node) in GRADIENT_FUNCTIONS or method in GRADIENT_METHODS
+
+    def is_effect(self, node: ast.AST) -> bool:
+        """Whether this very call changes variables, or has another effect that must be asked for."""
+        if not isinstance(node, ast.Call) or self.program.callees(node) or node in self.run_calls:
+            return False
+        if self.program.name(node) in ("Print", "print", "Assert", "py_func", "py_function"):
+            return True
+        if self.program.name(node) in ("group", "no_op"):
+            return False
+        has_effect = node in self.flow.operations and Kind.EFFECT in self.flow.of(node)
+        return has_effect or self.collection_read_by(node) == UPDATES
+
+    def has_effect(self, node: ast.AST) -> bool:
+        return any(map(self.is_effect, self.reached_by(node)))
+
+    def is_random(self, node: ast.AST) -> bool:
+        calls = [call for call in self.reached_by(node) if isinstance(call, ast.Call)]
+        return any(
+            _RANDOM.search(self.program.name(call) or "") or self.method_of(call, Kind.TENSOR) == "sample"
+            for call in calls
+            if call in self.flow.operations
+        )
+
+    def makes_variables(self, node: ast.AST) -> bool:
+        """Whether this very call may make variables, or finds them by the scope that is open."""
+        if not isinstance(node, ast.Call):
+            return False
+        for dotted in self.program.libraries(node):
+            replacement = replacement_of(dotted)
+            if replacement and replacement.kind == eager_names.VARIABLES:
+                return True
+        is_layer = bool(self.kinds_of(node.func) & {Kind.KERAS, Kind.BUILDER})
+        is_applied = self.method_of(node, Kind.BUILDER) in ("apply", "call")
+        return is_layer or is_applied or self.program.role(node) is Role.VARIABLE or self._is_template(node)
+
+    def _is_template(self, call: ast.Call) -> bool:
+        return any(isinstance(value, Function) and value.node in self._templates for value in self.flow.of(call.func))
+
+    @cached_property
+    def _templates(self) -> set[ast.AST]:
+        calls = [call for _, call in self.program.nodes(ast.Call) if self.program.name(call) == "make_template"]
+        return {value.node for call in calls for value in self.flow.of(call) if isinstance(value, Function)}
+
+    def is_repeatable(self, call: ast.Call) -> bool:
+        """Whether this very call can be made again at every step: it gives the same and does nothing else."""
+        if self.is_operation(call) or self.program.callees(call):
+            return True
+        libraries = self.program.libraries(call)
+        if libraries:
+            return all(map(_is_pure, libraries))
+        if isinstance(call.func, ast.Attribute):
+            is_of_a_tensor = self.is_in_graph(call.func.value)
+            is_lookup = self.method_of(call, Kind.BUILDER) in ("average", "get_slot")
+            return call.func.attr in _PURE_METHODS or is_of_a_tensor or is_lookup
+        is_layer = bool(self.kinds_of(call.func) & {Kind.KERAS, Kind.BUILDER})
+        return is_layer or any(map(self.is_in_graph, argument_values(call)))
+
+    # Collections
+
+    def collection_key(self, node: ast.expr | None) -> str | None:
+        """The name of a collection, such as `update_ops`, if the source settles it."""
+        if node is None:
+            return None
+        module = self.program.module_of(node)
+        definition = module.definition(node)
+        literal = definition.node if definition else node
+        if isinstance(literal, ast.Constant) and isinstance(literal.value, str):
+            return literal.value
+        name = short_name(module.resolve(node)) or ""
+        return name.partition(".")[2].lower() if name.startswith("GraphKeys.") else None
+
+    def collection_read_by(self, node: ast.AST) -> str | None:
+        """The collection of tensors that this very call reads."""
+        name = self.program.name(node)
+        if not name or not isinstance(node, ast.Call):
+            return None
+        if name in ("get_collection", "get_collection_ref"):
+            key = self.collection_key(argument(node, 0, "key")) or "?"
+            holds_variables = Kind.VARIABLE in self.flow.deep(node) or key == "global_step"
+            return None if holds_variables else key
+        if name == "summary.merge_all":
+            return self.collection_key(argument(node, 0, "key")) or SUMMARIES
+        if name.startswith("losses.get_"):
+            return REGULARIZERS if "regularization" in name else LOSSES
+        return None
+
+    def collection_added_to_by(self, node: ast.AST) -> str | None:
+        """The collection to which this very call adds a tensor or an update."""
+        name = self.program.name(node)
+        if not name or not isinstance(node, ast.Call) or self.collection_read_by(node):
+            return None
+        if name in ("add_to_collection", "add_to_collections"):
+            is_tensor = any(map(self.is_in_graph, argument_values(node)))
+            return (self.collection_key(argument(node, 0, "name")) or "?") if is_tensor else None
+        if re.fullmatch(r"summary\.(scalar|histogram|image|text)|.*\.summarize_activation", name):
+            return SUMMARIES
+        if re.fullmatch(r"layers\.[bB]atch_?[nN]ormalization|contrib\.\w+\.batch_norm", name):
+            return UPDATES
+        if name.endswith(".apply_regularization"):
+            return REGULARIZERS
+        return LOSSES if name.startswith("losses.") else None
+
+    def produced_by(self, node: ast.AST) -> set[str]:
+        """The collections that a piece of code adds to, through its helpers too."""
+        if not self.collections_read:
+            return set()
+        reached = [inner for inner in self.reached_by(node) if isinstance(inner, ast.Call)]
+        if any(callee not in self.helpers for call in reached for callee in self._building(call)):
+            return set()
+        found = set(filter(None, map(self.collection_added_to_by, reached)))
+        if self._has_norm_as_value and any(map(self.makes_variables, reached)):
+            found.add(UPDATES)
+        return found & self.collections_read
+
+    def _building(self, call: ast.Call) -> set[ast.AST]:
+        return self.program.callees(call) & self.building_functions
+
+    @cached_property
+    def collections_read(self) -> set[str]:
+        found = {self.collection_read_by(call) for _, call in self.program.nodes(ast.Call)}
+        return set(filter(None, found)) | ({REGULARIZERS} if LOSSES in found else set())
+
+    @cached_property
+    def _has_norm_as_value(self) -> bool:
+        """As in `normalizer_fn=slim.batch_norm`, or a layer object: then any layer may bring updates."""
+        return any(
+            dotted.endswith("BatchNormalization")
+            or (dotted.endswith("batch_norm") and getattr(module.parent(node), "func", None) is not node)
+            for module in self.program.modules
+            for node, dotted in module.references
+        )
+
+    # Functions
+
+    @cached_property
+    def building_functions(self) -> set[ast.AST]:
+        """The functions that make tensors or placeholders, themselves or through others."""
+        placeholders = [call for _, call in self.program.calls_with(Role.PLACEHOLDER)]
+        operations = [
+            node
+            for node in self.flow.operations - self.run_calls
+            if isinstance(node, ast.AugAssign) or self.flow.deep(node) & {*PER_STEP, Kind.KERAS_FUNCTION}
+        ]
+        return self.program.functions_reaching([*operations, *placeholders])
+
+    @cached_property
+    def helpers(self) -> set[ast.AST]:
+        """The functions that stay as they are: tensors come in as arguments, and go out as the result."""
+        found = {
+            function
+            for function in self.building_functions
+            if isinstance(function, FUNCTIONS) and not self.why_no_helper(function)
+        }
+        while spoiled := {function for function in found if self._calls_outside(function, found)}:
+            found -= spoiled
+        return found
+
+    def _calls_outside(self, function: ast.AST, helpers: set[ast.AST]) -> bool:
+        callees = {callee for node in ast.walk(function) for callee in self.program.callees(node)}
+        outside = (callees & self.building_functions) - helpers
+        return any(callee not in set(ast.walk(function)) for callee in outside)
+
+    def is_in_helper(self, node: ast.AST) -> bool:
+        return any(outer in self.helpers for outer in self.program.module_of(node).ancestors(node))
+
+    def why_no_helper(self, function: ast.AST, closures: bool = False) -> str | None:
+        """With `closures`, it may read tensors of the code around it."""
+        if function in self.running_functions:
+            return "runs the graph"
+        for node in ast.walk(function):
+            if self.program.role(node) in (Role.PLACEHOLDER, Role.KERAS_FUNCTION):
+                return "makes placeholders"
+            if self.differentiates(node) or self.method_of(node, Kind.BUILDER, Kind.KERAS) == "apply_gradients":
+                return "takes gradients"
+            if self.collection_added_to_by(node) == SUMMARIES or self.collection_read_by(node):
+                return "uses collections"
+            if isinstance(node, ast.stmt) and self._keeps_a_tensor(function, node):
+                return "keeps a tensor"
+        reads = self.tensor_reads(function)
+        if reads and not closures or any(map(self._reads_an_attribute, ast.walk(function))):
+            return "reads a tensor that is not an argument"
+        return "has an effect beside its result" if self._has_optional_effects(function) else None
+
+    def _reads_an_attribute(self, node: ast.AST) -> bool:
+        if not isinstance(node, ast.Attribute) or self.is_in_graph(node.value):
+            return False
+        return self.is_in_graph(node) or (
+            node.attr in ("input", "output") and Kind.KERAS_TENSOR in self.flow.of(node)
+        )
+
+    def _keeps_a_tensor(self, function: ast.AST, statement: ast.stmt) -> bool:
+        module = self.program.module_of(function)
+        mutated = self.mutated(statement)
+        for target in (*targets_of(statement), *mutated):
+            if not self.is_per_step(target) or isinstance(target, ast.Subscript):
+                continue
+            bindings = module.bindings(target) if isinstance(target, ast.Name) else []
+            if not bindings or not is_inside(bindings[0].scope, function) or bindings[0].scope is module.tree:
+                return True
+            is_set_shape = not self.flow.deep(target) - self.flow.of(target)
+            if target in mutated and isinstance(bindings[0].node, ast.arg) and not is_set_shape:
+                return True
+        return False
+
+    def _has_optional_effects(self, function: ast.AST) -> bool:
+        """Calling a helper makes all its effects happen, so its one result has to need them all."""
+        effects = [node for node in walk_scope_of_body(function) if self.is_effect(node)]
+        if not effects or isinstance(function, ast.Lambda):
+            return False
+        module = self.program.module_of(function)
+        returns = [node for node in walk_scope_of_body(function) if isinstance(node, ast.Return)]
+        if len(returns) != 1 or isinstance(returns[0].value, ast.Tuple | ast.Dict | None):
+            return True
+        needed: list[ast.AST] = [returns[0]]
+        statements = [node for node in walk_scope_of_body(function) if isinstance(node, ast.stmt)]
+        for statement in needed:
+            waits = [item for outer in module.ancestors(statement) for item in getattr(outer, "items", ())]
+            needed += [item for item in waits if item not in needed]
+            read = {node.id for node in ast.walk(statement) if isinstance(node, ast.Name)}
+            for other in statements:
+                written = {getattr(node, "id", None) for node in (*targets_of(other), *self.mutated(other))}
+                if other not in needed and written & read:
+                    needed.append(other)
+        inside = {node for statement in needed for node in ast.walk(statement)}
+        return not inside.issuperset(effects)
+
+    def takes_tensors(self, function: ast.FunctionDef) -> bool:
+        cells = (self.flow.heap.read((function, parameter.arg)) for parameter in parameters(function))
+        return any(self.flow.heap.deep(values) & PER_STEP for values in cells)
+
+    def returns_tensors(self, function: ast.AST) -> bool:
+        return bool(self.flow.heap.deep(self.flow.heap.read(function)) & PER_STEP)
+
+    def declares(self, node: ast.AST) -> bool:
+        """Whether a piece of code makes placeholders, itself or in a function that it calls."""
+        return any(
+            self.program.role(inner) is Role.PLACEHOLDER or self.program.callees(inner) & self._declaring
+            for inner in walk_scope(node)
+        )
+
+    @cached_property
+    def _declaring(self) -> set[ast.AST]:
+        return self.program.functions_reaching(call for _, call in self.program.calls_with(Role.PLACEHOLDER))
+
+    def runs(self, node: ast.AST) -> bool:
+        """Whether a piece of code runs the graph, itself or in a function that it calls."""
+        return any(
+            inner in self.run_calls or self.program.callees(inner) & self.running_functions
+            for inner in walk_scope(node)
+        )
+
+    def is_library(self, node: ast.AST) -> bool:
+        values = self.flow.of(node)
+        is_named = self.program.module_of(node).resolve(node) is not None
+        return is_named and all(isinstance(value, Library) for value in values)
+
+
+def walk_scope_of_body(function: ast.AST) -> list[ast.AST]:
+    body = getattr(function, "body", [])
+    return [node for part in (body if isinstance(body, list) else [body]) for node in walk_scope(part)]
+
+
+def _is_pure(dotted: str) -> bool:
+    if (name := short_name(dotted)) is not None:
+        return _PURE_TENSORFLOW.fullmatch(name) is not None
+    return dotted.removeprefix("builtins.") in _PURE_BUILTINS or _PURE_LIBRARIES.fullmatch(dotted) is not None

@@ -1,0 +1,130 @@
+"""What the functions of a lifted graph call where TF2 has nothing that means the same."""
+
+import functools
+import threading
+from typing import Any, Callable, Iterable, Iterator, List, Optional, Sequence
+
+import tensorflow as tf
+
+from tfshim.eager import store
+from tfshim.eager.feeds import as_output, fetched
+from tfshim.eager.module import Module
+from tfshim.eager.store.keras_steps import STEPS
+from tfshim.eager.variables import tf_variables
+
+
+class Rate(threading.local):
+    """A learning rate that each step computes or is fed. A TF1 optimizer calls it when it updates."""
+
+    def set(self, value: Any) -> None:
+        self._value = value
+
+    def __call__(self) -> Any:
+        return self._value
+
+
+def scheduled(rate: Any) -> Any:
+    """The value of one of TF1's decays, which give a tensor in a trace and a function outside."""
+    return rate() if callable(rate) else rate
+
+
+def run_updates(scope: Optional[str] = None) -> List[Any]:
+    """Carry out the updates that this step has collected. Nothing is left to wait for."""
+    store.apply_updates(scope)
+    return []
+
+
+def values_of(fetches: Any) -> Any:
+    """The NumPy values of variables and tensors, in the same nest."""
+    return tf.nest.map_structure(lambda leaf: fetched(as_output(leaf)), fetches)
+
+
+def with_a_list(function: Any) -> Callable[[Any], Any]:
+    """A traced function that takes its arguments in one list, as a function of Keras's backend did."""
+
+    def call(values: Any) -> Any:
+        is_listed = isinstance(values, (list, tuple)) and len(values) >= len(function.specs)
+        return function(*(values if is_listed else tf.nest.flatten(values))[: len(function.specs)])
+
+    call.traced = function  # type: ignore[attr-defined]
+    return call
+
+
+def input_of(model: Any) -> Any:
+    """`model.input`, which a Sequential model lacks in Keras 3."""
+    return _only(model.inputs) if isinstance(model, tf.keras.Model) else model.input
+
+
+def output_of(model: Any) -> Any:
+    return _only(model.outputs) if isinstance(model, tf.keras.Model) else model.output
+
+
+def _only(tensors: Sequence[Any]) -> Any:
+    return tensors[0] if len(tensors) == 1 else list(tensors)
+
+
+def input_spec(source: Any) -> Any:
+    """The spec of a Keras input, or of the input of a model."""
+    tensors = input_of(source) if isinstance(source, tf.keras.layers.Layer) else source
+    return tf.nest.map_structure(lambda tensor: tf.TensorSpec(tensor.shape, tensor.dtype), tensors)
+
+
+def keras_model(inputs: List[Any], outputs: List[Any]) -> Callable[..., Any]:
+    """The function from some tensors of a Keras model to others. It gives a list, in the order of `outputs`."""
+    model = tf.keras.Model(_only(tf.nest.flatten(inputs)), tf.nest.flatten(outputs))
+
+    def call(*given: Any) -> Any:
+        return tf.nest.pack_sequence_as(outputs, tf.nest.flatten(model(_only(tf.nest.flatten(given)))))
+
+    return call
+
+
+class KerasUpdates(Module):
+    """What `optimizer.get_updates` did to `params`, by Keras 2's formulas: Keras 3 moved RMSprop's epsilon."""
+
+    def __init__(self, optimizer: Any, params: Iterable[Any]) -> None:
+        self.params = tf_variables(params)
+        self._config = optimizer.get_config()
+        self._kind = type(optimizer).__name__
+        if self._kind not in STEPS or self._config.get("weight_decay") or self._config.get("use_ema"):
+            raise NotImplementedError(f"KerasUpdates does not support {self._kind} with {self._config}")
+        self._rate = lambda: tf.convert_to_tensor(optimizer.learning_rate)
+        # Keras counted steps for each optimizer, however many losses it served.
+        if "_tfshim_steps" not in vars(optimizer):
+            vars(optimizer)["_tfshim_steps"] = tf.Variable(0.0, trainable=False, name=f"{self._kind}/iterations")
+        self.steps = vars(optimizer)["_tfshim_steps"]
+        self.slots: List[Any] = []
+        with tf.variable_creator_scope(self._new_slot):
+            for param in self.params:
+                STEPS[self._kind](self._config, param, tf.zeros_like(param), 0.0, 1.0)
+
+    def _new_slot(self, create: Callable[..., Any], **arguments: Any) -> Any:
+        self.slots.append(create(**arguments))
+        return self.slots[-1]
+
+    def apply(self, gradients: Sequence[Any]) -> List[Any]:
+        """Make one step. Nothing is left to wait for."""
+        if any(gradient is None for gradient in gradients):
+            raise ValueError("The loss has no gradient for some of the weights")
+        config, steps = self._config, tf.identity(self.steps)
+        decay = 0.0 if self._kind == "Nadam" else config.get("decay", 0.0)  # Nadam's is that of its momentum
+        rate = self._rate() / (1.0 + decay * steps)
+        changes = [(self.steps, steps + 1.0)]
+        with tf.variable_creator_scope(functools.partial(_next_slot, iter(self.slots))):
+            for param, gradient in zip(self.params, self._clipped(gradients)):
+                delta, slots = STEPS[self._kind](config, param, gradient, rate, steps + 1.0)
+                changes += [*slots, (param, (param.constraint or tf.identity)(param + delta))]
+        for variable, value in changes:
+            variable.assign(value)
+        return []
+
+    def _clipped(self, gradients: Sequence[Any]) -> List[Any]:
+        dense = [tf.convert_to_tensor(gradient) for gradient in gradients]
+        norm, bound = self._config.get("clipnorm") or self._config.get("global_clipnorm"), self._config.get("clipvalue")
+        if norm:
+            dense, _ = tf.clip_by_global_norm(dense, norm)
+        return [tf.clip_by_value(gradient, -bound, bound) for gradient in dense] if bound else dense
+
+
+def _next_slot(slots: Iterator[Any], _create: Any, **_arguments: Any) -> Any:
+    return next(slots)
