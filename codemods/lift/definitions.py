@@ -11,6 +11,7 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from codemods.analysis.scopes import COMPREHENSIONS
 from codemods.analysis.syntax import is_none
 from codemods.lift.staging import Staging
 from codemods.lift.store.classes import decorated, lineage
@@ -98,9 +99,8 @@ class Definitions:
     # Places
 
     def place_of(self, node: ast.AST) -> Place | None:
-        module = self.program.module_of(node)
         if isinstance(node, ast.Name):
-            bindings = module.bindings(node)
+            bindings = self.program.module_of(node).bindings(node)
             return (bindings[0].scope, node.id) if bindings else None
         if isinstance(node, ast.Attribute) and self.is_self(node.value):
             return SELF, node.attr
@@ -206,6 +206,8 @@ class Definitions:
             return unit, []
         statement = self.statement_in(unit, node)
         scope = place[0]
+        if isinstance(scope, (*COMPREHENSIONS, ast.Lambda, ast.ClassDef)):
+            return unit, []
         if scope == SELF and not unit.is_class:
             method = self.program.module_of(node).bindings(node.value)[0].scope  # type: ignore[attr-defined]
             outer = self.units_of(method)[0]

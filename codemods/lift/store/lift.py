@@ -13,6 +13,7 @@ from collections.abc import Iterator
 
 from codemods.analysis.programs import sharing_a_process
 from codemods.engine import Finding, Level, Mode, Module, Phase, Project, edits, project_rule
+from codemods.lift import stages
 from codemods.lift.graph_only import is_graph_only
 from codemods.lift.store import (
     identity,
@@ -71,11 +72,28 @@ def lift_into_a_store(project: Project) -> Iterator[tuple[Module, Finding]]:
     """
     seeds = [module for module in project.active if not module.graph_mode and _graph_use(module)]
     for modules in _programs(project, seeds):
+        if sliced := _sliced(modules):
+            yield from sliced
+            continue
         try:
             yield from list(_lift(modules))
         except Refusal as refusal:
             where = next((each for each in modules if refusal.node in each.index.parents), modules[0])
             yield where, Finding(refusal.node, f"stays in graph mode: {refusal.reason}", level=Level.GRAPH)
+
+
+def _sliced(modules: list[Module]) -> list[tuple[Module, Finding]]:
+    if not any(map(_runs_a_graph, modules)) or any("ray" in module.packages for module in modules):
+        return []
+    try:
+        lifted = stages.lift(modules)
+    except stages.Blocked:
+        return []
+    message = "the graph becomes traced functions"
+    return [
+        (module, Finding(_graph_use(module) or module.tree.body[0], message, [edits.rewrite_module(text)], form="plain"))
+        for module, text in lifted.texts.items()
+    ]
 
 
 def _graph_use(module: Module) -> ast.AST | None:
