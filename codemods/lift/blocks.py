@@ -14,12 +14,10 @@ from dataclasses import dataclass
 from codemods.lift.definitions import Definition, Unit
 from codemods.lift.functions import Functions
 from codemods.lift.steps import NeedsInlining, Step
-from codemods.lift.store.catalogue import Role
 from codemods.lift.store.syntax import LOOPS, statements_in, targets_of
 from codemods.lift.store.values import Kind, Refusal
 from codemods.lift.syntax import user_of
 
-_TAKE_CONSTANTS = (Role.VARIABLE, Role.BUILDER, Role.PLACEHOLDER, Role.KERAS)
 
 
 @dataclass(eq=False)
@@ -44,6 +42,8 @@ class Blocks:
         self.staying: set[Step] = set()
         self.used: dict[Step, None] = {}
         self.readers: dict[ast.AST, set[ast.expr]] = defaultdict(set)
+        # The parameters that get blocks, and whose specs are needed while their object builds.
+        self.described: set[ast.AST] = set()
         self._symbolic: set[Step] = set()
         self._seen: set[Step] = set()
         self._is_consumed = is_consumed
@@ -104,7 +104,7 @@ class Blocks:
         is_unknown_receiver = isinstance(read, ast.Attribute) and not found and Kind.DATA in self.program.flow.of(read)
         if not makers and (not is_tensor or is_unknown_receiver or self._is_local_to_an_expression(read)):
             return
-        is_constant = self._is_in_an_initial_value(read)
+        is_constant = self.steps.is_an_initial_value(read)
         if is_tensor and not (self.steps.is_described(read) or is_constant):
             user = user_of(module, read)
             callees = self.program.callees(user) if user else set()
@@ -115,6 +115,7 @@ class Blocks:
                 f"the tensor `{ast.unparse(read)}`{_made_at(found)} is used by code that runs only once: "
                 "pass a function that computes it, or a placeholder",
             )
+        self.described.update(made.node for made in found if made.node in self.functions.passed)
         for step in makers:
             self._early(step)
             self._bind(step)
@@ -125,10 +126,6 @@ class Blocks:
         place = self.definitions.place_of(read) if isinstance(read, ast.Name) else None
         return place is not None and not isinstance(place[0], ast.Module | ast.FunctionDef)
 
-    def _is_in_an_initial_value(self, node: ast.AST) -> bool:
-        calls = (outer for outer in self.program.module_of(node).ancestors(node) if isinstance(outer, ast.Call))
-        return any(self.program.role(call) in _TAKE_CONSTANTS and not self.steps.rate_of(call) for call in calls)
-
     def _static_operation(self, node: ast.AST) -> None:
         if self.staging.is_in_helper(node) or self._is_consumed(node):
             return
@@ -136,7 +133,7 @@ class Blocks:
         is_printed = any("builtins.print" in self.program.libraries(outer) for outer in module.ancestors(node))
         reads = self.staging.tensor_reads(node)
         is_fed = any(Kind.SPEC in self.program.flow.deep(read) and not self.steps.is_described(read) for read in reads)
-        if not is_fed and not self.staging.has_effect(node) and (is_printed or self._is_in_an_initial_value(node)):
+        if not is_fed and not self.staging.has_effect(node) and (is_printed or self.steps.is_an_initial_value(node)):
             return
         user = user_of(module, node)
         if isinstance(user, ast.Call) and self.program.callees(user) and not self._constructs(user):
@@ -155,6 +152,7 @@ class Blocks:
                 self._early(step, as_block=True)
                 self._bind(step)
         for read in self.staging.tensor_reads(key):
+            self.described.update(made.node for made in self._definitions(read) if made.node in self.functions.passed)
             for step in self._moving(self._definitions(read)):
                 self._early(step)
                 self._bind(step)
@@ -165,14 +163,23 @@ class Blocks:
         if step in self._seen and (step in self.of or not as_block):
             return
         self._seen.add(step)
-        is_symbolic = False
+        if self.steps.summarized(step) and not as_block and self.steps.must_be_a_block(step):
+            self.of[step] = Block([step])
+            self._symbolic.add(step)
+            return
+        is_symbolic = self.steps.takes_an_element(step)
         for part in step.parts:
             self._early(part)
             is_symbolic |= part in self._symbolic
         for read in self.steps.reads(step):
             found = self._definitions(read)
-            if any(made.statement is None and not self.steps.is_placeholder(made) for made in found):
-                raise Refusal(read, f"`{ast.unparse(read)}` is a tensor that a caller gives: pass a placeholder")
+            for parameter in (made for made in found if made.statement is None):
+                if parameter.node in self.functions.passed:
+                    self.described.add(parameter.node)
+                    is_symbolic = True
+                elif self.staging.is_per_step(read) and self.steps.handed_on(self._units(read)[0], parameter):
+                    if any(self.staging.is_per_step(value) for _, value in self.steps.handed_on(self._units(read)[0], parameter)):
+                        raise Refusal(read, f"`{ast.unparse(read)}` is a tensor that a caller gives: pass a placeholder")
             makers = [maker for maker in self._moving(found) if maker is not step]
             for maker in makers:
                 self._early(maker)
@@ -224,7 +231,7 @@ class Blocks:
                 self.of[following].steps.insert(0, step)
                 self.of[step] = self.of[following]
         for block in dict.fromkeys(self.of.values()):
-            for read in self.inputs_of(block):
+            for read in [] if self.steps.summarized(block.steps[-1]) else self.inputs_of(block):
                 self.maker_of(read)
                 self._check_input(read)
 
@@ -238,6 +245,8 @@ class Blocks:
 
     def _can_join(self, step: Step, block: Block) -> bool:
         steps, last = self.steps, block.steps[-1]
+        if steps.summarized(last) or steps.summarized(step) or steps.takes_an_element(step):
+            return False
         if self.of[step].is_bound or step.parts or last.parts or not isinstance(last.node, ast.Assign | ast.AugAssign):
             return False
         if self.staging.produced_by(step.node) or self.staging.has_effect(step.node) or steps.static_targets(step):
@@ -294,7 +303,7 @@ class Blocks:
             value = getattr(step.node, "value", None)
             is_object = value is not None and any(_makes_an_object(name) for name in self.program.libraries(value))
             if isinstance(step.node, ast.FunctionDef) or (is_object and step in self._symbolic):
-                raise Refusal(read, f"variables or summaries are made from `{ast.unparse(read)}`, which is no tensor")
+                raise NeedsInlining(read, f"a block would take `{ast.unparse(read)}`, which is no tensor")
 
 
 def _makes_an_object(dotted: str) -> bool:

@@ -137,7 +137,7 @@ class Body:
             self.spelled[path] = f"{convert}({self.spec_of(self.function, path)}.default)"
         for item in self.function.order.items:
             if isinstance(item, str):
-                for read in made.foreign[item]:
+                for read in [] if item in made.passed else made.foreign[item]:
                     key = item, read.attr
                     self.spelled[read] = self.locals[key] = self.locals.get(key) or self._local(read.attr.lstrip("_"))
             elif item.is_expression and not self._is_unnamed(item):
@@ -306,6 +306,10 @@ class Body:
         return self._name_of(place) if place and place in set(self.slice.places.values()) else "_"
 
     def _call(self, receiver: str) -> str:
+        if passed := self.slice.passed.get(receiver):
+            name = self.spelled[self.slice.foreign[receiver][0]]
+            block = self.speller.received[passed.parameter]
+            return f"{name} = " + call_text(block, [fed.name for fed in passed.arguments], 24)
         calls = self.slice.calls[receiver]
         method = self.blocks.functions.called[calls[0]]
         names = [self.locals[receiver, root.node.attr] for root in calls[0].roots]  # type: ignore[attr-defined]
@@ -319,12 +323,16 @@ class Body:
 
     def _watched_from_the_start(self) -> list[str]:
         arguments = [self.spelled[path] for path in self.slice.arguments if self._is_watched(path)]
-        arguments += [self.spelled[node] for node in self.tape.tensors if self.keras.is_argument(node, self.function)]
+        if any(map(self.steps.is_keras_tensor, self.tape.tensors)):
+            arguments += [fed.name for fed in self.function.parameters if not fed.origins]
         return [f"tape.watch({text})" for text in dict.fromkeys([*self.tape.variables, *arguments])]
 
     def _watched_keras_tensors(self) -> list[str]:
         tensors = [node for node in self.tape.tensors if self.steps.is_keras_tensor(node) and node in self.spelled]
-        names = [self.spelled[node] for node in tensors if not self.keras.is_argument(node, self.function)]
+        inner = [node for node in tensors if not self.keras.is_argument(node, self.function)]
+        for node in filter(self.keras.is_an_input, inner):
+            raise Refusal(node, "this Keras input is fed under another name: use one name for it in both places")
+        names = [self.spelled[node] for node in inner]
         return [f"tape.watch({name})" for name in dict.fromkeys(names)]
 
     def _is_watched(self, path: ast.expr) -> bool:

@@ -17,6 +17,8 @@ from codemods.lift.syntax import argument_values, user_of
 _SCHEDULES = ("_decay", "piecewise_constant", "_decay_restarts")
 _LOOPS = ("while_loop", "scan", "map_fn", "foldl", "foldr", "nn.dynamic_rnn", "nn.bidirectional_dynamic_rnn")
 _CONTROL_FLOW = ("cond", "case", "while_loop", "scan", "map_fn", "foldl", "foldr")
+# Those that run their body for any input, so that it can make its variables at the first turn.
+_ALWAYS_TURN = ("scan", "map_fn")
 _GATHERS = ("gather", "nn.embedding_lookup")
 _ASSIGNS = ("assign", "assign_add", "assign_sub")
 _INSTEAD = {
@@ -25,8 +27,7 @@ _INSTEAD = {
     "saved_model.loader.load": "load it with `tf.saved_model.load`",
     "K.learning_phase": "call the layers with `training=`",
     "K.in_train_phase": "pass `training` as an argument",
-    "data.Iterator.from_structure": "iterate over the dataset, and feed its batches",
-    **{f"data.{name}": "iterate over the dataset, and feed its batches" for name in ITERATORS},
+    "data.Iterator.from_string_handle": "make a function for each iterator",
 }
 
 
@@ -38,8 +39,11 @@ def refusals(steps: Steps) -> Iterator[Refusal]:
         method = getattr(call.func, "attr", "")
         if name in _INSTEAD:
             yield Refusal(call, f"`{name}` needs a graph: {_INSTEAD[name]}")
-        elif method in ITERATORS and not program.callees(call):
-            yield Refusal(call, f"`{method}` needs a graph: iterate over the dataset, and feed its batches")
+        elif flow.of(call) & {Kind.DATASET} and any(map(staging.is_in_graph, argument_values(call))):
+            if any(Kind.SPEC in flow.deep(read) for read in staging.tensor_reads(call)):
+                yield Refusal(call, "this dataset is made from a placeholder: make it from the arrays themselves")
+        elif staging.method_of(call, Kind.ITERATOR) not in (None, "get_next", "make_initializer"):
+            yield Refusal(call, f"an eager iterator has no `{method}`: make a function for each iterator")
         elif name.startswith("metrics.") or name.endswith((".optimize_loss", ".summarize_activation")):
             yield Refusal(call, f"`{name}` keeps its state in a graph: write out what it computes")
         elif method == "gradient_override_map":
@@ -83,7 +87,7 @@ def _bodies(steps: Steps, call: ast.Call) -> list[ast.AST]:
 
 def _in_control_flow(steps: Steps, call: ast.Call, name: str) -> Iterator[Refusal]:
     """Eager code runs a branch or a body as often as it needs to: that may be never."""
-    for node in _bodies(steps, call):
+    for node in _bodies(steps, call) if name not in _ALWAYS_TURN else ():
         if steps.staging.makes_variables(node) and not steps.staging.kinds_of(node.func) & {Kind.KERAS, Kind.BUILDER}:  # type: ignore[attr-defined]
             yield Refusal(node, f"variables are made inside `{name}`: make them before it")
             return
@@ -105,6 +109,43 @@ def _sparse_gradients(steps: Steps) -> Iterator[Refusal]:
                     yield Refusal(node, "a loop makes this variable's gradient dense: look the rows up before the loop")
 
 
+def rewrite_iterators(steps: Steps, draft: Draft) -> None:
+    """An iterator keeps its place in its dataset, whichever function takes the next element."""
+    module, flow = draft.module, steps.flow
+    for call in module.nodes(ast.Call):
+        if Kind.ITERATOR in flow.of(call) and not steps.program.callees(call):
+            name = (steps.program.name(call) or getattr(call.func, "attr", "")).rpartition(".")[2]
+            iterator = module.name_for(f"{RUNTIME}.steps.Iterator", call)
+            if name == "from_structure":
+                draft.replace(call.func, iterator)
+            elif name in ITERATORS:
+                dataset = call.args[0] if steps.program.name(call) else call.func.value  # type: ignore[attr-defined]
+                started = ", started=True" if name == "make_one_shot_iterator" else ""
+                draft.replace(call, f"{iterator}.of(", dataset, started, ")")
+            draft.dropped.update([call.func] if steps.program.name(call) else [])
+    for node in module.nodes(ast.Attribute):
+        if node.attr == "initializer" and Kind.ITERATOR in flow.of(node.value):
+            draft.replace(node, node.value, ".start()")
+
+
+def _keras_dtype(steps: Steps) -> ast.expr | None:
+    """A Keras layer took the type of its first input. Gives that of the placeholders, if it is not the default."""
+    program = steps.program
+    given = [argument(call, 0, "dtype") for _, call in program.calls_with(Role.PLACEHOLDER) if program.name(call) == "placeholder"]
+    names = {node: str(getattr(node, "value", None) if isinstance(node, ast.Constant) else getattr(node, "attr", "")) for node in given if node}
+    unusual = [node for node, name in names.items() if name in ("float64", "double", "float16", "half")]
+    if unusual and len({name for name in names.values() if name.startswith(("float", "double", "half"))}) > 1:
+        raise Refusal(unusual[0], "a Keras layer no longer takes its type from its input: give each layer `dtype=`")
+    return unusual[0] if unusual else None
+
+
+def _is_seeded(steps: Steps, call: ast.Call) -> bool:
+    """Whether a call draws an initial value under a seed of its own. Eagerly, equal seeds share one stream."""
+    is_random = steps.staging.is_operation(call) and steps.staging.is_random(call) and not steps.program.callees(call)
+    has_seed = any(keyword.arg == "seed" and not is_unset(keyword.value) for keyword in call.keywords)
+    return is_random and has_seed and steps.is_an_initial_value(call)
+
+
 def rewrite_calls(steps: Steps, draft: Draft, is_redrawn: bool) -> None:
     program, staging, module = steps.program, steps.staging, draft.module
     differentiates = any(staging.differentiates(call) for _, call in program.nodes(ast.Call))
@@ -120,6 +161,19 @@ def rewrite_calls(steps: Steps, draft: Draft, is_redrawn: bool) -> None:
             scope = argument(call, 1, "scope")
             draft.dropped.add(call.func)
             draft.replace(call, module.name_for(f"{RUNTIME}.steps.run_updates", call), "(", scope or "", ")")
+        elif name.startswith("keras.layers.") and name.rpartition(".")[2][0].isupper() and "Input" not in name:
+            has_dtype = has_stars(call) or any(keyword.arg == "dtype" for keyword in call.keywords)
+            if not has_dtype and (dtype := _keras_dtype(steps)):
+                given = [[node] for node in sorted([*call.args, *call.keywords], key=module.span)]
+                draft.replace(call, draft.call(call, [call.func], [*given, [f'dtype="{_type_name(dtype)}"']], call.col_offset))
+        elif name in _ALWAYS_TURN and any(map(staging.makes_variables, _bodies(steps, call))):
+            body = argument(call, 0, "fn")
+            if body:
+                draft.replace(body, module.name_for(f"{RUNTIME}.steps.with_the_same_variables", call), "(", body, ")")
+        elif _is_seeded(steps, call):
+            draft.replace(call, module.name_for(f"{RUNTIME}.variables.afresh", call), "(lambda: ", call, ")")
+        elif not name and _is_a_keras_index(steps, call):
+            draft.replace(call, "int(", call, ")")
         elif name == "assert_variables_initialized":
             draft.replace(call, "None")
         elif staging.method_of(call, Kind.SPEC, Kind.TENSOR) == "get_shape":
@@ -128,6 +182,21 @@ def rewrite_calls(steps: Steps, draft: Draft, is_redrawn: bool) -> None:
             draft.replace(call, module.name_for("tensorflow.stop_gradient", call), "(", call, ")")
         if staging.differentiates(call):
             draft.settled.add(call.func)
+
+
+def _type_name(dtype: ast.expr) -> str:
+    name = str(dtype.value) if isinstance(dtype, ast.Constant) else getattr(dtype, "attr", "")
+    return {"double": "float64", "half": "float16"}.get(name, name)
+
+
+def _is_a_keras_index(steps: Steps, call: ast.Call) -> bool:
+    """Keras 3 takes no NumPy integer as an index."""
+    if not {"numpy.argmax", "numpy.argmin"} & set(steps.program.libraries(call)) or len(argument_values(call)) > 1:
+        return False
+    module = steps.program.module_of(call)
+    user = module.parent(call)
+    user = module.parent(user) if isinstance(user, ast.Tuple) else user
+    return isinstance(user, ast.Subscript) and Kind.KERAS_TENSOR in steps.flow.of(user.value)
 
 
 def _is_an_assignment(steps: Steps, call: ast.Call) -> bool:

@@ -13,7 +13,7 @@ from codemods.lift.functions import Function, Purpose
 from codemods.lift.gradients import Gradients
 from codemods.lift.keras_models import KerasTensors
 from codemods.lift.ordering import has_effect
-from codemods.lift.spelling import RUNTIME, Spelled, Speller, call_text, indented
+from codemods.lift.spelling import GAP, RUNTIME, Spelled, Speller, call_text, indented
 from codemods.lift.steps import Step, elements_of
 from codemods.lift.store.syntax import (
     LOOPS,
@@ -24,7 +24,7 @@ from codemods.lift.store.syntax import (
     targets_of,
     unused_name,
 )
-from codemods.lift.store.values import Instance, Refusal
+from codemods.lift.store.values import Instance, Kind, Refusal
 
 
 class Emitter:
@@ -44,6 +44,8 @@ class Emitter:
         in_order = sorted(dict.fromkeys([*self.steps.moving, *self.blocks.used, *self.blocks.of]), key=_place)
         for block in dict.fromkeys(self.blocks.of[step] for step in in_order if step in self.blocks.of):
             self._name_block(block)
+        for parameter in self.blocks.functions.passed:
+            self._receive(parameter)
         for step in in_order:
             self._build(step)
         for function in sorted(self.functions, key=self._first_update):
@@ -62,6 +64,16 @@ class Emitter:
         return (1, min(updates)) if updates else (0, 0)
 
     # What runs once
+
+    def _receive(self, parameter: ast.arg) -> None:
+        """A tensor that a caller passes is a block now. While the object builds, the name holds its spec."""
+        method = self.definitions.scope_of(parameter)
+        assert isinstance(method, ast.FunctionDef)
+        first = method.body[bool(ast.get_docstring(method))]
+        name = parameter.arg
+        self.speller.received[parameter] = holder = self.speller.keep(first, [f"{name.strip('_')}_block"], name, True)
+        if parameter in self.blocks.described:
+            self.speller.put([f"{name} = {holder}.output"], first, is_before=True)
 
     def _name_block(self, block: Block) -> None:
         last = block.steps[-1]
@@ -103,7 +115,10 @@ class Emitter:
         value = self.blocks.value_of(block)
         parts = last.parts if value else []
         spelled, parameters = self._block_names(block, [*reads, *(part.node for part in parts)])  # type: ignore[list-item]
-        examples = [*map(self._example, reads), *(self._example(part.node) for part in parts)]  # type: ignore[arg-type]
+        if self.steps.summarized(last):
+            examples = [f"{speller.library('tensorflow.TensorSpec', last.node)}([])" for _ in parameters]
+        else:
+            examples = [*map(self._example, reads), *(self._example(part.node) for part in parts)]  # type: ignore[arg-type]
         for step in block.steps:
             self._make_once(step)
         maker = speller.library(f"{RUNTIME}.Block", first.node)
@@ -117,7 +132,7 @@ class Emitter:
             bound = [speller.text(target, {}) for target in getattr(last.node, "targets", [getattr(last.node, "target", None)]) if target]
         else:
             name = speller.names.local(self.program.module_of(first.node), [block.name.rpartition(".")[2].removesuffix("_block") + "_of"])
-            lines = [*self._definition(block, name, parameters, spelled), "", f"{block.name} = " + call_text(maker, [name, *examples], column + len(block.name) + 3)]
+            lines = [GAP, *self._definition(block, name, parameters, spelled), GAP, f"{block.name} = " + call_text(maker, [name, *examples], column + len(block.name) + 3)]
             outputs = [speller.text(target, {}) for target in self.blocks.outputs_of(block)]
             bound = [", ".join(outputs)] if outputs else []
         if bound and (block.is_bound or self.steps.static_targets(last) or self._has_static_outputs(block)):
@@ -215,9 +230,17 @@ class Emitter:
         elif step in self.blocks.of or step in self.blocks.used:
             draft.moved.add(step.statement)
         else:
+            self._check_it_is_dead(step)
             draft.deleted.add(step.statement)
             if draft.module.is_notebook and isinstance(step.node, ast.Expr):
                 self.speller.put([f"# {line}" for line in draft.module.source(step.node).splitlines()], step.statement, True)
+
+    def _check_it_is_dead(self, step: Step) -> None:
+        """A method that is called for nothing but what it does may belong to an object that is no tensor."""
+        match step.node:
+            case ast.Expr(ast.Call(ast.Attribute(_, method)) as call) if self.speller.staging.method_of(call, Kind.TENSOR):
+                if method != "set_shape" and not self.speller.staging.mutated(step.node):
+                    raise Refusal(call, f"what `{method}` does without a graph is not known: take it out")
 
     # Functions
 
@@ -238,6 +261,8 @@ class Emitter:
         made = function.slice
         if function.purpose is Purpose.SLOTS:
             return ["make_slots"]
+        if function.purpose is Purpose.PASSED:
+            return [f"{last_word(function.results[0]).strip('_') or 'tensor'}_of"]
         elements = [element for root in made.roots for element in elements_of(root.node)]
         words = [re.sub(r"_?ops?$", "", last_word(element).strip("_")) or "step" for element in elements] or ["outputs"]
         trains = any(self.steps.updates_in(step) or self.steps.gradients_in(step.node) for step in (*made.steps, *made.roots))
@@ -263,6 +288,11 @@ class Emitter:
         if function.purpose is Purpose.CALLED:
             self._method(function, function.name, names, body)
             return
+        if function.purpose is Purpose.PASSED:
+            speller.put([GAP, call_text(f"def {function.name}", names, column, indent) + ":", *body, GAP], anchor, True)
+            given = [function.name, *(self._spec(function, fed) for fed in function.parameters)]
+            draft.replace(function.results[0], call_text(speller.library(f"{RUNTIME}.Block", anchor), given, 0))
+            return
         specs = [f"{fed.name}={self._spec(function, fed)}" for fed in function.parameters]
         specs += ["jit_compile=True"] if draft.module.project.options.jit and function.purpose is Purpose.RUN else []
         traced = speller.library(f"{RUNTIME}.traced", anchor)
@@ -275,13 +305,12 @@ class Emitter:
         else:
             decorator = call_text(f"@{traced}", specs, column, indent) if specs else f"@{traced}"
             note = ["# Tracing this makes the optimizer's variables here, under the names that checkpoints have."]
-            gap = [""] * (2 if column == 0 else 1)
             head = call_text(f"def {function.name}", names, column, indent) + ":"
-            lines = [*gap, *(note if function.purpose is Purpose.SLOTS else []), decorator, head, *body, *gap]
+            lines = [GAP, *(note if function.purpose is Purpose.SLOTS else []), decorator, head, *body, GAP]
         if function.conditions:
             tests = [speller.test(guard) for guard in function.conditions]
             test = tests[0] if len(tests) == 1 else " and ".join(f"({test})" if " " in test else test for test in tests)
-            lines = [f"if {test}:", *indented([line for line in lines if line], indent)]
+            lines = [f"if {test}:", *indented(lines, indent)]
         speller.put(lines, anchor, function.is_before)
 
     def _method(self, function: Function, name: str, parameters: list[str], body: list[str]) -> None:
@@ -290,7 +319,7 @@ class Emitter:
         if builder.args.args[0].arg != "self":
             raise Refusal(builder, "this method builds a graph, and does not call its object `self`: rename that")
         head = call_text(f"def {name}", ["self", *parameters], 4) + ":"
-        self.speller.put(["", head, *body], builder, is_before=False)
+        self.speller.put([GAP, head, *body, GAP], builder, is_before=False)
         self._classes.add(self.program.module_of(builder).parent(builder))  # type: ignore[arg-type]
 
     def _import_for(self, function: Function, body: list[str]) -> None:
@@ -381,8 +410,9 @@ class Emitter:
             draft.replace_span(*head.span(), f"class {cls.name}({base})")
 
 
-def _place(step: Step) -> tuple[int, int, bool, int]:
-    return step.statement.lineno, step.statement.col_offset, not step.is_expression, step.node.col_offset
+def _place(step: Step) -> tuple[int, int, bool, int, int]:
+    end = step.node.end_lineno or 0, step.node.end_col_offset or 0
+    return step.statement.lineno, step.statement.col_offset, not step.is_expression, *end
 
 
 def remove_what_is_empty(speller: Speller) -> None:

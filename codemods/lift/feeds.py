@@ -1,17 +1,20 @@
 """Which tensors a run feeds, and under which names the function that it becomes takes them."""
 
 import ast
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+import itertools
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from codemods.lift.definitions import Unit
 from codemods.lift.steps import Origin, Steps, is_path
+from codemods.lift.store.draft import Piece
 from codemods.lift.store.feeds import zipped
 from codemods.lift.store.heap import boxes
 from codemods.lift.store.syntax import LOOPS, blocks_of, is_inside, position, unused_name, words_of
 from codemods.lift.store.values import Box, Kind, Refusal
 
+_MOST_VERSIONS = 4
 _SPELL_IT_OUT = "write the feed as a dict with one key for each placeholder"
 
 
@@ -34,6 +37,20 @@ class Feed:
     fed: list[Fed] = field(default_factory=list)
     # In place of the values, a dict that is built elsewhere. It keeps its code, and gets names for keys.
     whole: ast.expr | None = None
+    # The sets of keys that it may have.
+    versions: list[list[Fed]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class _Entry:
+    """A key of a dict that stays. It may be one of a list that is zipped with the values: `within`."""
+
+    key: ast.expr
+    within: ast.expr | None = None
+    # If the key is a whole list of placeholders, the code that gives each of them its value.
+    filler: ast.AST | None = None
+    # What decides whether the dict has the key, if that depends.
+    condition: Hashable = None
 
 
 class Feeds:
@@ -45,6 +62,11 @@ class Feeds:
         # The keys of dicts that stay, and the lists of keys that are zipped to values, with their new names.
         self.keys: dict[ast.expr, str] = {}
         self.key_lists: dict[ast.expr, str] = {}
+        # The lists of placeholders that are one argument each, and the new code of what fills them.
+        self.listed: set[ast.AST] = set()
+        self.lists: dict[ast.AST, list[Piece]] = {}
+        # For each parameter that is given a tensor, the slice that computes it.
+        self.passed: dict[ast.arg, object] = {}
         self._boxes: set[Box] = set()
         self._fed_with: set[ast.AST] = set()
 
@@ -60,24 +82,27 @@ class Feeds:
         found = sorted(boxes(self.flow.of(feed)), key=lambda box: position(box.site))
         if not found or Kind.DATA in self.flow.of(feed):
             raise Refusal(feed, f"this feed cannot be followed back to the dict that it is: {_SPELL_IT_OUT}")
-        versions = [list(self._entries(box, call, set())) for box in found]
-        texts = [sorted({ast.unparse(key) for key, _ in entries}) for entries in versions]
-        if any(other != texts[0] for other in texts):
-            raise Refusal(feed, "the dicts that reach this run have different keys: give each a run of its own")
-        fed = self.named(list({ast.unparse(key): key for key, _ in versions[0]}.values()))
-        names = {argument.text: argument.name for argument in fed}
-        for entries in versions:
-            self._rename(entries, names)
-        return Feed(fed, feed)
+        dicts = [list(self._entries(box, call, set())) for box in found]
+        keys = {ast.unparse(entry.key): entry.key for entries in dicts for entry in entries}
+        fed = {argument.text: argument for argument in self.named(list(keys.values()))}
+        for entries in dicts:
+            self._rename(entries, {text: argument.name for text, argument in fed.items()})
+        versions = dict.fromkeys(version for entries in dicts for version in _versions(entries))
+        if len(versions) > _MOST_VERSIONS:
+            raise Refusal(feed, "the keys of this feed vary in too many ways: feed all of them at every run")
+        return Feed(list(fed.values()), feed, [[fed[text] for text in fed if text in version] for version in versions])
 
-    def _rename(self, entries: list[tuple[ast.expr, ast.expr | None]], names: dict[str, str]) -> None:
+    def _rename(self, entries: list[_Entry], names: dict[str, str]) -> None:
         listed: dict[ast.expr, list[str]] = {}
-        for key, within in entries:
-            name = names[ast.unparse(key)]
-            if within:
-                listed.setdefault(within, []).append(name)
-            elif self.keys.setdefault(key, name) != name:
-                raise Refusal(key, f"this key would need another name in each run: {_SPELL_IT_OUT}")
+        for entry in entries:
+            name = names[ast.unparse(entry.key)]
+            if entry.filler:
+                self.listed.add(entry.key)
+                self.lists[entry.filler] = _filling(entry, f'"{name}"')
+            elif entry.within:
+                listed.setdefault(entry.within, []).append(name)
+            elif self.keys.setdefault(entry.key, name) != name:
+                raise Refusal(entry.key, f"this key would need another name in each run: {_SPELL_IT_OUT}")
         for within, members in listed.items():
             self.key_lists[within] = "[" + ", ".join(f'"{name}"' for name in members) + "]"
 
@@ -127,62 +152,58 @@ class Feeds:
         value = found[0][1].value if len(found) == 1 else None
         return self.members(value) if value else None
 
-    def _entries(self, box: Box, run: ast.Call, seen: set[Box]) -> Iterator[tuple[ast.expr, ast.expr | None]]:
-        """Each key that a dict has at a run, with the list of keys that it stands in, if it is zipped."""
+    def _entries(self, box: Box, run: ast.Call, seen: set[Box]) -> Iterator[_Entry]:
+        """Each key that a dict may have at a run."""
         if box in seen:
             return
         seen.add(box)
         self._boxes.add(box)
         known: set[str] = set()
         for node in (box.site, *sorted(self.flow.heap.mutations[box], key=position)):
-            entries = list(self._entries_at(node, run, seen))
-            is_new = any(ast.unparse(key) not in known for key, _ in entries)
-            if node is box.site or not is_new or self._is_always_before(node, box.site, run):
-                known.update(ast.unparse(key) for key, _ in entries)
-                yield from entries
+            for entry in list(self._entries_at(node, run, seen)):
+                is_certain = node is box.site or ast.unparse(entry.key) in known or self._is_before(entry, node, box.site, run)
+                known.update([ast.unparse(entry.key)] if is_certain and not entry.condition else [])
+                yield entry if is_certain else replace(entry, condition=self._condition(node))
 
-    def _is_always_before(self, change: ast.AST, made: ast.AST, run: ast.Call) -> bool:
-        """Whether a key has been added whenever the run happens. It is an error if that depends."""
+    def _condition(self, change: ast.AST) -> Hashable:
+        """Keys that one block of statements adds come and go together."""
         module = self.program.module_of(change)
-        statement = module.statement_of(change)
+        return module.block_of(module.statement_of(change))[0]
+
+    def _is_before(self, entry: _Entry, change: ast.AST, made: ast.AST, run: ast.Call) -> bool:
+        """Whether a key has been added whenever the run happens."""
+        module = self.program.module_of(change)
         scope = self.definitions.scope_of(change)
         is_beside_the_run = scope is self.definitions.scope_of(run)
         partner = run if is_beside_the_run else made
-        around = [outer for outer in module.ancestors(statement) if isinstance(outer, (ast.If, *LOOPS))]
-        around = [outer for outer in around if not zipped(outer)]
+        around = [outer for outer in module.ancestors(change) if isinstance(outer, (ast.If, *LOOPS))]
+        around = around[1:] if around and (zipped(around[0]) or entry.filler and isinstance(around[0], LOOPS)) else around
         blocks = [block for outer in around for block in blocks_of(outer) if any(is_inside(change, s) for s in block)]
-        is_certain = self.definitions.scope_of(partner) is scope and all(
-            any(is_inside(partner, inner) for inner in block) for block in blocks
-        )
-        if is_beside_the_run and position(change) > position(run):
-            if all(is_inside(made, outer) for outer in around if isinstance(outer, LOOPS)):
-                return False
-        elif is_certain:
-            return True
-        raise Refusal(change, "this key is in the feed at some runs and not at others: feed it at all of them")
+        is_reached = all(any(is_inside(partner, inner) for inner in block) for block in blocks)
+        is_earlier = not is_beside_the_run or position(change) < position(run)
+        return self.definitions.scope_of(partner) is scope and is_reached and is_earlier
 
-    def _entries_at(
-        self, node: ast.AST, run: ast.Call, seen: set[Box]
-    ) -> Iterator[tuple[ast.expr, ast.expr | None]]:
+    def _entries_at(self, node: ast.AST, run: ast.Call, seen: set[Box]) -> Iterator[_Entry]:
         module = self.program.module_of(node)
         loop = module.parent(module.statement_of(node)) if isinstance(node, ast.Subscript) else None
-        if pair := zipped(loop) if loop and zipped(loop) else zipped(node):
+        pairing = loop if loop and zipped(loop) else node
+        if pair := zipped(pairing):
             members = self.members(pair[0])
-            if members is None:
-                raise Refusal(pair[0], f"the placeholders in this list are only known at run time: {_SPELL_IT_OUT}")
-            yield from ((member, pair[0]) for member in members)
+            yield from [_Entry(member, pair[0]) for member in members] if members else [_Entry(pair[0], filler=pairing)]
+        elif isinstance(node, ast.DictComp) and _is_indexed(node.key):
+            yield _Entry(node.key.value, filler=node)  # type: ignore[attr-defined]
         elif isinstance(node, ast.Dict):
             for key, value in zip(node.keys, node.values, strict=True):
-                yield from [(key, None)] if key else self._copied(value, run, seen)
+                yield from [_Entry(key)] if key else self._copied(value, run, seen)
         elif isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store):
-            yield node.slice, None
+            yield _Entry(node.slice.value, filler=node) if _is_indexed(node.slice) else _Entry(node.slice)  # type: ignore[attr-defined]
         elif isinstance(node, ast.Call) and words_of(node)[-1:] in (["dict"], ["update"]) and not node.keywords:
             for other in node.args:
                 yield from self._copied(other, run, seen)
         else:
             raise Refusal(node, f"the keys of this feed are only known at run time: {_SPELL_IT_OUT}")
 
-    def _copied(self, other: ast.expr, run: ast.Call, seen: set[Box]) -> Iterator[tuple[ast.expr, ast.expr | None]]:
+    def _copied(self, other: ast.expr, run: ast.Call, seen: set[Box]) -> Iterator[_Entry]:
         found = boxes(self.flow.of(other))
         if len(found) != 1 or not found[0].is_dict:
             raise Refusal(other, f"the keys of this feed are only known at run time: {_SPELL_IT_OUT}")
@@ -203,7 +224,7 @@ class Feeds:
         return bool(self.flow.heap.keys(frozenset([box])) & {Kind.SPEC, Kind.TENSOR})
 
     def _check_use(self, node: ast.expr, parent: ast.AST | None) -> None:
-        if isinstance(parent, ast.Subscript) and parent.value is node and parent.slice not in self.keys:
+        if isinstance(parent, ast.Subscript) and parent.value is node and isinstance(parent.ctx, ast.Load):
             text = ast.unparse(parent.slice)
             known = {name for key, name in self.keys.items() if ast.unparse(key) == text}
             if len(known) == 1:
@@ -215,3 +236,32 @@ class Feeds:
         is_iterated = isinstance(parent, ast.For | ast.comprehension) and parent.iter is node
         if is_method or is_searched or is_iterated:
             raise Refusal(node, "this looks at the keys of a feed, which become names: keep them in a list")
+
+
+def _is_indexed(key: ast.expr) -> bool:
+    """Whether a key picks from a list of placeholders by an index that varies."""
+    return isinstance(key, ast.Subscript) and not is_path(key) and is_path(key.value)
+
+
+def _filling(entry: _Entry, name: str) -> list[Piece]:
+    """The values for a list of placeholders go under one key: as a list, or as a dict by index."""
+    filler = entry.filler
+    pair = zipped(filler) if filler else None
+    match filler:
+        case ast.For(body=[ast.Assign([ast.Subscript(feed)])]) if pair:
+            return [feed, f"[{name}] = list(", pair[1], ")"]
+        case _ if pair:
+            return [f"{{{name}: list(", pair[1], ")}"]
+        case ast.Subscript(feed, ast.Subscript(_, index)):
+            return [feed, f".setdefault({name}, {{}})[", index, "]"]
+        case ast.DictComp(ast.Subscript(_, index), value, loops):
+            clauses = "".join(ast.unparse(loop) for loop in loops)
+            return [f"{{{name}: {{", index, ": ", value, clauses, "}}"]
+    raise Refusal(entry.key, f"the keys of this feed are only known at run time: {_SPELL_IT_OUT}")
+
+
+def _versions(entries: list[_Entry]) -> Iterator[frozenset[str]]:
+    conditions = list(dict.fromkeys(entry.condition for entry in entries if entry.condition))[:_MOST_VERSIONS]
+    for count in range(len(conditions) + 1):
+        for met in itertools.combinations(conditions, count):
+            yield frozenset(ast.unparse(entry.key) for entry in entries if entry.condition in (None, *met))

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from codemods.analysis.scopes import COMPREHENSIONS
 from codemods.lift.definitions import SELF, Guard, Unit
 from codemods.lift.feeds import Fed, Feed, Feeds
-from codemods.lift.ordering import Order, order_of
+from codemods.lift.ordering import Order, has_effect, order_of
 from codemods.lift.slicing import Slice, make_slice
 from codemods.lift.steps import FETCH, Step, elements_of
 from codemods.lift.store.catalogue import Role
@@ -24,6 +24,8 @@ class Purpose(enum.Enum):
     CALLED = enum.auto()
     # Traced only so that an optimizer makes its slots where TF1 made them.
     SLOTS = enum.auto()
+    # An untraced function in the place of a tensor that is passed to an object.
+    PASSED = enum.auto()
 
 
 @dataclass(eq=False)
@@ -68,6 +70,7 @@ class Functions:
         self.program = self.steps.program
         self.all: list[Function] = []
         self.called: dict[Slice, Function] = {}
+        self.passed = feeds.passed
         self._known: dict[object, Function] = {}
 
     def for_request(self, request: Request) -> tuple[str, Function]:
@@ -79,6 +82,18 @@ class Functions:
         if len(found) > 1 and not all(function.is_method for function in found):
             raise Refusal(request.site, "subclasses build this in different ways: run it in a method of its own")
         return receiver if found[0].is_method else "", self._registered(found)
+
+    def for_an_argument(self, value: ast.expr, parameter: ast.arg) -> None:
+        """The object gets a function of the placeholders that the tensor needs."""
+        unit = self.feeds.unit_of(value)
+        made = make_slice(self.feeds, unit, "self" if unit.is_class else "", [self.steps.step(value, FETCH)], None)
+        site = self.program.module_of(value).statement_of(value)
+        self._check_it_can_precede(value, made)
+        known = self.passed.setdefault(parameter, made)
+        assert isinstance(known, Slice)
+        if [fed.origins for fed in known.used] != [fed.origins for fed in made.used] or has_effect(self.steps, made):
+            raise Refusal(value, f"the callers give `{parameter.arg}` tensors of different inputs: pass a function instead")
+        self._registered([self._function(made, Purpose.PASSED, made.used, [value], site, True, False, [])])
 
     def _distinct(self, found: list[Function]) -> list[Function]:
         distinct = list({frozenset(function.slice.steps): function for function in reversed(found)}.values())
@@ -111,6 +126,8 @@ class Functions:
         has_own_steps = any(step.statement is made.roots[0].statement for step in made.steps)
         steps = fetches if has_own_steps or not function.results else frozenset(made.steps)
         feeds = frozenset((fed.name, fed.origins) for fed in function.parameters)
+        if function.purpose is Purpose.PASSED:
+            return function
         return function.purpose, function.anchor, function.is_method, results, steps, feeds
 
     def _register_calls(self, made: Slice) -> None:

@@ -26,7 +26,8 @@ def calls_to_inline(steps: Steps) -> list[ast.Call]:
         if function in staging.helpers or function.name == "__init__" or staging.is_in_helper(function):
             continue
         builds = function in staging.building_functions
-        shares = staging.returns_tensors(function) and builds or (staging.takes_tensors(function) and (builds or function in staging.running_functions))
+        takes = staging.takes_tensors(function) and not receives_tensors(steps, function)
+        shares = (staging.returns_tensors(function) and builds) or (takes and (builds or function in staging.running_functions))
         collects = builds and not definitions.is_method(function) and _collects_for_others(steps, function)
         if (shares or collects or _is_repeated(steps, function)) and not steps.is_closure(function):
             wanted.append(function)
@@ -34,6 +35,17 @@ def calls_to_inline(steps: Steps) -> list[ast.Call]:
     module_of = program.module_of
     outermost = [call for call in calls if set(wanted).isdisjoint(module_of(call).ancestors(call))]
     return sorted(dict.fromkeys(outermost), key=lambda call: (call.lineno, call.col_offset))  # type: ignore[attr-defined, arg-type]
+
+
+def receives_tensors(steps: Steps, function: ast.AST) -> bool:
+    """Whether a method builds on its object with tensors that others give it. It gets functions instead."""
+    definitions, staging = steps.definitions, steps.staging
+    if not definitions.is_method(function) or function in staging.helpers or staging.returns_tensors(function):
+        return False
+    callers = {definitions.scope_of(call) for call in steps.program.call_sites.get(function, ())}
+    is_own = any(caller in unit.entry for caller in callers for unit in definitions.units_of(function))
+    keeps = any(isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store) for node in ast.walk(function))
+    return getattr(function, "name", "") == "__init__" or (keeps and not is_own and function not in staging.running_functions)
 
 
 def _collects_for_others(steps: Steps, function: ast.FunctionDef) -> bool:
@@ -62,13 +74,17 @@ class Inliner:
         self._statements: set[ast.stmt] = set()
         self._taken: dict[ast.AST, set[str]] = {}
         self._done: set[ast.AST] = set()
+        self._picked: dict[ast.AST, ast.AST] = {}
+        self._pairs: dict[ast.stmt, list[tuple[ast.expr, ast.expr]]] = {}
 
     def inline(self, calls: list[ast.AST], reason: str = "") -> None:
         """One call in each statement. The others wait for the next round."""
         for call in calls:
             module = self.program.module_of(call)
             statement = module.statement_of(call)
-            if statement not in self._statements:
+            if not self.program.callees(call):
+                self._substitute(call, reason)
+            elif statement not in self._statements:
                 self._statements.add(statement)
                 try:
                     self._inline(call, statement)
@@ -77,6 +93,21 @@ class Inliner:
         for function in {callee for call in self._done for callee in self.program.callees(call)}:
             if isinstance(function, ast.FunctionDef) and self._is_unused(function):
                 self.drafts[self.program.module_of(function)].moved.add(function)
+
+    def _substitute(self, read: ast.AST, reason: str) -> None:
+        """An object without state, such as a distribution, is made again where a block needs it."""
+        definitions = self.definitions
+        unit = definitions.units_of(definitions.scope_of(read))[0]
+        found = definitions.reaching(unit, read)[1]
+        value = found[0].value if len(found) == 1 else None
+        if isinstance(value, ast.Call) and definitions.scope_of(value) is definitions.scope_of(read):
+            before, here = (unit.before[definitions.statement_in(unit, node)] for node in (value, read))  # type: ignore[index]
+            places = set(filter(None, map(definitions.place_of, ast.walk(value))))
+            if all(before.get(place) == here.get(place) for place in places) and not definitions.staging.is_random(value):
+                if not any(map(definitions.staging.makes_variables, definitions.staging.reached_by(value))):
+                    self.drafts[self.program.module_of(read)].replace(read, self._text(value, {}))
+                    return
+        raise Refusal(read, f"{reason}: make it in the statement that uses it")
 
     def _is_unused(self, function: ast.FunctionDef) -> bool:
         if not self._done.issuperset(self.program.call_sites[function]):
@@ -107,10 +138,12 @@ class Inliner:
         if not isinstance(function, ast.FunctionDef) or function.name == "__init__" or self.program.libraries(call):
             raise Refusal(call, "it is no plain call of a function: build the tensors here")
         self._check(call, statement, function)
+        self._note_pick(call, function)
         names = self._names(call, statement, function)
         spelled, lines = self._bind(call, function, next(iter(callees)).is_bound, names)
         spelled |= self._globals(call, function, lines)
-        is_whole = isinstance(statement, ast.Assign | ast.Expr | ast.Return) and statement.value is call
+        outermost = self._picked.get(call) or call
+        is_whole = isinstance(statement, ast.Assign | ast.Expr | ast.Return) and statement.value is outermost
         result = None if is_whole else self._fresh(call, function.name.strip("_") + "_result")
         lines += self._block(function.body, function, spelled, statement, result, is_last=True)
         indent = layout.indent_of(module, statement)
@@ -120,6 +153,25 @@ class Inliner:
         else:
             draft.deleted.add(statement)
         self._done.add(call)
+
+    def _note_pick(self, call: ast.AST, function: ast.FunctionDef) -> None:
+        """For `f()[-2:]`, the function's `return a, b, c` counts as `return b, c`."""
+        pick = self.program.module_of(call).parent(call)
+        returns = [node for part in function.body for node in walk_scope(part) if isinstance(node, ast.Return)]
+        statement = self.program.module_of(call).statement_of(call)
+        if not isinstance(pick, ast.Subscript) or getattr(statement, "value", None) is not pick or len(returns) != 1:
+            return
+        elements = returns[0].value.elts if isinstance(returns[0].value, ast.Tuple) else []
+        parts = [pick.slice.lower, pick.slice.upper, pick.slice.step] if isinstance(pick.slice, ast.Slice) else [pick.slice]
+        try:
+            numbers = [part and ast.literal_eval(part) for part in parts]
+            chosen = elements[slice(*numbers)] if len(numbers) > 1 else [elements[numbers[0]]]
+        except (ValueError, IndexError, TypeError):
+            return
+        if chosen and all(map(is_path, elements)) and isinstance(statement, ast.Assign):
+            targets = getattr(statement.targets[0], "elts", statement.targets) if len(numbers) > 1 else statement.targets
+            if len(targets) == len(chosen) and (len(numbers) == 1 or targets is not statement.targets):
+                self._picked[call], self._pairs[statement] = pick, list(zip(targets, chosen, strict=True))
 
     def _check(self, call: ast.AST, statement: ast.stmt, function: ast.FunctionDef) -> None:
         module = self.program.module_of(call)
@@ -141,13 +193,12 @@ class Inliner:
         if scope not in self._taken:
             module = self.program.module_of(call)
             own = [node for node in ast.walk(scope) if isinstance(node, ast.Name | ast.arg | ast.alias | ast.FunctionDef | ast.ClassDef)]
-            callees = self.program.callees(call)
             found = set()
             for node in own:
                 name = bound_name(node) if isinstance(node, ast.alias) else getattr(node, "id", None) or getattr(node, "arg", None) or node.name  # type: ignore[union-attr]
                 bindings = module.index.lookup(name, node)
                 is_inner = bool(bindings) and bindings[0].scope is not scope and (bindings[0].scope is not module.tree) and is_inside(bindings[0].scope, scope) if scope is not module.tree else bool(bindings) and bindings[0].scope is not scope
-                if not is_inner or (callees and False):
+                if not is_inner:
                     found.add(name)
             self._taken[scope] = found
         return self._taken[scope]
@@ -330,12 +381,12 @@ class Inliner:
         if not isinstance(at, ast.Assign):
             has_calls = any(isinstance(node, ast.Call) for node in header_of(statement))
             return [value] if has_calls else []
-        pairs = _paired(at.targets[0], statement.value) if len(at.targets) == 1 else []
+        pairs = self._pairs.get(at) or (_paired(at.targets[0], statement.value) if len(at.targets) == 1 else [])
         texts = [(self._text(target, {}), self._text(part, spelled)) for target, part in pairs]
         texts = [(target, part) for target, part in texts if target != part]
         read = [{ast.unparse(node) for node in ast.walk(ast.parse(f"({part})")) if isinstance(node, ast.expr)} for _, part in texts]
         is_swapped = any(target in later for index, (target, _) in enumerate(texts) for later in read[index + 1 :])
-        if pairs and not is_swapped:
+        if pairs and (not is_swapped or at in self._pairs):
             return [f"{target} = {part}" for target, part in texts if target != "_" or "(" in part]
         return ["".join(f"{self._text(target, {})} = " for target in at.targets) + value]
 

@@ -9,6 +9,7 @@ from codemods.lift.feeds import Fed
 from codemods.lift.functions import Function
 from codemods.lift.spelling import RUNTIME, Spelled, Speller, call_text
 from codemods.lift.steps import Step, is_path
+from codemods.lift.store.catalogue import Role
 from codemods.lift.store.syntax import last_word, names_spelled
 from codemods.lift.store.values import Kind, Refusal
 
@@ -42,6 +43,13 @@ class KerasTensors:
 
     def is_argument(self, node: ast.expr, function: Function) -> bool:
         return self.steps.is_keras_tensor(node) and self._fed(node, function) is not None
+
+    def is_an_input(self, node: ast.expr) -> bool:
+        node = self.resolved(node)
+        found = self.steps.definitions_of(self.definitions.units_of(self.definitions.scope_of(node))[0], node)
+        values = [made.value for _, made in found if made.value]
+        is_made = any(self.speller.program.role(value) is Role.KERAS_INPUT for value in values)
+        return is_made or any(getattr(part, "attr", "") in ("input", "inputs") for part in ast.walk(node))
 
     def spec(self, fed: Fed) -> str:
         """Keras 3 has no `input` for a Sequential model, so the helper is given the model."""

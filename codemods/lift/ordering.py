@@ -4,12 +4,13 @@ So a loss that is fetched beside its training step is the loss before the step, 
 """
 
 import ast
+from collections import Counter
 from dataclasses import dataclass
 
 from codemods.lift.definitions import COLLECTION, Place
 from codemods.lift.slicing import Slice
 from codemods.lift.steps import Step, Steps, differentiated
-from codemods.lift.store.syntax import statements_in, targets_of
+from codemods.lift.store.syntax import end_position, statements_in, targets_of
 from codemods.lift.store.values import Refusal
 
 # A step, or the call of a method of another object, by that object's name.
@@ -32,7 +33,7 @@ def has_effect(steps: Steps, made: Slice) -> bool:
 
 
 def _changes_state(steps: Steps, step: Step) -> bool:
-    return any(map(steps.staging.is_effect, steps.calls_of(step)))
+    return any(map(steps.staging.is_effect, (*steps.calls_of(step), *steps.own_nodes(step))))
 
 
 def written_by(steps: Steps, step: Step) -> set[Place]:
@@ -45,10 +46,11 @@ def written_by(steps: Steps, step: Step) -> set[Place]:
 
 
 def order_of(steps: Steps, made: Slice) -> Order:
-    items: list[Item] = [*made.calls, *sorted(made.steps, key=lambda step: _time(made, step))]
+    items: list[Item] = [*made.foreign, *sorted(made.steps, key=lambda step: _time(made, step))]
     everything = [*made.steps, *(root for root in made.roots if root not in made.steps)]
     needs = {step: _calls_needed(made, steps.reads(step)) | made.needs.get(step, set()) for step in everything}
     items = _needed_first(items, needs)
+    _check_nothing_is_repeated(steps, made)
     after = {item: needs[item] | _overwritten(steps, made, item, items) for item in items if isinstance(item, Step)}
 
     effects = {item for item in items if _is_effect(steps, made, item)}
@@ -69,11 +71,31 @@ def order_of(steps: Steps, made: Slice) -> Order:
     return Order(items, count, [call for _, call in gradients], len(gradients) > 1 or is_nested or is_repeated)
 
 
-def _time(made: Slice, step: Step) -> tuple[int, int, bool, int]:
+def all_steps(made: Slice) -> list[Step]:
+    """Those of a slice and of all that it calls. One that is computed twice is there twice."""
+    called = [calls[0] for calls in made.calls.values()] + [passed.source for passed in made.passed.values()]
+    return [*made.steps, *(step for call in called for step in all_steps(call))]
+
+
+def _check_nothing_is_repeated(steps: Steps, made: Slice) -> None:
+    """A tensor that was passed to an object is computed again for it, which only a pure one allows."""
+    if not made.passed:
+        return
+    fed = {origin.definition.statement for argument in made.feeds for origin in argument.origins}
+    inner = [step for passed in made.passed.values() for step in all_steps(passed.source)]
+    own = [call for step in made.steps for call in steps.gradients_in(step.node)]
+    by_tensors = any(steps.staging.tensor_reads(source) for call in own for source in call.args[1:2])
+    for step, count in Counter(all_steps(made)).items():
+        is_impure = steps.staging.is_random(step.node) or _changes_state(steps, step)
+        if (count > 1 and (is_impure or (by_tensors and step in made.steps))) or (step in inner and step.statement in fed):
+            raise Refusal(step.node, "one run needs this tensor both here and in an object that it was passed to: feed it")
+
+
+def _time(made: Slice, step: Step) -> tuple[int, int, bool, tuple[int, int]]:
     """The statements of the code around a unit come before its own."""
     unit = made.steps[step]
     depth = getattr(unit.node, "col_offset", -1)
-    return depth, unit.order.get(step.statement, len(unit.order)), not step.is_expression, step.node.col_offset
+    return depth, unit.order.get(step.statement, len(unit.order)), not step.is_expression, end_position(step.node)
 
 
 def _needed_first(items: list[Item], needs: dict[Step, set[Item]]) -> list[Item]:
@@ -111,7 +133,7 @@ def _read_by(steps: Steps, made: Slice, step: Step) -> set[Place]:
 
 def _is_effect(steps: Steps, made: Slice, item: Item) -> bool:
     if isinstance(item, str):
-        return any(has_effect(steps, call) for call in made.calls[item])
+        return any(has_effect(steps, call) for call in made.calls.get(item, ()))
     return _changes_state(steps, item)
 
 

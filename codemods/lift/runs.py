@@ -11,6 +11,8 @@ from codemods.engine import Module
 from codemods.lift.definitions import without_none
 from codemods.lift.feeds import Fed, Feed, Feeds
 from codemods.lift.functions import Function, Functions, Request
+from codemods.lift.inlining import receives_tensors
+from codemods.lift.slicing import Unfed
 from codemods.lift.spelling import RUNTIME, Speller
 from codemods.lift.store.draft import Draft, Piece, operand, with_commas
 from codemods.lift.store.runs import FETCHABLE, Run
@@ -127,12 +129,74 @@ class Runs:
         feed = self.feeds.of_a_run(run.call, run.feed)
         self.consumed.update(node for fed in feed.fed if fed.value for node in ast.walk(fed.key))
         is_single = fetches == [run.fetch]
+        if len(feed.versions) > 1:
+            if not is_single:
+                raise Refusal(run.call, "both the fetch and the keys of this run vary: give each fetch its own run")
+            self._plan_versions(run, feed)
+            return
         results, targets = self._wanted(run) if is_single else (None, None)
         choices = []
         for fetch in fetches:
             request = Request(run.call if is_single else fetch, [fetch], [fetch] if results is None else results, feed, not is_single)
             choices.append(_Choice(fetch, *self.functions.for_request(request)))
         self.calls.append(_Call(run, feed, choices, targets))
+        self._consume(choices)
+
+    def _consume(self, choices: list[_Choice]) -> None:
+        """Two runs may share a function, so only one of their fetches is a step of it."""
+        pending = [self.steps.step(choice.fetch) for choice in choices]
+        for step in pending:
+            pending += step.parts
+            self.consumed.update(self.steps.own_nodes(step))
+
+    def _plan_versions(self, run: Run, feed: Feed) -> None:
+        """Each set of keys that the feed may have gets a function. One that lacks a placeholder never ran."""
+        choices: list[_Choice] = []
+        lacking: list[Refusal] = []
+        results, targets = self._wanted(run)
+        for fed in feed.versions:
+            try:
+                request = Request(run.call, [run.fetch], results, Feed(fed, feed.whole))
+                choices.append(_Choice(run.fetch, *self.functions.for_request(request)))
+            except Unfed as refusal:
+                lacking.append(refusal)
+        if not choices:
+            raise lacking[0]
+        self.calls.append(_Call(run, feed, choices, targets))
+        self._consume(choices)
+
+    def tensor_arguments(self) -> list[tuple[ast.expr, ast.arg]]:
+        """The tensors that are given to constructors, and to methods that build on their objects."""
+        given = [(node, parameter) for node, taken in self.flow.parameters_given.items() for parameter in taken]
+        given = [(node, parameter) for node, parameter in given if hasattr(node, "lineno") and isinstance(node, ast.expr)]
+        wanted = {
+            parameter
+            for node, parameter in given
+            if self.staging.is_per_step(node)
+            and node not in self.consumed
+            and not self._is_handed_on(node)
+            and receives_tensors(self.steps, self.definitions.scope_of(parameter))
+        }
+        found = [(node, parameter) for node, parameter in given if parameter in wanted]
+        return sorted(found, key=lambda pair: (pair[0].lineno, pair[0].col_offset))  # type: ignore[return-value, attr-defined]
+
+    def _is_handed_on(self, argument: ast.expr) -> bool:
+        """Whether all tensors in an argument are fetches that functions will stand for."""
+        chosen = {fetch for fetches in self._chosen.values() for fetch in fetches}
+        reads = [read for read in self.staging.tensor_reads(argument) if self.staging.is_per_step(read)]
+        return bool(reads) and chosen.issuperset(reads)
+
+    def plan_argument(self, pair: tuple[ast.expr, ast.arg]) -> None:
+        value, parameter = pair
+        if not self.staging.is_in_graph(value) or isinstance(value, ast.Starred) or self._has_a_default(parameter):
+            raise Refusal(value, f"`{parameter.arg}` gets a tensor from some callers only: pass a function instead")
+        self.functions.for_an_argument(value, parameter)
+        self.consumed.update(ast.walk(value))
+
+    def _has_a_default(self, parameter: ast.arg) -> bool:
+        function = self.definitions.scope_of(parameter)
+        given = sum(parameter in taken for taken in self.flow.parameters_given.values())
+        return given < len(self.program.call_sites[function])
 
     def _needs_no_function(self, run: Run) -> bool:
         """Variables, and what is computed from them alone, can be evaluated on the spot."""
@@ -192,7 +256,7 @@ class Runs:
         if node in self.consumed or self.drafts[module].is_gone(node):
             return True
         for outer in (node, *module.ancestors(node)):
-            if outer in self.feeds.keys or outer in self.feeds.key_lists or outer in self.steps.rates:
+            if outer in self.feeds.listed or outer in self.feeds.keys or outer in self.feeds.key_lists or outer in self.steps.rates:
                 return True
             if self.steps.is_wait(outer):
                 return True
@@ -205,6 +269,13 @@ class Runs:
             speller.draft_of(key).replace(key, f'"{name}"')
         for listed, names in self.feeds.key_lists.items():
             speller.draft_of(listed).replace(listed, names)
+        for node, pieces in self.feeds.lists.items():
+            draft = speller.draft_of(node)
+            if isinstance(node, ast.stmt):
+                draft.deleted.add(node)
+                draft.before[node].append(pieces)
+            else:
+                draft.replace(node, *pieces)
         for run in self.direct:
             self._evaluate(run, speller)
         for call in self.calls:
@@ -227,6 +298,9 @@ class Runs:
         callee: list[Piece]
         if [choice.fetch for choice in call.choices] == [run.fetch]:
             callee = [_spelled(call.choices[0])]
+        elif len(call.feed.versions) > 1:
+            chooser = run.module.name_for(f"{RUNTIME}.steps.by_keywords", run.call)
+            callee = [f"{chooser}({', '.join(map(_spelled, call.choices))})"]
         else:
             callee = operand(run.fetch)
             for choice in call.choices:

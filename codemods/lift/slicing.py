@@ -4,13 +4,22 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from codemods.lift.definitions import SELF, Definition, Guard, Place, Unit, without_none
 from codemods.lift.feeds import Fed, Feeds
 from codemods.lift.steps import NeedsInlining, Origin, Step, Steps
 from codemods.lift.store.syntax import LOOPS, is_inside, last_word, targets_of, unused_name
 from codemods.lift.store.values import Kind, Refusal
+
+
+@dataclass(frozen=True)
+class Passed:
+    """A tensor that a caller gave as `parameter`. `source` computes it from `arguments`."""
+
+    parameter: ast.arg
+    source: Slice
+    arguments: list[Fed]
 
 
 @dataclass(eq=False)
@@ -31,6 +40,7 @@ class Slice:
     foreign: dict[str, list[ast.Attribute]] = field(default_factory=dict)
     # For each other object, the slices of its method: one for each class that it may have.
     calls: dict[str, list[Slice]] = field(default_factory=dict)
+    passed: dict[str, Passed] = field(default_factory=dict)
     # The tests on settings that must have come out this way for the run to be possible.
     assumed: frozenset[Guard] = frozenset()
     # Statements that are no steps, but have to have run: those that make the specs.
@@ -40,7 +50,8 @@ class Slice:
     def used(self) -> list[Fed]:
         """The feeds that the fetches need."""
         needed = {*self.arguments.values(), *(fed for calls in self.calls.values() for c in calls for fed in c.used)}
-        return [fed for fed in self.feeds if fed in needed]
+        needed |= {fed for passed in self.passed.values() for fed in passed.arguments}
+        return [fed for fed in self.feeds if fed in needed or not fed.origins]
 
     def guards_of(self, step: Step) -> list[Guard]:
         """The tests that the function has to make before a step."""
@@ -50,6 +61,10 @@ class Slice:
     def __str__(self) -> str:
         steps = "".join(f"\n  {step}" for step in self.steps)
         return f"{self.roots} of ({', '.join(fed.name for fed in self.used)}):{steps}"
+
+
+class Unfed(Refusal):
+    """A run lacks a feed. TF1 raised for that, unless the settings led around the placeholder."""
 
 
 class _Assume(Exception):
@@ -98,7 +113,8 @@ class _Slicer:
         for step in made.steps:
             self._check(step)
         for receiver, reads in made.foreign.items():
-            made.calls[receiver] = self._calls(receiver, reads)
+            if receiver not in made.passed:
+                made.calls[receiver] = self._calls(receiver, reads)
 
     # Steps
 
@@ -241,7 +257,7 @@ class _Slicer:
 
     def _unfed(self, unit: Unit, step: Step, path: ast.expr, origins: set[Origin]) -> None:
         made = self.slice
-        if all(self._has_a_default(origin) for origin in origins) and not self.takes_all:
+        if all(self._has_a_default(origin) for origin in origins):
             made.defaults.append(path)
         elif self.takes_all:
             name = unused_name([last_word(path)], {fed.name for fed in made.feeds})
@@ -273,7 +289,7 @@ class _Slicer:
             if calls and (len(targets_of(user.statement)) > 1 or self._gives_a_container(user)):
                 raise NeedsInlining(calls[0], f"this call needs `{ast.unparse(path)}` for a part of its result")
         fetch = self.slice.roots[0].node
-        raise Refusal(
+        raise Unfed(
             fetch,
             f"this may need `{ast.unparse(path)}` (line {path.lineno}), which the run does not feed: "
             "feed it, or build what is fetched in a statement of its own",
@@ -296,9 +312,10 @@ class _Slicer:
         fed = None if self.takes_all else self.slice.feeds
         found = [make_slice(self.feeds, unit, receiver, roots, fed) for unit in units]
         if self.takes_all:
-            for inner in (fed for call in found for fed in call.feeds):
-                inner.name = unused_name([inner.name], {known.name for known in self.slice.feeds})
-                self.slice.feeds.append(inner)
+            for inner in found[0].feeds:
+                if not any(inner.origins == known.origins for known in self.slice.feeds):
+                    self.slice.feeds.append(replace(inner, name=unused_name([inner.name], {f.name for f in self.slice.feeds})))
+            return [make_slice(self.feeds, unit, receiver, roots, self.slice.feeds) for unit in units]
         return found
 
     # Definitions
@@ -340,6 +357,9 @@ class _Slicer:
 
     def _definition(self, unit: Unit, step: Step, read: ast.expr, definition: Definition) -> None:
         is_fed = any(Origin(definition) in fed.origins for fed in self.slice.feeds)
+        if isinstance(definition.node, ast.arg) and definition.node in self.feeds.passed:
+            self._passed(definition.node, read)
+            return
         if definition.statement is None:
             name = getattr(definition.place[0], "name", "")
             raise Refusal(
@@ -359,6 +379,23 @@ class _Slicer:
         if needed is not step:
             self._check_loop(needed)
             self._need(unit, needed, step)
+
+    def _passed(self, parameter: ast.arg, read: ast.expr) -> None:
+        made, key = self.slice, f"<{parameter.arg} {parameter.lineno}>"
+        made.foreign.setdefault(key, []).append(read)  # type: ignore[arg-type]
+        if key in made.passed:
+            return
+        source = self.feeds.passed[parameter]
+        assert isinstance(source, Slice)
+        arguments = []
+        for wanted in source.used:
+            fed = next((fed for fed in made.feeds if fed.origins & wanted.origins), None)
+            if fed is None and not self.takes_all:
+                raise Refusal(read, f"`{parameter.arg}` needs `{wanted.text}`, which a run that uses it does not feed")
+            if fed is None:
+                made.feeds.append(fed := Fed(wanted.key, wanted.origins, unused_name([wanted.name], {f.name for f in made.feeds})))
+            arguments.append(fed)
+        made.passed[key] = Passed(parameter, source, arguments)
 
     def _check_loop(self, step: Step) -> None:
         """A loop that runs the graph stays, and what it builds is only good for the turn that built it."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import itertools
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -19,6 +20,7 @@ from codemods.lift.store.values import Kind, Refusal
 from codemods.lift.syntax import user_of
 
 LINE_LENGTH = 110
+GAP = "#<gap>"
 RUNTIME = "tfshim.eager"
 Spelled = dict[ast.AST, str]
 
@@ -69,6 +71,7 @@ class Speller:
         self.drafts = drafts
         self.names = Names(drafts)
         self.rates: dict[ast.expr, str] = {}
+        self.received: dict[ast.arg, str] = {}
         self._statics: dict[Step, Spelled] = {}
         self._kept: dict[tuple[object, str, bool], str] = {}
         self._users: dict[ast.AST, list[Function]] = {}
@@ -318,6 +321,22 @@ class Speller:
         module = self.program.module_of(store)
         is_once = module.enclosing(store, *LOOPS) is None
         return statement is None and is_once and (scope is module.tree or getattr(scope, "name", "") == "__init__")
+
+
+def with_gaps(text: str) -> str:
+    """Turns each `GAP`, with the blank lines around it, into as many as stand around a function there."""
+    if GAP not in text:
+        return text
+    lines: list[str] = []
+    for is_blank, group in itertools.groupby(text.split("\n"), lambda line: line.strip() in ("", GAP)):
+        run = list(group)
+        marks = [line for line in run if line.strip()] if is_blank else []
+        if not marks:
+            lines += run
+        elif lines and not lines[-1].rstrip().endswith(":") and not lines[-1].lstrip().startswith("#"):
+            lines += [""] * (2 if GAP in marks else 1)
+    joined = re.sub(r"\n\n+(?=# tfshim:cell)", "\n", "\n".join(lines))
+    return joined.rstrip("\n") + "\n" if text.rstrip().endswith(GAP) else joined
 
 
 def call_text(head: str, arguments: Sequence[str], column: int, step: str = "    ") -> str:

@@ -16,12 +16,13 @@ from codemods.lift import eager_calls
 from codemods.lift.blocks import Blocks
 from codemods.lift.definitions import Definitions
 from codemods.lift.emit import Emitter, remove_what_is_empty
+from codemods.lift.families import rewrite_families
 from codemods.lift.feeds import Feeds
 from codemods.lift.functions import Functions
 from codemods.lift.initializing import only_initializes, rewrite_initializers
 from codemods.lift.inlining import Inliner, calls_to_inline
 from codemods.lift.runs import Runs
-from codemods.lift.spelling import Speller
+from codemods.lift.spelling import Speller, with_gaps
 from codemods.lift.staging import Staging
 from codemods.lift.steps import NeedsInlining, Steps
 from codemods.lift.store import identity, keras_objects, members, optimizers, owners, renames, screening, turns
@@ -120,6 +121,9 @@ def _lift(modules: list[Module], may_inline: bool) -> tuple[dict[Module, str], i
     steps = Steps(Definitions(Staging(program, (run.call for run in runs))))
     if found := list(eager_calls.refusals(steps)):
         raise _Refusals(found)
+    drafts = {module: Draft(module) for module in modules}
+    if may_inline and rewrite_families(steps, runs, drafts):
+        return _texts(drafts), None
     calls: list[ast.AST] = list(calls_to_inline(steps))
     reason = ""
     if not calls:
@@ -129,18 +133,21 @@ def _lift(modules: list[Module], may_inline: bool) -> tuple[dict[Module, str], i
             calls, reason = [needed.node], needed.reason
     if not may_inline:
         raise Refusal(calls[0], "the functions that build this graph call one another too deeply")
-    drafts = {module: Draft(module) for module in modules}
     Inliner(steps.definitions, drafts).inline(calls, reason)
-    return {module: write(draft) for module, draft in drafts.items() if draft.is_changed}, None
+    return _texts(drafts), None
+
+
+def _texts(drafts: dict[Module, Draft]) -> dict[Module, str]:
+    return {module: with_gaps(write(draft)) for module, draft in drafts.items() if draft.is_changed}
 
 
 def _analysed(modules: list[Module]) -> tuple[Program, list[Run]]:
-    program = Program(modules, Flow(modules))
+    program = Program(modules, Flow(modules, has_eager_datasets=True))
     runs = find_runs(program)
     # An operation on Keras tensors belongs to a model, unless it is part of a function of the backend.
     if program.flow.keras_operations:
         traced = Roles(program, runs).known_to_be_traced() & program.flow.keras_operations
-        program = Program(modules, Flow(modules, traced))
+        program = Program(modules, Flow(modules, traced, has_eager_datasets=True))
         runs = find_runs(program)
     return program, runs
 
@@ -161,13 +168,15 @@ def _sliced(steps: Steps, runs: list[Run]) -> tuple[dict[Module, str], int]:
     others = [run for run in runs if run not in starts]
     for run in others:
         calls.find_choices(run)
-    refusals = _each(calls.plan, others)
+    refusals = _each(calls.plan_argument, calls.tensor_arguments())
+    refusals += _each(calls.plan, others)
     refusals += _each(calls.plan_keras_function, (call for _, call in program.calls_with(Role.KERAS_FUNCTION)))
     _raise(refusals)
     feeds.check_other_uses()
     functions.add_slot_makers()
     for draft in drafts.values():
         draft.settled.update(call.func for call in draft.module.nodes(ast.Call) if steps.staging.differentiates(call))
+        eager_calls.rewrite_iterators(steps, draft)
         members.rewrite_members(program, draft)
     blocks = Blocks(functions, calls.is_consumed)
     blocks.find()
@@ -186,7 +195,7 @@ def _sliced(steps: Steps, runs: list[Run]) -> tuple[dict[Module, str], int]:
     remove_what_is_empty(speller)
     if is_redrawn or _lists_variables(steps):
         keras_objects.collect_keras_variables(program, drafts)
-    texts = {module: write(draft) for module, draft in drafts.items() if draft.is_changed}
+    texts = _texts(drafts)
     for module, text in texts.items():
         _check_names(module, text)
     return texts, len(functions.all)

@@ -159,6 +159,8 @@ class Staging:
 
     def is_effect(self, node: ast.AST) -> bool:
         """Whether this very call changes variables, or has another effect that must be asked for."""
+        if isinstance(node, ast.Attribute):
+            return node.attr == "initializer" and Kind.ITERATOR in self.flow.of(node.value)
         if not isinstance(node, ast.Call) or self.program.callees(node) or node in self.run_calls:
             return False
         if self.program.name(node) in ("Print", "print", "Assert", "py_func", "py_function"):
@@ -174,7 +176,8 @@ class Staging:
     def is_random(self, node: ast.AST) -> bool:
         calls = [call for call in self.reached_by(node) if isinstance(call, ast.Call)]
         return any(
-            _RANDOM.search(self.program.name(call) or "") or self.method_of(call, Kind.TENSOR) == "sample"
+            _RANDOM.search(self.program.name(call) or "")
+            or self.method_of(call, Kind.TENSOR, Kind.ITERATOR) in ("sample", "get_next")
             for call in calls
             if call in self.flow.operations
         )
@@ -203,6 +206,8 @@ class Staging:
         """Whether this very call can be made again at every step: it gives the same and does nothing else."""
         if self.is_operation(call) or self.program.callees(call):
             return True
+        if self.flow.of(call) & {Kind.DATASET, Kind.ITERATOR}:
+            return False
         libraries = self.program.libraries(call)
         if libraries:
             return all(map(_is_pure, libraries))
@@ -325,6 +330,9 @@ class Staging:
         """With `closures`, it may read tensors of the code around it."""
         if function in self.running_functions:
             return "runs the graph"
+        user = self.program.module_of(function).parent(function)
+        if user and "tfshim.eager.traced" in self.program.libraries(user):
+            return None
         for node in ast.walk(function):
             if self.program.role(node) in (Role.PLACEHOLDER, Role.KERAS_FUNCTION):
                 return "makes placeholders"

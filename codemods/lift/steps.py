@@ -23,6 +23,7 @@ from codemods.lift.store.syntax import (
 from codemods.lift.store.values import Kind, Refusal
 
 FETCH = "fetch"
+_TAKE_CONSTANTS = (Role.VARIABLE, Role.BUILDER, Role.PLACEHOLDER, Role.KERAS)
 _DEFERRED = (*COMPREHENSIONS, ast.Lambda, ast.IfExp, ast.BoolOp)
 
 
@@ -102,7 +103,8 @@ class Steps:
             is_set_shape = getattr(getattr(statement.value, "func", None), "attr", "") == "set_shape"
             adds = any(map(staging.is_per_step, bases)) or (is_set_shape and bool(bases))
             return adds or staging.is_operation(statement.value) or staging.is_per_step(statement.value)
-        return any(map(staging.is_per_step, targets_of(statement))) or staging.is_per_step(statement.value)
+        is_picked = isinstance(statement.value, ast.Subscript) and staging.is_operation(statement.value.value)
+        return is_picked or any(map(staging.is_per_step, (statement.value, *targets_of(statement))))
 
     def _is_feed(self, statement: ast.stmt) -> bool:
         nodes = [getattr(statement, "value", None), *self.staging.mutated(statement)]
@@ -158,6 +160,15 @@ class Steps:
             for value in getattr(step.node.value, "args", ()):
                 if any(map(staging.is_operation, walk_scope(value))):
                     yield value, "item"
+        summarized = self.summarized(step)
+        if summarized and not isinstance(summarized, ast.Name | ast.Attribute) and not self._has_no_scope(summarized):
+            if self.staging.is_per_step(summarized):
+                yield summarized, "value"
+        call = step.node if isinstance(step.node, ast.expr) else getattr(step.node, "value", None)
+        if isinstance(call, ast.Call) and self.program.name(call) == "summary.merge" and call.args:
+            for element in elements_of(call.args[0]):
+                if self.staging.collection_added_to_by(element) == SUMMARIES and not self._has_no_scope(element):
+                    yield element, "summary"
 
     def gradients_in(self, node: ast.AST) -> list[ast.Call]:
         return [call for call in ast.walk(node) if isinstance(call, ast.Call) and self.staging.differentiates(call)]
@@ -244,13 +255,29 @@ class Steps:
         staging = self.staging
         for node in self.calls_of(step):
             added = staging.collection_added_to_by(node)
-            if added == SUMMARIES or added in staging.collections_read:
+            if (added == SUMMARIES or added in staging.collections_read) and not self._has_no_scope(node):
                 return True
+            if staging.collection_read_by(node) not in (None, REGULARIZERS):
+                continue
             if staging.collection_read_by(node) == REGULARIZERS:
                 return True
             if staging.makes_variables(node) or self.program.role(node) in (Role.VARIABLES, Role.COLLECTION):
                 return True
         return bool(self.once_only(step) or self.static_targets(step)) or self._carries_state(step)
+
+    def _has_no_scope(self, call: ast.expr) -> bool:
+        """Whether a call is surely made outside all name scopes, so that it need not remember one."""
+        around = self.program.module_of(call).ancestors(call)
+        return not any(isinstance(outer, ast.With | ast.FunctionDef | ast.Lambda) for outer in around)
+
+    def summarized(self, step: Step) -> ast.expr | None:
+        """The value of a step that is nothing but one summary. Its block needs to know nothing about that."""
+        call = step.node if isinstance(step.node, ast.expr) else getattr(step.node, "value", None)
+        if not isinstance(call, ast.Call) or self.program.name(call) not in ("summary.scalar", "summary.histogram"):
+            return None
+        value = argument(call, 1, "tensor") or argument(call, 1, "values")
+        others = [read for read in self.staging.tensor_reads(call) if value and read not in ast.walk(value)]
+        return None if others else value
 
     def static_targets(self, step: Step) -> list[ast.expr]:
         """What a statement assigns beside its tensors, as in `out, weights = layer(x)`."""
@@ -258,12 +285,17 @@ class Steps:
         return [
             target
             for target in targets
-            if not self.staging.is_in_graph(target) and getattr(target, "id", "") != "_" and len(targets) > 1
+            if not self.staging.is_in_graph(target) and getattr(target, "id", "") != "_"
+            if len(targets) > 1 or not self.staging.is_per_step(getattr(step.node, "value", step.node))
         ]
+
+    def takes_an_element(self, step: Step) -> bool:
+        return any(self.staging.method_of(call, Kind.ITERATOR) == "get_next" for call in self.calls_of(step))
 
     def callees_of(self, node: ast.AST) -> set[ast.AST]:
         """The functions that a node calls, or names so that another may call them."""
-        named = {getattr(value, "node", None) for value in self.flow.of(node)}
+        is_owner = isinstance(node, ast.expr) and isinstance(self.program.module_of(node).parent(node), ast.Attribute)
+        named = {getattr(value, "node", None) for value in self.flow.of(node) if not is_owner}
         return self.program.callees(node) | {function for function in named if function in self.staging.helpers}
 
     def _carries_state(self, step: Step) -> bool:
@@ -290,8 +322,12 @@ class Steps:
             node = pending.pop()
             if node in parts or (isinstance(node, ast.expr) and self.is_keras_tensor(node)):
                 continue
-            if isinstance(node, ast.Call) and self._is_static(node) and self.has_state(node):
-                found.append(node)
+            is_property = isinstance(node, ast.Attribute) and bool(self.program.callees(node))
+            if isinstance(node, ast.expr) and (is_property or isinstance(node, ast.Call)) and self._is_static(node):
+                if is_property or self.has_state(node) or self._reads_the_program(node):
+                    found.append(node)
+                else:
+                    pending += reversed(list(ast.iter_child_nodes(node)))
             elif isinstance(node, COMPREHENSIONS):
                 is_whole = self._is_static(node) and self.has_state(node)
                 if is_whole and not isinstance(node, ast.GeneratorExp):
@@ -301,6 +337,10 @@ class Steps:
             elif not isinstance(node, _DEFERRED):
                 pending += reversed(list(ast.iter_child_nodes(node)))
         return found
+
+    def _reads_the_program(self, call: ast.expr) -> bool:
+        """A function of the project may give something else later, and so is called where it was."""
+        return bool(self.program.callees(call))
 
     def _is_static(self, node: ast.expr) -> bool:
         if self.staging.is_in_graph(node) or self.staging.is_operation(node):
@@ -348,6 +388,14 @@ class Steps:
         is_local = bool(bindings) and bindings[0].scope is self.definitions.scope_of(container)
         is_new = all(value and not isinstance(value, ast.Name | ast.Attribute) for value in values)
         return is_local and is_new and not any(outer in self._moving for outer in module.ancestors(container))
+
+    def is_an_initial_value(self, node: ast.AST) -> bool:
+        """Whether an expression is given to something that is made once, such as a variable or a dataset."""
+        for outer in self.program.module_of(node).ancestors(node):
+            if isinstance(outer, ast.Call) and not self.rate_of(outer):
+                if self.program.role(outer) in _TAKE_CONSTANTS or Kind.DATASET in self.flow.of(outer):
+                    return True
+        return False
 
     def is_described(self, read: ast.expr) -> bool:
         """Whether code only asks a tensor for what is known before it has a value: its shape or type."""

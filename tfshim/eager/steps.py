@@ -2,14 +2,18 @@
 
 import functools
 import threading
-from typing import Any, Callable, Iterable, Iterator, List, Optional, Sequence
+import uuid
+from typing import Any, Callable, Iterable, List, Optional, Sequence
 
 import tensorflow as tf
+from tensorflow.python.util import nest
 
 from tfshim.eager import store
 from tfshim.eager.feeds import as_output, fetched
 from tfshim.eager.module import Module
+from tfshim.eager.rehearsal import example, for_real, is_rehearsing
 from tfshim.eager.store.keras_steps import STEPS
+from tfshim.eager.store.place import Place
 from tfshim.eager.variables import tf_variables
 
 
@@ -48,6 +52,70 @@ def with_a_list(function: Any) -> Callable[[Any], Any]:
 
     call.traced = function  # type: ignore[attr-defined]
     return call
+
+
+def by_keywords(*functions: Any) -> Callable[..., Any]:
+    """Of several traced functions, calls the one that takes just the arguments that are given."""
+
+    def call(**arguments: Any) -> Any:
+        matching = (function for function in functions if set(function.specs) == set(arguments))
+        return next(matching, functions[-1])(**arguments)
+
+    return call
+
+
+def sparse_spec(shape: Any, dtype: Any) -> Any:
+    """The spec of a sparse placeholder, whose shape could be a tensor."""
+    return tf.SparseTensorSpec(tf.get_static_value(shape) if tf.is_tensor(shape) else shape, dtype)
+
+
+def with_the_same_variables(body: Callable[..., Any]) -> Callable[..., Any]:
+    """The body of a loop that makes variables. TF1 built it once, so every turn finds those of the first."""
+    place = Place(owns_variables=True)
+
+    def turn(*arguments: Any) -> Any:
+        with place.running():
+            return body(*arguments)
+
+    turn.autograph_info__ = None  # type: ignore[attr-defined]
+    return turn
+
+
+class Iterator:
+    """TF1's iterator: all functions share its place in a dataset, and it can be started again."""
+
+    def __init__(self, output_types: Any, output_shapes: Any = None) -> None:
+        self._structure = output_types
+        self._types = tf.nest.flatten(output_types)
+        shapes = [None] * len(self._types) if output_shapes is None else nest.flatten_up_to(output_types, output_shapes)
+        self._layout = {"output_types": self._types, "output_shapes": list(map(tf.TensorShape, shapes))}
+        self._dataset: Any = None
+        with tf.init_scope():
+            self._handle = tf.raw_ops.IteratorV2(shared_name=f"tfshim_{uuid.uuid4().hex}", container="", **self._layout)
+
+    @classmethod
+    def of(cls, dataset: Any, started: bool = False) -> "Iterator":
+        data = tf.compat.v1.data
+        iterator = cls(data.get_output_types(dataset), data.get_output_shapes(dataset))
+        iterator._dataset = dataset
+        if started:
+            with for_real():
+                iterator.start()
+        return iterator
+
+    def start(self) -> None:
+        self.make_initializer(self._dataset)
+
+    def make_initializer(self, dataset: Any) -> None:
+        if not is_rehearsing():
+            tf.raw_ops.MakeIterator(dataset=dataset._variant_tensor, iterator=self._handle)
+
+    def get_next(self, name: Optional[str] = None) -> Any:
+        if is_rehearsing():
+            parts = [example(tf.TensorSpec(*pair)) for pair in zip(self._layout["output_shapes"], self._types)]
+        else:
+            parts = tf.raw_ops.IteratorGetNext(iterator=self._handle, **self._layout)
+        return tf.nest.pack_sequence_as(self._structure, parts)
 
 
 def input_of(model: Any) -> Any:
@@ -126,5 +194,5 @@ class KerasUpdates(Module):
         return [tf.clip_by_value(gradient, -bound, bound) for gradient in dense] if bound else dense
 
 
-def _next_slot(slots: Iterator[Any], _create: Any, **_arguments: Any) -> Any:
+def _next_slot(slots: Any, _create: Any, **_arguments: Any) -> Any:
     return next(slots)

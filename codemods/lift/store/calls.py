@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import ast
+import itertools
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from codemods.lift.store import python_calls, tensorflow_calls
-from codemods.lift.store.catalogue import Role, role_of
+from codemods.lift.store.catalogue import Role, role_of, short_name
 from codemods.lift.store.classes import library_base, lineage
 from codemods.lift.store.heap import boxes, union
 from codemods.lift.store.syntax import parameters
@@ -142,6 +144,8 @@ def result_of(flow: Flow, call: ast.Call, callee: Value, arguments: Arguments) -
                     flow.callees[call].add(method)
             return result_of(flow, call, library_base(cls) or Kind.DATA, arguments)
         case Library(dotted):
+            if flow.has_eager_datasets and (short_name(dotted) or "").startswith("data."):
+                return tensorflow_calls.dataset(flow, call, dotted.rpartition(".")[2])
             role = role_of(dotted)
             return (
                 tensorflow_calls.function(flow, call, dotted, role)
@@ -162,23 +166,31 @@ def enter(flow: Flow, call: ast.Call, callee: Function, arguments: Arguments) ->
     remaining = [*signature.posonlyargs, *signature.args][callee.is_bound :]
     by_name = {each.arg: each for each in parameters(callee.node)}
 
-    def give(node: ast.expr, values: Values, parameter: ast.arg | None) -> None:
+    def give(node: ast.expr, values: Values, parameter: ast.arg | None, *key: Hashable) -> None:
         if parameter is None:
             return
         if call in flow.traced and Kind.SPEC in heap.deep(values):
             values = _as_tensors(flow, node, values)
         flow.parameters_given[node].add(parameter)
         if parameter in (signature.vararg, signature.kwarg):
-            heap.put(Box(parameter, is_dict=parameter is signature.kwarg), values)
+            heap.put(Box(parameter, is_dict=parameter is signature.kwarg), values, *key)
         else:
             heap.add((callee.node, parameter.arg), values)
 
+    is_exact = sum(isinstance(node, ast.Starred) for node in arguments.positional[:-1]) == 0
+    extra = itertools.count()
     for node in arguments.positional:
         if isinstance(node, ast.Starred):
-            for parameter in (*remaining, signature.vararg):
-                give(node, flow.of(node), parameter)
+            packed = flow.of(node.value)
+            for index, parameter in enumerate(remaining):
+                is_known = is_exact and len(boxes(packed)) == len(packed)
+                if values := heap.items(packed, index) if is_known else flow.of(node):
+                    give(node, values, parameter)
+            give(node, flow.of(node), signature.vararg)
+        elif remaining:
+            give(node, flow.of(node), remaining.pop(0))
         else:
-            give(node, flow.of(node), remaining.pop(0) if remaining else signature.vararg)
+            give(node, flow.of(node), signature.vararg, *([next(extra)] if is_exact else []))
     for keyword in arguments.keywords:
         values = flow.of(keyword.value)
         if keyword.arg:

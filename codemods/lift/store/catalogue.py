@@ -5,7 +5,7 @@ import functools
 import re
 
 from codemods.lift.graph_only import backend_name
-from tfshim.tables import eager_names
+from tfshim.tables import eager_names, tensorflow_names
 
 
 class Role(enum.Enum):
@@ -32,7 +32,7 @@ class Role(enum.Enum):
 
 # The first pattern that matches the whole short name decides. All else is an operation.
 _ROLES = [
-    (Role.PLACEHOLDER, r"(K\.)?placeholder|placeholder_with_default"),
+    (Role.PLACEHOLDER, r"(K\.|sparse_|sparse\.)?placeholder|placeholder_with_default"),
     (Role.SESSION, r"(Interactive)?Session"),
     (Role.DEFAULT_SESSION, r"get_default_session|K\.get_session"),
     (Role.SET_SESSION, r"K\.set_session"),
@@ -61,7 +61,7 @@ _ROLES = [
     (Role.HOST, r"(app|flags|logging|gfile|io\.gfile|test|errors|config|compat|python_io|examples|nest)\..*"),
     (
         Role.HOST,
-        r"ConfigProto.*|GPUOptions|\w+Options|Summary.*|HistogramProto|TensorShape|Dimension|as_dtype",
+        r"ConfigProto.*|GPUOptions|\w+Options|RunMetadata|Summary.*|HistogramProto|TensorShape|Dimension|as_dtype",
     ),
     (
         Role.HOST,
@@ -131,7 +131,9 @@ def role_of(dotted: str | None) -> Role | None:
     name = short_name(dotted)
     if name is None:
         return None
-    return next((role for role, pattern in _ROLES if re.fullmatch(pattern, name)), Role.OPERATION)
+    row = tensorflow_names.row_of(dotted or "")
+    other = Role.HOST if row and row.role == "host" else Role.OPERATION
+    return next((role for role, pattern in _ROLES if re.fullmatch(pattern, name)), other)
 
 
 def makes_variables(dotted: str) -> bool:

@@ -44,10 +44,11 @@ _PLAIN_ATTRIBUTES = ("shape", "dtype", "trainable")
 
 
 class Flow:
-    def __init__(self, modules: list[Module], traced: Collection[ast.AST] = ()) -> None:
+    def __init__(self, modules: list[Module], traced: Collection[ast.AST] = (), has_eager_datasets: bool = False) -> None:
         """The expressions in `traced` are known to happen in a trace, where their specs are tensors."""
         self.modules = modules
         self.traced = traced
+        self.has_eager_datasets = has_eager_datasets
         self.heap = Heap()
         self.values: dict[ast.AST, Values] = {}
         # The expressions that add to the graph.
@@ -339,6 +340,10 @@ class Flow:
                 return frozenset([Library(f"{dotted}.{name}")])
             case Session() | Kind.TENSOR | Kind.EFFECT | Kind.SPEC | Kind.VARIABLE if name == "graph":
                 return frozenset([Kind.GRAPH])
+            case Kind.ITERATOR if name == "initializer":
+                return self.operation(node, Kind.EFFECT)
+            case Function() if name in ("variables", "trainable_variables", "global_variables"):
+                return self.heap.put(Box(node), frozenset([Kind.VARIABLE]))  # of a template
             case Kind.VARIABLE if name == "initializer":
                 return frozenset([Kind.INITIALIZER])
             case Kind.SPEC if name not in _PLAIN_ATTRIBUTES:

@@ -140,6 +140,9 @@ def _lift(modules: list[Module]) -> Iterator[tuple[Module, Finding]]:
         yield from _findings(drafts, [])
         return
     program = Program(modules, Flow(modules))
+    for _, call in program.calls_with(Role.PLACEHOLDER):
+        if "sparse" in (program.name(call) or ""):
+            raise Refusal(call, "a recorded graph takes no sparse placeholder")
     runs = find_runs(program)
     if traced := Roles(program, runs).known_to_be_traced():
         program = Program(modules, Flow(modules, traced))

@@ -40,6 +40,8 @@ def function(flow: Flow, call: ast.Call, dotted: str, arguments: calls.Arguments
     heap, name = flow.heap, dotted.rpartition(".")[2]
     given = [flow.of(node) for node in arguments.positional]
     every, first = union(given), next(iter(given), NOTHING)
+    if dotted == "tfshim.eager.traced":
+        return DATA
     if not is_plain_library(dotted):
         return flow.operation(call) if flow.given(arguments.nodes) & SYMBOLIC else DATA
     if dotted.startswith(("numpy.", "matplotlib.", "scipy.")):

@@ -47,7 +47,7 @@ def rename_symbols(program: Program, draft: Draft) -> None:
         if replacement := replacement_of(dotted):
             use_replacement(draft, node, call, replacement)
         elif call and role is Role.PLACEHOLDER and name not in STORE_NAMES:
-            _spec(draft, call, is_keras=name.startswith("K."))
+            _spec(draft, call, is_keras=name.startswith("K."), is_sparse="sparse" in name)
         elif call and role is Role.INITIALIZER:
             _initializer(draft, call, name)
         elif call and name.removeprefix("data.") in ITERATORS and len(call.args) == 1:
@@ -142,7 +142,7 @@ def _spelled(module: Module, new: eager_names.Replacement, at: ast.AST) -> str:
     return f"{module.name_for(package, at)}.{name}"
 
 
-def _spec(draft: Draft, call: ast.Call, is_keras: bool) -> None:
+def _spec(draft: Draft, call: ast.Call, is_keras: bool, is_sparse: bool) -> None:
     order = ("shape", "ndim", "dtype", "sparse", "name") if is_keras else ("dtype", "shape", "name")
     written = {name: argument(call, index, name) for index, name in enumerate(order)}
     given = {name: value for name, value in written.items() if value and not is_unset(value)}
@@ -158,6 +158,8 @@ def _spec(draft: Draft, call: ast.Call, is_keras: bool) -> None:
     if "name" in given:
         arguments.append(["name=", given["name"]])
     head = [draft.module.name_for("tensorflow.TensorSpec", call)]
+    if is_sparse:
+        head, arguments = [draft.module.name_for("tfshim.eager.steps.sparse_spec", call)], arguments[:2]
     draft.replace(call, draft.call(call, head, arguments, call.col_offset))
     statement = draft.module.parent(call)
     if (

@@ -46,8 +46,9 @@ def _as_run(program: Program, module: Module, call: ast.Call) -> Run | None:
     if call.func.attr == "run" and (sessions_in(values) or looks_like_session):
         if values and not sessions_in(values):
             raise Refusal(call, "this session comes from code that cannot be followed")
-        if len(call.args) > 2 or any(each.arg not in ("fetches", "feed_dict") for each in call.keywords):
-            raise Refusal(call, "this run takes options, which a function has no place for")
+        has_options = not is_unset(argument(call, 2, "options") or argument(call, 3, "run_metadata"))
+        if has_options and not _only_profiles(program):
+            raise Refusal(call, "this run's options or its trace need a session: profile with `tf.profiler`")
         fetch, feed, session = argument(call, 0, "fetches"), argument(call, 1, "feed_dict"), receiver
     elif (
         values & FETCHABLE or is_group or any(each.arg in ("feed_dict", "session") for each in call.keywords)
@@ -64,6 +65,14 @@ def _as_run(program: Program, module: Module, call: ast.Call) -> Run | None:
         raise Refusal(call, "this may be a run of the graph or a method of the project's own")
     _check_fetch(program, fetch)
     return Run(module, call, fetch, None if is_unset(feed) else feed, session)
+
+
+def _only_profiles(program: Program) -> bool:
+    """Whether the options of runs ask for no more than a trace, and the program does not look into it."""
+    options = [call for _, call in program.nodes(ast.Call) if program.name(call) == "RunOptions"]
+    keywords = {keyword.arg for call in options for keyword in call.keywords}
+    reads_the_trace = any(node.attr == "step_stats" for _, node in program.nodes(ast.Attribute))
+    return keywords <= {"trace_level", "report_tensor_allocations_upon_oom"} and not reads_the_trace
 
 
 def _check_fetch(program: Program, fetch: ast.expr) -> None:

@@ -12,7 +12,7 @@ from codemods.engine import Module
 from codemods.lift.store import handing
 from codemods.lift.store.catalogue import Role
 from codemods.lift.store.draft import Draft, Piece, operand
-from codemods.lift.store.openings import graph_of
+from codemods.lift.store.openings import graph_of, is_kept, is_under_a_graph
 from codemods.lift.store.program import Program, sessions_in
 from codemods.lift.store.python_calls import is_plain_library
 from codemods.lift.store.syntax import argument, owner_of, prefixes, targets_of
@@ -36,6 +36,10 @@ class _Remover:
         self.flow = program.flow
         self.drafts = drafts
         self.has_graphs = any(program.name(call) == "Graph" for _, call in program.calls_with(Role.GRAPH))
+        # A graph that is kept stays apart from the one that `reset_default_graph` starts.
+        self.has_graphs |= any(is_kept(program, call) for _, call in program.calls_with(Role.GRAPH)) and any(
+            program.name(call) == "reset_default_graph" for _, call in program.nodes(ast.Call)
+        )
         kinds = (ast.Name, ast.Attribute, ast.Call, ast.Subscript)
         self.uses = [(m, node) for m, node in program.nodes(*kinds) if sessions_in(self.flow.of(node))]
         self.live: set[Hashable] = {_LIVE}
@@ -116,7 +120,11 @@ class _Remover:
         """`with session:` also makes the session's graph the default."""
         is_plain = isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "as_default"
         sites = [each.site for each in sessions_in(self.flow.of(node)) if each.site]
-        return not is_plain and any(graph_of(site) for site in sites)
+        return not is_plain and any(graph_of(site) or self._is_reentered(node, site) for site in sites)
+
+    def _is_reentered(self, node: ast.AST, site: ast.Call) -> bool:
+        """Whether a session that was made under a graph is entered somewhere else."""
+        return node is not site and is_under_a_graph(self.program, site)
 
     def find_what_is_needed(self) -> None:
         sources: dict[Hashable, list[Hashable]] = defaultdict(list)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from typing import TYPE_CHECKING
 
-from codemods.lift.store.catalogue import EFFECT_METHODS, Role, role_of, short_name
+from codemods.lift.store.catalogue import EFFECT_METHODS, ITERATORS, Role, role_of, short_name
 from codemods.lift.store.syntax import argument
 from codemods.lift.store.values import (
     DATA,
@@ -47,6 +47,8 @@ def function(flow: Flow, call: ast.Call, dotted: str, role: Role) -> Values:
             return frozenset([Session(call if role is Role.SESSION else None)])
         case Role.HOST if short_name(dotted) == "nest.flatten":
             return flow.heap.put(Box(call), frozenset(each for each in given if not isinstance(each, Box)))
+        case Role.HOST if short_name(dotted) in ("variable_scope", "get_variable_scope"):
+            return DATA | {Kind.SCOPE}
         case Role.HOST if short_name(dotted) == "make_template":
             return flow.of(argument(call, 1, "func_"))
         case Role.PLACEHOLDER if ("default" in dotted and given & SYMBOLIC) or _is_operand(flow, call):
@@ -77,6 +79,12 @@ def function(flow: Flow, call: ast.Call, dotted: str, role: Role) -> Values:
         case Role.OPERATION if flow.is_settled or all(flow.of(each) for each in call.args):
             return flow.operation(call)
     return frozenset([_KINDS[role]]) if role in _KINDS else NOTHING
+
+
+def dataset(flow: Flow, call: ast.Call, name: str) -> Values:
+    """An eager dataset is no part of the graph. Only taking an element from its iterator is."""
+    is_iterator = name in ITERATORS or name == "from_structure"
+    return frozenset([Kind.ITERATOR if is_iterator else Kind.DATASET])
 
 
 def layer(flow: Flow, call: ast.Call, given: Values) -> Values:
@@ -114,6 +122,12 @@ def _is_operand(flow: Flow, call: ast.Call) -> bool:
 def method(flow: Flow, call: ast.Call, receiver: Value, name: str) -> Values | None:
     """The result of a library object's method. None if the receiver is no such object."""
     match receiver:
+        case Kind.DATASET:
+            return dataset(flow, call, name)
+        case Kind.ITERATOR:
+            return flow.operation(call, Kind.TENSOR if name == "get_next" else Kind.EFFECT)
+        case Kind.SCOPE if name in ("trainable_variables", "global_variables"):
+            return flow.heap.put(Box(call), frozenset([Kind.VARIABLE]))
         case Kind.GRAPH if name == "get_tensor_by_name":
             return TENSOR
         case Kind.GRAPH if name.startswith("get_collection"):

@@ -131,8 +131,20 @@ def _check_objects(program: Program, roles: Roles, opening: Opening) -> None:
             raise Refusal(
                 of_all[0], "each object has a session of its own, and this would restore the variables of all"
             )
+        listings = [each for each in inside if isinstance(each, ast.Call) and program.role(each) is Role.VARIABLES]
+        of_all = [each for each in listings if not each.args and not each.keywords and _is_kept_whole(program, each)]
+        if of_all and is_kept_often(program, maker):
+            raise Refusal(
+                of_all[0],
+                "each object has a session of its own, and this lists the variables of all: "
+                "build each under its own `tf.Graph()`",
+            )
         if reuse := shared_between_calls(program, inside):
             raise Refusal(reuse, "each object has a session of its own, and all would share these variables")
+
+
+def _is_kept_whole(program: Program, listing: ast.Call) -> bool:
+    return isinstance(program.module_of(listing).parent(listing), ast.Assign | ast.Return)
 
 
 def _may_own_variables(program: Program, constructor: ast.AST, inside: list[ast.AST]) -> bool:

@@ -21,6 +21,9 @@ class Kind(enum.Enum):
     KERAS_TENSOR = enum.auto()
     KERAS_FUNCTION = enum.auto()  # calling it runs the graph
     GRAPH = enum.auto()
+    SCOPE = enum.auto()
+    DATASET = enum.auto()
+    ITERATOR = enum.auto()
     SAVER = enum.auto()
     WRITER = enum.auto()
 
