@@ -13,8 +13,8 @@ from dataclasses import dataclass
 
 from codemods.lift.definitions import Definition, Unit
 from codemods.lift.functions import Functions
-from codemods.lift.steps import NeedsInlining, Step
-from codemods.lift.store.syntax import LOOPS, statements_in, targets_of
+from codemods.lift.steps import COMPOUND, NeedsInlining, Step
+from codemods.lift.store.syntax import statements_in, targets_of
 from codemods.lift.store.values import Kind, Refusal
 from codemods.lift.syntax import user_of
 
@@ -67,6 +67,13 @@ class Blocks:
                 self.readers[definition.node].add(read)
             if read not in in_steps and not self._is_consumed(read):
                 self._static_use(read, found)
+            elif not self.staging.is_in_graph(read):
+                # Python values that a step assigns beside its tensors, such as the variable of a loop.
+                for maker in self._moving(found):
+                    if read not in ast.walk(maker.node) and not isinstance(maker.node, ast.FunctionDef):
+                        if not any(self.staging.is_in_graph(made.node) for made in found):
+                            self._early(maker, as_block=True)
+                            self._bind(maker)
         for node in sorted(self.program.flow.operations | set(self.program.flow.callees), key=_place):
             if node not in in_steps and self.staging.is_operation(node):
                 self._static_operation(node)
@@ -271,7 +278,7 @@ class Blocks:
             within = set(ast.walk(value or step.node))
             for read in self.steps.reads(step):
                 made = self._definitions(read)
-                is_again = not isinstance(step.node, LOOPS) and any(d.statement is step.statement for d in made)
+                is_again = not isinstance(step.node, COMPOUND) and any(d.statement is step.statement for d in made)
                 if read in within and (not made or is_again or any(d.statement not in inside for d in made)):
                     found.setdefault(ast.unparse(read), read)
         return list(found.values())
@@ -285,7 +292,7 @@ class Blocks:
             ast.unparse(node): node
             for node in written
             if self.definitions.place_of(node)
-            and (self.readers[node] - inside or not isinstance(last, LOOPS))
+            and (self.readers[node] - inside or not isinstance(last, COMPOUND))
             and (isinstance(getattr(node, "ctx", None), ast.Store) or self.staging.is_per_step(node))
         }
         return list(found.values())

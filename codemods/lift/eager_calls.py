@@ -10,7 +10,7 @@ from codemods.lift.staging import UPDATES
 from codemods.lift.steps import Steps
 from codemods.lift.store.catalogue import ITERATORS, Role
 from codemods.lift.store.draft import Draft
-from codemods.lift.store.syntax import argument, names_spelled
+from codemods.lift.store.syntax import argument, blocks_of, names_spelled, targets_of
 from codemods.lift.store.values import Function, Kind, Refusal
 from codemods.lift.syntax import argument_values, user_of
 
@@ -72,6 +72,50 @@ def refusals(steps: Steps) -> Iterator[Refusal]:
         if node.attr in ("losses", "updates") and node in flow.operations:
             yield Refusal(node, f"a layer's `{node.attr}` are those of its latest call: collect them where it is called")
     yield from _sparse_gradients(steps)
+    yield from _out_of_sight(steps)
+    yield from _in_other_blocks(steps)
+
+
+def _out_of_sight(steps: Steps) -> Iterator[Refusal]:
+    """Tensors are gone from their variables and attributes, where Python could look them up by name."""
+    program, flow = steps.program, steps.flow
+    targets = [target for step in steps.moving for target in targets_of(step.statement)]
+    attributes = {target.attr for target in targets if isinstance(target, ast.Attribute)}
+    for module, call in program.nodes(ast.Call):
+        builtin = (module.resolve(call.func) or "").removeprefix("builtins.")
+        if builtin in ("globals", "locals", "vars") and isinstance(module.parent(call), ast.Subscript) and targets:
+            yield Refusal(call, "a tensor may be looked up by its name here: keep such tensors in a dict")
+        if builtin in ("getattr", "hasattr", "setattr") and len(call.args) > 1:
+            is_tensor = any(map(steps.staging.is_per_step, (call, *call.args[2:])))
+            if is_tensor or getattr(call.args[1], "value", None) in attributes:
+                yield Refusal(call, f"`{builtin}` reaches a tensor by its name: use the attribute itself")
+    for _, pick in program.nodes(ast.Subscript):
+        is_listed_here = isinstance(pick.value, ast.List | ast.Tuple | ast.ListComp | ast.Call)
+        if is_listed_here and Kind.EFFECT in flow.heap.items(flow.of(pick.value)) and not program.callees(pick.value):
+            yield Refusal(pick, "one of several updates is picked here, and all would happen: make just that one")
+
+
+def _in_other_blocks(steps: Steps) -> Iterator[Refusal]:
+    """A step leaves the blocks around it, so those must not decide what it computes."""
+    program, staging = steps.program, steps.staging
+    for step in steps.moving:
+        for outer in program.module_of(step.node).ancestors(step.statement):
+            if isinstance(outer, ast.FunctionDef):
+                break
+            contexts = [item.context_expr for item in getattr(outer, "items", ())]
+            suppresses = any("contextlib.suppress" in program.libraries(context) for context in contexts)
+            if (suppresses or getattr(outer, "handlers", None)) and not staging.runs(outer):
+                yield Refusal(step.node, "whether this is built depends on an error: build it in a function that returns it")
+    moving = {step.node for step in steps.moving}
+    for _, block in program.nodes(ast.With):
+        if steps.sets_arguments(block) and not staging.is_in_helper(block):
+            called = {callee for node in ast.walk(block) for callee in program.callees(node)}
+            is_step = block in moving or moving.intersection(program.module_of(block).ancestors(block))
+            if staging.runs(block) or (called & staging.building_functions and not is_step):
+                yield Refusal(block, "this `arg_scope` stands around more than tensors: move it into the model's function")
+    for step in steps.moving:
+        if blocks_of(step.node) and staging.declares(step.node):
+            yield Refusal(step.node, "this block both makes placeholders and computes: make the placeholders before it")
 
 
 def _is_an_average(steps: Steps, call: ast.Call) -> bool:

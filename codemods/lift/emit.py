@@ -14,9 +14,8 @@ from codemods.lift.gradients import Gradients
 from codemods.lift.keras_models import KerasTensors
 from codemods.lift.ordering import has_effect
 from codemods.lift.spelling import GAP, RUNTIME, Spelled, Speller, call_text, indented
-from codemods.lift.steps import Step, elements_of
+from codemods.lift.steps import COMPOUND, Step, elements_of
 from codemods.lift.store.syntax import (
-    LOOPS,
     blocks_of,
     is_elif,
     last_word,
@@ -52,6 +51,11 @@ class Emitter:
             self._function(function)
         for step in self.steps.moving:
             self._take_out(step)
+        for step in self.blocks.used:
+            # A plain assignment to a tensor's name is copied into the functions, and stays as well.
+            if not step.is_expression and not self.steps.is_moving(step):
+                for node in self.steps.hoisted(step):
+                    self.speller.draft_of(node).replace(node, self.speller.statics(step)[node])
         for rate in self.steps.rates:
             self.speller.draft_of(rate).replace(rate, self.speller.rate(rate))
         self.keras.drop_aliases()
@@ -192,7 +196,7 @@ class Emitter:
         """The Python values that a loop starts from and changes. Each call has to start from the same."""
         inside = {inner for step in block.steps for inner in statements_in(step.statement)}
         found = []
-        for read in (read for step in block.steps if isinstance(step.node, LOOPS) for read in self.steps.static_reads(step)):
+        for read in (read for step in block.steps if isinstance(step.node, COMPOUND) for read in self.steps.static_reads(step)):
             root = next(node for node in ast.walk(read) if isinstance(node, ast.Name))
             unit = self.definitions.units_of(self.definitions.scope_of(root))[0]
             reaching = self.definitions.reaching(unit, root)[1]

@@ -49,7 +49,15 @@ class Gradients:
             for call in calls
             for keyword in call.keywords
         )
-        self._lists_at_build = has_keras or any(self.program.name(call) == "get_collection_ref" for call in calls)
+        self._has_frozen |= any(self.program.name(call) == "Variable" and len(call.args) > 1 for call in calls)
+        self._lists_at_build = has_keras or any(self._names_the_trainable(call) for call in calls)
+
+    def _names_the_trainable(self, call: ast.Call) -> bool:
+        """Whether a call may change by hand which variables are trained."""
+        given = [keyword.value for keyword in call.keywords if keyword.arg == "collections"]
+        is_by_hand = self.program.name(call) in ("add_to_collection", "get_collection_ref")
+        keys = [node for value in (*given, *call.args[:is_by_hand]) for node in ast.walk(value)]
+        return any(isinstance(key, ast.expr) and self.staging.collection_key(key) == "trainable_variables" for key in keys)
 
     def rewrite(self, call: ast.Call, step: Step, spelled: Spelled, tape: Tape, local: Callable[[str], str]) -> list[str]:
         """Puts the call's new code into `spelled`, and gives the lines that have to come before it."""
@@ -113,7 +121,7 @@ class Gradients:
     def _watch(self, sources: ast.expr, spelled: Spelled, tape: Tape) -> None:
         tensors = [*self.staging.tensor_reads(sources), *filter(self.steps.is_keras_tensor, ast.walk(sources))]  # type: ignore[arg-type]
         tape.tensors += tensors
-        is_local = any(not self.speller.definitions.stores_of(read) == [] and self._is_in_a_loop(read) for read in self.staging.static_reads(sources))
+        is_local = any(self.speller.definitions.stores_of(read) and self._is_in_a_loop(read) for read in self.staging.static_reads(sources))
         if not tensors and self._has_frozen and not is_local:
             tape.variables.append(self.speller.text(sources, spelled))
 

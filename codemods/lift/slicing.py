@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from codemods.lift.definitions import SELF, Definition, Guard, Place, Unit, without_none
 from codemods.lift.feeds import Fed, Feeds
 from codemods.lift.steps import NeedsInlining, Origin, Step, Steps
-from codemods.lift.store.syntax import LOOPS, is_inside, last_word, targets_of, unused_name
+from codemods.lift.store.syntax import LOOPS, blocks_of, is_inside, last_word, targets_of, unused_name
 from codemods.lift.store.values import Kind, Refusal
 
 
@@ -376,6 +376,13 @@ class _Slicer:
             self._do_without(unit, step, read, [definition])
         self.used.add(definition)
         needed = self.steps.step_of(definition)
+        is_copied = not self.steps.is_moving(needed)
+        if is_copied and (self.staging.runs(needed.node) or blocks_of(needed.node) or self.steps.must_be_a_block(needed)):
+            raise Refusal(
+                read,
+                f"`{ast.unparse(read)}` is a tensor at some times, and what line {needed.node.lineno} assigns at "
+                "others: give the two their own names",
+            )
         if needed is not step:
             self._check_loop(needed)
             self._need(unit, needed, step)

@@ -15,11 +15,13 @@ from codemods.lift.functions import Function
 from codemods.lift.steps import Step
 from codemods.lift.store.catalogue import Role
 from codemods.lift.store.draft import Draft
+from codemods.lift.store.heap import boxes
 from codemods.lift.store.syntax import LOOPS, is_elif, last_word, targets_of, unused_name, words_of
 from codemods.lift.store.values import Kind, Refusal
 from codemods.lift.syntax import user_of
 
 LINE_LENGTH = 110
+_ITERATORS = {f"builtins.{name}" for name in ("zip", "enumerate", "map", "filter", "iter", "reversed")}
 GAP = "#<gap>"
 RUNTIME = "tfshim.eager"
 Spelled = dict[ast.AST, str]
@@ -170,12 +172,26 @@ class Speller:
         root = next(node for node in ast.walk(read) if isinstance(node, ast.Name))
         if self.definitions.is_self(read):
             return {}
+        if copier := self._copier(read):
+            value = f"{copier}({self.text(read, {})})"
+            return {read: self.keep(statement, self._copy_names(read), value, on_self)}
         if not self.definitions.is_steady(read) and not self._is_in_the_fetch(user):
             if Kind.VARIABLE not in self.program.flow.of(read) or read is root:
                 return {read: self.keep(statement, self._copy_names(read), self.text(read, {}), on_self)}
         if on_self and not self.definitions.is_self(root) and self._is_hidden(root, user):
             return {root: self._on_self(root, statement)}
         return {}
+
+    def _copier(self, read: ast.expr) -> str | None:
+        """The function that takes a copy of an iterator, or of an array or list that is changed in place later."""
+        values = self.program.flow.of(read)
+        sites = [box.site for box in boxes(values)]
+        if any(isinstance(site, ast.GeneratorExp) or _ITERATORS.intersection(self.program.libraries(site)) for site in sites):
+            return "list"
+        is_called = isinstance(self.program.module_of(read).parent(read), ast.Attribute)
+        if Kind.VARIABLE in values or is_called or not self.definitions.is_changed_in_place(read):
+            return None
+        return self.library("copy.copy", read)
 
     def _is_in_the_fetch(self, node: ast.AST) -> bool:
         users = self._users.get(node, ())

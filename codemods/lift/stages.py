@@ -119,14 +119,13 @@ def _lift(modules: list[Module], may_inline: bool) -> tuple[dict[Module, str], i
     screening.check_symbols(modules)
     program, runs = _analysed(modules)
     steps = Steps(Definitions(Staging(program, (run.call for run in runs))))
-    if found := list(eager_calls.refusals(steps)):
-        raise _Refusals(found)
     drafts = {module: Draft(module) for module in modules}
     if may_inline and rewrite_families(steps, runs, drafts):
         return _texts(drafts), None
     calls: list[ast.AST] = list(calls_to_inline(steps))
     reason = ""
     if not calls:
+        _raise(list(eager_calls.refusals(steps)))
         try:
             return _sliced(Steps(steps.definitions), runs)
         except NeedsInlining as needed:

@@ -23,6 +23,8 @@ from codemods.lift.store.syntax import (
 from codemods.lift.store.values import Kind, Refusal
 
 FETCH = "fetch"
+# The statements that are one step with all that is inside them.
+COMPOUND = (*LOOPS, ast.With)
 _TAKE_CONSTANTS = (Role.VARIABLE, Role.BUILDER, Role.PLACEHOLDER, Role.KERAS)
 _DEFERRED = (*COMPREHENSIONS, ast.Lambda, ast.IfExp, ast.BoolOp)
 
@@ -89,8 +91,8 @@ class Steps:
         staging = self.staging
         if isinstance(statement, ast.FunctionDef):
             return self.is_closure(statement)
-        if isinstance(statement, LOOPS):
-            inner = [part for part in statements_in(statement)[1:] if not isinstance(part, LOOPS)]
+        if isinstance(statement, LOOPS) or self.sets_arguments(statement):
+            inner = [part for part in statements_in(statement)[1:] if not isinstance(part, (*LOOPS, ast.With))]
             return not staging.runs(statement) and any(map(self._moves, inner))
         if not isinstance(statement, ast.Assign | ast.AnnAssign | ast.AugAssign | ast.Expr):
             return False
@@ -105,6 +107,11 @@ class Steps:
             return adds or staging.is_operation(statement.value) or staging.is_per_step(statement.value)
         is_picked = isinstance(statement.value, ast.Subscript) and staging.is_operation(statement.value.value)
         return is_picked or any(map(staging.is_per_step, (statement.value, *targets_of(statement))))
+
+    def sets_arguments(self, statement: ast.stmt) -> bool:
+        """Under slim's `arg_scope` a call has other defaults, so the whole block is one step."""
+        contexts = [item.context_expr for item in getattr(statement, "items", ())]
+        return any((self.program.name(context) or "").endswith(".arg_scope") for context in contexts)
 
     def _is_feed(self, statement: ast.stmt) -> bool:
         nodes = [getattr(statement, "value", None), *self.staging.mutated(statement)]
@@ -176,8 +183,11 @@ class Steps:
     def is_deferred(self, node: ast.AST, root: ast.AST) -> bool:
         """Whether a part of a step may be skipped or repeated when the step runs."""
         for outer in self.program.module_of(node).ancestors(node) if node is not root else ():
-            if isinstance(outer, (*_DEFERRED, *LOOPS, ast.If, ast.FunctionDef)):
-                return True
+            is_evaluated_first = isinstance(outer, ast.For | ast.comprehension) and node in ast.walk(outer.iter)
+            if isinstance(outer, (*_DEFERRED, *LOOPS, ast.If, ast.FunctionDef)) and not is_evaluated_first:
+                is_first_source = isinstance(outer, COMPREHENSIONS) and node in ast.walk(outer.generators[0].iter)
+                if not is_first_source:
+                    return True
             if outer is root:
                 break
         return False
@@ -281,7 +291,7 @@ class Steps:
 
     def static_targets(self, step: Step) -> list[ast.expr]:
         """What a statement assigns beside its tensors, as in `out, weights = layer(x)`."""
-        targets = [] if isinstance(step.node, ast.expr) else targets_of(step.node)
+        targets = targets_of(step.statement) if self.is_moving(step) else []
         return [
             target
             for target in targets
@@ -300,7 +310,7 @@ class Steps:
 
     def _carries_state(self, step: Step) -> bool:
         """Whether a loop assigns Python values that outlive one turn."""
-        if not isinstance(step.node, LOOPS):
+        if not isinstance(step.node, COMPOUND):
             return False
         unit = self.definitions.units_of(self.definitions.scope_of(step.node))[0]
         inside = set(statements_in(step.node))
@@ -318,6 +328,7 @@ class Steps:
         found: list[ast.expr] = []
         parts = {part.node for part in step.parts}
         pending: list[ast.AST] = [] if blocks_of(step.node) else [step.node]
+        pending += [step.node.iter] if isinstance(step.node, ast.For) else []
         while pending:
             node = pending.pop()
             if node in parts or (isinstance(node, ast.expr) and self.is_keras_tensor(node)):

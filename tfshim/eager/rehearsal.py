@@ -66,6 +66,10 @@ def rehearsal() -> Iterator[None]:
             rewind_eager_ops()
 
 
+def is_rehearsing() -> bool:
+    return _thread.saved is not None
+
+
 def for_real() -> Any:
     """A part of a rehearsal whose effects stay."""
     return _saving_to(None)

@@ -16,6 +16,7 @@ from codemods.engine import Finding, Level, Mode, Module, Phase, Project, edits,
 from codemods.lift import stages
 from codemods.lift.graph_only import is_graph_only
 from codemods.lift.store import (
+    hazards,
     identity,
     keras_objects,
     members,
@@ -169,6 +170,7 @@ def _lift(modules: list[Module]) -> Iterator[tuple[Module, Finding]]:
         identity.check_tensor_uses(program, draft)
         wrap_building_code(program, roles, draft, definitions[draft.module])
     keras_objects.collect_keras_variables(program, drafts)
+    hazards.check_hazards(program)
     yield from _findings(drafts, emitter.lifted)
 
 
