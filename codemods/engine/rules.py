@@ -71,7 +71,7 @@ class Rule:
         return inspect.getdoc(self.check) or ""
 
 
-_LIFTERS = ("codemods.lift.plain.lift_plain", "codemods.lift.store.lift")
+_LIFTERS = ("codemods.lift.rule", "codemods.lift.store.lift")
 _RULES: dict[tuple[str, str], Rule] = {}
 
 

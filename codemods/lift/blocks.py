@@ -13,11 +13,10 @@ from dataclasses import dataclass
 
 from codemods.lift.definitions import Definition, Unit
 from codemods.lift.functions import Functions
+from codemods.lift.nodes import statements_in, targets_of
 from codemods.lift.steps import COMPOUND, NeedsInlining, Step
-from codemods.lift.store.syntax import statements_in, targets_of
-from codemods.lift.store.values import Kind, Refusal
 from codemods.lift.syntax import user_of
-
+from codemods.lift.values.kinds import Kind, Refusal
 
 
 @dataclass(eq=False)
@@ -59,7 +58,9 @@ class Blocks:
                 self._describe_fed(fed.key, [origin.definition for origin in fed.origins])
         for step in everything:
             makes_variables = any(map(self.staging.makes_variables, self.steps.calls_of(step)))
-            if self.steps.must_be_a_block(step) and (step in self.used or makes_variables or self.steps.static_targets(step)):
+            if self.steps.must_be_a_block(step) and (
+                step in self.used or makes_variables or self.steps.static_targets(step)
+            ):
                 self._early(step)
         for read in self._candidates():
             found = self._definitions(read)
@@ -70,10 +71,13 @@ class Blocks:
             elif not self.staging.is_in_graph(read):
                 # Python values that a step assigns beside its tensors, such as the variable of a loop.
                 for maker in self._moving(found):
-                    if read not in ast.walk(maker.node) and not isinstance(maker.node, ast.FunctionDef):
-                        if not any(self.staging.is_in_graph(made.node) for made in found):
-                            self._early(maker, as_block=True)
-                            self._bind(maker)
+                    if (
+                        read not in ast.walk(maker.node)
+                        and not isinstance(maker.node, ast.FunctionDef)
+                        and not any(self.staging.is_in_graph(made.node) for made in found)
+                    ):
+                        self._early(maker, as_block=True)
+                        self._bind(maker)
         for node in sorted(self.program.flow.operations | set(self.program.flow.callees), key=_place):
             if node not in in_steps and self.staging.is_operation(node):
                 self._static_operation(node)
@@ -85,17 +89,27 @@ class Blocks:
         statements = [inner for step in self.steps.moving for inner in statements_in(step.statement)]
         targets = [target for statement in statements for target in targets_of(statement)]
         loops = [node for loop in statements if isinstance(loop, ast.For) for node in ast.walk(loop.target)]
-        words = {getattr(target, "id", None) or getattr(target, "attr", None) for target in (*targets, *loops)}
+        words = {
+            getattr(target, "id", None) or getattr(target, "attr", None) for target in (*targets, *loops)
+        }
         for module, node in self.program.nodes(ast.Name, ast.Attribute):
             is_read = isinstance(node.ctx, ast.Load) or isinstance(module.parent(node), ast.AugAssign)
             word = node.id if isinstance(node, ast.Name) else node.attr
             is_member = isinstance(node, ast.Attribute) and self.staging.is_in_graph(node.value)
-            if is_read and not is_member and (word in words or self.staging.is_per_step(node)):
-                if not self.staging.is_in_helper(node):
-                    yield node
+            if (
+                is_read
+                and not is_member
+                and (word in words or self.staging.is_per_step(node))
+                and not self.staging.is_in_helper(node)
+            ):
+                yield node
 
     def _definitions(self, read: ast.expr) -> list[Definition]:
-        return list(dict.fromkeys(made for unit in self._units(read) for _, made in self.steps.definitions_of(unit, read)))
+        return list(
+            dict.fromkeys(
+                made for unit in self._units(read) for _, made in self.steps.definitions_of(unit, read)
+            )
+        )
 
     def _units(self, node: ast.AST) -> list[Unit]:
         return self.definitions.units_of(self.definitions.scope_of(node))
@@ -108,7 +122,9 @@ class Blocks:
         module = self.program.module_of(read)
         makers = self._moving(found)
         is_tensor = self.staging.is_per_step(read)
-        is_unknown_receiver = isinstance(read, ast.Attribute) and not found and Kind.DATA in self.program.flow.of(read)
+        is_unknown_receiver = (
+            isinstance(read, ast.Attribute) and not found and Kind.DATA in self.program.flow.of(read)
+        )
         if not makers and (not is_tensor or is_unknown_receiver or self._is_local_to_an_expression(read)):
             return
         is_constant = self.steps.is_an_initial_value(read)
@@ -116,7 +132,9 @@ class Blocks:
             user = user_of(module, read)
             callees = self.program.callees(user) if user else set()
             if user and callees and all(getattr(callee, "name", "") != "__init__" for callee in callees):
-                raise NeedsInlining(user, f"the tensor `{ast.unparse(read)}` is given to code that runs only once")
+                raise NeedsInlining(
+                    user, f"the tensor `{ast.unparse(read)}` is given to code that runs only once"
+                )
             raise Refusal(
                 read,
                 f"the tensor `{ast.unparse(read)}`{_made_at(found)} is used by code that runs only once: "
@@ -137,17 +155,27 @@ class Blocks:
         if self.staging.is_in_helper(node) or self._is_consumed(node):
             return
         module = self.program.module_of(node)
-        is_printed = any("builtins.print" in self.program.libraries(outer) for outer in module.ancestors(node))
+        is_printed = any(
+            "builtins.print" in self.program.libraries(outer) for outer in module.ancestors(node)
+        )
         reads = self.staging.tensor_reads(node)
-        is_fed = any(Kind.SPEC in self.program.flow.deep(read) and not self.steps.is_described(read) for read in reads)
-        if not is_fed and not self.staging.has_effect(node) and (is_printed or self.steps.is_an_initial_value(node)):
+        is_fed = any(
+            Kind.SPEC in self.program.flow.deep(read) and not self.steps.is_described(read) for read in reads
+        )
+        if (
+            not is_fed
+            and not self.staging.has_effect(node)
+            and (is_printed or self.steps.is_an_initial_value(node))
+        ):
             return
         user = user_of(module, node)
         if isinstance(user, ast.Call) and self.program.callees(user) and not self._constructs(user):
             raise NeedsInlining(user, "a tensor is given to code that runs only once")
         if self.program.callees(node) and not self.program.callees(node) <= self.staging.helpers:
             raise NeedsInlining(node, "this call builds a part of the graph for its caller")
-        raise Refusal(node, "this tensor is made for code that runs only once: give it a name, and fetch it in a run")
+        raise Refusal(
+            node, "this tensor is made for code that runs only once: give it a name, and fetch it in a run"
+        )
 
     def _constructs(self, call: ast.Call) -> bool:
         return any(getattr(callee, "name", "") == "__init__" for callee in self.program.callees(call))
@@ -159,7 +187,9 @@ class Blocks:
                 self._early(step, as_block=True)
                 self._bind(step)
         for read in self.staging.tensor_reads(key):
-            self.described.update(made.node for made in self._definitions(read) if made.node in self.functions.passed)
+            self.described.update(
+                made.node for made in self._definitions(read) if made.node in self.functions.passed
+            )
             for step in self._moving(self._definitions(read)):
                 self._early(step)
                 self._bind(step)
@@ -184,9 +214,17 @@ class Blocks:
                 if parameter.node in self.functions.passed:
                     self.described.add(parameter.node)
                     is_symbolic = True
-                elif self.staging.is_per_step(read) and self.steps.handed_on(self._units(read)[0], parameter):
-                    if any(self.staging.is_per_step(value) for _, value in self.steps.handed_on(self._units(read)[0], parameter)):
-                        raise Refusal(read, f"`{ast.unparse(read)}` is a tensor that a caller gives: pass a placeholder")
+                elif (
+                    self.staging.is_per_step(read)
+                    and self.steps.handed_on(self._units(read)[0], parameter)
+                    and any(
+                        self.staging.is_per_step(value)
+                        for _, value in self.steps.handed_on(self._units(read)[0], parameter)
+                    )
+                ):
+                    raise Refusal(
+                        read, f"`{ast.unparse(read)}` is a tensor that a caller gives: pass a placeholder"
+                    )
             makers = [maker for maker in self._moving(found) if maker is not step]
             for maker in makers:
                 self._early(maker)
@@ -196,7 +234,7 @@ class Blocks:
         if any(map(self.staging.differentiates, own)) or self.steps.keras_tensors(step):
             raise Refusal(
                 step.node,
-                "variables or summaries are made from this gradient or Keras tensor, which exists only in a run: "
+                "variables or summaries are made from this gradient or Keras tensor, which only a run has: "
                 "make them from a placeholder, and feed that",
             )
         is_effect = any(map(self.staging.is_effect, self.steps.calls_of(step)))
@@ -216,7 +254,7 @@ class Blocks:
             self.of[step].is_bound = True
 
     def maker_of(self, read: ast.expr) -> Block | None:
-        """The block whose whole output a read is. If there is none, the read's name is kept while building."""
+        """The block whose whole output a read is. Without one, the read's name holds the spec."""
         found = self._definitions(read)
         makers = self._moving(found)
         if len(found) == 1 and makers and makers[0] in self.of and not self.of[makers[0]].is_bound:
@@ -234,7 +272,12 @@ class Blocks:
         """A step whose results only the next block reads becomes the start of that block."""
         for step in reversed(self.steps.moving):
             following = self._next(step)
-            if step in self.of and following in self.of and following and self._can_join(step, self.of[following]):
+            if (
+                step in self.of
+                and following in self.of
+                and following
+                and self._can_join(step, self.of[following])
+            ):
                 self.of[following].steps.insert(0, step)
                 self.of[step] = self.of[following]
         for block in dict.fromkeys(self.of.values()):
@@ -254,9 +297,18 @@ class Blocks:
         steps, last = self.steps, block.steps[-1]
         if steps.summarized(last) or steps.summarized(step) or steps.takes_an_element(step):
             return False
-        if self.of[step].is_bound or step.parts or last.parts or not isinstance(last.node, ast.Assign | ast.AugAssign):
+        if (
+            self.of[step].is_bound
+            or step.parts
+            or last.parts
+            or not isinstance(last.node, ast.Assign | ast.AugAssign)
+        ):
             return False
-        if self.staging.produced_by(step.node) or self.staging.has_effect(step.node) or steps.static_targets(step):
+        if (
+            self.staging.produced_by(step.node)
+            or self.staging.has_effect(step.node)
+            or steps.static_targets(step)
+        ):
             return False
         if any(isinstance(target, ast.Subscript) for target in targets_of(last.statement)):
             return False
@@ -271,14 +323,18 @@ class Blocks:
 
     def inputs_of(self, block: Block) -> list[ast.expr]:
         """The reads of tensors that come from outside a block, the first of each."""
-        inside = {inner for step in block.steps if not step.is_expression for inner in statements_in(step.statement)}
+        inside = {
+            inner for step in block.steps if not step.is_expression for inner in statements_in(step.statement)
+        }
         found: dict[str, ast.expr] = {}
         for step in block.steps:
             value = self.value_of(block)
             within = set(ast.walk(value or step.node))
             for read in self.steps.reads(step):
                 made = self._definitions(read)
-                is_again = not isinstance(step.node, COMPOUND) and any(d.statement is step.statement for d in made)
+                is_again = not isinstance(step.node, COMPOUND) and any(
+                    d.statement is step.statement for d in made
+                )
                 if read in within and (not made or is_again or any(d.statement not in inside for d in made)):
                     found.setdefault(ast.unparse(read), read)
         return list(found.values())
@@ -308,13 +364,19 @@ class Blocks:
         """An object such as a distribution has no spec."""
         for step in self._moving(self._definitions(read)):
             value = getattr(step.node, "value", None)
-            is_object = value is not None and any(_makes_an_object(name) for name in self.program.libraries(value))
+            is_object = value is not None and any(
+                _makes_an_object(name) for name in self.program.libraries(value)
+            )
             if isinstance(step.node, ast.FunctionDef) or (is_object and step in self._symbolic):
                 raise NeedsInlining(read, f"a block would take `{ast.unparse(read)}`, which is no tensor")
 
 
 def _makes_an_object(dotted: str) -> bool:
-    return "distributions." in dotted and dotted.rpartition(".")[2][0].isupper() or dotted.endswith("TensorArray")
+    return (
+        "distributions." in dotted
+        and dotted.rpartition(".")[2][0].isupper()
+        or dotted.endswith("TensorArray")
+    )
 
 
 def _made_at(found: list[Definition]) -> str:

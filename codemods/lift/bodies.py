@@ -11,11 +11,11 @@ from codemods.lift.definitions import Guard, Place
 from codemods.lift.functions import Function, Purpose
 from codemods.lift.gradients import Gradients, Tape
 from codemods.lift.keras_models import KerasTensors
+from codemods.lift.nodes import last_word, statements_in, targets_of, unused_name
 from codemods.lift.ordering import Item, written_by
 from codemods.lift.spelling import Spelled, Speller, call_text, indented
 from codemods.lift.steps import Step, elements_of
-from codemods.lift.store.syntax import last_word, statements_in, targets_of, unused_name
-from codemods.lift.store.values import Refusal
+from codemods.lift.values.kinds import Refusal
 
 
 @dataclass(frozen=True)
@@ -56,13 +56,21 @@ class Body:
         self._name_everything()
         codes = {item: self._item(item) for item in order.items}
         result = self._result()
-        taped = [_Code(opening), *(code for item in order.items[: order.taped] for code in self._watching(item, codes[item]))]
+        taped = [
+            _Code(opening),
+            *(code for item in order.items[: order.taped] for code in self._watching(item, codes[item])),
+        ]
         body = self._nested([codes[item] for item in order.items[order.taped :]])
         if order.gradients:
             tape = self.speller.library("tensorflow.GradientTape", self.function.anchor)
             inside = [*self._watched_from_the_start(), *self._nested(taped), *self._watched_keras_tensors()]
             if opening and self._watched_keras_tensors():
-                inside = [*self._watched_from_the_start(), *opening, *self._watched_keras_tensors(), *self._nested(taped[1:])]
+                inside = [
+                    *self._watched_from_the_start(),
+                    *opening,
+                    *self._watched_keras_tensors(),
+                    *self._nested(taped[1:]),
+                ]
             head = f"with {tape}({'persistent=True' if order.is_persistent else ''}) as tape:"
             body = [head, *indented(inside or ["pass"], self.indent), *body]
         else:
@@ -73,7 +81,12 @@ class Body:
     def _returning(self, body: list[str], result: list[str]) -> list[str]:
         """`y = f(x)` and `return y` become one line."""
         name = result[0].removeprefix("return ") if len(result) == 1 else ""
-        if name.isidentifier() and body and body[-1].startswith(f"{name} = ") and " = " not in body[-1][len(name) + 3 :].partition("(")[0]:
+        if (
+            name.isidentifier()
+            and body
+            and body[-1].startswith(f"{name} = ")
+            and " = " not in body[-1][len(name) + 3 :].partition("(")[0]
+        ):
             return [*body[:-1], "return " + body[-1].removeprefix(f"{name} = ")]
         return [*body, *result]
 
@@ -81,18 +94,32 @@ class Body:
 
     def _names_in_use(self) -> set[str]:
         """The names that the steps have for other things than tensors."""
-        taken = {"self", "tape", "zip", "list", *self.speller.program.module_of(self.function.anchor).wanted_imports}
+        taken = {
+            "self",
+            "tape",
+            "zip",
+            "list",
+            *self.speller.program.module_of(self.function.anchor).wanted_imports,
+        }
         for step in self.everything:
             block = self.blocks.of.get(step)
             inside = set(ast.walk(self.blocks.value_of(block) or step.node)) if block else set()
             tensors = {node for read in self.steps.reads(step) for node in ast.walk(read)}
             tensors |= {node for target in self._targets(step) for node in ast.walk(target)}
             own = [node for node in self.steps.own_nodes(step) if node not in tensors and node not in inside]
-            taken |= {getattr(node, "id", None) or getattr(node, "arg", "") for node in own if isinstance(node, ast.Name | ast.arg)}
+            taken |= {
+                getattr(node, "id", None) or getattr(node, "arg", "")
+                for node in own
+                if isinstance(node, ast.Name | ast.arg)
+            }
             taken |= {text.partition(".")[0] for text in self.speller.statics(step).values()}
             taken |= {block.name.partition(".")[0]} if block else set()
             for guard in self.slice.guards_of(step):
-                taken |= {node.id for node in ast.walk(ast.parse(self.speller.test(guard).strip())) if isinstance(node, ast.Name)}
+                taken |= {
+                    node.id
+                    for node in ast.walk(ast.parse(self.speller.test(guard).strip()))
+                    if isinstance(node, ast.Name)
+                }
         return taken
 
     def _targets(self, step: Step) -> list[ast.expr]:
@@ -100,11 +127,17 @@ class Body:
         statements = [] if isinstance(step.node, ast.expr | ast.FunctionDef) else statements_in(step.node)
         targets = [target for statement in statements for target in targets_of(statement)]
         for loop in statements:
-            targets += [node for node in ast.walk(loop.target) if isinstance(node, ast.Name)] if isinstance(loop, ast.For) else []
+            targets += (
+                [node for node in ast.walk(loop.target) if isinstance(node, ast.Name)]
+                if isinstance(loop, ast.For)
+                else []
+            )
         found = [t for t in targets if self.speller.staging.is_in_graph(t) or self._is_read_as_a_tensor(t)]
         for target in found:
             if isinstance(target, ast.Attribute) and not self.definitions.place_of(target):
-                raise Refusal(target, "a tensor is stored on another object here: keep it on this one, or return it")
+                raise Refusal(
+                    target, "a tensor is stored on another object here: keep it on this one, or return it"
+                )
         return [target for target in found if not isinstance(target, ast.Subscript)]
 
     def _is_read_as_a_tensor(self, target: ast.expr) -> bool:
@@ -119,14 +152,22 @@ class Body:
         if place not in self.locals:
             reads = [(read, fed) for read, fed in self.slice.arguments.items() if fed.name == place[1]]
             is_reassigned = bool(reads) and all(self.definitions.place_of(read) == place for read, _ in reads)
-            is_reassigned &= place[1] not in self.taken and not self.slice.calls and not self.function.order.gradients
+            is_reassigned &= (
+                place[1] not in self.taken and not self.slice.calls and not self.function.order.gradients
+            )
             self.locals[place] = place[1] if is_reassigned else self._local(place[1].lstrip("_") or place[1])
         return self.locals[place]
 
     def _name_everything(self) -> None:
         made = self.slice
-        if clash := [fed for fed in self.function.parameters if fed.name in self.taken - {"self"} and self._is_free(fed.name)]:
-            raise Refusal(clash[0].key, f"`{clash[0].name}` would name two things in one function: rename this one")
+        if clash := [
+            fed
+            for fed in self.function.parameters
+            if fed.name in self.taken - {"self"} and self._is_free(fed.name)
+        ]:
+            raise Refusal(
+                clash[0].key, f"`{clash[0].name}` would name two things in one function: rename this one"
+            )
         for step in self.everything:
             self.spelled |= self.speller.statics(step)
             if isinstance(step.node, ast.FunctionDef):
@@ -139,7 +180,9 @@ class Body:
             if isinstance(item, str):
                 for read in [] if item in made.passed else made.foreign[item]:
                     key = item, read.attr
-                    self.spelled[read] = self.locals[key] = self.locals.get(key) or self._local(read.attr.lstrip("_"))
+                    self.spelled[read] = self.locals[key] = self.locals.get(key) or self._local(
+                        read.attr.lstrip("_")
+                    )
             elif item.is_expression and not self._is_unnamed(item):
                 self.spelled[item.node] = self.locals[item] = self._local(self._wish(item))
             for target in [] if isinstance(item, str) else self._targets(item):
@@ -149,7 +192,12 @@ class Body:
 
     def _is_free(self, name: str) -> bool:
         """Whether a step reads this name from outside the function."""
-        reads = (read for step in self.everything if step not in self.blocks.of for read in self.steps.static_reads(step))
+        reads = (
+            read
+            for step in self.everything
+            if step not in self.blocks.of
+            for read in self.steps.static_reads(step)
+        )
         roots = (node for read in reads if read not in self.spelled for node in ast.walk(read))
         return any(isinstance(node, ast.Name) and node.id == name for node in roots)
 
@@ -193,21 +241,31 @@ class Body:
 
     def _effect(self, value: ast.expr) -> str:
         """Code that runs only for what it does. A comprehension of assignments reads better as a loop."""
-        if self.speller.program.name(value) == "group" and isinstance(value, ast.Call) and len(value.args) == 1:
+        if (
+            self.speller.program.name(value) == "group"
+            and isinstance(value, ast.Call)
+            and len(value.args) == 1
+        ):
             inner = value.args[0].value if isinstance(value.args[0], ast.Starred) else value.args[0]
             value = inner if isinstance(inner, ast.ListComp) else value
         if isinstance(value, ast.ListComp) and len(value.generators) == 1 and not value.generators[0].ifs:
             loop = value.generators[0]
             names = {node.id for node in ast.walk(loop.target) if isinstance(node, ast.Name)}
-            others = {getattr(node, "id", "") for step in self.everything for read in self.steps.static_reads(step) for node in ast.walk(read)}
-            if names.isdisjoint(others | {fed.name for fed in self.function.parameters}) and "#" not in self._text(value):
-                head = f"for {self._text(loop.target).removeprefix('(').removesuffix(')') if self._is_bare(loop.target) else self._text(loop.target)} in {self._text(loop.iter)}:"
+            others = {
+                getattr(node, "id", "")
+                for step in self.everything
+                for read in self.steps.static_reads(step)
+                for node in ast.walk(read)
+            }
+            if names.isdisjoint(
+                others | {fed.name for fed in self.function.parameters}
+            ) and "#" not in self._text(value):
+                head = f"for {self.speller.target(loop.target, self.spelled)} in {self._text(loop.iter)}:"
                 return "\n".join([head, *indented([self._text(value.elt)], self.indent)])
         text = self._text(value)
-        return text if "\n" not in text or isinstance(value, ast.Call | ast.List | ast.ListComp) else f"({text})"
-
-    def _is_bare(self, target: ast.expr) -> bool:
-        return isinstance(target, ast.Tuple) and not any(isinstance(part, ast.Tuple | ast.List) for part in target.elts)
+        return (
+            text if "\n" not in text or isinstance(value, ast.Call | ast.List | ast.ListComp) else f"({text})"
+        )
 
     def _text(self, node: ast.AST) -> str:
         return self.speller.text(node, self.spelled)
@@ -216,7 +274,11 @@ class Body:
         own = set(self.steps.own_nodes(step))
         calls = [call for call in self.steps.gradients_in(step.node) if call in own]
         name = self.spelled.pop(step.node, None) if step.node in calls else None
-        lines = [line for call in reversed(calls) for line in self.gradients.rewrite(call, step, self.spelled, self.tape, self._trained)]
+        lines = [
+            line
+            for call in reversed(calls)
+            for line in self.gradients.rewrite(call, step, self.spelled, self.tape, self._trained)
+        ]
         if step.node in calls:
             self._own_text = self.spelled[step.node]
             self.spelled[step.node] = name or self._own_text
@@ -231,7 +293,11 @@ class Body:
         """The code of an expression that is a step, where it is not called by its name."""
         if self.speller.staging.differentiates(step.node):
             return self._own_text
-        own = {node: text for node, text in self.spelled.items() if node is not step.node or step not in self.locals}
+        own = {
+            node: text
+            for node, text in self.spelled.items()
+            if node is not step.node or step not in self.locals
+        }
         return self.speller.text(step.node, own)
 
     def _expression(self, step: Step) -> list[str]:
@@ -241,22 +307,37 @@ class Body:
         if step.hint == "updates":
             has_work = any(map(self.speller.staging.is_operation, self.steps.own_nodes(step)))
             return [self._value(step)] if has_work else []
-        is_wanted = step.hint != "result" or any(step.node in ast.walk(result) for result in self.function.results)
+        is_wanted = step.hint != "result" or any(
+            step.node in ast.walk(result) for result in self.function.results
+        )
         return [f"{self.locals[step]} = {self._value(step)}" if is_wanted else self._value(step)]
 
     def _is_read(self, step: Step) -> bool:
         """Whether a later step or the result uses what a step assigns."""
         written = written_by(self.steps, step)
-        silent = {node for root in self.slice.roots if root.is_expression for node in self._only_fetched(root)}
+        silent = {
+            node for root in self.slice.roots if root.is_expression for node in self._only_fetched(root)
+        }
         for other in self.slice.steps:
             is_group = isinstance(other.node, ast.Assign) and self._only_groups(other.node.value)
-            is_list = isinstance(other.node, ast.Assign) and not any(map(self.speller.staging.is_operation, ast.walk(other.node)))
-            if other.hint == "updates" and not any(map(self.speller.staging.is_operation, self.steps.own_nodes(other))):
-                silent |= set(ast.walk(other.node))
-            elif (is_group or is_list) and other is not step and self._is_later(other, step) and not self._is_read(other):
+            is_list = isinstance(other.node, ast.Assign) and not any(
+                map(self.speller.staging.is_operation, ast.walk(other.node))
+            )
+            if (
+                other.hint == "updates"
+                and not any(map(self.speller.staging.is_operation, self.steps.own_nodes(other)))
+                or (
+                    (is_group or is_list)
+                    and other is not step
+                    and self._is_later(other, step)
+                    and not self._is_read(other)
+                )
+            ):
                 silent |= set(ast.walk(other.node))
         is_item = any(isinstance(target, ast.Subscript) for target in targets_of(step.statement))
-        return is_item or any(place in written and read not in silent for read, place in self.slice.places.items())
+        return is_item or any(
+            place in written and read not in silent for read, place in self.slice.places.items()
+        )
 
     def _is_later(self, one: Step, other: Step) -> bool:
         items = self.function.order.items
@@ -276,7 +357,9 @@ class Body:
         values = [getattr(step.node, "value", None) for step in makers]
         return bool(values) and all(
             value is not None
-            and (self.speller.program.name(value) in ("group", "no_op") or value in self.steps.updates_in(step))
+            and (
+                self.speller.program.name(value) in ("group", "no_op") or value in self.steps.updates_in(step)
+            )
             for step, value in zip(makers, values, strict=True)
         )
 
@@ -297,8 +380,7 @@ class Body:
             return [f"{', '.join(names)} = {call}" if set(names) - {"_"} else call]
         static = dict.fromkeys(self.steps.static_targets(step), "_")
         targets = getattr(step.node, "targets", None) or [getattr(step.node, "target", None)]
-        texts = [self.speller.text(target, {**self.spelled, **static}) for target in targets if target]
-        texts = [text[1:-1] if isinstance(t, ast.Tuple) and self._is_bare(t) and text[0] == "(" else text for t, text in zip(targets, texts, strict=False)]
+        texts = [self.speller.target(target, {**self.spelled, **static}) for target in targets if target]
         return ["".join(f"{text} = " for text in texts) + call if texts and self._is_read(step) else call]
 
     def _output(self, target: ast.expr) -> str:
@@ -328,10 +410,14 @@ class Body:
         return [f"tape.watch({text})" for text in dict.fromkeys([*self.tape.variables, *arguments])]
 
     def _watched_keras_tensors(self) -> list[str]:
-        tensors = [node for node in self.tape.tensors if self.steps.is_keras_tensor(node) and node in self.spelled]
+        tensors = [
+            node for node in self.tape.tensors if self.steps.is_keras_tensor(node) and node in self.spelled
+        ]
         inner = [node for node in tensors if not self.keras.is_argument(node, self.function)]
         for node in filter(self.keras.is_an_input, inner):
-            raise Refusal(node, "this Keras input is fed under another name: use one name for it in both places")
+            raise Refusal(
+                node, "this Keras input is fed under another name: use one name for it in both places"
+            )
         names = [self.spelled[node] for node in inner]
         return [f"tape.watch({name})" for name in dict.fromkeys(names)]
 
@@ -346,7 +432,10 @@ class Body:
             names = [self.spelled[read] for read in self.slice.foreign[item] if read in self.tape.tensors]
         else:
             places = {place for read, place in self.slice.places.items() if self._is_watched(read)}
-            names = [self._name_of(place) for place in sorted(places & written_by(self.steps, item), key=lambda p: p[1])]
+            names = [
+                self._name_of(place)
+                for place in sorted(places & written_by(self.steps, item), key=lambda p: p[1])
+            ]
         if code.lines and names:
             yield _Code([f"tape.watch({name})" for name in dict.fromkeys(names)], code.guards)
 
@@ -362,10 +451,16 @@ class Body:
             if guard is None:
                 lines += codes.pop(0).lines
             else:
-                count = next((i for i, code in enumerate(codes) if code.guards[depth : depth + 1] != (guard,)), len(codes))
+                count = next(
+                    (i for i, code in enumerate(codes) if code.guards[depth : depth + 1] != (guard,)),
+                    len(codes),
+                )
                 inner, codes = self._nested(codes[:count], depth + 1), codes[count:]
                 is_else = previous == guard.negated()
-                lines += ["else:" if is_else else f"if {self.speller.test(guard)}:", *indented(inner, self.indent)]
+                lines += [
+                    "else:" if is_else else f"if {self.speller.test(guard)}:",
+                    *indented(inner, self.indent),
+                ]
                 guard = None if is_else else guard
             previous = guard
         return lines

@@ -13,9 +13,7 @@ from functools import cached_property
 
 from codemods.analysis.scopes import COMPREHENSIONS
 from codemods.analysis.syntax import is_none
-from codemods.lift.staging import Staging
-from codemods.lift.store.classes import decorated, lineage
-from codemods.lift.store.syntax import (
+from codemods.lift.nodes import (
     LOOPS,
     blocks_of,
     end_position,
@@ -25,7 +23,9 @@ from codemods.lift.store.syntax import (
     position,
     targets_of,
 )
-from codemods.lift.store.values import Class, Instance, Kind, Refusal
+from codemods.lift.staging import Staging
+from codemods.lift.values.classes import decorated, lineage
+from codemods.lift.values.kinds import Class, Instance, Kind, Refusal
 
 # Where a value is kept: (scope, name), (SELF, attribute) or (COLLECTION, key).
 Place = tuple[Hashable, str]
@@ -134,8 +134,13 @@ class Definitions:
             sources = [changed]
             if isinstance(changed, ast.Name):
                 module = self.program.module_of(changed)
-                values = (getattr(module.parent(binding.node), "value", None) for binding in module.bindings(changed))
-                sources += [value.value if isinstance(value, ast.Subscript) else value for value in values if value]
+                values = (
+                    getattr(module.parent(binding.node), "value", None)
+                    for binding in module.bindings(changed)
+                )
+                sources += [
+                    value.value if isinstance(value, ast.Subscript) else value for value in values if value
+                ]
             is_same = any(self.place_of(source) == place for source in sources)
             is_related = place and (place[0] != SELF or self._are_of_one_object(changed, read))
             if is_same and is_related and not self._is_behind(changed, read):
@@ -150,7 +155,11 @@ class Definitions:
         statements = (statement for _, statement in self.program.nodes(ast.Assign, ast.AugAssign, ast.Expr))
         found = [base for statement in statements for base in self.staging.mutated(statement)]
         found = [base for base in found if not self.staging.kinds_of(base) & {Kind.KERAS, Kind.SAVER}]
-        return [base for base in found if not self.staging.is_in_graph(base) and not self.staging.is_in_helper(base)]
+        return [
+            base
+            for base in found
+            if not self.staging.is_in_graph(base) and not self.staging.is_in_helper(base)
+        ]
 
     def stores_of(self, node: ast.AST) -> list[ast.AST]:
         """What may give a path another value than its first."""
@@ -175,7 +184,11 @@ class Definitions:
             return True
         if self.scope_of(store) is scope:
             return end_position(self.program.module_of(store).statement_of(store)) <= position(read)
-        return isinstance(store, ast.Attribute) and self._is_in_a_constructor(store) and not self._calls_later(store, read)
+        return (
+            isinstance(store, ast.Attribute)
+            and self._is_in_a_constructor(store)
+            and not self._calls_later(store, read)
+        )
 
     def _calls_later(self, store: ast.AST, read: ast.AST) -> bool:
         """Whether a constructor assigns an attribute after it has called the method that reads it."""
@@ -300,11 +313,15 @@ class _Walk:
         self.methods = [method for method in everything if isinstance(method, ast.FunctionDef)]
         visible = {method.name: method for method in reversed(self.methods)}
         self.visible = [method for method in self.methods if visible[method.name] is method]
-        called = {callee for method in self.visible for inner in ast.walk(method) for callee in self._callees(inner)}
+        called = {
+            callee for method in self.visible for inner in ast.walk(method) for callee in self._callees(inner)
+        }
 
         def rank(method: ast.FunctionDef) -> tuple[bool, bool, bool]:
             stores = (inner for inner in self.staging.reached_by(method) if isinstance(inner, ast.Attribute))
-            builds = any(isinstance(inner.ctx, ast.Store) and self.staging.is_in_graph(inner) for inner in stores)
+            builds = any(
+                isinstance(inner.ctx, ast.Store) and self.staging.is_in_graph(inner) for inner in stores
+            )
             return method.name != "__init__", not builds, method in called
 
         for method in sorted(self.visible, key=rank):
@@ -321,7 +338,9 @@ class _Walk:
             return []
         if self.definitions.is_self(node.func.value):
             return [method for method in self.visible if method.name == node.func.attr]
-        is_super = isinstance(node.func.value, ast.Call) or (node.args and self.definitions.is_self(node.args[0]))
+        is_super = isinstance(node.func.value, ast.Call) or (
+            node.args and self.definitions.is_self(node.args[0])
+        )
         return [method for method in self.methods if is_super and method in self.program.callees(node)]
 
     def _function(self, function: ast.AST) -> None:
@@ -423,7 +442,9 @@ class _Walk:
             self._add(Definition((COLLECTION, key), statement, statement))
 
     def _define(self, target: ast.AST, statement: ast.stmt) -> None:
-        if isinstance(getattr(target, "ctx", None), ast.Store) and (place := self.definitions.place_of(target)):
+        if isinstance(getattr(target, "ctx", None), ast.Store) and (
+            place := self.definitions.place_of(target)
+        ):
             self.environment[place] = (Definition(place, target, statement),)
 
     def _add(self, definition: Definition) -> None:

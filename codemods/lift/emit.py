@@ -12,10 +12,7 @@ from codemods.lift.feeds import Fed
 from codemods.lift.functions import Function, Purpose
 from codemods.lift.gradients import Gradients
 from codemods.lift.keras_models import KerasTensors
-from codemods.lift.ordering import has_effect
-from codemods.lift.spelling import GAP, RUNTIME, Spelled, Speller, call_text, indented
-from codemods.lift.steps import COMPOUND, Step, elements_of
-from codemods.lift.store.syntax import (
+from codemods.lift.nodes import (
     blocks_of,
     is_elif,
     last_word,
@@ -23,7 +20,10 @@ from codemods.lift.store.syntax import (
     targets_of,
     unused_name,
 )
-from codemods.lift.store.values import Instance, Kind, Refusal
+from codemods.lift.ordering import has_effect
+from codemods.lift.spelling import GAP, RUNTIME, Spelled, Speller, call_text, indented
+from codemods.lift.steps import COMPOUND, Step, elements_of
+from codemods.lift.values.kinds import Instance, Kind, Refusal
 
 
 class Emitter:
@@ -63,7 +63,7 @@ class Emitter:
             self._add_base(cls)
 
     def _first_update(self, function: Function) -> tuple[int, int]:
-        """Optimizers that are traced at one place number their variables in the order in which TF1 made them."""
+        """Optimizers that are traced at one place have to number their variables in TF1's order."""
         updates = [step.node.lineno for step in function.slice.steps if self.steps.updates_in(step)]
         return (1, min(updates)) if updates else (0, 0)
 
@@ -75,14 +75,18 @@ class Emitter:
         assert isinstance(method, ast.FunctionDef)
         first = method.body[bool(ast.get_docstring(method))]
         name = parameter.arg
-        self.speller.received[parameter] = holder = self.speller.keep(first, [f"{name.strip('_')}_block"], name, True)
+        self.speller.received[parameter] = holder = self.speller.keep(
+            first, [f"{name.strip('_')}_block"], name, True
+        )
         if parameter in self.blocks.described:
             self.speller.put([f"{name} = {holder}.output"], first, is_before=True)
 
     def _name_block(self, block: Block) -> None:
         last = block.steps[-1]
         targets = [] if last.is_expression else self.blocks.outputs_of(block) or targets_of(last.statement)
-        words = [last_word(target).strip("_") for target in targets] or [last.hint or last_word(getattr(last.node, "value", last.node))]
+        words = [last_word(target).strip("_") for target in targets] or [
+            last.hint or last_word(getattr(last.node, "value", last.node))
+        ]
         word = next((word for word in words if word.isidentifier()), "step")
         scope = self.definitions.scope_of(last.node)
         unit = self.definitions.units_of(scope)[0]
@@ -128,19 +132,35 @@ class Emitter:
         maker = speller.library(f"{RUNTIME}.Block", first.node)
         column = len(layout.indent_of(self.program.module_of(first.node), first.statement))
         if value:
-            code = speller.text(value, {node: text for node, text in spelled.items() if node is not value or value in reads})
+            code = speller.text(
+                value, {node: text for node, text in spelled.items() if node is not value or value in reads}
+            )
             code = f"({code})" if "\n" in code and not isinstance(value, ast.Call) else code
             function = f"lambda{' ' * bool(parameters)}{', '.join(parameters)}: {code}"
-            lines = [f"{block.name} = " + call_text(maker, [function, *examples], column + len(block.name) + 3, self._indent(first))]
+            lines = [
+                f"{block.name} = "
+                + call_text(maker, [function, *examples], column + len(block.name) + 3, self._indent(first))
+            ]
             lines = lines if last.is_expression else commented(speller, last.statement, lines)
-            bound = [speller.text(target, {}) for target in getattr(last.node, "targets", [getattr(last.node, "target", None)]) if target]
+            bound = [
+                speller.target(target, {})
+                for target in getattr(last.node, "targets", [getattr(last.node, "target", None)])
+                if target
+            ]
         else:
-            name = speller.names.local(self.program.module_of(first.node), [block.name.rpartition(".")[2].removesuffix("_block") + "_of"])
-            lines = [GAP, *self._definition(block, name, parameters, spelled), GAP, f"{block.name} = " + call_text(maker, [name, *examples], column + len(block.name) + 3)]
+            name = speller.names.local(
+                self.program.module_of(first.node),
+                [block.name.rpartition(".")[2].removesuffix("_block") + "_of"],
+            )
+            lines = [
+                GAP,
+                *self._definition(block, name, parameters, spelled),
+                GAP,
+                f"{block.name} = " + call_text(maker, [name, *examples], column + len(block.name) + 3),
+            ]
             outputs = [speller.text(target, {}) for target in self.blocks.outputs_of(block)]
             bound = [", ".join(outputs)] if outputs else []
         if bound and (block.is_bound or self.steps.static_targets(last) or self._has_static_outputs(block)):
-            bound = [text[1:-1] if text.startswith("(") and text.endswith(")") and "(" not in text[1:] else text for text in bound]
             lines.append("".join(f"{text} = " for text in bound) + f"{block.name}.output")
         speller.put(lines, last.statement, is_before=True)
 
@@ -160,13 +180,23 @@ class Emitter:
             tensors += self.steps.reads(step)
             if not self.blocks.value_of(block):
                 targets = [target for inner in statements_in(step.statement) for target in targets_of(inner)]
-                tensors += [t for t in targets if isinstance(t, ast.Name | ast.Attribute) and self.speller.staging.is_in_graph(t)]
+                tensors += [
+                    t
+                    for t in targets
+                    if isinstance(t, ast.Name | ast.Attribute) and self.speller.staging.is_in_graph(t)
+                ]
         inside = {node for tensor in tensors for node in ast.walk(tensor)}
         value = self.blocks.value_of(block)
         nodes = [node for step in block.steps for node in ast.walk(value or step.node) if node not in inside]
-        taken = {getattr(node, "id", None) or getattr(node, "arg", "") for node in nodes if isinstance(node, ast.Name | ast.arg)}
+        taken = {
+            getattr(node, "id", None) or getattr(node, "arg", "")
+            for node in nodes
+            if isinstance(node, ast.Name | ast.arg)
+        }
         taken -= {tensor.id for tensor in tensors if isinstance(tensor, ast.Name)}
-        taken |= {text.partition(".")[0] for text in spelled.values()} | set(self.program.module_of(block.steps[0].node).wanted_imports)
+        taken |= {text.partition(".")[0] for text in spelled.values()} | set(
+            self.program.module_of(block.steps[0].node).wanted_imports
+        )
         names: dict[str, str] = {}
         for tensor in sorted(tensors, key=lambda tensor: not isinstance(tensor, ast.Name)):
             text = ast.unparse(tensor)
@@ -181,10 +211,19 @@ class Emitter:
         for step in block.steps:
             parts = {part.node for part in step.parts}
             if parts:
-                raise Refusal(step.node, "this statement does too much to be a block: give its argument a name first")
+                raise Refusal(
+                    step.node, "this statement does too much to be a block: give its argument a name first"
+                )
             body += commented(self.speller, step.statement, [self.speller.text(step.node, spelled)])
-        outputs = [spelled.get(target) or self.speller.text(target, {}) for target in self.blocks.outputs_of(block)]
-        if len(outputs) == 1 and body[-1].startswith(f"{outputs[0]} = ") and isinstance(block.steps[-1].node, ast.Assign) and len(block.steps[-1].node.targets) == 1:
+        outputs = [
+            spelled.get(target) or self.speller.text(target, {}) for target in self.blocks.outputs_of(block)
+        ]
+        if (
+            len(outputs) == 1
+            and body[-1].startswith(f"{outputs[0]} = ")
+            and isinstance(block.steps[-1].node, ast.Assign)
+            and len(block.steps[-1].node.targets) == 1
+        ):
             body[-1] = "return " + body[-1].removeprefix(f"{outputs[0]} = ")
         elif outputs:
             body.append(f"return {', '.join(outputs)}")
@@ -196,11 +235,18 @@ class Emitter:
         """The Python values that a loop starts from and changes. Each call has to start from the same."""
         inside = {inner for step in block.steps for inner in statements_in(step.statement)}
         found = []
-        for read in (read for step in block.steps if isinstance(step.node, COMPOUND) for read in self.steps.static_reads(step)):
+        for read in (
+            read
+            for step in block.steps
+            if isinstance(step.node, COMPOUND)
+            for read in self.steps.static_reads(step)
+        ):
             root = next(node for node in ast.walk(read) if isinstance(node, ast.Name))
             unit = self.definitions.units_of(self.definitions.scope_of(root))[0]
             reaching = self.definitions.reaching(unit, root)[1]
-            is_stored = any(made.statement in inside and isinstance(made.node.ctx, ast.Store) for made in reaching)  # type: ignore[attr-defined]
+            is_stored = any(
+                made.statement in inside and isinstance(made.node.ctx, ast.Store) for made in reaching
+            )  # type: ignore[attr-defined]
             if is_stored and any(made.statement not in inside for made in reaching):
                 found.append(root.id)
         return list(dict.fromkeys(found))
@@ -208,10 +254,18 @@ class Emitter:
     def _make_once(self, step: Step) -> None:
         for call in self.steps.once_only(step):
             draft = self.speller.draft_of(call)
-            if call not in draft.settled and not any(outer in draft.settled for outer in draft.module.ancestors(call)):
-                if self.speller.staging.tensor_reads(call) and "builtins.print" not in self.program.libraries(call):
-                    if not all(map(self.steps.is_described, self.speller.staging.tensor_reads(call))):
-                        raise Refusal(call, "this call keeps a tensor, and will be made at every step: return the tensor")
+            if call not in draft.settled and not any(
+                outer in draft.settled for outer in draft.module.ancestors(call)
+            ):
+                if (
+                    self.speller.staging.tensor_reads(call)
+                    and "builtins.print" not in self.program.libraries(call)
+                    and not all(map(self.steps.is_described, self.speller.staging.tensor_reads(call)))
+                ):
+                    raise Refusal(
+                        call,
+                        "this call keeps a tensor, and will be made at every step: return the tensor",
+                    )
                 draft.settled.add(call)
                 draft.replace(call, self.speller.library(f"{RUNTIME}.once", call), "(lambda: ", call, ")")
 
@@ -237,12 +291,18 @@ class Emitter:
             self._check_it_is_dead(step)
             draft.deleted.add(step.statement)
             if draft.module.is_notebook and isinstance(step.node, ast.Expr):
-                self.speller.put([f"# {line}" for line in draft.module.source(step.node).splitlines()], step.statement, True)
+                self.speller.put(
+                    [f"# {line}" for line in draft.module.source(step.node).splitlines()],
+                    step.statement,
+                    True,
+                )
 
     def _check_it_is_dead(self, step: Step) -> None:
         """A method that is called for nothing but what it does may belong to an object that is no tensor."""
         match step.node:
-            case ast.Expr(ast.Call(ast.Attribute(_, method)) as call) if self.speller.staging.method_of(call, Kind.TENSOR):
+            case ast.Expr(ast.Call(ast.Attribute(_, method)) as call) if self.speller.staging.method_of(
+                call, Kind.TENSOR
+            ):
                 if method != "set_shape" and not self.speller.staging.mutated(step.node):
                     raise Refusal(call, f"what `{method}` does without a graph is not known: take it out")
 
@@ -268,10 +328,17 @@ class Emitter:
         if function.purpose is Purpose.PASSED:
             return [f"{last_word(function.results[0]).strip('_') or 'tensor'}_of"]
         elements = [element for root in made.roots for element in elements_of(root.node)]
-        words = [re.sub(r"_?ops?$", "", last_word(element).strip("_")) or "step" for element in elements] or ["outputs"]
-        trains = any(self.steps.updates_in(step) or self.steps.gradients_in(step.node) for step in (*made.steps, *made.roots))
+        words = [re.sub(r"_?ops?$", "", last_word(element).strip("_")) or "step" for element in elements] or [
+            "outputs"
+        ]
+        trains = any(
+            self.steps.updates_in(step) or self.steps.gradients_in(step.node)
+            for step in (*made.steps, *made.roots)
+        )
         if has_effect(self.steps, made):
-            effects = [word for word, element in zip(words, elements, strict=False) if self._is_an_effect(element)]
+            effects = [
+                word for word, element in zip(words, elements, strict=False) if self._is_an_effect(element)
+            ]
             first = (effects or words)[0]
             if trains and first in ("train", "optimizer", "optimiser", "opt", "step", "updates", "optim"):
                 first = "train_step"
@@ -286,34 +353,57 @@ class Emitter:
         speller, anchor = self.speller, function.anchor
         draft = speller.draft_of(anchor)
         indent, column = draft.step(anchor), len(layout.indent_of(draft.module, anchor))
-        body = indented(Body(function, speller, self.gradients, self.keras, self._spec_of_a_read).lines(), indent)
+        body = indented(
+            Body(function, speller, self.gradients, self.keras, self._spec_of_a_read).lines(), indent
+        )
         self._import_for(function, body)
         names = [fed.name for fed in function.parameters]
         if function.purpose is Purpose.CALLED:
             self._method(function, function.name, names, body)
             return
         if function.purpose is Purpose.PASSED:
-            speller.put([GAP, call_text(f"def {function.name}", names, column, indent) + ":", *body, GAP], anchor, True)
+            speller.put(
+                [GAP, call_text(f"def {function.name}", names, column, indent) + ":", *body, GAP],
+                anchor,
+                True,
+            )
             given = [function.name, *(self._spec(function, fed) for fed in function.parameters)]
-            draft.replace(function.results[0], call_text(speller.library(f"{RUNTIME}.Block", anchor), given, 0))
+            draft.replace(
+                function.results[0], call_text(speller.library(f"{RUNTIME}.Block", anchor), given, 0)
+            )
             return
         specs = [f"{fed.name}={self._spec(function, fed)}" for fed in function.parameters]
-        specs += ["jit_compile=True"] if draft.module.project.options.jit and function.purpose is Purpose.RUN else []
+        specs += (
+            ["jit_compile=True"]
+            if draft.module.project.options.jit and function.purpose is Purpose.RUN
+            else []
+        )
         traced = speller.library(f"{RUNTIME}.traced", anchor)
         if function.is_method:
             method = self.definitions.scope_of(anchor)
-            private = speller.names.attribute(speller.family_of(method), [f"_{function.name}", f"_trace_{function.name}"])
+            private = speller.names.attribute(
+                speller.family_of(method), [f"_{function.name}", f"_trace_{function.name}"]
+            )
             self._method(function, private, names, body)
             own = method.args.args[0].arg  # type: ignore[attr-defined]
-            lines = [f"{own}.{function.name} = " + call_text(traced, [f"{own}.{private}", *specs], column + len(function.name) + 8, indent)]
+            lines = [
+                f"{own}.{function.name} = "
+                + call_text(traced, [f"{own}.{private}", *specs], column + len(function.name) + 8, indent)
+            ]
         else:
             decorator = call_text(f"@{traced}", specs, column, indent) if specs else f"@{traced}"
-            note = ["# Tracing this makes the optimizer's variables here, under the names that checkpoints have."]
+            note = [
+                "# Tracing this makes the optimizer's variables here, under the names that checkpoints have."
+            ]
             head = call_text(f"def {function.name}", names, column, indent) + ":"
             lines = [GAP, *(note if function.purpose is Purpose.SLOTS else []), decorator, head, *body, GAP]
         if function.conditions:
             tests = [speller.test(guard) for guard in function.conditions]
-            test = tests[0] if len(tests) == 1 else " and ".join(f"({test})" if " " in test else test for test in tests)
+            test = (
+                tests[0]
+                if len(tests) == 1
+                else " and ".join(f"({test})" if " " in test else test for test in tests)
+            )
             lines = [f"if {test}:", *indented(lines, indent)]
         speller.put(lines, anchor, function.is_before)
 
@@ -321,7 +411,9 @@ class Emitter:
         builder = self.definitions.scope_of(function.anchor)
         assert isinstance(builder, ast.FunctionDef)
         if builder.args.args[0].arg != "self":
-            raise Refusal(builder, "this method builds a graph, and does not call its object `self`: rename that")
+            raise Refusal(
+                builder, "this method builds a graph, and does not call its object `self`: rename that"
+            )
         head = call_text(f"def {name}", ["self", *parameters], 4) + ":"
         self.speller.put([GAP, head, *body, GAP], builder, is_before=False)
         self._classes.add(self.program.module_of(builder).parent(builder))  # type: ignore[arg-type]
@@ -329,17 +421,26 @@ class Emitter:
     def _import_for(self, function: Function, body: list[str]) -> None:
         """A step of a base class in another module brings the libraries that it names."""
         here = self.program.module_of(function.anchor)
-        others = {self.program.module_of(step.node) for step in (*function.slice.steps, *function.slice.roots)} - {here}
+        others = {
+            self.program.module_of(step.node) for step in (*function.slice.steps, *function.slice.roots)
+        } - {here}
         if not others:
             return
-        read = {node.id for node in ast.walk(ast.parse("if 1:\n" + "\n".join(body))) if isinstance(node, ast.Name)}
+        read = {
+            node.id for node in ast.walk(ast.parse("if 1:\n" + "\n".join(body))) if isinstance(node, ast.Name)
+        }
         for module in others:
             meant = {name: dotted for name, (dotted, _) in module.wanted_imports.items()}
-            meant |= {(alias.asname or alias.name): module.resolve(alias) or "" for alias in module.nodes(ast.alias)}
+            meant |= {
+                (alias.asname or alias.name): module.resolve(alias) or "" for alias in module.nodes(ast.alias)
+            }
             for name in sorted(read & meant.keys()):
                 is_library = not module.project.find(meant[name], module) and meant[name]
                 if is_library and here.name_for(meant[name], function.anchor) != name:
-                    raise Refusal(function.anchor, f"`{name}` is another library in {module.path.name}: import both alike")
+                    raise Refusal(
+                        function.anchor,
+                        f"`{name}` is another library in {module.path.name}: import both alike",
+                    )
 
     def _spec(self, function: Function, fed: Fed) -> str:
         """How the place where a function is made can spell the spec of an argument."""
@@ -356,7 +457,9 @@ class Emitter:
                     owner = self._visible(function, function.slice.foreign[receiver][0].value)
                     if owner:
                         return owner + ast.unparse(path).removeprefix("self")
-        raise Refusal(fed.key, "the code that builds what is fetched has no name for this key: leave it out of the feed")
+        raise Refusal(
+            fed.key, "the code that builds what is fetched has no name for this key: leave it out of the feed"
+        )
 
     def _visible(self, function: Function, path: ast.expr) -> str | None:
         """A path as it is spelled beside a function's anchor, if it means the same there."""
@@ -366,7 +469,9 @@ class Emitter:
         chain = [node for node in ast.walk(path) if isinstance(node, ast.Name | ast.Attribute)]
         for node in chain if is_in_a_method and unit.is_class else ():
             classes = {value.of.node for value in self.program.flow.of(node) if isinstance(value, Instance)}
-            is_receiver = ast.unparse(node) == function.slice.receiver or self.definitions.scope_of(path) is not self.definitions.scope_of(function.slice.roots[0].node)
+            is_receiver = ast.unparse(node) == function.slice.receiver or self.definitions.scope_of(
+                path
+            ) is not self.definitions.scope_of(function.slice.roots[0].node)
             if unit.node in classes and (is_receiver or self.definitions.is_self(node)):
                 return self.speller.text(path, {node: scope.args.args[0].arg})  # type: ignore[attr-defined]
         root = chain[-1]
@@ -378,21 +483,37 @@ class Emitter:
         if len(bindings) > 1:
             own = self.definitions.units_of(scope)[0]
             place = self.definitions.place_of(root)
-            at_the_key = self.definitions.reaching(self.definitions.units_of(self.definitions.scope_of(root))[0], root)[1]
-            if place is None or place[0] is not scope or list(own.before[anchor].get(place, ())) != at_the_key:
+            at_the_key = self.definitions.reaching(
+                self.definitions.units_of(self.definitions.scope_of(root))[0], root
+            )[1]
+            if (
+                place is None
+                or place[0] is not scope
+                or list(own.before[anchor].get(place, ())) != at_the_key
+            ):
                 return None
         return self.speller.text(path, {})
 
     def _spec_of_a_read(self, function: Function, path: ast.expr) -> str:
         statement = self.program.module_of(path).statement_of(path)
         root = next(node for node in reversed(list(ast.walk(path))) if isinstance(node, ast.Name))
-        is_global = (self.definitions.place_of(root) or [None])[0] is self.program.module_of(function.anchor).tree
-        is_stable = self.definitions.is_self(root) or (len(self.program.module_of(root).bindings(root)) == 1 and (is_global or not function.is_method))
+        is_global = (self.definitions.place_of(root) or [None])[0] is self.program.module_of(
+            function.anchor
+        ).tree
+        is_stable = self.definitions.is_self(root) or (
+            len(self.program.module_of(root).bindings(root)) == 1 and (is_global or not function.is_method)
+        )
         if is_stable and (text := self._visible(function, path)):
             return text
-        step = next(step for step in (*function.slice.steps, *function.slice.roots) if path in self.steps.own_nodes(step))
+        step = next(
+            step
+            for step in (*function.slice.steps, *function.slice.roots)
+            if path in self.steps.own_nodes(step)
+        )
         if function.slice.guards_of(step) or not statement:
-            raise Refusal(path, "this placeholder is out of reach of the code that builds on it: make it an attribute")
+            raise Refusal(
+                path, "this placeholder is out of reach of the code that builds on it: make it an attribute"
+            )
         on_self = self.speller.is_out_of_reach(step.node)
         word = last_word(path)
         return self.speller.keep(step.statement, [word, f"{word}_spec"], self.speller.text(path, {}), on_self)
@@ -401,7 +522,11 @@ class Emitter:
         """So that `tf.train.Checkpoint` and `tf.saved_model.save` find the object's variables."""
         draft = self.speller.draft_of(cls)
         module = draft.module
-        if cls.keywords or cls.decorator_list or any(module.resolve(base) != "builtins.object" for base in cls.bases):
+        if (
+            cls.keywords
+            or cls.decorator_list
+            or any(module.resolve(base) != "builtins.object" for base in cls.bases)
+        ):
             return
         if any(getattr(target, "id", "") == "__slots__" for part in cls.body for target in targets_of(part)):
             return
@@ -420,17 +545,24 @@ def _place(step: Step) -> tuple[int, int, bool, int, int]:
 
 
 def remove_what_is_empty(speller: Speller) -> None:
-    """Takes out `control_dependencies`, whose order the steps now have, and the scopes and tests around nothing."""
+    """Takes out `control_dependencies`, whose order the steps now have, and blocks around nothing."""
     program, steps = speller.program, speller.steps
     moving = {node for step in steps.moving for node in ast.walk(step.node)}
     for module, statement in reversed(list(program.nodes(ast.With, ast.If))):
         draft = speller.drafts[module]
-        if statement not in moving and not speller.staging.is_in_helper(statement) and isinstance(statement, ast.With):
+        if (
+            statement not in moving
+            and not speller.staging.is_in_helper(statement)
+            and isinstance(statement, ast.With)
+        ):
             contexts = [item.context_expr for item in statement.items]
             if all(map(steps.is_wait, contexts)):
                 draft.unwrapped.add(statement)
             elif any(map(steps.is_wait, contexts)):
-                draft.drop_items([(i.context_expr, i.optional_vars or i.context_expr) for i in statement.items], steps.is_wait)
+                draft.drop_items(
+                    [(i.context_expr, i.optional_vars or i.context_expr) for i in statement.items],
+                    steps.is_wait,
+                )
     for module in program.modules:
         draft = speller.drafts[module]
         compound = [*module.nodes(ast.With), *module.nodes(ast.If)]
@@ -438,10 +570,20 @@ def remove_what_is_empty(speller: Speller) -> None:
             if statement not in moving and _is_emptied(speller, statement) and _is_idle(speller, statement):
                 own = module.text[slice(*module.span(statement))]
                 kept = [inner for inner in statements_in(statement) if inner in draft.moved]
-                moved = [line for inner in kept for line in layout.comments_in("\n".join(commented(speller, inner, [module.source(inner)])))]
-                speller.put([line for line in layout.comments_in(own) if line not in moved], statement, is_before=True)
+                moved = [
+                    line
+                    for inner in kept
+                    for line in layout.comments_in(
+                        "\n".join(commented(speller, inner, [module.source(inner)]))
+                    )
+                ]
+                speller.put(
+                    [line for line in layout.comments_in(own) if line not in moved], statement, is_before=True
+                )
                 above = commented(speller, statement, [])
-                draft.before[statement][:0] = [[line] for line in above if line not in layout.comments_in(own) and line not in moved]
+                draft.before[statement][:0] = [
+                    [line] for line in above if line not in layout.comments_in(own) and line not in moved
+                ]
                 draft.moved.add(statement)
 
 
@@ -449,7 +591,10 @@ def _is_emptied(speller: Speller, statement: ast.stmt) -> bool:
     draft = speller.draft_of(statement)
 
     def vanishes(inner: ast.stmt) -> bool:
-        if any(line and not str(line[0]).startswith("#") for line in (*draft.before.get(inner, ()), *draft.after.get(inner, ()))):
+        if any(
+            line and not str(line[0]).startswith("#")
+            for line in (*draft.before.get(inner, ()), *draft.after.get(inner, ()))
+        ):
             return False
         if inner in draft.unwrapped or is_elif(draft.module, inner):
             return _is_emptied(speller, inner)
@@ -464,7 +609,12 @@ def _is_idle(speller: Speller, statement: ast.With | ast.If) -> bool:
     if isinstance(statement, ast.If):
         tests = [inner.test for inner in ast.walk(statement) if isinstance(inner, ast.If)]
         return not is_elif(module, statement) and not any(map(speller.steps.has_state, tests))
-    heads = [ast.dump(item.context_expr) for other in module.nodes(ast.With) for item in other.items if other.lineno > statement.lineno]
+    heads = [
+        ast.dump(item.context_expr)
+        for other in module.nodes(ast.With)
+        for item in other.items
+        if other.lineno > statement.lineno
+    ]
     return all(
         not item.optional_vars
         and (speller.program.name(item.context_expr) or "").endswith(("_scope", "device"))

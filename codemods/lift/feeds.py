@@ -7,12 +7,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from codemods.lift.definitions import Unit
+from codemods.lift.nodes import LOOPS, blocks_of, is_inside, position, unused_name, words_of, zipped
+from codemods.lift.rewriting.draft import Piece
 from codemods.lift.steps import Origin, Steps, is_path
-from codemods.lift.store.draft import Piece
-from codemods.lift.store.feeds import zipped
-from codemods.lift.store.heap import boxes
-from codemods.lift.store.syntax import LOOPS, blocks_of, is_inside, position, unused_name, words_of
-from codemods.lift.store.values import Box, Kind, Refusal
+from codemods.lift.values.heap import boxes
+from codemods.lift.values.kinds import Box, Kind, Refusal
 
 _MOST_VERSIONS = 4
 _SPELL_IT_OUT = "write the feed as a dict with one key for each placeholder"
@@ -90,7 +89,9 @@ class Feeds:
         versions = dict.fromkeys(version for entries in dicts for version in _versions(entries))
         if len(versions) > _MOST_VERSIONS:
             raise Refusal(feed, "the keys of this feed vary in too many ways: feed all of them at every run")
-        return Feed(list(fed.values()), feed, [[fed[text] for text in fed if text in version] for version in versions])
+        return Feed(
+            list(fed.values()), feed, [[fed[text] for text in fed if text in version] for version in versions]
+        )
 
     def _rename(self, entries: list[_Entry], names: dict[str, str]) -> None:
         listed: dict[ast.expr, list[str]] = {}
@@ -135,7 +136,9 @@ class Feeds:
             raise Refusal(key, "a variable is fed here: assign it, or pass the value through a placeholder")
         found = self.steps.origins(self.unit_of(key), key) if is_path(key) else set()
         if not found:
-            raise Refusal(key, f"which tensor `{ast.unparse(key)}` is cannot be told from the source: {_SPELL_IT_OUT}")
+            raise Refusal(
+                key, f"which tensor `{ast.unparse(key)}` is cannot be told from the source: {_SPELL_IT_OUT}"
+            )
         return frozenset(found)
 
     def unit_of(self, node: ast.AST) -> Unit:
@@ -161,7 +164,11 @@ class Feeds:
         known: set[str] = set()
         for node in (box.site, *sorted(self.flow.heap.mutations[box], key=position)):
             for entry in list(self._entries_at(node, run, seen)):
-                is_certain = node is box.site or ast.unparse(entry.key) in known or self._is_before(entry, node, box.site, run)
+                is_certain = (
+                    node is box.site
+                    or ast.unparse(entry.key) in known
+                    or self._is_before(entry, node, box.site, run)
+                )
                 known.update([ast.unparse(entry.key)] if is_certain and not entry.condition else [])
                 yield entry if is_certain else replace(entry, condition=self._condition(node))
 
@@ -177,8 +184,17 @@ class Feeds:
         is_beside_the_run = scope is self.definitions.scope_of(run)
         partner = run if is_beside_the_run else made
         around = [outer for outer in module.ancestors(change) if isinstance(outer, (ast.If, *LOOPS))]
-        around = around[1:] if around and (zipped(around[0]) or entry.filler and isinstance(around[0], LOOPS)) else around
-        blocks = [block for outer in around for block in blocks_of(outer) if any(is_inside(change, s) for s in block)]
+        around = (
+            around[1:]
+            if around and (zipped(around[0]) or entry.filler and isinstance(around[0], LOOPS))
+            else around
+        )
+        blocks = [
+            block
+            for outer in around
+            for block in blocks_of(outer)
+            if any(is_inside(change, s) for s in block)
+        ]
         is_reached = all(any(is_inside(partner, inner) for inner in block) for block in blocks)
         is_earlier = not is_beside_the_run or position(change) < position(run)
         return self.definitions.scope_of(partner) is scope and is_reached and is_earlier
@@ -189,7 +205,11 @@ class Feeds:
         pairing = loop if loop and zipped(loop) else node
         if pair := zipped(pairing):
             members = self.members(pair[0])
-            yield from [_Entry(member, pair[0]) for member in members] if members else [_Entry(pair[0], filler=pairing)]
+            yield from (
+                [_Entry(member, pair[0]) for member in members]
+                if members
+                else [_Entry(pair[0], filler=pairing)]
+            )
         elif isinstance(node, ast.DictComp) and _is_indexed(node.key):
             yield _Entry(node.key.value, filler=node)  # type: ignore[attr-defined]
         elif isinstance(node, ast.Dict):
@@ -197,7 +217,9 @@ class Feeds:
                 yield from [_Entry(key)] if key else self._copied(value, run, seen)
         elif isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store):
             yield _Entry(node.slice.value, filler=node) if _is_indexed(node.slice) else _Entry(node.slice)  # type: ignore[attr-defined]
-        elif isinstance(node, ast.Call) and words_of(node)[-1:] in (["dict"], ["update"]) and not node.keywords:
+        elif (
+            isinstance(node, ast.Call) and words_of(node)[-1:] in (["dict"], ["update"]) and not node.keywords
+        ):
             for other in node.args:
                 yield from self._copied(other, run, seen)
         else:
@@ -218,7 +240,9 @@ class Feeds:
             if found & self._boxes:
                 self._check_use(node, module.parent(node))
             elif any(box.site is node and self._has_tensor_keys(box) for box in found):
-                raise Refusal(node, "this dict has tensors as keys, but no run is fed with it: key it by names")
+                raise Refusal(
+                    node, "this dict has tensors as keys, but no run is fed with it: key it by names"
+                )
 
     def _has_tensor_keys(self, box: Box) -> bool:
         return bool(self.flow.heap.keys(frozenset([box])) & {Kind.SPEC, Kind.TENSOR})
@@ -230,7 +254,9 @@ class Feeds:
             if len(known) == 1:
                 self.keys[parent.slice] = known.pop()
             elif self.steps.staging.is_in_graph(parent.slice) and isinstance(parent.ctx, ast.Load):
-                raise Refusal(parent, "this reads a feed by a key that has no name: keep the value in a variable")
+                raise Refusal(
+                    parent, "this reads a feed by a key that has no name: keep the value in a variable"
+                )
         is_method = isinstance(parent, ast.Attribute) and parent.attr not in ("update", "copy", "values")
         is_searched = isinstance(parent, ast.Compare) and isinstance(parent.ops[0], ast.In | ast.NotIn)
         is_iterated = isinstance(parent, ast.For | ast.comprehension) and parent.iter is node

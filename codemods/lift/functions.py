@@ -10,12 +10,12 @@ from dataclasses import dataclass, field
 from codemods.analysis.scopes import COMPREHENSIONS
 from codemods.lift.definitions import SELF, Guard, Unit
 from codemods.lift.feeds import Fed, Feed, Feeds
+from codemods.lift.nodes import LOOPS, is_elif, is_inside
 from codemods.lift.ordering import Order, has_effect, order_of
 from codemods.lift.slicing import Slice, make_slice
 from codemods.lift.steps import FETCH, Step, elements_of
-from codemods.lift.store.catalogue import Role
-from codemods.lift.store.syntax import LOOPS, is_elif, is_inside
-from codemods.lift.store.values import Kind, Refusal
+from codemods.lift.values.catalogue import Role
+from codemods.lift.values.kinds import Kind, Refusal
 
 
 class Purpose(enum.Enum):
@@ -80,19 +80,28 @@ class Functions:
         slices = [make_slice(self.feeds, unit, receiver, roots, request.feed.fed) for unit in units]
         found = self._distinct([self._for_run(request, made) for made in slices])
         if len(found) > 1 and not all(function.is_method for function in found):
-            raise Refusal(request.site, "subclasses build this in different ways: run it in a method of its own")
+            raise Refusal(
+                request.site, "subclasses build this in different ways: run it in a method of its own"
+            )
         return receiver if found[0].is_method else "", self._registered(found)
 
     def for_an_argument(self, value: ast.expr, parameter: ast.arg) -> None:
         """The object gets a function of the placeholders that the tensor needs."""
         unit = self.feeds.unit_of(value)
-        made = make_slice(self.feeds, unit, "self" if unit.is_class else "", [self.steps.step(value, FETCH)], None)
+        made = make_slice(
+            self.feeds, unit, "self" if unit.is_class else "", [self.steps.step(value, FETCH)], None
+        )
         site = self.program.module_of(value).statement_of(value)
         self._check_it_can_precede(value, made)
         known = self.passed.setdefault(parameter, made)
         assert isinstance(known, Slice)
-        if [fed.origins for fed in known.used] != [fed.origins for fed in made.used] or has_effect(self.steps, made):
-            raise Refusal(value, f"the callers give `{parameter.arg}` tensors of different inputs: pass a function instead")
+        if [fed.origins for fed in known.used] != [fed.origins for fed in made.used] or has_effect(
+            self.steps, made
+        ):
+            raise Refusal(
+                value,
+                f"the callers give `{parameter.arg}` tensors of different inputs: pass a function instead",
+            )
         self._registered([self._function(made, Purpose.PASSED, made.used, [value], site, True, False, [])])
 
     def _distinct(self, found: list[Function]) -> list[Function]:
@@ -178,31 +187,44 @@ class Functions:
 
     def _for_run(self, request: Request, made: Slice) -> Function:
         wanted = set(made.used)
-        parameters = [fed for fed in made.feeds if fed in wanted or request.takes_all_feeds or _does_something(fed)]
+        parameters = [
+            fed for fed in made.feeds if fed in wanted or request.takes_all_feeds or _does_something(fed)
+        ]
         site = self.program.module_of(request.site).statement_of(request.site)
         last = self._last_statement(made, parameters, request)
         is_foreign = bool(made.receiver) and site not in made.unit.order
         is_movable = made.unit.is_class and self._can_move(made.roots, made.receiver, made.unit)
         at_site = request.is_in_place or last is None or self._must_wait(made, site, is_movable)
         if at_site and is_foreign:
-            raise Refusal(request.site, "the function for this run has no place in its object: run it in a method")
+            raise Refusal(
+                request.site, "the function for this run has no place in its object: run it in a method"
+            )
         if at_site or last is None:
             self._check_it_can_precede(request.site, made)
             anchor, conditions = self._before_the_site(made, site, None if request.is_in_place else last), []
-            return self._function(made, Purpose.RUN, parameters, request.results, anchor, True, False, conditions)
+            return self._function(
+                made, Purpose.RUN, parameters, request.results, anchor, True, False, conditions
+            )
         anchor, conditions = self._after(made, last)
         scope = self.definitions.scope_of(anchor)
-        is_around = scope is self.definitions.scope_of(site) or scope in self.program.module_of(site).ancestors(site)
+        is_around = scope is self.definitions.scope_of(site) or scope in self.program.module_of(
+            site
+        ).ancestors(site)
         is_method = is_foreign or not is_around
         if is_method and not (is_movable and self.definitions.is_method(scope)):
             if is_foreign or not made.unit.is_class:
-                raise Refusal(request.site, "what is fetched here is built in another module: run it in a function there")
+                raise Refusal(
+                    request.site,
+                    "what is fetched here is built in another module: run it in a function there",
+                )
             self._check_it_can_precede(request.site, made)
             return self._function(made, Purpose.RUN, parameters, request.results, site, True, False, [])
         if anchor is site or site in set(ast.walk(anchor)):
             self._check_it_can_precede(request.site, made)
             return self._function(made, Purpose.RUN, parameters, request.results, site, True, False, [])
-        return self._function(made, Purpose.RUN, parameters, request.results, anchor, False, is_method, conditions)
+        return self._function(
+            made, Purpose.RUN, parameters, request.results, anchor, False, is_method, conditions
+        )
 
     def _function(
         self,
@@ -219,9 +241,14 @@ class Functions:
         return Function(made, order, purpose, parameters, results, anchor, is_before, is_method, conditions)
 
     def _for_a_call(self, made: Slice) -> Function:
-        last = max([*(step.statement for step in made.steps), *made.prerequisites], key=lambda s: made.unit.order.get(s, -1))
+        last = max(
+            [*(step.statement for step in made.steps), *made.prerequisites],
+            key=lambda s: made.unit.order.get(s, -1),
+        )
         if last not in made.unit.order:
-            raise Refusal(made.roots[0].node, "this attribute is no tensor of its object: use the tensor's own name")
+            raise Refusal(
+                made.roots[0].node, "this attribute is no tensor of its object: use the tensor's own name"
+            )
         results = [root.node for root in made.roots if isinstance(root.node, ast.expr)]
         return self._function(made, Purpose.CALLED, made.used, results, last, False, True, [])
 
@@ -231,8 +258,13 @@ class Functions:
         found = {step.statement: unit for step, unit in made.steps.items() if step.statement not in roots}
         found |= made.prerequisites
         reads = [fed.key for fed in parameters]
-        reads += [read for root in made.roots for part in (root, *root.parts) for read in self.steps.static_reads(part)]
-        reads += [read.value for foreign in made.foreign.values() for read in foreign]
+        reads += [
+            read
+            for root in made.roots
+            for part in (root, *root.parts)
+            for read in self.steps.static_reads(part)
+        ]
+        reads += made.receivers
         for read in reads:
             found.update(self._makers(made, read))
         entries = {made.unit.entry.get(self.definitions.scope_of(statement)) for statement in found}
@@ -240,7 +272,7 @@ class Functions:
         if made.unit.is_class and len(late - {self.definitions.scope_of(made.roots[0].node)}) > 1:
             raise Refusal(
                 made.roots[0].node,
-                "this is built by several methods whose order only their callers know: call them from one method",
+                "this is built by several methods whose order is not known: call them from one method",
             )
 
         def time(statement: ast.stmt) -> tuple[bool, int, int]:
@@ -258,13 +290,19 @@ class Functions:
                 continue
             if isinstance(node, ast.Attribute) and made.unit in self.definitions.units_held_by(node.value):
                 where, definitions = made.unit, list(made.unit.final.get((SELF, node.attr), ()))
-            elif self.definitions.place_of(node) and not is_foreign and self.definitions.scope_of(node) is scope:
+            elif (
+                self.definitions.place_of(node)
+                and not is_foreign
+                and self.definitions.scope_of(node) is scope
+            ):
                 where, definitions = self.definitions.reaching(made.unit, node)
             else:
                 continue
             for definition in definitions:
                 statement = definition.statement
-                is_possible = statement and not any(g.negated() in made.assumed for g in where.guards[statement])
+                is_possible = statement and not any(
+                    g.negated() in made.assumed for g in where.guards[statement]
+                )
                 if statement and is_possible:
                     yield statement, where
 
@@ -276,8 +314,10 @@ class Functions:
                 if any(getattr(entry, "name", "__init__") != "__init__" for entry in entries):
                     return True
         if made.calls and not made.unit.is_class:
-            roots = [node for foreign in made.foreign.values() for node in ast.walk(foreign[0])]
-            scopes = {(self.definitions.place_of(node) or [None])[0] for node in roots if isinstance(node, ast.Name)}
+            roots = [node for receiver in made.receivers for node in ast.walk(receiver)]
+            scopes = {
+                (self.definitions.place_of(node) or [None])[0] for node in roots if isinstance(node, ast.Name)
+            }
             if any(isinstance(scope, ast.FunctionDef) for scope in scopes):
                 return True
         if is_movable:
@@ -290,7 +330,9 @@ class Functions:
 
     def _is_a_parameter(self, node: ast.AST) -> bool:
         bindings = self.program.module_of(node).bindings(node) if isinstance(node, ast.Name) else []
-        return any(isinstance(binding.node, ast.arg) for binding in bindings) and not self.definitions.is_self(node)
+        return any(
+            isinstance(binding.node, ast.arg) for binding in bindings
+        ) and not self.definitions.is_self(node)
 
     def _check_it_can_precede(self, site: ast.expr, made: Slice) -> None:
         module = self.program.module_of(site)
@@ -299,7 +341,9 @@ class Functions:
         for name in names:
             scope = (self.definitions.place_of(name) or [None])[0]
             if isinstance(scope, (*COMPREHENSIONS, ast.Lambda)) and is_inside(site, scope):
-                raise Refusal(name, f"what is fetched depends on `{name.id}`: make this run in a `for` statement")
+                raise Refusal(
+                    name, f"what is fetched depends on `{name.id}`: make this run in a `for` statement"
+                )
         if is_elif(module, statement):
             raise Refusal(site, "this run needs a function before it: make it in a statement of its own")
 
@@ -310,15 +354,19 @@ class Functions:
         if any(self.steps.hoisted(part) or self.steps.must_be_a_block(part) for part in parts):
             return site
         paths = [read for part in parts for read in self.steps.static_reads(part)]
-        paths += [read.value for foreign in made.foreign.values() for read in foreign]
+        paths += made.receivers
         stores = [store for path in paths for store in self.definitions.stores_of(path)]
         anchor = site
         for outer in module.ancestors(site):
             inside = set(ast.walk(outer))
-            is_conditional = isinstance(outer, ast.If | ast.Try) and made.calls and not self._is_in_a_loop(outer)
+            is_conditional = (
+                isinstance(outer, ast.If | ast.Try) and made.calls and not self._is_in_a_loop(outer)
+            )
             if isinstance(outer, ast.FunctionDef | ast.Module) or last in inside or is_conditional:
                 break
-            if inside.intersection(stores) or any(self.definitions.scope_of(store) is not self.definitions.scope_of(site) for store in stores):
+            if inside.intersection(stores) or any(
+                self.definitions.scope_of(store) is not self.definitions.scope_of(site) for store in stores
+            ):
                 break
             anchor = outer if isinstance(outer, LOOPS) else anchor
         return anchor
@@ -333,13 +381,19 @@ class Functions:
         if open_tests := [guard for guard in unit.guards[last] if guard not in made.assumed]:
             anchor = open_tests[0].branch
             if not self._encloses(unit, anchor, last):
-                raise Refusal(last, "this is built only if the function has not returned: use `else` for the rest")
+                raise Refusal(
+                    last, "this is built only if the function has not returned: use `else` for the rest"
+                )
         while is_elif(self.program.module_of(anchor), anchor):
-            anchor = self.program.module_of(anchor).statement_of(self.program.module_of(anchor).parent(anchor))  # type: ignore[arg-type]
+            anchor = self.program.module_of(anchor).statement_of(
+                self.program.module_of(anchor).parent(anchor)
+            )  # type: ignore[arg-type]
         loop = self.program.module_of(anchor).enclosing(anchor, *LOOPS, ast.FunctionDef)
         if isinstance(loop, LOOPS) and not self.staging.runs(loop):
             anchor = loop
-        conditions = [guard for guard in made.assumed - set(unit.guards[anchor]) if guard.branch in unit.order]
+        conditions = [
+            guard for guard in made.assumed - set(unit.guards[anchor]) if guard.branch in unit.order
+        ]
         return anchor, sorted(conditions, key=lambda guard: unit.order[guard.branch])
 
     def _encloses(self, unit: Unit, outer: ast.stmt, inner: ast.stmt | None) -> bool:
@@ -358,7 +412,9 @@ class Functions:
             for unit in self.definitions.units_of(self.definitions.scope_of(step.node))[:1]:
                 if self._has_slots(unit, step) and not self._is_traced_in_time(unit, step, listing):
                     made = make_slice(self.feeds, unit, "self" if unit.is_class else "", [step], None)
-                    function = self._function(made, Purpose.SLOTS, made.feeds, [], step.statement, False, False, [])
+                    function = self._function(
+                        made, Purpose.SLOTS, made.feeds, [], step.statement, False, False, []
+                    )
                     self.all.insert(0, function)
                     self._register_calls(made)
 
@@ -379,7 +435,11 @@ class Functions:
         return False
 
     def _is_traced_in_time(self, unit: Unit, step: Step, listing: list[ast.Call]) -> bool:
-        anchors = [f.anchor for f in self.all if step in f.slice.steps and f.purpose is Purpose.RUN and not f.is_before]
+        anchors = [
+            f.anchor
+            for f in self.all
+            if step in f.slice.steps and f.purpose is Purpose.RUN and not f.is_before
+        ]
         anchors = [anchor for anchor in anchors if anchor in unit.order]
         if not anchors:
             return False
@@ -387,7 +447,12 @@ class Functions:
         between = [s for s in unit.order if unit.order[step.statement] < unit.order[s] <= unit.order[first]]
         if self._scopes_around(unit, first) != self._scopes_around(unit, step.statement):
             return False
-        reached = {node for statement in between if not hasattr(statement, "body") for node in self.staging.reached_by(statement)}
+        reached = {
+            node
+            for statement in between
+            if not hasattr(statement, "body")
+            for node in self.staging.reached_by(statement)
+        }
         return reached.isdisjoint(listing) and not self._is_overtaken(unit, step, first)
 
     def _is_overtaken(self, unit: Unit, step: Step, anchor: ast.stmt) -> bool:
@@ -403,7 +468,9 @@ class Functions:
         found: list[ast.AST] = []
         while statement is not None:
             around = self.program.module_of(statement).ancestors(statement)
-            items = [item.context_expr for outer in around if isinstance(outer, ast.With) for item in outer.items]
+            items = [
+                item.context_expr for outer in around if isinstance(outer, ast.With) for item in outer.items
+            ]
             found += [item for item in items if (self.program.name(item) or "").endswith("_scope")]
             statement = unit.called_at.get(self.definitions.scope_of(statement))
         return found
@@ -411,7 +478,9 @@ class Functions:
 
 def _does_something(fed: Fed) -> bool:
     """A feed that is not needed is left out, unless computing its value may do something."""
-    return fed.value is None or any(isinstance(node, ast.Call | ast.NamedExpr) for node in ast.walk(fed.value))
+    return fed.value is None or any(
+        isinstance(node, ast.Call | ast.NamedExpr) for node in ast.walk(fed.value)
+    )
 
 
 def fetched_elements(function: Function) -> list[ast.expr]:

@@ -7,12 +7,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from codemods.analysis.syntax import has_stars, is_unset
+from codemods.lift.nodes import argument
 from codemods.lift.spelling import RUNTIME, Spelled, Speller, call_text
 from codemods.lift.steps import Step, differentiated
-from codemods.lift.store.catalogue import Role
-from codemods.lift.store.heap import boxes
-from codemods.lift.store.syntax import argument
-from codemods.lift.store.values import Instance, Kind, Refusal
+from codemods.lift.values.catalogue import Role
+from codemods.lift.values.heap import boxes
+from codemods.lift.values.kinds import Instance, Kind, Refusal
 
 # Arguments that only tuned how a graph was laid out.
 _IDLE = ("name", "colocate_gradients_with_ops", "gate_gradients", "aggregation_method")
@@ -49,7 +49,9 @@ class Gradients:
             for call in calls
             for keyword in call.keywords
         )
-        self._has_frozen |= any(self.program.name(call) == "Variable" and len(call.args) > 1 for call in calls)
+        self._has_frozen |= any(
+            self.program.name(call) == "Variable" and len(call.args) > 1 for call in calls
+        )
         self._lists_at_build = has_keras or any(self._names_the_trainable(call) for call in calls)
 
     def _names_the_trainable(self, call: ast.Call) -> bool:
@@ -57,9 +59,14 @@ class Gradients:
         given = [keyword.value for keyword in call.keywords if keyword.arg == "collections"]
         is_by_hand = self.program.name(call) in ("add_to_collection", "get_collection_ref")
         keys = [node for value in (*given, *call.args[:is_by_hand]) for node in ast.walk(value)]
-        return any(isinstance(key, ast.expr) and self.staging.collection_key(key) == "trainable_variables" for key in keys)
+        return any(
+            isinstance(key, ast.expr) and self.staging.collection_key(key) == "trainable_variables"
+            for key in keys
+        )
 
-    def rewrite(self, call: ast.Call, step: Step, spelled: Spelled, tape: Tape, local: Callable[[str], str]) -> list[str]:
+    def rewrite(
+        self, call: ast.Call, step: Step, spelled: Spelled, tape: Tape, local: Callable[[str], str]
+    ) -> list[str]:
         """Puts the call's new code into `spelled`, and gives the lines that have to come before it."""
         kind = self.program.name(call) or call.func.attr  # type: ignore[attr-defined]
         loss = self.speller.text(differentiated(self.staging, call), spelled)
@@ -77,7 +84,11 @@ class Gradients:
         if kind == "compute_gradients":
             spelled[call] = f"list({pairs})"
             return lines
-        counter = [f"global_step={self.speller.text(given['global_step'], spelled)}"] if "global_step" in given else []
+        counter = (
+            [f"global_step={self.speller.text(given['global_step'], spelled)}"]
+            if "global_step" in given
+            else []
+        )
         head = f"{self.speller.text(optimizer, spelled)}.apply_gradients"
         spelled[call] = call_text(head, [pairs, *counter], 8)
         return lines
@@ -89,24 +100,41 @@ class Gradients:
         unknown = [keyword.arg for keyword in call.keywords if keyword.arg not in (*names, *_IDLE)]
         if has_stars(call) or len(call.args) > len(names) or unknown:
             what = f"`{unknown[0]}`" if unknown and unknown[0] else "one of these arguments"
-            raise Refusal(call, f"a gradient tape has nothing like {what}: leave it out, or use `tf.stop_gradient`")
+            raise Refusal(
+                call, f"a gradient tape has nothing like {what}: leave it out, or use `tf.stop_gradient`"
+            )
         found = {name: argument(call, index, name) for index, name in enumerate(names)}
         return {name: value for name, value in found.items() if value and not is_unset(value)}
 
     def _check_optimizer(self, call: ast.Call, optimizer: ast.expr) -> None:
         for value in self.program.flow.of(optimizer):
-            methods = {getattr(part, "name", "") for part in value.of.node.body} if isinstance(value, Instance) else ()
+            methods = (
+                {getattr(part, "name", "") for part in value.of.node.body}
+                if isinstance(value, Instance)
+                else ()
+            )
             if "compute_gradients" in methods:
-                raise Refusal(call, "this optimizer computes its own gradients: change them in `apply_gradients`")
+                raise Refusal(
+                    call, "this optimizer computes its own gradients: change them in `apply_gradients`"
+                )
 
-    def _gradients(self, call: ast.Call, loss: str, given: dict[str, ast.expr], spelled: Spelled, tape: Tape) -> str:
+    def _gradients(
+        self, call: ast.Call, loss: str, given: dict[str, ast.expr], spelled: Spelled, tape: Tape
+    ) -> str:
         sources = given.get("xs") or given.get("variables") or given["params"]
-        if any(map(self.staging.is_operation, ast.walk(sources))) and not self.steps.is_keras_tensor(sources):
-            if any(node not in spelled and self.staging.is_operation(node) for node in ast.walk(sources)):
-                raise Refusal(sources, "this tensor is made in the call that differentiates by it: give it a name")
+        if (
+            any(map(self.staging.is_operation, ast.walk(sources)))
+            and not self.steps.is_keras_tensor(sources)
+            and any(node not in spelled and self.staging.is_operation(node) for node in ast.walk(sources))
+        ):
+            raise Refusal(
+                sources, "this tensor is made in the call that differentiates by it: give it a name"
+            )
         self._watch(sources, spelled, tape)
         listed = self._listed(sources, spelled)
-        weights = [f"output_gradients={self.speller.text(given['grad_ys'], spelled)}"] if "grad_ys" in given else []
+        weights = (
+            [f"output_gradients={self.speller.text(given['grad_ys'], spelled)}"] if "grad_ys" in given else []
+        )
         return call_text("tape.gradient", [loss, listed, *weights], 16)
 
     def _listed(self, sources: ast.expr, spelled: Spelled) -> str:
@@ -119,9 +147,15 @@ class Gradients:
         return f"{self.speller.library('tensorflow.nest.flatten', sources)}({text})"
 
     def _watch(self, sources: ast.expr, spelled: Spelled, tape: Tape) -> None:
-        tensors = [*self.staging.tensor_reads(sources), *filter(self.steps.is_keras_tensor, ast.walk(sources))]  # type: ignore[arg-type]
+        tensors = [
+            *self.staging.tensor_reads(sources),
+            *filter(self.steps.is_keras_tensor, ast.walk(sources)),
+        ]  # type: ignore[arg-type]
         tape.tensors += tensors
-        is_local = any(self.speller.definitions.stores_of(read) and self._is_in_a_loop(read) for read in self.staging.static_reads(sources))
+        is_local = any(
+            self.speller.definitions.stores_of(read) and self._is_in_a_loop(read)
+            for read in self.staging.static_reads(sources)
+        )
         if not tensors and self._has_frozen and not is_local:
             tape.variables.append(self.speller.text(sources, spelled))
 
@@ -131,11 +165,22 @@ class Gradients:
         return isinstance(loop, ast.ListComp) or (isinstance(loop, ast.For) and not self.staging.runs(loop))
 
     def _variables(
-        self, call: ast.Call, step: Step, listed: ast.expr | None, spelled: Spelled, tape: Tape, local: Callable[[str], str]
+        self,
+        call: ast.Call,
+        step: Step,
+        listed: ast.expr | None,
+        spelled: Spelled,
+        tape: Tape,
+        local: Callable[[str], str],
     ) -> tuple[list[str], str]:
         """The name of the list of variables that an optimizer trains, and the lines that make it."""
         is_update = call.func.attr == "minimize"  # type: ignore[attr-defined]
-        if listed is None and is_update and not self._lists_at_build and not self.steps.is_deferred(call, step.node):
+        if (
+            listed is None
+            and is_update
+            and not self._lists_at_build
+            and not self.steps.is_deferred(call, step.node)
+        ):
             name = local("trained")
             return [f"{name} = tape.watched_variables()"], name
         if listed is None:
@@ -146,7 +191,9 @@ class Gradients:
             tape.variables += [self._kept[call]] if self._lists_at_build else []
             return [], self._kept[call]
         if Kind.DATA in self.program.flow.of(listed) and self._may_be_none(listed):
-            raise Refusal(listed, "this list of variables may be None: pass `tf.trainable_variables()` in that case")
+            raise Refusal(
+                listed, "this list of variables may be None: pass `tf.trainable_variables()` in that case"
+            )
         self._watch(listed, spelled, tape)
         text = self._listed(listed, spelled)
         if all(part.isidentifier() for part in text.split(".")) or self.steps.is_deferred(call, step.node):
@@ -156,8 +203,14 @@ class Gradients:
 
     def _may_be_none(self, listed: ast.expr) -> bool:
         unit = self.speller.definitions.units_of(self.speller.definitions.scope_of(listed))[0]
-        found = [made for _, made in self.steps.definitions_of(unit, listed)] if isinstance(listed, ast.Name | ast.Attribute) else []
-        return any(made.statement is None or is_unset(made.value) and made.value is not None for made in found)
+        found = (
+            [made for _, made in self.steps.definitions_of(unit, listed)]
+            if isinstance(listed, ast.Name | ast.Attribute)
+            else []
+        )
+        return any(
+            made.statement is None or is_unset(made.value) and made.value is not None for made in found
+        )
 
     def _keras_updates(self, call: ast.Call, step: Step, loss: str, tape: Tape) -> str:
         """Keras 2.0 took (params, constraints, loss), and later versions (loss, params)."""
@@ -170,5 +223,7 @@ class Gradients:
             statics = self.speller.statics(step)
             given = [self.speller.text(node, statics) for node in (call.func.value, params)]  # type: ignore[attr-defined]
             made = call_text(self.speller.library(f"{RUNTIME}.steps.KerasUpdates", call), given, 16)
-            self._kept[call] = self.speller.keep(step.statement, ["updater"], made, self.speller.is_out_of_reach(step.node))
+            self._kept[call] = self.speller.keep(
+                step.statement, ["updater"], made, self.speller.is_out_of_reach(step.node)
+            )
         return f"{self._kept[call]}.apply(tape.gradient({loss}, {self._kept[call]}.params))"

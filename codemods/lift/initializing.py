@@ -1,16 +1,16 @@
-"""An eager variable has its initial value from the start. Initializers stay only where they would reset one."""
+"""An eager variable has its initial value from the start. Initializers stay only where they reset one."""
 
 import ast
 from collections.abc import Collection, Mapping
 
 from codemods.engine import Module
+from codemods.lift.nodes import LOOPS, argument, position
+from codemods.lift.rewriting.draft import Draft, operand
+from codemods.lift.sessions.frequency import is_called_often
+from codemods.lift.sessions.runs import FETCHABLE, Run, initializes_a_list
 from codemods.lift.steps import Steps
-from codemods.lift.store.catalogue import Role
-from codemods.lift.store.draft import Draft, operand
-from codemods.lift.store.frequency import is_called_often
-from codemods.lift.store.runs import FETCHABLE, Run, initializes_a_list
-from codemods.lift.store.syntax import LOOPS, argument, position
-from codemods.lift.store.values import Kind, Refusal
+from codemods.lift.values.catalogue import Role
+from codemods.lift.values.kinds import Kind, Refusal
 
 _KERAS_WRITES = ("set_weights", "load_weights", "fit", "train_on_batch")
 
@@ -25,7 +25,9 @@ def rewrite_initializers(
     """Gives whether any stays. `of_new_sessions` start an object's own session, and so reset nothing."""
     for run in starts:
         if run.feed:
-            raise Refusal(run.call, "these variables start from a value that is fed: assign it in a run instead")
+            raise Refusal(
+                run.call, "these variables start from a value that is fed: assign it in a run instead"
+            )
     shared = [run for run in starts if run not in of_new_sessions]
     staying = shared if _may_reset(steps, shared) else []
     for run in starts:
@@ -54,7 +56,11 @@ def _only_reaches_runs(steps: Steps, statement: ast.Assign, starts: list[Run]) -
         if isinstance(node.ctx, ast.Load) and Kind.INITIALIZER in steps.flow.deep(node)
         if (node.id if isinstance(node, ast.Name) else node.attr) in words
     ]
-    return None not in words and fetched.issuperset(reads) and not any(map(steps.program.callees, ast.walk(statement)))
+    return (
+        None not in words
+        and fetched.issuperset(reads)
+        and not any(map(steps.program.callees, ast.walk(statement)))
+    )
 
 
 def _may_reset(steps: Steps, starts: list[Run]) -> bool:
@@ -68,9 +74,17 @@ def _may_reset(steps: Steps, starts: list[Run]) -> bool:
         for call in program.calls_leading_to(run.call):
             scope = program.owner(call)
             body = getattr(scope, "body", [])
-            earlier = [node for node in ast.walk(scope) if isinstance(node, ast.Call) and position(node) < position(call)]
+            earlier = [
+                node
+                for node in ast.walk(scope)
+                if isinstance(node, ast.Call) and position(node) < position(call)
+            ]
             earlier = [node for node in earlier if program.owner(node) is scope and isinstance(body, list)]
-            if any(_changes_variables(steps, inner, starts) for node in earlier for inner in staging.reached_by(node)):
+            if any(
+                _changes_variables(steps, inner, starts)
+                for node in earlier
+                for inner in staging.reached_by(node)
+            ):
                 return True
     return False
 
@@ -80,7 +94,9 @@ def _changes_variables(steps: Steps, node: ast.AST, starts: list[Run]) -> bool:
     if node in staging.run_calls:
         return all(node is not run.call for run in starts) and Kind.EFFECT in steps.flow.given(ast.walk(node))
     is_keras_write = staging.method_of(node, Kind.KERAS) in _KERAS_WRITES
-    is_restore = staging.method_of(node, Kind.SAVER) == "restore" or staging.method_of(node, Kind.VARIABLE) == "load"
+    is_restore = (
+        staging.method_of(node, Kind.SAVER) == "restore" or staging.method_of(node, Kind.VARIABLE) == "load"
+    )
     return is_keras_write or is_restore or steps.program.name(node) == "K.set_value"
 
 
@@ -105,9 +121,22 @@ def rewrite_variable(steps: Steps, draft: Draft, call: ast.Call, is_redrawn: boo
     reads = staging.static_reads(value)
     varies = staging.is_random(value) or any(Kind.VARIABLE in steps.flow.deep(read) for read in reads)
     loop = draft.module.enclosing(call, *LOOPS, ast.ListComp, ast.DictComp, ast.FunctionDef)
-    is_in_a_loop = loop is not None and not isinstance(loop, ast.FunctionDef) and bool([r for r in reads if not staging.is_library(r)])
-    can_wait = not is_in_a_loop and all(map(steps.definitions.is_steady, reads)) and not steps.has_state(value)
-    if staging.tensor_reads(value) and not all(map(steps.is_described, staging.tensor_reads(value))) or (varies and not can_wait):
-        raise Refusal(value, "this variable is initialized again, from a tensor: use `tf.get_variable` with an initializer")
+    is_in_a_loop = (
+        loop is not None
+        and not isinstance(loop, ast.FunctionDef)
+        and bool([r for r in reads if not staging.is_library(r)])
+    )
+    can_wait = (
+        not is_in_a_loop and all(map(steps.definitions.is_steady, reads)) and not steps.has_state(value)
+    )
+    if (
+        staging.tensor_reads(value)
+        and not all(map(steps.is_described, staging.tensor_reads(value)))
+        or (varies and not can_wait)
+    ):
+        raise Refusal(
+            value,
+            "this variable is initialized again, from a tensor: use `tf.get_variable` with an initializer",
+        )
     if varies:
         draft.replace(value, "lambda: ", value)

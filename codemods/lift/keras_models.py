@@ -7,11 +7,11 @@ from collections.abc import Callable
 
 from codemods.lift.feeds import Fed
 from codemods.lift.functions import Function
+from codemods.lift.nodes import last_word, names_spelled
 from codemods.lift.spelling import RUNTIME, Spelled, Speller, call_text
 from codemods.lift.steps import Step, is_path
-from codemods.lift.store.catalogue import Role
-from codemods.lift.store.syntax import last_word, names_spelled
-from codemods.lift.store.values import Kind, Refusal
+from codemods.lift.values.catalogue import Role
+from codemods.lift.values.kinds import Kind, Refusal
 
 
 class KerasTensors:
@@ -36,7 +36,9 @@ class KerasTensors:
 
     def _fed(self, node: ast.expr, function: Function) -> Fed | None:
         text = self._key(node)
-        return next((fed for fed in function.parameters if not fed.origins and self._key(fed.key) == text), None)
+        return next(
+            (fed for fed in function.parameters if not fed.origins and self._key(fed.key) == text), None
+        )
 
     def _key(self, node: ast.expr) -> str:
         return ast.unparse(self.resolved(node)).replace(".inputs[0]", ".input").replace(".input[0]", ".input")
@@ -62,7 +64,9 @@ class KerasTensors:
         is_end = isinstance(node, ast.Attribute) and node.attr == end
         return node.value if is_end and Kind.KERAS in self.speller.staging.kinds_of(node.value) else None  # type: ignore[attr-defined]
 
-    def compute(self, function: Function, steps: list[Step], spelled: Spelled, local: Callable[[str], str]) -> list[str]:
+    def compute(
+        self, function: Function, steps: list[Step], spelled: Spelled, local: Callable[[str], str]
+    ) -> list[str]:
         """The line that calls the model, once for all of its tensors that the steps use."""
         wanted: dict[str, list[ast.expr]] = {}
         for node in (node for step in steps for node in self.steps.keras_tensors(step)):
@@ -76,26 +80,36 @@ class KerasTensors:
         inputs = [fed for fed in function.parameters if not fed.origins]
         outputs = [self.resolved(nodes[0]) for nodes in wanted.values()]
         if not inputs:
-            raise Refusal(outputs[0], "the input of this Keras model is not fed: call the model on a placeholder")
+            raise Refusal(
+                outputs[0], "the input of this Keras model is not fed: call the model on a placeholder"
+            )
         for node in (*outputs, *(self.resolved(fed.key) for fed in inputs)):
             self._check_visible(node, function)
         names = [local(last_word(nodes[0]) or "output") for nodes in wanted.values()]
-        spelled.update((node, name) for nodes, name in zip(wanted.values(), names, strict=True) for node in nodes)
+        spelled.update(
+            (node, name) for nodes, name in zip(wanted.values(), names, strict=True) for node in nodes
+        )
         given = inputs[0].name if len(inputs) == 1 else f"[{', '.join(fed.name for fed in inputs)}]"
         model = self._model_of(outputs[0], "output")
         if model and len(outputs) == 1 and self._takes(model, inputs) and self._is_stable(model, function):
             return [f"{names[0]} = {self.speller.text(model, {})}({given})"]
-        ends = ["[" + ", ".join(self._end(node) for node in nodes) + "]" for nodes in ([self.resolved(fed.key) for fed in inputs], outputs)]
+        ends = [
+            "[" + ", ".join(self._end(node) for node in nodes) + "]"
+            for nodes in ([self.resolved(fed.key) for fed in inputs], outputs)
+        ]
         made = call_text(self.speller.library(f"{RUNTIME}.steps.keras_model", function.anchor), ends, 24)
         holder = self.speller.holder(function.anchor, ["submodel"], function.is_method)
         self.speller.put([f"{holder} = {made}"], function.anchor, function.is_before)
-        return [f"{', '.join(names)}{',' * (len(names) == 1)} = {holder}({', '.join(fed.name for fed in inputs)})"]
+        return [
+            f"{', '.join(names)}{',' * (len(names) == 1)} = {holder}({', '.join(fed.name for fed in inputs)})"
+        ]
 
     def _end(self, node: ast.expr) -> str:
         """Keras 3 has neither `input` nor `output` for a Sequential model."""
         for end in ("input", "output"):
             if model := self._model_of(node, end):
-                return f"{self.speller.library(f'{RUNTIME}.steps.{end}_of', node)}({self.speller.text(model, {})})"
+                helper = self.speller.library(f"{RUNTIME}.steps.{end}_of", node)
+                return f"{helper}({self.speller.text(model, {})})"
         return self.speller.text(node, {})
 
     def _takes(self, model: ast.expr, inputs: list[Fed]) -> bool:
@@ -115,9 +129,14 @@ class KerasTensors:
         for name in (part for part in ast.walk(node) if isinstance(part, ast.Name)):
             own = self.speller.program.module_of(name)
             is_same = own is module and module.index.lookup(name.id, anchor) == module.bindings(name)
-            is_self = self.definitions.is_self(name) and self.definitions.is_method(self.definitions.scope_of(anchor))
+            is_self = self.definitions.is_self(name) and self.definitions.is_method(
+                self.definitions.scope_of(anchor)
+            )
             if not is_same and not (is_self and function.slice.unit.is_class):
-                raise Refusal(node, "this Keras tensor is out of reach of the code that builds on it: make it an attribute")
+                raise Refusal(
+                    node,
+                    "this Keras tensor is out of reach of the code that builds on it: make it an attribute",
+                )
 
     def drop_aliases(self) -> None:
         """`policy = model.output` goes, once the steps that used it call the model."""
@@ -127,7 +146,9 @@ class KerasTensors:
             reads = [name for name in names_spelled(draft.module, alias.id) if isinstance(name.ctx, ast.Load)]
             statement = draft.module.statement_of(alias)
             is_alone = getattr(statement, "targets", None) == [alias]
-            if is_alone and all(read in self._resolved for read in reads if draft.module.bindings(read) == bindings):
+            if is_alone and all(
+                read in self._resolved for read in reads if draft.module.bindings(read) == bindings
+            ):
                 draft.deleted.add(statement)
 
 

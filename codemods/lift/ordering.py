@@ -8,10 +8,10 @@ from collections import Counter
 from dataclasses import dataclass
 
 from codemods.lift.definitions import COLLECTION, Place
+from codemods.lift.nodes import end_position, statements_in, targets_of
 from codemods.lift.slicing import Slice
 from codemods.lift.steps import Step, Steps, differentiated
-from codemods.lift.store.syntax import end_position, statements_in, targets_of
-from codemods.lift.store.values import Refusal
+from codemods.lift.values.kinds import Refusal
 
 # A step, or the call of a method of another object, by that object's name.
 Item = Step | str
@@ -48,10 +48,14 @@ def written_by(steps: Steps, step: Step) -> set[Place]:
 def order_of(steps: Steps, made: Slice) -> Order:
     items: list[Item] = [*made.foreign, *sorted(made.steps, key=lambda step: _time(made, step))]
     everything = [*made.steps, *(root for root in made.roots if root not in made.steps)]
-    needs = {step: _calls_needed(made, steps.reads(step)) | made.needs.get(step, set()) for step in everything}
+    needs = {
+        step: _calls_needed(made, steps.reads(step)) | made.needs.get(step, set()) for step in everything
+    }
     items = _needed_first(items, needs)
     _check_nothing_is_repeated(steps, made)
-    after = {item: needs[item] | _overwritten(steps, made, item, items) for item in items if isinstance(item, Step)}
+    after = {
+        item: needs[item] | _overwritten(steps, made, item, items) for item in items if isinstance(item, Step)
+    }
 
     effects = {item for item in items if _is_effect(steps, made, item)}
     if len([item for item in effects if isinstance(item, str)]) > 1:
@@ -59,7 +63,9 @@ def order_of(steps: Steps, made: Slice) -> Order:
     late, waiting = _downstream(items, after, effects), _downstream(items, needs, effects)
     for item in items:
         if item in late - waiting and isinstance(item, Step) and _computes(steps, item):
-            raise Refusal(item.node, "this reuses a name of an update that the same run makes: give it another")
+            raise Refusal(
+                item.node, "this reuses a name of an update that the same run makes: give it another"
+            )
 
     gradients = [(step, call) for step in everything for call in _own_gradients(steps, step)]
     losses = {item for step, call in gradients for item in _losses(steps, made, step, call, needs[step])}
@@ -68,7 +74,9 @@ def order_of(steps: Steps, made: Slice) -> Order:
     count = max((index + 1 for index, item in enumerate(items) if item in taped), default=0)
     is_nested = any(step in items[:count] for step, _ in gradients)
     is_repeated = any(steps.is_deferred(call, step.node) for step, call in gradients)
-    return Order(items, count, [call for _, call in gradients], len(gradients) > 1 or is_nested or is_repeated)
+    return Order(
+        items, count, [call for _, call in gradients], len(gradients) > 1 or is_nested or is_repeated
+    )
 
 
 def all_steps(made: Slice) -> list[Step]:
@@ -87,15 +95,25 @@ def _check_nothing_is_repeated(steps: Steps, made: Slice) -> None:
     by_tensors = any(steps.staging.tensor_reads(source) for call in own for source in call.args[1:2])
     for step, count in Counter(all_steps(made)).items():
         is_impure = steps.staging.is_random(step.node) or _changes_state(steps, step)
-        if (count > 1 and (is_impure or (by_tensors and step in made.steps))) or (step in inner and step.statement in fed):
-            raise Refusal(step.node, "one run needs this tensor both here and in an object that it was passed to: feed it")
+        if (count > 1 and (is_impure or (by_tensors and step in made.steps))) or (
+            step in inner and step.statement in fed
+        ):
+            raise Refusal(
+                step.node,
+                "one run needs this tensor both here and in an object that it was passed to: feed it",
+            )
 
 
 def _time(made: Slice, step: Step) -> tuple[int, int, bool, tuple[int, int]]:
     """The statements of the code around a unit come before its own."""
     unit = made.steps[step]
     depth = getattr(unit.node, "col_offset", -1)
-    return depth, unit.order.get(step.statement, len(unit.order)), not step.is_expression, end_position(step.node)
+    return (
+        depth,
+        unit.order.get(step.statement, len(unit.order)),
+        not step.is_expression,
+        end_position(step.node),
+    )
 
 
 def _needed_first(items: list[Item], needs: dict[Step, set[Item]]) -> list[Item]:
@@ -152,9 +170,12 @@ def _losses(steps: Steps, made: Slice, step: Step, call: ast.Call, needs: set[It
     inside = set(ast.walk(loss))
     if any(map(steps.staging.is_operation, inside)) and not any(part.node is loss for part in step.parts):
         return {step}
-    if any(isinstance(node, ast.Name) and node not in made.places for node in inside if steps.staging.is_per_step(node)):
-        if not any(part.node is loss for part in step.parts):
-            return {step} if isinstance(step.node, ast.For) else needs
+    if any(
+        isinstance(node, ast.Name) and node not in made.places
+        for node in inside
+        if steps.staging.is_per_step(node)
+    ) and not any(part.node is loss for part in step.parts):
+        return {step} if isinstance(step.node, ast.For) else needs
     places = {made.places[node] for node in inside if node in made.places}  # type: ignore[index]
     if places & written_by(steps, step) and isinstance(step.node, ast.For):
         return {step}

@@ -12,12 +12,12 @@ from codemods.lift.definitions import without_none
 from codemods.lift.feeds import Fed, Feed, Feeds
 from codemods.lift.functions import Function, Functions, Request
 from codemods.lift.inlining import receives_tensors
+from codemods.lift.nodes import argument, last_word, walk_scope
+from codemods.lift.rewriting.draft import Draft, Piece, operand, with_commas
+from codemods.lift.sessions.runs import FETCHABLE, Run
 from codemods.lift.slicing import Unfed
 from codemods.lift.spelling import RUNTIME, Speller
-from codemods.lift.store.draft import Draft, Piece, operand, with_commas
-from codemods.lift.store.runs import FETCHABLE, Run
-from codemods.lift.store.syntax import argument, last_word, walk_scope
-from codemods.lift.store.values import Kind, Refusal
+from codemods.lift.values.kinds import Kind, Refusal
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,11 @@ class Runs:
     def _alternatives(self, fetch: ast.expr, carriers: list[ast.AST], run: Run) -> list[ast.expr] | None:
         """The places where a fetch is chosen, if that happens while the program runs."""
         if isinstance(fetch, ast.IfExp):
-            return [leaf for arm in (fetch.body, fetch.orelse) for leaf in self._alternatives(arm, carriers, run) or [arm]]
+            return [
+                leaf
+                for arm in (fetch.body, fetch.orelse)
+                for leaf in self._alternatives(arm, carriers, run) or [arm]
+            ]
         if not self.definitions.place_of(fetch) or not self.staging.is_per_step(fetch):
             return None
         where, found = self.definitions.reaching(self.feeds.unit_of(fetch), fetch)
@@ -110,17 +114,25 @@ class Runs:
     def _is_chosen_here(self, target: ast.AST, run: Run) -> bool:
         """Whether a name of the running function is there for this run alone."""
         module = run.module
-        if self.definitions.scope_of(target) is not self.definitions.scope_of(run.call) or not isinstance(target, ast.Name):
+        if self.definitions.scope_of(target) is not self.definitions.scope_of(run.call) or not isinstance(
+            target, ast.Name
+        ):
             return False
-        reads = [name for name in module.nodes(ast.Name) if name.id == target.id and isinstance(name.ctx, ast.Load)]
+        reads = [
+            name for name in module.nodes(ast.Name) if name.id == target.id and isinstance(name.ctx, ast.Load)
+        ]
         is_assigned = isinstance(module.parent(target), ast.Assign)
-        return is_assigned and [read for read in reads if module.bindings(read) == module.bindings(target)] == [run.fetch]
+        return is_assigned and [
+            read for read in reads if module.bindings(read) == module.bindings(target)
+        ] == [run.fetch]
 
     def plan(self, run: Run) -> None:
         if run.session:
             self.drafts[run.module].dropped.add(run.session)
         if Kind.INITIALIZER in self.flow.deep(run.fetch):
-            raise Refusal(run.call, "this both initializes variables and fetches something: make that two runs")
+            raise Refusal(
+                run.call, "this both initializes variables and fetches something: make that two runs"
+            )
         fetches = self._chosen[run]
         if fetches == [run.fetch] and self._needs_no_function(run):
             self.direct.append(run)
@@ -131,13 +143,21 @@ class Runs:
         is_single = fetches == [run.fetch]
         if len(feed.versions) > 1:
             if not is_single:
-                raise Refusal(run.call, "both the fetch and the keys of this run vary: give each fetch its own run")
+                raise Refusal(
+                    run.call, "both the fetch and the keys of this run vary: give each fetch its own run"
+                )
             self._plan_versions(run, feed)
             return
         results, targets = self._wanted(run) if is_single else (None, None)
         choices = []
         for fetch in fetches:
-            request = Request(run.call if is_single else fetch, [fetch], [fetch] if results is None else results, feed, not is_single)
+            request = Request(
+                run.call if is_single else fetch,
+                [fetch],
+                [fetch] if results is None else results,
+                feed,
+                not is_single,
+            )
             choices.append(_Choice(fetch, *self.functions.for_request(request)))
         self.calls.append(_Call(run, feed, choices, targets))
         self._consume(choices)
@@ -167,8 +187,14 @@ class Runs:
 
     def tensor_arguments(self) -> list[tuple[ast.expr, ast.arg]]:
         """The tensors that are given to constructors, and to methods that build on their objects."""
-        given = [(node, parameter) for node, taken in self.flow.parameters_given.items() for parameter in taken]
-        given = [(node, parameter) for node, parameter in given if hasattr(node, "lineno") and isinstance(node, ast.expr)]
+        given = [
+            (node, parameter) for node, taken in self.flow.parameters_given.items() for parameter in taken
+        ]
+        given = [
+            (node, parameter)
+            for node, parameter in given
+            if hasattr(node, "lineno") and isinstance(node, ast.expr)
+        ]
         wanted = {
             parameter
             for node, parameter in given
@@ -188,8 +214,14 @@ class Runs:
 
     def plan_argument(self, pair: tuple[ast.expr, ast.arg]) -> None:
         value, parameter = pair
-        if not self.staging.is_in_graph(value) or isinstance(value, ast.Starred) or self._has_a_default(parameter):
-            raise Refusal(value, f"`{parameter.arg}` gets a tensor from some callers only: pass a function instead")
+        if (
+            not self.staging.is_in_graph(value)
+            or isinstance(value, ast.Starred)
+            or self._has_a_default(parameter)
+        ):
+            raise Refusal(
+                value, f"`{parameter.arg}` gets a tensor from some callers only: pass a function instead"
+            )
         self.functions.for_an_argument(value, parameter)
         self.consumed.update(ast.walk(value))
 
@@ -204,9 +236,15 @@ class Runs:
         if run.feed or self.staging.tensor_reads(run.fetch) or any(map(self.staging.differentiates, nodes)):
             return False
         calls = [call for call in self.staging.reached_by(run.fetch) if isinstance(call, ast.Call)]
-        if any(self.staging.collection_read_by(call) or self.staging.collection_added_to_by(call) == "summaries" for call in calls):
+        if any(
+            self.staging.collection_read_by(call) or self.staging.collection_added_to_by(call) == "summaries"
+            for call in calls
+        ):
             return False
-        is_helped = all(self.program.callees(call) & self.staging.building_functions <= self.staging.helpers for call in calls)
+        is_helped = all(
+            self.program.callees(call) & self.staging.building_functions <= self.staging.helpers
+            for call in calls
+        )
         return is_helped and Kind.KERAS_TENSOR not in self.flow.deep(run.fetch)
 
     def _wanted(self, run: Run) -> tuple[list[ast.expr], list[ast.expr] | None]:
@@ -215,10 +253,16 @@ class Runs:
         if isinstance(statement, ast.Expr) and not self._is_displayed(run.module, statement):
             return [], None
         match statement:
-            case ast.Assign([ast.Tuple(targets) | ast.List(targets)]) if isinstance(fetch, ast.List | ast.Tuple):
+            case ast.Assign([ast.Tuple(targets) | ast.List(targets)]) if isinstance(
+                fetch, ast.List | ast.Tuple
+            ):
                 has_stars_too = any(isinstance(node, ast.Starred) for node in (*targets, *fetch.elts))
                 if len(targets) == len(fetch.elts) and not has_stars_too:
-                    kept = [(t, part) for t, part in zip(targets, fetch.elts, strict=True) if not self._is_ignored(run.module, t)]
+                    kept = [
+                        (t, part)
+                        for t, part in zip(targets, fetch.elts, strict=True)
+                        if not self._is_ignored(run.module, t)
+                    ]
                     if len(kept) < len(targets):
                         return [part for _, part in kept], [target for target, _ in kept]
         return [fetch], None
@@ -227,20 +271,34 @@ class Runs:
         return module.is_notebook and module.parent(statement) is module.tree
 
     def _is_ignored(self, module: Module, target: ast.expr) -> bool:
-        if not isinstance(target, ast.Name) or module.project.is_taken_from(module, target.id) and target.id != "_":
+        if (
+            not isinstance(target, ast.Name)
+            or module.project.is_taken_from(module, target.id)
+            and target.id != "_"
+        ):
             return False
-        reads = [name for name in module.nodes(ast.Name) if name.id == target.id and isinstance(name.ctx, ast.Load)]
-        return target.id == "_" and not any(module.bindings(read) == module.bindings(target) for read in reads)
+        reads = [
+            name for name in module.nodes(ast.Name) if name.id == target.id and isinstance(name.ctx, ast.Load)
+        ]
+        return target.id == "_" and not any(
+            module.bindings(read) == module.bindings(target) for read in reads
+        )
 
     def plan_keras_function(self, call: ast.Call) -> None:
-        inputs, outputs, updates = (argument(call, index, name) for index, name in enumerate(("inputs", "outputs", "updates")))
+        inputs, outputs, updates = (
+            argument(call, index, name) for index, name in enumerate(("inputs", "outputs", "updates"))
+        )
         if inputs is None or outputs is None or has_stars(call):
-            raise Refusal(call, "the arguments of this function are packed: pass its inputs and outputs by themselves")
+            raise Refusal(
+                call, "the arguments of this function are packed: pass its inputs and outputs by themselves"
+            )
         keys = self.feeds.members(inputs)
         if keys is None and self.steps.is_keras_tensor(inputs) or self.flow.of(inputs) == {Kind.SPEC}:
             keys = [inputs]
         if keys is None:
-            raise Refusal(inputs, "the inputs of this function are only known at run time: write the list out")
+            raise Refusal(
+                inputs, "the inputs of this function are only known at run time: write the list out"
+            )
         if updates and Kind.VARIABLE in self.flow.deep(updates):
             raise Refusal(updates, "an update is given as a pair: write `K.update(variable, value)`")
         if any(self.program.name(key) == "K.learning_phase" for key in keys):
@@ -256,7 +314,12 @@ class Runs:
         if node in self.consumed or self.drafts[module].is_gone(node):
             return True
         for outer in (node, *module.ancestors(node)):
-            if outer in self.feeds.listed or outer in self.feeds.keys or outer in self.feeds.key_lists or outer in self.steps.rates:
+            if (
+                outer in self.feeds.listed
+                or outer in self.feeds.keys
+                or outer in self.feeds.key_lists
+                or outer in self.steps.rates
+            ):
                 return True
             if self.steps.is_wait(outer):
                 return True
@@ -291,7 +354,9 @@ class Runs:
         elif self.flow.of(run.fetch) - {Kind.DATA} == {Kind.VARIABLE}:
             draft.replace(run.call, *operand(run.fetch), ".numpy()")
         else:
-            draft.replace(run.call, speller.library(f"{RUNTIME}.steps.values_of", run.call), "(", run.fetch, ")")
+            draft.replace(
+                run.call, speller.library(f"{RUNTIME}.steps.values_of", run.call), "(", run.fetch, ")"
+            )
 
     def _call(self, call: _Call) -> None:
         run, draft = call.run, self.drafts[call.run.module]
@@ -321,7 +386,9 @@ class Runs:
         names = [fed.name for fed in parameters]
         given = [fed for fed in feed.fed if fed.name in names and fed.value]
         is_in_order = [fed.name for fed in given] == names
-        is_obvious = is_in_order and (len(given) == 1 or all(last_word(fed.value) == fed.name for fed in given))  # type: ignore[arg-type]
+        is_obvious = is_in_order and (
+            len(given) == 1 or all(last_word(fed.value) == fed.name for fed in given)
+        )  # type: ignore[arg-type]
         return [["" if is_obvious else f"{fed.name}=", fed.value] for fed in given if fed.value]
 
 

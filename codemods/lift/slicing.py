@@ -8,9 +8,9 @@ from dataclasses import dataclass, field, replace
 
 from codemods.lift.definitions import SELF, Definition, Guard, Place, Unit, without_none
 from codemods.lift.feeds import Fed, Feeds
+from codemods.lift.nodes import LOOPS, blocks_of, is_inside, last_word, targets_of, unused_name
 from codemods.lift.steps import NeedsInlining, Origin, Step, Steps
-from codemods.lift.store.syntax import LOOPS, blocks_of, is_inside, last_word, targets_of, unused_name
-from codemods.lift.store.values import Kind, Refusal
+from codemods.lift.values.kinds import Kind, Refusal
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Slice:
     # Each step that is needed, with the unit in which it stands, and the steps that have to come before it.
     steps: dict[Step, Unit] = field(default_factory=dict)
     needs: dict[Step, set[Step]] = field(default_factory=dict)
-    # What each read of a tensor stands for: an argument, a default, a place that steps assign, another's tensor.
+    # What each read of a tensor stands for: an argument, a default, a local, another's tensor.
     arguments: dict[ast.expr, Fed] = field(default_factory=dict)
     defaults: list[ast.expr] = field(default_factory=list)
     places: dict[ast.expr, Place] = field(default_factory=dict)
@@ -49,9 +49,17 @@ class Slice:
     @property
     def used(self) -> list[Fed]:
         """The feeds that the fetches need."""
-        needed = {*self.arguments.values(), *(fed for calls in self.calls.values() for c in calls for fed in c.used)}
+        needed = {
+            *self.arguments.values(),
+            *(fed for calls in self.calls.values() for c in calls for fed in c.used),
+        }
         needed |= {fed for passed in self.passed.values() for fed in passed.arguments}
         return [fed for fed in self.feeds if fed in needed or not fed.origins]
+
+    @property
+    def receivers(self) -> list[ast.expr]:
+        """The expressions that name the other objects."""
+        return [read.value for receiver in self.calls for read in self.foreign[receiver]]
 
     def guards_of(self, step: Step) -> list[Guard]:
         """The tests that the function has to make before a step."""
@@ -139,7 +147,11 @@ class _Slicer:
             self._read(unit, step, read)
 
     def _unit_around(self, unit: Unit, step: Step) -> Unit:
-        return unit if step.statement in unit.order or step.node in self.in_roots else self.feeds.unit_of(step.node)
+        return (
+            unit
+            if step.statement in unit.order or step.node in self.in_roots
+            else self.feeds.unit_of(step.node)
+        )
 
     # Reads
 
@@ -152,10 +164,13 @@ class _Slicer:
                 self._require_spec(unit, read)
                 return
         origins = self._origins(unit, paths[0])
-        if origins and all(self.steps.is_placeholder(origin.definition) for origin in origins):
-            if self._is_one_of_several(unit, read) is False:
-                self._unfed(unit, step, paths[0], origins)
-                return
+        if (
+            origins
+            and all(self.steps.is_placeholder(origin.definition) for origin in origins)
+            and self._is_one_of_several(unit, read) is False
+        ):
+            self._unfed(unit, step, paths[0], origins)
+            return
         if isinstance(read, ast.Attribute) and not self._is_own(read):
             self._foreign(step, read)
             return
@@ -165,7 +180,9 @@ class _Slicer:
         elif len(paths) > 1 or self._is_picked_from(read):
             self._check_no_effect_is_picked(read)
         if not found:
-            raise Refusal(read, f"no assignment in sight gives `{ast.unparse(read)}` its tensor: pass it by name")
+            raise Refusal(
+                read, f"no assignment in sight gives `{ast.unparse(read)}` its tensor: pass it by name"
+            )
         made.places[read] = found[0].place
         for definition in self._live(where, step, read, found):
             self._definition(where, step, read, definition)
@@ -197,9 +214,12 @@ class _Slicer:
         return self.definitions.is_self(read.value)
 
     def _reaching(self, unit: Unit, read: ast.expr) -> tuple[Unit, list[Definition]]:
-        if isinstance(read, ast.Attribute) and not self.definitions.statement_in(unit, read):
-            if unit.is_class:
-                return unit, list(unit.final.get((SELF, read.attr), ()))
+        if (
+            isinstance(read, ast.Attribute)
+            and not self.definitions.statement_in(unit, read)
+            and unit.is_class
+        ):
+            return unit, list(unit.final.get((SELF, read.attr), ()))
         return self.definitions.reaching(unit, read)
 
     def _origins(self, unit: Unit, path: ast.expr) -> set[Origin]:
@@ -233,7 +253,9 @@ class _Slicer:
         if len(matching) > 1:
             matching = [fed for fed in matching if self._has_the_same_owner(fed, path)]
         if len(matching) != 1:
-            raise Refusal(path, f"several keys of one feed may be this `{ast.unparse(path)}`: run each object apart")
+            raise Refusal(
+                path, f"several keys of one feed may be this `{ast.unparse(path)}`: run each object apart"
+            )
         return matching[0]
 
     def _is_one_of_several(self, unit: Unit, read: ast.expr) -> bool:
@@ -287,7 +309,9 @@ class _Slicer:
         for user in chain:
             calls = [node for node in self.steps.own_nodes(user) if self.program.callees(node)]
             if calls and (len(targets_of(user.statement)) > 1 or self._gives_a_container(user)):
-                raise NeedsInlining(calls[0], f"this call needs `{ast.unparse(path)}` for a part of its result")
+                raise NeedsInlining(
+                    calls[0], f"this call needs `{ast.unparse(path)}` for a part of its result"
+                )
         fetch = self.slice.roots[0].node
         raise Unfed(
             fetch,
@@ -301,7 +325,9 @@ class _Slicer:
 
     def _foreign(self, step: Step, read: ast.Attribute) -> None:
         if not self.definitions.units_held_by(read.value) or not _is_dotted(read.value):
-            raise Refusal(read, f"the object that has `{ast.unparse(read)}` cannot be followed: give it a name")
+            raise Refusal(
+                read, f"the object that has `{ast.unparse(read)}` cannot be followed: give it a name"
+            )
         if self.slice.guards_of(step):
             raise Refusal(read, "another object's tensor is used in a branch: take it before the `if`")
         self.slice.foreign.setdefault(ast.unparse(read.value), []).append(read)
@@ -314,7 +340,9 @@ class _Slicer:
         if self.takes_all:
             for inner in found[0].feeds:
                 if not any(inner.origins == known.origins for known in self.slice.feeds):
-                    self.slice.feeds.append(replace(inner, name=unused_name([inner.name], {f.name for f in self.slice.feeds})))
+                    self.slice.feeds.append(
+                        replace(inner, name=unused_name([inner.name], {f.name for f in self.slice.feeds}))
+                    )
             return [make_slice(self.feeds, unit, receiver, roots, self.slice.feeds) for unit in units]
         return found
 
@@ -330,8 +358,13 @@ class _Slicer:
         entries = {unit.entry.get(self.definitions.scope_of(made.node)) for made in found}
         if read in self.in_roots or len(entries) > 1:
             found = without_none(found)
-        if len({unit.entry.get(self.definitions.scope_of(made.node)) for made in found}) > 1 and unit.is_class:
-            raise Refusal(read, f"several methods assign `{ast.unparse(read)}`: give each tensor its own name")
+        if (
+            len({unit.entry.get(self.definitions.scope_of(made.node)) for made in found}) > 1
+            and unit.is_class
+        ):
+            raise Refusal(
+                read, f"several methods assign `{ast.unparse(read)}`: give each tensor its own name"
+            )
         if not found:
             raise Refusal(read, f"`{ast.unparse(read)}` is not built under the settings that this run needs")
         if read in self.in_roots:
@@ -339,9 +372,13 @@ class _Slicer:
         certain = {*self.slice.assumed, *unit.guards.get(step.statement, ())}
         last = max(found, key=lambda made: unit.order.get(made.statement, -1))  # type: ignore[arg-type]
         replaces = isinstance(getattr(last.node, "ctx", None), ast.Store) and last.statement is not None
-        if replaces and last.statement and certain.issuperset(unit.guards[last.statement]):
-            if not self.program.module_of(last.node).enclosing(last.node, *LOOPS):
-                return [last]
+        if (
+            replaces
+            and last.statement
+            and certain.issuperset(unit.guards[last.statement])
+            and not self.program.module_of(last.node).enclosing(last.node, *LOOPS)
+        ):
+            return [last]
         return found
 
     def _assume_it_exists(self, found: Iterable[Definition], unit: Unit | None = None) -> None:
@@ -352,7 +389,9 @@ class _Slicer:
     def _assume(self, guards: Iterable[Guard]) -> None:
         if fresh := set(guards) - self.slice.assumed:
             if any(guard.negated() in self.slice.assumed for guard in fresh):
-                raise Refusal(self.slice.roots[0].node, "the tensors of this run are built under opposite settings")
+                raise Refusal(
+                    self.slice.roots[0].node, "the tensors of this run are built under opposite settings"
+                )
             raise _Assume(fresh)
 
     def _definition(self, unit: Unit, step: Step, read: ast.expr, definition: Definition) -> None:
@@ -372,16 +411,20 @@ class _Slicer:
             if (is_fed or self.takes_all) and open_tests:
                 raise _Assume(open_tests)
             if is_fed:
-                raise Refusal(read, f"`{ast.unparse(read)}` is fed under some settings only: give that its own name")
+                raise Refusal(
+                    read, f"`{ast.unparse(read)}` is fed under some settings only: give that its own name"
+                )
             self._do_without(unit, step, read, [definition])
         self.used.add(definition)
         needed = self.steps.step_of(definition)
         is_copied = not self.steps.is_moving(needed)
-        if is_copied and (self.staging.runs(needed.node) or blocks_of(needed.node) or self.steps.must_be_a_block(needed)):
+        if is_copied and (
+            self.staging.runs(needed.node) or blocks_of(needed.node) or self.steps.must_be_a_block(needed)
+        ):
             raise Refusal(
                 read,
-                f"`{ast.unparse(read)}` is a tensor at some times, and what line {needed.node.lineno} assigns at "
-                "others: give the two their own names",
+                f"`{ast.unparse(read)}` is a tensor at some times, and the value of line "
+                f"{needed.node.lineno} at others: give the two their own names",
             )
         if needed is not step:
             self._check_loop(needed)
@@ -398,9 +441,15 @@ class _Slicer:
         for wanted in source.used:
             fed = next((fed for fed in made.feeds if fed.origins & wanted.origins), None)
             if fed is None and not self.takes_all:
-                raise Refusal(read, f"`{parameter.arg}` needs `{wanted.text}`, which a run that uses it does not feed")
+                raise Refusal(
+                    read, f"`{parameter.arg}` needs `{wanted.text}`, which a run that uses it does not feed"
+                )
             if fed is None:
-                made.feeds.append(fed := Fed(wanted.key, wanted.origins, unused_name([wanted.name], {f.name for f in made.feeds})))
+                made.feeds.append(
+                    fed := Fed(
+                        wanted.key, wanted.origins, unused_name([wanted.name], {f.name for f in made.feeds})
+                    )
+                )
             arguments.append(fed)
         made.passed[key] = Passed(parameter, source, arguments)
 
@@ -410,10 +459,12 @@ class _Slicer:
         loop = module.enclosing(step.statement, *LOOPS, ast.FunctionDef)
         is_later = self.program.module_of(fetch) is module and step.node.lineno > fetch.lineno
         if isinstance(loop, LOOPS) and (is_later or not is_inside(fetch, loop)):
-            raise Refusal(step.node, "this is built in one turn of a loop and run after it: build it outside the loop")
+            raise Refusal(
+                step.node, "this is built in one turn of a loop and run after it: build it outside the loop"
+            )
 
     def _check(self, step: Step) -> None:
-        """A statement runs as a whole, so the run must want all that it does and replace none of its results."""
+        """A statement runs as a whole, so the run must want all that it does, and feed none of it."""
         statement = step.statement
         calls = [node for node in self.steps.own_nodes(step) if self.program.callees(node)]
         made = [] if step.is_expression else [t for t in targets_of(statement) if self.staging.is_per_step(t)]

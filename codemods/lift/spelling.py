@@ -12,31 +12,39 @@ from codemods.engine import Module
 from codemods.lift.blocks import Blocks
 from codemods.lift.definitions import Guard
 from codemods.lift.functions import Function
+from codemods.lift.nodes import LOOPS, is_elif, last_word, targets_of, unused_name, words_of
+from codemods.lift.rewriting.draft import Draft
 from codemods.lift.steps import Step
-from codemods.lift.store.catalogue import Role
-from codemods.lift.store.draft import Draft
-from codemods.lift.store.heap import boxes
-from codemods.lift.store.syntax import LOOPS, is_elif, last_word, targets_of, unused_name, words_of
-from codemods.lift.store.values import Kind, Refusal
 from codemods.lift.syntax import user_of
+from codemods.lift.values.catalogue import Role
+from codemods.lift.values.kinds import Kind, Refusal
 
 LINE_LENGTH = 110
-_ITERATORS = {f"builtins.{name}" for name in ("zip", "enumerate", "map", "filter", "iter", "reversed")}
 GAP = "#<gap>"
 RUNTIME = "tfshim.eager"
 Spelled = dict[ast.AST, str]
 
 
 class Names:
-    """Hands out names that the program does not have. All attributes share one stock, as classes may inherit."""
+    """Hands out names that the program does not have yet."""
 
     def __init__(self, modules: Iterable[Module]) -> None:
         self._locals = {module: _identifiers(module) for module in modules}
-        self._attributes = {node.attr for module in self._locals for node in module.nodes(ast.Attribute) if _is_own(node)}
+        self._attributes = {
+            node.attr for module in self._locals for node in module.nodes(ast.Attribute) if _is_own(node)
+        }
         for module in self._locals:
             classes = module.nodes(ast.ClassDef)
             self._attributes |= {getattr(part, "name", "") for cls in classes for part in cls.body}
-        self._attributes |= {"name", "variables", "trainable_variables", "submodules", "run", "start", "_target"}
+        self._attributes |= {
+            "name",
+            "variables",
+            "trainable_variables",
+            "submodules",
+            "run",
+            "start",
+            "_target",
+        }
         self._given: dict[ast.AST, set[str]] = {}
 
     def local(self, module: Module, wishes: Sequence[str]) -> str:
@@ -80,7 +88,10 @@ class Speller:
         for function in blocks.functions.all:
             made = function.slice
             guards = [guard for step in made.steps for guard in made.guards_of(step)] + function.conditions
-            for node in (*(step.node for step in (*made.steps, *made.roots)), *(guard.branch for guard in guards)):
+            for node in (
+                *(step.node for step in (*made.steps, *made.roots)),
+                *(guard.branch for guard in guards),
+            ):
                 self._users.setdefault(node, []).append(function)
 
     def draft_of(self, node: ast.AST) -> Draft:
@@ -95,6 +106,12 @@ class Speller:
         indent = layout.indent_of(module, module.statement_of(node))
         return layout.reindent(self.drafts[module].render(node, spelled), indent, "")
 
+    def target(self, target: ast.expr, spelled: Mapping[ast.AST, str]) -> str:
+        """What is assigned to. A tuple needs no parentheses there."""
+        if isinstance(target, ast.Tuple) and len(target.elts) > 1:
+            return ", ".join(self.text(part, spelled) for part in target.elts)
+        return self.text(target, spelled)
+
     def put(self, lines: Sequence[str], statement: ast.stmt, is_before: bool) -> None:
         """Add code, written from the margin, beside a statement."""
         draft = self.draft_of(statement)
@@ -105,7 +122,7 @@ class Speller:
     # Where values are kept
 
     def is_out_of_reach(self, node: ast.AST) -> bool:
-        """Whether a function that holds this step or test cannot see the locals of the code that it stood in."""
+        """Whether a function that holds this step or test cannot see the locals around it."""
         scope = self.definitions.scope_of(node)
         for function in self._users.get(node, ()):
             around = self.program.module_of(function.anchor).ancestors(function.anchor)
@@ -140,7 +157,10 @@ class Speller:
             on_self = self.is_out_of_reach(step.node) and not is_block
             spelled = self._statics[step] = {}
             for node in self.steps.hoisted(step):
-                value = self.text(node, {rate: self.rate(rate) for rate in self.steps.rates if rate in set(ast.walk(node))})
+                value = self.text(
+                    node, {rate: self.rate(rate) for rate in self.steps.rates if rate in set(ast.walk(node))}
+                )
+                value = f"list({value})" if self.staging.is_an_iterator(node) else value
                 spelled[node] = self.keep(step.statement, self._wishes(node, step), value, on_self)
             block = self.blocks.of.get(step)
             value_of_block = self.blocks.value_of(block) if block else None
@@ -151,7 +171,9 @@ class Speller:
             if value_of_block:
                 for read in self.steps.static_reads(step):
                     if read not in inside:
-                        spelled |= self._frozen(read, step.statement, self.is_out_of_reach(step.node), step.node)
+                        spelled |= self._frozen(
+                            read, step.statement, self.is_out_of_reach(step.node), step.node
+                        )
         return self._statics[step]
 
     def _is_made_in_the_step(self, read: ast.expr, step: Step) -> bool:
@@ -165,28 +187,32 @@ class Speller:
             return False
         unit = self.definitions.units_of(self.definitions.scope_of(read))[0]
         found = self.definitions.reaching(unit, read)[1]
-        return any(made.node in inside and isinstance(getattr(made.node, "ctx", None), ast.Store) for made in found)
+        return any(
+            made.node in inside and isinstance(getattr(made.node, "ctx", None), ast.Store) for made in found
+        )
 
     def _frozen(self, read: ast.expr, statement: ast.stmt, on_self: bool, user: ast.AST) -> Spelled:
-        """A value that may change later is copied, and one that the function cannot see is kept on the object."""
+        """A value that may change is copied, and one that the function cannot see is kept on the object."""
         root = next(node for node in ast.walk(read) if isinstance(node, ast.Name))
         if self.definitions.is_self(read):
             return {}
         if copier := self._copier(read):
             value = f"{copier}({self.text(read, {})})"
             return {read: self.keep(statement, self._copy_names(read), value, on_self)}
-        if not self.definitions.is_steady(read) and not self._is_in_the_fetch(user):
-            if Kind.VARIABLE not in self.program.flow.of(read) or read is root:
-                return {read: self.keep(statement, self._copy_names(read), self.text(read, {}), on_self)}
+        if (
+            not self.definitions.is_steady(read)
+            and not self._is_in_the_fetch(user)
+            and (Kind.VARIABLE not in self.program.flow.of(read) or read is root)
+        ):
+            return {read: self.keep(statement, self._copy_names(read), self.text(read, {}), on_self)}
         if on_self and not self.definitions.is_self(root) and self._is_hidden(root, user):
             return {root: self._on_self(root, statement)}
         return {}
 
     def _copier(self, read: ast.expr) -> str | None:
-        """The function that takes a copy of an iterator, or of an array or list that is changed in place later."""
+        """The function that copies an iterator, or an array or list that is changed in place later."""
         values = self.program.flow.of(read)
-        sites = [box.site for box in boxes(values)]
-        if any(isinstance(site, ast.GeneratorExp) or _ITERATORS.intersection(self.program.libraries(site)) for site in sites):
+        if self.staging.is_an_iterator(read):
             return "list"
         is_called = isinstance(self.program.module_of(read).parent(read), ast.Attribute)
         if Kind.VARIABLE in values or is_called or not self.definitions.is_changed_in_place(read):
@@ -195,7 +221,12 @@ class Speller:
 
     def _is_in_the_fetch(self, node: ast.AST) -> bool:
         users = self._users.get(node, ())
-        return any(not f.is_before and node in ast.walk(root.node) for f in users for root in f.slice.roots if root.is_expression)
+        return any(
+            not f.is_before and node in ast.walk(root.node)
+            for f in users
+            for root in f.slice.roots
+            if root.is_expression
+        )
 
     def _copy_names(self, read: ast.expr) -> list[str]:
         word = last_word(read)
@@ -210,8 +241,10 @@ class Speller:
         if bindings[0].scope is method:
             return True
         modules = {self.program.module_of(function.anchor) for function in self._users.get(user, ())}
-        return modules != {module} and not isinstance(bindings[0].node, ast.alias) or (
-            modules != {module} and not self.staging.is_library(name)
+        return (
+            modules != {module}
+            and not isinstance(bindings[0].node, ast.alias)
+            or (modules != {module} and not self.staging.is_library(name))
         )
 
     def _on_self(self, name: ast.Name, statement: ast.stmt) -> str:
@@ -228,7 +261,12 @@ class Speller:
                     return ast.unparse(target)
         guards = unit.guards.get(statement, ())
         for (known, text, _), kept in self._kept.items():
-            if isinstance(known, tuple) and known[0] == reaching and text == name.id and self._precedes(known[1], statement, guards):
+            if (
+                isinstance(known, tuple)
+                and known[0] == reaching
+                and text == name.id
+                and self._precedes(known[1], statement, guards)
+            ):
                 return kept
         kept = self.keep(statement, [name.id, f"_{name.id}"], name.id, on_self=True)
         self._kept[(reaching, statement), name.id, True] = kept
@@ -265,7 +303,9 @@ class Speller:
         step = next(step for step in (*made.steps, *made.roots) if owner in self.steps.own_nodes(step))
         key = owner, "", self.is_out_of_reach(step.node)
         if key not in self._kept:
-            self._kept[key] = self.text(owner, {**spelled, **self._frozen(owner, step.statement, key[2], step.node)})
+            self._kept[key] = self.text(
+                owner, {**spelled, **self._frozen(owner, step.statement, key[2], step.node)}
+            )
         return self._kept[key]
 
     def rate(self, rate: ast.expr) -> str:
@@ -286,10 +326,16 @@ class Speller:
             reads = self.staging.static_reads(branch.test)
             is_plain = not self.staging.tensor_reads(branch.test) and not self.steps.has_state(branch.test)
             if is_plain:
-                spelled = {node: text for read in reads for node, text in self._frozen(read, branch, on_self, branch).items()}
+                spelled = {
+                    node: text
+                    for read in reads
+                    for node, text in self._frozen(read, branch, on_self, branch).items()
+                }
                 self._kept[key] = self.text(branch.test, spelled)
             elif is_elif(self.program.module_of(branch), branch):
-                raise Refusal(branch, "steps depend on this test, which cannot be made again: give its result a name")
+                raise Refusal(
+                    branch, "steps depend on this test, which cannot be made again: give its result a name"
+                )
             else:
                 self._kept[key] = self.keep(branch, ["is_chosen"], self.text(branch.test, {}), on_self)
                 self.draft_of(branch).replace(branch.test, self._kept[key])
@@ -305,7 +351,10 @@ class Speller:
         for function in dict.fromkeys(node for node in reached if isinstance(node, ast.FunctionDef)):
             for node in ast.walk(function):
                 if isinstance(node, ast.Global | ast.Nonlocal) or self._counts(node):
-                    raise Refusal(node, "this helper counts its calls, and will be called at every step: pass the count in")
+                    raise Refusal(
+                        node,
+                        "this helper counts its calls, and will be called at every step: pass the count in",
+                    )
             for read in self.staging.static_reads(function):
                 self._check_unchanged(read, function, step)
 
@@ -323,10 +372,14 @@ class Speller:
             is_earlier = statement and units[0].order[statement] <= units[0].order.get(step.statement, -1)
             is_in_a_loop = self.program.module_of(store).enclosing(store, *LOOPS) is not None
             is_updated = isinstance(self.program.module_of(store).parent(store), ast.AugAssign)
-            is_elsewhere = statement is None and not is_updated and scope not in self.staging.running_functions
+            is_elsewhere = (
+                statement is None and not is_updated and scope not in self.staging.running_functions
+            )
             if scope is helper or self.staging.is_in_helper(store) or isinstance(store, ast.arg | ast.alias):
                 continue
-            if not (is_earlier and not is_in_a_loop) and not (is_elsewhere or self._is_setup(store, scope, statement)):
+            if not (is_earlier and not is_in_a_loop) and not (
+                is_elsewhere or self._is_setup(store, scope, statement)
+            ):
                 raise Refusal(
                     read,
                     f"`{ast.unparse(read)}` changes on line {store.lineno}, after this helper has read it, "  # type: ignore[attr-defined]
@@ -336,7 +389,11 @@ class Speller:
     def _is_setup(self, store: ast.AST, scope: ast.AST, statement: ast.stmt | None) -> bool:
         module = self.program.module_of(store)
         is_once = module.enclosing(store, *LOOPS) is None
-        return statement is None and is_once and (scope is module.tree or getattr(scope, "name", "") == "__init__")
+        return (
+            statement is None
+            and is_once
+            and (scope is module.tree or getattr(scope, "name", "") == "__init__")
+        )
 
 
 def with_gaps(text: str) -> str:

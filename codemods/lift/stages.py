@@ -7,11 +7,12 @@ import builtins
 import difflib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from codemods.analysis.module import parse
 from codemods.analysis.scopes import Index
 from codemods.engine import Module, Project
+from codemods.engine.findings import Place
 from codemods.lift import eager_calls
 from codemods.lift.blocks import Blocks
 from codemods.lift.definitions import Definitions
@@ -21,21 +22,23 @@ from codemods.lift.feeds import Feeds
 from codemods.lift.functions import Functions
 from codemods.lift.initializing import only_initializes, rewrite_initializers
 from codemods.lift.inlining import Inliner, calls_to_inline
+from codemods.lift.refusals import refusals
+from codemods.lift.rewriting import identity, keras_objects, members, optimizers, renames, screening
+from codemods.lift.rewriting.draft import Draft
+from codemods.lift.rewriting.writer import write
 from codemods.lift.runs import Runs
+from codemods.lift.sessions import owners, turns
+from codemods.lift.sessions.openings import find_openings
+from codemods.lift.sessions.removal import remove_sessions
+from codemods.lift.sessions.roles import Roles
+from codemods.lift.sessions.runs import Run, find_runs
 from codemods.lift.spelling import Speller, with_gaps
 from codemods.lift.staging import Staging
 from codemods.lift.steps import NeedsInlining, Steps
-from codemods.lift.store import identity, keras_objects, members, optimizers, owners, renames, screening, turns
-from codemods.lift.store.catalogue import Role
-from codemods.lift.store.draft import Draft
-from codemods.lift.store.flow import Flow
-from codemods.lift.store.openings import find_openings
-from codemods.lift.store.program import Program
-from codemods.lift.store.roles import Roles
-from codemods.lift.store.runs import Run, find_runs
-from codemods.lift.store.sessions import remove_sessions
-from codemods.lift.store.values import Refusal
-from codemods.lift.store.writer import write
+from codemods.lift.values.catalogue import Role
+from codemods.lift.values.flow import Flow
+from codemods.lift.values.kinds import Refusal
+from codemods.lift.values.program import Program
 
 _MOST_ROUNDS_OF_INLINING = 10
 Item = TypeVar("Item")
@@ -43,22 +46,24 @@ Item = TypeVar("Item")
 
 @dataclass(frozen=True)
 class Blocker:
-    """Something that keeps a program from being lifted, at a line of the module as it was given."""
+    """Something that keeps a program from being lifted, at a place in the module as it was given."""
 
     module: Module
-    line: int
+    place: ast.AST | Place
     reason: str
 
 
 class Blocked(Exception):
     def __init__(self, blockers: list[Blocker]) -> None:
-        super().__init__("; ".join(f"{b.module.path.name}:{b.line}: {b.reason}" for b in blockers))
+        super().__init__(
+            "; ".join(f"{b.module.path.name}:{getattr(b.place, 'lineno', 1)}: {b.reason}" for b in blockers)
+        )
         self.blockers = blockers
 
 
 class _Refusals(Exception):
-    def __init__(self, refusals: list[Refusal]) -> None:
-        self.refusals = refusals
+    def __init__(self, found: list[Refusal]) -> None:
+        self.refusals = found
 
 
 @dataclass(frozen=True)
@@ -78,7 +83,9 @@ def lift(modules: list[Module]) -> Lifted:
         except Refusal as refusal:
             raise Blocked([_blocker(copies, refusal)]) from None
         except _Refusals as several:
-            raise Blocked(list(dict.fromkeys(_blocker(copies, refusal) for refusal in several.refusals))) from None
+            raise Blocked(
+                list(dict.fromkeys(_blocker(copies, refusal) for refusal in several.refusals))
+            ) from None
         if count is not None:
             break
         copies = _copies(modules, {module: texts.get(copy, copy.text) for module, copy in copies.items()})
@@ -101,22 +108,31 @@ def _blocker(copies: dict[Module, Module], refusal: Refusal) -> Blocker:
         (pair for pair in copies.items() if refusal.node in pair[1].index.parents), next(iter(copies.items()))
     )
     line = getattr(refusal.node, "lineno", 1)
-    if copy.text != module.text:
-        line = _line_before_inlining(module.lines, copy.lines, line)
-    return Blocker(module, line, refusal.reason)
+    if copy.text == module.text:
+        return Blocker(module, Place(line, getattr(refusal.node, "col_offset", 0)), refusal.reason)
+    return Blocker(module, Place(_line_before_inlining(module.lines, copy.lines, line)), refusal.reason)
+
+
+def blockers_of(modules: list[Module]) -> list[Blocker]:
+    """What kept these modules from being lifted earlier in this run."""
+    found = modules[0].project.cache.get((Blocker, modules[0]), [])
+    return [blocker for blocker in cast(list[Blocker], found) if blocker.module in modules]
 
 
 def _line_before_inlining(old: list[str], new: list[str], line: int) -> int:
     """The old line that is most like a new one, and of equal ones the nearest."""
+
     def likeness(index: int) -> tuple[float, int]:
-        return difflib.SequenceMatcher(None, old[index].strip(), new[line - 1].strip()).quick_ratio(), -abs(index - line)
+        return difflib.SequenceMatcher(None, old[index].strip(), new[line - 1].strip()).quick_ratio(), -abs(
+            index - line
+        )
 
     return max(range(len(old)), key=likeness) + 1
 
 
 def _lift(modules: list[Module], may_inline: bool) -> tuple[dict[Module, str], int | None]:
     """The new texts, and the number of functions. Without a number they are only a step nearer to lifting."""
-    screening.check_symbols(modules)
+    _raise(list(screening.unknown_names(modules)))
     program, runs = _analysed(modules)
     steps = Steps(Definitions(Staging(program, (run.call for run in runs))))
     drafts = {module: Draft(module) for module in modules}
@@ -125,7 +141,7 @@ def _lift(modules: list[Module], may_inline: bool) -> tuple[dict[Module, str], i
     calls: list[ast.AST] = list(calls_to_inline(steps))
     reason = ""
     if not calls:
-        _raise(list(eager_calls.refusals(steps)))
+        _raise(list(refusals(steps)))
         try:
             return _sliced(Steps(steps.definitions), runs)
         except NeedsInlining as needed:
@@ -167,14 +183,16 @@ def _sliced(steps: Steps, runs: list[Run]) -> tuple[dict[Module, str], int]:
     others = [run for run in runs if run not in starts]
     for run in others:
         calls.find_choices(run)
-    refusals = _each(calls.plan_argument, calls.tensor_arguments())
-    refusals += _each(calls.plan, others)
-    refusals += _each(calls.plan_keras_function, (call for _, call in program.calls_with(Role.KERAS_FUNCTION)))
-    _raise(refusals)
+    refused = _each(calls.plan_argument, calls.tensor_arguments())
+    refused += _each(calls.plan, others)
+    refused += _each(calls.plan_keras_function, (call for _, call in program.calls_with(Role.KERAS_FUNCTION)))
+    _raise(refused)
     feeds.check_other_uses()
     functions.add_slot_makers()
     for draft in drafts.values():
-        draft.settled.update(call.func for call in draft.module.nodes(ast.Call) if steps.staging.differentiates(call))
+        draft.settled.update(
+            call.func for call in draft.module.nodes(ast.Call) if steps.staging.differentiates(call)
+        )
         eager_calls.rewrite_iterators(steps, draft)
         members.rewrite_members(program, draft)
     blocks = Blocks(functions, calls.is_consumed)
@@ -218,11 +236,11 @@ def _each(stage: Callable[[Item], None], items: Iterable[Item]) -> list[Refusal]
     return found
 
 
-def _raise(refusals: list[Refusal]) -> None:
-    if curable := [refusal for refusal in refusals if isinstance(refusal, NeedsInlining)]:
+def _raise(refused: list[Refusal]) -> None:
+    if curable := [refusal for refusal in refused if isinstance(refusal, NeedsInlining)]:
         raise curable[0]
-    if refusals:
-        raise _Refusals(refusals)
+    if refused:
+        raise _Refusals(refused)
 
 
 def _check_names(module: Module, text: str) -> None:
@@ -230,11 +248,15 @@ def _check_names(module: Module, text: str) -> None:
     try:
         tree = parse(text)
     except SyntaxError as error:
-        raise Refusal(module.tree.body[0], f"the lifted code could not be laid out ({error.msg}: {error.text})") from None
+        raise Refusal(
+            module.tree.body[0], f"the lifted code could not be laid out ({error.msg}: {error.text})"
+        ) from None
     if missing := _undefined(tree) - _undefined(module.tree) - set(module.wanted_imports):
         name = min(missing)
         at = next((node for node in module.nodes(ast.Name) if node.id == name), module.tree.body[0])
-        raise Refusal(at, f"`{name}` is used both by code that runs once and by a step: give the two their own names")
+        raise Refusal(
+            at, f"`{name}` is used both by code that runs once and by a step: give the two their own names"
+        )
 
 
 def _undefined(tree: ast.Module) -> set[str]:

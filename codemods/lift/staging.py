@@ -6,13 +6,15 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from codemods.analysis.scopes import COMPREHENSIONS, FUNCTIONS
-from codemods.lift.store.catalogue import Role, replacement_of, short_name
-from codemods.lift.store.classes import library_base
-from codemods.lift.store.program import Program
-from codemods.lift.store.syntax import argument, is_inside, parameters, targets_of, walk_scope
-from codemods.lift.store.values import Function, Instance, Kind, Library, Values
+from codemods.lift.nodes import argument, is_inside, parameters, targets_of, walk_scope
 from codemods.lift.syntax import argument_values
+from codemods.lift.values.catalogue import Role, replacement_of, short_name
+from codemods.lift.values.classes import library_base
+from codemods.lift.values.heap import boxes
+from codemods.lift.values.kinds import Function, Instance, Kind, Library, Values
+from codemods.lift.values.program import Program
 from tfshim.tables import eager_names
+from tfshim.tables.tensorflow_api import words
 
 PER_STEP: Values = frozenset([Kind.TENSOR, Kind.EFFECT])
 IN_THE_GRAPH: Values = PER_STEP | {Kind.SPEC}
@@ -23,24 +25,24 @@ REGULARIZERS = "regularization_losses"
 GRADIENT_FUNCTIONS = ("gradients", "K.gradients")
 GRADIENT_METHODS = ("minimize", "compute_gradients", "get_updates", "get_gradients")
 
-_PURE_BUILTINS = frozenset(
-    """abs all any bool callable dict divmod enumerate filter float getattr hasattr int isinstance issubclass
+_PURE_BUILTINS = words("""
+    abs all any bool callable dict divmod enumerate filter float getattr hasattr int isinstance issubclass
     len list map max min pow range repr reversed round set slice sorted str sum super tuple type zip
-    ValueError TypeError NotImplementedError RuntimeError Exception AssertionError KeyError""".split()
-)
+""")
 _PURE_LIBRARIES = re.compile(
     r"(math|operator|functools|collections|itertools|re|copy|six)\..*|os\.path\.(join|basename)"
     r"|numpy\.(?!random|load|save|fromfile|genfromtxt|copyto|put|fill_diagonal).*"
 )
-_PURE_METHODS = frozenset(
-    """format join lower upper split replace startswith endswith strip get keys values items copy index count
+_PURE_METHODS = words("""
+    format join lower upper split replace startswith endswith strip get keys values items copy index count
     as_list get_shape num_elements with_rank is_fully_defined astype reshape transpose flatten ravel tolist
-    sum mean min max reuse_variables""".split()
-)
+    sum mean min max reuse_variables
+""")
 _PURE_TENSORFLOW = re.compile(
     r".*(_initializer\w*|_regularizer|initializers\.\w+|regularizers\.\w+|_scope|[sS]hape|Dimension|as_dtype)"
     r"|compat\..*|nest\..*|K\.(epsilon|floatx)|device|is_tensor|train\.get_global_step"
 )
+_ITERATORS = {f"builtins.{name}" for name in ("zip", "enumerate", "map", "filter", "iter", "reversed")}
 _RANDOM = re.compile(r"random|dropout|multinomial|truncated_normal|shuffle|sampled_|nce_loss", re.IGNORECASE)
 _MUTATORS = frozenset(["append", "extend", "insert", "update", "add", "setdefault", "pop", "set_shape"])
 
@@ -77,6 +79,12 @@ class Staging:
         is_tensor = isinstance(node, ast.AugAssign) or self.is_per_step(node)
         return node in self.flow.operations and is_tensor
 
+    def is_an_iterator(self, node: ast.AST) -> bool:
+        """Whether an expression may hold something that can be gone through only once."""
+        sites = [box.site for box in boxes(self.flow.of(node))]
+        is_generator = any(isinstance(site, ast.GeneratorExp | ast.FunctionDef) for site in sites)
+        return is_generator or any(_ITERATORS.intersection(self.program.libraries(site)) for site in sites)
+
     def tensor_reads(self, root: ast.AST) -> list[ast.expr]:
         """The names and attributes under `root` that bring in tensors or placeholders from outside it."""
         return [node for node in self._paths(root) if self.is_in_graph(node)]
@@ -103,6 +111,8 @@ class Staging:
         module = self.program.module_of(node)
         parent = module.parent(node)
         if not isinstance(node.ctx, ast.Load) and not isinstance(parent, ast.AugAssign):
+            return False
+        if self.is_effect(node):
             return False
         inner = list(ast.walk(node.value))
         if any(self._is_bound_inside(name, root) for name in inner if isinstance(name, ast.Name)):
@@ -195,11 +205,15 @@ class Staging:
         return is_layer or is_applied or self.program.role(node) is Role.VARIABLE or self._is_template(node)
 
     def _is_template(self, call: ast.Call) -> bool:
-        return any(isinstance(value, Function) and value.node in self._templates for value in self.flow.of(call.func))
+        return any(
+            isinstance(value, Function) and value.node in self._templates for value in self.flow.of(call.func)
+        )
 
     @cached_property
     def _templates(self) -> set[ast.AST]:
-        calls = [call for _, call in self.program.nodes(ast.Call) if self.program.name(call) == "make_template"]
+        calls = [
+            call for _, call in self.program.nodes(ast.Call) if self.program.name(call) == "make_template"
+        ]
         return {value.node for call in calls for value in self.flow.of(call) if isinstance(value, Function)}
 
     def is_repeatable(self, call: ast.Call) -> bool:
@@ -336,7 +350,10 @@ class Staging:
         for node in ast.walk(function):
             if self.program.role(node) in (Role.PLACEHOLDER, Role.KERAS_FUNCTION):
                 return "makes placeholders"
-            if self.differentiates(node) or self.method_of(node, Kind.BUILDER, Kind.KERAS) == "apply_gradients":
+            if (
+                self.differentiates(node)
+                or self.method_of(node, Kind.BUILDER, Kind.KERAS) == "apply_gradients"
+            ):
                 return "takes gradients"
             if self.collection_added_to_by(node) == SUMMARIES or self.collection_read_by(node):
                 return "uses collections"

@@ -9,9 +9,7 @@ from functools import cached_property
 
 from codemods.analysis.scopes import COMPREHENSIONS
 from codemods.lift.definitions import COLLECTION, SELF, Definition, Definitions, Unit, without_none
-from codemods.lift.staging import LOSSES, REGULARIZERS, SUMMARIES, Staging
-from codemods.lift.store.catalogue import Role
-from codemods.lift.store.syntax import (
+from codemods.lift.nodes import (
     LOOPS,
     argument,
     blocks_of,
@@ -20,7 +18,9 @@ from codemods.lift.store.syntax import (
     targets_of,
     walk_scope,
 )
-from codemods.lift.store.values import Kind, Refusal
+from codemods.lift.staging import LOSSES, REGULARIZERS, SUMMARIES, Staging
+from codemods.lift.values.catalogue import Role
+from codemods.lift.values.kinds import Kind, Refusal
 
 FETCH = "fetch"
 # The statements that are one step with all that is inside them.
@@ -92,7 +92,9 @@ class Steps:
         if isinstance(statement, ast.FunctionDef):
             return self.is_closure(statement)
         if isinstance(statement, LOOPS) or self.sets_arguments(statement):
-            inner = [part for part in statements_in(statement)[1:] if not isinstance(part, (*LOOPS, ast.With))]
+            inner = [
+                part for part in statements_in(statement)[1:] if not isinstance(part, (*LOOPS, ast.With))
+            ]
             return not staging.runs(statement) and any(map(self._moves, inner))
         if not isinstance(statement, ast.Assign | ast.AnnAssign | ast.AugAssign | ast.Expr):
             return False
@@ -118,20 +120,25 @@ class Steps:
         return any(self.flow.heap.keys(self.flow.of(node)) & {Kind.SPEC, Kind.TENSOR} for node in nodes)
 
     def is_closure(self, function: ast.FunctionDef) -> bool:
-        """A function of the tensors around it, for `tf.cond` or `tf.scan`. It moves into the step with them."""
+        """A function of the tensors around it, as for `tf.cond`. It moves into the step with them."""
         module = self.program.module_of(function)
         if isinstance(module.parent(function), ast.ClassDef) or function in self.staging.helpers:
             return False
         if self.program.call_sites.get(function) or function not in self.staging.building_functions:
             return False
         uses = [name for name in module.nodes(ast.Name) if name.id == function.name]
-        is_handed_on = any(self.staging.is_operation(outer) for use in uses for outer in module.ancestors(use))
+        is_handed_on = any(
+            self.staging.is_operation(outer) for use in uses for outer in module.ancestors(use)
+        )
         return is_handed_on and not self.staging.why_no_helper(function, closures=True)
 
     def step_of(self, definition: Definition) -> Step:
         """The step that a definition belongs to: its statement, or the loop around that."""
         assert definition.statement
-        around = [definition.statement, *self.program.module_of(definition.node).ancestors(definition.statement)]
+        around = [
+            definition.statement,
+            *self.program.module_of(definition.node).ancestors(definition.statement),
+        ]
         return next((self._steps[node] for node in around if node in self._moving), None) or self.step(
             definition.statement
         )
@@ -168,24 +175,37 @@ class Steps:
                 if any(map(staging.is_operation, walk_scope(value))):
                     yield value, "item"
         summarized = self.summarized(step)
-        if summarized and not isinstance(summarized, ast.Name | ast.Attribute) and not self._has_no_scope(summarized):
-            if self.staging.is_per_step(summarized):
-                yield summarized, "value"
+        if (
+            summarized
+            and not isinstance(summarized, ast.Name | ast.Attribute)
+            and not self._has_no_scope(summarized)
+        ) and self.staging.is_per_step(summarized):
+            yield summarized, "value"
         call = step.node if isinstance(step.node, ast.expr) else getattr(step.node, "value", None)
         if isinstance(call, ast.Call) and self.program.name(call) == "summary.merge" and call.args:
             for element in elements_of(call.args[0]):
-                if self.staging.collection_added_to_by(element) == SUMMARIES and not self._has_no_scope(element):
+                if self.staging.collection_added_to_by(element) == SUMMARIES and not self._has_no_scope(
+                    element
+                ):
                     yield element, "summary"
 
     def gradients_in(self, node: ast.AST) -> list[ast.Call]:
-        return [call for call in ast.walk(node) if isinstance(call, ast.Call) and self.staging.differentiates(call)]
+        return [
+            call
+            for call in ast.walk(node)
+            if isinstance(call, ast.Call) and self.staging.differentiates(call)
+        ]
 
     def is_deferred(self, node: ast.AST, root: ast.AST) -> bool:
         """Whether a part of a step may be skipped or repeated when the step runs."""
         for outer in self.program.module_of(node).ancestors(node) if node is not root else ():
-            is_evaluated_first = isinstance(outer, ast.For | ast.comprehension) and node in ast.walk(outer.iter)
+            is_evaluated_first = isinstance(outer, ast.For | ast.comprehension) and node in ast.walk(
+                outer.iter
+            )
             if isinstance(outer, (*_DEFERRED, *LOOPS, ast.If, ast.FunctionDef)) and not is_evaluated_first:
-                is_first_source = isinstance(outer, COMPREHENSIONS) and node in ast.walk(outer.generators[0].iter)
+                is_first_source = isinstance(outer, COMPREHENSIONS) and node in ast.walk(
+                    outer.generators[0].iter
+                )
                 if not is_first_source:
                     return True
             if outer is root:
@@ -238,7 +258,11 @@ class Steps:
         around = [outer for outer in module.ancestors(step.statement) if isinstance(outer, ast.With)]
         calls = [item.context_expr for outer in around for item in outer.items]
         waits = [argument(call, 0, "control_inputs") for call in calls if self.is_wait(call)]  # type: ignore[arg-type]
-        return [wait for wait in waits if wait and wait is not step.node and wait not in module.ancestors(step.node)]
+        return [
+            wait
+            for wait in waits
+            if wait and wait is not step.node and wait not in module.ancestors(step.node)
+        ]
 
     def is_wait(self, node: ast.AST) -> bool:
         return self.program.name(node) == "control_dependencies"
@@ -283,7 +307,10 @@ class Steps:
     def summarized(self, step: Step) -> ast.expr | None:
         """The value of a step that is nothing but one summary. Its block needs to know nothing about that."""
         call = step.node if isinstance(step.node, ast.expr) else getattr(step.node, "value", None)
-        if not isinstance(call, ast.Call) or self.program.name(call) not in ("summary.scalar", "summary.histogram"):
+        if not isinstance(call, ast.Call) or self.program.name(call) not in (
+            "summary.scalar",
+            "summary.histogram",
+        ):
             return None
         value = argument(call, 1, "tensor") or argument(call, 1, "values")
         others = [read for read in self.staging.tensor_reads(call) if value and read not in ast.walk(value)]
@@ -304,9 +331,13 @@ class Steps:
 
     def callees_of(self, node: ast.AST) -> set[ast.AST]:
         """The functions that a node calls, or names so that another may call them."""
-        is_owner = isinstance(node, ast.expr) and isinstance(self.program.module_of(node).parent(node), ast.Attribute)
+        is_owner = isinstance(node, ast.expr) and isinstance(
+            self.program.module_of(node).parent(node), ast.Attribute
+        )
         named = {getattr(value, "node", None) for value in self.flow.of(node) if not is_owner}
-        return self.program.callees(node) | {function for function in named if function in self.staging.helpers}
+        return self.program.callees(node) | {
+            function for function in named if function in self.staging.helpers
+        }
 
     def _carries_state(self, step: Step) -> bool:
         """Whether a loop assigns Python values that outlive one turn."""
@@ -321,7 +352,9 @@ class Steps:
             if len(reaching) > 1:
                 return True
         stored = [target for statement in inside for target in targets_of(statement)]
-        return any(isinstance(target, ast.Attribute) and not self.staging.is_per_step(target) for target in stored)
+        return any(
+            isinstance(target, ast.Attribute) and not self.staging.is_per_step(target) for target in stored
+        )
 
     def hoisted(self, step: Step) -> list[ast.expr]:
         """The largest expressions in a step that have to be evaluated once, where the step stood."""
@@ -334,8 +367,13 @@ class Steps:
             if node in parts or (isinstance(node, ast.expr) and self.is_keras_tensor(node)):
                 continue
             is_property = isinstance(node, ast.Attribute) and bool(self.program.callees(node))
-            if isinstance(node, ast.expr) and (is_property or isinstance(node, ast.Call)) and self._is_static(node):
-                if is_property or self.has_state(node) or self._reads_the_program(node):
+            if (
+                isinstance(node, ast.expr)
+                and (is_property or isinstance(node, ast.Call))
+                and self._is_static(node)
+            ):
+                is_lazy = self.staging.is_an_iterator(node) and not self._reads_the_program(node)
+                if not is_lazy and (is_property or self.has_state(node) or self._reads_the_program(node)):
                     found.append(node)
                 else:
                     pending += reversed(list(ast.iter_child_nodes(node)))
@@ -374,14 +412,23 @@ class Steps:
         """The calls that are made whenever a step runs, in its helpers too."""
         own = self.own_nodes(step)
         called = [callee for node in own for callee in self.callees_of(node)]
-        reached = dict.fromkeys([*own, *(node for callee in called for node in self.staging.reached_by(callee))])
+        reached = dict.fromkeys(
+            [*own, *(node for callee in called for node in self.staging.reached_by(callee))]
+        )
         return [call for call in reached if isinstance(call, ast.Call)]
 
     def _happens_once(self, call: ast.Call) -> bool:
         staging, module = self.staging, self.program.module_of(call)
-        if staging.is_repeatable(call) or staging.makes_variables(call) or self.program.role(call) is Role.BUILDER:
+        if (
+            staging.is_repeatable(call)
+            or staging.makes_variables(call)
+            or self.program.role(call) is Role.BUILDER
+        ):
             return False
-        if self.program.role(call) in (Role.VARIABLES, Role.COLLECTION) or self.program.name(call) in _IN_A_BLOCK:
+        if (
+            self.program.role(call) in (Role.VARIABLES, Role.COLLECTION)
+            or self.program.name(call) in _IN_A_BLOCK
+        ):
             return False
         statement = module.statement_of(call)
         if isinstance(statement, ast.Raise) or isinstance(module.parent(call), ast.withitem):
@@ -403,9 +450,12 @@ class Steps:
     def is_an_initial_value(self, node: ast.AST) -> bool:
         """Whether an expression is given to something that is made once, such as a variable or a dataset."""
         for outer in self.program.module_of(node).ancestors(node):
-            if isinstance(outer, ast.Call) and not self.rate_of(outer):
-                if self.program.role(outer) in _TAKE_CONSTANTS or Kind.DATASET in self.flow.of(outer):
-                    return True
+            if (
+                isinstance(outer, ast.Call)
+                and not self.rate_of(outer)
+                and (self.program.role(outer) in _TAKE_CONSTANTS or Kind.DATASET in self.flow.of(outer))
+            ):
+                return True
         return False
 
     def is_described(self, read: ast.expr) -> bool:
@@ -415,7 +465,10 @@ class Steps:
         while isinstance(parent, ast.Subscript) and parent.value is read:
             read, parent = parent, module.parent(parent)
         match parent:
-            case ast.Attribute(attr="shape" | "get_shape" | "dtype") | ast.Compare(ops=[ast.Is() | ast.IsNot()]):
+            case (
+                ast.Attribute(attr="shape" | "get_shape" | "dtype")
+                | ast.Compare(ops=[ast.Is() | ast.IsNot()])
+            ):
                 return True
             case ast.Call(func=callee):
                 dotted = module.resolve(callee) or ""
@@ -439,7 +492,9 @@ class Steps:
         """The calls that make an optimizer change variables."""
         calls = (node for node in self.own_nodes(step) if isinstance(node, ast.Call))
         kinds = Kind.BUILDER, Kind.KERAS
-        return [call for call in calls if self.staging.method_of(call, *kinds) in ("minimize", "apply_gradients")]
+        return [
+            call for call in calls if self.staging.method_of(call, *kinds) in ("minimize", "apply_gradients")
+        ]
 
     def optimizers_of(self, unit: Unit, update: ast.Call) -> list[ast.Call]:
         """The constructor calls of the optimizer that makes an update. Empty if they are not in sight."""
@@ -489,7 +544,9 @@ class Steps:
         known = (definition for found in unit.final.values() for definition in found)
         return [(unit, definition) for definition in known if definition.value is named.node]
 
-    def origins(self, unit: Unit, read: ast.expr, keys: tuple[Hashable, ...] = (), depth: int = 0) -> set[Origin]:
+    def origins(
+        self, unit: Unit, read: ast.expr, keys: tuple[Hashable, ...] = (), depth: int = 0
+    ) -> set[Origin]:
         """The definitions that make the value of a path, past all that only hand it on."""
         if isinstance(read, ast.Subscript) and isinstance(read.slice, ast.Constant):
             return self.origins(unit, read.value, (read.slice.value, *keys), depth)
@@ -516,7 +573,11 @@ class Steps:
         if isinstance(definition.node, ast.arg):
             given = self._arguments.get(definition.node, [])
             units = [self.definitions.units_of(self.definitions.scope_of(node))[0] for node in given]
-            return [(where, node) for where, node in zip(units, given, strict=True) if self.staging.is_in_graph(node)]
+            return [
+                (where, node)
+                for where, node in zip(units, given, strict=True)
+                if self.staging.is_in_graph(node)
+            ]
         value = definition.value
         if isinstance(value, ast.IfExp) and not self.staging.is_per_step(value):
             return [(unit, value.body), (unit, value.orelse)]
@@ -536,8 +597,12 @@ class Steps:
             values = self.flow.heap.deep(self.flow.heap.read(definition.place))
             return Kind.SPEC in values and not values & {Kind.TENSOR, Kind.EFFECT}
         value = definition.value or definition.statement
-        is_spec = Kind.SPEC in self.flow.deep(definition.node) and not self.staging.is_per_step(definition.node)
-        return is_spec and any(self.staging.declares(node) for node in (value, *header_of(definition.statement)))
+        is_spec = Kind.SPEC in self.flow.deep(definition.node) and not self.staging.is_per_step(
+            definition.node
+        )
+        return is_spec and any(
+            self.staging.declares(node) for node in (value, *header_of(definition.statement))
+        )
 
 
 _IN_A_BLOCK = ("add_to_collection", "add_to_collections", "make_template")
@@ -545,7 +610,9 @@ _IN_A_BLOCK = ("add_to_collection", "add_to_collections", "make_template")
 
 def differentiated(staging: Staging, call: ast.Call) -> ast.expr:
     """The loss of a call that takes gradients."""
-    is_early_keras = getattr(call.func, "attr", "") == "get_updates" and len(call.args) + len(call.keywords) == 3
+    is_early_keras = (
+        getattr(call.func, "attr", "") == "get_updates" and len(call.args) + len(call.keywords) == 3
+    )
     name = "ys" if staging.program.name(call) == "gradients" else "loss"
     loss = argument(call, 2 if is_early_keras else 0, name)
     if loss is None or isinstance(loss, ast.Starred):
@@ -565,7 +632,9 @@ def elements_of(fetch: ast.AST) -> list[ast.expr]:
 
 def is_path(node: ast.AST) -> bool:
     """Whether an expression only names a value: `a`, `a.b`, `a["b"]`."""
-    while isinstance(node, ast.Attribute) or (isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Constant)):
+    while isinstance(node, ast.Attribute) or (
+        isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Constant)
+    ):
         node = node.value
     return isinstance(node, ast.Name)
 
@@ -577,7 +646,9 @@ def _member(value: ast.expr, keys: tuple[Hashable, ...]) -> tuple[ast.expr, tupl
         if isinstance(value, ast.Dict):
             pairs = zip(value.keys, value.values, strict=True)
             members = {key.value: member for key, member in pairs if isinstance(key, ast.Constant)}
-        elif isinstance(value, ast.List | ast.Tuple) and not any(isinstance(e, ast.Starred) for e in value.elts):
+        elif isinstance(value, ast.List | ast.Tuple) and not any(
+            isinstance(e, ast.Starred) for e in value.elts
+        ):
             members = dict(enumerate(value.elts))
         if keys[0] not in members:
             break

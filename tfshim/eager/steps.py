@@ -87,11 +87,17 @@ class Iterator:
     def __init__(self, output_types: Any, output_shapes: Any = None) -> None:
         self._structure = output_types
         self._types = tf.nest.flatten(output_types)
-        shapes = [None] * len(self._types) if output_shapes is None else nest.flatten_up_to(output_types, output_shapes)
+        shapes = (
+            [None] * len(self._types)
+            if output_shapes is None
+            else nest.flatten_up_to(output_types, output_shapes)
+        )
         self._layout = {"output_types": self._types, "output_shapes": list(map(tf.TensorShape, shapes))}
         self._dataset: Any = None
         with tf.init_scope():
-            self._handle = tf.raw_ops.IteratorV2(shared_name=f"tfshim_{uuid.uuid4().hex}", container="", **self._layout)
+            self._handle = tf.raw_ops.IteratorV2(
+                shared_name=f"tfshim_{uuid.uuid4().hex}", container="", **self._layout
+            )
 
     @classmethod
     def of(cls, dataset: Any, started: bool = False) -> "Iterator":
@@ -112,7 +118,9 @@ class Iterator:
 
     def get_next(self, name: Optional[str] = None) -> Any:
         if is_rehearsing():
-            parts = [example(tf.TensorSpec(*pair)) for pair in zip(self._layout["output_shapes"], self._types)]
+            parts = [
+                example(tf.TensorSpec(*pair)) for pair in zip(self._layout["output_shapes"], self._types)
+            ]
         else:
             parts = tf.raw_ops.IteratorGetNext(iterator=self._handle, **self._layout)
         return tf.nest.pack_sequence_as(self._structure, parts)
@@ -138,7 +146,7 @@ def input_spec(source: Any) -> Any:
 
 
 def keras_model(inputs: List[Any], outputs: List[Any]) -> Callable[..., Any]:
-    """The function from some tensors of a Keras model to others. It gives a list, in the order of `outputs`."""
+    """The function from some tensors of a Keras model to others, which it gives in a list."""
     model = tf.keras.Model(_only(tf.nest.flatten(inputs)), tf.nest.flatten(outputs))
 
     def call(*given: Any) -> Any:
@@ -148,7 +156,7 @@ def keras_model(inputs: List[Any], outputs: List[Any]) -> Callable[..., Any]:
 
 
 class KerasUpdates(Module):
-    """What `optimizer.get_updates` did to `params`, by Keras 2's formulas: Keras 3 moved RMSprop's epsilon."""
+    """What `optimizer.get_updates` did, by Keras 2's formulas: Keras 3 has moved RMSprop's epsilon."""
 
     def __init__(self, optimizer: Any, params: Iterable[Any]) -> None:
         self.params = tf_variables(params)
@@ -159,7 +167,9 @@ class KerasUpdates(Module):
         self._rate = lambda: tf.convert_to_tensor(optimizer.learning_rate)
         # Keras counted steps for each optimizer, however many losses it served.
         if "_tfshim_steps" not in vars(optimizer):
-            vars(optimizer)["_tfshim_steps"] = tf.Variable(0.0, trainable=False, name=f"{self._kind}/iterations")
+            vars(optimizer)["_tfshim_steps"] = tf.Variable(
+                0.0, trainable=False, name=f"{self._kind}/iterations"
+            )
         self.steps = vars(optimizer)["_tfshim_steps"]
         self.slots: List[Any] = []
         with tf.variable_creator_scope(self._new_slot):
@@ -188,7 +198,10 @@ class KerasUpdates(Module):
 
     def _clipped(self, gradients: Sequence[Any]) -> List[Any]:
         dense = [tf.convert_to_tensor(gradient) for gradient in gradients]
-        norm, bound = self._config.get("clipnorm") or self._config.get("global_clipnorm"), self._config.get("clipvalue")
+        norm, bound = (
+            self._config.get("clipnorm") or self._config.get("global_clipnorm"),
+            self._config.get("clipvalue"),
+        )
         if norm:
             dense, _ = tf.clip_by_global_norm(dense, norm)
         return [tf.clip_by_value(gradient, -bound, bound) for gradient in dense] if bound else dense

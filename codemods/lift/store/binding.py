@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from codemods.analysis.memo import once_per_text
 from codemods.analysis.scopes import FUNCTIONS
 from codemods.engine import Module
-from codemods.lift.store.syntax import position, targets_of
+from codemods.lift.nodes import position, targets_of
 
 Binds = Callable[[ast.stmt], set[str]]
 Position = tuple[int, int]

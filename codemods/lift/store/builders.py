@@ -2,21 +2,21 @@
 
 import ast
 
-from codemods.lift.store.draft import Builder, Draft
-from codemods.lift.store.functions import Definition
-from codemods.lift.store.inputs import take_inputs, trace_in_place
-from codemods.lift.store.locals import settle_locals
-from codemods.lift.store.naming import name_builders
-from codemods.lift.store.program import Program
-from codemods.lift.store.roles import Roles
-from codemods.lift.store.stretches import Stretches
-from codemods.lift.store.syntax import (
+from codemods.lift.nodes import (
     Path,
     statements_in,
     targets_of,
     walk_scope,
 )
-from codemods.lift.store.values import INPUTS, Refusal
+from codemods.lift.rewriting.draft import Builder, Draft
+from codemods.lift.sessions.roles import Roles
+from codemods.lift.store.functions import Definition
+from codemods.lift.store.inputs import take_inputs, trace_in_place
+from codemods.lift.store.locals import settle_locals
+from codemods.lift.store.naming import name_builders
+from codemods.lift.store.stretches import Stretches
+from codemods.lift.values.kinds import INPUTS, Refusal
+from codemods.lift.values.program import Program
 
 
 def wrap_building_code(program: Program, roles: Roles, draft: Draft, definitions: list[Definition]) -> None:

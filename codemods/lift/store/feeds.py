@@ -5,12 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from codemods.engine import Module
-from codemods.lift.store.draft import Draft, Piece, operand
-from codemods.lift.store.heap import boxes
-from codemods.lift.store.keys import check_fed, has_tensor_keys, name_keys_at_run_time
-from codemods.lift.store.program import Program
-from codemods.lift.store.runs import Run
-from codemods.lift.store.syntax import (
+from codemods.lift.nodes import (
     LOOPS,
     Path,
     is_inside,
@@ -22,9 +17,15 @@ from codemods.lift.store.syntax import (
     prefixes,
     unused_name,
     words_of,
+    zipped,
 )
-from codemods.lift.store.values import Box, Kind, Refusal
+from codemods.lift.rewriting.draft import Draft, Piece, operand
+from codemods.lift.sessions.runs import Run
+from codemods.lift.store.keys import check_fed, has_tensor_keys, name_keys_at_run_time
 from codemods.lift.syntax import argument_values
+from codemods.lift.values.heap import boxes
+from codemods.lift.values.kinds import Box, Kind, Refusal
+from codemods.lift.values.program import Program
 
 _REPEATABLE_CALLS = ("items", "keys", "zip", "enumerate", "range", "len")
 _ITERATOR_MAKERS = {f"builtins.{name}" for name in ("zip", "enumerate", "map", "filter", "iter", "reversed")}
@@ -309,26 +310,6 @@ class _Reader:
                     for parameter in self.flow.parameters_given.get(node, set()) & set(parameters(callee)):
                         if path := path_of(node):
                             yield path, parameter.arg
-
-
-def zipped(node: ast.AST) -> tuple[ast.expr, ast.expr] | None:
-    """The keys and the values, if a dict or a loop does nothing but pair them."""
-    match node:
-        case ast.Call(ast.Name("dict"), [ast.Call(ast.Name("zip"), [keys, values])], []):
-            return keys, values
-        case ast.DictComp(key, value, [ast.comprehension(target, source, [])]):
-            return _zipped_by(target, source, key, value)
-        case ast.For(target, source, [ast.Assign([ast.Subscript(_, key)], value)], []):
-            return _zipped_by(target, source, key, value)
-    return None
-
-
-def _zipped_by(target: ast.expr, source: ast.expr, *item: ast.expr) -> tuple[ast.expr, ast.expr] | None:
-    """For `for key, value in zip(keys, values)`, where `item` is just `key, value` again."""
-    match target, source:
-        case ast.Tuple(names), ast.Call(ast.Name("zip"), [keys, values]):
-            return (keys, values) if [*map(ast.unparse, names)] == [*map(ast.unparse, item)] else None
-    return None
 
 
 def _item_entry(module: Module, target: ast.Subscript, box: Box) -> _Entry:

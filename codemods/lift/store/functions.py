@@ -9,17 +9,17 @@ from dataclasses import dataclass
 
 from codemods.analysis.scopes import COMPREHENSIONS
 from codemods.engine import Module
-from codemods.lift.store.catalogue import Role
-from codemods.lift.store.draft import Draft, Piece, operand, with_commas
+from codemods.lift.nodes import Path, is_elif, path_of
+from codemods.lift.rewriting.draft import Draft, Piece, operand, with_commas
+from codemods.lift.sessions.roles import Roles
+from codemods.lift.sessions.runs import FETCHABLE, Run
 from codemods.lift.store.feeds import Feed, Input
 from codemods.lift.store.homes import Home, find_home
 from codemods.lift.store.inputs import traced_expression
 from codemods.lift.store.naming import FunctionNamer
-from codemods.lift.store.program import Program
-from codemods.lift.store.roles import Roles
-from codemods.lift.store.runs import FETCHABLE, Run
-from codemods.lift.store.syntax import Path, is_elif, path_of
-from codemods.lift.store.values import Kind, Refusal
+from codemods.lift.values.catalogue import Role
+from codemods.lift.values.kinds import Kind, Refusal
+from codemods.lift.values.program import Program
 
 _CONDITIONALS = (*COMPREHENSIONS, ast.Lambda, ast.IfExp, ast.BoolOp, ast.While)
 

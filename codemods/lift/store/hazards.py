@@ -7,9 +7,9 @@ import ast
 from collections.abc import Iterator
 
 from codemods.analysis.syntax import is_none
-from codemods.lift.store.catalogue import Role, short_name
-from codemods.lift.store.program import Program
-from codemods.lift.store.values import SYMBOLIC, Class, Kind, Refusal
+from codemods.lift.values.catalogue import Role, short_name
+from codemods.lift.values.kinds import SYMBOLIC, Class, Kind, Refusal
+from codemods.lift.values.program import Program
 
 Hazard = tuple[ast.AST, str]
 

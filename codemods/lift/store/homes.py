@@ -13,13 +13,7 @@ from dataclasses import dataclass
 from codemods.analysis.scopes import Binding
 from codemods.analysis.syntax import is_unset
 from codemods.engine import Module
-from codemods.lift.store.binding import bound_before, is_bound_before, surely_bound
-from codemods.lift.store.classes import lineage
-from codemods.lift.store.frequency import runs_once_per_object
-from codemods.lift.store.heap import ANY_ATTRIBUTE, boxes, union
-from codemods.lift.store.program import Program
-from codemods.lift.store.runs import Run
-from codemods.lift.store.syntax import (
+from codemods.lift.nodes import (
     LOOPS,
     Path,
     end_position,
@@ -32,7 +26,13 @@ from codemods.lift.store.syntax import (
     targets_of,
     walk_scope,
 )
-from codemods.lift.store.values import Instance, Kind, Values
+from codemods.lift.sessions.frequency import runs_once_per_object
+from codemods.lift.sessions.runs import Run
+from codemods.lift.store.binding import bound_before, is_bound_before, surely_bound
+from codemods.lift.values.classes import lineage
+from codemods.lift.values.heap import ANY_ATTRIBUTE, boxes, union
+from codemods.lift.values.kinds import Instance, Kind, Values
+from codemods.lift.values.program import Program
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from codemods.analysis.scopes import COMPREHENSIONS, FUNCTIONS
-from codemods.lift.store.binding import is_bound_before
-from codemods.lift.store.draft import Draft, Piece
-from codemods.lift.store.heap import boxes
-from codemods.lift.store.program import Program
-from codemods.lift.store.syntax import (
+from codemods.lift.nodes import (
     LOOPS,
     Path,
     is_inside,
@@ -21,7 +17,11 @@ from codemods.lift.store.syntax import (
     unused_name,
     words_of,
 )
-from codemods.lift.store.values import INPUTS
+from codemods.lift.rewriting.draft import Draft, Piece
+from codemods.lift.store.binding import is_bound_before
+from codemods.lift.values.heap import boxes
+from codemods.lift.values.kinds import INPUTS
+from codemods.lift.values.program import Program
 
 _CONDITIONAL = (ast.If, ast.IfExp, ast.BoolOp, ast.Try, *LOOPS, *COMPREHENSIONS, *FUNCTIONS)
 

@@ -7,14 +7,14 @@ import ast
 from collections.abc import Collection, Iterator
 
 from codemods.engine import Module
-from codemods.lift.store.catalogue import Role
-from codemods.lift.store.draft import Draft, operand
-from codemods.lift.store.heap import boxes, union
-from codemods.lift.store.program import Program
-from codemods.lift.store.runs import Run
-from codemods.lift.store.syntax import words_of
-from codemods.lift.store.values import INPUTS, Box, Kind, Refusal
+from codemods.lift.nodes import words_of
+from codemods.lift.rewriting.draft import Draft, operand
+from codemods.lift.sessions.runs import Run
 from codemods.lift.syntax import call_of, user_of
+from codemods.lift.values.catalogue import Role
+from codemods.lift.values.heap import boxes, union
+from codemods.lift.values.kinds import INPUTS, Box, Kind, Refusal
+from codemods.lift.values.program import Program
 
 # Variables are missing here: those of a store can be keys as they are.
 UNHASHABLE = INPUTS | {Kind.TENSOR, Kind.EFFECT}

@@ -1,4 +1,4 @@
-"""Lifts what the plain form could not, or says why a program has to stay in graph mode.
+"""Records what the lifter could not slice, or says why a program has to stay in graph mode.
 
 The stages, each in its own file: `screening` refuses by names alone; `flow` follows the values; `runs` finds
 the runs and `roles` the building code; `turns` and `owners` check that one set of variables serves all
@@ -7,41 +7,29 @@ take out the rest of the graph API; `builders` makes the building code a functio
 their changes in a `draft`, from which `writer` makes the text.
 """
 
-import ast
-import re
 from collections.abc import Iterator
 
-from codemods.analysis.programs import sharing_a_process
 from codemods.engine import Finding, Level, Mode, Module, Phase, Project, edits, project_rule
-from codemods.lift import stages
 from codemods.lift.graph_only import is_graph_only
-from codemods.lift.store import (
-    hazards,
-    identity,
-    keras_objects,
-    members,
-    optimizers,
-    owners,
-    renames,
-    restarts,
-    screening,
-    turns,
-)
+from codemods.lift.programs import graph_programs, graph_use, runs_a_graph
+from codemods.lift.rewriting import identity, keras_objects, members, optimizers, renames, screening
+from codemods.lift.rewriting.draft import Draft
+from codemods.lift.rewriting.writer import write
+from codemods.lift.sessions import owners, turns
+from codemods.lift.sessions.openings import find_openings
+from codemods.lift.sessions.removal import remove_sessions
+from codemods.lift.sessions.roles import Roles
+from codemods.lift.sessions.runs import Run, find_runs
+from codemods.lift.stages import Blocker, blockers_of
+from codemods.lift.store import hazards, restarts
 from codemods.lift.store.builders import wrap_building_code
-from codemods.lift.store.catalogue import Role, role_of
-from codemods.lift.store.draft import Draft
 from codemods.lift.store.feeds import read_feeds
-from codemods.lift.store.flow import Flow
 from codemods.lift.store.functions import Emitter
-from codemods.lift.store.openings import find_openings
-from codemods.lift.store.program import Program, grouped
-from codemods.lift.store.roles import Roles
-from codemods.lift.store.runs import Run, find_runs
-from codemods.lift.store.sessions import remove_sessions
-from codemods.lift.store.values import Refusal
-from codemods.lift.store.writer import write
+from codemods.lift.values.catalogue import Role
+from codemods.lift.values.flow import Flow
+from codemods.lift.values.kinds import Refusal
+from codemods.lift.values.program import Program, grouped
 
-_SESSION_RUN = re.compile(r"(?i)sess(ion)?(\(\))?\.run\(|\.eval\((\{|feed_dict|session)")
 _EXAMPLE = """
 import os
 
@@ -71,70 +59,26 @@ def lift_into_a_store(project: Project) -> Iterator[tuple[Module, Finding]]:
     distinct run becomes a function with named arguments, made of just what its fetches need. Where that
     cannot be done with certainty, the finding says why, and the program stays in graph mode.
     """
-    seeds = [module for module in project.active if not module.graph_mode and _graph_use(module)]
-    for modules in _programs(project, seeds):
-        if sliced := _sliced(modules):
-            yield from sliced
-            continue
+    for modules in graph_programs(project):
         try:
             yield from list(_lift(modules))
         except Refusal as refusal:
-            where = next((each for each in modules if refusal.node in each.index.parents), modules[0])
-            yield where, Finding(refusal.node, f"stays in graph mode: {refusal.reason}", level=Level.GRAPH)
-
-
-def _sliced(modules: list[Module]) -> list[tuple[Module, Finding]]:
-    if not any(map(_runs_a_graph, modules)) or any("ray" in module.packages for module in modules):
-        return []
-    try:
-        lifted = stages.lift(modules)
-    except stages.Blocked:
-        return []
-    message = "the graph becomes traced functions"
-    return [
-        (module, Finding(_graph_use(module) or module.tree.body[0], message, [edits.rewrite_module(text)], form="plain"))
-        for module, text in lifted.texts.items()
-    ]
-
-
-def _graph_use(module: Module) -> ast.AST | None:
-    if not module.mentions(("tf", "tensorflow", "keras", "import *")):
-        return None
-    return next(
-        (node for node, dotted in module.references if screening.needs_a_runner(module, dotted)), None
-    )
-
-
-def _runs_a_graph(module: Module) -> bool:
-    roles = {role_of(dotted) for _, dotted in module.references}
-    return bool(roles & {Role.SESSION, Role.KERAS_FUNCTION} or _SESSION_RUN.search(module.text))
-
-
-def _programs(project: Project, seeds: list[Module]) -> list[list[Module]]:
-    """The seeds in groups, each with the modules that imports connect it to within a process."""
-    found: list[list[Module]] = []
-    placed: set[Module] = set()
-    for seed in seeds:
-        if seed in placed:
-            continue
-        # A module that RLlib loads by name shares the trainers' process, but no value with them.
-        process = set(sharing_a_process(project, [seed]))
-        group = [seed]
-        for module in group:
-            neighbours = dict.fromkeys([*project.importers[module], *project.imports.get(module, ())])
-            process.discard(module)
-            group += [each for each in neighbours if each in process]
-            process.difference_update(neighbours)
-        placed.update(group)
-        found.append(group)
-    return found
+            # What keeps a program from being eager matters more than what keeps it from this form.
+            where = next((module for module in modules if refusal.node in module.index.parents), modules[0])
+            own = [Blocker(where, refusal.node, refusal.reason)]
+            for blocker in blockers_of(modules) or own:
+                yield (
+                    blocker.module,
+                    Finding(blocker.place, f"stays in graph mode: {blocker.reason}", level=Level.GRAPH),
+                )
 
 
 def _lift(modules: list[Module]) -> Iterator[tuple[Module, Finding]]:
-    has_runs = any(map(_runs_a_graph, modules))
+    has_runs = any(map(runs_a_graph, modules))
     # A program that only loads MNIST, say, is no more in need of a graph than one that does not.
     if has_runs or any(is_graph_only(dotted) for module in modules for _, dotted in module.references):
-        screening.check_symbols(modules)
+        for refusal in screening.unknown_names(modules):
+            raise refusal
     drafts = {module: Draft(module) for module in modules}
     if not has_runs:
         renames.rename_without_a_graph(drafts)
@@ -178,6 +122,6 @@ def _findings(drafts: dict[Module, Draft], runs: list[Run]) -> Iterator[tuple[Mo
     first_runs = {run.module: run.call for run in reversed(runs)}
     for module, draft in drafts.items():
         if draft.is_changed:
-            at = first_runs.get(module) or _graph_use(module) or module.tree.body[0]
+            at = first_runs.get(module) or graph_use(module) or module.tree.body[0]
             message = "lifted into traced functions over a named store"
             yield module, Finding(at, message, [edits.rewrite_module(write(draft))], form="store")

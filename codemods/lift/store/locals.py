@@ -3,12 +3,12 @@
 import ast
 from dataclasses import dataclass
 
+from codemods.lift.nodes import LOOPS, end_position, is_inside, names_spelled, owner_of, position
+from codemods.lift.rewriting.draft import Builder, Draft
 from codemods.lift.store.binding import is_bound_before, surely_bound
-from codemods.lift.store.draft import Builder, Draft
 from codemods.lift.store.functions import Definition
-from codemods.lift.store.program import Program
-from codemods.lift.store.syntax import LOOPS, end_position, is_inside, names_spelled, owner_of, position
-from codemods.lift.store.values import Refusal
+from codemods.lift.values.kinds import Refusal
+from codemods.lift.values.program import Program
 
 
 def settle_locals(program: Program, draft: Draft, builder: Builder, definitions: list[Definition]) -> None:

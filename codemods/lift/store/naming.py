@@ -8,12 +8,12 @@ from functools import cached_property
 
 from codemods.analysis.imports import names_in_use
 from codemods.engine import Module
-from codemods.lift.store.draft import Builder
+from codemods.lift.nodes import last_word, targets_of, unused_name, words_of
+from codemods.lift.rewriting.draft import Builder
+from codemods.lift.sessions.runs import Run
 from codemods.lift.store.feeds import Feed
-from codemods.lift.store.program import Program
-from codemods.lift.store.runs import Run
-from codemods.lift.store.syntax import last_word, targets_of, unused_name, words_of
-from codemods.lift.store.values import Kind
+from codemods.lift.values.kinds import Kind
+from codemods.lift.values.program import Program
 
 _TRAINING_METHODS = ("minimize", "apply_gradients", "get_updates")
 # Names for an update that say no more than that it is one.

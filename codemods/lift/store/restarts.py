@@ -4,13 +4,13 @@ import ast
 
 from codemods.analysis.syntax import is_unset
 from codemods.engine import Module
-from codemods.lift.store.catalogue import Role
-from codemods.lift.store.draft import Draft
-from codemods.lift.store.frequency import is_called_often
-from codemods.lift.store.openings import Opening, has_own_graph, is_kept
-from codemods.lift.store.program import Program, grouped
-from codemods.lift.store.roles import Roles
-from codemods.lift.store.syntax import LOOPS, last_word, position
+from codemods.lift.nodes import LOOPS, last_word, position
+from codemods.lift.rewriting.draft import Draft
+from codemods.lift.sessions.frequency import is_called_often
+from codemods.lift.sessions.openings import Opening, has_own_graph, is_kept
+from codemods.lift.sessions.roles import Roles
+from codemods.lift.values.catalogue import Role
+from codemods.lift.values.program import Program, grouped
 
 
 def mark_restarts(

@@ -4,13 +4,7 @@ import ast
 import itertools
 from collections.abc import Iterable, Iterator
 
-from codemods.lift.store.catalogue import Role
-from codemods.lift.store.draft import Draft
-from codemods.lift.store.heap import boxes
-from codemods.lift.store.inputs import trace_in_place
-from codemods.lift.store.program import Program, sessions_in
-from codemods.lift.store.roles import Roles
-from codemods.lift.store.syntax import (
+from codemods.lift.nodes import (
     blocks_of,
     header_of,
     is_elif,
@@ -22,7 +16,13 @@ from codemods.lift.store.syntax import (
     walk_scope,
     words_of,
 )
-from codemods.lift.store.values import INPUTS, Kind, Refusal
+from codemods.lift.rewriting.draft import Draft
+from codemods.lift.sessions.roles import Roles
+from codemods.lift.store.inputs import trace_in_place
+from codemods.lift.values.catalogue import Role
+from codemods.lift.values.heap import boxes
+from codemods.lift.values.kinds import INPUTS, Kind, Refusal
+from codemods.lift.values.program import Program, sessions_in
 
 # Plain Python between two building statements stays with them, unless there is more of it than this.
 _LONGEST_GAP = 6

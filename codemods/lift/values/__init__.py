@@ -1,0 +1,1 @@
+"""What each expression of a program may hold: a placeholder, a tensor, a variable, a session."""

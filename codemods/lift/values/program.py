@@ -1,0 +1,124 @@
+"""The modules that are lifted together, with the flow of their values and their call graph."""
+
+import ast
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from functools import cached_property
+from typing import TypeVar
+
+from codemods.engine import Module
+from codemods.lift.nodes import owner_of, position
+from codemods.lift.values.catalogue import Role, makes_variables, role_of, short_name
+from codemods.lift.values.classes import lineage
+from codemods.lift.values.flow import Flow
+from codemods.lift.values.kinds import Class, Function, Library, Session, Values
+
+Item = TypeVar("Item")
+Node = TypeVar("Node", bound=ast.AST)
+
+
+class Program:
+    def __init__(self, modules: list[Module], flow: Flow) -> None:
+        self.modules = modules
+        self.flow = flow
+
+    def nodes(self, *kinds: type[Node]) -> Iterator[tuple[Module, Node]]:
+        return ((module, node) for module in self.modules for node in module.nodes(*kinds))
+
+    def module_of(self, node: ast.AST) -> Module:
+        return self._modules[node]
+
+    @cached_property
+    def _modules(self) -> dict[ast.AST, Module]:
+        return {node: module for module in self.modules for node in (module.tree, *module.index.parents)}
+
+    def owner(self, node: ast.AST) -> ast.AST:
+        return owner_of(self.module_of(node), node)
+
+    def libraries(self, node: ast.AST) -> list[str]:
+        """The dotted names of the library functions that a call may call."""
+        callees = self.flow.of(node.func) if isinstance(node, ast.Call) else ()
+        return sorted(each.dotted for each in callees if isinstance(each, Library))
+
+    def role(self, node: ast.AST) -> Role | None:
+        if node in self.flow.inline_placeholders:
+            return Role.OPERATION
+        return next(filter(None, map(role_of, self.libraries(node))), None)
+
+    def name(self, node: ast.AST) -> str | None:
+        """The short name of the TensorFlow function that a call calls."""
+        return next(filter(None, map(short_name, self.libraries(node))), None)
+
+    def calls_with(self, *roles: Role) -> list[tuple[Module, ast.Call]]:
+        return [found for role in roles for found in self._calls_by_role.get(role, ())]
+
+    @cached_property
+    def _calls_by_role(self) -> dict[Role | None, list[tuple[Module, ast.Call]]]:
+        table = defaultdict(list)
+        for module, call in self.nodes(ast.Call):
+            table[self.role(call)].append((module, call))
+        return table
+
+    def callees(self, node: ast.AST) -> set[ast.AST]:
+        return {each.node for each in self.flow.callees.get(node, ())}
+
+    @cached_property
+    def call_sites(self) -> dict[ast.AST, list[ast.AST]]:
+        """For each function, the calls (and reads of a property) that may run it."""
+        table = defaultdict(list)
+        for node in self.flow.callees:
+            for callee in self.callees(node):
+                table[callee].append(node)
+        return defaultdict(list, table)
+
+    def functions_reaching(self, nodes: Iterable[ast.AST]) -> set[ast.AST]:
+        """The functions that hold one of the nodes, and those that call them at any depth."""
+        found: set[ast.AST] = set()
+        pending = list(nodes)
+        while pending:
+            owner = self.owner(pending.pop())
+            if owner not in found:
+                found.add(owner)
+                pending += self.call_sites.get(owner, ())
+        return found
+
+    @cached_property
+    def relatives(self) -> dict[ast.AST, list[ast.ClassDef]]:
+        """For each class: itself, its bases, its subclasses and their bases."""
+        table: dict[ast.AST, dict[ast.ClassDef, None]] = defaultdict(dict)
+        for module, cls in self.nodes(ast.ClassDef):
+            line = dict.fromkeys(each.node for each in lineage(Class(module, cls)))
+            for each in line:
+                table[each].update(line)
+        return {cls: list(found) for cls, found in table.items()}
+
+    def makes_variables(self, nodes: Iterable[ast.AST]) -> bool:
+        return any(makes_variables(dotted) for each in nodes for dotted in self.libraries(each))
+
+    def calls_leading_to(self, call: ast.AST) -> list[ast.AST]:
+        """A call, and the calls of the functions that reach it."""
+        callers = (each for f in self.functions_reaching([call]) for each in self.call_sites.get(f, ()))
+        return [call, *sorted(callers, key=position)]
+
+    def run_by(self, statements: Iterable[ast.AST]) -> list[ast.AST]:
+        """Every node of the statements, and of the functions that they call or hand on at any depth."""
+        found = [node for statement in statements for node in ast.walk(statement)]
+        seen: set[ast.AST] = set()
+        for node in found:
+            handed = {each.node for each in self.flow.of(node) if isinstance(each, Function)}
+            for function in (self.callees(node) | handed) - seen:
+                seen.add(function)
+                found += ast.walk(function)
+        return [node for node in found if hasattr(node, "lineno")]
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> dict[Hashable, list[Item]]:
+    """The items by their key, in their order. A key that none has gives an empty list."""
+    table = defaultdict(list)
+    for item in items:
+        table[key(item)].append(item)
+    return table
+
+
+def sessions_in(values: Values) -> list[Session]:
+    return [each for each in values if isinstance(each, Session)]

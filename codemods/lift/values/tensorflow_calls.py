@@ -1,0 +1,158 @@
+"""What the functions and methods of TensorFlow and Keras give, for the flow of values."""
+
+from __future__ import annotations
+
+import ast
+from typing import TYPE_CHECKING
+
+from codemods.lift.nodes import argument
+from codemods.lift.syntax import argument_values, user_of
+from codemods.lift.values.catalogue import EFFECT_METHODS, ITERATORS, Role, role_of, short_name
+from codemods.lift.values.kinds import (
+    DATA,
+    INPUTS,
+    NOTHING,
+    SYMBOLIC,
+    TENSOR,
+    Box,
+    Kind,
+    Session,
+    Value,
+    Values,
+)
+
+if TYPE_CHECKING:
+    from codemods.lift.values.flow import Flow
+
+
+_KINDS = {
+    Role.PLACEHOLDER: Kind.SPEC,
+    Role.INITIALIZER: Kind.INITIALIZER,
+    Role.GRAPH: Kind.GRAPH,
+    Role.BUILDER: Kind.BUILDER,
+    Role.KERAS_INPUT: Kind.KERAS_TENSOR,
+    Role.SAVER: Kind.SAVER,
+    Role.WRITER: Kind.WRITER,
+    Role.GLOBAL_STEP: Kind.VARIABLE,
+    Role.VARIABLE: Kind.VARIABLE,
+    Role.EFFECT: Kind.EFFECT,
+}
+
+
+def function(flow: Flow, call: ast.Call, dotted: str, role: Role) -> Values:
+    given = flow.given(argument_values(call))
+    _note_collections(flow, call, dotted, given)
+    match role:
+        case Role.SESSION | Role.DEFAULT_SESSION:
+            return frozenset([Session(call if role is Role.SESSION else None)])
+        case Role.HOST if short_name(dotted) == "nest.flatten":
+            return flow.heap.put(Box(call), frozenset(each for each in given if not isinstance(each, Box)))
+        case Role.HOST if short_name(dotted) in ("variable_scope", "get_variable_scope"):
+            return DATA | {Kind.SCOPE}
+        case Role.HOST if short_name(dotted) == "make_template":
+            return flow.of(argument(call, 1, "func_"))
+        case Role.PLACEHOLDER if ("default" in dotted and given & SYMBOLIC) or _is_operand(flow, call):
+            flow.inline_placeholders.add(call)
+            return flow.operation(call)
+        case Role.PLACEHOLDER if (
+            "default" in dotted and not flow.is_settled and not all(map(flow.of, call.args[:1]))
+        ):
+            return NOTHING
+        case Role.KERAS_FUNCTION:
+            return flow.operation(call, Kind.KERAS_FUNCTION)
+        case Role.HOST | Role.SET_SESSION:
+            return DATA
+        case Role.VARIABLES | Role.COLLECTION:
+            return flow.heap.put(Box(call), _collected(flow, call, role))
+        case Role.KERAS:
+            is_function = dotted.rpartition(".")[2].islower() and ".layers." in dotted
+            return layer(flow, call, flow.given(call.args)) if is_function else frozenset([Kind.KERAS])
+        case Role.EFFECT if Kind.INITIALIZER in given:
+            return flow.heap.put(Box(call), given)
+        case Role.VARIABLE | Role.EFFECT:
+            return flow.operation(call, _KINDS[role])
+        case Role.OPERATION if (
+            Kind.KERAS_TENSOR in given and not given & SYMBOLIC and call not in flow.traced
+        ):
+            flow.keras_operations.add(call)
+            return frozenset([Kind.KERAS_TENSOR])
+        case Role.OPERATION if flow.is_settled or all(flow.of(each) for each in call.args):
+            return flow.operation(call)
+    return frozenset([_KINDS[role]]) if role in _KINDS else NOTHING
+
+
+def dataset(flow: Flow, call: ast.Call, name: str) -> Values:
+    """An eager dataset is no part of the graph. Only taking an element from its iterator is."""
+    is_iterator = name in ITERATORS or name == "from_structure"
+    return frozenset([Kind.ITERATOR if is_iterator else Kind.DATASET])
+
+
+def layer(flow: Flow, call: ast.Call, given: Values) -> Values:
+    """A Keras layer adds to the graph, or else to a model that is being wired up."""
+    if given & SYMBOLIC:
+        return flow.operation(call)
+    return frozenset([Kind.KERAS_TENSOR]) if flow.is_settled or given & INPUTS else NOTHING
+
+
+def _collected(flow: Flow, call: ast.Call, role: Role) -> Values:
+    key = ast.unparse(argument(call, 0, "key") or call).upper()
+    if role is Role.VARIABLES or "VARIABLES" in key:
+        return frozenset([Kind.VARIABLE])
+    return flow.heap.read((Role.COLLECTION, key)) | TENSOR
+
+
+def _note_collections(flow: Flow, call: ast.Call, dotted: str, given: Values) -> None:
+    """A collection of the project's own holds tensors, unless we see variables go into it."""
+    keys = [
+        key for each in call.keywords if each.arg == "collections" for key in getattr(each.value, "elts", ())
+    ]
+    if dotted.endswith(".add_to_collection") and Kind.VARIABLE in given:
+        keys += call.args[:1]
+    for key in keys:
+        flow.heap.add((Role.COLLECTION, ast.unparse(key).upper()), [Kind.VARIABLE])
+
+
+def _is_operand(flow: Flow, call: ast.Call) -> bool:
+    user = user_of(flow.module, call)
+    if isinstance(user, ast.Call):
+        return role_of(flow.module.resolve(user.func)) in (Role.OPERATION, Role.EFFECT)
+    return isinstance(user, ast.BinOp | ast.UnaryOp | ast.Subscript)
+
+
+def method(flow: Flow, call: ast.Call, receiver: Value, name: str) -> Values | None:
+    """The result of a library object's method. None if the receiver is no such object."""
+    match receiver:
+        case Kind.DATASET:
+            return dataset(flow, call, name)
+        case Kind.ITERATOR:
+            return flow.operation(call, Kind.TENSOR if name == "get_next" else Kind.EFFECT)
+        case Kind.SCOPE if name in ("trainable_variables", "global_variables"):
+            return flow.heap.put(Box(call), frozenset([Kind.VARIABLE]))
+        case Kind.GRAPH if name == "get_tensor_by_name":
+            return TENSOR
+        case Kind.GRAPH if name.startswith("get_collection"):
+            return function(flow, call, name, Role.COLLECTION)
+        case Session() | Kind.GRAPH:
+            return frozenset([receiver]) if name == "as_default" else DATA
+        case Kind.SAVER | Kind.WRITER | Kind.INITIALIZER | Kind.KERAS_TENSOR:
+            return DATA
+        case _ if receiver in SYMBOLIC and name in ("eval", "run", "load", "get_shape"):
+            return DATA
+        case _ if receiver in SYMBOLIC and (hasattr(dict, name) or hasattr(list, name)):
+            # The same parameter takes a tensor in one call and a container in another.
+            return NOTHING
+        case Kind.BUILDER if name in ("average", "get_slot"):
+            return frozenset([Kind.VARIABLE])
+        case Kind.BUILDER if name == "variables":
+            return flow.heap.put(Box(call), frozenset([Kind.VARIABLE]))
+        case Kind.BUILDER if name == "compute_gradients":
+            flow.operations.add(call)
+            flow.heap.put(Box(call, level=1), TENSOR, 0)
+            return flow.heap.put(Box(call), flow.heap.put(Box(call, level=1), frozenset([Kind.VARIABLE]), 1))
+        case _ if receiver in SYMBOLIC or receiver is Kind.BUILDER:
+            return flow.operation(call, Kind.EFFECT if EFFECT_METHODS.fullmatch(name) else Kind.TENSOR)
+        case Kind.KERAS if name in ("get_updates", "apply_gradients"):
+            return flow.operation(call, Kind.EFFECT)
+        case Kind.KERAS if name == "get_layer":
+            return frozenset([Kind.KERAS])
+    return None
