@@ -325,6 +325,8 @@ class Emitter:
         made = function.slice
         if function.purpose is Purpose.SLOTS:
             return ["make_slots"]
+        if function.purpose is Purpose.CALLED:
+            return ["_and_".join(last_word(result).strip("_") for result in function.results[:2]) + "_of"]
         if function.purpose is Purpose.PASSED:
             return [f"{last_word(function.results[0]).strip('_') or 'tensor'}_of"]
         elements = [element for root in made.roots for element in elements_of(root.node)]

@@ -212,7 +212,11 @@ class Inliner:
             chosen = elements[slice(*numbers)] if len(numbers) > 1 else [elements[numbers[0]]]
         except (ValueError, IndexError, TypeError):
             return
-        if chosen and all(is_path(part) or part in chosen for part in elements) and isinstance(statement, ast.Assign):
+        if (
+            chosen
+            and all(is_path(part) or part in chosen for part in elements)
+            and isinstance(statement, ast.Assign)
+        ):
             targets = (
                 getattr(statement.targets[0], "elts", statement.targets)
                 if len(numbers) > 1

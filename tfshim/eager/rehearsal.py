@@ -39,7 +39,9 @@ def example(spec: Any, size: int = 2) -> Any:
     """Zeros that fit a spec, with `size` where it leaves one open. Anything else is its own example."""
     if not isinstance(spec, (tf.TensorSpec, tf.SparseTensorSpec)):
         return spec
-    sizes = [None] if spec.shape.rank is None else spec.shape.as_list()
+    # What is fed without a shape is mostly a rate or a flag, or else a sparse matrix.
+    unknown = [None, None] if isinstance(spec, tf.SparseTensorSpec) else []
+    sizes = unknown if spec.shape.rank is None else spec.shape.as_list()
     shape = [size if known is None else known for known in sizes]
     if isinstance(spec, tf.TensorSpec):
         return tf.zeros(shape, spec.dtype)

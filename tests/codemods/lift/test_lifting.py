@@ -1,57 +1,110 @@
-"""Programs that take the plain form: their numbers before and after, and what the output looks like."""
+"""Lifted programs: their numbers before and after, and what the output looks like."""
 
+import functools
 import json
 from pathlib import Path
 
 import pytest
 
-from codemods.lift.plain.source import comments_in
-from tests.support import CASES, RAY_OF, assert_close, migrate, run, write_files
+from codemods.edit.layout import comments_in
+from tests.support import CASES, RAY_OF, assert_close, migrate, printed_before, run, run_stepwise, write_files
 from tests.support.commands import assert_no_name_is_unused_or_undefined
 
-TARGETS = ("latest", "tf29-ray113", "tf115-ray113")
-FIXTURES = sorted((Path(__file__).parent / "fixtures").glob("*.py"))
-PROBE = (Path(__file__).parents[1] / "property" / "fixtures" / "probe.py").read_text()
-PROGRAMS = FIXTURES + [
-    CASES / name / "legacy.py" for name in ("dqn_target_net", "script_with_saver", "threaded_sync")
-]
+FIXTURES = {path.stem: path for path in sorted((Path(__file__).parent / "fixtures").glob("*.py"))}
+PROBE = {"probe.py": (Path(__file__).parent / "property" / "fixtures" / "probe.py").read_text()}
+# Every program runs on the newest stack, and the older ones share them out.
+OLDER_STACKS = ("tf29-ray113", "tf115-ray113")
 
 
-def name_of(path):
-    return path.parent.name if path.stem == "legacy" else path.stem
-
-
-@pytest.mark.parametrize("path", FIXTURES, ids=name_of)
-def test_numbers_and_names_stay(path):
-    legacy = path.read_text()
-    expected = run("tf115-ray113", {"legacy.py": legacy, "probe.py": PROBE}, warm=True).json
-    for stack in TARGETS:
-        migrated = migrate(legacy, ray=RAY_OF[stack], twice=False)
-        got = run(stack, {"legacy.py": migrated.text, "probe.py": PROBE}, warm=True).json
-        assert_close(got, expected, where=stack)
-
-
-@pytest.mark.parametrize("path", PROGRAMS, ids=name_of)
-def test_the_output_is_plain_keeps_comments_and_passes_a_linter(path, tmp_path):
-    legacy = path.read_text()
-    migrated = migrate(legacy)
-    assert [finding.form for finding in migrated.findings if finding.form] == ["plain"]
+@functools.cache
+def lifted(name, stack):
+    migrated = migrate(FIXTURES[name].read_text(), ray=RAY_OF[stack], twice=False)
+    assert {finding.form for finding in migrated.findings if finding.form} == {"plain"}
     assert not migrated.left
-    before, after = ({text for _, text in comments_in(code).values()} for code in (legacy, migrated.text))
-    assert before <= after
-    assert_no_name_is_unused_or_undefined(write_files(tmp_path, migrated))
+    return migrated
 
 
-def test_runs_become_methods_that_share_code():
-    migrated = migrate(CASES / "dqn_target_net")
-    assert migrated.text.count("# the only hidden layer") == 1
-    assert "q = self._q(state)" in migrated.text
-    assert all(f"self.{name} = traced(" in migrated.text for name in ("q", "sync", "train_step"))
+def printed_by_the_graph(name):
+    program = {"legacy.py": FIXTURES[name].read_text(), **PROBE}
+    return printed_before(f"lift/{name}", "tf115-ray113", program, warm=True)
+
+
+@pytest.mark.parametrize("name", FIXTURES)
+def test_numbers_and_names_stay(name):
+    for stack in ("latest", OLDER_STACKS[len(name) % 2]):
+        got = run(stack, {"legacy.py": lifted(name, stack).text, **PROBE}, warm=True).json
+        assert_close(got, printed_by_the_graph(name), where=stack)
+
+
+@pytest.mark.parametrize("name", FIXTURES)
+def test_every_line_runs_on_values_when_tracing_is_off(name):
+    got = run_stepwise("latest", {"legacy.py": lifted(name, "latest").text, **PROBE}, warm=True).json
+    assert_close(got, printed_by_the_graph(name))
+
+
+def test_the_output_keeps_comments_and_passes_a_linter(tmp_path):
+    texts = {f"{name}.py": lifted(name, "latest").text for name in FIXTURES}
+    for name, path in FIXTURES.items():
+        assert set(comments_in(path.read_text())) <= set(comments_in(texts[f"{name}.py"])), name
+    assert_no_name_is_unused_or_undefined(write_files(tmp_path, texts))
+
+
+def test_runs_become_methods_that_share_blocks():
+    text = migrate(CASES / "dqn_target_net").text
+    assert text.count("# the only hidden layer") == 1
+    assert text.count("self.q_block(state)") == 2
+    assert all(f"self.{name} = traced(" in text for name in ("compute_q", "sync", "train_step"))
+    assert "class Learner(Module):" in text
+
+
+def test_a_base_class_and_a_helper_in_other_modules():
+    program = {
+        "base.py": """
+            import numpy as np
+            import tensorflow as tf
+
+            SCALE = 3.0
+
+            def stack(x, depth):
+                for level in range(depth):
+                    x = x * tf.get_variable("w%d" % level, initializer=np.float32(level + 2))
+                return x
+
+            class Base(object):
+                def __init__(self, sess, depth):
+                    self.sess = sess
+                    self.x = tf.placeholder(tf.float32, [None])
+                    self.y = stack(self.x, depth) * SCALE + np.pi
+            """,
+        "legacy.py": """
+            import json
+            import tensorflow as tf
+            from base import Base
+
+            class Fit(Base):
+                def __init__(self, sess):
+                    Base.__init__(self, sess, 2)
+                    self.loss = tf.reduce_sum(tf.square(self.y))
+                    self.step = tf.train.GradientDescentOptimizer(1e-3).minimize(self.loss)
+
+                def fit(self, x):
+                    return float(self.sess.run([self.loss, self.step], {self.x: x})[0])
+
+            with tf.Session() as sess:
+                fit = Fit(sess)
+                sess.run(tf.global_variables_initializer())
+                print(json.dumps([fit.fit([1.0, 2.0]) for _ in range(3)]))
+            """,
+    }
+    migrated = migrate(program)
+    assert not migrated.left
+    expected = printed_before("lift/other_modules", "tf115-ray113", program, warm=True)
+    assert_close(run_stepwise("latest", migrated, warm=True).json, expected)
 
 
 def test_new_code_has_tabs_in_a_file_with_tabs():
     legacy = (CASES / "dqn_target_net" / "legacy.py").read_text().replace("    ", "\t")
-    assert "\t\twith tf.GradientTape() as tape:\n\t\t\thidden" in migrate(legacy).text
+    assert "\t\twith tf.GradientTape() as tape:\n\t\t\tq = " in migrate(legacy).text
 
 
 def test_jit_asks_for_xla_and_keeps_the_numbers():

@@ -22,7 +22,7 @@ class Player:
 REFUSED = {
     "sess.run('mul:0', {x: [1]})  # here": "cannot be followed back",
     "sess.run(y, {'Placeholder:0': [1]})  # here": "cannot be followed back",
-    "sess.run(y, {x: [1]}, options=tf.RunOptions())  # here": "takes options",
+    "sess.run(y, {x: [1]}, options=tf.RunOptions(timeout_in_ms=9))  # here": "options or its trace",
     "import data\nsess.run(y, data.feed())  # here": "cannot be followed back to the dict",
     "feed = {x: [1]}\nprint(list(feed.items()))  # here\nsess.run(y, feed)": "keys of a feed dict",
     "feed = {x: [1]}\nfor each in feed:\n    print(each.shape)  # here\nsess.run(y, feed)": "as tensors",
@@ -116,7 +116,7 @@ def test_a_library_of_contrib_layers_stays_in_graph_mode_on_a_second_run():
     assert [each.level for each in result.left] == [Level.GRAPH]
 
 
-def test_what_the_plain_form_has_just_lifted_is_not_refused():
+def test_what_the_lifter_has_just_lifted_is_not_refused():
     result = migrate(CASES / "script_with_saver")
     assert not result.left
     assert {each.form for each in result.findings if each.form} == {"plain"}
