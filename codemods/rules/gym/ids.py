@@ -16,6 +16,7 @@ from codemods.rules.rllib.programs import beside_rllib, uses_rllib
 from codemods.rules.rllib.rewrites import rename_attribute, replace_string
 from codemods.rules.rllib.syntax import argument, callee
 from tfshim.tables.rllib_keys import RAY_1, RAY_2, RAY_LATEST, RENAMED_ENVS
+from codemods.rules.gym.removed_ids import why_gone
 
 _EXAMPLE = """
 import gym
@@ -26,38 +27,10 @@ env = gym.make("Pendulum-v0")
 _LIBRARY_EXAMPLE = _EXAMPLE.replace("Pendulum-v0", "gym_maze:Maze-v0")
 _REGISTRY_EXAMPLE = _EXAMPLE.replace('env = gym.make("Pendulum-v0")', "specs = gym.envs.registry.all()")
 _REGISTRY = re.compile(r"gym(nasium)?\.envs\.(registration\.)?registry")
-_NEWER = "its newer version behaves differently"
-_NO_SUCCESSOR = "copy its class from gym into the project"
-# The ids, the first target whose stack cannot make them, and what to do.
-_GONE = (
-    (r"Blackjack-v0|Taxi-v2|BipedalWalker(Hardcore)?-v2", RAY_1, _NEWER),
-    (r"(Copy|RepeatCopy|DuplicatedInput|Reverse|ReversedAddition3?)-v0", RAY_1, _NO_SUCCESSOR),
-    (r"(GuessingGame|HotterColder|KellyCoinflip(Generalized)?|NChain|Roulette)-v0", RAY_1, _NO_SUCCESSOR),
-    (r"CarRacing-v0", RAY_2, _NEWER),
-    (r"(CubeCrash\w*|MemorizeDigits)-v0|(Striker|Thrower)-v2", RAY_2, _NO_SUCCESSOR),
-    (
-        r"(Fetch(PickAndPlace|Push|Reach|Slide)|Hand(Manipulate|Reach))\w*-v[01]",
-        RAY_2,
-        "gymnasium-robotics has its successor",
-    ),
-    (r"CarRacing-v2|CliffWalking-v0|LunarLander(Continuous)?-v2", RAY_LATEST, "choose its newer version"),
-    (
-        r"(Ant|HalfCheetah|Hopper|Humanoid(Standup)?|Inverted(Double)?Pendulum|Pusher|Reacher|Swimmer|Walker2d)"
-        r"-v[23]",
-        RAY_LATEST,
-        "its newer version runs on another MuJoCo",
-    ),
-)
 _NAMES_A_MODULE = re.compile(r"([\w.]+):")
 _HOLDS_ENVIRONMENTS = re.compile(r"(?!gym(nasium)?$)(\w*gym\w*|\w+_?envs?|procgen|roboschool)", re.IGNORECASE)
 
 
-def why_gone(name: str, target: str) -> str | None:
-    """A finding's message, if the target's stack cannot make this environment of gym."""
-    for ids, since, advice in _GONE if name[-3:-1] == "-v" else ():
-        if version(target) >= since and re.fullmatch(ids, name):
-            return f"Ray {target}'s stack has no {name}: {advice}"
-    return None
 
 
 @rule("GY103", Phase.MODERNISE, on=ast.Constant, needles=("-v0", "-v1", "-v2", "-v3"), example=_EXAMPLE)

@@ -13,6 +13,7 @@ from codemods.rules.rllib.programs import uses_rllib
 from codemods.rules.rllib.rewrites import replace_string
 from codemods.rules.rllib.syntax import argument, called_name, inside, is_super, items, last_name, receiver
 from tfshim.tables.rllib_keys import HOOKS
+from codemods.rules.rllib.callback_values import functions_of, added_to
 
 _DICT_EXAMPLE = """
 from ray import tune
@@ -40,41 +41,15 @@ class Report(DefaultCallbacks):
 """
 
 
-@once_per_text
-def _added_to(module: Module) -> list[ast.Subscript]:
-    """Each `x["callbacks"]` that is looked into or updated."""
-    found = [item for item in module.nodes(ast.Subscript) if text_of(item.slice) == "callbacks"]
-    users = [(item, module.parent(item)) for item in found]
-    return [item for item, user in users if isinstance(user, ast.Subscript) or last_name(user) == "update"]
 
 
-def _functions(module: Module, node: ast.AST) -> dict[str, ast.expr] | None:
-    """The functions of a callbacks dict, if a class can be written for them above the statement."""
-    if not isinstance(node, ast.Dict) or values.key_of(module, node) != "callbacks":
-        return None
-    if _added_to(module):
-        return None
-    found = {
-        hook: value.args[0] if isinstance(value, ast.Call) and last_name(value.func) == "function" else value
-        for hook, value in items(node).items()
-    }
-    plain = all(hook in HOOKS and isinstance(value, ast.Name) for hook, value in found.items())
-    in_a_block = isinstance(module.scope_of(node), ast.Module | ast.FunctionDef)
-    return found if plain and in_a_block and found and len(found) == len(node.keys) else None
 
 
 @once_per_text
 def _dicts_of_functions(module: Module) -> list[ast.Dict]:
-    return [each for each in module.nodes(ast.Dict) if _functions(module, each)]
+    return [each for each in module.nodes(ast.Dict) if functions_of(module, each)]
 
 
-def is_upgradable_callbacks(ref: Ref) -> bool:
-    """Whether a config's callbacks are a class, or a dict that becomes one."""
-
-    def is_class(module: Module, node: ast.AST) -> bool:
-        return module.resolve(node) is not None or "allbacks" in called_name(node).title()
-
-    return bool(_functions(*ref)) or all(is_class(*each) for each in flow.origins(ref))
 
 
 @rule(
@@ -90,7 +65,7 @@ def callbacks_dict(module: Module, node: ast.Dict) -> Iterator[Finding]:
 
     A class is written whose methods call the same functions with the same `info` dict.
     """
-    functions = _functions(module, node) if uses_rllib(module) else None
+    functions = functions_of(module, node) if uses_rllib(module) else None
     if not functions:
         return
     earlier = _dicts_of_functions(module).index(node)
@@ -125,7 +100,7 @@ def callbacks_of_the_defaults(module: Module, key: ast.Constant) -> Iterator[Fin
     item = module.parent(key)
     if key.value != "callbacks" or not isinstance(item, ast.Subscript) or not uses_rllib(module):
         return
-    if _added_to(module)[:1] == [item] and not values.put_under(module, "callbacks"):
+    if added_to(module)[:1] == [item] and not values.put_under(module, "callbacks"):
         statement = module.statement_of(item)
         if module.parent(statement) is module.scope_of(item):
             message = "the default callbacks are a class"

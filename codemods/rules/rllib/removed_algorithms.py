@@ -9,6 +9,7 @@ from codemods.rules.rllib.common import RAY_2_TARGETS
 from codemods.rules.rllib.configs.handovers import named_algorithms
 from codemods.rules.rllib.library_imports import imported_names
 from tfshim.tables.rllib_keys import NEWEST_TARGET
+from codemods.rules.rllib.algorithm_limits import why_blocked
 
 _EXAMPLE = """
 from ray import tune
@@ -17,9 +18,6 @@ tune.run("A3C", config={"env": "CartPole-v0"})
 """
 
 
-def why_blocked(algorithm: str, target: str) -> str:
-    newest = NEWEST_TARGET[algorithm]
-    return f"Ray {target} cannot train {algorithm}; the newest target that can is --ray {newest}"
 
 
 @rule("RL103", Phase.FINISH, needles=("ray",), targets=RAY_2_TARGETS, example=_EXAMPLE)

@@ -10,7 +10,7 @@ from codemods.analysis.memo import once_per_text
 from codemods.analysis.refs import Ref, calls_spelled
 from codemods.analysis.syntax import is_none
 from codemods.engine import Module
-from codemods.rules.rllib.callbacks import is_upgradable_callbacks
+from codemods.rules.rllib.callback_values import is_upgradable_callbacks
 from codemods.rules.rllib.configs import anatomy
 from codemods.rules.rllib.configs.anatomy import Config
 from codemods.rules.rllib.mapping_signatures import is_upgradable_mapping

@@ -3,7 +3,7 @@
 import ast
 
 from codemods.engine import Module
-from codemods.rules.rllib.models import registrations, update_ops
+from codemods.rules.rllib.models import registrations, updates
 from codemods.rules.rllib.models.classes import Model, per_model
 from codemods.rules.rllib.models.old_model_parts import state_fallbacks
 from codemods.rules.rllib.models.variable_registration import drops_registration
@@ -21,12 +21,12 @@ def live_names(model: Model) -> Names:
 @per_model
 def dropped_nodes(model: Model) -> set[ast.AST]:
     """All that is in statements which other rules drop."""
-    dropped = [*(update_ops.bookkeeping(model) or ())]
-    recorded = [module.statement_of(call) for call, module in update_ops.own_updates(model).items()]
+    dropped = [*(updates.bookkeeping(model) or ())]
+    recorded = [module.statement_of(call) for call, module in updates.own_updates(model).items()]
     dropped += [statement for _, _, branch in state_fallbacks(model) for statement in branch]
     if drops_registration(model):
         dropped += [statement for _, statement in registrations.statements_to_drop(model)]
     gone = {
-        node for statement in (*dropped, *recorded, *update_ops.orderings(model)) for node in walk(statement)
+        node for statement in (*dropped, *recorded, *updates.orderings(model)) for node in walk(statement)
     }
-    return gone - {node for call in update_ops.own_updates(model) for node in walk(call)}
+    return gone - {node for call in updates.own_updates(model) for node in walk(call)}

@@ -10,7 +10,7 @@ from codemods.lift.graph_only import is_graph_only
 from codemods.rules.rllib.common import V1
 from codemods.rules.rllib.legacy_mode import has_target_network
 from codemods.rules.rllib.models.classes import Model, has_heirs
-from codemods.rules.rllib.models.update_ops import own_updates
+from codemods.rules.rllib.models.updates import own_updates
 from codemods.rules.rllib.models.variable_names import needs_store, stand_in
 from codemods.rules.rllib.models.variable_registration import drops_registration
 from codemods.rules.rllib.rewrites import drop_item

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from codemods.analysis.refs import Ref
 from codemods.engine import Finding, Module, edits
 from codemods.rules.rllib.common import RUNTIME, Found
-from codemods.rules.rllib.models import update_ops
+from codemods.rules.rllib.models import updates
 from codemods.rules.rllib.models.classes import Model, reach
 from codemods.rules.rllib.models.live_names import Names
 from codemods.rules.rllib.models.old_model_parts import is_part
@@ -38,7 +38,7 @@ def decorators(model: Model, names: Names) -> Found:
     if model.is_old and is_part(model):
         return
 
-    updating = update_ops.own_updates(model)
+    updating = updates.own_updates(model)
 
     def needs(module: Module, node: ast.AST) -> bool:
         reached = reach([Ref(module, node)], model.lineage)

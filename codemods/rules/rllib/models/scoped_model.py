@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from codemods.analysis.memo import once_per_project_text
 from codemods.engine import Edit, Finding, Level, Mode, Module, Phase, Project, edits, project_rule
 from codemods.rules.rllib.common import RUNTIME, V1, Found
-from codemods.rules.rllib.models import plain_layers, registrations, update_ops
+from codemods.rules.rllib.models import plain_layers, registrations, updates
 from codemods.rules.rllib.models.classes import Model, models
 from codemods.rules.rllib.models.graph_needs import only_builds, refusals
 from codemods.rules.rllib.models.live_names import Names, dropped_nodes, live_names
@@ -90,7 +90,7 @@ def _without_unread_name(module: Module, call: ast.Call | None, gone: set[ast.AS
 
 def _has_store(model: Model, names: Names) -> bool:
     """Whether the model, or one with which it shares a helper that opens a scope, needs the store."""
-    if model.is_old or update_ops.own_updates(model):
+    if model.is_old or updates.own_updates(model):
         return True
     scopes = {node: module for node, (module, name) in names.items() if name == f"{V1}.variable_scope"}
     if any(

@@ -13,11 +13,8 @@ from codemods.rules.rllib.policies.class_text import Line, Method, class_stateme
 from codemods.rules.rllib.policies.survey import defined_by, leads_to
 from codemods.rules.rllib.source import source_ray
 from codemods.rules.rllib.syntax import callee, inside, last_name, parameters, receiver
+from codemods.rules.rllib.policies.trainer_bases import TRAINER, is_trainer_class
 
-TRAINER = f"{RUNTIME}.trainer.Trainer"
-_STOCK = re.compile(
-    r"ray\.rllib\.(agents|algorithms)\.(?!.*(Policy|Config|Model|Callbacks))(\w+\.)*[A-Z]\w+|" + TRAINER
-)
 _PPO_IGNORES_THE_POLICY = Releases((0, 8, 2), (1, 0, 0))
 _PPO = "ray.rllib.agents.ppo"
 _CONVERTED = {
@@ -33,12 +30,6 @@ _CALLED_BY = {
 Parts = dict[str, ast.expr]
 
 
-def is_trainer_class(module: Module, node: ast.AST | None) -> bool:
-    if isinstance(node, ast.Call):
-        return callee(module, node).endswith("trainer_template.build_trainer") or is_trainer_class(
-            module, receiver(node, "with_updates")
-        )
-    return leads_to(module, node, _STOCK, is_trainer_class)
 
 
 @rule(

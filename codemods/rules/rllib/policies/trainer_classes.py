@@ -10,7 +10,7 @@ from codemods.analysis.refs import Ref
 from codemods.analysis.syntax import text_of
 from codemods.engine import Finding, Level, Module, Phase, edits, rule
 from codemods.rules.rllib.common import WITH_DEFAULTS
-from codemods.rules.rllib.policies.built_trainers import TRAINER, is_trainer_class
+from codemods.rules.rllib.policies.trainer_bases import TRAINER, is_trainer_class
 from codemods.rules.rllib.redirect import redirect
 from codemods.rules.rllib.rewrites import rename_attribute
 from codemods.rules.rllib.source import source_ray

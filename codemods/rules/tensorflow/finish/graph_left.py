@@ -6,7 +6,7 @@ from codemods.analysis.variables import only_value
 from codemods.engine import Finding, Level, Mode, Module, Phase, rule
 from codemods.rules.keras.symbolic import is_symbolic
 from codemods.rules.tensorflow.arguments import keyword, method_name
-from codemods.rules.tensorflow.finish.leftovers import is_dead_alias
+from codemods.rules.tensorflow.finish.unused_imports import is_dead_alias
 from tfshim.tables.tensorflow_names import why_graph_only
 
 EXAMPLE = """\

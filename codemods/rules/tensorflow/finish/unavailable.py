@@ -6,7 +6,7 @@ from codemods.analysis.scopes import bound_name
 from codemods.analysis.tensorflow_uses import NEEDLES, Use, head, uses
 from codemods.engine import Finding, Level, Module, Phase, rule
 from codemods.rules.tensorflow.fallbacks import has_fallback
-from codemods.rules.tensorflow.finish.leftovers import (
+from codemods.rules.tensorflow.finish.unused_imports import (
     imported_name,
     is_dead_alias,
     is_missing,

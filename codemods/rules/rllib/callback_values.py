@@ -1,0 +1,47 @@
+"""Which callbacks in a config can be brought up to date."""
+
+import ast
+from collections.abc import Iterator
+from codemods.analysis import flow, values
+from codemods.analysis.memo import once_per_text
+from codemods.analysis.refs import Ref
+from codemods.analysis.syntax import text_of
+from codemods.engine import Edit, Finding, Module, Phase, edits, rule
+from codemods.rules.rllib.common import RAY_2_TARGETS
+from codemods.rules.rllib.programs import uses_rllib
+from codemods.rules.rllib.rewrites import replace_string
+from codemods.rules.rllib.syntax import argument, called_name, inside, is_super, items, last_name, receiver
+from tfshim.tables.rllib_keys import HOOKS
+
+
+
+@once_per_text
+def added_to(module: Module) -> list[ast.Subscript]:
+    """Each `x["callbacks"]` that is looked into or updated."""
+    found = [item for item in module.nodes(ast.Subscript) if text_of(item.slice) == "callbacks"]
+    users = [(item, module.parent(item)) for item in found]
+    return [item for item, user in users if isinstance(user, ast.Subscript) or last_name(user) == "update"]
+
+
+def functions_of(module: Module, node: ast.AST) -> dict[str, ast.expr] | None:
+    """The functions of a callbacks dict, if a class can be written for them above the statement."""
+    if not isinstance(node, ast.Dict) or values.key_of(module, node) != "callbacks":
+        return None
+    if added_to(module):
+        return None
+    found = {
+        hook: value.args[0] if isinstance(value, ast.Call) and last_name(value.func) == "function" else value
+        for hook, value in items(node).items()
+    }
+    plain = all(hook in HOOKS and isinstance(value, ast.Name) for hook, value in found.items())
+    in_a_block = isinstance(module.scope_of(node), ast.Module | ast.FunctionDef)
+    return found if plain and in_a_block and found and len(found) == len(node.keys) else None
+
+
+def is_upgradable_callbacks(ref: Ref) -> bool:
+    """Whether a config's callbacks are a class, or a dict that becomes one."""
+
+    def is_class(module: Module, node: ast.AST) -> bool:
+        return module.resolve(node) is not None or "allbacks" in called_name(node).title()
+
+    return bool(functions_of(*ref)) or all(is_class(*each) for each in flow.origins(ref))
