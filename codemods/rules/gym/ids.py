@@ -8,15 +8,15 @@ from codemods.analysis import flow
 from codemods.analysis.refs import Ref
 from codemods.analysis.syntax import text_of
 from codemods.analysis.values import has_string
-from codemods.engine import Finding, Level, Module, Phase, edits, rule, version
+from codemods.engine import Finding, Level, Module, Phase, edits, rule
 from codemods.rules.gym import kinds
+from codemods.rules.gym.removed_ids import why_gone
 from codemods.rules.rllib.common import RAY_2_TARGETS
 from codemods.rules.rllib.library_imports import is_unused
 from codemods.rules.rllib.programs import beside_rllib, uses_rllib
 from codemods.rules.rllib.rewrites import rename_attribute, replace_string
 from codemods.rules.rllib.syntax import argument, callee
-from tfshim.tables.rllib_keys import RAY_1, RAY_2, RAY_LATEST, RENAMED_ENVS
-from codemods.rules.gym.removed_ids import why_gone
+from tfshim.tables.rllib_keys import RENAMED_ENVS
 
 _EXAMPLE = """
 import gym
@@ -29,8 +29,6 @@ _REGISTRY_EXAMPLE = _EXAMPLE.replace('env = gym.make("Pendulum-v0")', "specs = g
 _REGISTRY = re.compile(r"gym(nasium)?\.envs\.(registration\.)?registry")
 _NAMES_A_MODULE = re.compile(r"([\w.]+):")
 _HOLDS_ENVIRONMENTS = re.compile(r"(?!gym(nasium)?$)(\w*gym\w*|\w+_?envs?|procgen|roboschool)", re.IGNORECASE)
-
-
 
 
 @rule("GY103", Phase.MODERNISE, on=ast.Constant, needles=("-v0", "-v1", "-v2", "-v3"), example=_EXAMPLE)

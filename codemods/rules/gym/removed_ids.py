@@ -1,20 +1,9 @@
 """The environment ids that a target no longer registers."""
 
-import ast
 import re
-from collections.abc import Iterator
-from codemods.analysis import flow
-from codemods.analysis.refs import Ref
-from codemods.analysis.syntax import text_of
-from codemods.analysis.values import has_string
-from codemods.engine import Finding, Level, Module, Phase, edits, rule, version
-from codemods.rules.gym import kinds
-from codemods.rules.rllib.common import RAY_2_TARGETS
-from codemods.rules.rllib.library_imports import is_unused
-from codemods.rules.rllib.programs import beside_rllib, uses_rllib
-from codemods.rules.rllib.rewrites import rename_attribute, replace_string
-from codemods.rules.rllib.syntax import argument, callee
-from tfshim.tables.rllib_keys import RAY_1, RAY_2, RAY_LATEST, RENAMED_ENVS
+
+from codemods.engine import version
+from tfshim.tables.rllib_keys import RAY_1, RAY_2, RAY_LATEST
 
 _NEWER = "its newer version behaves differently"
 _NO_SUCCESSOR = "copy its class from gym into the project"

@@ -1,18 +1,14 @@
 """Which callbacks in a config can be brought up to date."""
 
 import ast
-from collections.abc import Iterator
+
 from codemods.analysis import flow, values
 from codemods.analysis.memo import once_per_text
 from codemods.analysis.refs import Ref
 from codemods.analysis.syntax import text_of
-from codemods.engine import Edit, Finding, Module, Phase, edits, rule
-from codemods.rules.rllib.common import RAY_2_TARGETS
-from codemods.rules.rllib.programs import uses_rllib
-from codemods.rules.rllib.rewrites import replace_string
-from codemods.rules.rllib.syntax import argument, called_name, inside, is_super, items, last_name, receiver
+from codemods.engine import Module
+from codemods.rules.rllib.syntax import called_name, items, last_name
 from tfshim.tables.rllib_keys import HOOKS
-
 
 
 @once_per_text

@@ -8,12 +8,12 @@ from codemods.analysis.memo import once_per_text
 from codemods.analysis.refs import Ref
 from codemods.analysis.syntax import text_of
 from codemods.engine import Edit, Finding, Module, Phase, edits, rule
+from codemods.rules.rllib.callback_values import added_to, functions_of
 from codemods.rules.rllib.common import RAY_2_TARGETS
 from codemods.rules.rllib.programs import uses_rllib
 from codemods.rules.rllib.rewrites import replace_string
-from codemods.rules.rllib.syntax import argument, called_name, inside, is_super, items, last_name, receiver
+from codemods.rules.rllib.syntax import argument, inside, is_super, last_name, receiver
 from tfshim.tables.rllib_keys import HOOKS
-from codemods.rules.rllib.callback_values import functions_of, added_to
 
 _DICT_EXAMPLE = """
 from ray import tune
@@ -41,15 +41,9 @@ class Report(DefaultCallbacks):
 """
 
 
-
-
-
-
 @once_per_text
 def _dicts_of_functions(module: Module) -> list[ast.Dict]:
     return [each for each in module.nodes(ast.Dict) if functions_of(module, each)]
-
-
 
 
 @rule(

@@ -5,19 +5,17 @@ from collections.abc import Iterator
 
 from codemods.engine import Finding, Level, Module, Phase, rule
 from codemods.rules.rllib import names
+from codemods.rules.rllib.algorithm_limits import why_blocked
 from codemods.rules.rllib.common import RAY_2_TARGETS
 from codemods.rules.rllib.configs.handovers import named_algorithms
 from codemods.rules.rllib.library_imports import imported_names
 from tfshim.tables.rllib_keys import NEWEST_TARGET
-from codemods.rules.rllib.algorithm_limits import why_blocked
 
 _EXAMPLE = """
 from ray import tune
 
 tune.run("A3C", config={"env": "CartPole-v0"})
 """
-
-
 
 
 @rule("RL103", Phase.FINISH, needles=("ray",), targets=RAY_2_TARGETS, example=_EXAMPLE)

@@ -43,8 +43,8 @@ def decorators(model: Model, names: Names) -> Found:
     def needs(module: Module, node: ast.AST) -> bool:
         reached = reach([Ref(module, node)], model.lineage)
         named = _names_in(reached, names)
-        updates = any(call in updating for code in reached for call in inside(code.node, ast.Call))
-        return updates or any(needs_store(name) or name.startswith(STORE) for name in named)
+        is_updating = any(call in updating for code in reached for call in inside(code.node, ast.Call))
+        return is_updating or any(needs_store(name) or name.startswith(STORE) for name in named)
 
     # Cells, layers and helper objects that __init__ keeps make their variables when they are first called.
     late = {

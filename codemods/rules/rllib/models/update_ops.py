@@ -1,45 +1,22 @@
 """A model's `update_ops`, which no eager policy calls."""
 
 import ast
-from collections.abc import Callable
 
-from codemods.analysis.refs import named
 from codemods.analysis.syntax import has_stars
-from codemods.engine import Finding, Level, Mode, Module, Phase, Project, edits, project_rule
-from codemods.rules.rllib.common import RUNTIME, V1, Found
-from codemods.rules.rllib.legacy_mode import has_target_network, is_migrated, ran_eagerly
-from codemods.rules.rllib.models.classes import RUN_EACH_BATCH, Model, models, per_model
+from codemods.engine import Finding, Level, Mode, Phase, Project, edits, project_rule
+from codemods.rules.rllib.common import RUNTIME, Found
+from codemods.rules.rllib.legacy_mode import is_migrated, ran_eagerly
+from codemods.rules.rllib.models.classes import RUN_EACH_BATCH, Model, models
+from codemods.rules.rllib.models.updates import bookkeeping, orderings, own_updates
 from codemods.rules.rllib.rewrites import drop_item, later_arguments
 from codemods.rules.rllib.source import source_ray
 from codemods.rules.rllib.syntax import (
     ASSIGNS,
     argument,
-    called_name,
     callee,
     inside,
-    is_stored,
     last_name,
-    own_attribute,
-    receiver,
-    value_of,
-    walk,
 )
-from codemods.rules.rllib.models.updates import bookkeeping, own_updates, orderings
-
-
-
-
-
-
-
-
-
-
-
-
-
-
-
 
 
 @project_rule(

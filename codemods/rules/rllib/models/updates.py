@@ -2,14 +2,12 @@
 
 import ast
 from collections.abc import Callable
+
 from codemods.analysis.refs import named
-from codemods.analysis.syntax import has_stars
-from codemods.engine import Finding, Level, Mode, Module, Phase, Project, edits, project_rule
-from codemods.rules.rllib.common import RUNTIME, V1, Found
-from codemods.rules.rllib.legacy_mode import has_target_network, is_migrated, ran_eagerly
-from codemods.rules.rllib.models.classes import RUN_EACH_BATCH, Model, models, per_model
-from codemods.rules.rllib.rewrites import drop_item, later_arguments
-from codemods.rules.rllib.source import source_ray
+from codemods.engine import Module
+from codemods.rules.rllib.common import V1
+from codemods.rules.rllib.legacy_mode import has_target_network
+from codemods.rules.rllib.models.classes import RUN_EACH_BATCH, Model, per_model
 from codemods.rules.rllib.syntax import (
     ASSIGNS,
     argument,

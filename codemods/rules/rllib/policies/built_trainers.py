@@ -1,7 +1,6 @@
 """Trainers that were made by `build_trainer` and `with_updates`, which no target has."""
 
 import ast
-import re
 from collections.abc import Iterator
 
 from codemods.analysis.releases import Releases
@@ -10,10 +9,10 @@ from codemods.analysis.versions.ray import possible_rays
 from codemods.engine import Edit, Finding, Level, Module, Phase, edits, rule
 from codemods.rules.rllib.common import RUNTIME, WITH_DEFAULTS
 from codemods.rules.rllib.policies.class_text import Line, Method, class_statement
-from codemods.rules.rllib.policies.survey import defined_by, leads_to
+from codemods.rules.rllib.policies.survey import defined_by
+from codemods.rules.rllib.policies.trainer_bases import TRAINER, is_trainer_class
 from codemods.rules.rllib.source import source_ray
 from codemods.rules.rllib.syntax import callee, inside, last_name, parameters, receiver
-from codemods.rules.rllib.policies.trainer_bases import TRAINER, is_trainer_class
 
 _PPO_IGNORES_THE_POLICY = Releases((0, 8, 2), (1, 0, 0))
 _PPO = "ray.rllib.agents.ppo"
@@ -28,8 +27,6 @@ _CALLED_BY = {
     "training_iteration": ("after_optimizer_step",),
 }
 Parts = dict[str, ast.expr]
-
-
 
 
 @rule(

@@ -2,16 +2,11 @@
 
 import ast
 import re
-from collections.abc import Iterator
-from codemods.analysis.releases import Releases
-from codemods.analysis.syntax import has_stars, is_none
-from codemods.analysis.versions.ray import possible_rays
-from codemods.engine import Edit, Finding, Level, Module, Phase, edits, rule
-from codemods.rules.rllib.common import RUNTIME, WITH_DEFAULTS
-from codemods.rules.rllib.policies.class_text import Line, Method, class_statement
-from codemods.rules.rllib.policies.survey import defined_by, leads_to
-from codemods.rules.rllib.source import source_ray
-from codemods.rules.rllib.syntax import callee, inside, last_name, parameters, receiver
+
+from codemods.engine import Module
+from codemods.rules.rllib.common import RUNTIME
+from codemods.rules.rllib.policies.survey import leads_to
+from codemods.rules.rllib.syntax import callee, receiver
 
 TRAINER = f"{RUNTIME}.trainer.Trainer"
 _STOCK = re.compile(

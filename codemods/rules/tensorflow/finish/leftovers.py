@@ -3,16 +3,12 @@
 import ast
 from collections.abc import Iterator
 
-from codemods.analysis.scopes import bound_name
-from codemods.analysis.tensorflow_uses import NEEDLES, Use, uses
-from codemods.analysis.variables import is_private, reads
-from codemods.analysis.versions.tensorflow import Dialect, dialect_of
+from codemods.analysis.tensorflow_uses import NEEDLES, uses
 from codemods.engine import Finding, Module, Phase, edits, rule
+from codemods.rules.tensorflow.finish.unused_imports import is_dead_alias, is_missing, is_unread
 from tfshim.tables import tensorflow_api as api
-from tfshim.tables.tensorflow_api import V1, short_name
+from tfshim.tables.tensorflow_api import V1
 from tfshim.tables.tensorflow_names import is_graph_only
-from tfshim.tables.tensorflow_private import PRIVATE, is_kept
-from codemods.rules.tensorflow.finish.unused_imports import is_dead_alias, is_unread, is_missing
 
 EXAMPLE = """\
 import tensorflow as tf
@@ -42,13 +38,3 @@ def leftovers(module: Module, _tree: ast.Module) -> Iterator[Finding]:
             yield Finding(
                 use.node, "nothing uses this alias any more", [edits.delete(module.statement_of(use.node))]
             )
-
-
-
-
-
-
-
-
-
-

@@ -1,17 +1,15 @@
 """Imports and aliases of TensorFlow's parts that nothing reads, or that the target lacks."""
 
 import ast
-from collections.abc import Iterator
+
 from codemods.analysis.scopes import bound_name
-from codemods.analysis.tensorflow_uses import NEEDLES, Use, uses
+from codemods.analysis.tensorflow_uses import Use
 from codemods.analysis.variables import is_private, reads
 from codemods.analysis.versions.tensorflow import Dialect, dialect_of
-from codemods.engine import Finding, Module, Phase, edits, rule
+from codemods.engine import Module
 from tfshim.tables import tensorflow_api as api
 from tfshim.tables.tensorflow_api import V1, short_name
-from tfshim.tables.tensorflow_names import is_graph_only
 from tfshim.tables.tensorflow_private import PRIVATE, is_kept
-
 
 
 def imported_name(module: Module, alias: ast.alias) -> str | None:
