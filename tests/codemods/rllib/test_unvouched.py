@@ -84,3 +84,20 @@ def test_a_default_policy_that_ppo_ignored_is_still_not_trained(source, is_train
     code = "from policies import Mine\nOwn = PPOTrainer.with_updates(name='Own', default_policy=Mine)\n"
     result = migrate(TRAINER + code, from_ray=source)
     assert not result.left and ("return Mine" in result.text) == is_trained
+
+
+@pytest.mark.parametrize(
+    ("use", "stays"), [("print(trainer.get_policy().model.variables()[0])", True), ("", False)]
+)
+def test_variables_keep_the_order_of_their_registration_where_it_is_seen(use, stays):
+    code = """
+import tensorflow as tf
+from ray.rllib.models.tf.tf_modelv2 import TFModelV2
+class Net(TFModelV2):
+    def __init__(self, *args):
+        super().__init__(*args)
+        self.critic = tf.keras.Sequential([tf.keras.layers.Dense(1, input_shape=(2,))])
+        self.actor = tf.keras.Sequential([tf.keras.layers.Dense(2, input_shape=(2,))])
+        self.register_variables(self.actor.variables + self.critic.variables)
+"""
+    assert ("RegisteredVariables" in migrate(TRAINER + code + use).text) == stays

@@ -1,4 +1,4 @@
-"""What schedules count, and how often a replaying algorithm learns."""
+"""What counts as a step, when an iteration ends, and how often a replaying algorithm learns."""
 
 from typing import Any, Callable, Dict, List
 
@@ -6,6 +6,7 @@ from tfshim import _emulated
 from tfshim.patches.registry import patch
 from tfshim.patches.rllib import _algorithms
 from tfshim.patches.tools import wrap
+from tfshim.tables.rllib_keys import algorithm_named
 
 _WORKER = "ray.rllib.evaluation.rollout_worker"
 _GROUPS = {"ray.rllib.evaluation.worker_set": "WorkerSet", "ray.rllib.env.env_runner_group": "EnvRunnerGroup"}
@@ -48,6 +49,56 @@ def schedules(module: Any) -> bool:
     if "sync_weights" not in getattr(group, "__dict__", ()):
         return False
     wrap(group, "sync_weights", _sync_weights)
+    return True
+
+
+def _build_batch(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    batch = original(*args, **kwargs)
+    if list(batch.policy_batches) == ["default_policy"]:
+        batch.count = batch.policy_batches["default_policy"].count
+    return batch
+
+
+@patch("old_ray.default_policy_steps", _algorithms.RUNNER, changed_in=(2, 3))
+def default_policy_steps(module: Any) -> bool:
+    """Counts each agent's step where all agents share the default policy.
+
+    Such samples were a plain `SampleBatch`, so `train_batch_size` and `timesteps_total` counted its rows.
+    """
+    wrap(module, "_build_multi_agent_batch", _build_batch)
+    return True
+
+
+def _iteration_is_over(original: Callable[..., bool], iteration: Any, *args: Any) -> bool:
+    is_over = original(iteration, *args)
+    algorithm = iteration.algo
+    families = {algorithm_named(cls.__name__) for cls in type(algorithm).__mro__}
+    if not is_over or families & {"SAC", "APEX"} or "DQN" not in families or _emulated.is_before(0, 8, 5):
+        return is_over
+    config = algorithm.config
+    least = config.get("min_sample_timesteps_per_iteration") or config.get(
+        "min_sample_timesteps_per_reporting"
+    )
+    return not least or bool(iteration.sampled > least)
+
+
+def _new_iteration(original: Callable[..., Any], algorithm: Any) -> Any:
+    """Ray 1.13 makes a new class for each iteration."""
+    iteration = original(algorithm)
+    iteration.algo = algorithm
+    wrap(type(iteration), "should_stop", _iteration_is_over)
+    return iteration
+
+
+@patch("old_ray.dqn_iterations", *_algorithms.MODULES, changed_in=(0, 8, 6))
+def dqn_iterations(module: Any) -> bool:
+    """Makes DQN sample more than `timesteps_per_iteration` steps in an iteration, as Ray 0.8.5 did."""
+    if _algorithms.base_class(module) is None:
+        return False
+    if hasattr(module, "TrainIterCtx"):
+        wrap(module.TrainIterCtx, "should_stop", _iteration_is_over)
+    else:
+        wrap(module.Trainer, "step_context", _new_iteration)
     return True
 
 

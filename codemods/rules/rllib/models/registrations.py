@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from codemods.analysis.memo import once_per_project_text
+from codemods.analysis.refs import calls_spelled
 from codemods.engine import Module, Project
+from codemods.rules.rllib import owners
 from codemods.rules.rllib.common import V1
 from codemods.rules.rllib.models.classes import Model, builds_model, models, per_model
 from codemods.rules.rllib.models.keras_objects import VARIABLE_LISTS, makes_weights
@@ -47,8 +49,23 @@ def registrations(model: Model) -> list[Registration]:
 
 def can_go(model: Model) -> bool:
     """Whether the model can do without registering. So must every model with which it shares a call."""
+    if _has_own_order(model) and _lists_variables(model.module.project):
+        return False
     users = _users(model.module.project)
     return all(_is_found(other) for each in registrations(model) for other in users[each])
+
+
+def _has_own_order(model: Model) -> bool:
+    """Whether it registers several parts. RLlib's search would list them in the order of their attributes."""
+    given = [value_of(found.module, node) for found in registrations(model) for node in found.call.args]
+    return len(given) > 1 or any(isinstance(node, ast.BinOp | ast.List) for node in given)
+
+
+@once_per_project_text
+def _lists_variables(project: Project) -> bool:
+    """Whether the program asks a policy's model for its variables, and so may go by their positions."""
+    calls = calls_spelled(project.modules, "variables", "trainable_variables")
+    return any(owners.is_model(module, getattr(call.func, "value", None)) for module, call in calls)
 
 
 @once_per_project_text
