@@ -5,7 +5,9 @@ from collections.abc import Iterator
 
 from codemods.analysis.memo import once_per_run
 from codemods.analysis.syntax import text_of
-from codemods.engine import Finding, Module, Phase, Project, edits, rule, version
+from codemods.analysis.versions.clues import Clue, program_has
+from codemods.engine import Finding, Mode, Module, Phase, Project, edits, project_rule, rule, version
+from codemods.rules.rllib.common import Found
 from codemods.rules.rllib.configs.builder_chains import builder_class
 from codemods.rules.rllib.configs.handovers import handovers
 from codemods.rules.rllib.configs.run_time import BEHAVE_LIKE, HELPERS, calls_behave_like, dotted
@@ -20,6 +22,18 @@ _EXAMPLE = """
 from ray.rllib.agents.ppo import PPOTrainer
 
 PPOTrainer(env="CartPole-v0", config={"sample_batch_size": 100})
+"""
+_EAGER_EXAMPLE = """
+from ray.rllib.agents.ppo import PPOTrainer
+from ray.rllib.models.tf.tf_modelv2 import TFModelV2
+
+
+class Net(TFModelV2):
+    def custom_loss(self, policy_loss, loss_inputs):
+        return policy_loss
+
+
+PPOTrainer(env="CartPole-v0", config={"eager": True, "model": {"custom_model": Net}})
 """
 
 
@@ -98,3 +112,20 @@ def _imports_ray(statement: ast.Import | ast.ImportFrom) -> bool:
 
 def _first(tree: ast.Module) -> ast.stmt:
     return tree.body[ast.get_docstring(tree) is not None]
+
+
+@project_rule("SH104", Phase.FINISH, needles=("custom_loss",), mode=Mode.EAGER, example=_EAGER_EXAMPLE)
+def loss_that_was_never_called(project: Project) -> Found:
+    """A model's `custom_loss` was not called under `"eager": True`, and the migrated program calls it.
+
+    Before Ray 1.0 an eager policy had graph mode's optimizer and `is_training`, so the program needs
+    `tfshim.tf2`, which also calls this method. Delete the method to keep the old numbers.
+    """
+    for model in models(project):
+        for module, method in model.methods:
+            if method.name == "custom_loss" and _had_the_first_eager_mode(module):
+                yield module, Finding(method, 'under "eager": True RLlib never called this, and now it would')
+
+
+def _had_the_first_eager_mode(module: Module) -> bool:
+    return program_has(module, Clue(settings="eager=True")) and source_ray(module) < (1, 0)

@@ -28,6 +28,7 @@ _TF_POLICY_OR_MODEL = re.compile(
 )
 _EAGER_HELPER = re.compile(r"tfshim\.eager\.(?!config|envs|loggers|rllib|trainers)")
 _SETS_THE_FRAMEWORK = re.compile(r"tfshim\.eager\.config\.(?!old_keywords)")
+_EXTERNAL = re.compile(r"ray\.rllib\..*\.(External\w*Env|PolicyServerInput|PolicyClient)$")
 _KERAS = re.compile(r"tensorflow\.(compat\.v1\.)?keras\b|tensorflow\.compat\.v1\.(layers|nn\.rnn_cell)\b")
 _ASKS_FOR_EAGER = Clue(settings="framework=tf2 framework=tfe")
 _OFFERS_GRAPH_MODE = Clue(settings="framework=tf")
@@ -92,6 +93,8 @@ def _needs(module: Module) -> Iterator[Need]:
         yield Need(PATCHES, "RLlib fails to make the replay buffer")
     if target == "2.61" and any(put_under(module, key) for key in _EVALUATION_KEYS):
         yield Need(PATCHES, "RLlib gives a custom evaluation function no arguments")
+    if target != "1.13" and any(map(_EXTERNAL.match, names)):
+        yield Need(PATCHES, "RLlib's sampler refuses external environments")
     if key := old_key_in(module):
         yield Need(PATCHES, f'RLlib no longer reports "{key}" at the top level')
     if target != "1.13" and any(named(module, method) for method in PATCHED_METHODS) and uses_rllib(module):

@@ -111,3 +111,8 @@ def test_a_helper_that_the_last_edits_bring_in_gets_its_shim_in_the_same_run():
     }
     text = migrate(files).files["exports.py"]
     assert text.index("import tfshim.tf2") < text.index("import export_policy")
+
+
+def test_a_loss_that_the_first_eager_mode_never_called_is_reported():
+    train = (TRAIN % "tf").replace('"framework": "tf"', '"eager": True')
+    assert [finding.code for finding in migrate(MODEL + train, from_ray="0.8.5").left] == ["SH104"]

@@ -86,3 +86,21 @@ def filtered_observations(module: Any) -> bool:
     wrap(module.Algorithm, "compute_single_action", _keeps_learning if filters else _applies_filter)
     wrap(module.Algorithm, "compute_actions", _preprocessed)
     return True
+
+
+def _set_state(original: Callable[..., None], worker: Any, state: Any) -> None:
+    from ray.rllib.connectors.util import maybe_get_filters_for_syncing
+
+    original(worker, state)
+    for policy_id in worker.policy_map.keys():  # noqa: SIM118  (a PolicyMap keeps only some in its dict)
+        maybe_get_filters_for_syncing(worker, policy_id)
+
+
+@patch("old_ray.restored_filters", "ray.rllib.evaluation.rollout_worker", changed_in=(2, 3))
+def restored_filters(module: Any) -> bool:
+    """Keeps a restored algorithm's observation filters in step with its workers'.
+
+    Restoring gives each policy a new filter, and RLlib goes on synchronising the old one.
+    """
+    wrap(module.RolloutWorker, "set_state", _set_state)
+    return True

@@ -8,6 +8,7 @@ from tfshim.patches.rllib import _algorithms
 from tfshim.patches.tools import wrap
 from tfshim.tables.rllib_keys import algorithm_named
 
+_LEARNING_STARTS = "num_steps_sampled_before_learning_starts"
 _WORKER = "ray.rllib.evaluation.rollout_worker"
 _GROUPS = {"ray.rllib.evaluation.worker_set": "WorkerSet", "ray.rllib.env.env_runner_group": "EnvRunnerGroup"}
 
@@ -99,6 +100,25 @@ def dqn_iterations(module: Any) -> bool:
         wrap(module.TrainIterCtx, "should_stop", _iteration_is_over)
     else:
         wrap(module.Trainer, "step_context", _new_iteration)
+    return True
+
+
+def _step(original: Callable[..., Any], algorithm: Any) -> Any:
+    settings = vars(algorithm.config)  # It is frozen.
+    start = settings.get(_LEARNING_STARTS)
+    if not start:
+        return original(algorithm)
+    settings[_LEARNING_STARTS] = start - 1
+    try:
+        return original(algorithm)
+    finally:
+        settings[_LEARNING_STARTS] = start
+
+
+@patch("old_ray.learning_starts", _algorithms.MODULES[1], changed_in=(2, 0))
+def learning_starts(module: Any) -> bool:
+    """Makes a replaying algorithm learn once it has `learning_starts` steps, and not only with more."""
+    wrap(module.Algorithm, "step", _step)
     return True
 
 

@@ -1,7 +1,9 @@
 """What the sampler makes of an environment's steps. Ray 2.3 replaced it."""
 
+import contextlib
 import copy
-from typing import Any, Callable, Dict, Optional
+import time
+from typing import Any, Callable, Dict, Iterator, Optional
 
 from tfshim.eager.envs import EpisodeEnds
 from tfshim.patches.registry import patch
@@ -10,6 +12,7 @@ from tfshim.patches.tools import wrap
 
 _NEW_SAMPLER = (2, 3)
 _PROCESS_RESET = "_EnvRunnerV2__process_resetted_obs_for_eval"
+_POLLED = ("unfiltered_obs", "rewards", "terminateds", "truncateds", "infos")
 ByEnv = Dict[Any, Any]
 
 
@@ -89,6 +92,47 @@ def observation_fn(module: Any) -> bool:
     """Calls a multi-agent config's `observation_fn`, which Ray 2 accepts and ignores."""
     wrap(module.EnvRunnerV2, "_process_observations", _observe_step)
     wrap(module.EnvRunnerV2, _PROCESS_RESET, _observe_reset)
+    return True
+
+
+def _run(runner: Any) -> Iterator[Any]:
+    """The sampler's loop, with a pause for learning between an observation and the action for it."""
+    while True:
+        runner._perf_stats.incr("iters", 1)
+        started = time.time()
+        *polled, off_policy_actions = runner._base_env.poll()
+        waited = time.time() - started
+        with _timed(runner, "raw_obs_processing_time"):
+            active, to_eval, outputs = runner._process_observations(**dict(zip(_POLLED, polled)))
+        yield from outputs
+        with _timed(runner, "inference_time"):
+            results = runner._do_policy_eval(to_eval=to_eval)
+        with _timed(runner, "action_processing_time"):
+            actions = runner._process_policy_eval_results(
+                active_envs=active,
+                to_eval=to_eval,
+                eval_results=results,
+                off_policy_actions=off_policy_actions,
+            )
+        with _timed(runner, "env_wait_time", waited):
+            runner._base_env.send_actions(actions)
+        runner._maybe_render()
+
+
+@contextlib.contextmanager
+def _timed(runner: Any, name: str, earlier: float = 0.0) -> Iterator[None]:
+    started = time.time()
+    yield
+    runner._perf_stats.incr(name, earlier + time.time() - started)
+
+
+@patch("old_ray.fresh_actions", _algorithms.RUNNER, changed_in=_NEW_SAMPLER)
+def fresh_actions(module: Any) -> bool:
+    """Makes the first action of a fragment come from the updated weights.
+
+    RLlib now takes it, and steps the environment, before it hands over the fragment before.
+    """
+    module.EnvRunnerV2.run = _run
     return True
 
 

@@ -1,0 +1,46 @@
+"""The target network in the checkpoints of an eager policy."""
+
+from typing import Any, Callable, Dict, List
+
+from tfshim.patches.registry import patch
+from tfshim.patches.rllib import _eager_policies
+from tfshim.patches.tools import wrap
+
+# Plain arrays, so the checkpoint still loads without tfshim. The number is the format's version.
+_KEY = "_tfshim_target_network_1"
+
+
+def _target_variables(policy: Any) -> List[Any]:
+    target = getattr(policy, "target_model", None)
+    return list(target.variables()) if target is not None else []
+
+
+def _get_state(original: Callable[..., Dict[str, Any]], policy: Any) -> Dict[str, Any]:
+    state = original(policy)
+    variables = _target_variables(policy)
+    if variables:
+        state[_KEY] = [variable.numpy() for variable in variables]
+    return state
+
+
+def _set_state(original: Callable[..., None], policy: Any, state: Dict[str, Any]) -> None:
+    original(policy, state)
+    variables = _target_variables(policy)
+    values = state.get(_KEY) or (policy.model.variables() if variables else [])
+    if len(values) == len(variables):
+        for variable, value in zip(variables, values):
+            variable.assign(value)
+
+
+def _mend(cls: Any) -> None:
+    wrap(cls, "get_state", _get_state)
+    wrap(cls, "set_state", _set_state)
+
+
+@patch("rllib.target_networks", *_eager_policies.MODULES, mode="tf2")
+def target_networks(module: Any) -> bool:
+    """Saves and restores an eager policy's target network, as a graph policy's is.
+
+    RLlib leaves it random until its next update. If a checkpoint has none, it copies the trained network.
+    """
+    return _eager_policies.mend_classes(module, _mend)
