@@ -102,7 +102,7 @@ def _needs(module: Module) -> Iterator[Need]:
     if module.graph_mode:
         if module.mentions(("keras", "layers", "rnn_cell")) and _uses_keras(module, names):
             yield Need(KERAS2, "graph mode needs Keras 2")
-    elif any(map(_EAGER_HELPER.match, names)) or (target == "1.13" and _lost_its_mode(module)):
+    elif target == "1.13" and (any(map(_EAGER_HELPER.match, names)) or _lost_its_mode(module)):
         yield Need(TF2, "eager mode on TensorFlow 1.15 too")
 
 
