@@ -59,6 +59,24 @@ class _TensorFlow:
         return found
 
 
+def _delayed_step(original: Callable[..., Any], policy: Any, *args: Any) -> Any:
+    """DDPG steps its actor in a `tf.cond` whose other branch gives what Keras's step does: an int64."""
+    import tensorflow as tf
+
+    optimizer = policy._actor_optimizer
+    step = optimizer.apply_gradients
+
+    def counted_step(gradients: Any) -> Any:
+        step(gradients)
+        return tf.constant(0, tf.int64)
+
+    optimizer.apply_gradients = counted_step
+    try:
+        return original(policy, *args)
+    finally:
+        del optimizer.apply_gradients
+
+
 def _default_optimizer(policy: Any, config: Any) -> Any:
     """What `build_tf_policy` chooses in graph mode: a mixin's `optimizer()`, else Adam."""
     choose = getattr(policy, "optimizer", None)
@@ -95,6 +113,8 @@ def optimizers(module: Any) -> bool:
         return False
     if module.__name__ != _eager_policies.BUILT:
         module.tf = _TensorFlow()
+        if hasattr(module, "DDPGTF2Policy"):
+            wrap(module.DDPGTF2Policy, "apply_gradients_fn", _delayed_step)
         return True
     return _eager_policies.wrap_builder(module, _build)
 
