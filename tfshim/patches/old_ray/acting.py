@@ -6,6 +6,9 @@ from tfshim.patches.registry import patch
 from tfshim.patches.rllib import _algorithms
 from tfshim.patches.tools import source_has, wrap
 
+# After the observation and the state.
+_POLICY_PARAMETERS = ("prev_action", "prev_reward", "info", "episode", "clip_actions", "explore", "timestep")
+
 
 def _clipped_action(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     # RLlib reads "clip_actions" only if it is told whether to unsquash.
@@ -14,6 +17,22 @@ def _clipped_action(original: Callable[..., Any], *args: Any, **kwargs: Any) -> 
 
 def _clipped_actions(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     return original(*args, **{"unsquash_actions": False, **kwargs})
+
+
+def _policy_action(original: Callable[..., Any], policy: Any, *args: Any, **kwargs: Any) -> Any:
+    from ray.rllib.utils.spaces.space_utils import clip_action
+
+    kwargs.update(zip(_POLICY_PARAMETERS, args[2:]))
+    clips = kwargs.pop("clip_actions", False)
+    action, *rest = original(policy, *args[:2], **kwargs)
+    return (clip_action(action, policy.action_space_struct) if clips else action, *rest)
+
+
+@patch("old_ray.clipped_actions", "ray.rllib.policy.policy", changed_in=(1, 7))
+def _of_policies(module: Any) -> bool:
+    """A policy's own `compute_single_action` takes `clip_actions` again, and its arguments by position."""
+    wrap(module.Policy, "compute_single_action", _policy_action)
+    return True
 
 
 @patch("old_ray.clipped_actions", *_algorithms.MODULES, changed_in=(1, 5))

@@ -28,7 +28,7 @@ def _continuous(space: Any) -> Any:
 
     if isinstance(space, Tuple):
         return Tuple([_continuous(part) for part in space.spaces])
-    if isinstance(space, Box) and space.dtype.kind in "iu":
+    if isinstance(space, Box) and space.dtype != "float32":
         return Box(space.low.astype("float32"), space.high.astype("float32"))
     return space
 
@@ -39,5 +39,8 @@ def _make(make: Callable[[Any], Any], observation_space: Any, action_space: Any,
 
 @patch("old_ray.integer_boxes", *_algorithms.POLICY_MAKERS, changed_in=(1, 4))
 def integer_boxes(module: Any) -> bool:
-    """Gives a `Box` of integer actions a Gaussian distribution, where it now gets a categorical one."""
+    """Gives a `Box` of integer actions a Gaussian distribution, where it now gets a categorical one.
+
+    The actions of any `Box` are float32 again.
+    """
     return _algorithms.wrap_policy_making(module, _make)

@@ -12,8 +12,10 @@ def _start(original: Callable[..., None], policy: Any, entropy_coeff: Any, *args
     )
 
 
-@patch("rllib.integer_coefficients", "ray.rllib.policy.tf_mixins")
+@patch("rllib.integer_coefficients", "ray.rllib.policy.tf_mixins", "ray.rllib.policy.tf_policy")
 def integer_coefficients(module: Any) -> bool:
-    """Lets `entropy_coeff` be an integer on Ray 2, which would make an integer variable of it and fail."""
+    """Lets `entropy_coeff` be an integer. RLlib would make an integer variable of it, and fail."""
+    if not hasattr(module, "EntropyCoeffSchedule"):
+        return False
     wrap(module.EntropyCoeffSchedule, "__init__", _start)
     return True
