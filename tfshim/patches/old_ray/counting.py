@@ -99,7 +99,7 @@ def dqn_iterations(module: Any) -> bool:
     if hasattr(module, "TrainIterCtx"):
         wrap(module.TrainIterCtx, "should_stop", _iteration_is_over)
     else:
-        wrap(module.Trainer, "step_context", _new_iteration)
+        wrap(module.Trainer, "_step_context", _new_iteration)
     return True
 
 
