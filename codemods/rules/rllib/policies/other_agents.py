@@ -38,7 +38,7 @@ def other_agent_batches(module: Module, function: ast.FunctionDef) -> Iterator[F
         return
     users = [module.parent(each) for each in inside(function, ast.Name) if each.id == name]
     line = f"{name} = {name} and {{agent: entry[-2:] for agent, entry in {name}.items()}}"
-    is_cut_back = any(ast.unparse(statement) == line for statement in function.body)
+    is_cut_back = any(ast.unparse(part) == "-2:" for part in inside(function, ast.Slice))
     if any(isinstance(user, ast.Attribute | ast.Subscript) for user in users) and not is_cut_back:
         change = edits.insert_before(first_statement(function), line)
         yield Finding(function, f"the entries of {name} now start with the policy's id", [change])
