@@ -1,6 +1,7 @@
 """However a program is laid out, migrating it gives the same code, and keeps every comment."""
 
 import ast
+import functools
 import io
 import re
 import tokenize
@@ -77,15 +78,20 @@ def meaning(files):
     return {name: ast.unparse(ast.parse(text)) for name, text in files.items() if name.endswith(".py")}
 
 
+@functools.cache
+def usual_meaning(case):
+    return meaning(migrate(as_files(CASES / case), twice=False).files)
+
+
 def remarks(files):
     return {(name, each) for name, text in files.items() for each in re.findall(r"remark \d+\.", text)}
 
 
-@pytest.mark.parametrize("case", sorted(file.parent.name for file in CASES.glob("*/case.json")))
 @pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("case", sorted(file.parent.name for file in CASES.glob("*/case.json")))
 def test_the_layout_does_not_matter(case, layout):
     files = as_files(CASES / case)
     odd = {name: LAYOUTS[layout](text) if name.endswith(".py") else text for name, text in files.items()}
     migrated = migrate(odd).files
-    assert meaning(migrated) == meaning(migrate(files, twice=False).files)
+    assert meaning(migrated) == usual_meaning(case)
     assert remarks(migrated) == remarks(odd)
