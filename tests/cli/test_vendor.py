@@ -54,6 +54,11 @@ def test_the_copy_serves_every_folder_is_refreshed_and_can_be_undone(project):
     assert contents(project) == original and not (project / "_tfshim").exists()
 
 
+def test_the_copy_works_on_an_old_machine(project):
+    cli("migrate", "--vendor", "--ray", "1.13", project)
+    assert run("tf115-ray113", project, cwd=project, script="top.py", env=NOT_INSTALLED).json == [[3.0]]
+
+
 def test_code_that_was_migrated_before_and_after_joins_the_copy(project):
     cli("migrate", project / "top.py")
     cli("migrate", "--vendor", project / "top.py")

@@ -207,7 +207,8 @@ def _keys(key: str, is_read: bool) -> Iterator[Probe]:
         yield Probe(f'the result\'s "{key}"', key, _TRAINER, f'y = trainer.train()["{key}"]')
         yield Probe(f'the config\'s "{key}"', key, _TRAINER, f'y = trainer.config["{key}"]')
         return
-    if not any(key == row[0].rpartition(".")[2] for row in (*MOVED, *REMOVED)):
+    old_keys = [*(moved.old for moved in MOVED), *(removed.key for removed in REMOVED)]
+    if not any(key == old.rpartition(".")[2] for old in old_keys):
         return
     config = f'{{"model": {{"{key}": 7}}}}' if key.startswith(_OF_THE_MODEL) else f'{{"{key}": 7}}'
     for algorithm in ("DQN", "PPO", "IMPALA"):
