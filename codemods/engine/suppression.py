@@ -18,7 +18,13 @@ _EVERY_RULE = ""
 
 
 def has_comments(source: Source) -> bool:
-    return "tfshim:" in source.text
+    return _has_directive(source.text)
+
+
+@functools.lru_cache(maxsize=8)
+def _has_directive(text: str) -> bool:
+    """Asked for every finding, so a long file must not be searched each time."""
+    return "tfshim:" in text
 
 
 def is_suppressed(source: Source, rule: Rule, finding: Finding) -> bool:
