@@ -1,0 +1,51 @@
+"""What `migrate` says that the result needs is enough: it runs in an environment that has just that."""
+
+import re
+import shlex
+import sys
+
+import pytest
+
+from tests.support import cli, write_files
+from tests.support.commands import sh
+from tests.support.migrating import ROOT
+from tests.support.stacks import loopback, python_of
+
+UV = [sys.executable, "-m", "uv", "--quiet"]
+KERAS = """\
+import numpy as np
+import tensorflow as tf
+
+tf.set_random_seed(0)
+model = tf.keras.Sequential([tf.keras.layers.Dense(1, kernel_initializer="ones", input_shape=(2,))])
+model.compile(tf.keras.optimizers.RMSprop(lr=0.0), "mse")
+model.fit(np.ones((2, 2)), np.ones(2), verbose=0, callbacks=[tf.keras.callbacks.TensorBoard("logs")])
+print("result", float(model.predict(np.ones((1, 2)))[0]))
+"""
+RLLIB = """\
+import ray
+from ray.rllib.agents.ppo import PPOTrainer
+
+ray.init(num_cpus=1)
+config = {"num_workers": 0, "sample_batch_size": 32, "train_batch_size": 32, "sgd_minibatch_size": 32}
+print("result", PPOTrainer(env="CartPole-v0", config=config).train()["timesteps_total"])
+"""
+
+
+@pytest.mark.parametrize(
+    "code, packages, printed",
+    [
+        (KERAS, ["tensorflow", "tf-keras", "tensorboard", "numpy"], "result 2.0"),
+        (RLLIB, ["ray", "tensorflow", "tf-keras"], "result 32"),
+    ],
+    ids=["keras", "rllib"],
+)
+def test_the_result_runs_on_exactly_that_line(code, packages, printed, tmp_path):
+    python = python_of("latest")
+    project = write_files(tmp_path / "project", {"main.py": code})
+    line = shlex.split(re.search(r"pip install (.*)", cli("migrate", cwd=project).stdout)[1])
+    assert [re.match(r"[\w-]+", need)[0] for need in line] == packages
+    sh(*UV, "venv", "--python", python, tmp_path / "env")
+    sh(*UV, "pip", "install", "--python", tmp_path / "env", *line)
+    command = ["env", f"PYTHONPATH={ROOT}", loopback(), tmp_path / "env/bin/python", "main.py"]
+    assert printed in sh(*command, cwd=project)
