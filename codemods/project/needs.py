@@ -1,7 +1,7 @@
 """The packages that the result of a migration needs, and in which versions."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 
 from codemods.analysis.memo import once_per_run
 from codemods.analysis.module import Module
@@ -103,7 +103,7 @@ def needs_of(project: Project) -> list[Need]:
     if with_rllib or _imports(imported, "tensorflow", "keras", "tf_keras"):
         found |= {need.package: need for need in _of_tensorflow(project, imported, has_rllib)}
     if target == _NEWEST and (reason := _why_numpy_1(project)):
-        found["numpy"] = Need("numpy", ">=1.26,<2", "<2", reason=reason)
+        found |= {need.package: need for need in _on_numpy_1(found, has_rllib, reason)}
     return list(found.values())
 
 
@@ -143,6 +143,20 @@ def _of_tensorflow(project: Project, imported: set[str], has_rllib: bool) -> Ite
         yield Need("tensorflow-probability", _TENSORFLOW[target][2])
     elif has_probability:
         yield Need("tensorflow-probability", extras=("tf",))
+
+
+def _on_numpy_1(found: dict[str, Need], has_rllib: bool, reason: str) -> Iterator[Need]:
+    """TensorFlow 2.22 says that it takes NumPy 1.26, but is built for NumPy 2, and crashes."""
+    yield Need("numpy", ">=1.26,<2", "<2", reason=reason)
+    if has_rllib:
+        yield Need("pyarrow", "<24", reason="its newest release refuses NumPy 1")
+    if "tensorflow" in found:
+        specifier = "==2.21.*" if has_rllib else ">=2.9,<2.22"
+        yield Need("tensorflow", specifier, ">=2.9,<2.22", reason="later ones crash on NumPy 1")
+    if "tf-keras" in found:
+        yield replace(
+            found["tf-keras"], specifier="==2.21.*" if has_rllib else "<2.22", accepted=">=2.16,<2.22"
+        )
 
 
 def _imports(imported: set[str], *packages: str) -> bool:

@@ -102,9 +102,9 @@ def _serves(entry: Requirement, need: Need, tensorflow_moves: bool = False) -> b
 
 
 def _numpy_for_tensorflow(entry: Requirement, needs: dict[str, Need]) -> Need | None:
-    """An old NumPy would make pip choose an old TensorFlow, or none."""
-    is_newest = not needs["tensorflow"].releases.all_before(_WITH_KERAS_3)
-    lowest = "1.26" if is_newest else "1.20"
+    """An old NumPy would make pip choose an old TensorFlow, or one that crashes on it."""
+    releases = needs["tensorflow"].releases
+    lowest = "1.20" if releases.all_before(_WITH_KERAS_3) else "1.26" if "numpy" in needs else "2"
     if entry.releases & requirements.allowed_by(f">={lowest}"):
         return None
     return needs.get("numpy") or Need("numpy", f">={lowest}")

@@ -74,7 +74,7 @@ def test_a_range_of_rays_is_its_newest():
             "ray == 0.8.5  # RL\ntensorflow-gpu==1.14.0; os_name=='posix'\ngym[atari]==0.17.2\n"
             "keras==2.2.4\nnumpy==1.16.4\npandas==1.0.3\n",
             "ray[rllib] ==2.61.*  # RL\ntensorflow==2.22.*; os_name=='posix'\n"
-            f"tf-keras==2.22.*{WHY_KERAS}\ngymnasium[atari]\nkeras\nnumpy>=1.26\npandas==1.0.3\n",
+            f"tf-keras==2.22.*{WHY_KERAS}\ngymnasium[atari]\nkeras\nnumpy>=2\npandas==1.0.3\n",
         ),
         (
             "requirements.txt",

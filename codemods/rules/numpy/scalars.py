@@ -82,9 +82,11 @@ def number_of_an_array(module: Module, call: ast.Call) -> Iterator[Finding]:
 def needs_numpy_1(module: Module, _tree: ast.Module) -> Iterator[Finding]:
     """The code may rely on NumPy 1, and the source does not show the shapes that would tell.
 
-    The result's requirements say `numpy<2`. TensorFlow 2.22 and Ray 2.61 both run on NumPy 1.26.
+    The result's requirements say `numpy<2`. TensorFlow is then kept below 2.22, which crashes on NumPy 1.
     """
     for doubt in numpy_2.doubts(module.project).get(module, [])[:1] if module.text is module.original else ():
         yield Finding(
-            Place(doubt.line, doubt.column), f"this {doubt.reason}: install numpy<2", level=Level.NOTE
+            Place(doubt.line, doubt.column),
+            f"this {doubt.reason}: install numpy<2 and tensorflow<2.22",
+            level=Level.NOTE,
         )
