@@ -1,8 +1,12 @@
-"""CPU time and memory of `check` and `migrate`, beside tf_upgrade_v2, on the rllib folder of Ray 0.8.5.
+"""CPU time and memory of `check` and `migrate`, beside tf_upgrade_v2, on real code and on made-up trees.
 
-Run it as `.venv/bin/python benchmarks/gate.py`. Each figure is the best of three runs on a fresh copy.
+The real code is the rllib folder of Ray 0.8.5, and stable-baselines, where the lifter does most of the work.
+Run it as `.venv/bin/python benchmarks/gate.py [--real] [--runs N]`. Each figure is the best of the runs, on a
+fresh copy and with an empty cache.
 """
 
+import argparse
+import functools
 import os
 import shutil
 import subprocess
@@ -14,7 +18,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 TFSHIM = [sys.executable, "-m", "tfshim.cli"]
-RUNS = 3
+CHECK, MIGRATE = ([*TFSHIM, name, "code"] for name in ("check", "migrate"))
+STABLE_BASELINES = "stable-baselines==2.10.2"
 FUNCTION = "def f{0}(x):\n    return tf.log(tf.nn.dropout(x, 0.9)) + {0}\n\n\n"
 SCRIPT = """\
 import tensorflow as tf
@@ -32,21 +37,37 @@ def stack(name: str) -> Path:
     return Path(subprocess.check_output([ROOT / "scripts/make-stack", name], text=True).strip())
 
 
-def measure(title: str, command: list[str], prepare: Callable[[Path], object]) -> None:
+def usage_of(command: list[str], folder: Path) -> tuple[float, float, float]:
+    """CPU seconds, wall seconds and peak MiB."""
+    environment = {**os.environ, "PYTHONPATH": str(ROOT), "TFSHIM_CACHE_DIR": str(folder.parent / "cache")}
+    started = time.perf_counter()
+    child = subprocess.Popen(
+        command, cwd=folder, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
+    usage = os.wait4(child.pid, 0)[2]
+    return usage.ru_utime + usage.ru_stime, time.perf_counter() - started, usage.ru_maxrss / 1024
+
+
+def measure(runs: int, title: str, command: list[str], prepare: Callable[[Path], object]) -> None:
     results = []
-    for _ in range(RUNS):
+    for _ in range(runs):
         with tempfile.TemporaryDirectory() as scratch:
-            prepare(Path(scratch, "code"))
-            started = time.perf_counter()
-            quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-            child = subprocess.Popen(
-                command, cwd=scratch, env={**os.environ, "PYTHONPATH": str(ROOT)}, **quiet
-            )
-            usage = os.wait4(child.pid, 0)[2]
-            results.append(
-                (usage.ru_utime + usage.ru_stime, time.perf_counter() - started, usage.ru_maxrss / 1024)
-            )
+            project = Path(scratch, "project")
+            project.mkdir()
+            prepare(project / "code")
+            results.append(usage_of(command, project))
     print("| {} | {:.2f} | {:.2f} | {:.0f} |".format(title, *map(min, zip(*results))), flush=True)
+
+
+def checked_before(source: Path, then_edited: bool) -> Callable[[Path], object]:
+    def write(folder: Path) -> None:
+        copies(source, 1)(folder)
+        usage_of(CHECK, folder.parent)
+        if then_edited:
+            with max(folder.rglob("*.py")).open("a") as file:
+                file.write("\nedited = True\n")
+
+    return write
 
 
 def copies(source: Path, number: int) -> Callable[[Path], object]:
@@ -83,20 +104,31 @@ def scripts(number: int) -> Callable[[Path], object]:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--real", action="store_true", help="leave out the large made-up trees")
+    args = parser.parse_args()
+    row = functools.partial(measure, args.runs)
     rllib = next(stack("tf115-ray085").glob("lib/*/site-packages/ray/rllib"))
     upgrade = [str(stack("latest") / "bin/tf_upgrade_v2"), "--intree", "code", "--inplace"]
-    print("| Run | CPU s | Wall s | Peak MiB |\n|---|---|---|---|")
-    measure("`tf_upgrade_v2`", upgrade, copies(rllib, 1))
-    for name in ("check", "migrate"):
-        measure(f"`tfshim {name}`", [*TFSHIM, name, "code"], copies(rllib, 1))
-    measure("`check`, ten copies", [*TFSHIM, "check", "code"], copies(rllib, 10))
-    measure("`check`, ten copies as one package", [*TFSHIM, "check", "code"], one_package(rllib, 10))
-    measure("`check`, 1,000 scripts with a session each", [*TFSHIM, "check", "code"], scripts(1000))
-    measure("`check`, one small file", [*TFSHIM, "check", "code"], one_file(3))
+    print("| Run | CPU s | Wall s | Peak MiB |\n|---|--:|--:|--:|")
+    with tempfile.TemporaryDirectory() as packages:
+        pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", packages]
+        subprocess.run([*pip, STABLE_BASELINES], check=True)
+        for name, source in (("rllib", rllib), ("stable-baselines", Path(packages))):
+            row(f"{name}: `tf_upgrade_v2`", upgrade, copies(source, 1))
+            row(f"{name}: `migrate`", MIGRATE, copies(source, 1))
+            row(f"{name}: `check`", CHECK, copies(source, 1))
+    row("rllib: `check` again", CHECK, checked_before(rllib, then_edited=False))
+    row("`check`, one small file", CHECK, one_file(3))
+    if args.real:
+        return
+    row("rllib: `check` after one file has changed", CHECK, checked_before(rllib, then_edited=True))
+    row("`check`, ten copies of rllib", CHECK, copies(rllib, 10))
+    row("`check`, ten copies as one package", CHECK, one_package(rllib, 10))
+    row("`check`, 1,000 scripts with a session each", CHECK, scripts(1000))
     for functions in (300, 3000):
-        measure(
-            f"`migrate`, one file of {functions * 4} lines", [*TFSHIM, "migrate", "code"], one_file(functions)
-        )
+        row(f"`migrate`, one file of {functions * 4} lines", MIGRATE, one_file(functions))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 """Files that belong to a program, but that the run does not rewrite. A program is never half lifted."""
 
+import itertools
+import os
 from collections.abc import Iterator
 
 from codemods.analysis import programs
@@ -9,6 +11,9 @@ from codemods.engine import comments, suppression
 from codemods.engine.findings import Finding, Level, Place
 from codemods.engine.ledger import NOT_REWRITTEN, Ledger, Role
 from codemods.engine.rules import Mode, Phase
+
+# A module may have thousands of users.
+_MOST_NAMED = 10
 
 
 def in_the_way(ledger: Ledger) -> list[Module]:
@@ -35,12 +40,18 @@ def report(ledger: Ledger, modules: list[Module]) -> None:
         for script, line in _lifted_scripts(ledger, module):
             message = f"this notebook may use any name of {script.path.name}: import that file instead"
             _report(ledger, module, line, message, Level.GRAPH)
-        for other, line, relation in _neighbours(module):
-            if found := _obstacle(ledger, module, other):
-                obstacle, level = found
-                reason = module.project.unwritten[obstacle]
-                message = f"{obstacle.path.name} {relation} and {reason}: migrate them together"
+        if module in ledger.edited or module in ledger.roles or comments.is_marked(module, NOT_REWRITTEN):
+            for line, message, level in itertools.islice(_obstacles(ledger, module), _MOST_NAMED):
                 _report(ledger, module, line, message, level)
+
+
+def _obstacles(ledger: Ledger, module: Module) -> Iterator[tuple[int, str, Level]]:
+    for neighbour, line, relation in _neighbours(module):
+        if found := _obstacle(ledger, module, neighbour):
+            obstacle, level = found
+            name = os.path.relpath(obstacle.path, module.project.top).replace(os.sep, "/")
+            reason = module.project.unwritten[obstacle]
+            yield line, f"{name} {relation} and {reason}: migrate them together", level
 
 
 def _needs_migrating(ledger: Ledger, module: Module) -> bool:

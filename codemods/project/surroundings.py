@@ -1,5 +1,6 @@
 """The code of a project that a run does not cover, but that may load what it rewrites."""
 
+import os
 import re
 import tempfile
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -51,13 +52,19 @@ def _reason_for(path: Path, paths: Sequence[Path]) -> str:
 
 def project_root(folder: Path) -> Path | None:
     """The repository's top, else the nearest folder with a project's files, else the current folder."""
-    too_wide = {Path.home(), *Path.home().parents, Path(tempfile.gettempdir()).resolve()}
-    above = [parent for parent in (folder, *folder.parents) if parent not in too_wide]
+    above = [parent for parent in (folder, *folder.parents) if not _holds_many_projects(parent)]
     for marks in (_REPOSITORY_MARKS, _PROJECT_MARKS):
         for parent in above:
-            if any((parent / mark).exists() for mark in marks):
+            if any(os.path.exists(parent / mark) for mark in marks):
                 return parent
     return Path.cwd() if Path.cwd() in above else None
+
+
+def _holds_many_projects(folder: Path) -> bool:
+    home, scratch = (
+        Path(os.path.realpath(path)) for path in (os.path.expanduser("~"), tempfile.gettempdir())
+    )
+    return folder == scratch or home.is_relative_to(folder)
 
 
 def _python_files_around(folder: Path) -> Iterator[Path]:
@@ -65,9 +72,9 @@ def _python_files_around(folder: Path) -> Iterator[Path]:
         yield from discovery.python_files(top)
         return
     # With nothing to mark the top, it is the whole package and the scripts that stand beside it.
-    while (folder.parent / "__init__.py").exists() and folder != folder.parent:
+    while os.path.exists(folder.parent / "__init__.py") and folder != folder.parent:
         folder = folder.parent
-    yield from discovery.python_files(folder)
+    yield from discovery.python_files(folder, below=not _holds_many_projects(folder))
     yield from discovery.python_files(folder.parent, below=False)
 
 

@@ -91,6 +91,18 @@ def test_a_program_that_needs_an_unwritten_file_is_not_done(tmp_path, tfshim, he
     assert code == 1 and "helper.py is loaded here" in said and SWITCH in (tmp_path / "main.py").read_text()
 
 
+def test_a_user_that_must_follow_a_new_interface_is_named(tmp_path, tfshim):
+    env = (
+        "import gym\nfrom ray.tune.registry import register_env\n\n\nclass Env(gym.Env):\n"
+        "    def reset(self):\n        return 0\n\n"
+        "    def step(self, action):\n        return 0, 1.0, True, {}\n"
+    )
+    play = "from envs.env import Env\n\nobs, reward, done, info = Env().step(0)\n"
+    write_files(tmp_path, {"envs/env.py": env, "play.py": play, "requirements.txt": "ray[rllib]==0.8.5\n"})
+    code, said = tfshim("migrate", "envs")
+    assert code == 1 and "play.py loads this file" in said and tfshim("check", "envs")[0] == 1
+
+
 def test_modern_code_does_not_follow_an_excluded_graph_script(tmp_path, tfshim):
     modern = "import tensorflow as tf\n\nLAYER = tf.keras.layers.Dense(1)\n"
     write_files(tmp_path, {"layers.py": modern, "old/main.py": f"import layers\n{NET}Net().predict([1])\n"})
