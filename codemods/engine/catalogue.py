@@ -38,6 +38,7 @@ _OF_THE_ENGINE = (
         "The file shares a program with one that needs migrating and is not being rewritten.\n\n"
         "That file may lie outside the paths, be ignored by git, excluded or read-only, or not parse.\n"
         "A program is lifted whole or not at all, so this one stays in graph mode if it has a graph.\n"
+        "If the two share an environment or a config, the program is left as it is.\n"
         "Give `migrate` both files, or delete the one that is no longer used.",
     ),
     Entry(

@@ -76,6 +76,13 @@ class Ledger:
             return False
         return True
 
+    def forget(self, module: Module) -> None:
+        """Take back all that was done to a module, and said of it."""
+        module.update(module.original, list(range(1, module.original.count("\n") + 2)))
+        self.findings[module].clear()
+        self.edited.pop(module, None)
+        self.roles.pop(module, None)
+
     def lifts_of(self, module: Module) -> list[Rule]:
         return [rule for rule in self.edited.get(module, ()) if rule.lifts]
 

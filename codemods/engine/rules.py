@@ -52,6 +52,8 @@ class Rule:
     mode: Mode = Mode.ANY
     targets: tuple[str, ...] = TARGETS
     example: str = ""
+    # Whether its edits change what modules hand each other, and so must be made in all of them or none.
+    crosses_modules: bool = False
 
     @property
     def lifts(self) -> bool:
@@ -92,6 +94,7 @@ def rule(
     mode: Mode = Mode.ANY,
     targets: tuple[str, ...] = TARGETS,
     example: str = "",
+    crosses_modules: bool = False,
 ) -> Callable[[Check], Check]:
     """Register `check(module, node)`, called for each node of the types `on`.
 
@@ -100,7 +103,15 @@ def rule(
     """
     on = on if isinstance(on, tuple) else (on,)
     return _registrar(
-        "node", code, phase, on=on, needles=needles, mode=mode, targets=targets, example=example
+        "node",
+        code,
+        phase,
+        on=on,
+        needles=needles,
+        mode=mode,
+        targets=targets,
+        example=example,
+        crosses_modules=crosses_modules,
     )
 
 
@@ -112,9 +123,19 @@ def project_rule(
     mode: Mode = Mode.ANY,
     targets: tuple[str, ...] = TARGETS,
     example: str = "",
+    crosses_modules: bool = False,
 ) -> Callable[[Check], Check]:
     """Register `check(project)`, which yields `(module, finding)` for modules of `project.active`."""
-    return _registrar("project", code, phase, needles=needles, mode=mode, targets=targets, example=example)
+    return _registrar(
+        "project",
+        code,
+        phase,
+        needles=needles,
+        mode=mode,
+        targets=targets,
+        example=example,
+        crosses_modules=crosses_modules,
+    )
 
 
 def data_rule(

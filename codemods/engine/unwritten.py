@@ -34,8 +34,9 @@ def in_the_way(ledger: Ledger) -> list[Module]:
 
 def report(ledger: Ledger, modules: list[Module]) -> None:
     """Say in each of the modules which unwritten file keeps it from being done."""
+    left_alone = _leave_what_cannot_change_alone(ledger, modules)
     for module in modules:
-        if not module.writable:
+        if not module.writable or module in left_alone:
             continue
         for script, line in _lifted_scripts(ledger, module):
             message = f"this notebook may use any name of {script.path.name}: import that file instead"
@@ -45,13 +46,51 @@ def report(ledger: Ledger, modules: list[Module]) -> None:
                 _report(ledger, module, line, message, level)
 
 
+def _leave_what_cannot_change_alone(ledger: Ledger, modules: list[Module]) -> set[Module]:
+    """Undo all edits of the programs in which one side of an interface would change and the other not.
+
+    No mode keeps such a program running, and a later run could no longer tell which side is the old one.
+    """
+    project, own = ledger.project, set(modules)
+    stuck = [
+        module for module in project.unwritten if module in own and _changes_an_interface(ledger, module)
+    ]
+    if not stuck or not project.options.wants(NOT_REWRITTEN):
+        return set()
+    left_alone: set[Module] = set()
+    for group in project.connected():
+        changed = [module for module in group if module.writable and _changes_an_interface(ledger, module)]
+        near = set(project.beside(*changed))
+        obstacle = next((module for module in stuck if module in near), None)
+        if obstacle is None:
+            continue
+        message = (
+            f"{_name(obstacle)} must change along with this program, and {project.unwritten[obstacle]}: "
+            "migrate them together"
+        )
+        for module in [member for member in group if member.writable and member in own]:
+            left_alone.add(module)
+            ledger.forget(module)
+            if module in changed or programs.is_entry_point(module):
+                _report(ledger, module, _first_line_of_code(module), message, Level.MANUAL)
+    return left_alone
+
+
+def _changes_an_interface(ledger: Ledger, module: Module) -> bool:
+    rules = () if module in ledger.checked_apart and not module.writable else ledger.edited.get(module, ())
+    return any(rule.crosses_modules for rule in rules)
+
+
+def _name(module: Module) -> str:
+    return os.path.relpath(module.path, module.project.top).replace(os.sep, "/")
+
+
 def _obstacles(ledger: Ledger, module: Module) -> Iterator[tuple[int, str, Level]]:
     for neighbour, line, relation in _neighbours(module):
         if found := _obstacle(ledger, module, neighbour):
             obstacle, level = found
-            name = os.path.relpath(obstacle.path, module.project.top).replace(os.sep, "/")
             reason = module.project.unwritten[obstacle]
-            yield line, f"{name} {relation} and {reason}: migrate them together", level
+            yield line, f"{_name(obstacle)} {relation} and {reason}: migrate them together", level
 
 
 def _needs_migrating(ledger: Ledger, module: Module) -> bool:
@@ -106,8 +145,8 @@ def _obstacle(ledger: Ledger, module: Module, neighbour: Module) -> tuple[Module
 
 
 def _changes_for_the_target(ledger: Ledger, module: Module) -> bool:
-    """Whether a module follows a change in a library's interface, as its users then have to."""
-    rules = ledger.edited.get(module, ())
+    """Whether a module is rewritten for the target, and then no longer runs where it did."""
+    rules = ledger.edited.get(module, ()) if programs.uses_ray(module) else ()
     return any(rule.phase is Phase.MODERNISE and rule.mode is Mode.ANY for rule in rules)
 
 

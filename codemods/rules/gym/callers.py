@@ -35,6 +35,7 @@ observation, reward, done, info = env.step(0)
     needles=(".reset(", ".step("),
     targets=RAY_2_TARGETS,
     example=_EXAMPLE,
+    crosses_modules=True,
 )
 def environment_call(module: Module, call: ast.Call) -> Iterator[Finding]:
     """Under gymnasium `reset()` gives `(observation, info)`, and `step()` five values.

@@ -56,6 +56,7 @@ class Many(VectorEnv):
     needles=("reset", "step", "Env"),
     targets=RAY_2_TARGETS,
     example=_EXAMPLE,
+    crosses_modules=True,
 )
 def environment_class(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
     """Ray 2 needs gymnasium's API: `reset` takes a seed and gives an info dict, and `step` gives five values.

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 
 import pytest
 
@@ -91,7 +92,7 @@ def test_a_program_that_needs_an_unwritten_file_is_not_done(tmp_path, tfshim, he
     assert code == 1 and "helper.py is loaded here" in said and SWITCH in (tmp_path / "main.py").read_text()
 
 
-def test_a_user_that_must_follow_a_new_interface_is_named(tmp_path, tfshim):
+def test_an_environment_keeps_its_interface_for_a_user_that_is_not_rewritten(tmp_path, tfshim):
     env = (
         "import gym\nfrom ray.tune.registry import register_env\n\n\nclass Env(gym.Env):\n"
         "    def reset(self):\n        return 0\n\n"
@@ -100,7 +101,9 @@ def test_a_user_that_must_follow_a_new_interface_is_named(tmp_path, tfshim):
     play = "from envs.env import Env\n\nobs, reward, done, info = Env().step(0)\n"
     write_files(tmp_path, {"envs/env.py": env, "play.py": play, "requirements.txt": "ray[rllib]==0.8.5\n"})
     code, said = tfshim("migrate", "envs")
-    assert code == 1 and "play.py loads this file" in said and tfshim("check", "envs")[0] == 1
+    assert code == 1 and "play.py must change along" in said and tfshim("check", "envs")[0] == 1
+    assert re.sub("  # TODO.*", "", (tmp_path / "envs/env.py").read_text()) == env
+    assert tfshim("migrate")[0] == 0 and "truncated" in (tmp_path / "play.py").read_text()
 
 
 def test_modern_code_does_not_follow_an_excluded_graph_script(tmp_path, tfshim):

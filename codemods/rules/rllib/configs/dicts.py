@@ -46,7 +46,9 @@ class _Case:
         return {leaf.holder.node for leaf in self.config.leaves if isinstance(leaf, anatomy.Written)}
 
 
-@project_rule("RL201", Phase.MODERNISE, needles=("import", "{", "dict("), example=_EXAMPLE)
+@project_rule(
+    "RL201", Phase.MODERNISE, needles=("import", "{", "dict("), example=_EXAMPLE, crosses_modules=True
+)
 def config_dict(project: Project) -> Found:
     """A config dict needs other keys, or relies on a default that changed.
 
