@@ -55,7 +55,12 @@ def imports_tensorflow(module: Module) -> bool:
 
 def records_a_graph(module: Module) -> bool:
     """True for code that a lift left with a recorded graph: its lines do not run at each step."""
-    return "tfshim" in module.packages and any(dotted in _RECORDERS for _, dotted in module.references)
+    return bool(recording_calls(module))
+
+
+def recording_calls(module: Module) -> list[ast.Name | ast.Attribute]:
+    references = module.references if "tfshim" in module.packages else []
+    return [node for node, dotted in references if dotted in _RECORDERS]
 
 
 def uses_ray(module: Module) -> bool:

@@ -109,10 +109,10 @@ def _status(findings: list[Reported], in_graph_mode: bool, is_recorded: bool) ->
         return Status.BLOCKED
     if in_graph_mode:
         return Status.GRAPH
-    if Level.MANUAL in levels:
-        return Status.MANUAL
     if is_recorded:
         return Status.RECORDED
+    if Level.MANUAL in levels:
+        return Status.MANUAL
     return Status.UNTRACED if Level.UNTRACED in levels else Status.READY
 
 

@@ -1,16 +1,16 @@
 """What a lifted graph is made of: blocks that own variables, and a traced function for each run."""
 
-import contextlib
 import threading
 from typing import Any, Callable, Dict, List
 
 import tensorflow as tf
 from tensorflow.python.framework.func_graph import FuncGraph
 
+from tfshim.eager.examples import example, fitting_size
 from tfshim.eager.feeds import feeds_for, put_together
 from tfshim.eager.modes import is_stepwise, without_autograph
 from tfshim.eager.module import Module
-from tfshim.eager.rehearsal import MISFITS, example, rehearsal
+from tfshim.eager.rehearsal import rehearsal
 from tfshim.eager.seeds import set_trace_apart
 from tfshim.eager.store.place import Place, in_place
 from tfshim.eager.store.state import REGULARIZATION_LOSSES, UPDATE_OPS
@@ -52,11 +52,8 @@ class Block(Module):
         self._function = function
         self._place = Place(owns_variables=True)
         self._latest = threading.local()
-        if is_stepwise():
-            with contextlib.suppress(*MISFITS):
-                self.output = self._rehearse((inputs, named))
-                return
-        self.output = self._trace((inputs, named))
+        if not (is_stepwise() and self._rehearse((inputs, named))):
+            self.output = self._trace((inputs, named))
 
     def __call__(*args: Any, **named: Any) -> Any:
         self, inputs = args[0], args[1:]
@@ -98,13 +95,23 @@ class Block(Module):
             set_trace_apart()
             return _map_leaves(_spec_of, self._build(inputs, _placeholder))
 
-    def _rehearse(self, inputs: Any) -> Any:
-        """Two runs, on batches of two sizes, show which sizes of the output follow the batch."""
-        with rehearsal():
-            first = self._build(inputs, example)
-            second: List[Any] = []
-            _map_leaves(second.append, self._build(inputs, lambda spec: example(spec, 3)))
-        return _map_leaves(lambda leaf: _spec_of(leaf, second.pop(0)), first)
+    def _rehearse(self, inputs: Any) -> bool:
+        """Make the variables and `output` without a trace. False if the code cannot run on zeros."""
+        results: List[Any] = []
+
+        def attempt(size: int) -> None:
+            with rehearsal():
+                results.append(self._build(inputs, lambda spec: example(spec, size)))
+
+        size = fitting_size(attempt)
+        if size is None:
+            return False
+        # A batch of another size shows which sizes of the output follow it.
+        fitting_size(attempt, size + 1, attempts=1)
+        others: List[Any] = []
+        _map_leaves(others.append, results[-1])
+        self.output = _map_leaves(lambda leaf: _spec_of(leaf, others.pop(0)), results[0])
+        return True
 
 
 def _map_leaves(convert: Callable[[Any], Any], value: Any) -> Any:

@@ -15,9 +15,6 @@ from tensorflow.python.eager import execute
 
 from tfshim.eager.seeds import rewind_eager_ops
 
-# What made-up inputs can cause in code that is right: a reshape that does not fit, a singular matrix.
-MISFITS = (tf.errors.OpError, ValueError, IndexError, ArithmeticError)
-
 _WRITES = ("Assign", "ResourceApply", "ResourceSparseApply", "ResourceScatter", "ResourceStridedSlice")
 _SKIPPED = ("PrintV2", "WriteSummary", "WriteScalarSummary", "WriteHistogramSummary", "WriteFile")
 # The binding that runs every eager op. TensorFlow's public callbacks only come after an op.
@@ -33,19 +30,6 @@ class _Thread(threading.local):
 
 _thread = _Thread()
 _lock = threading.RLock()
-
-
-def example(spec: Any, size: int = 2) -> Any:
-    """Zeros that fit a spec, with `size` where it leaves one open. Anything else is its own example."""
-    if not isinstance(spec, (tf.TensorSpec, tf.SparseTensorSpec)):
-        return spec
-    # What is fed without a shape is mostly a rate or a flag, or else a sparse matrix.
-    unknown = [None, None] if isinstance(spec, tf.SparseTensorSpec) else []
-    sizes = unknown if spec.shape.rank is None else spec.shape.as_list()
-    shape = [size if known is None else known for known in sizes]
-    if isinstance(spec, tf.TensorSpec):
-        return tf.zeros(shape, spec.dtype)
-    return tf.SparseTensor(tf.zeros([1, len(shape)], tf.int64), tf.zeros([1], spec.dtype), shape)
 
 
 @contextlib.contextmanager

@@ -9,9 +9,10 @@ import tensorflow as tf
 from tensorflow.python.util import nest
 
 from tfshim.eager import store
+from tfshim.eager.examples import example
 from tfshim.eager.feeds import as_output, fetched
 from tfshim.eager.module import Module
-from tfshim.eager.rehearsal import example, for_real, is_rehearsing
+from tfshim.eager.rehearsal import for_real, is_rehearsing
 from tfshim.eager.store.keras_steps import STEPS
 from tfshim.eager.store.place import Place
 from tfshim.eager.variables import tf_variables

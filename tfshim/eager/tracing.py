@@ -1,16 +1,16 @@
 """A function of tensors, called as cheaply and as leniently as a session was."""
 
-import contextlib
 import threading
 from typing import Any, Callable, Dict, List, Optional, Sequence
 
 import tensorflow as tf
 
 from tfshim.eager.calling import caller
+from tfshim.eager.examples import example, fitting_size
 from tfshim.eager.feeds import as_output, feeds_for, fetched, put_together, take_apart
 from tfshim.eager.modes import is_stepwise, is_taping, without_autograph
 from tfshim.eager.module import Trackable, is_export
-from tfshim.eager.rehearsal import MISFITS, example, rehearsal
+from tfshim.eager.rehearsal import rehearsal
 from tfshim.eager.seeds import set_trace_apart
 
 # Stands for an output that has a value, in the structure that a function returned.
@@ -57,7 +57,8 @@ class Traced(Trackable):
 
     def __call__(*args: Any, **kwargs: Any) -> Any:
         # `self` is taken from args so that a feed may have any name.
-        self, values = args[0], args[1:]
+        self = args[0]
+        values: Sequence[Any] = args[1:]
         if kwargs or len(values) != len(self.specs):
             values = self._bind(values, kwargs)
         if not self._is_flat:
@@ -126,10 +127,13 @@ class Traced(Trackable):
 
     def _rehearse(self) -> bool:
         """Make the variables without a trace. False if the function cannot run on zeros."""
-        with contextlib.suppress(*MISFITS), rehearsal():
-            self._run([example(feed.spec) for feed in self._feeds])
-            return True
-        return False
+        specs = list(self.specs.values())
+
+        def attempt(size: int) -> None:
+            with rehearsal():
+                self._run(take_apart(specs, tf.nest.map_structure(lambda spec: example(spec, size), specs)))
+
+        return fitting_size(attempt) is not None
 
     def _trace(self) -> Callable[[List[Any]], Any]:
         def flat(*tensors: Any) -> List[Any]:

@@ -53,7 +53,7 @@ with tf.Session() as sess:
     "GR201", Phase.LIFT_STORE, mode=Mode.EAGER, needles=("tf", "tensorflow", "keras"), example=_EXAMPLE
 )
 def lift_into_a_store(project: Project) -> Iterator[tuple[Module, Finding]]:
-    """Sessions and placeholders become traced functions, over a store that keeps the variables by name.
+    """A graph that cannot be sliced is recorded, which is not eager, or else stays in graph mode.
 
     The building code keeps its loops, helpers and scopes, and becomes a function of its inputs. Each
     distinct run becomes a function with named arguments, made of just what its fetches need. Where that
@@ -62,6 +62,8 @@ def lift_into_a_store(project: Project) -> Iterator[tuple[Module, Finding]]:
     for modules in graph_programs(project):
         try:
             yield from list(_lift(modules))
+            for blocker in blockers_of(modules):
+                yield blocker.module, Finding(blocker.place, f"not eager: {blocker.reason}", level=Level.NOTE)
         except Refusal as refusal:
             # What keeps a program from being eager matters more than what keeps it from this form.
             where = next((module for module in modules if refusal.node in module.index.parents), modules[0])

@@ -55,7 +55,7 @@ def test_the_numbers_stay(before, stack, name):
     assert "error" not in new, f"{migrated(name, RAY_OF[stack]).text}\n{new['error']}"
     assert_close(new["result"], old["result"])
     levels = {finding.level for finding in migrated(name, RAY_OF[stack]).left}
-    stays_in_graph = name.startswith("graph_") or name in ("KR104", "TF209", "TF303", "TF304")
+    stays_in_graph = name.startswith("graph_") or name in ("KR104", "TF209", "TF303", "TF304", "TF306")
     assert levels == ({Level.GRAPH} if stays_in_graph else set())
     if not stack.startswith("tf115"):
         assert new["eager"] != stays_in_graph

@@ -34,7 +34,7 @@ def dynamic_rnn(
         state = _initial_state(cell, initial_state, batch_size, dtype)
         # One step outside the loop, whose result is unused, makes the variables and collects their losses.
         with keeper().variable_scope(opened, auxiliary_name_scope=False):
-            sample, next_state = cell(_each(lambda x: tf.zeros(sizes(x)[1:], x.dtype), inputs), state)
+            sample, next_state = _call(cell, _each(lambda x: tf.zeros(sizes(x)[1:], x.dtype), inputs), state)
         readers = _each(lambda x: _array(x.dtype, steps, x.shape[1:]).unstack(x), inputs)
 
         def step(time: Any, written: List[Any], flat_state: List[Any]) -> Any:
@@ -159,21 +159,31 @@ def static_bidirectional_rnn(
 
 
 def _initial_state(cell: Any, given: Any, batch_size: Any, dtype: Any) -> Any:
-    if not hasattr(cell, "zero_state"):
-        raise NotImplementedError(
-            "tfshim unrolls cells that have `zero_state`. Give a Keras cell to keras.layers.RNN."
-        )
     if given is not None:
         return _each(tf.convert_to_tensor, given)
     if dtype is None:
         raise ValueError("Without an `initial_state`, the RNN needs a `dtype`.")
+    if _is_keras_cell(cell):
+        return _each(lambda size: tf.zeros([batch_size, size], dtype), cell.state_size)
     if hasattr(cell, "get_initial_state"):  # A cell may override it, say to start from a variable.
         return cell.get_initial_state(inputs=None, batch_size=batch_size, dtype=dtype)
     return cell.zero_state(batch_size, dtype)
 
 
+def _is_keras_cell(cell: Any) -> bool:
+    return not hasattr(cell, "zero_state")
+
+
+def _call(cell: Any, inputs: Any, state: Any) -> Tuple[Any, Any]:
+    """A Keras cell takes and gives a list, even of one state."""
+    if not _is_keras_cell(cell):
+        return cell(inputs, state)  # type: ignore[no-any-return]
+    output, states = cell(inputs, tf.nest.flatten(state))
+    return output, tf.nest.pack_sequence_as(state, tf.nest.flatten(states))
+
+
 def _step(cell: Any, inputs: Any, state: Any, time: Any, lengths: Any) -> Tuple[Any, Any]:
-    output, new_state = cell(inputs, state)
+    output, new_state = _call(cell, inputs, state)
     if lengths is None:
         return output, new_state
 
