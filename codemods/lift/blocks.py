@@ -66,7 +66,8 @@ class Blocks:
             found = self._definitions(read)
             for definition in found:
                 self.readers[definition.node].add(read)
-            if read not in in_steps and not self._is_consumed(read):
+            is_holder = self.staging.is_static_member(self.program.module_of(read).parent(read))
+            if is_holder or (read not in in_steps and not self._is_consumed(read)):
                 self._static_use(read, found)
             elif not self.staging.is_in_graph(read):
                 # Python values that a step assigns beside its tensors, such as the variable of a loop.
@@ -362,6 +363,8 @@ class Blocks:
 
     def _check_input(self, read: ast.expr) -> None:
         """An object such as a distribution has no spec."""
+        if self.staging.tensor_objects & self.program.flow.deep(read):
+            raise NeedsInlining(read, f"a block would take `{ast.unparse(read)}`, which is no tensor")
         for step in self._moving(self._definitions(read)):
             value = getattr(step.node, "value", None)
             is_object = value is not None and any(

@@ -9,7 +9,16 @@ from codemods.analysis.scopes import COMPREHENSIONS, bound_name
 from codemods.edit import layout
 from codemods.engine import Module
 from codemods.lift.definitions import Definitions
-from codemods.lift.nodes import blocks_of, header_of, is_elif, is_inside, parameters, unused_name, walk_scope
+from codemods.lift.nodes import (
+    blocks_of,
+    header_of,
+    is_elif,
+    is_inside,
+    parameters,
+    unused_name,
+    walk_scope,
+    words_of,
+)
 from codemods.lift.rewriting.draft import Draft
 from codemods.lift.spelling import indented
 from codemods.lift.steps import Steps, is_path
@@ -26,10 +35,9 @@ def calls_to_inline(steps: Steps) -> list[ast.Call]:
         if function in staging.helpers or function.name == "__init__" or staging.is_in_helper(function):
             continue
         builds = function in staging.building_functions
+        runs = not staging.running_functions.isdisjoint(ast.walk(function))
         takes = staging.takes_tensors(function) and not receives_tensors(steps, function)
-        shares = (staging.returns_tensors(function) and builds) or (
-            takes and (builds or function in staging.running_functions)
-        )
+        shares = (staging.returns_tensors(function) and builds) or (takes and (builds or runs))
         collects = builds and not definitions.is_method(function) and _collects_for_others(steps, function)
         if (shares or collects or _is_repeated(steps, function)) and not steps.is_closure(function):
             wanted.append(function)
@@ -113,6 +121,8 @@ class Inliner:
     def _substitute(self, read: ast.AST, reason: str) -> None:
         """An object without state, such as a distribution, is made again where a block needs it."""
         definitions = self.definitions
+        if self._name_the_member(read):
+            return
         unit = definitions.units_of(definitions.scope_of(read))[0]
         found = definitions.reaching(unit, read)[1]
         value = found[0].value if len(found) == 1 else None
@@ -127,6 +137,24 @@ class Inliner:
                 self.drafts[self.program.module_of(read)].replace(read, self._text(value, {}))
                 return
         raise Refusal(read, f"{reason}: make it in the statement that uses it")
+
+    def _name_the_member(self, read: ast.AST) -> bool:
+        """Takes `layer.output` out of its statement, so that a block can be given just that tensor."""
+        module = self.program.module_of(read)
+        member, statement = module.parent(read), module.statement_of(read)
+        user = module.parent(member) if member else None
+        if (
+            not isinstance(member, ast.Attribute)
+            or getattr(user, "func", None) is member
+            or blocks_of(statement)
+        ):
+            return False
+        if user is statement or not self.definitions.staging.is_per_step(member):
+            return False
+        name = self._fresh(read, "_".join(words_of(member)[-2:]))
+        self.drafts[module].before[statement].append([f"{name} = {module.source(member)}"])
+        self.drafts[module].replace(member, name)
+        return True
 
     def _is_unused(self, function: ast.FunctionDef) -> bool:
         if not self._done.issuperset(self.program.call_sites[function]):

@@ -58,7 +58,7 @@ def refusals(steps: Steps) -> Iterator[Refusal]:
         elif (
             staging.method_of(call, Kind.BUILDER) in ("apply", "average")
             and _is_an_average(steps, call)
-            and any(map(staging.is_in_graph, call.args))
+            and any(staging.is_in_graph(node) and not isinstance(node, ast.Dict) for node in call.args)
         ):
             yield Refusal(call, "this keeps the average of a tensor: assign it to a variable of your own")
         for keyword in call.keywords:

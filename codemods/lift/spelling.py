@@ -165,11 +165,13 @@ class Speller:
             block = self.blocks.of.get(step)
             value_of_block = self.blocks.value_of(block) if block else None
             inside = set(ast.walk(value_of_block or step.node))
-            for read in self.steps.static_reads(step):
+            assigned = {node for target in self.steps.static_targets(step) for node in ast.walk(target)}
+            reads = [read for read in self.steps.static_reads(step) if read not in assigned]
+            for read in reads:
                 if read in inside and not self._is_made_in_the_step(read, step):
                     spelled |= self._frozen(read, step.statement, on_self, step.node)
             if value_of_block:
-                for read in self.steps.static_reads(step):
+                for read in reads:
                     if read not in inside:
                         spelled |= self._frozen(
                             read, step.statement, self.is_out_of_reach(step.node), step.node
@@ -196,6 +198,9 @@ class Speller:
         root = next(node for node in ast.walk(read) if isinstance(node, ast.Name))
         if self.definitions.is_self(read):
             return {}
+        if self.staging.is_static_member(read):
+            # In the function, the object's name is that of the step's own copy.
+            return {read: self.keep(statement, ["_".join(words_of(read))], self.text(read, {}), on_self)}
         if copier := self._copier(read):
             value = f"{copier}({self.text(read, {})})"
             return {read: self.keep(statement, self._copy_names(read), value, on_self)}

@@ -22,6 +22,7 @@ from codemods.lift.feeds import Feeds
 from codemods.lift.functions import Functions
 from codemods.lift.initializing import only_initializes, rewrite_initializers
 from codemods.lift.inlining import Inliner, calls_to_inline
+from codemods.lift.naming_tensors import name_tensors
 from codemods.lift.refusals import refusals
 from codemods.lift.rewriting import identity, keras_objects, members, optimizers, renames, screening
 from codemods.lift.rewriting.draft import Draft
@@ -133,9 +134,12 @@ def _line_before_inlining(old: list[str], new: list[str], line: int) -> int:
 def _lift(modules: list[Module], may_inline: bool) -> tuple[dict[Module, str], int | None]:
     """The new texts, and the number of functions. Without a number they are only a step nearer to lifting."""
     _raise(list(screening.unknown_names(modules)))
-    program, runs = _analysed(modules)
-    steps = Steps(Definitions(Staging(program, (run.call for run in runs))))
+    program = Program(modules, Flow(modules, has_eager_datasets=True))
     drafts = {module: Draft(module) for module in modules}
+    if may_inline and name_tensors(program, drafts):
+        return _texts(drafts), None
+    program, runs = _with_keras_operations(program)
+    steps = Steps(Definitions(Staging(program, (run.call for run in runs))))
     if may_inline and rewrite_families(steps, runs, drafts):
         return _texts(drafts), None
     calls: list[ast.AST] = list(calls_to_inline(steps))
@@ -156,10 +160,9 @@ def _texts(drafts: dict[Module, Draft]) -> dict[Module, str]:
     return {module: with_gaps(write(draft)) for module, draft in drafts.items() if draft.is_changed}
 
 
-def _analysed(modules: list[Module]) -> tuple[Program, list[Run]]:
-    program = Program(modules, Flow(modules, has_eager_datasets=True))
-    runs = find_runs(program)
-    # An operation on Keras tensors belongs to a model, unless it is part of a function of the backend.
+def _with_keras_operations(program: Program) -> tuple[Program, list[Run]]:
+    """An operation on Keras tensors belongs to a model, unless it is part of a function of the backend."""
+    modules, runs = program.modules, find_runs(program)
     if program.flow.keras_operations:
         traced = Roles(program, runs).known_to_be_traced() & program.flow.keras_operations
         program = Program(modules, Flow(modules, traced, has_eager_datasets=True))

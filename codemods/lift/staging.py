@@ -9,15 +9,14 @@ from codemods.analysis.scopes import COMPREHENSIONS, FUNCTIONS
 from codemods.lift.nodes import argument, is_inside, parameters, targets_of, walk_scope
 from codemods.lift.syntax import argument_values
 from codemods.lift.values.catalogue import Role, replacement_of, short_name
-from codemods.lift.values.classes import library_base
+from codemods.lift.values.classes import library_base, lineage
 from codemods.lift.values.heap import boxes
-from codemods.lift.values.kinds import Function, Instance, Kind, Library, Values
+from codemods.lift.values.kinds import Class, Function, Instance, Kind, Library, Value, Values
 from codemods.lift.values.program import Program
 from tfshim.tables import eager_names
 from tfshim.tables.tensorflow_api import words
 
 PER_STEP: Values = frozenset([Kind.TENSOR, Kind.EFFECT])
-IN_THE_GRAPH: Values = PER_STEP | {Kind.SPEC}
 
 UPDATES, LOSSES, SUMMARIES = "update_ops", "losses", "summaries"
 REGULARIZERS = "regularization_losses"
@@ -61,10 +60,45 @@ class Staging:
 
     def is_per_step(self, node: ast.AST) -> bool:
         """Whether an expression holds a tensor or an effect, itself or in a container."""
-        return bool(self.flow.deep(node) & PER_STEP)
+        return self._has_tensors(self.flow.deep(node))
+
+    def _has_tensors(self, values: Values) -> bool:
+        return bool(values & PER_STEP) or not self.tensor_objects.isdisjoint(values)
+
+    @cached_property
+    def tensor_objects(self) -> set[Value]:
+        """Objects that are made of tensors and only compute, as distributions do. Each step makes its own."""
+        found: set[Value] = set()
+        for module, node in self.program.nodes(ast.ClassDef):
+            methods = [part for cls in lineage(Class(module, node)) for part in cls.node.body]
+            methods = [method for method in methods if isinstance(method, ast.FunctionDef)]
+            constructors = [method for method in methods if method.name == "__init__"][:1]  # type: ignore[attr-defined]
+            given = (self.flow.heap.read((made, p.arg)) for made in constructors for p in parameters(made))  # type: ignore[arg-type]
+            if not any(self.flow.heap.deep(values) & PER_STEP for values in given):
+                continue
+            reached = self.program.run_by(methods)
+            if not any(self._needs_a_place(inner) for inner in reached):
+                found.add(Instance(Class(module, node)))
+        return found
+
+    def _needs_a_place(self, node: ast.AST) -> bool:
+        """Whether code declares, runs, trains or assigns, so that it has to be sliced by itself."""
+        is_declared = self.program.role(node) in (Role.PLACEHOLDER, Role.KERAS_FUNCTION, Role.EFFECT)
+        has_effect = node in self.flow.operations and Kind.EFFECT in self.flow.of(node)
+        return is_declared or has_effect or node in self.run_calls or self.differentiates(node)
+
+    def is_of_a_tensor_object(self, node: ast.AST) -> bool:
+        """Whether code stands in a class whose objects are made at every step, or in one of its bases."""
+        return not self._tensor_classes.isdisjoint(self.program.module_of(node).ancestors(node))
+
+    @cached_property
+    def _tensor_classes(self) -> set[ast.AST]:
+        classes = (value.of for value in self.tensor_objects if isinstance(value, Instance))
+        return {base.node for cls in classes for base in lineage(cls)}
 
     def is_in_graph(self, node: ast.AST) -> bool:
-        return bool(self.flow.deep(node) & IN_THE_GRAPH)
+        values = self.flow.deep(node)
+        return Kind.SPEC in values or self._has_tensors(values)
 
     def is_operation(self, node: ast.AST) -> bool:
         """Whether evaluating this very node computes a tensor or has an effect."""
@@ -114,6 +148,8 @@ class Staging:
             return False
         if self.is_effect(node):
             return False
+        if self.is_static_member(node):
+            return True
         inner = list(ast.walk(node.value))
         if any(self._is_bound_inside(name, root) for name in inner if isinstance(name, ast.Name)):
             return False
@@ -124,6 +160,13 @@ class Staging:
         is_method = isinstance(parent, ast.Call) and parent.func is node
         is_path = all(isinstance(part, ast.Name | ast.Attribute | ast.Load) for part in inner)
         return is_path and (not is_method or module.resolve(node) is not None)
+
+    def is_static_member(self, node: ast.AST | None) -> bool:
+        """As `layer.weights`: what an object of tensors holds beside them is the same at every step."""
+        if not isinstance(node, ast.Attribute) or not self.tensor_objects & self.flow.of(node.value):
+            return False
+        is_called = getattr(self.program.module_of(node).parent(node), "func", None) is node
+        return not is_called and not self.is_in_graph(node) and not self.is_of_a_tensor_object(node)
 
     def _is_bound_inside(self, name: ast.Name, root: ast.AST) -> bool:
         bindings = self.program.module_of(name).bindings(name)
@@ -318,7 +361,10 @@ class Staging:
             for node in self.flow.operations - self.run_calls
             if isinstance(node, ast.AugAssign) or self.flow.deep(node) & {*PER_STEP, Kind.KERAS_FUNCTION}
         ]
-        return self.program.functions_reaching([*operations, *placeholders])
+        objects = [
+            call for _, call in self.program.nodes(ast.Call) if self.tensor_objects & self.flow.of(call)
+        ]
+        return self.program.functions_reaching([*operations, *placeholders, *objects])
 
     @cached_property
     def helpers(self) -> set[ast.AST]:
@@ -328,6 +374,8 @@ class Staging:
             for function in self.building_functions
             if isinstance(function, FUNCTIONS) and not self.why_no_helper(function)
         }
+        methods = (part for cls in self._tensor_classes for part in getattr(cls, "body", ()))
+        found |= {method for method in methods if isinstance(method, ast.FunctionDef)}
         while spoiled := {function for function in found if self._calls_outside(function, found)}:
             found -= spoiled
         return found
@@ -344,6 +392,8 @@ class Staging:
         """With `closures`, it may read tensors of the code around it."""
         if function in self.running_functions:
             return "runs the graph"
+        if self.is_of_a_tensor_object(function):
+            return None
         user = self.program.module_of(function).parent(function)
         if user and "tfshim.eager.traced" in self.program.libraries(user):
             return None
@@ -409,10 +459,10 @@ class Staging:
 
     def takes_tensors(self, function: ast.FunctionDef) -> bool:
         cells = (self.flow.heap.read((function, parameter.arg)) for parameter in parameters(function))
-        return any(self.flow.heap.deep(values) & PER_STEP for values in cells)
+        return any(self._has_tensors(self.flow.heap.deep(values)) for values in cells)
 
     def returns_tensors(self, function: ast.AST) -> bool:
-        return bool(self.flow.heap.deep(self.flow.heap.read(function)) & PER_STEP)
+        return self._has_tensors(self.flow.heap.deep(self.flow.heap.read(function)))
 
     def declares(self, node: ast.AST) -> bool:
         """Whether a piece of code makes placeholders, itself or in a function that it calls."""

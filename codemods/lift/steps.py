@@ -464,6 +464,13 @@ class Steps:
         parent = module.parent(read)
         while isinstance(parent, ast.Subscript) and parent.value is read:
             read, parent = parent, module.parent(parent)
+        is_an_object = bool(self.staging.tensor_objects & self.flow.of(read))
+        if (
+            is_an_object
+            and isinstance(parent, ast.Attribute)
+            and not self.program.callees(module.parent(parent) or parent)
+        ):
+            return not self.staging.is_in_graph(parent) or self.is_described(parent)
         match parent:
             case (
                 ast.Attribute(attr="shape" | "get_shape" | "dtype")

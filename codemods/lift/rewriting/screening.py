@@ -49,8 +49,8 @@ def needs_a_runner(module: Module, dotted: str) -> bool:
 
 def unknown_names(modules: list[Module]) -> Iterator[Refusal]:
     """The uses of those parts of TF1 for which eager code has nothing."""
-    has_iterator = any(name in module.text for module in modules for name in (*ITERATORS, "from_structure"))
-    has_session = any("Session" in module.text for module in modules)
+    has_iterator = any(module.mentions((*ITERATORS, "from_structure")) for module in modules)
+    has_session = any(module.mentions(("Session",)) for module in modules)
     for module in modules:
         for node, dotted in module.references:
             name = short_name(dotted) or ""

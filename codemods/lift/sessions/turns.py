@@ -127,9 +127,10 @@ def _check_objects(program: Program, roles: Roles, opening: Opening) -> None:
     elif not graph_of(opening.site) and not _calls(program, inside, "reset_default_graph"):
         savers = [each for each in inside if isinstance(each, ast.Call) and program.role(each) is Role.SAVER]
         of_all = [each for each in savers if not argument(each, 0, "var_list")]
-        if of_all and any(_is_restore(program, each) for each in inside) and is_kept_often(program, maker):
+        if of_all and is_kept_often(program, maker):
             raise Refusal(
-                of_all[0], "each object has a session of its own, and this would restore the variables of all"
+                of_all[0],
+                "each object has a session of its own, and this would save or restore the variables of all",
             )
         listings = [
             each for each in inside if isinstance(each, ast.Call) and program.role(each) is Role.VARIABLES
@@ -143,8 +144,27 @@ def _check_objects(program: Program, roles: Roles, opening: Opening) -> None:
                 "each object has a session of its own, and this lists the variables of all: "
                 "build each under its own `tf.Graph()`",
             )
+        if crossing := _run_on_another(program, inside):
+            raise Refusal(
+                crossing, "each object has a session of its own, and this runs one's tensor in another's"
+            )
         if reuse := shared_between_calls(program, inside):
             raise Refusal(reuse, "each object has a session of its own, and all would share these variables")
+
+
+def _run_on_another(program: Program, inside: list[ast.AST]) -> ast.Call | None:
+    """A call such as `b.sess.run(a.weights)`, which saw b's own copy of a's variables."""
+    methods = set(inside)
+    for _, call in program.nodes(ast.Call):
+        match call:
+            case ast.Call(ast.Attribute(ast.Attribute(owner) as session, "run"), [fetch, *_]):
+                keepers = {value for value in program.flow.of(owner) if isinstance(value, Instance)}
+                is_theirs = any(not methods.isdisjoint(keeper.of.node.body) for keeper in keepers)
+                others = [node.value for node in ast.walk(fetch) if isinstance(node, ast.Attribute)]
+                peers = {ast.dump(other) for other in others if keepers & program.flow.of(other)}
+                if is_theirs and sessions_in(program.flow.of(session)) and peers - {ast.dump(owner)}:
+                    return call
+    return None
 
 
 def _is_kept_whole(program: Program, listing: ast.Call) -> bool:

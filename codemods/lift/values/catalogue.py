@@ -147,3 +147,13 @@ def makes_variables(dotted: str) -> bool:
 
 def replacement_of(dotted: str) -> eager_names.Replacement | None:
     return eager_names.REPLACEMENTS.get(dotted)
+
+
+def legacy_name(dotted: str) -> str:
+    """A program that an earlier run left in graph mode has stand-ins for contrib's names. They act alike."""
+    return _legacy_names().get(dotted, dotted)
+
+
+@functools.cache
+def _legacy_names() -> dict[str, str]:
+    return {new.name: old for old, new in eager_names.REPLACEMENTS.items() if new.name.startswith("tfshim.")}

@@ -15,7 +15,7 @@ from codemods.engine import Module
 from codemods.lift.nodes import constant_key, parameters
 from codemods.lift.syntax import defaults_of
 from codemods.lift.values import calls
-from codemods.lift.values.catalogue import KERAS_WEIGHTS
+from codemods.lift.values.catalogue import KERAS_WEIGHTS, legacy_name
 from codemods.lift.values.classes import decorated, library_base, lineage
 from codemods.lift.values.heap import ANY_ATTRIBUTE, EVERY_ATTRIBUTE, Heap, boxes, union
 from codemods.lift.values.kinds import (
@@ -186,7 +186,7 @@ class Flow:
         return bool(
             SESSION_NAME.fullmatch(name)
             and self.heap.read((function, name)) <= DATA
-            and re.search(rf"\b{name}\.run\(|\.(save|restore)\({name}\b", self.module.text)
+            and re.search(rf"\b{name}\.run\(|\.(save|restore)\({name}\b", self.module.code)
         )
 
     def cell(self, name: str, at: ast.AST) -> Hashable:
@@ -407,7 +407,7 @@ def _project_module(module: Module, node: ast.AST) -> Module | None:
 @once_per_text
 def _library(module: Module, node: ast.AST) -> Values:
     dotted = names.meaning(module, node)
-    return frozenset([Library(dotted)]) if isinstance(dotted, str) else NOTHING
+    return frozenset([Library(legacy_name(dotted))]) if isinstance(dotted, str) else NOTHING
 
 
 @once_per_text

@@ -42,9 +42,13 @@ class ExponentialMovingAverage(tf.train.ExponentialMovingAverage):  # type: igno
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._of_tensors: Dict[int, Tuple[Any, Any]] = {}
+        self._by_key: Dict[str, List[Any]] = {}
         self._followed: List[Any] = []
 
     def apply(self, var_list: Optional[Iterable[Any]] = None) -> Any:
+        """A dict gives each tensor a key, by which the next step's tensor finds the same average."""
+        if isinstance(var_list, dict):
+            return tf.group([self._follow_by_key(key, tensor) for key, tensor in var_list.items()])
         values = list(tf.compat.v1.trainable_variables() if var_list is None else var_list)
         updates = [self._follow(value) for value in values if not isinstance(value, tf.Variable)]
         followed = [value for value in values if isinstance(value, tf.Variable)]
@@ -56,6 +60,8 @@ class ExponentialMovingAverage(tf.train.ExponentialMovingAverage):  # type: igno
         return tf.group(updates)
 
     def average(self, var: Any) -> Any:
+        if isinstance(var, str):
+            return self._by_key[var][0]
         return self._of_tensors[id(var)][1] if id(var) in self._of_tensors else super().average(var)
 
     def average_name(self, var: Any) -> str:
@@ -77,9 +83,27 @@ class ExponentialMovingAverage(tf.train.ExponentialMovingAverage):  # type: igno
                 tensor,
                 _zeros(tensor.op.name + "/" + self.name, tensor.shape, tensor.dtype),
             )
-        average = self.average(tensor)
-        decay = tf.cast(self._decay, tensor.dtype)
-        if self._num_updates is not None:
-            count = tf.cast(self._num_updates, tensor.dtype)
-            decay = tf.minimum(decay, (1.0 + count) / (10.0 + count))
-        return assign_moving_average(average, tensor, decay, self._zero_debias)
+        return assign_moving_average(
+            self.average(tensor), tensor, self._decay_now(tensor.dtype), self._zero_debias
+        )
+
+    def _follow_by_key(self, key: str, tensor: Any) -> Any:
+        if key not in self._by_key:
+            shapes = [tensor.shape, tensor.shape, []] if self._zero_debias else [tensor.shape]
+            with tf.init_scope():
+                starts = [tf.zeros(shape, tensor.dtype) for shape in shapes]
+            self._by_key[key] = [tf.Variable(start, False, name=f"{key}/{self.name}") for start in starts]
+        average, *debiasing = self._by_key[key]
+        decay = self._decay_now(tensor.dtype)
+        if not debiasing:
+            return assign_moving_average(average, tensor, decay, zero_debias=False)
+        biased, steps = debiasing
+        moved = assign_moving_average(biased, tensor, decay, zero_debias=False)
+        return average.assign(moved / (1.0 - decay ** steps.assign_add(1.0)))
+
+    def _decay_now(self, dtype: Any) -> Any:
+        decay = tf.cast(self._decay, dtype)
+        if self._num_updates is None:
+            return decay
+        count = tf.cast(self._num_updates, dtype)
+        return tf.minimum(decay, (1.0 + count) / (10.0 + count))

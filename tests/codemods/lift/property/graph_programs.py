@@ -38,7 +38,18 @@ OPTIMIZERS = (
     "AdadeltaOptimizer({}, epsilon=0.1)",
     "FtrlOptimizer({})",
 )
-LAYOUTS = ("script", "function", "closure", "class", "method", "outside", "two_agents")
+LAYOUTS = (
+    "script",
+    "function",
+    "closure",
+    "class",
+    "method",
+    "outside",
+    "two_agents",
+    "subclass",
+    "own_graph",
+    "returned",
+)
 NETWORKS = ("inline", "inline", "helper", "helper", "helper", "loop", "passed")
 
 
@@ -52,6 +63,7 @@ class Generator:
     def __init__(self, seed):
         self.seed = seed
         self.random = random.Random(seed)
+        self.others = {}
         self.layout = LAYOUTS[seed % len(LAYOUTS)]
         self.network = self.pick(*NETWORKS)
         self.has_target = self.chance(0.5) and self.layout != "two_agents"
@@ -352,6 +364,46 @@ class Generator:
             *block("with tf.Session() as sess:", spelled(running, "agent.")),
         ]
 
+    def as_subclass(self, build, step, finish):
+        """The base class, in a module of its own, opens the session and calls the building code."""
+        opening = [
+            "self.build(rate)",
+            "self.sess = tf.Session()",
+            "self.sess.run(tf.global_variables_initializer())",
+        ]
+        if self.layout == "own_graph":
+            opening = ["self.graph = tf.Graph()", *block("with self.graph.as_default():", opening)]
+        base = block("class Base(object):", block("def __init__(self, rate):", opening))
+        self.others["base.py"] = "\n".join(["import tensorflow as tf", "", "", *base, ""])
+        body = [*block("def build(self, rate):", build), *self.methods(step, finish)]
+        use = [
+            "agent = Agent(0.05)",
+            *block("for turn in range(5):", ["agent.learn(turn)"]),
+            "agent.finish()",
+        ]
+        report = [self.reporting()]
+        if self.layout == "own_graph":
+            report = block("with agent.graph.as_default():", report)
+        return ["from base import Base", *block("class Agent(Base):", spelled(body, "self.")), *use, *report]
+
+    as_own_graph = as_subclass
+
+    def as_returned(self, build, step, finish):
+        """One function builds and returns the tensors, and another takes them and runs."""
+        made = set(re.findall(r"@(\w+)", "\n".join(build)))
+        names = ", ".join(sorted(made & set(re.findall(r"@(\w+)", "\n".join([*step, *finish])))))
+        running = [*block("for turn in range(5):", step), *finish]
+        lines = [
+            *block("def build_graph(rate):", [*build, f"return {names}"]),
+            *block(f"def run_graph(sess, {names}):", running),
+            f"{names} = build_graph(0.05)",
+            *block(
+                "with tf.Session() as sess:",
+                ["sess.run(tf.global_variables_initializer())", f"run_graph(sess, {names})"],
+            ),
+        ]
+        return [*spelled(lines, ""), self.reporting()]
+
     def as_two_agents(self, build, step, finish):
         use = """\
             sess = tf.Session()
@@ -371,4 +423,6 @@ def spelled(lines, prefix):
 
 
 def program(seed):
-    return Generator(seed).text()
+    """Its files, by name."""
+    generator = Generator(seed)
+    return {"legacy.py": generator.text(), **generator.others}

@@ -8,17 +8,17 @@ from pathlib import Path
 
 import pytest
 
-from tests.codemods.lift.property.graph_programs import program
+from tests.codemods.lift.property.graph_programs import LAYOUTS, program
 from tests.support import RAY_OF, assert_close, migrate, run, run_stepwise
 
-SEEDS = range(*map(int, os.environ.get("TFSHIM_SEEDS", "0:21").split(":")))
+SEEDS = range(*map(int, os.environ.get("TFSHIM_SEEDS", "0:20").split(":")))
 TARGETS = ("latest", "tf29-ray113")
 PROBE = {"probe.py": (Path(__file__).parent / "fixtures" / "probe.py").read_text()}
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_lifted_program_gives_the_numbers_and_names_of_its_graph(seed):
-    legacy, target = {"legacy.py": program(seed)}, TARGETS[seed % len(TARGETS)]
+    legacy, target = program(seed), TARGETS[seed // len(LAYOUTS) % len(TARGETS)]
     migrated = migrate(legacy, ray=RAY_OF[target])
     assert not migrated.left, migrated.left
     assert {finding.form for finding in migrated.findings if finding.form} == {"plain"}
