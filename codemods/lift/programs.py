@@ -11,7 +11,7 @@ from codemods.lift.values.catalogue import Role, role_of
 from codemods.lift.values.flow import SESSION_NAME
 
 
-def programs_to_lift(project: Project) -> Iterator[list[Module]]:
+def graph_programs(project: Project) -> Iterator[list[Module]]:
     """The modules that use a graph, in groups with those that imports connect them to in a process."""
     placed: set[Module] = set()
     for seed in project.active:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Mode, Module, Phase, Project, edits, project_rule
-from codemods.lift.programs import graph_use, programs_to_lift, runs_a_graph
+from codemods.lift.programs import graph_programs, graph_use, runs_a_graph
 from codemods.lift.stages import Blocked, Blocker, lift
 
 EXAMPLE = """\
@@ -32,7 +32,7 @@ def lift_plain(project: Project) -> Iterator[tuple[Module, Finding]]:
     happen. Code that both makes variables and computes stays as it is, in a `Block`. Variables keep their
     legacy names.
     """
-    for modules in programs_to_lift(project):
+    for modules in graph_programs(project):
         if not any(map(runs_a_graph, modules)) or any(map(_uses_rllib, modules)):
             continue
         try:

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 
 from codemods.engine import Finding, Level, Mode, Module, Phase, Project, edits, project_rule
 from codemods.lift.graph_only import is_graph_only
-from codemods.lift.programs import graph_use, programs_to_lift, runs_a_graph
+from codemods.lift.programs import graph_programs, graph_use, runs_a_graph
 from codemods.lift.rewriting import identity, keras_objects, members, optimizers, renames, screening
 from codemods.lift.rewriting.draft import Draft
 from codemods.lift.rewriting.writer import write
@@ -59,7 +59,7 @@ def lift_into_a_store(project: Project) -> Iterator[tuple[Module, Finding]]:
     distinct run becomes a function with named arguments, made of just what its fetches need. Where that
     cannot be done with certainty, the finding says why, and the program stays in graph mode.
     """
-    for modules in programs_to_lift(project):
+    for modules in graph_programs(project):
         try:
             yield from list(_lift(modules))
             for blocker in blockers_of(modules):
