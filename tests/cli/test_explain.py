@@ -105,7 +105,7 @@ def test_what_is_missing_gets_its_successor_and_its_rule(error, successor, rule,
 
 
 @pytest.mark.parametrize(
-    "error", ["KeyError: 'mine'", "AttributeError: 'PPO' object has no attribute 'mine'"]
+    "error", ["KeyError: 'mine'", "AttributeError: 'Mine' object has no attribute 'workers'"]
 )
 def test_the_users_own_names_get_no_answer(error, explained):
     assert not explained(error)

@@ -117,9 +117,14 @@ class Successor:
 
 
 def successor(failure: Failure, ray: str) -> Successor | None:
-    """From the first way to read the error about which a rule has something to say."""
-    answers = (_from_the_table(probe) or _migrated(probe, ray) for probe in _probes(failure))
-    return next(filter(None, answers), None)
+    """From the first way to read the error for which a rule has a fix, or else something to say."""
+    first = None
+    for probe in _probes(failure):
+        answer = _from_the_table(probe) or _migrated(probe, ray)
+        if answer and answer.is_automatic:
+            return answer
+        first = first or answer
+    return first
 
 
 def _probes(failure: Failure) -> Iterator[Probe]:
