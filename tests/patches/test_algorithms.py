@@ -1,6 +1,8 @@
-"""Whole algorithms that fail on the newest Ray without the shim."""
+"""Whole algorithms that fail on their Ray without the shim."""
 
-from tests.support import run
+from pathlib import Path
+
+from tests.support import migrate, run
 
 DQN = """
     import tfshim.tf2
@@ -45,3 +47,11 @@ def test_dqn_by_name_trains_and_restores_with_keras_2_chosen_after_tensorflow():
     assert got["names_tfshim"] == [False, False]
     assert got["classes"] == ["DQNTFPolicy_eager_traced"] * 2
     assert got["weights"][0] == got["weights"][1]
+
+
+def test_td3_and_a3c_with_its_remote_worker_learn_on_ray_2_8():
+    migrated = migrate(
+        (Path(__file__).with_name("fixtures") / "ray_2_8.py").read_text(), ray="2.8", from_ray="1.13"
+    )
+    assert not migrated.left
+    assert run("tf215-ray28", migrated, ray=True).json == [True, True]
