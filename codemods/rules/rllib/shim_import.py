@@ -10,15 +10,17 @@ from codemods.analysis.imports import listed
 from codemods.analysis.memo import once_per_project_text, once_per_text
 from codemods.analysis.refs import attributes_spelled, calls_spelled, named
 from codemods.analysis.values import has_string, put_under
-from codemods.analysis.versions.clues import Clue, file_has
-from codemods.analysis.versions.ray import is_modern
+from codemods.analysis.versions.clues import Clue, file_has, program_has
+from codemods.analysis.versions.ray import is_modern, source_ray
 from codemods.engine import Finding, Module, Phase, Project, edits, project_rule
 from codemods.rules.rllib.common import Found
 from codemods.rules.rllib.episodes import PATCHED_METHODS
 from codemods.rules.rllib.programs import uses_rllib
 from codemods.rules.rllib.results.keys import old_key_in
+from tfshim.tables.rllib_keys import TORCH_BY_DEFAULT
 
 TF2, KERAS2, PATCHES = "tfshim.tf2", "tfshim.keras2", "tfshim"
+_CHOOSES_A_MODE = Clue(names="torch", strings="torch tf2 tfe use_pytorch")
 _EVALUATION_KEYS = ("custom_eval_function", "custom_evaluation_function")
 
 # Importing one of these settles the mode or the Keras, so the shim has to come first.
@@ -89,6 +91,8 @@ def _needs(module: Module) -> Iterator[Need]:
             yield Need(KERAS2, "RLlib needs Keras 2")
         if calls_spelled([module], "register_variables"):
             yield Need(PATCHES, "RLlib rejects register_variables()")
+    elif _starts_ray_with_graph_mode_on(module, names):
+        yield Need(TF2, "importing RLlib would switch eager mode off")
     if target == "2.61" and "ray" in module.packages and _replays(module, names) and not is_modern(module):
         yield Need(PATCHES, "RLlib fails to make the replay buffer")
     if target == "2.61" and any(put_under(module, key) for key in _EVALUATION_KEYS):
@@ -133,6 +137,14 @@ def _is_rllib_on_tensorflow(module: Module, names: set[str]) -> bool:
         return _has_word(module, "framework", "framework_str") and (configures or _uses_ray(module))
     # The framework is only known at run time.
     return configures and not frameworks and "torch" not in module.packages
+
+
+def _starts_ray_with_graph_mode_on(module: Module, names: set[str]) -> bool:
+    """Whether an old script loads RLlib and chooses no framework, so that TensorFlow comes with it."""
+    if module.graph_mode or not any(name.startswith("ray.rllib.") for name in names):
+        return False
+    starts_ray = any(dotted == "ray.init" for _, dotted in module.references)
+    return starts_ray and source_ray(module) < TORCH_BY_DEFAULT and not program_has(module, _CHOOSES_A_MODE)
 
 
 def _eager_rllib_reasons(module: Module) -> Iterator[str]:

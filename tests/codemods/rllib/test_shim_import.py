@@ -116,3 +116,8 @@ def test_a_helper_that_the_last_edits_bring_in_gets_its_shim_in_the_same_run():
 def test_a_loss_that_the_first_eager_mode_never_called_is_reported():
     train = (TRAIN % "tf").replace('"framework": "tf"', '"eager": True')
     assert [finding.code for finding in migrate(MODEL + train, from_ray="0.8.5").left] == ["SH104"]
+
+
+def test_a_script_that_only_loads_rllib_stays_eager():
+    code = "import ray\nfrom ray.rllib.env import MultiAgentEnv\nray.init()\nprint(MultiAgentEnv)\n"
+    assert shims(migrate(code, from_ray="0.8.5").text) == ["tfshim.tf2"]
