@@ -87,11 +87,16 @@ def _fetches(origin: Ref) -> Ref | None:
     """What a call of `Session.run` or `Tensor.eval` fetches."""
     match origin.node:
         case ast.Call(ast.Attribute(session, "run"), [fetches, *_]):
-            return origin.to(fetches) if kinds.fits(origin.to(session), ValueKind.SESSION) else None
+            return origin.to(fetches) if _may_be_a_session(origin.to(session)) else None
         case ast.Call(ast.Attribute(tensor, "eval")):
             is_tensor = kinds.may_be(origin.to(tensor), ValueKind.TENSOR, ValueKind.VARIABLE)
             return origin.to(tensor) if is_tensor else None
     return None
+
+
+def _may_be_a_session(ref: Ref) -> bool:
+    verdict = kinds.may_be(ref, ValueKind.SESSION)
+    return kinds.is_passed_in(ref) if verdict is None else verdict
 
 
 @_equations.equation

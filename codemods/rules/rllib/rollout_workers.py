@@ -161,11 +161,13 @@ def worker_samples(module: Module, node: ast.Call | ast.Name) -> Iterator[Findin
 
     `tfshim.eager.trainers.plain_batch` takes the one policy's batch out of it.
     """
+    if not uses_rllib(module):
+        return
     is_samples = (
         _samples_a_worker(module, node) if isinstance(node, ast.Call) else _is_hooks_samples(module, node)
     )
     is_done = is_samples and called_name(module.parent(node)) == "plain_batch"
-    if is_samples and not is_done and uses_rllib(module) and source_ray(module) < (2, 3):
+    if is_samples and not is_done and source_ray(module) < (2, 3):
         change = wrap(module, node, "tfshim.eager.trainers.plain_batch")
         yield Finding(node, "a worker's samples are now by policy", [change])
 
