@@ -1,27 +1,26 @@
-"""`tfshim verify` passes on each migrated case whose original runs, and has a session or a custom model."""
+"""`tfshim verify` passes on migrated cases: one of each shape of program that it treats in its own way."""
 
 import json
-import re
 import shutil
 
 import pytest
 
 from tests.support import CASES, RAY_OF, cli
 
-HAS_STEPS = re.compile(r"Session\(|TFModelV2\)|\(Model\)")
+SHAPES = {
+    "a session in a class": "actor_critic_reuse",
+    "threads": "threaded_sync",
+    "a Saver": "script_with_saver",
+    "a policy without a worker": "batch_norm_is_training",
+    "Tune, Gym's own environment and a remote worker": "keras_model_on_workers",
+}
 
 
-def cases():
-    for file in sorted(CASES.glob("*/case.json")):
-        spec = json.loads(file.read_text())
-        has_steps = HAS_STEPS.search(file.with_name("legacy.py").read_text())
-        if has_steps and spec.get("legacy") and spec.get("migrate"):
-            yield pytest.param(file.parent, spec["legacy"][0], spec["migrate"][-1], id=file.parent.name)
-
-
-@pytest.mark.parametrize("case, old, new", list(cases()))
-def test_case(tmp_path, verify, case, old, new):
-    shutil.copytree(case, tmp_path, dirs_exist_ok=True)
+@pytest.mark.parametrize("name", SHAPES.values())
+def test_case(tmp_path, verify, name):
+    spec = json.loads((CASES / name / "case.json").read_text())
+    old, new = spec["legacy"][0], spec["migrate"][-1]
+    shutil.copytree(CASES / name, tmp_path, dirs_exist_ok=True)
     assert cli("migrate", tmp_path, "--ray", RAY_OF[new]).returncode == 0
     report = verify(tmp_path, old, new, "legacy.py")
     assert report["code"] == 0, (report["first_divergence"], report["notes"])

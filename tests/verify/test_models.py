@@ -1,4 +1,4 @@
-"""`tfshim verify` on RLlib models: found in a script's config, or named with --model."""
+"""`tfshim verify --model` on RLlib models."""
 
 import pytest
 
@@ -16,36 +16,19 @@ MUTANTS = {
     "custom_loss": ("eager", "custom loss"),
     "same_name": ("variables", "variable same_name/second"),
 }
-# What a port by hand gets wrong if it only mends what raises, and leaves the shim out.
-SETTINGS = {
-    "p0: custom_loss()": "called became never called",
-    "p0: metrics()": "called became never called",
-    "p0: optimizer": "Adam with epsilon 1e-08 became Adam with epsilon 1e-07",
-    "p0: num_sgd_iter": "3 became 30",
-    "p0: sgd_minibatch_size": "32 became 128",
-    "p0: sample_batch_size": "read became ignored",
-    "p0: vf_share_layers": "read became ignored",
-    "p1: variables shared with other policies": "2 became 0",
-    "policy 1: steps": "compiled became not traced",
-    "policy 1: horizon": "read became ignored",
-    "policy 1: normalize_actions": "False became True",
-    "policy 1: clip_actions": "True became False",
-    "episode limit": "200 became 500",
-    "stop on episode_reward_mean": "reported became never reported",
-}
+SPACES = ["--obs-space", "Box(-1, 1, (4,))", "--action-space", "Discrete(2)"]
 
 
 @pytest.fixture(scope="module")
 def mutated(project, verify):
     folder = project("models_after.py", "main.py")
-    return verify(folder, OLD, NEW, "--steps", "2", "main.py", "mutants", before="models_before.py")
+    return verify(folder, OLD, NEW, "--steps", "2", "--model", "main:Net", *SPACES, before="models_before.py")
 
 
-def test_right_models_pass(project, verify):
-    report = verify(project("models_after.py", "main.py"), OLD, NEW, "main.py", before="models_before.py")
-    assert {row["status"] for row in report["outputs"]} == {"same"}, report
-    assert sum(row["output"] == "no retrace" for row in report["outputs"]) == len(MUTANTS)
-    assert report["code"] == 0
+def test_the_model_without_a_mistake_passes(mutated):
+    rows = [row for row in mutated["outputs"] if row["function"].startswith("Net ")]
+    assert {row["status"] for row in rows} == {"same"}, mutated
+    assert "no retrace" in {row["output"] for row in rows}
 
 
 @pytest.mark.parametrize("trap", MUTANTS)
@@ -53,23 +36,6 @@ def test_mutant(mutated, trap):
     differing = {(row["function"], row["output"]) for row in mutated["outputs"] if row["status"] == "differs"}
     mode, output = MUTANTS[trap]
     assert (f"{trap} ({mode})", output) in differing
-
-
-@pytest.fixture(scope="module")
-def careless(project, verify):
-    folder = project("settings_after.py", "main.py")
-    return verify(folder, OLD, "latest", "--steps", "1", "main.py", before="settings_before")
-
-
-@pytest.mark.parametrize("setting", SETTINGS)
-def test_mutant_in_a_setting(careless, setting):
-    details = {row["output"]: row["detail"] for row in careless["outputs"]}
-    assert details.get("setting " + setting) == SETTINGS[setting], careless["notes"]
-
-
-def test_a_script_that_restores_is_told_that_this_is_not_verified(careless, mutated):
-    assert careless["notes"][-1].startswith("Restoring and exporting are not verified")
-    assert not [note for note in mutated["notes"] if "Restoring" in note]
 
 
 def test_migrated_recurrent_model_by_name(project, verify):

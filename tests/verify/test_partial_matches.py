@@ -6,7 +6,7 @@ import pytest
 from tests.support import cli, write_files
 from tfshim.verify import report
 from tfshim.verify.job import LISTED, NO_RETRACE, Outcome, Row
-from tfshim.verify.probe.numbers import Tolerance
+from tfshim.verify.numbers import Tolerance
 
 OLD = "tf115-ray113"
 PRELUDE = """
@@ -50,13 +50,10 @@ if False:
 sess.run(act, {x: [3, 4]})
 sys.exit(1)
 """
-POLICIES = """
+MODELS = """
 import gym
-from ray.rllib.models import ModelCatalog
+from ray.rllib.models import MODEL_DEFAULTS, ModelCatalog
 from ray.rllib.models.tf.tf_modelv2 import TFModelV2
-from ray.rllib.env.multi_agent_env import MultiAgentEnv
-from ray.tune import register_env
-from ray.tune.tune import run_experiments
 import tensorflow as tf
 
 class Net(TFModelV2):
@@ -81,23 +78,17 @@ class Kinked(Wide):
     def forward(self, input_dict, state, seq_lens):
         return input_dict["obs"] * 0 + 1e-6 * tf.reduce_mean(tf.nn.relu(tf.sin(1e10 * self.kernel)), 0), state
 
-def policy(**model):
-    return None, gym.spaces.Box(-1, 1, (2,)), gym.spaces.Discrete(2), {"model": model}
+def build(scope, name, cls, **options):
+    ModelCatalog.register_custom_model(name, cls)
+    config = dict(MODEL_DEFAULTS, custom_model=name, custom_options=options)
+    with tf.variable_scope(scope):
+        ModelCatalog.get_model_v2(gym.spaces.Box(-1, 1, (2,)), gym.spaces.Discrete(2), 2, config)
 
-ModelCatalog.register_custom_model("net", Net)
-ModelCatalog.register_custom_model("lost", Net)
-ModelCatalog.register_custom_model("wide", Wide)
-ModelCatalog.register_custom_model("kinked", Kinked)
-register_env("none", lambda _: MultiAgentEnv())
-policies = {
-    "a": policy(custom_model="net", custom_options={"shift": 0.0}),
-    "b": policy(custom_model="net", custom_options={"shift": 1.0}),
-    "c": policy(custom_model="lost", custom_options={"shift": 0.0}),
-    "d": policy(custom_model="wide"),
-    "e": policy(custom_model="kinked"),
-}
-config = {"multiagent": {"policies": policies, "policy_mapping_fn": str}}
-run_experiments({"first": {"run": "PG", "env": "none", "config": config}})
+tf.disable_eager_execution()
+build("a", "net", Net, shift=0.0)
+build("b", "net", Net, shift=1.0)
+build("c", "lost", Net, shift=0.0)
+build("e", "kinked", Kinked)
 """
 
 
@@ -105,13 +96,13 @@ run_experiments({"first": {"run": "PG", "env": "none", "config": config}})
 def edited(tmp_path, verify):
     """Verifies a program against itself with some edits."""
 
-    def run(text, edits, *options, stack=OLD):
+    def run(text, edits, *options, stack=OLD, what=("main.py",)):
         write_files(tmp_path, {"before/main.py": text})
         for old, new in edits.items():
             assert old in text
             text = text.replace(old, new)
         write_files(tmp_path, {"after/main.py": text})
-        return verify(tmp_path / "after", stack, stack, "main.py", "--before", "../before", *options)
+        return verify(tmp_path / "after", stack, stack, *what, "--before", "../before", *options)
 
     return run
 
@@ -152,14 +143,15 @@ def test_the_same_failure_but_sooner(edited):
 
 def test_models(edited):
     edits = {
-        '["shift"] * 1': '["shift"] * 2',  # Shows only with the second policy's options.
-        '"c": policy(': '# "c": policy(',
+        '["shift"] * 1': '["shift"] * 2',  # Shows only with the second model's options.
+        'build("c"': '# build("c"',
         "0) + input_dict": "0) - input_dict",  # Shows only if the layer is not saturated.
         "relu(tf.sin": "relu(-tf.sin",  # No mistake: the outputs are as near as rounding leaves them.
     }
-    result = edited(POLICIES, edits, stack="tf115-ray085")
-    wanted = {("net (graph)", "logits"), ("lost", "model"), ("wide (graph)", "logits")}
-    assert wanted | {("(algorithm)", "setting policies")} <= differing(result), result["notes"]
+    spaces = ["--obs-space", "Box(-1, 1, (2,))", "--action-space", "Discrete(2)"]
+    result = edited(MODELS, edits, *spaces, stack="tf115-ray085", what=["--model", "main:Wide"])
+    wanted = {("net (graph)", "logits"), ("lost", "model"), ("Wide (graph)", "logits")}
+    assert wanted <= differing(result), result["notes"]
     kinked = {
         row["output"]: row["status"] for row in result["outputs"] if row["function"] == "kinked (graph)"
     }

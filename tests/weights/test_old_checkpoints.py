@@ -73,6 +73,16 @@ def test_remote_worker_gets_weights_and_filter(trained, loaded):
         assert_acts_alike(measured, trained[1]["runs"]["filter"]["measured"])
 
 
+def test_restore_keeps_the_optimizers_state_and_the_kl_coefficient(trained, loaded):
+    want = trained[1]["runs"]["multi"]["training"]
+    assert want[0] != pytest.approx(0.2) and len(want) == 23
+    assert loaded["training"] == pytest.approx(want, rel=1e-5)
+
+
+def test_a_list_loads_by_position(loaded):
+    assert loaded["from_list"] == 6.0
+
+
 def test_report_says_what_was_left_out(loaded):
     assert "loaded 28 weights" in loaded["report"]
     assert "left out: default_policy: optimizer state" in loaded["report"]

@@ -1,6 +1,7 @@
 """Run the original and the migrated code side by side, and compare their numbers."""
 
 import argparse
+import functools
 import json
 import os
 import re
@@ -12,23 +13,12 @@ from pathlib import Path
 from typing import Any, Callable, Dict, Optional
 
 from tfshim.cli import UsageError, verify_text
-from tfshim.verify import guards, report, sides, sources
-from tfshim.verify.job import SAME, Job, Outcome
-from tfshim.verify.launching import check_interpreter, launch
+from tfshim.verify import report
+from tfshim.verify.job import SAME
+from tfshim.verify.runs import Request, Verification
 from tfshim.verify.sides import CannotVerify
 
 _MODEL_CLASS = re.compile(r"[\w./\\-]+:\w+")
-_TRAINS_WITH_RLLIB = r"ray\.rllib\.(agents|algorithms)|\btune\.(run|Tuner)|run_experiments|ModelCatalog"
-_RESTORES_OR_EXPORTS = (
-    r"^[^#\n]*(\.(restore|(from|load)_checkpoint|set_state|export_(policy_)?model)\(|\brestore=)"
-)
-_NO_GUARD = (
-    "this system cannot keep the program from writing to the project; with --unguarded it runs in a full "
-    "copy, and only an absolute path leads out of that"
-)
-_STOPPED_SOONER = (
-    "Restoring and exporting are not verified: the script was stopped once its policies were built."
-)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -53,6 +43,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="steps to compare of each run (default: 5)",
     )
+    add(
+        "--iterations",
+        type=_positive(int),
+        default=2,
+        metavar="N",
+        help="iterations to compare of each RLlib algorithm (default: 2)",
+    )
+    add("--smoke", action="store_true", help="run only the migrated code, and report each failure")
+    add("--network", action="store_true", help="leave a program that uses Ray on this machine's network")
     add("--rtol", type=_positive(float), default=1e-4, help="relative tolerance (default: 1e-4)")
     add("--atol", type=_positive(float), default=1e-5, help="absolute tolerance (default: 1e-5)")
     add(
@@ -90,77 +89,24 @@ def _positive(kind: Callable[[str], float]) -> Callable[[str], float]:
 
 
 def main(args: argparse.Namespace) -> int:
+    show_log = functools.partial(print, file=sys.stderr) if args.verbose else len
     try:
-        with tempfile.TemporaryDirectory(prefix="tfshim-") as scratch:
-            result = _verify(args, Path(scratch).resolve())
+        with tempfile.TemporaryDirectory(prefix="v") as scratch:
+            verification = Verification(_request(args), Path(scratch).resolve(), show_log)
+            result = verification.smoke() if args.smoke else verification.compare(verification.first_run())
     except (CannotVerify, OSError) as error:
         raise UsageError(str(error)) from None
+    result.notes.extend(verify_text.explanations(result))
     print(json.dumps(result.as_json(), indent=2) if args.json else verify_text.render(result))
-    return 0 if result.status == SAME else 1
+    return 0 if result.status in (SAME, report.RUNS) else 1
 
 
-def _verify(args: argparse.Namespace, scratch: Path) -> report.Report:
-    model = _model(args)
-    old_python, new_python = _interpreter(args.old_python), _interpreter(args.new_python)
-    old, new, tape = (scratch / "run" / name for name in ("old", "new", "tape"))
-    here = Path.cwd().resolve()
-    # The script itself is not resolved, since it may be a link out of the project.
-    start, name = (
-        (args.script.parent.resolve(), args.script.name) if args.script else (here, _file_of(args.model))
-    )
-    root = sides.root_of(start, name, args.before)
-    surveys = sides.surveys_of(root, args.before, scratch)
-    guard = guards.choose({folder for survey in surveys for folder in survey.reach}, scratch, False)
-    if guard is None and not args.unguarded:
-        raise CannotVerify(_NO_GUARD)
-    sides.lay_out(surveys[0], new, guard)
-    sides.lay_out_original(surveys, name, args.before, old, guard)
-    script = (start / name).relative_to(root).as_posix() if args.script else None
-    if script and not (old / script).is_file():
-        raise CannotVerify("the original has no {}".format(script))
-    if script and sources.mentions(old, script, _TRAINS_WITH_RLLIB):
-        model = {}
-    if old_python == new_python and sides.are_alike(old, new):
-        raise CannotVerify(
-            "the original is the same code, on the same interpreter; name another with --before"
-        )
-    check_interpreter(old_python, "--old-python")
-    check_interpreter(new_python, "--new-python")
-    working_folder = (here if root in (here, *here.parents) else start).relative_to(root)
-    tape.mkdir()
-
-    def run(python: str, copy: Path, other: Path) -> Outcome:
-        job = Job(
-            recording=copy is old,
-            project=str(root),
-            root=str(copy),
-            other_root=str(other),
-            folder=str(tape),
-            script=script,
-            arguments=args.arguments,
-            model=model,
-            steps=args.steps,
-            rtol=args.rtol,
-            atol=args.atol,
-            timeout=args.timeout,
-            patience=args.patience,
-        )
-        outcome = launch(python, job, copy / working_folder, guard)
-        if args.verbose:
-            print(job.log_path.read_text("utf-8", "replace"), file=sys.stderr)
-        return outcome
-
-    recorded = run(old_python, old, new)
-    replayed = run(new_python, new, old) if recorded.steps else None
-    result = report.summarise(recorded, replayed, old, new)
-    if script and model is not None and sources.mentions(old, script, _RESTORES_OR_EXPORTS):
-        result.notes.append(_STOPPED_SOONER)
-    return result
-
-
-def _file_of(model_class: str) -> str:
-    module = model_class.partition(":")[0]
-    return module if module.endswith(".py") else module.replace(".", "/") + ".py"
+def _request(args: argparse.Namespace) -> Request:
+    given: Dict[str, Any] = dict(vars(args), model=_model(args))
+    if args.smoke and (args.model or args.before):
+        raise CannotVerify("--smoke runs a script by itself, so it takes neither --model nor --before")
+    given.update(old_python=_interpreter(args.old_python), new_python=_interpreter(args.new_python))
+    return Request(**{name: given[name] for name in Request._fields})
 
 
 def _interpreter(python: str) -> str:

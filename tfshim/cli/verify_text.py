@@ -1,19 +1,33 @@
 """What `tfshim verify` prints for a person to read."""
 
+import re
 from typing import Any, Dict, List, Tuple
 
+from tfshim.cli.known_errors import KNOWN_ERRORS
 from tfshim.cli.table import format_table, printable
 from tfshim.verify import report
 from tfshim.verify.job import DIFFERS, SAME
 
 _FEW_VARIABLES = 3
+_MANY = ("variable ", "gradient ", "weight ", "setting ", "column ")
 _CONCLUSIONS = {
     SAME: "Verified",
     DIFFERS: "Not verified",
     report.INCOMPLETE: "Incomplete",
+    report.RUNS: "It runs",
+    report.FAILS: "It fails",
     report.NOTHING: "Nothing could be compared",
 }
-_HEADING = ["function", "original", "output", "steps", "largest", "result"]
+_HEADING = ["function", "line", "output", "steps", "largest", "result"]
+
+
+def explanations(result: report.Report) -> List[str]:
+    """The cause and the cure of each known error that the migrated code ran into."""
+    errors = [line.detail for line in result.lines if line.status in (DIFFERS, report.FAILS)]
+    errors += [note for note in result.notes if note.startswith("The migrated code failed")]
+    flat = [" ".join(error.split()) for error in errors]
+    known = (x for x in KNOWN_ERRORS if any(re.search(x.pattern, error, re.IGNORECASE) for error in flat))
+    return ["{0.title}\n  Cause: {0.cause}\n  Cure: {0.cure}".format(error) for error in known]
 
 
 def render(result: report.Report) -> str:
@@ -27,6 +41,11 @@ def render(result: report.Report) -> str:
     parts += ["\n".join(map(printable, note.splitlines())) for note in result.notes]
     counts = [sum(line.status == status for line in result.lines) for status in report.STATUSES]
     tally = "{} the same, {} not compared, {} different".format(*counts)
+    if any(line.status in (report.RUNS, report.FAILS) for line in result.lines):
+        failed = sum(line.status == report.FAILS for line in result.lines)
+        tally = "{} checks passed, {} failed, and nothing was compared".format(
+            len(result.lines) - failed, failed
+        )
     parts.append("{}: {}.".format(_CONCLUSIONS[result.status], tally))
     return "\n\n".join(parts)
 
@@ -35,8 +54,9 @@ def _rows(lines: List[report.Line]) -> List[List[str]]:
     """One row for each output, and one for a function's variables where they all fared alike."""
     groups: Dict[Tuple[Any, ...], List[report.Line]] = {}
     for line in lines:
-        is_variable = line.output.startswith(("variable ", "gradient ", "setting ", "weight ", "column "))
-        detail = "" if line.status == DIFFERS else line.detail
+        is_variable = line.output.startswith(_MANY) and line.output != "gradient steps"
+        # The weights of one update differ for one reason, and columns and settings each for their own.
+        detail = "" if line.status == DIFFERS and not line.output.startswith(_MANY[-2:]) else line.detail
         kind = (line.output.split()[0], line.status, detail) if is_variable else line.output
         groups.setdefault((line.function, line.old, kind), []).append(line)
     rows = []
@@ -46,6 +66,8 @@ def _rows(lines: List[report.Line]) -> List[List[str]]:
             several = len({line.output for line in some})
             output = "{} {}s".format(several, worst.output.split()[0]) if several > 1 else worst.output
             largest = "-" if worst.largest is None else "{:.2g}".format(worst.largest)
-            result = worst.status + (": " + worst.detail if worst.detail else "")
-            rows.append([worst.function, worst.old or "-", output, str(worst.steps), largest, result])
+            result = worst.status + (": " + " ".join(worst.detail.split()) if worst.detail else "")
+            rows.append(
+                [worst.function, worst.old or worst.new or "-", output, str(worst.steps), largest, result]
+            )
     return rows

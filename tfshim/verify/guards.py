@@ -22,14 +22,17 @@ class Guard(NamedTuple):
         return self.kind == OVERLAY
 
 
-def choose(folders: Iterable[Path], scratch: Path, offline: bool) -> Optional[Guard]:
-    """The best guard that works here. With `offline`, an overlay also leaves only the loopback network."""
-    guards = (attempt(kind, folders, scratch, offline) for kind in _KINDS.get(sys.platform, ()))
+def choose(folders: Iterable[Path], scratch: Path) -> Optional[Guard]:
+    """The best guard that works here."""
+    guards = (attempt(kind, folders, scratch, False) for kind in _KINDS.get(sys.platform, ()))
     return next(filter(None, guards), None)
 
 
 def attempt(kind: str, folders: Iterable[Path], scratch: Path, offline: bool) -> Optional[Guard]:
-    """The guard of this kind, if a trial write under it leaves no trace."""
+    """The guard of this kind, if a trial write under it leaves no trace.
+
+    With `offline`, an overlay also leaves the program only a loopback network of its own.
+    """
     bait, writable = scratch / "bait", scratch / "run"
     for folder in (bait, writable):
         folder.mkdir(exist_ok=True)

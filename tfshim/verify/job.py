@@ -9,8 +9,8 @@ VERSION = 1
 SAME = "same"
 DIFFERS = "differs"
 NOT_COMPARED = "not compared"
-#: The function of the rows on an algorithm's settings.
-ALGORITHM = "(algorithm)"
+#: The runs: the original, the migrated code, and the original again, to see what in it is chance.
+OLD, NEW, AGAIN = "old", "new", "again"
 #: The outputs of rows on how a model is built.
 LISTED, NO_RETRACE = "listed and trained", "no retrace"
 
@@ -18,23 +18,40 @@ LISTED, NO_RETRACE = "listed and trained", "no retrace"
 class Job(NamedTuple):
     """One run of the probe."""
 
-    recording: bool  # The original is recorded, and the migrated code replayed.
+    run: str  # OLD, NEW or AGAIN.
     project: str  # The user's own folder.
     root: str  # The copy of the project that runs.
     other_root: str
     folder: str  # Where the recording and the outcome are kept.
     script: Optional[str]
     arguments: List[str]
-    model: Optional[Dict[str, Any]]  # For an RLlib model: how to build it, or {} to find it in the script.
+    model: Optional[Dict[str, Any]]  # How to build the RLlib model that is verified in place of a script.
+    trains_with_rllib: bool
+    smoke: bool  # There is no original.
     steps: int
+    iterations: int
     rtol: float
     atol: float
     timeout: float
     patience: float  # A loop that shows nothing new for so many seconds is taken to be endless.
 
     @property
+    def recording(self) -> bool:
+        """Whether it is the original that runs."""
+        return self.run != NEW
+
+    @property
+    def follows(self) -> str:
+        """The run whose weights and actions this one takes, if any."""
+        return "" if self.run == OLD or self.smoke else OLD
+
+    @property
+    def path(self) -> Path:
+        return self.outcome_path.with_suffix(".job")
+
+    @property
     def outcome_path(self) -> Path:
-        return Path(self.folder, "recorded.json" if self.recording else "replayed.json")
+        return Path(self.folder, self.run + ".json")
 
     @property
     def log_path(self) -> Path:

@@ -18,7 +18,14 @@ from tfshim.verify.sides import CannotVerify
 # The probe ends itself at the job's timeout; this is for one that is stuck where Python cannot.
 _GRACE_SECONDS = 30
 _FIND_TENSORFLOW = "import importlib.util, sys; sys.exit(not importlib.util.find_spec('tensorflow'))"
-_SHIM = r"^\s*(from|import) tfshim\b"
+_LOCAL_RAY = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Ray then takes 127.0.0.1 for its address, on any system.
+    "RAY_enable_worker_prestart": "0",
+    "RAY_prestart_worker_first_driver": "0",
+    "NO_GCE_CHECK": "true",
+    "AWS_EC2_METADATA_DISABLED": "true",
+}
 
 
 def check_interpreter(python: str, option: str) -> None:
@@ -35,8 +42,10 @@ def check_interpreter(python: str, option: str) -> None:
 
 def launch(python: str, job: Job, working_folder: Path, guard: Optional[Guard]) -> Outcome:
     """Runs the job, and ends whatever processes the program leaves behind."""
-    job_path, log_path = job.outcome_path.with_suffix(".job"), job.log_path
+    job_path, log_path = job.path, job.log_path
     save(job, job_path)
+    with contextlib.suppress(FileNotFoundError):
+        job.outcome_path.unlink()
     unfold(Path(job.root), working_folder.relative_to(job.root))
     command = [*(guard.prefix if guard else ()), python, "-m", "tfshim.verify.probe", str(job_path)]
     with log_path.open("wb") as log:
@@ -77,9 +86,17 @@ def _environment(job: Job) -> Dict[str, str]:
         inside = project in (path, *path.parents)
         paths.append(str(Path(job.root, path.relative_to(project)) if inside else path))
     defaults = {"TF_CPP_MIN_LOG_LEVEL": "2", "MPLBACKEND": "Agg", "PYTHONHASHSEED": "0"}
-    if job.script and not sources.mentions(Path(job.root), job.script, _SHIM):
+    imported = sources.imported_modules(Path(job.root), job.script) if job.script else {"tfshim"}
+    if not any(name.partition(".")[0] == "tfshim" for name in imported):
         # The probe brings the shim along, which must not mend what the program itself would run into.
         # An original keeps what lets it run on this stack at all.
         defaults[OFF_SWITCH] = "rllib" if job.recording else "all"
+    # Ray's sockets lie in its temporary folder, and their paths must be short.
+    fixed = {
+        **_LOCAL_RAY,
+        "RAY_TMPDIR": str(Path(job.folder).parent),
+        "PYTHONPATH": os.pathsep.join(paths),
+    }
+    inherited = {name: value for name, value in os.environ.items() if name != "RAY_ADDRESS"}
     # TF32 on a GPU rounds to three digits, which would pass for a difference.
-    return {**defaults, "NVIDIA_TF32_OVERRIDE": "0", **os.environ, "PYTHONPATH": os.pathsep.join(paths)}
+    return {**defaults, "NVIDIA_TF32_OVERRIDE": "0", **inherited, **fixed}

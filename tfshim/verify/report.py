@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, Dict, List, NamedTuple, Optional, Tuple
 
 from tfshim.verify.job import (
-    ALGORITHM,
     DIFFERS,
     LISTED,
     NO_RETRACE,
@@ -19,6 +18,8 @@ from tfshim.verify.job import (
 
 NOTHING = "nothing compared"
 INCOMPLETE = "incomplete"
+#: How a smoke run, and each of its checks, ends.
+RUNS, FAILS = "runs", "fails"
 _MOST_PLACES = 10
 STATUSES = (SAME, NOT_COMPARED, DIFFERS)
 
@@ -66,12 +67,34 @@ def _finite(fields: Dict[str, Any]) -> Dict[str, Any]:
     return dict(fields, largest=None if fields["largest"] == math.inf else fields["largest"])
 
 
-def summarise(recorded: Outcome, replayed: Optional[Outcome], old_root: Path, new_root: Path) -> Report:
-    rows = replayed.rows if replayed else []
+def _lines(rows: List[Row]) -> List[Line]:
     groups: Dict[Tuple[str, str, str, str], List[Row]] = {}
     for row in rows:
         groups.setdefault((row.function, row.old, row.new, row.output), []).append(row)
-    lines = [_line(key, group) for key, group in groups.items()]
+    return [_line(key, group) for key, group in groups.items()]
+
+
+def of_smoke(outcome: Outcome) -> Report:
+    """One run by itself, whose rows are checks. Nothing was compared, so nothing is called the same."""
+    rows = list(outcome.rows)
+    if outcome.error and not any(row.detail == outcome.error for row in rows):
+        place = re.match(r"(\S+:\d+): ", outcome.error)
+        rows.insert(
+            0, Row("(script)", "run", 1, DIFFERS, None, outcome.error, "", place.group(1) if place else "")
+        )
+    lines = [line._replace(status=FAILS if line.status == DIFFERS else RUNS) for line in _lines(rows)]
+    notes = []
+    if outcome.ending == "timeout":
+        notes.append("The migrated code was stopped at the time limit (--timeout).")
+    if not rows:
+        notes.append("The program took no step that can be observed.")
+    status = FAILS if any(line.status == FAILS for line in lines) else INCOMPLETE if notes else RUNS
+    return Report(status, lines, None, ("", ""), notes, False)
+
+
+def summarise(recorded: Outcome, replayed: Optional[Outcome], old_root: Path, new_root: Path) -> Report:
+    rows = replayed.rows if replayed else []
+    lines = _lines(rows)
     first = next((row for row in rows if row.status == DIFFERS), None)
     status = _status(recorded, replayed) if replayed else NOTHING
     sources = (_source(old_root, first.old), _source(new_root, first.new)) if first else ("", "")
@@ -96,12 +119,12 @@ def _status(recorded: Outcome, replayed: Outcome) -> str:
 
 def _shows_numbers(row: Row) -> bool:
     """Initial values, settings and how a model is built show nothing of what the code computes."""
-    is_computed = bool(row.old) and row.function != ALGORITHM and row.output not in (LISTED, NO_RETRACE)
-    return is_computed and row.status == SAME
+    is_static = row.function == "(initial values)" or row.output.startswith(("setting ", "weights "))
+    return not is_static and row.output not in (LISTED, NO_RETRACE) and row.status == SAME
 
 
 def _compares_training(row: Row) -> bool:
-    is_update = bool(row.old) and row.output.startswith(("variable ", "gradient "))
+    is_update = row.function != "(initial values)" and row.output.startswith(("variable ", "gradient "))
     return is_update and row.status != NOT_COMPARED
 
 
@@ -130,9 +153,7 @@ def _notes(recorded: Outcome, replayed: Optional[Outcome]) -> List[str]:
             "The original never came to these runs: " + ", ".join(places[:_MOST_PLACES]) + more + advice
         )
     if not recorded.steps and not recorded.error:
-        notes.append(
-            "The original ran no session or Keras model in its own code, and built no custom RLlib model."
-        )
+        notes.append("The original ran no session or Keras model in its own code, and built no RLlib policy.")
     return notes
 
 

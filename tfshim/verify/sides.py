@@ -58,8 +58,10 @@ def are_alike(old: Path, new: Path) -> bool:
     return filecmp.cmpfiles(old, new, names, shallow=False)[0] == names
 
 
-def root_of(start: Path, name: str, before: Optional[str]) -> Path:
+def root_of(start: Path, name: str, before: Optional[str], smoke: bool) -> Path:
     """The root of the user's project. The file to verify is `name` in the folder `start`."""
+    if smoke:
+        return stages.root_of(start) or _git_root(start) or start
     if before is None:
         root = stages.root_of(start)
         if root is None:

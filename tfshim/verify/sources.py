@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Callable, Dict, Iterator, List
+from typing import Callable, Dict, Iterator, List, Set
 
 _IMPORT = re.compile(
     r"(?:^|[;:])[ \t]*(?:from\b[ \t]*([\w.]+)[ \t]*)?\bimport\b[ \t]*(\([^)]*|[^;\n]*)", re.MULTILINE
@@ -25,9 +25,9 @@ def of_module(root: Path, name: str, working_folder: Path) -> Texts:
     return _program(root, [root, working_folder], lambda finder: finder.absolute(name))
 
 
-def mentions(root: Path, script: str, pattern: str) -> bool:
-    """Whether a line of the script, or of what it imports, matches the pattern."""
-    return any(re.search(pattern, text, re.MULTILINE) for text in of_script(root, script).values())
+def imported_modules(root: Path, script: str) -> Set[str]:
+    """The dotted names that the script, and the project's modules that it imports, import."""
+    return {name for text in of_script(root, script).values() for name in _imported_names(text)}
 
 
 def import_root(script: Path) -> Path:

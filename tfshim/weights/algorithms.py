@@ -49,7 +49,7 @@ def local_worker(target: Any) -> Any:
     raise WeightsError("{} keeps no policies in a local rollout worker".format(type(target).__name__))
 
 
-def on_every_worker(target: Any, action: Callable[[Any], None]) -> None:
+def on_every_worker(target: Any, action: Callable[[Any], object]) -> None:
     """Runs `action` on a worker, or on all of an algorithm's, and waits for them."""
     if not is_algorithm(target):
         action(target)

@@ -45,7 +45,8 @@ def load(
 
     Args:
         target: An algorithm, a rollout worker, a policy, or a model, module, list or object with variables.
-        source: The path of a checkpoint or an export, what `read` returned, or `{name: array}`.
+        source: The path of a checkpoint or an export, what `read` returned, `{name: array}`, or a list
+            of arrays in the order of the variables.
         policy_id: The one policy of `target` to load. By default, all.
         source_policy: The saved policy to take, if it has another id.
         rename: `{saved name: variable name}`, for weights that cannot be paired otherwise.
@@ -81,8 +82,13 @@ def _as_checkpoint(source: Any) -> Checkpoint:
         return source
     if isinstance(source, (str, os.PathLike)):
         return read(source)
+    if isinstance(source, (list, tuple)) and source:
+        numbered = {str(position): np.asarray(value) for position, value in enumerate(source)}
+        return Checkpoint("the given weights", "list", {NO_POLICY: SavedPolicy(numbered, "order")})
     if not isinstance(source, Mapping) or not source:
-        raise WeightsError("the source must be a path or a dict of weights, not {!r:.60}".format(source))
+        raise WeightsError(
+            "the source must be a path, or a dict or list of weights, not {!r:.60}".format(source)
+        )
     by_policy = (
         source if all(isinstance(value, Mapping) for value in source.values()) else {NO_POLICY: source}
     )

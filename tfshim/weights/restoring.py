@@ -6,9 +6,9 @@ import sys
 from pathlib import Path
 from typing import Any, Dict
 
-from tfshim.weights import algorithms, lstm, rllib_format
+from tfshim.weights import algorithms, lstm, rllib_format, training_state
 from tfshim.weights.checkpoint import Checkpoint, WeightsError
-from tfshim.weights.loading import load
+from tfshim.weights.loading import load, logger
 from tfshim.weights.reading import read
 
 
@@ -29,7 +29,7 @@ def restore(algorithm: Any, checkpoint_path: Any, *args: Any, **kwargs: Any) -> 
             return native()
         raise
     if not _is_native(checkpoint, algorithm):
-        load(algorithm, checkpoint)
+        _load_with_training_state(algorithm, checkpoint)
         _resume(algorithm, checkpoint.progress or {})
         return None
     # RLlib wants the file before Ray 2 and the folder after, and a string.
@@ -38,6 +38,25 @@ def restore(algorithm: Any, checkpoint_path: Any, *args: Any, **kwargs: Any) -> 
     if hardened:
         algorithms.on_every_worker(algorithm, functools.partial(_harden_gates, hardened))
     return result
+
+
+def _load_with_training_state(algorithm: Any, checkpoint: Checkpoint) -> None:
+    states = rllib_format.training_states(checkpoint) if checkpoint.format == rllib_format.FORMAT else {}
+    carried = (rllib_format.OPTIMIZER_STATE, rllib_format.KL_COEFFICIENT)
+    saved = {
+        key: policy._replace(unread=[x for x in policy.unread or () if key not in states or x not in carried])
+        for key, policy in checkpoint.policies.items()
+    }
+    report = load(algorithm, checkpoint._replace(policies=saved))
+    policies = algorithms.policies_of(algorithms.local_worker(algorithm))
+    for key, policy in ((str(key), policy) for key, policy in policies.items() if str(key) in report.loaded):
+        saved_id = key if key in saved else next(iter(saved))
+        optimizer, coefficient = states.get(saved_id, ({}, None))
+        if coefficient is not None:
+            training_state.set_kl_coefficient(policy, coefficient)
+        was_saved = saved_id in states and carried[0] in (checkpoint.policies[saved_id].unread or ())
+        if was_saved and not training_state.set_optimizer(policy, key, report.loaded[key], optimizer):
+            logger.warning("%s: the optimizer state of %s does not fit its optimizer", checkpoint.path, key)
 
 
 def _is_path(value: Any) -> bool:

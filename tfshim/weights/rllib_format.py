@@ -10,7 +10,7 @@ import json
 import zlib
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Dict, Iterator, List, Optional
+from typing import Any, Dict, Iterator, List, Optional, Tuple
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from tfshim.weights import npy, pickles
 from tfshim.weights.checkpoint import (
     DEFAULT_POLICY,
     NO_POLICY,
+    Arrays,
     Checkpoint,
     Moments,
     SavedPolicy,
@@ -30,10 +31,11 @@ FORMAT = "RLlib"
 ALGORITHM_STATE = "algorithm_state.pkl"
 POLICY_STATE = "policy_state.pkl"
 MODULE_STATE = "module_state.pkl"
+OPTIMIZER_STATE, KL_COEFFICIENT = "optimizer state", "KL coefficient"
 _UNREAD = {
-    "_optimizer_variables": "optimizer state",
+    "_optimizer_variables": OPTIMIZER_STATE,
     "_exploration_state": "exploration state",
-    "current_kl_coeff": "KL coefficient",
+    "current_kl_coeff": KL_COEFFICIENT,
 }
 _PROGRESS = ("iteration", "timesteps_total", "time_total", "episodes_total")
 
@@ -75,6 +77,22 @@ def read_folder(folder: Path) -> Checkpoint:
     return Checkpoint(str(folder), FORMAT, policies, folder_version(folder), progress)
 
 
+def training_states(checkpoint: Checkpoint) -> Dict[str, Tuple[Arrays, Optional[float]]]:
+    """What `read` leaves on disk: each policy's optimizer variables by name, and its KL coefficient."""
+    path, found = Path(checkpoint.path), {}
+    for file in [path] if path.is_file() else sorted(path.glob("policies/*/" + POLICY_STATE)):
+        with _pickle(file) as state:
+            states = _policy_states(_worker(state)) or {file.parent.name: state}
+            for policy_id, saved in states.items():
+                slots = _entry(saved, "_optimizer_variables")
+                arrays = (
+                    {str(k): pickles.as_array(v) for k, v in slots.items()} if isinstance(slots, dict) else {}
+                )
+                coefficient = _numbers({"kl": _entry(saved, "current_kl_coeff")}).get("kl")
+                found[str(policy_id)] = {k: v for k, v in arrays.items() if v is not None}, coefficient
+    return found
+
+
 def folder_version(folder: Path) -> Optional[str]:
     """The Ray that wrote a checkpoint folder, if it says."""
     try:
@@ -111,13 +129,22 @@ def _numbers(values: Dict[str, Any]) -> Dict[str, Any]:
     return numbers
 
 
-def _policies(state: Any, folder_name: Optional[str]) -> Dict[str, SavedPolicy]:
+def _worker(state: Any) -> Any:
     # "evaluator" is the worker's name up to Ray 0.7.0.
     worker = _entry(state, "worker") or _entry(state, "evaluator") or state
     blob = pickles.as_blob(worker)
-    worker = pickles.parse(blob) if blob else worker
+    return pickles.parse(blob) if blob else worker
+
+
+def _policy_states(worker: Any) -> Optional[Dict[Any, Any]]:
     states = _entry(worker, "policy_states") or _entry(worker, "state")
-    if isinstance(states, dict):
+    return states if isinstance(states, dict) else None
+
+
+def _policies(state: Any, folder_name: Optional[str]) -> Dict[str, SavedPolicy]:
+    worker = _worker(state)
+    states = _policy_states(worker)
+    if states is not None:
         policies = {str(policy_id): _policy(saved) for policy_id, saved in states.items()}
         policies = _with_filters(policies, worker.get("filters"))
     elif _entry(state, "filter") is not None:  # ES and ARS keep one flat vector and its filter.

@@ -3,13 +3,15 @@
 import os
 import sys
 import threading
+import time
 import traceback
 from pathlib import Path
-from typing import Any, Callable, List
+from typing import Any, Callable
 
 from tfshim.patches.tools import wrap
 from tfshim.verify.job import Job, Outcome, load_job, save
-from tfshim.verify.probe import program
+from tfshim.verify.probe import imports, program
+from tfshim.verify.probe.rllib import install
 
 
 class _Run:
@@ -53,8 +55,8 @@ class _Run:
             try:
                 run()
             except Exception:
-                if _users_frames(self.job.root):
-                    self._thread_error = self._thread_error or _failure(self.job.root)
+                if program.users_frames(self.job.root):
+                    self._thread_error = self._thread_error or program.failure(self.job.root)
                 raise
 
         wrap(threading.Thread, "start", start)
@@ -62,13 +64,21 @@ class _Run:
     def start(self) -> None:
         job, sources = self.job, program.sources(self.job)
         sys.path.insert(0, job.root)
-        program.load_from_the_copy(job)
+        imports.load_from_the_copy(job)
+        install.in_driver(job)
         self._watch_threads()
-        program.prepare(job, "\n".join(sources.values()))
+        # The migrated program imports RLlib in its own order, and with its own choice of Keras.
+        if job.recording or not job.trains_with_rllib:
+            program.prepare(job, "\n".join(sources.values()))
+        if job.trains_with_rllib:
+            self._train()
+            return
         # These import TensorFlow, which had to wait until now.
-        from tfshim.verify.probe import models, recorder, replayer
+        from tfshim.verify.probe import models, recorder, replayer, smoke
 
-        of_script = recorder.Recorder if job.recording else replayer.Replayer
+        of_script = (
+            recorder.Recorder if job.recording else smoke.SmokeObserver if job.smoke else replayer.Replayer
+        )
         self.observer = (of_script if job.model is None else models.ModelObserver)(
             job, lambda: self.end("stopped")
         )
@@ -76,17 +86,21 @@ class _Run:
         program.seed()
         self.observer.run()
 
+    def _train(self) -> None:
+        """The hooks write journals, and any of the program's processes may ask for the end."""
+        from tfshim.verify.probe.rllib import context
 
-def _users_frames(root: str) -> List[traceback.FrameSummary]:
-    return [frame for frame in traceback.extract_tb(sys.exc_info()[2]) if frame.filename.startswith(root)]
+        def wait_for_stop() -> None:
+            while not context.shared("stop"):
+                time.sleep(0.2)
+            self.end("stopped")
 
-
-def _failure(root: str) -> str:
-    """The exception that is being handled, with the last line of the user's that it passed."""
-    kind, error, _ = sys.exc_info()
-    frames = _users_frames(root)
-    place = "{}:{}: ".format(os.path.relpath(frames[-1].filename, root), frames[-1].lineno) if frames else ""
-    return "{}{}: {}".format(place, getattr(kind, "__name__", ""), str(error).strip()[:1000])
+        threading.Thread(target=wait_for_stop, daemon=True).start()
+        program.reseed(-1)
+        try:
+            program.run(self.job)
+        finally:
+            context.wind_up()
 
 
 def main() -> None:
@@ -98,7 +112,7 @@ def main() -> None:
         run.start()
     except Exception:
         traceback.print_exc()
-        run.end("failed", _failure(run.job.root))
+        run.end("failed", program.failure(run.job.root))
     run.end("finished")
 
 

@@ -15,7 +15,7 @@ import tensorflow as tf
 from tfshim import weights
 from tfshim.patches.tools import ThreadFlag, wrap
 from tfshim.verify.job import DIFFERS, NOT_COMPARED, SAME
-from tfshim.verify.probe.numbers import Verdict
+from tfshim.verify.numbers import Verdict
 from tfshim.verify.probe.sites import Stacks
 from tfshim.verify.probe.variables import Values, Variables, is_state
 from tfshim.weights.checkpoint import Arrays

@@ -13,8 +13,8 @@ from tfshim.verify.job import Job, Row
 from tfshim.verify.probe import checkpoints, keras_steps, program, steps
 from tfshim.verify.probe.sites import Site, Stacks
 from tfshim.verify.probe.steps import Step
-from tfshim.verify.probe.tape import Tape
 from tfshim.verify.probe.variables import Variables
+from tfshim.verify.tape import Tape
 
 # Steps take turns. But one may block on a queue that another thread's step has to fill.
 _MAY_BLOCK = re.compile(r"\btf\.[\w.]*(Queue|StagingArea|py_func)|start_queue_runners")

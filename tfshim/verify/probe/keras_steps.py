@@ -12,7 +12,7 @@ import tensorflow as tf
 from tfshim.patches.tools import ThreadFlag
 from tfshim.verify.probe import races
 from tfshim.verify.probe.steps import Step, numeric_leaves, parts, with_leaves
-from tfshim.verify.probe.tape import is_numeric
+from tfshim.verify.tape import is_numeric
 
 TRAINING = ("fit", "fit_generator", "train_on_batch")
 METHODS = ("predict", "predict_on_batch", "evaluate", "test_on_batch", *TRAINING)

@@ -8,7 +8,7 @@ import numpy as np
 
 from tfshim.verify.probe.sites import Lines, Site
 from tfshim.verify.probe.steps import Step
-from tfshim.verify.probe.tape import Entry, Tape
+from tfshim.verify.tape import Entry, Tape
 
 
 class Sites:

@@ -5,14 +5,15 @@ from typing import Any, Callable, Dict, Iterator, List, NamedTuple, Set
 
 import numpy as np
 
+from tfshim.verify import numbers
 from tfshim.verify.job import DIFFERS, LISTED, NO_RETRACE, NOT_COMPARED, SAME, Row
-from tfshim.verify.probe import numbers, variables
+from tfshim.verify.numbers import Tolerance, Verdict
+from tfshim.verify.probe import variables
 from tfshim.verify.probe.hooks import Observer
 from tfshim.verify.probe.model_inputs import Batch, make_batch
 from tfshim.verify.probe.model_passes import EagerPasses, Results
-from tfshim.verify.probe.numbers import Tolerance, Verdict
-from tfshim.verify.probe.tape import Entry
 from tfshim.verify.probe.variables import Values
+from tfshim.verify.tape import Entry
 
 _HAIR = 1e-5
 _AT_A_KINK = Verdict(NOT_COMPARED, None, "on one of the batches, rounding alone moves it")
@@ -47,7 +48,7 @@ class Comparison:
     def _name(self, old: int) -> str:
         return str(self._entry["variables"][old][0])
 
-    def rows(self, tracing: bool) -> List[Row]:
+    def rows(self) -> List[Row]:
         built, everything = self._built, self._observer.variables
         if not self._check_variables():
             return self._rows
@@ -58,7 +59,7 @@ class Comparison:
             self._add(
                 "variables", "made once", Verdict(DIFFERS, None, "a later call made {} anew".format(name))
             )
-        elif built.passes.session is None and tracing:
+        elif built.passes.session is None:
             self._compare_traced()
         return self._rows
 

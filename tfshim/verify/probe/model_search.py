@@ -1,124 +1,18 @@
-"""Has RLlib build the program's models in this process, without a cluster and without training."""
+"""Has RLlib build the model that `--model` names, without a cluster."""
 
 import ast
 import contextlib
 import importlib
 import inspect
-import os
-from typing import Any, Callable, Dict, List
+from typing import Any, Dict
 
 import tensorflow as tf
-
-from tfshim.patches.tools import wrap
-
-
-class Found:
-    """What the program has asked of RLlib so far."""
-
-    def __init__(self) -> None:
-        self.worker: Any = None
-        self.stop_keys: List[str] = []
-        self.made: List[Any] = []
-
-    @property
-    def policies(self) -> Dict[str, Any]:
-        """The worker's policies by id, and those that the program made itself by number."""
-        found = {str(key): policy for key, policy in self.worker.policy_map.items()} if self.worker else {}
-        own = {id(each): each for each in self.made if not getattr(each, "_is_tower", False)}
-        direct = [each for each in own.values() if not any(each is other for other in found.values())]
-        return {**found, **{"policy {}".format(number): each for number, each in enumerate(direct, 1)}}
-
-
-def keep_local(folder: str, found: Found, done: Callable[[], None]) -> None:
-    """Makes Tune and the algorithms stop at one local rollout worker, and calls `done` once that is built."""
-    os.environ.update(TUNE_RESULT_DIR=folder, RAY_ENABLE_AUTO_CONNECT="0")
-    import ray
-    from ray import tune
-    from ray.rllib.evaluation.rollout_worker import RolloutWorker
-    from ray.rllib.policy.policy import Policy
-
-    def no_remote_workers(original: Callable[..., None], *args: Any, **kwargs: Any) -> None:
-        bound = inspect.signature(original).bind(*args, **kwargs)
-        bound.arguments[
-            "num_env_runners" if "num_env_runners" in bound.signature.parameters else "num_workers"
-        ] = 0
-        original(*bound.args, **bound.kwargs)
-
-    def then_done(original: Callable[..., None], *args: Any, **kwargs: Any) -> None:
-        original(*args, **kwargs)
-        found.worker = args[0]
-        done()
-
-    def noted(original: Callable[..., None], *args: Any, **kwargs: Any) -> None:
-        original(*args, **kwargs)
-        found.made.append(args[0])
-
-    def run(trainable: Any, *_: Any, config: Any = None, stop: Any = None, **__: Any) -> None:
-        spec = getattr(trainable, "spec", {"run": trainable, "config": config or {}, "stop": stop})
-        found.stop_keys = list(spec["stop"]) if isinstance(spec.get("stop"), dict) else []
-        _build_first_trial(spec)
-
-    def run_tuner(_: Any, trainable: Any, param_space: Any = None, run_config: Any = None, **__: Any) -> None:
-        run(trainable, config=param_space, stop=getattr(run_config, "stop", None))
-
-    def run_experiments(experiments: Any, *_: Any, **__: Any) -> None:
-        if not isinstance(experiments, dict):
-            run(experiments[0] if isinstance(experiments, list) else experiments)
-            return
-        spec = next(iter(experiments.values()))
-        config = {**spec.get("config", {}), **({"env": spec["env"]} if "env" in spec else {})}
-        run(spec["run"], config=config, stop=spec.get("stop"))
-
-    def no_logs(original: Callable[..., None], trainable: Any, config: Any, *_: Any, **__: Any) -> None:
-        original(trainable, config, lambda config: tune.logger.NoopLogger(config, folder))
-
-    ray.init = ray.shutdown = lambda *args, **kwargs: None
-    ray.get_gpu_ids = list
-    ray.put = ray.get = lambda value, *args, **kwargs: value
-    workers = _first(
-        "ray.rllib.env.env_runner_group:EnvRunnerGroup", "ray.rllib.evaluation.worker_set:WorkerSet"
-    )
-    wrap(workers, "__init__", no_remote_workers)
-    wrap(RolloutWorker, "__init__", then_done)
-    wrap(Policy, "__init__", noted)
-    if hasattr(tune.Trainable, "_create_logger"):
-        wrap(tune.Trainable, "_create_logger", no_logs)
-    for module in (tune, importlib.import_module("ray.tune.tune")):
-        vars(module).update(run=run, run_experiments=run_experiments)
-    if hasattr(tune, "Tuner"):
-        tune.Tuner.__init__ = run_tuner
-
-
-def _first(*paths: str) -> Any:
-    """The first `module:name` that this version of Ray has."""
-    for path in paths[:-1]:
-        try:
-            return _imported(path)
-        except ImportError:
-            continue
-    return _imported(paths[-1])
 
 
 def _imported(path: str) -> Any:
     module, _, name = path.partition(":")
     module = module[: -len(".py")].replace("/", ".") if module.endswith(".py") else module
     return getattr(importlib.import_module(module), name)
-
-
-def _build_first_trial(spec: Dict[str, Any]) -> None:
-    from ray.tune.registry import get_trainable_cls
-
-    config = spec["config"].to_dict() if hasattr(spec["config"], "to_dict") else spec["config"]
-    variants = _first(
-        *("ray.tune.{}.variant_generator:generate_variants".format(p) for p in ("search", "suggest"))
-    )
-    config = next(iter(variants({"config": config})))[1]["config"]
-    trainable = get_trainable_cls(spec["run"]) if isinstance(spec["run"], str) else spec["run"]
-    if isinstance(trainable, type):
-        trainable(config=config)
-    else:
-        takes_reporter = "reporter" in inspect.signature(trainable).parameters
-        trainable(config, *[lambda **_: None] * takes_reporter)
 
 
 def build(request: Dict[str, Any], eager: bool) -> None:

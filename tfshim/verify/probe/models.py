@@ -1,24 +1,25 @@
-"""Records, or compares, each model that RLlib builds for the program."""
+"""Records, or compares, the RLlib model that `--model` names."""
 
 import inspect
 import re
+import sys
 from typing import Any, Callable, Dict, List
 
 import numpy as np
 import tensorflow as tf
 
-from tfshim.verify.job import ALGORITHM, DIFFERS, NOT_COMPARED, SAME, Job, Row
-from tfshim.verify.probe import model_search, policy_settings, program
+import tfshim
+from tfshim.verify.job import DIFFERS, NOT_COMPARED, Job, Row
+from tfshim.verify.numbers import Verdict
+from tfshim.verify.probe import model_search
 from tfshim.verify.probe.hooks import Observer
 from tfshim.verify.probe.model_comparison import Built, Comparison
 from tfshim.verify.probe.model_inputs import make_batch
 from tfshim.verify.probe.model_passes import EagerPasses, GraphPasses
-from tfshim.verify.probe.numbers import Verdict
 
 _FORWARD = ("_build_layers_v2", "_build_layers", "forward_rnn", "forward")
 _DEFAULT_MODEL = "the default model"
 _LAYOUT = ("fcnet_hiddens", "fcnet_activation", "use_lstm")
-_UNTRACED = re.compile(r"eager_tracing\W+False")
 
 
 class ModelObserver(Observer):
@@ -28,11 +29,8 @@ class ModelObserver(Observer):
         super().__init__(job, stop)
         entries = [] if job.recording else self.tape.entries()
         self._waiting = [entry for entry in entries if "key" in entry]
-        self._old_settings = next((entry for entry in entries if "settings" in entry), None)
-        self._found = model_search.Found()
         self._seen: List[Any] = []
         self._busy = False
-        self._tracing = True
         self._had_time = False
         self._rows: List[Row] = []
 
@@ -40,7 +38,6 @@ class ModelObserver(Observer):
         from ray.rllib.models import ModelCatalog
 
         self.variables.watch_eager()
-        self._tracing = not any(map(_UNTRACED.search, sources.values()))
         build = ModelCatalog.get_model_v2
 
         def get_model(*args: Any, **kwargs: Any) -> Any:
@@ -58,16 +55,12 @@ class ModelObserver(Observer):
         ModelCatalog.get_model_v2 = staticmethod(get_model)
 
     def run(self) -> None:
-        model_search.keep_local(self.job.folder, self._found, self.stop)
-        if self.job.script:
-            program.run(self.job)
-        else:
-            model_search.build(self.job.model or {}, tf.executing_eagerly() and not self.job.recording)
+        for entry in self._waiting[:1] if tf.executing_eagerly() else ():
+            tfshim.behave_like(ray=entry["ray"])  # As the migrated program that trains this model does.
+        model_search.build(self.job.model or {}, tf.executing_eagerly() and not self.job.recording)
 
     def conclude(self, ending: str) -> List[Row]:
         self._had_time = ending in ("finished", "stopped")
-        if self._had_time:
-            self._examine_settings()
         built = {key[0] for key in self._seen}
         for entry in self._waiting:
             name = entry["key"][0]
@@ -80,22 +73,7 @@ class ModelObserver(Observer):
         return self._rows
 
     def is_early(self) -> bool:
-        return not self._had_time and bool(self._waiting or self._old_settings)
-
-    def _examine_settings(self) -> None:
-        found, place = self._found, str(self.stacks.site())
-        new = {**policy_settings.of_policies(found.policies), **policy_settings.of_stop(found.stop_keys)}
-        new.update({} if found.worker is None else policy_settings.of_worker(found.worker))
-        if self.job.recording:
-            self.tape.append({"settings": new, "place": place})
-        elif self._old_settings:
-            old = self._old_settings["settings"]
-            for name in filter(new.__contains__, old):
-                change = "{} became {}".format(old[name], new[name])
-                verdict = Verdict(SAME) if old[name] == new[name] else Verdict(DIFFERS, None, change)
-                self._rows.append(
-                    Row(ALGORITHM, "setting " + name, 1, *verdict, self._old_settings["place"], place)
-                )
+        return not self._had_time and bool(self._waiting)
 
     def _examine(self, key: List[str], build: Callable[[], Any]) -> Any:
         eager = tf.executing_eagerly()
@@ -119,7 +97,7 @@ class ModelObserver(Observer):
             named.sort(key=lambda each: (each["key"] != key, each["key"][:3] != key[:3]))
             for entry in named[:1]:
                 self._waiting.remove(entry)
-                self._rows.extend(Comparison(self, entry, built).rows(self._tracing))
+                self._rows.extend(Comparison(self, entry, built).rows())
                 self.steps += 1
         return model
 
@@ -154,6 +132,7 @@ class ModelObserver(Observer):
         self.tape.append(
             {
                 "key": key,
+                "ray": sys.modules["ray"].__version__,
                 "place": built.place,
                 "variables": self.variables.described(built.own),
                 "weights": [self.tape.put(weights[k]) if k in weights else None for k in built.own],

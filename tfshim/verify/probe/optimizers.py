@@ -4,9 +4,9 @@ from typing import Any, Dict, List, Optional, Set
 
 import numpy as np
 
-from tfshim.verify.probe.numbers import magnitude
-from tfshim.verify.probe.tape import Entry, changed
+from tfshim.verify.numbers import magnitude
 from tfshim.verify.probe.variables import Values
+from tfshim.verify.tape import Entry, changed
 
 
 class UnpairedState:

@@ -2,7 +2,6 @@
 
 import builtins
 import importlib
-import importlib.machinery
 import importlib.util
 import os
 import random
@@ -10,17 +9,18 @@ import re
 import runpy
 import sys
 import threading
+import traceback
 from pathlib import Path
-from typing import Any, Callable, Dict, Optional
+from typing import Any, Dict, List, Optional
 
 import numpy as np
 
-from tfshim.patches.tools import wrap
 from tfshim.verify.job import Job
 from tfshim.verify.probe.sites import Stacks
 from tfshim.verify.sources import import_root, of_module, of_script
 
 _TF_NAME = re.compile(r"\btf\.(\w+)(?:\.(\w+))?")
+_FRAME = re.compile(r'File "([^"]+)", line (\d+)')
 _OLD_NAMESPACES = ("train", "nn", "summary", "losses", "layers")
 
 
@@ -31,18 +31,6 @@ def sources(job: Job) -> Dict[str, str]:
         return of_script(root, job.script)
     module = re.sub(r"\.py$", "", (job.model or {})["class"].partition(":")[0])
     return of_module(root, module.replace("/", "."), Path.cwd())
-
-
-def load_from_the_copy(job: Job) -> None:
-    """An editable install or an absolute path leads to the project itself, which has only the new code."""
-    project = os.path.join(job.project, "")
-
-    def redirected(original: Callable[..., None], loader: Any, fullname: str, path: Any) -> None:
-        real = os.path.realpath(path)
-        copy = os.path.join(job.root, real[len(project) :])
-        original(loader, fullname, copy if real.startswith(project) and os.path.isfile(copy) else path)
-
-    wrap(importlib.machinery.SourceFileLoader, "__init__", redirected)
 
 
 def prepare(job: Job, text: str) -> None:
@@ -56,7 +44,7 @@ def prepare(job: Job, text: str) -> None:
     if wants_keras_2 and importlib.util.find_spec("tf_keras"):
         os.environ.setdefault("TF_USE_LEGACY_KERAS", "1")
     first = re.search(r"^(from|import) (tensorflow|ray\.rllib)", text, re.MULTILINE)
-    if job.model is not None and (first is None or first.group(2) != "tensorflow"):
+    if (job.model is not None or job.trains_with_rllib) and (first is None or first.group(2) != "tensorflow"):
         importlib.import_module("ray.rllib")  # It switches TF2 behaviour off if it comes first.
     import tensorflow as tf
 
@@ -106,6 +94,23 @@ def reseed(step: int) -> None:
     """Brings the two sides' generators together again, since old Keras drew its seeds from NumPy's."""
     random.seed(step + 1)
     np.random.seed(step + 1)
+
+
+def users_frames(root: str) -> List[traceback.FrameSummary]:
+    """Those that the exception which is being handled has passed."""
+    return [frame for frame in traceback.extract_tb(sys.exc_info()[2]) if frame.filename.startswith(root)]
+
+
+def failure(root: str) -> str:
+    """The exception that is being handled, with the last line of the user's that it passed."""
+    kind, error, _ = sys.exc_info()
+    lines = [(frame.filename, str(frame.lineno)) for frame in users_frames(root)]
+    text = re.sub(r"\x1b\[[\d;]*m", "", str(error)).strip()
+    if _FRAME.search(text):  # It comes from another process, with that one's traceback.
+        lines += [(file, line) for file, line in _FRAME.findall(text) if file.startswith(root)]
+        text = re.split(r"\n(?=\S)", text[list(_FRAME.finditer(text))[-1].end() :], maxsplit=1)[-1].strip()
+    place = "{}:{}: ".format(os.path.relpath(lines[-1][0], root), lines[-1][1]) if lines else ""
+    return "{}{}: {}".format(place, getattr(kind, "__name__", ""), text[:1000])
 
 
 def run(job: Job) -> None:

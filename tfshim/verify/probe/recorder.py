@@ -6,14 +6,15 @@ from typing import Any, Callable, Dict, Iterable, List, Optional, Set, Tuple
 import numpy as np
 import tensorflow as tf
 
+from tfshim.verify import numbers
 from tfshim.verify.job import NOT_COMPARED, Job, Row
-from tfshim.verify.probe import checkpoints, coverage, keras_steps, numbers, program, randomness, steps
+from tfshim.verify.probe import checkpoints, coverage, keras_steps, program, randomness, steps
 from tfshim.verify.probe.hooks import Observer
 from tfshim.verify.probe.randomness import Reach
 from tfshim.verify.probe.sites import Site, run_statements
 from tfshim.verify.probe.steps import Step
-from tfshim.verify.probe.tape import Entry
 from tfshim.verify.probe.variables import Values, Variables, is_state
+from tfshim.verify.tape import Entry
 from tfshim.weights.checkpoint import listing
 
 DRAWS = 32

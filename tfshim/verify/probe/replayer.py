@@ -5,15 +5,16 @@ from typing import Any, Callable, Dict, List, NamedTuple, Optional, Set
 
 import numpy as np
 
+from tfshim.verify import numbers
 from tfshim.verify.job import DIFFERS, NOT_COMPARED, SAME, Job, Row
-from tfshim.verify.probe import checkpoints, matching, numbers, optimizers, program, steps, variables
+from tfshim.verify.numbers import Tolerance, Verdict
+from tfshim.verify.probe import checkpoints, matching, optimizers, program, steps, variables
 from tfshim.verify.probe.hooks import Observer
-from tfshim.verify.probe.numbers import Tolerance, Verdict
 from tfshim.verify.probe.recorder import IDLE_STEPS, draw_again
 from tfshim.verify.probe.sites import Lines, Site
 from tfshim.verify.probe.steps import Step
-from tfshim.verify.probe.tape import Entry, changed
 from tfshim.verify.probe.variables import Values, is_state
+from tfshim.verify.tape import Entry, changed
 
 _NAMELESS_STEPS = ("run", "lifted", "lambda", "<lambda>")
 

@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfshim.verify.probe import races, randomness
-from tfshim.verify.probe.tape import is_numeric
+from tfshim.verify.tape import is_numeric
 
 
 class Step(NamedTuple):

@@ -7,7 +7,7 @@ from typing import Any, Dict, List, Mapping, Optional, Sequence, Tuple
 import numpy as np
 import tensorflow as tf
 
-from tfshim.verify.probe.tape import is_numeric
+from tfshim.verify.tape import is_numeric
 from tfshim.weights import names
 
 #: Values by the position of their variable in `Variables.all`.

@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import os
+import threading
 from pathlib import Path
 from typing import Any, Dict, List
 
@@ -26,7 +28,9 @@ class Tape:
         digest = hashlib.sha256(repr((array.dtype.str, array.shape)).encode() + array.tobytes()).hexdigest()
         path = self._folder / (digest[:24] + ".npy")
         if not path.exists():
-            np.save(str(path), array, allow_pickle=False)
+            partial = path.with_name("{}.{}.{}.npy".format(path.stem, os.getpid(), threading.get_ident()))
+            np.save(str(partial), array, allow_pickle=False)
+            partial.replace(path)  # Workers that have the same weights write the same file.
         return path.stem
 
     def get(self, key: str) -> np.ndarray:

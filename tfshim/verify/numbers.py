@@ -10,6 +10,7 @@ from tfshim.weights.comparing import largest_difference
 
 # An update is a small difference of rounded gradients, so it is allowed more than an output is.
 _UPDATE_SLACK = 20
+_STEP_SLACK = 200
 _ROUNDINGS = 8
 _SHARE_OF_SMALL_VALUES = 0.01
 # What float32 leaves of a zero that was computed from numbers near one.
@@ -55,6 +56,14 @@ class Tolerance(NamedTuple):
         moved = magnitude(old - before)
         absolute = min(self.atol / 1000, _SHARE_OF_SMALL_VALUES * moved or _ROUNDED_ZERO / 1000)
         return _within(old, new, rounding + _UPDATE_SLACK * self.rtol * moved + absolute)
+
+    def steps(self, before: np.ndarray, old: np.ndarray, new: np.ndarray) -> Verdict:
+        """Judges a whole step by its length: Adam moves an element whose gradient is near zero either way."""
+        verdict = self.updates(before, old, new)
+        if verdict.status != DIFFERS or old.shape != new.shape or old.dtype.kind != "f":
+            return verdict
+        gap, moved = (float(np.linalg.norm(np.ravel(old - other))) for other in (new, before))
+        return Verdict(SAME, verdict.largest) if gap <= _STEP_SLACK * self.rtol * moved else verdict
 
 
 def magnitude(array: np.ndarray) -> float:
