@@ -246,7 +246,8 @@ def _table_entry(key: str, value: Any, line: str, start: int) -> Requirement | N
 def _of_conda(text: str) -> Iterator[Requirement]:
     if "dependencies" not in text:
         return
-    from ruamel.yaml import YAML, YAMLError
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
 
     try:
         documents = list(YAML(typ="safe", pure=True).compose_all(text))

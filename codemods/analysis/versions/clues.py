@@ -176,7 +176,8 @@ def _documents(file: Source) -> list[object]:
     suffix = file.path.suffix.lower()
     if suffix not in (".json", ".yaml", ".yml"):
         return []
-    from ruamel.yaml import YAML, YAMLError
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
 
     try:
         return [json.loads(file.original)] if suffix == ".json" else list(YAML().load_all(file.original))

@@ -84,8 +84,8 @@ def is_current(module: Module) -> bool:
         return False
     if not (_stated(module) or _pin_for(module) or _shown_by_program(module).all_since(RAY_LATEST)):
         return False
-    signs = (USES_TENSORFLOW, clues.TF_MODEL, clues.REFUSED, clues.MIGRATED, _names_what_is_gone)
-    return not any(_tied_to(module, sign) for sign in (*signs, *clues.BEFORE.values()))
+    signs: list[Test] = [clues.TF_MODEL, _names_what_is_gone, *clues.BEFORE.values()]
+    return is_modern(module) and not any(_tied_to(module, sign) for sign in signs)
 
 
 def starts_rllib(module: Module) -> bool:

@@ -9,9 +9,9 @@ from codemods.analysis.variables import reads
 from codemods.analysis.versions.clues import Clue, file_has, program_has
 from codemods.engine import Module
 from codemods.rules.keras.objects import is_layer, is_optimizer, may_be_model
-from codemods.rules.keras.symbolic import is_op, is_symbolic, sole_input, symbolic_ops
 from codemods.rules.tensorflow.arguments import keyword, method_name
 from codemods.rules.tensorflow.shapes import is_given_by_keras
+from codemods.rules.tensorflow.symbolic import is_op, is_symbolic, sole_input, symbolic_ops
 from tfshim.tables import tensorflow_api as api
 
 _GOES_BY_NAME = Clue(

@@ -3,8 +3,8 @@ from collections.abc import Iterator
 
 from codemods.engine import Finding, Mode, Module, Phase, edits, rule
 from codemods.rules.keras.program import may_meet_keras_3
-from codemods.rules.keras.symbolic import sole_input, symbolic_ops
 from codemods.rules.tensorflow.names import spell
+from codemods.rules.tensorflow.symbolic import sole_input, symbolic_ops
 
 EXAMPLE = """\
 import numpy as np

@@ -5,6 +5,7 @@ from codemods.analysis.syntax import is_none, text_of
 from codemods.analysis.tensorflow_uses import Use, uses
 from codemods.analysis.versions.clues import Clue, file_has, program_has
 from codemods.analysis.versions.keras import is_for_keras_3, is_standalone
+from codemods.analysis.versions.pins import is_pinned_before, is_pinned_since
 from codemods.analysis.versions.tensorflow import Dialect, dialect_of, means_tf1, ran_eagerly
 from codemods.edit.edits import Code
 from codemods.engine import Edit, Finding, Mode, Module, Phase, edits, rule
@@ -61,7 +62,10 @@ def keras_optimizers(module: Module, _tree: ast.Module) -> Iterator[Finding]:
     if is_for_keras_3(module):
         return
     for use in uses(module):
-        if use.call and (kind := _kind(use)) and (changes := _same_steps(module, use, use.call, kind)):
+        if use.call and _kind(use) and keyword(use.call, "lr") and _ignored_lr(module, use):
+            message = "this Keras ignored lr=: delete it to keep the default rate, or write learning_rate="
+            yield Finding(use.node, message)
+        elif use.call and (kind := _kind(use)) and (changes := _same_steps(module, use, use.call, kind)):
             yield Finding(use.node, f"{kind} takes other steps in newer Keras unless it is made so", changes)
     for call in module.nodes(ast.Call):
         if method_name(call) == "get_updates" and len(call.args) == 3:
@@ -90,6 +94,14 @@ def _kind(use: Use) -> str | None:
     name = (public_name(use.name) or "") if use.is_keras and use.name != "keras" else f"keras.{use.name}"
     package, _, kind = name.rpartition(".")
     return kind if package in ("keras.optimizers", "keras.optimizers.legacy") and kind in _RATES else None
+
+
+def _ignored_lr(module: Module, use: Use) -> bool:
+    """Keras 2.11 to 2.15 only warned of `lr=`, so the program trained with another rate than it names."""
+    return ".legacy." not in use.name and any(
+        is_pinned_since(module, package, (2, 11)) and is_pinned_before(module, package, (2, 16))
+        for package in ("tensorflow", "keras")
+    )
 
 
 def _same_steps(module: Module, use: Use, call: ast.Call, kind: str) -> list[Edit]:

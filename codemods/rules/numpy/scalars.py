@@ -84,7 +84,9 @@ def needs_numpy_1(module: Module, _tree: ast.Module) -> Iterator[Finding]:
 
     The result's requirements say `numpy<2`. TensorFlow is then kept below 2.22, which crashes on NumPy 1.
     """
-    for doubt in numpy_2.doubts(module.project).get(module, [])[:1] if module.text is module.original else ():
+    # Their places are those of the user's text, so they are reported in the first round.
+    doubts = numpy_2.doubts(module.project).get(module, []) if module.text is module.original else []
+    for doubt in doubts[:1]:
         yield Finding(
             Place(doubt.line, doubt.column),
             f"this {doubt.reason}: install numpy<2 and tensorflow<2.22",

@@ -107,3 +107,16 @@ def test_a_dataset_whose_iterator_was_lifted_is_tf2s_at_once():
         print(tf.Session().run(number))
     """)
     assert not result.left and "compat.v1" not in result.text
+
+
+def test_a_library_for_tf1_is_reported_unless_the_project_has_its_own_copy():
+    program = {"main.py": "import os, tflearn\nfrom tflearn.layers import core\n"}
+    assert [(found.code, found.line) for found in migrate(program).left] == [("TF306", 1)]
+    assert not migrate({**program, "tflearn/__init__.py": "", "tflearn/layers.py": ""}).left
+
+
+@pytest.mark.parametrize("pin, is_ignored", [("2.10", False), ("2.13", True)])
+def test_a_rate_that_keras_ignored_does_not_start_to_apply(pin, is_ignored):
+    code = "import tensorflow as tf\n\ntf.keras.optimizers.Adam(lr=0.1)\n"
+    result = migrate({"legacy.py": code, "requirements.txt": f"tensorflow=={pin}\n"})
+    assert bool(result.left) == is_ignored == ("Adam(lr=0.1)" in result.text)

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from codemods.analysis.tensorflow_uses import NEEDLES, Use, uses
 from codemods.analysis.variables import only_value
 from codemods.engine import Finding, Level, Mode, Module, Phase, rule
-from codemods.rules.keras.symbolic import is_symbolic
 from codemods.rules.tensorflow.arguments import keyword, method_name
 from codemods.rules.tensorflow.finish.unused_imports import is_dead_alias
+from codemods.rules.tensorflow.symbolic import is_symbolic
 from tfshim.tables.tensorflow_names import why_graph_only
 
 EXAMPLE = """\
@@ -34,7 +34,7 @@ def graph_left(module: Module, _tree: ast.Module) -> Iterator[Finding]:
             reasons.setdefault(why, use)
     for why, use in reasons.items():
         yield Finding(use.node, f"tf.{use.name} needs graph mode: {why}", level=Level.GRAPH)
-    for call in module.nodes(ast.Call) if "compile" in module.text else []:
+    for call in module.nodes(ast.Call) if module.mentions(("compile",)) else []:
         if (
             method_name(call) == "compile"
             and (loss := keyword(call, "loss"))
