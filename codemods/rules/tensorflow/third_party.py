@@ -3,6 +3,7 @@ from collections.abc import Iterator
 
 from codemods.analysis.versions.tensorflow import Dialect, dialect_of
 from codemods.engine import Finding, Level, Module, Phase, rule
+from tfshim.tables.tensorflow_api import prefixes
 
 # Each uses `tf.contrib` or private modules that are gone, in every release. The value is the way out.
 _ONLY_FOR_TF1 = {
@@ -11,6 +12,8 @@ _ONLY_FOR_TF1 = {
     "baselines": "migrate a copy of it with your code",
     "prettytensor": "port its layers to tf.keras",
 }
+# The parts of baselines that programs for any framework borrow.
+_WITHOUT_TENSORFLOW = ("baselines.bench", "baselines.logger", "baselines.common")
 # These have releases for TensorFlow 2, with another API.
 _REWRITTEN_FOR_TF2 = ("sonnet", "tensorlayer", "tensorforce")
 
@@ -44,8 +47,13 @@ def third_party(module: Module, _tree: ast.Module) -> Iterator[Finding]:
 def _library(module: Module, statement: ast.Import | ast.ImportFrom) -> str:
     """The first of those libraries that a statement imports, unless the project has its own."""
     if isinstance(statement, ast.ImportFrom):
-        names = [] if statement.level else [statement.module or ""]
+        names = [f"{statement.module}.{alias.name}" for alias in statement.names if not statement.level]
     else:
         names = [alias.name for alias in statement.names]
-    packages = (name.partition(".")[0] for name in names if not module.project.find(name, module))
+    names = [name for name in names if not name.startswith(_WITHOUT_TENSORFLOW)]
+    packages = (name.partition(".")[0] for name in names if not _is_own(module, name))
     return next((name for name in packages if name in (*_ONLY_FOR_TF1, *_REWRITTEN_FOR_TF2)), "")
+
+
+def _is_own(module: Module, dotted: str) -> bool:
+    return any(module.project.find(prefix, module) for prefix in prefixes(dotted))
