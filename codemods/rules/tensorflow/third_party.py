@@ -24,7 +24,7 @@ net = tflearn.fully_connected(tflearn.input_data([None, 2]), 1)
 """
 
 
-@rule("TF306", Phase.FINISH, needles=(*_ONLY_FOR_TF1, *_REWRITTEN_FOR_TF2), example=EXAMPLE)
+@rule("TF307", Phase.FINISH, needles=(*_ONLY_FOR_TF1, *_REWRITTEN_FOR_TF2), example=EXAMPLE)
 def third_party(module: Module, _tree: ast.Module) -> Iterator[Finding]:
     """Report a library that was built on TensorFlow 1, such as tflearn.
 

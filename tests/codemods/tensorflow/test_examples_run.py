@@ -14,8 +14,9 @@ from tests.support.commands import overlay
 FAMILIES = ("codemods.rules.tensorflow.", "codemods.rules.keras.", "codemods.rules.numpy.")
 RULES = [rule for rule in all_rules() if rule.check.__module__.startswith(FAMILIES)]
 FIXTURES = {file.stem: file.read_text() for file in sorted(Path(__file__).with_name("fixtures").glob("*.py"))}
-# TF302's example shows what no target can run.
-PROGRAMS = {**{rule.code: rule.example for rule in RULES if rule.code != "TF302"}, **FIXTURES}
+# Their examples show what no target can run.
+BLOCKED = ("TF302", "TF307")
+PROGRAMS = {**{rule.code: rule.example for rule in RULES if rule.code not in BLOCKED}, **FIXTURES}
 
 
 @functools.cache

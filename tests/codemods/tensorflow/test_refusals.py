@@ -111,7 +111,7 @@ def test_a_dataset_whose_iterator_was_lifted_is_tf2s_at_once():
 
 def test_a_library_for_tf1_is_reported_unless_the_project_has_its_own_copy():
     program = {"main.py": "import os, tflearn\nfrom tflearn.layers import core\n"}
-    assert [(found.code, found.line) for found in migrate(program).left] == [("TF306", 1)]
+    assert [(found.code, found.line) for found in migrate(program).left] == [("TF307", 1)]
     assert not migrate({**program, "tflearn/__init__.py": "", "tflearn/layers.py": ""}).left
 
 
