@@ -9,6 +9,7 @@ Each of these needs the others: the callee of `x.f()` depends on what `x` holds,
 """
 
 import ast
+import itertools
 from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple, cast
 
@@ -17,7 +18,7 @@ from codemods.analysis.containers import Element, Key
 from codemods.analysis.fixpoint import Equations
 from codemods.analysis.module import Module
 from codemods.analysis.reaching import Join
-from codemods.analysis.refs import Ref, attributes_spelled, calls_spelled, neighbours
+from codemods.analysis.refs import Ref, attributes_spelled, calls_spelled, neighbours, neighbours_with
 from codemods.analysis.signatures import FunctionNode, Invocation
 from codemods.analysis.syntax import has_stars, is_none, text_of
 
@@ -130,7 +131,7 @@ def _call_results(ref: Ref, call: ast.Call) -> Iterator[Ref]:
     for invocation in _targets(ref):
         if invocation is None:
             yield from _element_values(ref)
-        elif getattr(invocation.function.node, "name", "") == "__init__":
+        elif getattr(invocation.function.node, "name", "") == "__init__" or _called(call) is not call.func:
             yield ref
         else:
             yield from signatures.results(invocation.function) or [ref]
@@ -210,13 +211,32 @@ def instance_of(origin: Ref) -> list[Ref]:
     """The project's classes of which an origin is an instance: by construction, as `self`, by annotation."""
     module, node = origin
     if isinstance(node, ast.Call):
-        return [owner.ref for owner in _owners(origin.to(node.func)) if _is_class(owner)]
+        return [owner.ref for owner in _owners(origin.to(_called(node))) if _is_class(owner)]
     if not isinstance(node, ast.arg):
         return []
     if cls := classes.class_of_receiver(origin):
         return [] if _is_class_parameter(origin) else [cls]
     annotated = defined(origin.to(node.annotation)) if node.annotation else None
     return [annotated] if annotated and isinstance(annotated.node, ast.ClassDef) else []
+
+
+def _called(call: ast.Call) -> ast.expr:
+    """What a call runs. With Ray, `Actor.remote(...)` constructs and `actor.step.remote(...)` calls."""
+    function = call.func
+    if not isinstance(function, ast.Attribute) or function.attr != "remote":
+        return function
+    match function.value:
+        case ast.Call(ast.Attribute(configured, "options")):
+            return configured
+    return function.value
+
+
+def _call_of(mention: Ref) -> ast.Call | None:
+    """The call that runs what an expression names."""
+    outer = itertools.islice(mention.module.ancestors(mention.node), 4)  # as far as `x.options().remote()`
+    return next(
+        (call for call in outer if isinstance(call, ast.Call) and _called(call) is mention.node), None
+    )
 
 
 def _is_class_parameter(parameter: Ref) -> bool:
@@ -260,63 +280,68 @@ def _accesses(module: Module, name: str, is_store: bool) -> Iterator[tuple[Ref |
         if _is_store(attribute) == is_store or (is_update and not is_store):
             access = Ref(module, attribute)
             for owner in _owners(access.to(attribute.value)):
-                for key in _searched(owner) if _is_super(owner.ref) else [owner.ref]:
+                for key in _searched(owner.ref) if _is_super(owner.ref) else [owner.ref]:
                     yield key, access
                 if _is_opaque(owner.ref):
                     yield None, access
 
 
-def _accesses_of(owner: Ref | None, home: Module, name: str, is_store: bool) -> Iterator[Ref]:
-    for module in neighbours(home):
-        if attributes_spelled(module, name):
-            yield from _accesses(module, name, is_store).by_key.get(owner, ())
+@_flow.equation
+def _accesses_of(home: Module, owner: Ref | None, name: str, is_store: bool) -> Iterator[Ref]:
+    for module in neighbours_with(home, name, is_store):
+        yield from _accesses(module, name, is_store).by_key.get(owner, ())
 
 
 @_flow.equation
-def _set_by_name(module: Module) -> Iterator[tuple[Ref, str | None]]:
+def _set_by_name(home: Module) -> Iterator[tuple[Ref, str | None]]:
     """Each owner of a `setattr` or a `__dict__`, with the attribute if the source shows it."""
-    changed = [
-        (call.args[0], text_of(call.args[1]))
-        for _, call in calls_spelled([module], "setattr")
-        if call.args[1:]
-    ]
-    changed += [(table.value, None) for table in attributes_spelled(module, "__dict__")]
-    for target, name in changed:
-        yield from ((owner.ref, name) for owner in _owners(Ref(module, target)))
+    for module, call in calls_spelled(neighbours(home), "setattr"):
+        for owner in _owners(Ref(module, call.args[0])) if call.args[1:] else ():
+            yield owner.ref, text_of(call.args[1])
+    for module in neighbours_with(home, "__dict__"):
+        for table in attributes_spelled(module, "__dict__"):
+            yield from ((owner.ref, None) for owner in _owners(Ref(module, table.value)))
 
 
 def _is_super(origin: Ref) -> bool:
     return isinstance(origin.node, ast.Call) and origin.module.resolve(origin.node.func) == "builtins.super"
 
 
-def _searched(owner: _Owner) -> list[Ref]:
+def _searched(owner: Ref) -> list[Ref]:
     """The classes in whose bodies an owner's attributes are looked up."""
-    module, node = owner.ref
-    if _is_super(owner.ref) and (cls := module.enclosing(node, ast.ClassDef)):
+    module, node = owner
+    if _is_super(owner) and (cls := module.enclosing(node, ast.ClassDef)):
         return classes.lineage(module, cls)[1:]
-    return classes.ancestry(owner.ref) if isinstance(node, ast.ClassDef) else []
+    return classes.ancestry(owner) if isinstance(node, ast.ClassDef) else []
 
 
 def _attribute_values(ref: Ref, attribute: ast.Attribute) -> Iterator[Ref]:
     for owner in _owners(ref.to(attribute.value)):
-        is_own = isinstance(owner.ref.node, ast.ClassDef)
-        stores = list(_accesses_of(owner.ref, owner.ref.module, attribute.attr, True))
-        members = classes.member(_searched(owner), attribute.attr)
-        yield from stores
-        if is_own:
-            yield from _accesses_of(None, owner.ref.module, attribute.attr, True)
-            for module in neighbours(owner.ref.module):
-                if not {attribute.attr, None}.isdisjoint(_set_by_name(module).by_key.get(owner.ref, ())):
-                    yield ref
-        for member in members:
-            if not isinstance(member.node, FunctionNode):
-                yield member
-            elif signatures.PROPERTIES.intersection(classes.decorators(member)):
-                yield from signatures.results(member) or [ref]
-            elif "setter" not in classes.decorators(member):
-                yield ref
-        if not members and not (stores and is_own):
-            yield ref
+        yield from (value or ref for value in _values_under(owner.ref, attribute.attr))
+
+
+@_flow.equation
+def _values_under(owner: Ref, name: str) -> Iterator[Ref | None]:
+    """What `owner.name` holds; None stands for a method, or for something unknown."""
+    is_own = isinstance(owner.node, ast.ClassDef)
+    stores = (
+        _accesses_of(owner.module, owner, name, True) if neighbours_with(owner.module, name, True) else ()
+    )
+    members = classes.member(_searched(owner), name)
+    yield from stores
+    if is_own:
+        yield from _accesses_of(owner.module, None, name, True)
+        if not {name, None}.isdisjoint(_set_by_name(owner.module).by_key.get(owner, ())):
+            yield None
+    for member in members:
+        if not isinstance(member.node, FunctionNode):
+            yield member
+        elif signatures.PROPERTIES.intersection(classes.decorators(member)):
+            yield from signatures.results(member) or [None]
+        elif "setter" not in classes.decorators(member):
+            yield None
+    if not members and not (stores and is_own):
+        yield None
 
 
 def same_attribute(ref: Ref) -> list[Ref]:
@@ -326,7 +351,7 @@ def same_attribute(ref: Ref) -> list[Ref]:
     owners = _owners(ref.to(attribute.value))
     return [
         ref,
-        *(read for owner, _ in owners for read in _accesses_of(owner, ref.module, attribute.attr, False)),
+        *(read for owner, _ in owners for read in _accesses_of(ref.module, owner, attribute.attr, False)),
     ]
 
 
@@ -400,8 +425,8 @@ def _readers(binding: Ref) -> Iterator[Ref]:
     module, node = binding
     if isinstance(node, ast.Attribute):
         for owner in _owners(binding.to(node.value)):
-            yield from _accesses_of(owner.ref, owner.ref.module, node.attr, False)
-        yield from _accesses_of(None, module, node.attr, False)
+            yield from _accesses_of(owner.ref.module, owner.ref, node.attr, False)
+        yield from _accesses_of(module, None, node.attr, False)
         return
     name = reaching.bound_by(node)
     if not name and not isinstance(node, Join):
@@ -413,8 +438,8 @@ def _readers(binding: Ref) -> Iterator[Ref]:
         yield from exports.importing(binding, name)
     elif name and isinstance(scope, ast.ClassDef):
         for cls in _family(binding.to(scope)):
-            yield from _accesses_of(cls, cls.module, name, False)
-        yield from _accesses_of(None, module, name, False) if name != "__init__" else ()
+            yield from _accesses_of(cls.module, cls, name, False)
+        yield from _accesses_of(module, None, name, False) if name != "__init__" else ()
 
 
 def reads_of(binding: Ref) -> list[Ref]:
@@ -432,7 +457,9 @@ def _receivers(result: Ref, function: Ref) -> Iterator[Ref]:
     if signatures.PROPERTIES.intersection(classes.decorators(function)):
         yield from _readers(function)
     else:
-        yield from (invocation.call if invocation else result for invocation in _invocations(function))
+        for invocation in _invocations(function):
+            call = cast(ast.Call, invocation.call.node) if invocation else None
+            yield invocation.call if invocation and call and _called(call) is call.func else result
 
 
 def _parameters_given(argument: Ref, call: Ref) -> Iterator[Ref]:
@@ -448,7 +475,7 @@ def _parameters_given(argument: Ref, call: Ref) -> Iterator[Ref]:
 @_flow.equation
 def _targets(call: Ref) -> Iterator[Invocation | None]:
     """What a call runs; None stands for code that is not the project's, or is unknown."""
-    for origin in origins(call.to(cast(ast.Call, call.node).func)):
+    for origin in origins(call.to(_called(cast(ast.Call, call.node)))):
         own = defined(origin)
         if isinstance(origin.node, ast.Attribute) and not own:
             for owner in _owners(origin.to(origin.node.value)):
@@ -462,7 +489,7 @@ def _targets(call: Ref) -> Iterator[Invocation | None]:
 
 
 def _method_targets(call: Ref, owner: _Owner, name: str) -> Iterator[Invocation | None]:
-    searched = _searched(owner)
+    searched = _searched(owner.ref)
     members = classes.member(searched, name)
     if name == "__call__" and not members:
         members = classes.member(searched, "call")  # Keras's `__call__` passes its arguments on.
@@ -490,8 +517,7 @@ def _invocations(function: Ref) -> Iterator[Invocation | None]:
     if is_hook or not mentions or signatures.is_wrapped(function):
         yield None
     for mention in mentions:
-        call = mention.module.parent(mention.node)
-        if not isinstance(call, ast.Call) or call.func is not mention.node:
+        if (call := _call_of(mention)) is None:
             yield None
             continue
         for target in _targets(mention.to(call)):
@@ -515,8 +541,8 @@ def _is_only_named(use: Ref) -> bool:
 
 def _called_instances(of_classes: list[Ref]) -> Iterator[Ref]:
     for mention in of_classes:
-        made = mention.module.parent(mention.node)
-        for use in uses(mention.to(made)) if isinstance(made, ast.Call) else ():
+        made = _call_of(mention)
+        for use in uses(mention.to(made)) if made else ():
             if getattr(use.module.parent(use.node), "func", None) is use.node:
                 yield use
 

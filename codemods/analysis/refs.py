@@ -4,10 +4,15 @@ import ast
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from codemods.analysis.memo import once_per_run, once_per_text
+from codemods.analysis.memo import once_per_project_text, once_per_run, once_per_text
 from codemods.analysis.module import Module
+
+if TYPE_CHECKING:
+    from codemods.analysis.project import Project
+
+_LARGE_PROGRAM = 30
 
 
 class Ref(NamedTuple):
@@ -88,3 +93,39 @@ def neighbours(module: Module) -> list[Module]:
 def dependents(module: Module) -> list[Module]:
     """The module, and all that load it."""
     return module.project.loading(module)
+
+
+@once_per_run
+def _neighbourhood(module: Module) -> frozenset[Module]:
+    return frozenset(neighbours(module))
+
+
+@once_per_text
+def _has_access(module: Module, attribute: str, is_store: bool) -> bool:
+    found = attributes_spelled(module, attribute)
+    return any(isinstance(node.ctx, ast.Store) for node in found) if is_store else bool(found)
+
+
+@once_per_project_text
+def _by_word(project: "Project") -> dict[str, list[Module]]:
+    table = defaultdict(list)
+    for module in project.imports:
+        for word in _words(module):
+            table[word].append(module)
+    return table
+
+
+def neighbours_spelling(module: Module, identifier: str) -> list[Module]:
+    """The neighbours that may have an identifier. A large program shares one index of the project."""
+    near = _neighbourhood(module)
+    if len(near) < _LARGE_PROGRAM:
+        return [other for other in neighbours(module) if identifier in _words(other)]
+    return [other for other in _by_word(module.project).get(identifier, ()) if other in near]
+
+
+@once_per_project_text
+def neighbours_with(module: Module, attribute: str, is_store: bool = False) -> list[Module]:
+    """The neighbours that have an attribute of this name; with `is_store`, that assign to one."""
+    return [
+        other for other in neighbours_spelling(module, attribute) if _has_access(other, attribute, is_store)
+    ]

@@ -14,7 +14,7 @@ PROPERTIES = {"property", "cached_property", "lazy_property"}
 # The decorators that leave a function's arguments and result as they are.
 _TRANSPARENT = {
     *("staticmethod", "classmethod", "abstractmethod", "override", "DeveloperAPI", "PublicAPI", "wraps"),
-    *("lru_cache", "cache", "scoped", *PROPERTIES),
+    *("lru_cache", "cache", "scoped", "remote", "method", *PROPERTIES),
 }
 
 

@@ -11,7 +11,13 @@ from codemods.analysis.fixpoint import Equations
 from codemods.analysis.flow import origins
 from codemods.analysis.library import INTERFACES, TRAINER_CLASS, TRAINER_KEYWORDS, ValueKind, kind_of_name
 from codemods.analysis.memo import once_per_project_text
-from codemods.analysis.refs import Ref, attributes_spelled, calls_spelled, names_spelled, neighbours
+from codemods.analysis.refs import (
+    Ref,
+    calls_spelled,
+    names_spelled,
+    neighbours_spelling,
+    neighbours_with,
+)
 from codemods.analysis.syntax import text_of
 from codemods.engine import Module, Project
 from codemods.rules.rllib import names
@@ -173,10 +179,10 @@ def looks_like_a_construction(module: Module, call: ast.Call) -> bool:
 @once_per_project_text
 def _is_ever_assigned(module: Module, attribute: str) -> bool:
     """Whether an attribute may hold a class, and is not merely some library's method."""
-    return any(
-        any(isinstance(node.ctx, ast.Store) for node in attributes_spelled(other, attribute))
-        or any(_is_class_variable(other, name) for name in names_spelled(other, attribute))
-        for other in neighbours(module)
+    return bool(neighbours_with(module, attribute, True)) or any(
+        _is_class_variable(other, name)
+        for other in neighbours_spelling(module, attribute)
+        for name in names_spelled(other, attribute)
     )
 
 

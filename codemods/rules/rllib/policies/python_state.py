@@ -113,10 +113,11 @@ def _set_outside_traces(project: Project, traced: Traced) -> set[str]:
     """The attributes of models and policies that get a new value after construction."""
     classes = [*(code for model in models(project) for code in model.lineage), *policies(project).classes]
     own = {target for code in classes for target in attribute_writes(code.node) if own_attribute(target)}
+    read = {node.attr for function in traced.functions for node in inside(function, ast.Attribute)}
     found = set()
     for module in (each for each in project.modules if uses_rllib(each)):
         for target in (each for each in module.nodes(ast.Attribute) if isinstance(each.ctx, ast.Store)):
-            if target in own or _is_rllibs(module, target.value):
+            if target.attr in read and (target in own or _is_rllibs(module, target.value)):
                 function = module.enclosing(target, ast.FunctionDef)
                 is_setup = function is not None and re.search(r"init|setup|build|create|make", function.name)
                 if not is_setup and function not in traced.functions:
