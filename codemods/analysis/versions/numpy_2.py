@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from codemods.analysis import flow
@@ -24,10 +25,11 @@ class Doubt(NamedTuple):
 
 @before_any_edit
 def doubts(project: Project) -> dict[Module, list[Doubt]]:
+    """The first doubt in each module. One is enough to keep NumPy 1, and each is costly to find."""
     modules = dict.fromkeys(
         [*showing(project, _is_beside_tensorflow), *showing(project, Clue(names="numpy"))]
     )
-    found = {module: list(_doubts(module)) for module in modules if is_for_numpy_1(module)}
+    found = {module: list(islice(_doubts(module), 1)) for module in modules if is_for_numpy_1(module)}
     return {module: listed for module, listed in found.items() if listed}
 
 

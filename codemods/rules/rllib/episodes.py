@@ -18,11 +18,6 @@ import ray.rllib
 def on_episode_end(info):
     print(info["env"].get_unwrapped())
 """
-# What the patch rllib.episode_history gives back.
-PATCHED_METHODS = (
-    *(f"last_{what}_for" for what in ("observation", "raw_obs", "action", "reward", "done")),
-    *("prev_action_for", "prev_reward_for"),
-)
 _RENAMED = {"get_unwrapped": "get_sub_environments", "_agent_to_last_info": "_last_infos"}
 _GONE = (
     *("last_pi_info_for", "last_extra_action_outs_for", "rnn_state_for"),

@@ -14,9 +14,9 @@ from codemods.analysis.versions.clues import Clue, file_has, program_has
 from codemods.analysis.versions.ray import is_modern, source_ray
 from codemods.engine import Finding, Module, Phase, Project, edits, project_rule
 from codemods.rules.rllib.common import Found
-from codemods.rules.rllib.episodes import PATCHED_METHODS
+from codemods.rules.rllib.episode_methods import PATCHED_METHODS
 from codemods.rules.rllib.programs import uses_rllib
-from codemods.rules.rllib.results.keys import old_key_in
+from codemods.rules.rllib.results.moved_keys import old_key_in
 from tfshim.tables.rllib_keys import TORCH_BY_DEFAULT
 
 TF2, KERAS2, PATCHES = "tfshim.tf2", "tfshim.keras2", "tfshim"
