@@ -88,6 +88,7 @@ def test_what_it_does_not_know():
         ("AttributeError: module 'tensorflow._api.v2.train' has no attribute 'Saver'", "Saver", "TF"),
         ("AttributeError: `np.Inf` was removed in the NumPy 2.0 release.", "np.inf", "NP101"),
         ("ModuleNotFoundError: No module named 'ray.rllib.agents'", "ray.rllib.algorithms", "RL101"),
+        ("ModuleNotFoundError: No module named 'keras.layers.core'", "tensorflow.keras.layers", "KR101"),
         ("ImportError: cannot import name 'A3CTrainer' from 'ray.rllib.agents.a3c'", "--ray 2.8", "RL103"),
         ("AttributeError: 'PPO' object has no attribute 'workers'", "env_runner_group", "RL404"),
         ("AttributeError: 'CartPoleEnv' object has no attribute 'seed'", "reset(seed=x)", "GY105"),

@@ -422,4 +422,11 @@ KNOWN_ERRORS = (
         "From Ray 2.7 on, Tune hands its folders to pyarrow, which takes no relative path.",
         "Pass the storage path, or the checkpoint's, through `os.path.abspath`.",
     ),
+    KnownError(
+        "an eager policy has no session",
+        r"Policy\w*\W* object has no attribute \W*(_?sess|get_session|get_placeholder|_loss_inputs)\b",
+        "Sessions and placeholders belong to RLlib's graph policies.",
+        "Call the policy's model, and take `.numpy()` of what it gives.",
+        "it replaces the uses of the session",
+    ),
 )

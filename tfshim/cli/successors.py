@@ -65,6 +65,8 @@ _PACKAGES = {
     **dict.fromkeys(("", "nn", "math", "image", "keras.layers"), "x, "),
     **dict.fromkeys(("keras.optimizers", "keras.models"), ""),
 }
+# An inner module of Keras has no successor, but what it held does. This shows that by one member.
+_KERAS_MEMBERS = {"layers": "Dense", "engine": "Layer", "utils": "to_categorical"}
 _OF_THE_MODEL = ("custom_options", "custom_preprocessor", "lstm_", "squash_")
 _Q = "['\"`‘’]?"
 _MODULE = re.compile(rf"No module named {_Q}([\w.]+)")
@@ -172,6 +174,10 @@ def _names(dotted: str) -> Iterator[Probe]:
             yield Probe(dotted, name, _TF, f"print(tf.{rest}(x))")
     else:
         setup = "import ray.rllib" if top == "gym" else ""
+        inner = re.fullmatch(r"(?:tensorflow\.python\.)?keras\.(\w+)(?:\.[a-z_]+)*", dotted)
+        if inner and inner[1] in _KERAS_MEMBERS:
+            member = _KERAS_MEMBERS[inner[1]]
+            yield Probe(dotted, name, "", f"from {dotted} import {member}\nprint({member})")
         statement = f"from {package} import {name}" if package else f"import {name}"
         yield from (Probe(dotted, name, setup, f"{statement}\nprint({name}{use})") for use in ("", "(x)"))
 

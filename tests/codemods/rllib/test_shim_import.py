@@ -121,3 +121,13 @@ def test_a_loss_that_the_first_eager_mode_never_called_is_reported():
 def test_a_script_that_only_loads_rllib_stays_eager():
     code = "import ray\nfrom ray.rllib.env import MultiAgentEnv\nray.init()\nprint(MultiAgentEnv)\n"
     assert shims(migrate(code, from_ray="0.8.5").text) == ["tfshim.tf2"]
+
+
+@pytest.mark.parametrize(("ray", "wanted"), [("1.13", ["tfshim.tf2"]), ("2.9", []), ("2.61", [])])
+def test_a_lifted_program_asks_for_eager_mode_only_where_tensorflow_1_may_run_it(ray, wanted):
+    program = """
+        import tensorflow as tf
+        x = tf.placeholder(tf.float32, [None])
+        print(tf.Session().run(2 * x, {x: [1]}))
+        """
+    assert shims(migrate(program, ray=ray).text) == wanted
