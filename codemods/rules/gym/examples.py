@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Module, Phase, edits, rule
-from codemods.rules.gym.example_envs import changed_example
+from codemods.rules.rllib.example_envs import changed_example
 
 # These took the number of agents, where their successors take a config.
 _OF_THE_TESTS = {

@@ -89,7 +89,7 @@ def seed_and_render(module: Module, call: ast.Call) -> Iterator[Finding]:
         if isinstance(statement := module.parent(call), ast.Expr) and _is_own_class(Ref(module, env)):
             changes = [edits.delete(statement)]  # gym.Env.seed() did nothing.
         yield Finding(call, "an environment is seeded by reset(seed=...)", changes)
-    elif env := receiver(call, "render"):
+    elif (env := receiver(call, "render")) and (uses_rllib(module) or kinds.has_work(module, "GY105")):
         sources = flow.origins(Ref(module, env))
         # A migrated file no longer speaks gym, and its call is still wrong.
         is_refused = argument(call, 0, "mode") and all(_is_made_by_gymnasium(*each) for each in sources)

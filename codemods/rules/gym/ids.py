@@ -10,10 +10,10 @@ from codemods.analysis.syntax import text_of
 from codemods.analysis.values import has_string
 from codemods.engine import Finding, Level, Module, Phase, edits, rule
 from codemods.rules.gym import kinds
-from codemods.rules.gym.removed_ids import why_gone
 from codemods.rules.rllib.common import RAY_2_TARGETS
 from codemods.rules.rllib.library_imports import is_unused
 from codemods.rules.rllib.programs import beside_rllib, uses_rllib
+from codemods.rules.rllib.removed_ids import why_gone
 from codemods.rules.rllib.rewrites import rename_attribute, replace_string
 from codemods.rules.rllib.syntax import argument, callee
 from tfshim.tables.rllib_keys import RENAMED_ENVS

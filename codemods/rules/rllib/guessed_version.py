@@ -10,8 +10,8 @@ from codemods.analysis.versions.ray import possible_rays, source_ray
 from codemods.engine import Finding, Level, Module, Phase, rule
 from codemods.engine.comments import is_marked
 from codemods.rules.rllib.configs.handovers import handovers
-from codemods.rules.rllib.configs.run_time import dotted
 from codemods.rules.rllib.names import is_gone
+from codemods.rules.rllib.run_time import dotted
 from codemods.rules.rllib.syntax import last_name
 from tfshim.tables import rllib_keys as keys
 

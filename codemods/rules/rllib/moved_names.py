@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from codemods.analysis.names import starts_with
 from codemods.analysis.values import has_string
 from codemods.engine import Edit, Finding, Module, Phase, edits, rule, version
-from codemods.rules.gym.example_envs import changed_example
 from codemods.rules.rllib import names
+from codemods.rules.rllib.example_envs import changed_example
 from codemods.rules.rllib.library_imports import imported_names
 from codemods.rules.rllib.moves import ELSEWHERE, REPLACED
 from codemods.rules.rllib.programs import beside_rllib, uses_rllib

@@ -10,10 +10,10 @@ from codemods.engine import Finding, Mode, Module, Phase, Project, edits, projec
 from codemods.rules.rllib.common import Found
 from codemods.rules.rllib.configs.builder_chains import builder_class
 from codemods.rules.rllib.configs.handovers import handovers
-from codemods.rules.rllib.configs.run_time import BEHAVE_LIKE, HELPERS, calls_behave_like, dotted
 from codemods.rules.rllib.legacy_mode import is_migrated, ran_eagerly
 from codemods.rules.rllib.models.classes import models
 from codemods.rules.rllib.programs import uses_rllib
+from codemods.rules.rllib.run_time import BEHAVE_LIKE, HELPERS, calls_behave_like, dotted
 from codemods.rules.rllib.source import source_ray
 from codemods.rules.rllib.syntax import callee, inside, last_name
 from tfshim.tables.rllib_keys import LAST_EMULATED_CHANGE, RAY_1

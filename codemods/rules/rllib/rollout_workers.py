@@ -8,8 +8,8 @@ from codemods.analysis.library import ValueKind
 from codemods.analysis.refs import Ref, calls_spelled
 from codemods.analysis.syntax import text_of
 from codemods.engine import Finding, Module, Phase, edits, rule
+from codemods.rules.rllib import run_time
 from codemods.rules.rllib.common import RAY_2_TARGETS
-from codemods.rules.rllib.configs import run_time
 from codemods.rules.rllib.owners import is_member_of
 from codemods.rules.rllib.programs import uses_rllib
 from codemods.rules.rllib.rewrites import rename_attribute, replace_string, wrap

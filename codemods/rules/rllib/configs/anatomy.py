@@ -13,7 +13,7 @@ from codemods.analysis.refs import Ref
 from codemods.analysis.syntax import text_of
 from codemods.engine import Module
 from codemods.rules.rllib.configs.builder_chains import roots_of
-from codemods.rules.rllib.configs.run_time import is_helper_call
+from codemods.rules.rllib.run_time import is_helper_call
 from codemods.rules.rllib.syntax import assigned, items, last_name
 from tfshim.tables.rllib_keys import SECTIONS
 from tfshim.tables.rllib_plan import UNKNOWN, Settings

@@ -9,8 +9,8 @@ from codemods.rules.rllib.common import RAY_2_TARGETS
 from codemods.rules.rllib.configs import anatomy
 from codemods.rules.rllib.configs.builder_calls import algorithm_built, cannot_honour, method_name
 from codemods.rules.rllib.configs.builder_chains import BUILDER_METHODS
-from codemods.rules.rllib.configs.run_time import HELPERS
 from codemods.rules.rllib.rewrites import wrap
+from codemods.rules.rllib.run_time import HELPERS
 from codemods.rules.rllib.source import source_ray
 from codemods.rules.rllib.syntax import called_name
 from tfshim.tables.rllib_builders import Fate, fate

@@ -4,8 +4,8 @@ import ast
 from collections.abc import Iterator
 
 from codemods.engine import Finding, Module, Phase, edits, rule
-from codemods.rules.rllib import names
-from codemods.rules.rllib.configs import anatomy, run_time
+from codemods.rules.rllib import names, run_time
+from codemods.rules.rllib.configs import anatomy
 from codemods.rules.rllib.programs import uses_rllib
 from codemods.rules.rllib.source import goal_of
 from codemods.rules.rllib.syntax import last_name

@@ -11,10 +11,10 @@ from codemods.analysis.syntax import text_of
 from codemods.analysis.versions.ray import is_modern
 from codemods.edit.edits import Piece
 from codemods.engine import Edit, Finding, Module, Phase, Project, edits, project_rule, version
-from codemods.rules.rllib import names
+from codemods.rules.rllib import names, run_time
 from codemods.rules.rllib.algorithms import BY_NAME
 from codemods.rules.rllib.common import Found
-from codemods.rules.rllib.configs import anatomy, inner_code, run_time
+from codemods.rules.rllib.configs import anatomy, inner_code
 from codemods.rules.rllib.configs.anatomy import Config
 from codemods.rules.rllib.configs.builder_chains import roots_of
 from codemods.rules.rllib.configs.dict_edits import Draft, NeedsRunTime

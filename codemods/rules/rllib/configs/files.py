@@ -10,13 +10,13 @@ from codemods.analysis.memo import once_per_run
 from codemods.analysis.refs import calls_spelled
 from codemods.engine import DataFile, Finding, Level, Place, Project, data_rule, edits, version
 from codemods.refused import Refused
-from codemods.rules.gym.removed_ids import why_gone
 from codemods.rules.rllib import names
 from codemods.rules.rllib.algorithm_limits import why_blocked
 from codemods.rules.rllib.configs.anatomy import SIZES
-from codemods.rules.rllib.configs.run_time import calls_behave_like
 from codemods.rules.rllib.configs.yaml_text import Document, Pair, merged_into, pairs
 from codemods.rules.rllib.programs import uses_rllib
+from codemods.rules.rllib.removed_ids import why_gone
+from codemods.rules.rllib.run_time import calls_behave_like
 from codemods.rules.rllib.source import has_own_loss, source_of_data
 from tfshim.tables import rllib_keys as keys
 from tfshim.tables import rllib_tune as tune_tables

@@ -24,8 +24,8 @@ from codemods.rules.rllib.algorithms import (
 from codemods.rules.rllib.common import WITH_DEFAULTS
 from codemods.rules.rllib.configs.anatomy import DEFAULTS
 from codemods.rules.rllib.configs.builder_chains import builder_class, roots_of
-from codemods.rules.rllib.configs.run_time import is_helper_call
 from codemods.rules.rllib.programs import uses_rllib
+from codemods.rules.rllib.run_time import is_helper_call
 from codemods.rules.rllib.source import source_ray
 from codemods.rules.rllib.syntax import argument, called_name, callee, is_super, items, last_name, receiver
 from codemods.rules.rllib.tune.calls import experiment_specs, experiments_of, trainable_slot, tune_names

@@ -3,9 +3,12 @@
 import ast
 
 from codemods.engine import Edit, Module, edits
+from codemods.rules.rllib.common import RUNTIME
 from codemods.rules.rllib.models.classes import names_in_models
 from codemods.rules.rllib.models.variable_names import stand_in
 from codemods.rules.rllib.syntax import last_name
+
+SCOPED = f"{RUNTIME}.scopes.scoped"
 
 
 def renamed(module: Module, node: ast.expr, dotted: str) -> Edit:

@@ -7,8 +7,7 @@ from codemods.engine import Finding, Level, Mode, Module, Phase, Project, edits,
 from codemods.lift.graph_only import backend_name, is_graph_only
 from codemods.rules.rllib.common import V1, Found
 from codemods.rules.rllib.models.classes import names_in_models
-from codemods.rules.rllib.models.scope_names import renamed
-from codemods.rules.rllib.models.scoped_methods import SCOPED
+from codemods.rules.rllib.models.scope_names import SCOPED, renamed
 from codemods.rules.rllib.models.variable_names import QUERIES, is_plain_loss, needs_store, stand_in
 from codemods.rules.rllib.own_code import library_names
 from codemods.rules.rllib.owners import calls_a_model

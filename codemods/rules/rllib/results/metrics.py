@@ -9,10 +9,10 @@ from codemods.analysis.refs import Ref
 from codemods.analysis.syntax import text_of
 from codemods.analysis.versions.ray import is_modern
 from codemods.engine import Finding, Module, Phase, rule
-from codemods.rules.rllib.configs.run_time import HELPERS
 from codemods.rules.rllib.programs import uses_rllib
 from codemods.rules.rllib.results.moved_keys import MOVED_KEYS, renamed
 from codemods.rules.rllib.rewrites import wrap
+from codemods.rules.rllib.run_time import HELPERS
 from codemods.rules.rllib.syntax import items, last_name
 from codemods.rules.rllib.tune import calls
 

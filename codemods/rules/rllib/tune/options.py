@@ -8,7 +8,7 @@ from codemods.analysis.refs import Ref
 from codemods.analysis.syntax import text_of
 from codemods.edit.edits import Piece
 from codemods.engine import Finding, Module, Phase, edits, rule, version
-from codemods.rules.rllib.configs import run_time
+from codemods.rules.rllib import run_time
 from codemods.rules.rllib.programs import uses_rllib
 from codemods.rules.rllib.source import goal_of, source_ray
 from codemods.rules.rllib.syntax import argument, called_name, callee, dotted_text, items, last_name

@@ -8,12 +8,12 @@ from codemods.engine import Edit, Finding, Level, Mode, Module, Phase, Project, 
 from codemods.rules.rllib.common import RUNTIME, V1, Found
 from codemods.rules.rllib.models import plain_layers, registrations, updates
 from codemods.rules.rllib.models.classes import Model, models
-from codemods.rules.rllib.models.graph_needs import only_builds, refusals
-from codemods.rules.rllib.models.live_names import Names, dropped_nodes, live_names
 from codemods.rules.rllib.models.scope_names import renamed
-from codemods.rules.rllib.models.scoped_methods import decorators
 from codemods.rules.rllib.models.variable_names import is_plain_loss, names_variables, needs_store, stand_in
 from codemods.rules.rllib.rewrites import drop_item
+from codemods.rules.rllib.scoped.graph_needs import only_builds, refusals
+from codemods.rules.rllib.scoped.live_names import Names, dropped_nodes, live_names
+from codemods.rules.rllib.scoped.scoped_methods import decorators
 from codemods.rules.rllib.source import source_ray
 from codemods.rules.rllib.syntax import argument, call_of, callee, reads_of, value_of
 

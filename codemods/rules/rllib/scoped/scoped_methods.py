@@ -5,13 +5,14 @@ from collections.abc import Iterator
 
 from codemods.analysis.refs import Ref
 from codemods.engine import Finding, Module, edits
-from codemods.rules.rllib.common import RUNTIME, Found
+from codemods.rules.rllib.common import Found
 from codemods.rules.rllib.models import updates
 from codemods.rules.rllib.models.classes import Model, reach
-from codemods.rules.rllib.models.live_names import Names
 from codemods.rules.rllib.models.old_model_parts import is_part
+from codemods.rules.rllib.models.scope_names import SCOPED
 from codemods.rules.rllib.models.variable_names import STORE, needs_store
 from codemods.rules.rllib.own_code import library_names
+from codemods.rules.rllib.scoped.live_names import Names
 from codemods.rules.rllib.syntax import (
     assigned,
     attribute_writes,
@@ -21,9 +22,6 @@ from codemods.rules.rllib.syntax import (
     last_name,
     own_attribute,
 )
-
-SCOPED = f"{RUNTIME}.scopes.scoped"
-
 
 _OLD_BUILDERS = (
     "_build_layers",

@@ -10,9 +10,9 @@ from codemods.lift.graph_only import is_graph_only
 from codemods.rules.rllib.common import V1, Found
 from codemods.rules.rllib.models.classes import Model
 from codemods.rules.rllib.models.keras_objects import makes_weights
-from codemods.rules.rllib.models.live_names import Names, dropped_nodes
 from codemods.rules.rllib.models.variable_names import QUERIES, needs_store, stand_in
 from codemods.rules.rllib.policies import session_uses
+from codemods.rules.rllib.scoped.live_names import Names, dropped_nodes
 from codemods.rules.rllib.syntax import (
     argument,
     attribute_writes,
