@@ -7,6 +7,13 @@ pytest.register_assert_rewrite("tests.support")
 
 def pytest_addoption(parser):
     parser.addoption("--quick", action="store_true", help="only the tests that need no stack")
+    parser.addoption("--all", action="store_true", help="also repeat slow tests on each further stack")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--all"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("repeat")])
+        items[:] = [item for item in items if not item.get_closest_marker("repeat")]
 
 
 @pytest.fixture(autouse=True, scope="session")

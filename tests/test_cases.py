@@ -76,11 +76,15 @@ def folder(name, tmp_path):
 
 def rows(mode):
     specs = {file.parent.name: json.loads(file.read_text()) for file in sorted(CASES.glob("*/case.json"))}
-    return [
-        pytest.param(name, stack, spec["expected"], id=f"{name}-{stack}")
-        for name, spec in specs.items()
-        for stack in spec.get(mode, [])
-    ]
+    found = []
+    for turn, (name, spec) in enumerate(specs.items()):
+        stacks = spec.get(mode, [])
+        for stack in stacks:
+            # Ray is slow to start, so its cases take turns at their stacks.
+            repeats = stack != stacks[turn % len(stacks)] and starts_ray(files_of(name))
+            marks = [pytest.mark.repeat] if repeats else []
+            found.append(pytest.param(name, stack, spec["expected"], id=f"{name}-{stack}", marks=marks))
+    return found
 
 
 def starts_ray(files):
