@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from codemods.analysis.memo import once_per_run
 from codemods.analysis.module import Module
@@ -9,7 +10,7 @@ from codemods.analysis.names import starts_with
 from codemods.analysis.project import Project
 from codemods.analysis.releases import Releases
 from codemods.analysis.versions import numpy_2
-from codemods.analysis.versions.clues import Clue, file_has, program_has, showing
+from codemods.analysis.versions.clues import Clue, Test, file_has, program_has, showing
 from codemods.analysis.versions.ray import is_modern, starts_rllib
 from codemods.analysis.versions.tensorflow import USES_TENSORFLOW
 from codemods.project.requirements import allowed_by
@@ -91,26 +92,46 @@ _CHOOSES_LATER = Clue(names="argparse yaml", members="get_agent_class get_traine
 _TF2_SUMMARIES = {f"tensorflow.summary.{name}" for name in ("scalar", "histogram", "image", "audio", "text")}
 
 
+@dataclass(frozen=True)
+class Code:
+    """The modules that one environment has to serve."""
+
+    project: Project
+    modules: tuple[Module, ...]
+
+    def showing(self, test: Test) -> list[Module]:
+        own = set(self.modules)
+        return [module for module in showing(self.project, test) if module in own]
+
+    def imports(self, *packages: str) -> bool:
+        """As the rules have left it."""
+        imported = (name.dotted for module in self.modules for name in module.imported if not name.level)
+        return any(starts_with(name, package) for name in imported for package in packages)
+
+    @property
+    def needs_rllib(self) -> bool:
+        """Whether a program has to move to the target's Ray. Ray's core and modern code stay on their own."""
+        return any(not is_modern(module) for module in self.showing(starts_rllib))
+
+
 @once_per_run
-def needs_of(project: Project) -> list[Need]:
+def code_under(project: Project, folder: Path | None = None) -> Code:
+    """The modules in a folder, or in the whole project, with all that they load."""
+    inside = [module for module in project.modules if not folder or module.path.is_relative_to(folder)]
+    return Code(project, tuple(project.loaded_with(*inside)))
+
+
+@once_per_run
+def needs_of(project: Project, folder: Path | None = None) -> list[Need]:
     """For the code as it stands once the rules are done with it."""
-    imported = {name.dotted for module in project.modules for name in module.imported if not name.level}
-    target, has_rllib = project.options.ray, needs_rllib(project)
+    code, target = code_under(project, folder), project.options.ray
+    has_rllib = code.needs_rllib
     found = {need.package: need for need in (_RLLIB[target] if has_rllib else ())}
-    with_rllib = has_rllib and (
-        _imports(imported, "tfshim.tf2", "tfshim.keras2") or _trains_tensorflow(project)
-    )
-    if with_rllib or _imports(imported, "tensorflow", "keras", "tf_keras"):
-        found |= {need.package: need for need in _of_tensorflow(project, imported, has_rllib)}
-    if target == _NEWEST and (reason := _why_numpy_1(project)):
+    if code.imports("tensorflow", "keras", "tf_keras") or (has_rllib and _trains_tensorflow(code)):
+        found |= {need.package: need for need in _of_tensorflow(code, has_rllib)}
+    if target == _NEWEST and (reason := _why_numpy_1(code)):
         found |= {need.package: need for need in _on_numpy_1(found, has_rllib, reason)}
     return list(found.values())
-
-
-@once_per_run
-def needs_rllib(project: Project) -> bool:
-    """Whether some program has to move to the target's Ray. Ray's core and modern code stay on their own."""
-    return any(not is_modern(module) for module in showing(project, starts_rllib))
 
 
 def stack_for(target: str, has_rllib: bool) -> list[Need]:
@@ -127,19 +148,19 @@ def install_line(needs: Iterable[Need]) -> list[str]:
     return list(dict.fromkeys(str(need) for need in needs if need.is_listed))
 
 
-def _of_tensorflow(project: Project, imported: set[str], has_rllib: bool) -> Iterable[Need]:
-    target = project.options.ray
+def _of_tensorflow(code: Code, has_rllib: bool) -> Iterable[Need]:
+    target = code.project.options.ray
     *others, tensorflow = stack_for(target, has_rllib)
     yield from (tensorflow, *others)
     is_newest = target == _NEWEST
-    if is_newest and _imports(imported, "tfshim.keras2", "tf_keras"):
+    if is_newest and code.imports("tfshim.keras2", "tf_keras"):
         yield Need(
             "tf-keras", tensorflow.specifier if has_rllib else "", ">=2.16", reason="the code needs Keras 2"
         )
-    if is_newest and any(map(_writes_summaries, project.modules)):
+    if is_newest and any(map(_writes_summaries, code.modules)):
         yield Need("tensorboard", reason="TensorFlow no longer brings it, and its summaries need it")
-    has_probability = showing(project, _WITH_PROBABILITY)
-    if (has_probability and (has_rllib or not is_newest)) or (has_rllib and _may_squash_actions(project)):
+    has_probability = code.showing(_WITH_PROBABILITY)
+    if (has_probability and (has_rllib or not is_newest)) or (has_rllib and _may_squash_actions(code)):
         yield Need("tensorflow-probability", _TENSORFLOW[target][2])
     elif has_probability:
         yield Need("tensorflow-probability", extras=("tf",))
@@ -159,21 +180,16 @@ def _on_numpy_1(found: dict[str, Need], has_rllib: bool, reason: str) -> Iterato
         )
 
 
-def _imports(imported: set[str], *packages: str) -> bool:
-    return any(starts_with(name, package) for name in imported for package in packages)
+def _trains_tensorflow(code: Code) -> bool:
+    trainers, clues = code.showing(starts_rllib), (USES_TENSORFLOW, _RUNS_TENSORFLOW)
+    has_tensorflow = any(program_has(module, clue) for module in trainers for clue in clues)
+    return has_tensorflow or code.imports("tfshim.tf2", "tfshim.keras2")
 
 
-def _trains_tensorflow(project: Project) -> bool:
-    trainers = showing(project, starts_rllib)
-    return any(
-        program_has(module, clue) for module in trainers for clue in (USES_TENSORFLOW, _RUNS_TENSORFLOW)
-    )
-
-
-def _may_squash_actions(project: Project) -> bool:
+def _may_squash_actions(code: Code) -> bool:
     """The algorithm may also be chosen on the command line, or in a file."""
-    in_a_file = any(file_has(file, _SQUASHES_ACTIONS) for file in project.data_files)
-    return in_a_file or bool(showing(project, _SQUASHES_ACTIONS) or showing(project, _CHOOSES_LATER))
+    in_a_file = any(file_has(file, _SQUASHES_ACTIONS) for file in code.project.data_files)
+    return in_a_file or bool(code.showing(_SQUASHES_ACTIONS) or code.showing(_CHOOSES_LATER))
 
 
 def _writes_summaries(module: Module) -> bool:
@@ -184,7 +200,8 @@ def _writes_summaries(module: Module) -> bool:
     return is_callback or "tensorboard" in module.packages or not names.isdisjoint(_TF2_SUMMARIES)
 
 
-def _why_numpy_1(project: Project) -> str:
-    for module, doubts in numpy_2.doubts(project).items():
-        return f"{module.path.name}:{doubts[0].line} {doubts[0].reason}"
+def _why_numpy_1(code: Code) -> str:
+    doubts = numpy_2.doubts(code.project)
+    for module in filter(doubts.__contains__, code.modules):
+        return f"{module.path.name}:{doubts[module][0].line} {doubts[module][0].reason}"
     return ""

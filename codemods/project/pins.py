@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
+from codemods.analysis.memo import once_per_run
 from codemods.analysis.project import Project
 from codemods.analysis.releases import Pin
 from codemods.project import requirements
@@ -24,10 +25,9 @@ def read(project: Project, from_disk: bool) -> list[Pin]:
     lists = [path for path in texts if requirements.lists_them(path)]
     if from_disk:
         lists += [path for path in _lists_above(project.root) if path not in texts]
-    with_code = _folders_with_code(project)
     pins = []
     for path in lists:
-        scope = _scope(path, with_code)
+        scope = scope_of(project, path)
         is_aside = scope != path.parent and path.parent.name != "requirements"
         for included, text in with_included(path, texts, from_disk).items():
             pins += [
@@ -83,13 +83,15 @@ def _entries(path: Path, text: str) -> list[requirements.Requirement]:
     return former + [found for found in listed if found.package not in replaced]
 
 
+def scope_of(project: Project, path: Path) -> Path:
+    """The folder whose code a list is for: its own, or the nearest above that has some."""
+    return next((folder for folder in path.parents if folder in _folders_with_code(project)), path.parent)
+
+
+@once_per_run
 def _folders_with_code(project: Project) -> set[Path]:
     folders = {module.path.parent for module in project.modules if module.path.name not in _TOOLING}
     return {above for folder in folders | {project.root} for above in (folder, *folder.parents)}
-
-
-def _scope(path: Path, with_code: set[Path]) -> Path:
-    return next((folder for folder in path.parents if folder in with_code), path.parent)
 
 
 def _lists_above(root: Path) -> Iterator[Path]:

@@ -8,12 +8,11 @@ from pathlib import Path
 from codemods.analysis.memo import once_per_run
 from codemods.analysis.releases import NEVER, Releases
 from codemods.analysis.source import Source
-from codemods.analysis.versions.clues import showing
-from codemods.analysis.versions.pins import package_of
-from codemods.analysis.versions.tensorflow import USES_TENSORFLOW, Dialect, dialect_of
+from codemods.analysis.versions.pins import is_pinned_before, package_of
+from codemods.analysis.versions.tensorflow import USES_TENSORFLOW
 from codemods.engine import Edit, Finding, Module, Phase, Place, Project, data_rule, edits, rule
 from codemods.project import pins, requirements
-from codemods.project.needs import FOLLOW_TENSORFLOW, Need, install_line, needs_of, needs_rllib, stack_for
+from codemods.project.needs import FOLLOW_TENSORFLOW, Need, code_under, install_line, needs_of, stack_for
 from codemods.project.requirement_edits import Replacement, added_after, repinned
 from codemods.project.requirements import FORMER, Notation, Requirement
 from codemods.refused import Refused
@@ -59,7 +58,9 @@ def pin_too_old(file: Source) -> Iterator[Finding]:
 @rule("PIN101", Phase.FINISH, on=ast.Call, needles=("install",))
 def _installed_by_a_notebook(module: Module, call: ast.Call) -> Iterator[Finding]:
     if module.is_notebook and (installed := list(requirements.installed_by(call))):
-        has_ray = needs_rllib(module.project) or any("rllib" in entry.extras for entry in installed)
+        has_ray = code_under(module.project).needs_rllib or any(
+            "rllib" in entry.extras for entry in installed
+        )
         needs = {need.package: need for need in stack_for(module.project.options.ray, has_ray)}
         for entry in installed:
             need = needs.get(package_of(entry.package))
@@ -74,7 +75,7 @@ def _changes(file: Source, entries: list[Requirement]) -> Iterator[tuple[Require
     for entry in entries:
         package = package_of(entry.package)
         need = needs.get(package)
-        if package == "gym" and "gymnasium" in needs and not _imports_gym(file.project):
+        if package == "gym" and "gymnasium" in needs and not _imports_gym(file):
             has_both = any(other.package == "gymnasium" for other in entries)
             yield from [] if has_both else [(entry, Need("gymnasium"))]
         elif package == "numpy" and moves and (newer := _numpy_for_tensorflow(entry, needs)):
@@ -162,21 +163,18 @@ def _needs(file: Source) -> dict[str, Need]:
     if all(requirements.lists_them(module.path) for module in project.modules):
         has_ray = any("rllib" in entry.extras for entry in _with_included(file))
         return {need.package: need for need in stack_for(project.options.ray, has_ray)}
-    return {need.package: need for need in needs_of(project)} if _is_migrated(project) else {}
+    scope = pins.scope_of(project, file.path)
+    return {need.package: need for need in needs_of(project, scope)} if _is_migrated(project, scope) else {}
 
 
 @once_per_run
-def _is_migrated(project: Project) -> bool:
-    code = [module for module in project.modules if not requirements.lists_them(module.path)]
-    has_tf1 = any(
-        pin.package.startswith("tensorflow") and pin.releases.all_before((2,)) for pin in project.pins
-    )
+def _is_migrated(project: Project, folder: Path) -> bool:
+    code = code_under(project, folder)
+    modules = [module for module in code.modules if not requirements.lists_them(module.path)]
     return (
-        needs_rllib(project)
-        or any(module.text != module.original or "tfshim" in module.packages for module in code)
-        or (
-            has_tf1 and any(dialect_of(module) is Dialect.TF1 for module in showing(project, USES_TENSORFLOW))
-        )
+        code.needs_rllib
+        or any(module.text != module.original or "tfshim" in module.packages for module in modules)
+        or any(is_pinned_before(module, "tensorflow", (2,)) for module in code.showing(USES_TENSORFLOW))
     )
 
 
@@ -206,8 +204,8 @@ def _with_included(file: Source) -> list[Requirement]:
     return [entry for path, text in _family(file).items() for entry in pins.entries_of(path, text)]
 
 
-def _imports_gym(project: Project) -> bool:
-    return any("gym" in module.packages for module in project.modules)
+def _imports_gym(file: Source) -> bool:
+    return code_under(file.project, pins.scope_of(file.project, file.path)).imports("gym")
 
 
 def _place(file: Source, entry: Requirement) -> Place:

@@ -146,6 +146,13 @@ def test_pins_that_serve_stay(code, pins, ray):
     assert result.files["requirements.txt"] == pins and not result.left
 
 
+def test_each_list_is_for_the_code_in_its_folder():
+    pins = "ray[rllib]==2.40\ntensorflow==2.4\n"
+    modern = {"new/main.py": "from ray.rllib.algorithms.ppo import PPO\n", "new/requirements.txt": pins}
+    result = migrate({**modern, "old/main.py": RLLIB, "old/requirements.txt": "ray==1.2\n"}).files
+    assert result["new/requirements.txt"] == pins and "==2.61.*" in result["old/requirements.txt"]
+
+
 def test_a_hash_needs_a_person():
     pins = "tensorflow==1.15.0 \\\n    --hash=sha256:00\n"
     result = migrate({"main.py": DROPOUT, "requirements.txt": pins})
