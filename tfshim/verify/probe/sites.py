@@ -2,6 +2,7 @@
 
 import difflib
 import functools
+import itertools
 import linecache
 import os
 import re
@@ -108,13 +109,20 @@ class Lines:
         """How well two sites agree, or None if `new` cannot have come from `old`."""
         if old.thread != new.thread or not old.frames:
             return None
-        # The migrated code may go through helpers of its own before it takes the step.
-        for skipped in range(len(new.frames)):
-            frames = new.frames[skipped:]
-            if [frame[:2] for frame in frames] == [frame[:2] for frame in old.frames]:
-                scores = [self._likeness(*pair) for pair in zip(old.frames, frames)]
-                return None if min(scores) < 0 else sum(scores) / len(scores)
+        # The migrated code may go through helpers of its own, and one that ran a session may be gone.
+        for gone, added in itertools.product(range(len(old.frames)), range(len(new.frames))):
+            before, after = old.frames[gone:], new.frames[added:]
+            if [frame[:2] for frame in before] == [frame[:2] for frame in after]:
+                scores = [self._likeness(*pair) for pair in zip(before, after)]
+                if min(scores) < 0 or (gone and not self._is_gone(old.frames[gone - 1])):
+                    return None
+                return sum(scores) / len(scores)
         return None
+
+    def _is_gone(self, frame: Frame) -> bool:
+        """Whether the migration has replaced or removed this line of the original."""
+        hunks = self._hunks(frame.file)
+        return any(tag == "replace" and start < frame.line <= end for tag, start, end, _, _ in hunks)
 
     def _likeness(self, old: Frame, new: Frame) -> float:
         old_lines, new_lines = self._statement(0, old), self._statement(1, new)

@@ -106,17 +106,39 @@ def _flat_feeds(feeds: Dict[Any, Any]) -> Iterator[Tuple[Any, Any]]:
 def of_traced(call: Callable[..., Any], traced: Any, args: Sequence[Any], kwargs: Dict[str, Any]) -> Step:
     """A call of a function that `tfshim.eager` traced."""
     given = {**dict(zip(traced.specs, args)), **kwargs}
-    numeric = [name for name, spec in traced.specs.items() if name in given and spec.dtype != tf.string]
-    feeds = [(name, np.array(given[name], traced.specs[name].dtype.as_numpy_dtype)) for name in numeric]
+    feeds, paths = [], []
+    for name in (name for name in traced.specs if name in given):
+        for path, spec, value in _fed_leaves(traced.specs[name], given[name], (name,)):
+            label = path[-1] if isinstance(path[-1], str) else name
+            feeds.append((label, np.array(value, spec.dtype.as_numpy_dtype)))
+            paths.append(path)
 
     def take(values: Optional[Sequence[np.ndarray]]) -> Any:
-        return (
-            call(traced, *args, **kwargs)
-            if values is None
-            else call(traced, **{**given, **dict(zip(numeric, values))})
-        )
+        if values is None:
+            return call(traced, *args, **kwargs)
+        now = given
+        for path, value in zip(paths, values):
+            now = _with_leaf(now, path, value)
+        return call(traced, **now)
 
     return Step(traced.__name__, feeds, take, traced.concrete.graph.get_operations(), [])
+
+
+def _fed_leaves(spec: Any, value: Any, path: Tuple[Any, ...]) -> Iterator[Tuple[Tuple[Any, ...], Any, Any]]:
+    """The dense, numeric parts of an argument whose spec may be a list or a dict of specs."""
+    if isinstance(spec, (dict, list, tuple)):
+        for key in spec if isinstance(spec, dict) else range(len(spec)):
+            yield from _fed_leaves(spec[key], value[key], (*path, key))
+    elif isinstance(spec, tf.TensorSpec) and spec.dtype != tf.string:
+        yield path, spec, value
+
+
+def _with_leaf(structure: Any, path: Sequence[Any], leaf: Any) -> Any:
+    if not path:
+        return leaf
+    copy: Any = dict(structure) if isinstance(structure, dict) else list(structure)
+    copy[path[0]] = _with_leaf(structure[path[0]], path[1:], leaf)
+    return copy
 
 
 def of_function(call: Callable[..., Any], function: Any, args: Sequence[Any], kwargs: Dict[str, Any]) -> Step:

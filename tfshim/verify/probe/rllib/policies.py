@@ -158,7 +158,8 @@ class PolicyWatch:
         while old and worker and not samples_of(old["worker"]) and time.monotonic() < deadline:
             time.sleep(0.1)
         worker = old["worker"] if old and samples_of(old["worker"]) else worker
-        count = min(samples_of(worker), old["samples"] if old else ENOUGH_ROWS)
+        # How many samples a remote worker has delivered by now is chance.
+        count = 1 if worker else min(samples_of(worker), old["samples"] if old else ENOUGH_ROWS)
         self.journal.note(topic, {"worker": worker, "samples": count})
         return worker, count
 

@@ -13,7 +13,7 @@ Settings = Dict[str, Any]
 
 _KEYS = (
     *("lr_schedule", "entropy_coeff_schedule", "kl_target", "clip_param", "grad_clip", "clip_rewards"),
-    *("target_network_update_freq", "tau", "evaluation_interval"),
+    *("target_network_update_freq", "tau"),
 )
 _SCHEDULED = ("cur_lr", "entropy_coeff")
 
