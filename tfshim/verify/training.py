@@ -341,7 +341,7 @@ def _check_stop(entry: Entry) -> Tuple[str, str, str]:
     return (
         SETTINGS,
         "Tune's stop",
-        "" if all(entry["is reported"]) else "it waits for a result that is not reported",
+        "" if all(entry["stop keys reported"]) else "it waits for a result that is not reported",
     )
 
 

@@ -71,7 +71,7 @@ def _should_stop(original: Callable[..., bool], trial: Any, result: Mapping[str,
     journal = _journals.get(trial.trial_id)
     if journal is not None and not journal.count(("stop",)) and isinstance(trial.stopping_criterion, dict):
         # Tune waits for ever for a result that is not reported.
-        journal.note(("stop",), {"is reported": [key in result for key in trial.stopping_criterion]})
+        journal.note(("stop",), {"stop keys reported": [key in result for key in trial.stopping_criterion]})
     if journal is not None:
         journal.note(("report",), {})
     return original(trial, result) or (
