@@ -16,16 +16,21 @@ _TUNE_RUNS = ("run", "run_experiments", "Tuner")
 _RECORDERS = {f"tfshim.eager.store.{name}" for name in ("trace", "function", "keras_function")}
 # Parts of TensorFlow that make no tensor.
 _HOST_ONLY = {"flags", "logging", "gfile"}
+# At the top of a file, these show a script at work.
+_BLOCKS = (ast.For, ast.While, ast.With)
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
 def is_entry_point(module: Module) -> bool:
-    """True for a notebook, a test, a script with a main guard, and a script that nothing imports."""
+    """True for a notebook, a test, a script with a main guard, and a script that no other imports."""
     if module.is_notebook or _is_test(module) or any(map(is_main_guard, module.tree.body)):
         return True
-    if module.project.importers[module] or module.path.stem == "__init__" or is_loaded_by_name(module):
+    if module.path.stem == "__init__" or is_loaded_by_name(module):
         return False
-    return any(map(_does_work, module.tree.body))
+    if importers := module.project.importers[module]:
+        is_only_looked_at = all(user.is_notebook or _is_test(user) for user in importers)
+        return is_only_looked_at and any(isinstance(step, _BLOCKS) for step in module.tree.body)
+    return module in module.project.unparsed or any(map(_does_work, module.tree.body))
 
 
 def program_of(entry_point: Module) -> list[Module]:

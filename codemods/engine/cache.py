@@ -156,5 +156,6 @@ def _verdict(stored: dict[str, Any]) -> Verdict:
         "status": Status(stored["status"]),
         "findings": list(map(_finding, stored["findings"])),
         "unparsed": list(map(Path, stored["unparsed"])),
+        "unwritten": list(map(Path, stored["unwritten"])),
     }
     return Verdict(**{**stored, **converted})

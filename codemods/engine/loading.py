@@ -20,6 +20,7 @@ from codemods.project.notebooks import Notebook, read_notebook
 from codemods.project.surroundings import OUTSIDE_THE_PATHS, Unwritten
 from codemods.refused import Refused
 
+CANNOT_BE_REWRITTEN = "cannot be rewritten"
 _DOES_NOT_PARSE = "does not parse"
 
 

@@ -12,7 +12,7 @@ from codemods.analysis.source import Source
 from codemods.engine import comments, fixing, pipeline
 from codemods.engine.findings import Level, Reported
 from codemods.engine.ledger import NOT_REWRITTEN, Ledger, Role
-from codemods.engine.loading import Inputs, Loaded, load
+from codemods.engine.loading import CANNOT_BE_REWRITTEN, Inputs, Loaded, load
 from codemods.engine.outcome import Outcome
 from codemods.engine.rules import Phase, all_rules
 from codemods.engine.signatures import changed_signatures
@@ -66,7 +66,7 @@ def run(
     }
     if spoilt:
         # The other files must not count on a change that cannot be made.
-        frozen = {**inputs.frozen, **dict.fromkeys(spoilt, "cannot be rewritten")}
+        frozen = {**inputs.frozen, **dict.fromkeys(spoilt, CANNOT_BE_REWRITTEN)}
         outcome = run(dataclasses.replace(inputs, frozen=frozen), options, progress, rewrite)
         outcome.refused |= spoilt
     return outcome
@@ -107,7 +107,7 @@ def _with_prerequisites(options: Options) -> Options:
 def _collect(loaded: Loaded, modules: list[Module]) -> Outcome:
     ledger, project = loaded.ledger, loaded.ledger.project
     outcome = Outcome(refused=dict(loaded.refused), looked_for=project.looked_for)
-    reported: dict[Module, list[Reported]] = {}
+    reported: dict[Module, list[Reported]] = {m: [] for m in project.unparsed if m.path in loaded.refused}
     for source in [*project.modules, *project.data_files]:
         if (document := loaded.documents.get(source.path)) is None:
             continue

@@ -6,7 +6,7 @@ import gc
 from codemods.analysis.options import TARGETS, Options
 from codemods.engine import large_trees
 from codemods.engine.findings import Reported
-from codemods.engine.loading import Inputs
+from codemods.engine.loading import CANNOT_BE_REWRITTEN, Inputs
 from codemods.engine.outcome import Outcome
 from codemods.engine.pipeline import Progress
 from codemods.engine.verdicts import with_findings, with_newest_ray
@@ -22,8 +22,10 @@ def run(inputs: Inputs, options: Options, progress: Progress = lambda _share: No
     outcome.ray = options.ray
     if outcome.changes:
         result = {**inputs.files, **{change.path: change.after for change in outcome.changes}}
+        frozen = {**inputs.frozen, **dict.fromkeys(outcome.refused, CANNOT_BE_REWRITTEN)}
         again = another_pass(
-            dataclasses.replace(inputs, files=result), dataclasses.replace(options, marks_only=True)
+            dataclasses.replace(inputs, files=result, frozen=frozen),
+            dataclasses.replace(options, marks_only=True),
         )
         _take_the_marks(outcome, again)
     if options.ray != TARGETS[-1] and any(program.uses_ray for program in outcome.programs):

@@ -35,6 +35,8 @@ class Verdict:
     findings: list[Reported]
     # The files that it loads and that do not parse.
     unparsed: list[Path]
+    # Those that need migrating, and that the run does not rewrite.
+    unwritten: list[Path]
     # Whether `migrate` has an edit for it.
     is_rewritten: bool
     uses_ray: bool
@@ -50,15 +52,14 @@ def verdicts(
     left = {module: [f for f in found if f.level.leaves_work] for module, found in findings.items()}
     fixed = {module for module, found in findings.items() if any(f.level is Level.FIX for f in found)}
     with_ray = set(filter(programs.uses_ray, project.imports))
-    ours = {*with_ray, *filter(programs.uses_tensorflow, modules), *fixed, *filter(left.get, left)}
+    with_tensorflow = filter(programs.uses_tensorflow, [*modules, *project.unparsed])
+    ours = {*with_ray, *with_tensorflow, *fixed, *filter(left.get, left)}
     recorded = set(filter(programs.records_a_graph, modules))
+    outdated = {module for module in project.unwritten if module in ledger.edited} - ledger.checked_apart
+    ours.update(outdated, (module for module in modules if "tfshim" in module.packages))
     concerned, holding = set(project.loading(*ours)), _holding(ledger, left)
-    for entry_point in modules:
-        if (
-            entry_point not in findings
-            or entry_point not in concerned
-            or not programs.is_entry_point(entry_point)
-        ):
+    for entry_point in findings:
+        if entry_point not in concerned or not programs.is_entry_point(entry_point):
             continue
         program = programs.program_of(entry_point)
         own = [finding for module in program for finding in left.get(module, ())]
@@ -66,12 +67,17 @@ def verdicts(
         unparsed = [module.path for module in program if module in project.unparsed]
         in_graph_mode = ledger.roles.get(entry_point) is Role.TIED
         is_recorded = not recorded.isdisjoint(program)
+        unwritten = [module.path for module in program if module in outdated]
+        status = _status(found, in_graph_mode, is_recorded)
+        if unwritten and status in (Status.READY, Status.UNTRACED, Status.RECORDED):
+            status = Status.MANUAL
         yield Verdict(
             entry_point.path,
-            Status.BLOCKED if unparsed else _status(found, in_graph_mode, is_recorded),
+            Status.BLOCKED if unparsed else status,
             is_eager=not (in_graph_mode or is_recorded),
             findings=found,
             unparsed=unparsed,
+            unwritten=unwritten,
             is_rewritten=not fixed.isdisjoint(program),
             uses_ray=not with_ray.isdisjoint(program),
             newest_ray=None if unparsed else _newest_ray(found, project.options.ray),

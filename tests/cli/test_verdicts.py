@@ -25,6 +25,7 @@ PROJECT = {
     "queues.py": TF + "import net\n\nnet.weight()\n" + RUN + "tf.train.start_queue_runners(sess)\n",
     "dead/one.py": TF + "\n\ndef f():\n    " + GONE,
     "dead/two.py": TF + "\n\ndef f():\n    " + GONE,
+    "two.py": TF + "print 'old'\n",
     "plot.py": "print(1)\n",
 }
 
@@ -41,11 +42,25 @@ def test_each_entry_point_has_a_verdict_with_what_holds_it(tmp_path, tfshim, com
         "ready.py": ("ready", "2.61"),
         "ppo.py": ("ready", "2.61"),
         "a3c.py": ("blocked", "2.8"),
+        "two.py": ("blocked", None),
         "held.py": ("graph", "2.61"),
         "queues.py": ("graph", "2.61"),
     }
     assert "queues.py" in {finding["path"] for finding in found["held.py"]["findings"]}
     assert found["ready.py"]["eager"] and not found["held.py"]["eager"]
+
+
+def test_a_program_is_not_ready_while_a_module_outside_the_paths_is_old(tmp_path, tfshim):
+    write_files(
+        tmp_path, {"main.py": "import ops\n\nops.f(1.0)\n", "ops.py": TF + "f = lambda x: tf.log(x)\n"}
+    )
+    assert re.search(r"main.py +needs edits +ops.py is not rewritten", tfshim("migrate", "main.py")[1])
+
+
+def test_a_script_is_still_a_program_if_a_test_imports_it(tmp_path, tfshim):
+    test = "import train\n\n\ndef test_it():\n    assert train\n"
+    write_files(tmp_path, {"train.py": TF + "for x in (1.0, 2.0):\n    tf.log(x)\n", "test_train.py": test})
+    assert list(programs(tfshim, "check")) == ["test_train.py", "train.py"]
 
 
 def test_the_newest_ray_may_lie_beyond_the_target(tmp_path, tfshim):

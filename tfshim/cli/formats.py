@@ -120,6 +120,7 @@ def _program_fields(program: Verdict) -> dict[str, object]:
         "newest_ray": program.newest_ray,
         "findings": [_finding_fields(finding) for finding in program.findings],
         "unparsed": [shown(path) for path in program.unparsed],
+        "unwritten": [shown(path) for path in program.unwritten],
     }
 
 

@@ -78,6 +78,8 @@ def _held_by(program: Verdict) -> str:
     for finding in sorted(program.findings, key=lambda finding: _WORST_FIRST.index(finding.level)):
         by_rule.setdefault(finding.code, []).append(finding)
     parts = [f"{label(path)} does not parse" for path in program.unparsed]
+    if not program.findings:
+        parts += [f"{label(path)} is not rewritten" for path in program.unwritten]
     for code, found in by_rule.items():
         parts.append(f"{code} {place(found[0])}" + (f" (+{len(found) - 1})" if len(found) > 1 else ""))
     if len(parts) > _MOST_RULES:

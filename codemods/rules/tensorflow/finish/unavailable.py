@@ -58,7 +58,8 @@ def _judged(module: Module, use: Use) -> Finding | None:
     if api.is_removed(name):
         # The older Ray targets run on a TensorFlow that still has it.
         level = Level.BLOCKED if module.project.options.ray == "2.61" else Level.NOTE
-        return Finding(use.node, f"the newest TensorFlow no longer has tf.{use.name}; 2.9 does", level=level)
+        message = f"the newest TensorFlow no longer has tf.{use.name}; 2.9 does"
+        return Finding(use.node, message, level=level, runs_on="2.9")
     is_there = api.exists(name) or api.is_under(use.name, _attached(module))
     return None if is_there else _blocked(use.node, use.name)
 
