@@ -36,7 +36,7 @@ print("result", PPOTrainer(env="CartPole-v0", config=config).train()["timesteps_
     "code, packages, printed",
     [
         (KERAS, ["tensorflow", "tf-keras", "tensorboard", "numpy"], "result 2.0"),
-        (RLLIB, ["ray", "tensorflow", "tf-keras"], "result 32"),
+        pytest.param(RLLIB, ["ray", "tensorflow", "tf-keras"], "result 32", marks=pytest.mark.repeat),
     ],
     ids=["keras", "rllib"],
 )

@@ -14,6 +14,7 @@ from tests.support.commands import overlay
 FAMILIES = ("codemods.rules.tensorflow.", "codemods.rules.keras.", "codemods.rules.numpy.")
 RULES = [rule for rule in all_rules() if rule.check.__module__.startswith(FAMILIES)]
 FIXTURES = {file.stem: file.read_text() for file in sorted(Path(__file__).with_name("fixtures").glob("*.py"))}
+REPEATS = [pytest.param(stack, marks=pytest.mark.repeat) for stack in ("tf29-ray113", "tf215-ray29")]
 # Their examples show what no target can run.
 BLOCKED = ("TF302", "TF307")
 PROGRAMS = {**{rule.code: rule.example for rule in RULES if rule.code not in BLOCKED}, **FIXTURES}
@@ -49,7 +50,7 @@ def test_a_second_run_changes_nothing(ray, name):
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
-@pytest.mark.parametrize("stack", ["tf115-ray113", "tf29-ray113", "tf215-ray29", "latest"])
+@pytest.mark.parametrize("stack", ["tf115-ray113", *REPEATS, "latest"])
 def test_the_numbers_stay(before, stack, name):
     old, new = before[name], after(stack)[name]
     assert "error" not in old, old["error"]

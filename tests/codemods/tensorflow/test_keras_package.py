@@ -34,7 +34,7 @@ PROGRAM = """
 """
 
 
-@pytest.mark.parametrize("stack", ["tf215-ray29", "latest"])
+@pytest.mark.parametrize("stack", [pytest.param("tf215-ray29", marks=pytest.mark.repeat), "latest"])
 def test_keras_1_runs(stack):
     result = migrate(PROGRAM)
     assert not result.left
