@@ -30,8 +30,8 @@ def parse_version(text: str) -> Version:
 NEWEST_TARGET = {
     **dict.fromkeys(("PPO", "APPO", "IMPALA", "MARWIL", "DQN", "SAC", "BC", "CQL"), "2.61"),
     **dict.fromkeys(("PG", "SimpleQ"), "2.9"),
-    **dict.fromkeys(("A2C", "A3C", "DDPG", "TD3", "APEX", "APEX_DDPG", "ES", "ARS", "R2D2"), "2.8"),
-    **dict.fromkeys(("QMIX", "DDPPO", "MAML", "MBMPO", "SlateQ", "RNNSAC", "DREAMER"), "1.13"),
+    **dict.fromkeys(("A2C", "A3C", "DDPG", "TD3", "APEX", "APEX_DDPG", "ES", "ARS", "R2D2", "MAML"), "2.8"),
+    **dict.fromkeys(("QMIX", "DDPPO", "MBMPO", "SlateQ", "RNNSAC", "DREAMER"), "1.13"),
     **dict.fromkeys(("AlphaStar", "BanditLinTS", "BanditLinUCB"), "1.13"),
 }
 _SPELLINGS = {

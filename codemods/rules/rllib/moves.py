@@ -255,6 +255,7 @@ RENAMES = {
         for name in ("PPO", "APPO", "PG", "DQN", "SimpleQ", "SAC", "Impala", "MARWIL", "BC", "CQL")
     },
     **{f"{name}Trainer": name for name in ("A2C", "A3C", "DDPG", "TD3", "ApexDDPG", "ES", "ARS", "R2D2")},
+    "MAMLTrainer": "MAML",
     "ApexTrainer": "ApexDQN",
 }
 

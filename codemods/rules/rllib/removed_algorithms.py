@@ -3,7 +3,8 @@
 import ast
 from collections.abc import Iterator
 
-from codemods.engine import Finding, Level, Module, Phase, rule
+from codemods.analysis.versions.clues import Clue, program_has
+from codemods.engine import Finding, Level, Mode, Module, Phase, rule
 from codemods.rules.rllib import names
 from codemods.rules.rllib.algorithm_limits import why_blocked
 from codemods.rules.rllib.common import RAY_2_TARGETS
@@ -16,15 +17,17 @@ from ray import tune
 
 tune.run("A3C", config={"env": "CartPole-v0"})
 """
+_MAML_EXAMPLE = _EXAMPLE.replace("A3C", "MAML")
+_PYTORCH = Clue(settings="framework=torch use_pytorch=True")
 
 
 @rule("RL103", Phase.FINISH, needles=("ray",), targets=RAY_2_TARGETS, example=_EXAMPLE)
 def removed_algorithm(module: Module, _tree: ast.Module) -> Iterator[Finding]:
     """The target cannot train this algorithm.
 
-    Ray 2.8 is the last with A2C, A3C, DDPG, TD3, APEX, ES, ARS and R2D2, and Ray 2.9 the last with PG and
-    SimpleQ. The algorithm's names and config stay as they are. Undo the migration and
-    choose the target that the finding names, or change to an algorithm that remains.
+    Ray 2.8 is the last with A2C, A3C, DDPG, TD3, APEX, ES, ARS, R2D2 and MAML, and Ray 2.9 the last with PG
+    and SimpleQ. The algorithm's names and config stay as they are. Undo the migration and choose the target
+    that the finding names, or change to an algorithm that remains.
     """
     target = module.project.options.ray
     named: list[tuple[ast.AST, str]] = [*imported_names(module), *module.references]
@@ -35,3 +38,24 @@ def removed_algorithm(module: Module, _tree: ast.Module) -> Iterator[Finding]:
             said.add(algorithm)
             message = why_blocked(algorithm, target)
             yield Finding(node, message, level=Level.BLOCKED, runs_on=NEWEST_TARGET[algorithm])
+
+
+@rule(
+    "RL104",
+    Phase.MODELS,
+    needles=("MAML", "maml"),
+    mode=Mode.EAGER,
+    targets=("1.13", "2.8"),
+    example=_MAML_EXAMPLE,
+)
+def graph_algorithm(module: Module, _tree: ast.Module) -> Iterator[Finding]:
+    """MAML's TensorFlow policy only works in graph mode.
+
+    Its loss takes the variables from a collection, and differentiates with `tf.gradients`.
+    """
+    uses: list[ast.AST] = [
+        node for node, dotted in imported_names(module) if names.algorithm_in(dotted) == "MAML"
+    ]
+    uses += [node for node, algorithm in named_algorithms(module) if algorithm == "MAML"]
+    if uses and not program_has(module, _PYTORCH):
+        yield Finding(uses[0], "MAML's TensorFlow policy needs graph mode", level=Level.GRAPH)

@@ -101,3 +101,8 @@ class Net(TFModelV2):
         self.register_variables(self.actor.variables + self.critic.variables)
 """
     assert ("RegisteredVariables" in migrate(TRAINER + code + use).text) == stays
+
+
+def test_maml_stays_in_graph_mode():
+    result = migrate('from ray import tune\ntune.run("MAML", config={"lr": 1})\n', ray="2.8", from_ray="1.13")
+    assert [finding.code for finding in result.left] == ["RL104"] and 'framework="tf")' in result.text
