@@ -32,3 +32,22 @@ def test_a_bare_import_changes_no_number_of_an_eager_program():
     program = (FIXTURES / "already_eager.py").read_text()
     before = printed_before("already_eager", "tf215-ray29", program, ray=True)
     assert run("tf215-ray29", "import tfshim\n" + program, ray=True).json == before
+
+
+def test_sac_keeps_its_default_activation_and_restores_its_target_network():
+    program = """
+        import json, tempfile
+        import numpy as np
+        import ray
+        from ray.rllib.agents.sac import SACTrainer
+
+        ray.init(num_cpus=1)
+        config = {"Q_model": {"fcnet_hiddens": [8]}, "policy_model": {"fcnet_hiddens": [8]}}
+        saved = SACTrainer(env="Pendulum-v1", config=config)
+        restored = SACTrainer(env="Pendulum-v1", config=config)
+        restored.restore(saved.save(tempfile.mkdtemp()))
+        first, second = saved.get_policy().target_model, restored.get_policy().target_model
+        same = all(map(np.array_equal, first.variables(), second.variables()))
+        print(json.dumps([first.q_net.model_config["fcnet_activation"], same]))
+    """
+    assert run("tf215-ray29", migrate(program, ray="2.9", from_ray="1.13"), ray=True).json == ["relu", True]

@@ -46,7 +46,11 @@ tune.run(PPOTrainer, config=dict(config, framework="tf"))
 
 def examples(stack, names):
     folder = site_packages(stack) / "ray/rllib/examples"
-    return {f"{name.replace('/', '_')}.py": (folder / f"{name}.py").read_text() for name in names}
+    # As Ray 0.8.5 ships it, the centralized critic's trainer ignores that policy and trains PPO's own.
+    mended = ("default_policy=CCPPO)", "default_policy=CCPPO, get_policy_class=None)")
+    return {
+        f"{name.replace('/', '_')}.py": (folder / f"{name}.py").read_text().replace(*mended) for name in names
+    }
 
 
 def migrated(files, stack):
