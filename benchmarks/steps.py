@@ -1,4 +1,4 @@
-"""CPU time of one step: a session, against the same program in each lifted form, with and without --jit.
+"""CPU time of one step: a session, against the same program lifted, with and without --jit.
 
 Run it as `.venv/bin/python benchmarks/steps.py [STACK ...]`. All variants run in one process, and take
 turns, so that a busy machine slows them alike.
@@ -27,7 +27,7 @@ class Learner:
             self.state = tf.placeholder(tf.float32, [None, 8])
             self.goal = tf.placeholder(tf.float32, [None, 4])
             hidden = tf.nn.relu(dense(self.state, "first", 8, width))
-            for number in range(DEPTH):
+            for number in range(depth):
                 hidden = tf.nn.relu(dense(hidden, "hidden%d" % number, width, width))
             self.q = dense(hidden, "out", width, 4)
             self.loss = tf.reduce_mean(tf.square(self.q - self.goal))
@@ -42,8 +42,6 @@ class Learner:
         _, loss = self.sess.run([self.train_op, self.loss], {self.state: state, self.goal: goal})
         return loss
 """
-# The same network, but a depth that is a setting takes the store form.
-DEPTHS = {"plain": "1", "store": "depth"}
 TIMER = """\
 import importlib
 import sys
@@ -84,25 +82,27 @@ for network, (width, batch, calls) in SIZES.items():
 
 
 def write_variants(folder: Path) -> list[str]:
-    texts = {"session": PROGRAM.replace("DEPTH", "1").replace("tensorflow as", "tensorflow.compat.v1 as")}
-    for form, depth in DEPTHS.items():
-        texts[form] = texts[f"{form}_jit"] = PROGRAM.replace("DEPTH", depth)
+    texts = {
+        "session": PROGRAM.replace("tensorflow as", "tensorflow.compat.v1 as"),
+        "lifted": PROGRAM,
+        "jit": PROGRAM,
+    }
     for name, text in texts.items():
         script = folder / name / "learner.py"
         script.parent.mkdir()
         script.write_text(text)
         if name != "session":
-            options = ["--jit"] * name.endswith("jit")
+            options = ["--jit"] if name == "jit" else []
             command = [sys.executable, "-m", "tfshim.cli", "migrate", str(script.parent), *options]
             subprocess.run(command, check=True, stdout=subprocess.DEVNULL, cwd=ROOT)
-            if ("store." in script.read_text()) != name.startswith("store"):
-                raise SystemExit(f"{name} took the other form")
+            if "Block(" not in script.read_text():
+                raise SystemExit(f"{name} was not lifted into blocks")
     return list(texts)
 
 
 def main() -> None:
-    print("| Stack | Network | Step | Session | Plain | Plain, `--jit` | Store | Store, `--jit` |")
-    print("|---|---|---|---|---|---|---|---|", flush=True)
+    print("| Stack | Network | Step | Session | Lifted | Lifted, `--jit` |")
+    print("|---|---|---|---|---|---|", flush=True)
     with tempfile.TemporaryDirectory() as scratch:
         variants = write_variants(Path(scratch))
         Path(scratch, "timer.py").write_text(TIMER)
