@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 from codemods.lift.definitions import Definition, Unit
 from codemods.lift.functions import Functions
-from codemods.lift.nodes import statements_in, targets_of
+from codemods.lift.nodes import is_load, own_word, statements_in, targets_of
 from codemods.lift.steps import COMPOUND, NeedsInlining, Step
 from codemods.lift.syntax import user_of
 from codemods.lift.values.kinds import Kind, Refusal
@@ -94,8 +94,8 @@ class Blocks:
             getattr(target, "id", None) or getattr(target, "attr", None) for target in (*targets, *loops)
         }
         for module, node in self.program.nodes(ast.Name, ast.Attribute):
-            is_read = isinstance(node.ctx, ast.Load) or isinstance(module.parent(node), ast.AugAssign)
-            word = node.id if isinstance(node, ast.Name) else node.attr
+            is_read = is_load(node) or isinstance(module.parent(node), ast.AugAssign)
+            word = own_word(node)
             is_member = isinstance(node, ast.Attribute) and self.staging.is_in_graph(node.value)
             if (
                 is_read

@@ -11,7 +11,7 @@ from codemods.lift.definitions import Guard, Place
 from codemods.lift.functions import Function, Purpose
 from codemods.lift.gradients import Gradients, Tape
 from codemods.lift.keras_models import KerasTensors
-from codemods.lift.nodes import last_word, statements_in, targets_of, unused_name
+from codemods.lift.nodes import last_word, own_word, statements_in, targets_of, unused_name
 from codemods.lift.ordering import Item, written_by
 from codemods.lift.spelling import Spelled, Speller, call_text, indented
 from codemods.lift.steps import Step, elements_of
@@ -378,7 +378,7 @@ class Body:
         if not self.blocks.value_of(block):
             names = [self._output(target) for target in self.blocks.outputs_of(block)]
             return [f"{', '.join(names)} = {call}" if set(names) - {"_"} else call]
-        static = dict.fromkeys(self.steps.static_targets(step), "_")
+        static: dict[ast.AST, str] = dict.fromkeys(self.steps.static_targets(step), "_")
         targets = getattr(step.node, "targets", None) or [getattr(step.node, "target", None)]
         texts = [self.speller.target(target, {**self.spelled, **static}) for target in targets if target]
         return ["".join(f"{text} = " for text in texts) + call if texts and self._is_read(step) else call]
@@ -394,7 +394,7 @@ class Body:
             return f"{name} = " + call_text(block, [fed.name for fed in passed.arguments], 24)
         calls = self.slice.calls[receiver]
         method = self.blocks.functions.called[calls[0]]
-        names = [self.locals[receiver, root.node.attr] for root in calls[0].roots]  # type: ignore[attr-defined]
+        names = [self.locals[receiver, own_word(root.node)] for root in calls[0].roots]
         owner = self.slice.foreign[receiver][0].value
         by_origins = {fed.origins: fed.name for call in calls for fed in call.used}
         arguments = [by_origins.get(fed.origins, fed.name) for fed in method.parameters]

@@ -280,7 +280,7 @@ class Definitions:
     def statement_in(self, unit: Unit, node: ast.AST) -> ast.stmt | None:
         module = self.program.module_of(node)
         around = (outer for outer in (node, *module.ancestors(node)) if outer in unit.order)
-        return next(around, None)  # type: ignore[arg-type]
+        return next(around, None)
 
 
 class _Walk:

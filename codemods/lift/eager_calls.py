@@ -4,7 +4,7 @@ import ast
 
 from codemods.analysis.syntax import has_stars, is_unset
 from codemods.lift.initializing import rewrite_variable
-from codemods.lift.nodes import argument, names_spelled
+from codemods.lift.nodes import argument, is_load, names_spelled
 from codemods.lift.refusals import ALWAYS_TURN, bodies_of
 from codemods.lift.rewriting.draft import Draft
 from codemods.lift.spelling import RUNTIME
@@ -152,10 +152,7 @@ def _is_computed_with(steps: Steps, draft: Draft, node: ast.expr, depth: int = 0
         ]
         attributes = {target.attr for target in targets if isinstance(target, ast.Attribute)}
         reads = [*names, *(read for read in module.nodes(ast.Attribute) if read.attr in attributes)]
-        return any(
-            isinstance(read.ctx, ast.Load) and _is_computed_with(steps, draft, read, depth + 1)
-            for read in reads
-        )
+        return any(is_load(read) and _is_computed_with(steps, draft, read, depth + 1) for read in reads)
     if isinstance(user, ast.Call):
         is_listing = steps.program.name(user) in ("group", "control_dependencies", "add_to_collection")
         return steps.staging.is_operation(user) and not is_listing and user.func is not node

@@ -15,6 +15,7 @@ from codemods.lift.keras_models import KerasTensors
 from codemods.lift.nodes import (
     blocks_of,
     is_elif,
+    is_store,
     last_word,
     statements_in,
     targets_of,
@@ -244,9 +245,7 @@ class Emitter:
             root = next(node for node in ast.walk(read) if isinstance(node, ast.Name))
             unit = self.definitions.units_of(self.definitions.scope_of(root))[0]
             reaching = self.definitions.reaching(unit, root)[1]
-            is_stored = any(
-                made.statement in inside and isinstance(made.node.ctx, ast.Store) for made in reaching
-            )  # type: ignore[attr-defined]
+            is_stored = any(made.statement in inside and is_store(made.node) for made in reaching)
             if is_stored and any(made.statement not in inside for made in reaching):
                 found.append(root.id)
         return list(dict.fromkeys(found))
@@ -567,7 +566,7 @@ def remove_what_is_empty(speller: Speller) -> None:
                 )
     for module in program.modules:
         draft = speller.drafts[module]
-        compound = [*module.nodes(ast.With), *module.nodes(ast.If)]
+        compound: list[ast.With | ast.If] = [*module.nodes(ast.With), *module.nodes(ast.If)]
         for statement in sorted(compound, key=lambda node: -node.lineno):
             if statement not in moving and _is_emptied(speller, statement) and _is_idle(speller, statement):
                 own = module.text[slice(*module.span(statement))]

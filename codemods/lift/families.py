@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping
 
 from codemods.analysis.scopes import COMPREHENSIONS
 from codemods.engine import Module
-from codemods.lift.nodes import unused_name
+from codemods.lift.nodes import is_load, unused_name
 from codemods.lift.rewriting.draft import Draft, Piece
 from codemods.lift.sessions.runs import Run
 from codemods.lift.spelling import RUNTIME
@@ -103,11 +103,7 @@ def _is_self_contained(steps: Steps, member: ast.expr) -> bool:
 
 def _check_other_uses(steps: Steps, families: set[Box], picked_from: set[ast.expr]) -> None:
     for module, node in steps.program.nodes(ast.Name, ast.Attribute):
-        if (
-            node not in picked_from
-            and isinstance(node.ctx, ast.Load)
-            and families & set(boxes(steps.flow.of(node)))
-        ):
+        if node not in picked_from and is_load(node) and families & set(boxes(steps.flow.of(node))):
             around = [outer for outer in module.ancestors(node) if isinstance(outer, ast.Call)]
             if any(
                 call in steps.staging.run_calls

@@ -74,10 +74,10 @@ class Feeds:
             return Feed()
         self._fed_with.add(feed)
         if isinstance(feed, ast.Dict) and all(feed.keys):
-            fed = self.named([key for key in feed.keys if key])
-            for argument, value in zip(fed, feed.values, strict=True):
+            written = self.named([key for key in feed.keys if key])
+            for argument, value in zip(written, feed.values, strict=True):
                 argument.value = value
-            return Feed(fed)
+            return Feed(written)
         found = sorted(boxes(self.flow.of(feed)), key=lambda box: position(box.site))
         if not found or Kind.DATA in self.flow.of(feed):
             raise Refusal(feed, f"this feed cannot be followed back to the dict that it is: {_SPELL_IT_OUT}")

@@ -6,6 +6,7 @@ import ast
 import enum
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import cast
 
 from codemods.analysis.scopes import COMPREHENSIONS
 from codemods.lift.definitions import SELF, Guard, Unit
@@ -201,10 +202,8 @@ class Functions:
             )
         if at_site or last is None:
             self._check_it_can_precede(request.site, made)
-            anchor, conditions = self._before_the_site(made, site, None if request.is_in_place else last), []
-            return self._function(
-                made, Purpose.RUN, parameters, request.results, anchor, True, False, conditions
-            )
+            anchor = self._before_the_site(made, site, None if request.is_in_place else last)
+            return self._function(made, Purpose.RUN, parameters, request.results, anchor, True, False, [])
         anchor, conditions = self._after(made, last)
         scope = self.definitions.scope_of(anchor)
         is_around = scope is self.definitions.scope_of(site) or scope in self.program.module_of(
@@ -385,9 +384,7 @@ class Functions:
                     last, "this is built only if the function has not returned: use `else` for the rest"
                 )
         while is_elif(self.program.module_of(anchor), anchor):
-            anchor = self.program.module_of(anchor).statement_of(
-                self.program.module_of(anchor).parent(anchor)
-            )  # type: ignore[arg-type]
+            anchor = cast(ast.If, self.program.module_of(anchor).parent(anchor))
         loop = self.program.module_of(anchor).enclosing(anchor, *LOOPS, ast.FunctionDef)
         if isinstance(loop, LOOPS) and not self.staging.runs(loop):
             anchor = loop

@@ -149,8 +149,12 @@ class Gradients:
     def _watch(self, sources: ast.expr, spelled: Spelled, tape: Tape) -> None:
         tensors = [
             *self.staging.tensor_reads(sources),
-            *filter(self.steps.is_keras_tensor, ast.walk(sources)),
-        ]  # type: ignore[arg-type]
+            *(
+                node
+                for node in ast.walk(sources)
+                if isinstance(node, ast.expr) and self.steps.is_keras_tensor(node)
+            ),
+        ]
         tape.tensors += tensors
         is_local = any(
             self.speller.definitions.stores_of(read) and self._is_in_a_loop(read)

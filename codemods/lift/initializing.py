@@ -4,7 +4,7 @@ import ast
 from collections.abc import Collection, Mapping
 
 from codemods.engine import Module
-from codemods.lift.nodes import LOOPS, argument, position
+from codemods.lift.nodes import LOOPS, argument, is_load, own_word, position
 from codemods.lift.rewriting.draft import Draft, operand
 from codemods.lift.sessions.frequency import is_called_often
 from codemods.lift.sessions.runs import FETCHABLE, Run, initializes_a_list
@@ -53,8 +53,8 @@ def _only_reaches_runs(steps: Steps, statement: ast.Assign, starts: list[Run]) -
     reads = [
         node
         for _, node in steps.program.nodes(ast.Name, ast.Attribute)
-        if isinstance(node.ctx, ast.Load) and Kind.INITIALIZER in steps.flow.deep(node)
-        if (node.id if isinstance(node, ast.Name) else node.attr) in words
+        if is_load(node) and Kind.INITIALIZER in steps.flow.deep(node)
+        if own_word(node) in words
     ]
     return (
         None not in words

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator, Mapping
+from typing import Any, cast
 
 from codemods.analysis.scopes import COMPREHENSIONS, bound_name
 from codemods.edit import layout
@@ -14,7 +15,9 @@ from codemods.lift.nodes import (
     header_of,
     is_elif,
     is_inside,
+    own_word,
     parameters,
+    position,
     unused_name,
     walk_scope,
     words_of,
@@ -44,7 +47,7 @@ def calls_to_inline(steps: Steps) -> list[ast.Call]:
     calls = [call for function in wanted for call in program.call_sites.get(function, ())]
     module_of = program.module_of
     outermost = [call for call in calls if set(wanted).isdisjoint(module_of(call).ancestors(call))]
-    return sorted(dict.fromkeys(outermost), key=lambda call: (call.lineno, call.col_offset))  # type: ignore[attr-defined, arg-type]
+    return sorted(dict.fromkeys(outermost), key=lambda call: (call.lineno, call.col_offset))  # type: ignore[arg-type]
 
 
 def receives_tensors(steps: Steps, function: ast.AST) -> bool:
@@ -223,20 +226,14 @@ class Inliner:
             node for part in function.body for node in walk_scope(part) if isinstance(node, ast.Return)
         ]
         statement = self.program.module_of(call).statement_of(call)
-        if (
-            not isinstance(pick, ast.Subscript)
-            or getattr(statement, "value", None) is not pick
-            or len(returns) != 1
-        ):
+        is_the_value = getattr(statement, "value", None) is pick
+        if not isinstance(pick, ast.Subscript) or not is_the_value or len(returns) != 1:
             return
         elements = returns[0].value.elts if isinstance(returns[0].value, ast.Tuple) else []
-        parts = (
-            [pick.slice.lower, pick.slice.upper, pick.slice.step]
-            if isinstance(pick.slice, ast.Slice)
-            else [pick.slice]
-        )
+        index = pick.slice
+        parts = [index.lower, index.upper, index.step] if isinstance(index, ast.Slice) else [index]
         try:
-            numbers = [part and ast.literal_eval(part) for part in parts]
+            numbers: list[Any] = [part and ast.literal_eval(part) for part in parts]
             chosen = elements[slice(*numbers)] if len(numbers) > 1 else [elements[numbers[0]]]
         except (ValueError, IndexError, TypeError):
             return
@@ -293,11 +290,7 @@ class Inliner:
             ]
             found = set()
             for node in own:
-                name = (
-                    bound_name(node)
-                    if isinstance(node, ast.alias)
-                    else getattr(node, "id", None) or getattr(node, "arg", None) or node.name
-                )  # type: ignore[union-attr]
+                name = bound_name(node) if isinstance(node, ast.alias) else own_word(node)
                 bindings = module.index.lookup(name, node)
                 is_inner = (
                     bool(bindings)
@@ -361,7 +354,7 @@ class Inliner:
     ) -> tuple[dict[ast.AST, str], list[str]]:
         """How the function's locals are spelled, and the lines that give its parameters their values."""
         module, own = self.program.module_of(call), self.program.module_of(function)
-        lines = []
+        lines: list[str] = []
         for parameter, value in self._arguments(call, function, is_bound):
             text = layout.reindent(
                 self.program.module_of(value).source(value),
@@ -455,33 +448,33 @@ class Inliner:
                 and module.resolve(there[0].node) == own.resolve(name) is not None
             ):
                 continue
-            spelled[name] = self._imported(call, name, there)
+            spelled[name] = self._imported(call, name, is_taken=bool(there))
         return spelled
 
-    def _imported(self, call: ast.AST, name: ast.Name, there: list[object]) -> str:
+    def _imported(self, call: ast.AST, name: ast.Name, is_taken: bool) -> str:
         """A global of the callee's module, by the way in which the caller reaches that module."""
         module, own = self.program.module_of(call), self.program.module_of(name)
         binding, callee = own.bindings(name)[0], getattr(call, "func", call)
         owner = module.definition(callee.value) if isinstance(callee, ast.Attribute) else None
         is_library = isinstance(binding.node, ast.alias) and self.definitions.staging.is_library(name)
-        if owner and owner.node is own.tree and not is_library:
-            return f"{module.source(callee.value)}.{name.id}"  # type: ignore[attr-defined]
+        if isinstance(callee, ast.Attribute) and owner and owner.node is own.tree and not is_library:
+            return f"{module.source(callee.value)}.{name.id}"
         statement = own.statement_of(binding.node) if is_library else self._import_from(module, own)
-        if there or not isinstance(statement, ast.Import | ast.ImportFrom):
+        if is_taken or not isinstance(statement, ast.Import | ast.ImportFrom):
             raise Refusal(
                 call, f"its `{name.id}` cannot be imported here: move the function beside its caller"
             )
-        alias = binding.node if is_library else ast.alias(name.id)
+        alias = cast(ast.alias, binding.node) if is_library else ast.alias(name.id)
         copy = (
             ast.Import([alias])
             if isinstance(statement, ast.Import)
             else ast.ImportFrom(statement.module, [alias], statement.level)
-        )  # type: ignore[list-item]
+        )
         last = [
             part
             for part in module.tree.body
-            if isinstance(part, ast.Import | ast.ImportFrom) and part.lineno < call.lineno
-        ]  # type: ignore[attr-defined]
+            if isinstance(part, ast.Import | ast.ImportFrom) and position(part) < position(call)
+        ]
         if not last:
             raise Refusal(
                 call, f"its `{name.id}` cannot be imported here: move the function beside its caller"

@@ -70,6 +70,19 @@ def words_of(node: ast.AST) -> list[str]:
     return []
 
 
+def own_word(node: ast.AST) -> str:
+    """The name that a variable, an attribute, a parameter or a definition spells itself."""
+    return next(filter(None, (getattr(node, field, "") for field in ("id", "attr", "arg", "name"))), "")
+
+
+def is_load(node: ast.AST) -> bool:
+    return isinstance(getattr(node, "ctx", None), ast.Load)
+
+
+def is_store(node: ast.AST) -> bool:
+    return isinstance(getattr(node, "ctx", None), ast.Store)
+
+
 def last_word(node: ast.AST) -> str:
     return "".join(words_of(node)[-1:])
 

@@ -176,7 +176,7 @@ def _losses(steps: Steps, made: Slice, step: Step, call: ast.Call, needs: set[It
         if steps.staging.is_per_step(node)
     ) and not any(part.node is loss for part in step.parts):
         return {step} if isinstance(step.node, ast.For) else needs
-    places = {made.places[node] for node in inside if node in made.places}  # type: ignore[index]
+    places = {made.places[node] for node in inside if node in made.places}
     if places & written_by(steps, step) and isinstance(step.node, ast.For):
         return {step}
     return {

@@ -165,10 +165,9 @@ def bodies_of(steps: Steps, call: ast.Call) -> list[ast.AST]:
 def _in_control_flow(steps: Steps, call: ast.Call, name: str) -> Iterator[Refusal]:
     """Eager code runs a branch or a body as often as it needs to: that may be never."""
     for node in bodies_of(steps, call) if name not in ALWAYS_TURN else ():
-        if steps.staging.makes_variables(node) and not steps.staging.kinds_of(node.func) & {
-            Kind.KERAS,
-            Kind.BUILDER,
-        }:  # type: ignore[attr-defined]
+        if not isinstance(node, ast.Call) or not steps.staging.makes_variables(node):
+            continue
+        if not steps.staging.kinds_of(node.func) & {Kind.KERAS, Kind.BUILDER}:
             yield Refusal(node, f"variables are made inside `{name}`: make them before it")
             return
         if isinstance(node, ast.Call) and (

@@ -190,21 +190,21 @@ class Runs:
         given = [
             (node, parameter) for node, taken in self.flow.parameters_given.items() for parameter in taken
         ]
-        given = [
+        written = [
             (node, parameter)
             for node, parameter in given
             if hasattr(node, "lineno") and isinstance(node, ast.expr)
         ]
         wanted = {
             parameter
-            for node, parameter in given
+            for node, parameter in written
             if self.staging.is_per_step(node)
             and node not in self.consumed
             and not self._is_handed_on(node)
             and receives_tensors(self.steps, self.definitions.scope_of(parameter))
         }
-        found = [(node, parameter) for node, parameter in given if parameter in wanted]
-        return sorted(found, key=lambda pair: (pair[0].lineno, pair[0].col_offset))  # type: ignore[return-value, attr-defined]
+        found = [(node, parameter) for node, parameter in written if parameter in wanted]
+        return sorted(found, key=lambda pair: (pair[0].lineno, pair[0].col_offset))
 
     def _is_handed_on(self, argument: ast.expr) -> bool:
         """Whether all tensors in an argument are fetches that functions will stand for."""
@@ -387,8 +387,8 @@ class Runs:
         given = [fed for fed in feed.fed if fed.name in names and fed.value]
         is_in_order = [fed.name for fed in given] == names
         is_obvious = is_in_order and (
-            len(given) == 1 or all(last_word(fed.value) == fed.name for fed in given)
-        )  # type: ignore[arg-type]
+            len(given) == 1 or all(fed.value and last_word(fed.value) == fed.name for fed in given)
+        )
         return [["" if is_obvious else f"{fed.name}=", fed.value] for fed in given if fed.value]
 
 

@@ -369,7 +369,7 @@ class Staging:
     @cached_property
     def helpers(self) -> set[ast.AST]:
         """The functions that stay as they are: tensors come in as arguments, and go out as the result."""
-        found = {
+        found: set[ast.AST] = {
             function
             for function in self.building_functions
             if isinstance(function, FUNCTIONS) and not self.why_no_helper(function)

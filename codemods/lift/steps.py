@@ -181,9 +181,9 @@ class Steps:
             and not self._has_no_scope(summarized)
         ) and self.staging.is_per_step(summarized):
             yield summarized, "value"
-        call = step.node if isinstance(step.node, ast.expr) else getattr(step.node, "value", None)
-        if isinstance(call, ast.Call) and self.program.name(call) == "summary.merge" and call.args:
-            for element in elements_of(call.args[0]):
+        merge = step.node if isinstance(step.node, ast.expr) else getattr(step.node, "value", None)
+        if isinstance(merge, ast.Call) and self.program.name(merge) == "summary.merge" and merge.args:
+            for element in elements_of(merge.args[0]):
                 if self.staging.collection_added_to_by(element) == SUMMARIES and not self._has_no_scope(
                     element
                 ):

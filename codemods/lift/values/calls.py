@@ -196,8 +196,8 @@ def enter(flow: Flow, call: ast.Call, callee: Function, arguments: Arguments) ->
         if keyword.arg:
             give(keyword.value, values, by_name.get(keyword.arg, signature.kwarg))
         else:
-            for parameter in (*remaining, *signature.kwonlyargs, signature.kwarg):
-                give(keyword.value, heap.items(values, parameter and parameter.arg), parameter)
+            for taker in (*remaining, *signature.kwonlyargs, signature.kwarg):
+                give(keyword.value, heap.items(values, taker and taker.arg), taker)
     return heap.read(callee.node)
 
 
