@@ -11,7 +11,7 @@ from codemods.lift.definitions import Guard, Place
 from codemods.lift.functions import Function, Purpose
 from codemods.lift.gradients import Gradients, Tape
 from codemods.lift.keras_models import KerasTensors
-from codemods.lift.nodes import last_word, own_word, statements_in, targets_of, unused_name
+from codemods.lift.nodes import is_load, last_word, own_word, statements_in, targets_of, unused_name
 from codemods.lift.ordering import Item, written_by
 from codemods.lift.spelling import Spelled, Speller, call_text, indented
 from codemods.lift.steps import Step, elements_of
@@ -233,7 +233,41 @@ class Body:
             has_work = any(map(self.speller.staging.is_operation, self.steps.own_nodes(item)))
             is_list = self._only_groups(statement.value)
             code = "" if not has_work or is_list else self._effect(statement.value)
+        elif isinstance(statement, ast.Assign):
+            code = self._without_idle_constants(statement) or code
         return _Code(commented(self.speller, statement, [*lines, code] if code else lines), guards)
+
+    def _without_idle_constants(self, statement: ast.Assign) -> str | None:
+        """`hidden, width = x, 2` in a function that never reads `width`."""
+        target, value = statement.targets[0], statement.value
+        if (
+            len(statement.targets) > 1
+            or not isinstance(target, ast.Tuple)
+            or not isinstance(value, ast.Tuple)
+        ):
+            return None
+        code = [step.node for step in self.everything if step not in self.blocks.of]
+        code += [guard.branch.test for step in self.everything for guard in self.slice.guards_of(step)]
+        code += [
+            read
+            for block in map(self.blocks.of.get, self.everything)
+            if block
+            for read in self.blocks.inputs_of(block)
+        ]
+        read = {
+            own_word(node)
+            for part in (*code, *self.function.results)
+            for node in ast.walk(part)
+            if is_load(node)
+        }
+        pairs = [
+            (name, element)
+            for name, element in zip(target.elts, value.elts, strict=False)
+            if not isinstance(element, ast.Constant) or not isinstance(name, ast.Name) or name.id in read
+        ]
+        if len(pairs) != 1 or len(target.elts) != len(value.elts) or isinstance(pairs[0][1], ast.Starred):
+            return None
+        return f"{self.speller.target(pairs[0][0], self.spelled)} = {self._text(pairs[0][1])}"
 
     def _only_groups(self, value: ast.expr) -> bool:
         is_group = self.speller.program.name(value) in ("group", "no_op")

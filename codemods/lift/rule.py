@@ -49,5 +49,6 @@ def lift_plain(project: Project) -> Iterator[tuple[Module, Finding]]:
 
 
 def _uses_rllib(module: Module) -> bool:
-    """RLlib may share its graph."""
-    return any(imported.dotted.startswith("ray.rllib") for imported in module.imported)
+    """A policy or a trainer may share its graph. RLlib's models and utilities have none of their own."""
+    parts = (imported.dotted.split(".") for imported in module.imported)
+    return any(part[:2] == ["ray", "rllib"] and part[2:3] not in (["models"], ["utils"]) for part in parts)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections import Counter
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -301,8 +302,21 @@ class Steps:
 
     def _has_no_scope(self, call: ast.expr) -> bool:
         """Whether a call is surely made outside all name scopes, so that it need not remember one."""
-        around = self.program.module_of(call).ancestors(call)
+        around = list(self.program.module_of(call).ancestors(call))
+        if any(self._opened_names[name] > 1 for name in map(self._name_opened_by, (call, *around)) if name):
+            return False
         return not any(isinstance(outer, ast.With | ast.FunctionDef | ast.Lambda) for outer in around)
+
+    def _name_opened_by(self, node: ast.AST) -> object:
+        """The literal name that a scope or a summary takes. The second to take it gets a number."""
+        name = self.program.name(node) or ""
+        if isinstance(node, ast.Call) and (name.endswith("_scope") or name.startswith("summary.")):
+            return getattr(argument(node, 0, "name"), "value", None)
+        return None
+
+    @cached_property
+    def _opened_names(self) -> Counter[object]:
+        return Counter(self._name_opened_by(call) for _, call in self.program.nodes(ast.Call))
 
     def summarized(self, step: Step) -> ast.expr | None:
         """The value of a step that is nothing but one summary. Its block needs to know nothing about that."""

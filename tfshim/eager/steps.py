@@ -165,7 +165,7 @@ class KerasUpdates(Module):
         self._kind = type(optimizer).__name__
         if self._kind not in STEPS or self._config.get("weight_decay") or self._config.get("use_ema"):
             raise NotImplementedError(f"KerasUpdates does not support {self._kind} with {self._config}")
-        self._rate = lambda: tf.convert_to_tensor(optimizer.learning_rate)
+        self._rate: Callable[[], Any] = lambda: tf.convert_to_tensor(optimizer.learning_rate)
         # Keras counted steps for each optimizer, however many losses it served.
         if "_tfshim_steps" not in vars(optimizer):
             vars(optimizer)["_tfshim_steps"] = tf.Variable(

@@ -267,7 +267,7 @@ RUN = "sess.run(tf.global_variables_initializer())\nprint(sess.run(y))\n"
 def test_session_options_are_applied_before_the_first_variable(code, call):
     text = migrate("import tensorflow as tf\n" + code + RUN).text
     assert text.count("configure(") == 1
-    assert text.index(call) < text.index("Variable(")
+    assert text.index(call) < text.lower().index("variable(")
     assert "Session" not in text
 
 
