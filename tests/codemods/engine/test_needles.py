@@ -10,6 +10,10 @@ from codemods.engine.rules import all_rules
 from tests.support import outputs
 
 PROGRAMS = outputs.programs()
+SOME_ALWAYS = [
+    pytest.param(name, marks=pytest.mark.repeat) if number % 3 else name
+    for number, name in enumerate(PROGRAMS)
+]
 
 
 @pytest.mark.parametrize(
@@ -26,7 +30,7 @@ def test_they_are_looked_for_in_the_code_alone(text, code):
     assert code_in(text) == code
 
 
-@pytest.mark.parametrize("name", PROGRAMS)
+@pytest.mark.parametrize("name", SOME_ALWAYS)
 def test_without_them_the_rules_do_the_same(name, monkeypatch):
     path = PROGRAMS[name]
     expected = outputs.output_of(path)
