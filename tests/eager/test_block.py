@@ -12,7 +12,12 @@ PROGRAM = (FIXTURES / "block_checks.py").read_text()
 
 @pytest.mark.parametrize(
     ("stack", "mode"),
-    [("tf115-ray113", "traced"), ("tf29-ray113", "stepwise"), ("latest", "traced"), ("latest", "stepwise")],
+    [
+        ("tf115-ray113", "traced"),
+        pytest.param("tf29-ray113", "stepwise", marks=pytest.mark.repeat),
+        ("latest", "traced"),
+        ("latest", "stepwise"),
+    ],
 )
 def test_blocks_have_the_names_and_numbers_of_the_graph(stack, mode):
     in_graph = PROGRAM.replace("sys.argv[1]", "'graph'")
@@ -20,7 +25,9 @@ def test_blocks_have_the_names_and_numbers_of_the_graph(stack, mode):
     assert_close(run(stack, PROGRAM, mode, warm=True).json, expected, 2e-3)
 
 
-@pytest.fixture(scope="module", params=["tf115-ray113", "tf29-ray113", "latest"])
+@pytest.fixture(
+    scope="module", params=["tf115-ray113", pytest.param("tf29-ray113", marks=pytest.mark.repeat), "latest"]
+)
 def module(request):
     return run(request.param, (FIXTURES / "module_checks.py").read_text(), warm=True).json
 

@@ -12,11 +12,11 @@ from tfshim.tables.eager_names import REPLACEMENTS
 PROGRAM = Path(__file__).parent / "fixtures" / "library"
 NETWORKS = re.findall(r"^@network.*\ndef (\w+)", (PROGRAM / "networks.py").read_text(), re.MULTILINE)
 WAYS = [
-    ("tf115-ray113", "trace"),
+    pytest.param("tf115-ray113", "trace", marks=pytest.mark.repeat),
     ("tf115-ray113", "eager"),
     ("tf29-ray113", "function"),
-    ("tf215-ray29", "eager"),
-    ("latest", "trace"),
+    pytest.param("tf215-ray29", "eager", marks=pytest.mark.repeat),
+    pytest.param("latest", "trace", marks=pytest.mark.repeat),
     ("latest", "fallback"),
 ]
 
@@ -44,7 +44,7 @@ def test_replacements_take_the_legacy_arguments_in_order():
             assert legacy[position][0] == keyword, name
 
 
-@pytest.mark.parametrize("stack", ["tf115-ray113", "latest"])
+@pytest.mark.parametrize("stack", [pytest.param("tf115-ray113", marks=pytest.mark.repeat), "latest"])
 def test_training_from_a_tf1_checkpoint_writes_the_same_files(stack, tmp_path_factory):
     folder = tmp_path_factory.getbasetemp() / "library"
     folder.mkdir(exist_ok=True)

@@ -6,6 +6,7 @@ The store form is no more eager than graph mode is, so a doubtful program loses 
 import ast
 from collections.abc import Iterator
 
+from codemods.analysis.programs import uses_ray
 from codemods.analysis.syntax import is_none
 from codemods.lift.values.catalogue import Role, short_name
 from codemods.lift.values.kinds import SYMBOLIC, Class, Kind, Refusal
@@ -13,13 +14,14 @@ from codemods.lift.values.program import Program
 
 Hazard = tuple[ast.AST, str]
 
+_GRAPHS, _SESSIONS = "more than one graph", "more than one session"
 # By the last part of their names.
 _FAMILIES = {
     "a loop or a branch in the graph": {
         *("case", "cond", "foldl", "foldr", "map_fn", "scan", "while_loop"),
         *("bidirectional_dynamic_rnn", "dynamic_rnn"),
     },
-    "more than one graph": {"Graph", "reset_default_graph"},
+    _GRAPHS: {"Graph", "reset_default_graph"},
     "a template": {"make_template"},
     "a check of initialization": {"assert_variables_initialized", "is_variable_initialized"},
 }
@@ -27,9 +29,12 @@ _VARIABLE_LISTS = {"get_collection", "global_variables", "local_variables", "tra
 
 
 def check_hazards(program: Program) -> None:
+    has_policies = any(map(uses_ray, program.modules))
     for find in (_names, _sessions, _arguments, _variables):
         for node, family in find(program):
-            raise Refusal(node, f"the graph could not be sliced, and with {family} it cannot be recorded")
+            # Each RLlib policy had its own graph and session, and graph mode would hold back its trainer.
+            if not (has_policies and family in (_GRAPHS, _SESSIONS)):
+                raise Refusal(node, f"the graph could not be sliced, and with {family} it cannot be recorded")
 
 
 def _names(program: Program) -> Iterator[Hazard]:
@@ -46,7 +51,7 @@ def _names(program: Program) -> Iterator[Hazard]:
 def _sessions(program: Program) -> Iterator[Hazard]:
     for number, (module, call) in enumerate(program.calls_with(Role.SESSION)):
         if number or module.enclosing(call, ast.ClassDef, ast.For, ast.While):
-            yield call, "more than one session"
+            yield call, _SESSIONS
 
 
 def _arguments(program: Program) -> Iterator[Hazard]:

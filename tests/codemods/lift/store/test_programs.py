@@ -21,7 +21,11 @@ OLDER_STACKS = {
     "tf215-ray29": ["recurrent", "keras_feeds"],
 }
 ROWS = [(name, "latest") for name in PROGRAMS]
-ROWS += [(name, stack) for stack, names in OLDER_STACKS.items() for name in names]
+ROWS += [
+    pytest.param(name, stack, marks=pytest.mark.repeat)
+    for stack, names in OLDER_STACKS.items()
+    for name in names
+]
 
 
 @functools.cache
