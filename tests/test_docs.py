@@ -8,9 +8,9 @@ import sys
 
 import pytest
 
-from tests.support import ROOT, migrate, python_of
+from tests.support import ROOT, migrate, python_of, run
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page, language):
@@ -36,12 +36,30 @@ def test_the_demo():
 
 def test_the_readme_shows_a_real_before_and_after():
     before, after = blocks("README.md", "python")
-    assert before in (ROOT / "examples/regression.py").read_text()
-    assert after in migrate(ROOT / "examples").files["regression.py"]
+    assert all(part in (ROOT / "examples/cartpole.py").read_text() for part in before.split("...\n"))
+    assert all(part in migrate(ROOT / "examples").files["cartpole.py"] for part in after.split("...\n"))
+
+
+def test_the_readmes_example_trains():
+    ran = run("latest", migrate(ROOT / "examples"), script="cartpole.py", ray=True)
+    printed = dict(line.split() for line in ran.stdout.splitlines() if line.startswith(("reward", "temper")))
+    assert float(printed["reward"]) > 0 and 0 < abs(float(printed["temperature"]) - 1) < 0.01
+
+
+def test_the_architecture_walks_a_real_program():
+    before, after, _rule = blocks("docs/architecture.md", "python")
+    assert migrate(before).text == after
+
+
+def sections_of(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for target, section in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+        file = page.parent / target if target else page
+        assert file.exists(), target
+        assert not section or section in sections_of(file), f"{target}#{section}"
