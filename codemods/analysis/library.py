@@ -111,6 +111,10 @@ _PATTERNS: tuple[tuple[str, Kind], ...] = (
         rf"{_GYM}((.*\.)?\w*(Env|Wrapper)|wrappers\..*)|ray\.rllib\.examples\.env.*",
         Maker(K.ENVIRONMENT, True),
     ),
+    (
+        r"ray\.rllib\.env\.(.*\.)?(TaskSettableEnv|MetaEnv|DMEnv|atari_wrappers\.[A-Z]\w*)",
+        Maker(K.ENVIRONMENT, True),
+    ),
     (rf"({_GYM}(envs\.(registration\.)?)?|tfshim\.eager\.envs\.)make", Maker(K.ENVIRONMENT)),
 )
 # The functions of these packages never give back one of the program's objects, nor one of RLlib's.

@@ -116,6 +116,7 @@ def test_the_call_graph():
         ("x.workers.foreach_worker(lambda w: probe(w))", "WORKER"),
         ("probe([ray.remote(ray.rllib.RolloutWorker).remote() for _ in a][0])", "WORKER"),
         ("probe(gym.make('A').unwrapped)", "ENVIRONMENT"),
+        ("class A(ray.rllib.env.apis.task_settable_env.TaskSettableEnv): pass\nprobe(A())", "ENVIRONMENT"),
         ("class Agent: pass\ntrainer = Agent()\nprobe(trainer)", "OTHER"),
         ("def f(trainer): probe(trainer)", "UNKNOWN"),
     ],
