@@ -13,7 +13,7 @@ from codemods.lift.gradients import Gradients, Tape
 from codemods.lift.keras_models import KerasTensors
 from codemods.lift.nodes import is_load, last_word, own_word, statements_in, targets_of, unused_name
 from codemods.lift.ordering import Item, written_by
-from codemods.lift.spelling import Spelled, Speller, call_text, indented
+from codemods.lift.spelling import RUNTIME, Spelled, Speller, call_text, indented
 from codemods.lift.steps import Step, elements_of
 from codemods.lift.values.kinds import Refusal
 
@@ -173,6 +173,9 @@ class Body:
             if isinstance(step.node, ast.FunctionDef):
                 self.locals[self.definitions.scope_of(step.node), step.node.name] = step.node.name
         self.spelled |= {read: fed.name for read, fed in made.arguments.items()}
+        for path in made.unused:
+            given = [self.spec_of(self.function, path), *(fed.name for fed in self.function.parameters[:1])]
+            self.spelled[path] = call_text(self.speller.library(f"{RUNTIME}.steps.unused", path), given, 24)
         for path in made.defaults:
             convert = self.speller.library("tensorflow.convert_to_tensor", path)
             self.spelled[path] = f"{convert}({self.spec_of(self.function, path)}.default)"

@@ -11,6 +11,7 @@ from codemods.lift.nodes import argument
 from codemods.lift.spelling import RUNTIME, Spelled, Speller, call_text
 from codemods.lift.steps import Step, differentiated
 from codemods.lift.values.catalogue import Role
+from codemods.lift.values.classes import lineage
 from codemods.lift.values.heap import boxes
 from codemods.lift.values.kinds import Instance, Kind, Refusal
 
@@ -78,7 +79,7 @@ class Gradients:
             spelled[call] = self._gradients(call, loss, given, spelled, tape)
             return []
         optimizer = call.func.value  # type: ignore[attr-defined]
-        self._check_optimizer(call, optimizer)
+        adjusts = self._adjusts_gradients(call, optimizer)
         lines, variables = self._variables(call, step, given.get("var_list"), spelled, tape, local)
         pairs = f"zip(tape.gradient({loss}, {variables}), {variables})"
         if kind == "compute_gradients":
@@ -89,6 +90,13 @@ class Gradients:
             if "global_step" in given
             else []
         )
+        if adjusts:
+            stand_in = (
+                f"{self.speller.library(f'{RUNTIME}.steps.linearized', call)}(tape, {loss}, {variables})"
+            )
+            head = f"{self.speller.text(optimizer, spelled)}.minimize"
+            spelled[call] = call_text(head, [stand_in, *counter, f"var_list={variables}"], 8)
+            return lines
         head = f"{self.speller.text(optimizer, spelled)}.apply_gradients"
         spelled[call] = call_text(head, [pairs, *counter], 8)
         return lines
@@ -106,17 +114,19 @@ class Gradients:
         found = {name: argument(call, index, name) for index, name in enumerate(names)}
         return {name: value for name, value in found.items() if value and not is_unset(value)}
 
-    def _check_optimizer(self, call: ast.Call, optimizer: ast.expr) -> None:
-        for value in self.program.flow.of(optimizer):
-            methods = (
-                {getattr(part, "name", "") for part in value.of.node.body}
-                if isinstance(value, Instance)
-                else ()
-            )
-            if "compute_gradients" in methods:
-                raise Refusal(
-                    call, "this optimizer computes its own gradients: change them in `apply_gradients`"
-                )
+    def _adjusts_gradients(self, call: ast.Call, optimizer: ast.expr) -> bool:
+        """Whether the optimizer has a `compute_gradients` of its own, which has to be called."""
+        overrides = [
+            part
+            for value in self.program.flow.of(optimizer)
+            if isinstance(value, Instance)
+            for cls in lineage(value.of)
+            for part in cls.node.body
+            if getattr(part, "name", "") == "compute_gradients"
+        ]
+        if not all(map(self.staging.only_adjusts_gradients, overrides)):
+            raise Refusal(call, "this optimizer computes its own gradients: change them in `apply_gradients`")
+        return bool(overrides)
 
     def _gradients(
         self, call: ast.Call, loss: str, given: dict[str, ast.expr], spelled: Spelled, tape: Tape

@@ -6,6 +6,7 @@ import ast
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
+from codemods.analysis.syntax import has_stars
 from codemods.lift.definitions import SELF, Definition, Guard, Place, Unit, without_none
 from codemods.lift.feeds import Fed, Feeds
 from codemods.lift.nodes import LOOPS, blocks_of, is_inside, last_word, targets_of, unused_name
@@ -36,6 +37,8 @@ class Slice:
     # What each read of a tensor stands for: an argument, a default, a local, another's tensor.
     arguments: dict[ast.expr, Fed] = field(default_factory=dict)
     defaults: list[ast.expr] = field(default_factory=list)
+    # Placeholders that a call takes for a part of its result that is not fetched.
+    unused: list[ast.expr] = field(default_factory=list)
     places: dict[ast.expr, Place] = field(default_factory=dict)
     foreign: dict[str, list[ast.Attribute]] = field(default_factory=dict)
     # For each other object, the slices of its method: one for each class that it may have.
@@ -309,6 +312,9 @@ class _Slicer:
         for user in chain:
             calls = [node for node in self.steps.own_nodes(user) if self.program.callees(node)]
             if calls and (len(targets_of(user.statement)) > 1 or self._gives_a_container(user)):
+                if user is step and self._takes_any_value(calls[0], path):
+                    self.slice.unused.append(path)
+                    return
                 raise NeedsInlining(
                     calls[0], f"this call needs `{ast.unparse(path)}` for a part of its result"
                 )
@@ -317,6 +323,17 @@ class _Slicer:
             fetch,
             f"this may need `{ast.unparse(path)}` (line {path.lineno}), which the run does not feed: "
             "feed it, or build what is fetched in a statement of its own",
+        )
+
+    def _takes_any_value(self, call: ast.AST, path: ast.expr) -> bool:
+        """A call that cannot be written out computes all of its result. Without effects, zeros will do."""
+        if not isinstance(call, ast.Call) or path not in call.args or not self.slice.feeds:
+            return False
+        bindings = self.program.module_of(call).bindings(call.func) if isinstance(call.func, ast.Name) else []
+        is_opaque = has_stars(call) or any(isinstance(binding.node, ast.arg) for binding in bindings)
+        return is_opaque and not any(
+            self.staging.is_effect(node) or self.staging.collection_added_to_by(node)
+            for node in self.staging.reached_by(call)
         )
 
     def _gives_a_container(self, step: Step) -> bool:

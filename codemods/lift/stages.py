@@ -20,6 +20,7 @@ from codemods.lift.emit import Emitter, remove_what_is_empty
 from codemods.lift.families import rewrite_families
 from codemods.lift.feeds import Feeds
 from codemods.lift.functions import Functions
+from codemods.lift.idioms import rewrite_idioms
 from codemods.lift.initializing import only_initializes, rewrite_initializers
 from codemods.lift.inlining import Inliner, calls_to_inline
 from codemods.lift.naming_tensors import name_tensors
@@ -140,7 +141,7 @@ def _lift(modules: list[Module], may_inline: bool) -> tuple[dict[Module, str], i
         return _texts(drafts), None
     program, runs = _with_keras_operations(program)
     steps = Steps(Definitions(Staging(program, (run.call for run in runs))))
-    if may_inline and rewrite_families(steps, runs, drafts):
+    if may_inline and (rewrite_idioms(steps, drafts) or rewrite_families(steps, runs, drafts)):
         return _texts(drafts), None
     calls: list[ast.AST] = list(calls_to_inline(steps))
     reason = ""

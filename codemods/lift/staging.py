@@ -208,7 +208,23 @@ class Staging:
 
     def differentiates(self, node: ast.AST) -> bool:
         method = self.method_of(node, Kind.BUILDER, Kind.KERAS)
+        if method == "compute_gradients" and self.only_adjusts_gradients(
+            self.program.module_of(node).scope_of(node)
+        ):
+            return False
         return self.program.name(node) in GRADIENT_FUNCTIONS or method in GRADIENT_METHODS
+
+    def only_adjusts_gradients(self, function: ast.AST) -> bool:
+        """Whether it is a `compute_gradients` that only `minimize` calls, and that hands the loss on."""
+        if not isinstance(function, ast.FunctionDef) or function.name != "compute_gradients":
+            return False
+        module, loss = self.program.module_of(function), [own.arg for own in function.args.args[1:2]]
+        users = [module.parent(node) for node in ast.walk(function) if getattr(node, "id", "") in loss]
+        is_handed_on = len(users) == 1 and bool(
+            isinstance(users[0], ast.Call)
+            and re.fullmatch(r"super\(.*\)\.compute_gradients", ast.unparse(users[0].func))
+        )
+        return is_handed_on and not self.program.call_sites.get(function)
 
     def is_effect(self, node: ast.AST) -> bool:
         """Whether this very call changes variables, or has another effect that must be asked for."""
@@ -392,7 +408,7 @@ class Staging:
         """With `closures`, it may read tensors of the code around it."""
         if function in self.running_functions:
             return "runs the graph"
-        if self.is_of_a_tensor_object(function):
+        if self.is_of_a_tensor_object(function) or self.only_adjusts_gradients(function):
             return None
         user = self.program.module_of(function).parent(function)
         if user and "tfshim.eager.traced" in self.program.libraries(user):

@@ -39,6 +39,26 @@ def run_updates(scope: Optional[str] = None) -> List[Any]:
     return []
 
 
+def linearized(tape: Any, loss: Any, variables: Sequence[Any]) -> Callable[[], Any]:
+    """A function with the gradients that `loss` has on `tape`, for an optimizer that takes them itself."""
+    gradients = tape.gradient(loss, variables)
+
+    def term(gradient: Any, variable: Any) -> Any:
+        if isinstance(gradient, tf.IndexedSlices):
+            gradient, variable = gradient.values, tf.gather(variable, gradient.indices)
+        return tf.cast(tf.reduce_sum(tf.stop_gradient(gradient) * variable), loss.dtype)
+
+    return lambda: tf.add_n([term(*pair) for pair in zip(gradients, variables) if pair[0] is not None])
+
+
+def unused(spec: Any, like: Any = None) -> Any:
+    """Zeros for an input that the result does not depend on. Open sizes are those of `like`, or else 1."""
+    sizes = [] if spec.shape.rank is None else spec.shape.as_list()
+    ones = tf.ones([len(sizes)], tf.int32)
+    given = tf.concat([tf.shape(like), ones], 0) if tf.is_tensor(like) else ones
+    return tf.zeros([given[axis] if size is None else size for axis, size in enumerate(sizes)], spec.dtype)
+
+
 def values_of(fetches: Any) -> Any:
     """The NumPy values of variables and tensors, in the same nest."""
     return tf.nest.map_structure(lambda leaf: fetched(as_output(leaf)), fetches)

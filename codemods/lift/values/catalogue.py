@@ -30,55 +30,9 @@ class Role(enum.Enum):
     WRITER = enum.auto()
 
 
-# The first pattern that matches the whole short name decides. All else is an operation.
-_ROLES = [
-    (Role.PLACEHOLDER, r"(K\.|sparse_|sparse\.)?placeholder|placeholder_with_default"),
-    (Role.SESSION, r"(Interactive)?Session"),
-    (Role.DEFAULT_SESSION, r"get_default_session|K\.get_session"),
-    (Role.SET_SESSION, r"K\.set_session"),
-    (Role.GRAPH, r"Graph|get_default_graph"),
-    (Role.INITIALIZER, r"(global_|local_)?variables_initializer|initialize_(all_|local_)?variables"),
-    (Role.INITIALIZER, r"initializers\.(global_|local_)?variables"),
-    (Role.VARIABLE, r"Variable|get_variable|K\.variable|train\.(get_or_)?create_global_step"),
-    (Role.VARIABLE, r"contrib\.\w+\.(model_)?variable"),
-    (Role.GLOBAL_STEP, r"train\.get_global_step"),
-    (Role.VARIABLES, r"(all|global|local|trainable)_variables|contrib\.\w+\.get_\w*variables\w*"),
-    (Role.COLLECTION, r"get_collection(_ref)?"),
-    (Role.EFFECT, r"assign(_add|_sub)?|scatter_(update|add|sub)|group|no_op|contrib\.\w+\.optimize_loss"),
-    (Role.EFFECT, r".*\.assign_moving_average"),
-    (Role.SAVER, r"train\.Saver"),
-    (Role.WRITER, r"summary\.FileWriter"),
-    (Role.KERAS_FUNCTION, r"K\.function"),
-    (Role.KERAS_INPUT, r"keras\.(layers\.)?Input"),
-    (Role.BUILDER, r"train\.(\w+Optimizer|ExponentialMovingAverage)|\w+_initializer|initializers\.\w+"),
-    (
-        Role.BUILDER,
-        r"layers\.[A-Z]\w+|.*\.(\w+Cell|\w+Wrapper)|contrib\.\w+\.\w+_(initializer\w*|regularizer)",
-    ),
-    (Role.KERAS, r"keras\.(Model|Sequential|(layers|models|optimizers|applications)\..*)"),
-    (Role.OPERATION, r"keras\.(losses|activations|metrics)\.[a-z]\w*"),
-    (Role.HOST, r"keras\..*|K\.(\w*_value|set_\w+|clear_session|image_\w+|floatx|epsilon|int_shape|backend)"),
-    (Role.HOST, r"(app|flags|logging|gfile|io\.gfile|test|errors|config|compat|python_io|examples|nest)\..*"),
-    (
-        Role.HOST,
-        r"ConfigProto.*|GPUOptions|\w+Options|RunMetadata|Summary.*|HistogramProto|TensorShape|Dimension|as_dtype",
-    ),
-    (
-        Role.HOST,
-        r"make_template|train\.global_step|device|name_scope|variable_scope|get_variable_scope|contrib\.\w+\.(add_)?arg_scope|TensorSpec",
-    ),
-    (
-        Role.HOST,
-        r"(random\.)?set_(random_)?seed|reset_default_graph|(dis|en)able_\w+|executing_eagerly|is_tensor",
-    ),
-    (
-        Role.HOST,
-        r"train\.(Coordinator|latest_checkpoint|get_checkpoint_state|checkpoint_exists|list_variables)",
-    ),
-    (Role.HOST, r"train\.(load_variable|load_checkpoint|NewCheckpointReader|Example|Features?|\w+List)"),
-    (Role.HOST, r"contrib\.slim\.model_analyzer\.analyze_vars"),
-    (Role.HOST, r"saved_model\..*|io\.TFRecordWriter|contrib\.learn\.python\.learn\.datasets\..*"),
-]
+# By the table's column `role`. All else is an operation.
+_ROLES = {role.name.lower(): role for role in Role}
+_ROLES |= {"optimizer": Role.BUILDER, "scope": Role.HOST, "switch": Role.HOST}
 
 _SAME_IN_THE_STORE = """variable_scope get_variable get_variable_scope name_scope make_template metrics
     AUTO_REUSE VariableScope get_collection get_collection_ref add_to_collection add_to_collections
@@ -128,12 +82,9 @@ def short_name(dotted: str | None) -> str | None:
 @functools.cache
 def role_of(dotted: str | None) -> Role | None:
     """What calling a name of TensorFlow does. None for other libraries."""
-    name = short_name(dotted)
-    if name is None:
+    if short_name(dotted) is None:
         return None
-    row = tensorflow_names.row_of(dotted or "")
-    other = Role.HOST if row and row.role == "host" else Role.OPERATION
-    return next((role for role, pattern in _ROLES if re.fullmatch(pattern, name)), other)
+    return _ROLES.get(tensorflow_names.row_of(dotted).role, Role.OPERATION)
 
 
 def makes_variables(dotted: str) -> bool:

@@ -127,3 +127,11 @@ def test_a_notebook_keeps_its_cells():
     assert "%matplotlib inline" in first
     assert model.startswith("# The model\n")
     assert run("latest", "\n".join([first.replace("%", "#"), model, use]), warm=True).json == [6.0]
+
+
+@pytest.mark.parametrize("case", ["carried_lstm_state", "helpers_in_a_package"])
+def test_a_state_fed_in_parts_and_an_optimizer_that_adjusts_its_gradients(case):
+    migrated = migrate(CASES / case, twice=False)
+    assert not migrated.left
+    expected = json.loads((CASES / case / "case.json").read_text())["expected"]
+    assert_close(run_stepwise("latest", migrated.files, warm=True).json, expected)
