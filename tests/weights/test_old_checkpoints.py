@@ -21,7 +21,7 @@ def trained(tmp_path_factory):
     ]
 
 
-@pytest.fixture(scope="module", params=["tf215-ray29", "latest"])
+@pytest.fixture(scope="module", params=[pytest.param("tf215-ray29", marks=pytest.mark.repeat), "latest"])
 def loaded(request, trained, tmp_path_factory):
     folder = tmp_path_factory.mktemp("new")
     return run(request.param, FIXTURES, json.dumps(trained), folder, script="load_new.py", ray=True).json
