@@ -134,6 +134,14 @@ class AlgorithmWatch:
             "is_last": self._has_trained_enough,
         }
 
+    def _has_racing_filter(self) -> bool:
+        """Whether its statistics depend on how much the workers have sampled by now."""
+        return (
+            self._races
+            and self._last_result is not None
+            and self._config.get("observation_filter") != "NoFilter"
+        )
+
     def _compute(self, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         if _inside:
             return original(*args, **kwargs)
@@ -141,8 +149,9 @@ class AlgorithmWatch:
         given = _by_name(original, args, kwargs)
         topic = ("compute_action", str(given.get("policy_id", "default_policy")), "program")
         is_compared = self._journal.count(topic) < context.job.steps and topic[1] in self._policies
+        is_compared = is_compared and not self._has_racing_filter()
         context.note_progress(is_compared)
-        with _inside.raised():
+        with policies.turn, _inside.raised():
             if not is_compared:
                 return original(*args, **kwargs)
             self.note_weights("before acting")
@@ -150,6 +159,9 @@ class AlgorithmWatch:
 
     def _act(self, topic: Any, method: Callable[..., Any], given: Dict[str, Any]) -> Any:
         """One compared call, on the original's inputs and with its draw."""
+        if self._races:  # Its learner has gone on.
+            self._follow(self._journal.original(("acting weights",)))
+            self._journal.note(("acting weights",), self._weights())
         old, watch = self._journal.original(topic), self._policies[topic[1]]
         for name in set(given).intersection(old["inputs"]) if old else ():
             given[name] = like((old or {})["inputs"][name], given[name])
@@ -175,12 +187,11 @@ class AlgorithmWatch:
 
     def _try_acting(self) -> None:
         examples = context.shared("{} observations".format(self._journal.name)) or {}
-        is_filtered = self._config.get("observation_filter") != "NoFilter"
         algorithm = self._algorithm
         method = getattr(algorithm, "compute_single_action", None) or algorithm.compute_action
         for key in sorted(set(examples).intersection(self._policies)):
             policy = self._policies[key].policy
-            if not rllib.is_tf_policy(policy) or (self._races and is_filtered):
+            if not rllib.is_tf_policy(policy) or self._has_racing_filter():
                 continue
             given = {"observation": examples[key], "policy_id": _id_in(algorithm, key)}
             if policy.get_initial_state():
@@ -188,11 +199,7 @@ class AlgorithmWatch:
                 given.update(state=policy.get_initial_state(), prev_action=previous, prev_reward=0.0)
             with policies.turn, _inside.raised(), context.attempt(self._journal, "compute_action of " + key):
                 for explore in [None] * context.job.steps + [False]:
-                    topic = ("compute_action", key, "probe")
-                    if self._races:  # Its learner has gone on.
-                        self._follow(self._journal.original(("acting weights",)))
-                        self._journal.note(("acting weights",), self._weights())
-                    self._act(topic, method, dict(given, explore=explore))
+                    self._act(("compute_action", key, "probe"), method, dict(given, explore=explore))
 
     def finish(self) -> None:
         """Tries what the program has not done by now, once."""

@@ -90,14 +90,21 @@ class PolicyWatch:
         if not is_compared:
             return original(*args, **kwargs)
         old = self.journal.original(topic)
-        is_plain = bool(args) and not hasattr(args[0], "keys")
-        if old is not None and is_plain and np.shape(old["observations"]) == np.shape(args[0]):
-            args = (np.array(old["observations"]), *args[1:])
+        if not args:
+            args = (kwargs.pop("obs_batch" if "obs_batch" in kwargs else "input_dict"),)
+        is_batch = hasattr(args[0], "keys")
+        observations = args[0]["obs"] if is_batch else args[0]
+        if old is not None and np.shape(old["observations"]) == np.shape(observations) != ():
+            observations = np.asarray(old["observations"], np.asarray(observations).dtype)
+            if is_batch:
+                args[0]["obs"] = observations
+            else:
+                args = (observations, *args[1:])
         drawn = Drawn(original(*args, **kwargs))
         for index, row in enumerate(old["rows"][: len(drawn)] if old else ()):
             drawn.replace(index, row)
         rows = [drawn.row(index) for index in range(len(drawn))]
-        entry = {"observations": args[0] if is_plain else None, "rows": rows, "outputs": drawn.outputs()}
+        entry = {"observations": observations, "rows": rows, "outputs": drawn.outputs()}
         self.journal.note(topic, dict(entry, place=str(context.stacks.site())))
         return drawn.result()
 
@@ -195,8 +202,9 @@ def _is_called_by_the_program() -> bool:
     """Whether the user's code, and not a sampler or an algorithm, is what called the policy."""
     frame: Any = sys._getframe(1)
     while frame is not None:
-        is_rllibs = frame.f_globals.get("__name__", "").startswith("ray.rllib.")
-        if is_rllibs and frame.f_code.co_name != "compute_single_action":
+        module = frame.f_globals.get("__name__", "")
+        is_wrapper = module == "ray.rllib.policy.policy" and frame.f_code.co_name == "compute_single_action"
+        if module.startswith("ray.rllib.") and not is_wrapper:
             return False
         frame = frame.f_back
     return True
