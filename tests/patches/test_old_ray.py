@@ -9,7 +9,7 @@ from tests.support import RAY_OF, assert_close, migrate, printed_before, run
 FIXTURES = Path(__file__).with_name("fixtures")
 
 
-@pytest.mark.parametrize("stack", ["tf29-ray113", "latest"])
+@pytest.mark.parametrize("stack", [pytest.param("tf29-ray113", marks=pytest.mark.repeat), "latest"])
 def test_it_samples_learns_and_restores_as_ray_0_8_5_did(stack):
     program = (FIXTURES / "old_ray.py").read_text()
     before = printed_before("old_ray", "tf115-ray085", program, ray=True)

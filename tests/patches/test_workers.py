@@ -14,7 +14,7 @@ PROGRAM = (Path(__file__).parent / "fixtures" / "running_cluster.py").read_text(
     ("stack", "options"),
     [
         ("tf115-ray085", ["--include-webui=false", "--redis-port"]),
-        ("tf115-ray113", ["--include-dashboard=false", "--port"]),
+        pytest.param("tf115-ray113", ["--include-dashboard=false", "--port"], marks=pytest.mark.repeat),
         ("latest", ["--include-dashboard=false", "--port"]),
     ],
 )

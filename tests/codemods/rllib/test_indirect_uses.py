@@ -24,7 +24,7 @@ def trainers_before():
     return run("tf29-ray113", (FIXTURES / "trainers.py").read_text(), ray=True).json
 
 
-@pytest.mark.parametrize("stack", ["tf215-ray29", "latest"])
+@pytest.mark.parametrize("stack", ["tf215-ray29", pytest.param("latest", marks=pytest.mark.repeat)])
 def test_trainers_and_workers_give_what_they_gave(stack):
     migrated = migrate((FIXTURES / "trainers.py").read_text(), ray=RAY_OF[stack], from_ray="1.13")
     assert not migrated.left
@@ -185,7 +185,7 @@ def test_a_removed_id_is_reported_in_an_experiment_file():
     assert not migrate(files, ray="2.9").left
 
 
-@pytest.mark.parametrize("stack", ["tf29-ray113", "tf215-ray29", "latest"])
+@pytest.mark.parametrize("stack", [pytest.param("tf29-ray113", marks=pytest.mark.repeat), pytest.param("tf215-ray29", marks=pytest.mark.repeat), "latest"])
 def test_just_the_ids_that_a_stack_lacks_are_reported(stack):
     listing = """
         import json

@@ -21,7 +21,7 @@ COMMANDS = [
 ]
 
 
-@pytest.mark.parametrize("stack", ["tf215-ray29", "latest"])
+@pytest.mark.parametrize("stack", ["tf215-ray29", pytest.param("latest", marks=pytest.mark.repeat)])
 def test_examples_train_with_tracing_until_their_own_stop_condition(stack):
     files = {"legacy.py": (Path(__file__).with_name("fixtures") / "run_examples.py").read_text()}
     for name, (source, example) in EXAMPLES.items():

@@ -9,7 +9,6 @@ import pytest
 from tests.support import RAY_OF, assert_close, migrate, run, site_packages
 
 FIXTURES = Path(__file__).with_name("fixtures")
-TARGETS = ("tf215-ray29", "latest")
 SCRIPTS = ("batch_norm_model", "multi_agent_cartpole", "centralized_critic", "custom_tf_policy")
 # The classes of each example, by the stack whose wheel has it.
 MODELS = {
@@ -77,7 +76,7 @@ def old_logits(stack):
     return logits(stack, files, classes_of(stack))
 
 
-@pytest.mark.parametrize("stack", TARGETS)
+@pytest.mark.parametrize("stack", [pytest.param("tf215-ray29", marks=pytest.mark.repeat), "latest"])
 def test_the_examples_train_traced_with_a_remote_worker(stack):
     newer = {**examples("tf29-ray113", MODELS["tf29-ray113"]), "newer.py": TRAIN_1_13}
     files = {**migrated(newer, stack), **migrated(examples("tf115-ray085", SCRIPTS), stack)}
@@ -87,7 +86,7 @@ def test_the_examples_train_traced_with_a_remote_worker(stack):
     assert reports == {script: {"traced": True, "moved": True, "trained": True} for script in scripts}
 
 
-@pytest.mark.parametrize("stack", TARGETS)
+@pytest.mark.parametrize("stack", ["tf215-ray29", pytest.param("latest", marks=pytest.mark.repeat)])
 def test_the_examples_give_the_old_logits_from_the_old_weights(stack):
     want, files = {}, {}
     for legacy_stack, models in MODELS.items():
