@@ -55,3 +55,18 @@ def test_td3_and_a3c_with_its_remote_worker_learn_on_ray_2_8():
     )
     assert not migrated.left
     assert run("tf215-ray28", migrated, ray=True).json == [True, True]
+
+
+def test_the_temperature_of_an_eager_sac_model_follows_its_variable():
+    program = """
+        import tfshim.keras2, tfshim.tf2
+        from gymnasium.spaces import Box
+        from ray.rllib.algorithms.sac.sac_tf_model import SACTFModel
+        from ray.rllib.models import MODEL_DEFAULTS
+
+        space, net = Box(-1, 1, (2,)), dict(MODEL_DEFAULTS, fcnet_hiddens=[4])
+        model = SACTFModel(space, space, None, net, "sac", net, net, initial_alpha=0.5)
+        model.log_alpha.assign(0.0)
+        print(float(model.alpha))
+    """
+    assert run("latest", program).stdout == "1.0\n"

@@ -16,7 +16,12 @@ OTHERS = ("direct", "variables", "registered", "forgotten", "resumed", "recurren
     [
         pytest.param("tf115-ray113", ALGORITHMS, "sys", marks=pytest.mark.repeat),
         ("tf29-ray113", ("PPO", "DQN"), "ray.rllib.agents.dqn"),
-        pytest.param("tf215-ray29", ("PPO", "IMPALA", "SAC"), "ray.rllib.algorithms.ppo.ppo_tf_policy", marks=pytest.mark.repeat),
+        pytest.param(
+            "tf215-ray29",
+            ("PPO", "IMPALA", "SAC"),
+            "ray.rllib.algorithms.ppo.ppo_tf_policy",
+            marks=pytest.mark.repeat,
+        ),
         ("latest", ALGORITHMS, "sys"),
     ],
 )

@@ -6,8 +6,6 @@ import gymnasium
 from gymnasium import spaces
 from gymnasium.envs.registration import EnvSpec
 
-from tfshim.eager.envs import gymnasium_step
-
 
 def _space(old: Any) -> Any:
     kinds = {cls.__name__ for cls in type(old).__mro__}
@@ -60,7 +58,8 @@ class GymEnv(gymnasium.Env):  # type: ignore[misc]
         return self._env.reset(), {}
 
     def step(self, action: Any) -> Tuple[Any, ...]:
-        return gymnasium_step(self._env.step(action))
+        step = self._env.step(action)
+        return tuple(step) if len(step) == 5 else (*step[:3], False, step[3])
 
     def render(self, *args: Any, **kwargs: Any) -> Any:
         return self._env.render(*args, **kwargs)

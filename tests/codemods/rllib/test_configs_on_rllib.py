@@ -23,7 +23,12 @@ def spellings_before():
 
 
 @pytest.mark.parametrize(
-    ("stack", "stages"), [pytest.param("tf29-ray113", ["1.13"], marks=pytest.mark.repeat), pytest.param("tf215-ray29", ["2.9"], marks=pytest.mark.repeat), ("latest", ["1.13", "2.61"])]
+    ("stack", "stages"),
+    [
+        pytest.param("tf29-ray113", ["1.13"], marks=pytest.mark.repeat),
+        pytest.param("tf215-ray29", ["2.9"], marks=pytest.mark.repeat),
+        ("latest", ["1.13", "2.61"]),
+    ],
 )
 def test_every_spelling_of_a_config_means_what_it_meant(stack, stages):
     program = FIXTURES / "spellings"
@@ -39,7 +44,10 @@ def programs_before():
     return run("tf29-ray113", FIXTURES / "programs", ray=True).json
 
 
-@pytest.mark.parametrize(("stack", "stages"), [pytest.param("tf215-ray29", ["2.9"], marks=pytest.mark.repeat), ("latest", ["1.13", "2.9", "2.61"])])
+@pytest.mark.parametrize(
+    ("stack", "stages"),
+    [pytest.param("tf215-ray29", ["2.9"], marks=pytest.mark.repeat), ("latest", ["1.13", "2.9", "2.61"])],
+)
 def test_whole_programs_see_what_they_saw(stack, stages):
     program = FIXTURES / "programs"
     for target in stages:

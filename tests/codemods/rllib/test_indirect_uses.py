@@ -185,7 +185,14 @@ def test_a_removed_id_is_reported_in_an_experiment_file():
     assert not migrate(files, ray="2.9").left
 
 
-@pytest.mark.parametrize("stack", [pytest.param("tf29-ray113", marks=pytest.mark.repeat), pytest.param("tf215-ray29", marks=pytest.mark.repeat), "latest"])
+@pytest.mark.parametrize(
+    "stack",
+    [
+        pytest.param("tf29-ray113", marks=pytest.mark.repeat),
+        pytest.param("tf215-ray29", marks=pytest.mark.repeat),
+        "latest",
+    ],
+)
 def test_just_the_ids_that_a_stack_lacks_are_reported(stack):
     listing = """
         import json

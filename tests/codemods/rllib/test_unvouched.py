@@ -106,3 +106,14 @@ class Net(TFModelV2):
 def test_maml_stays_in_graph_mode():
     result = migrate('from ray import tune\ntune.run("MAML", config={"lr": 1})\n', ray="2.8", from_ray="1.13")
     assert [finding.code for finding in result.left] == ["RL104"] and 'framework="tf")' in result.text
+
+
+def test_a_subclass_of_rllibs_own_environment_gets_the_new_api():
+    code = """
+        from ray.rllib.env.apis.task_settable_env import TaskSettableEnv
+
+        class Tasks(TaskSettableEnv):
+            def reset(self):
+                return 0
+    """
+    assert "return 0, {}" in migrate(code, ray="2.8", from_ray="1.13").text
