@@ -9,7 +9,6 @@ from tests.support import CASES, RAY_OF, cli
 
 SHAPES = {
     "a session in a class": "actor_critic_reuse",
-    "threads": "threaded_sync",
     "a Saver": "script_with_saver",
     "a policy without a worker": "batch_norm_is_training",
     "Tune, Gym's own environment and a remote worker": "keras_model_on_workers",

@@ -87,7 +87,9 @@ class Recorder(Observer):
             what = " " + listing(waiting, 3) if waiting else ""
             self.gaps.append("The original had yet to train{}. --patience gives it longer.".format(what))
         if self._is_to_save() and self._session is not None:
-            for transfer in self.checkpoints.rehearse(self.variables, self._session, self.tape.path("old")):
+            for transfer in self.checkpoints.rehearse(
+                self.variables, self._session, self.tape.path("saved-by-old")
+            ):
                 self.transfer(transfer, is_rehearsal=True)
         if self._is_to_save():
             places = listing(self._save_calls, 3)

@@ -120,7 +120,9 @@ class Replayer(Observer):
 
     def _note_gaps(self) -> None:
         if any(entry["is_rehearsal"] for entry in self._transfers):
-            for transfer in self.checkpoints.rehearse(self.variables, self._session, self.tape.path("new")):
+            for transfer in self.checkpoints.rehearse(
+                self.variables, self._session, self.tape.path("saved-by-new")
+            ):
                 self.transfer(transfer, is_rehearsal=True)
         compared = {(row.function, row.old) for row in self._rows if row.status != NOT_COMPARED}
         for kind, place in sorted({(entry["kind"], entry["place"]) for entry in self._transfers} - compared):
