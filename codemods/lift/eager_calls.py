@@ -62,11 +62,10 @@ def _keras_dtype(steps: Steps) -> ast.expr | None:
 
 def _is_seeded(steps: Steps, call: ast.Call) -> bool:
     """Whether a call draws an initial value under its own seed. Eagerly, equal seeds share one stream."""
-    is_random = (
-        steps.staging.is_operation(call) and steps.staging.is_random(call) and not steps.program.callees(call)
-    )
     has_seed = any(keyword.arg == "seed" and not is_unset(keyword.value) for keyword in call.keywords)
-    return is_random and has_seed and steps.is_an_initial_value(call)
+    if not has_seed or steps.program.callees(call) or not steps.staging.is_operation(call):
+        return False
+    return steps.staging.is_random(call) and steps.is_an_initial_value(call)
 
 
 def rewrite_calls(steps: Steps, draft: Draft, is_redrawn: bool) -> None:

@@ -5,6 +5,7 @@ So a loss that is fetched beside its training step is the loss before the step, 
 
 import ast
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from codemods.lift.definitions import COLLECTION, Place
@@ -53,9 +54,7 @@ def order_of(steps: Steps, made: Slice) -> Order:
     }
     items = _needed_first(items, needs)
     _check_nothing_is_repeated(steps, made)
-    after = {
-        item: needs[item] | _overwritten(steps, made, item, items) for item in items if isinstance(item, Step)
-    }
+    after = {step: needs[step] | earlier for step, earlier in _overwritten(steps, made, items)}
 
     effects = {item for item in items if _is_effect(steps, made, item)}
     if len([item for item in effects if isinstance(item, str)]) > 1:
@@ -135,11 +134,19 @@ def _calls_needed(made: Slice, reads: list[ast.expr]) -> set[Item]:
     return {receiver for receiver, foreign in made.foreign.items() if set(foreign) & set(reads)}
 
 
-def _overwritten(steps: Steps, made: Slice, step: Step, items: list[Item]) -> set[Item]:
-    """The earlier steps that use a name which this one assigns, or a collection that it adds to."""
-    written = written_by(steps, step) | {(COLLECTION, key) for key in steps.staging.produced_by(step.node)}
-    earlier = [item for item in items[: items.index(step)] if isinstance(item, Step)] if written else []
-    return {other for other in earlier if written & (written_by(steps, other) | _read_by(steps, made, other))}
+def _overwritten(steps: Steps, made: Slice, items: list[Item]) -> Iterator[tuple[Step, set[Item]]]:
+    """For each step, the earlier ones that use a name which it assigns, or a collection that it adds to.
+
+    Those before the previous assignment are left out: that one follows them already.
+    """
+    users: dict[Place, set[Item]] = {}
+    for step in (item for item in items if isinstance(item, Step)):
+        assigned = written_by(steps, step)
+        added_to = {(COLLECTION, key) for key in steps.staging.produced_by(step.node)}
+        yield step, {other for place in assigned | added_to for other in users.get(place, ())}
+        for place in _read_by(steps, made, step):
+            users.setdefault(place, set()).add(step)
+        users.update((place, {step}) for place in assigned)
 
 
 def _read_by(steps: Steps, made: Slice, step: Step) -> set[Place]:

@@ -11,6 +11,7 @@ from collections.abc import Collection, Hashable, Iterable, Iterator
 
 from codemods.analysis import names
 from codemods.analysis.memo import once_per_text
+from codemods.analysis.reaching import reaching
 from codemods.engine import Module
 from codemods.lift.nodes import constant_key, parameters
 from codemods.lift.syntax import defaults_of
@@ -34,13 +35,14 @@ from codemods.lift.values.kinds import (
     Value,
     Values,
 )
-from codemods.lift.values.reaching import reaching_assignments
 
 SESSION_NAME = re.compile(r"(?i)(\w*_)?sess(ion)?")
 _ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
 _TEST_SESSIONS = ("test_session", "cached_session", "session")
 _WEIGHT = re.compile(r"(\w+_)?kernel|bias|gamma|beta|embeddings|moving_(mean|variance)")
 _PLAIN_ATTRIBUTES = ("shape", "dtype", "trainable")
+# The rows of a longer table of literals are not told apart.
+_LONG_TABLE = 100
 
 
 class Flow:
@@ -234,7 +236,7 @@ class Flow:
             case ast.Name() | ast.Attribute() if library := _library(self.module, node):
                 return library
             case ast.Name(name):
-                if assignments := reaching_assignments(self.module, node):
+                if assignments := _reaching_assignments(self.module, node):
                     return union(heap.read(target) for target in assignments)
                 return heap.read(self.cell(name, node))
             case ast.Attribute(owner, name):
@@ -243,6 +245,8 @@ class Flow:
                 return union(self.attribute(node, each, name) for each in self.evaluate(owner))
             case ast.Call():
                 return calls.evaluate(self, node)
+            case ast.List(parts) | ast.Tuple(parts) if len(parts) > _LONG_TABLE and _is_literal(node):
+                return heap.put(Box(node), DATA)
             case ast.List(parts) | ast.Tuple(parts) | ast.Set(parts):
                 is_exact = not any(isinstance(part, ast.Starred) for part in parts)
                 for index, part in enumerate(parts):
@@ -423,3 +427,15 @@ def _global_cell(module: Module, name: str, seen: tuple[Module, ...] = ()) -> Ha
             if source and source not in seen and (name in source.text or source.star_imports):
                 return _global_cell(source, name, (*seen, module))
     return module.tree, name
+
+
+def _is_literal(node: ast.AST) -> bool:
+    return not any(isinstance(part, ast.Name | ast.Lambda | ast.Call) for part in ast.walk(node))
+
+
+@once_per_text
+def _reaching_assignments(module: Module, name: ast.Name) -> list[ast.AST]:
+    """The assignment targets that reach a use. Empty where that cannot be narrowed down."""
+    bindings = module.bindings(name)
+    found = [binding.node for binding in reaching(module, name)] if len(bindings) > 1 else []
+    return found if len(found) < len(bindings) and all(isinstance(node, ast.Name) for node in found) else []
