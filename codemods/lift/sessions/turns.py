@@ -38,6 +38,13 @@ from codemods.lift.values.program import Program, grouped, sessions_in
 
 _AT_ONCE = "two sessions are open at once, each with its own values of the same variables"
 _MAY_HOLD_VARIABLES = (Kind.TENSOR, Kind.VARIABLE, Kind.KERAS)
+_SCOPE_OF_A_READER = {
+    "get_collection": 1,
+    "losses.get_losses": 0,
+    "losses.get_regularization_loss": 0,
+    "losses.get_regularization_losses": 0,
+    "losses.get_total_loss": 2,
+}
 _NEW_GRAPHS = ("Graph", "reset_default_graph")
 
 
@@ -138,6 +145,9 @@ def _check_objects(program: Program, roles: Roles, opening: Opening) -> None:
         of_all = [
             each for each in listings if not each.args and not each.keywords and _is_kept_whole(program, each)
         ]
+        of_all += [
+            each for each in inside if isinstance(each, ast.Call) and _collects_from_all(program, each)
+        ]
         if of_all and is_kept_often(program, maker):
             raise Refusal(
                 of_all[0],
@@ -165,6 +175,12 @@ def _run_on_another(program: Program, inside: list[ast.AST]) -> ast.Call | None:
                 if is_theirs and sessions_in(program.flow.of(session)) and peers - {ast.dump(owner)}:
                     return call
     return None
+
+
+def _collects_from_all(program: Program, call: ast.Call) -> bool:
+    """Whether a call reads a collection, and names no scope."""
+    place = _SCOPE_OF_A_READER.get(program.name(call) or "")
+    return place is not None and not argument(call, place, "scope")
 
 
 def _is_kept_whole(program: Program, listing: ast.Call) -> bool:

@@ -139,3 +139,18 @@ def test_a_refusal_names_its_line_and_its_reason(building, reason):
 def test_one_run_shows_every_blocker():
     found = blockers(program("queue = tf.FIFOQueue(1, tf.float32)\nreader = tf.TextLineReader()\ny = x"))
     assert [blocker.place.lineno for blocker in found] == [7, 8]
+
+
+def test_objects_with_a_session_each_do_not_collect_one_anothers_losses():
+    (blocker,) = blockers(
+        "import tensorflow as tf\n"
+        "class Player:\n"
+        "    def __init__(self, name):\n"
+        "        tf.get_variable(name, initializer=1.0, regularizer=tf.nn.l2_loss)\n"
+        "        self.loss = tf.losses.get_regularization_loss()\n"
+        "        self.sess = tf.Session()\n"
+        "        self.sess.run(tf.global_variables_initializer())\n"
+        "one, other = Player('a'), Player('b')\n"
+        "print(one.sess.run(one.loss), other.sess.run(other.loss))\n"
+    )
+    assert "lists the variables of all" in blocker.reason
