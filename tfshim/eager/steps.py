@@ -28,6 +28,12 @@ class Rate(threading.local):
         return self._value
 
 
+# Ftrl and the proximal optimizers do not call their rate, but convert it.
+tf.register_tensor_conversion_function(
+    Rate, lambda rate, dtype=None, **_: tf.convert_to_tensor(rate(), dtype)
+)
+
+
 def scheduled(rate: Any) -> Any:
     """The value of one of TF1's decays, which give a tensor in a trace and a function outside."""
     return rate() if callable(rate) else rate
