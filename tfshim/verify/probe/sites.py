@@ -2,7 +2,6 @@
 
 import difflib
 import functools
-import itertools
 import linecache
 import os
 import re
@@ -109,8 +108,10 @@ class Lines:
         """How well two sites agree, or None if `new` cannot have come from `old`."""
         if old.thread != new.thread or not old.frames:
             return None
-        # The migrated code may go through helpers of its own, and one that ran a session may be gone.
-        for gone, added in itertools.product(range(len(old.frames)), range(len(new.frames))):
+        # The migrated code may go through helpers of its own, or one that ran a session may be gone.
+        ways = [(0, added) for added in range(len(new.frames))]
+        ways += [(gone, 0) for gone in range(1, len(old.frames))]
+        for gone, added in ways:
             before, after = old.frames[gone:], new.frames[added:]
             if [frame[:2] for frame in before] == [frame[:2] for frame in after]:
                 scores = [self._likeness(*pair) for pair in zip(before, after)]
