@@ -90,7 +90,8 @@ def ray_init_arguments(module: Module, call: ast.Call) -> Iterator[Finding]:
 
 def _changes_a_global(module: Module) -> bool:
     """Whether a function changes a variable of the module, which the driver would not see a worker do."""
-    changed = [node.value for node in module.nodes(ast.Subscript, ast.Attribute) if is_stored(node)]
+    parts: list[ast.Subscript | ast.Attribute] = [*module.nodes(ast.Subscript), *module.nodes(ast.Attribute)]
+    changed = [node.value for node in parts if is_stored(node)]
     changed += filter(
         None, (receiver(call, "append", "extend", "add", "update") for call in module.nodes(ast.Call))
     )

@@ -350,6 +350,11 @@ def test_the_report_of_a_ray_train_worker_stays():
     assert "train.report({}, tune)" in migrate(code).text
 
 
+def test_ppos_own_vf_share_layers_is_left_for_upgrade_config_to_move():
+    code = PPO + 'config = {"vf_share_layers": True, "model": {"fcnet_hiddens": [4]}}\nPPOTrainer(config)\n'
+    assert 'config = {"vf_share_layers": True, "model": {"fcnet_hiddens": [4]}}' in migrate(code, **OLD).text
+
+
 def test_ppo_overwrote_the_models_vf_share_layers_whatever_else_is_set():
     code = PPO + 'config = {"clip_actions": False, "model": {"vf_share_layers": True}}\nPPOTrainer(config)\n'
     assert config_in(migrate(code, **OLD).text)["model"] == {"vf_share_layers": False}

@@ -13,7 +13,7 @@ _DEFAULT_THREADS = (2, 8)
 def _new_worker(original: Callable[..., None], worker: Any, *args: Any, **kwargs: Any) -> None:
     config = kwargs.get("config") or kwargs.get("policy_config")
     if config is not None and config.get("framework") in ("tf2", "tfe"):
-        from tfshim.eager import configure
+        from tfshim.eager.options import configure
 
         configure(_chosen(config.get("tf_session_args") or {}))
     original(worker, *args, **kwargs)

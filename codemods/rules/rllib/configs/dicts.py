@@ -142,14 +142,14 @@ def _findings(case: _Case, sharing: list[_Case], visible: bool, edited: set[tupl
     yield from _problems(config, changes, algorithm, goal, check_names=not handover.partial)
 
     reason = _why_at_run_time(case, changes, algorithm, goal) if visible else _NOT_VISIBLE
+    if not handover.partial and not config.starts_from_defaults and _relies_on_defaults(config, changes):
+        reason = reason or "it relies on defaults that changed"
     if overwrites_sharing(algorithm, goal) and config.under("vf_share_layers"):
         # Only the defaults that come with it tell a moved key from one that PPO overwrote.
         if handover.partial or config.starts_from_defaults or any(_differs(case, each) for each in sharing):
             reason = reason or "PPO's \"vf_share_layers\" overwrites the model's"
         if reason or case.wrapper:
             changes = [each for each in changes if each.key != "vf_share_layers"]
-    if not handover.partial and not config.starts_from_defaults and _relies_on_defaults(config, changes):
-        reason = reason or "it relies on defaults that changed"
     if reason or case.wrapper:  # A number that is worked out from others would only puzzle a reader.
         changes = [change for change in changes if change.key not in _DERIVED]
     # What `upgrade_config` and `default_config` add by themselves need not be written down.
