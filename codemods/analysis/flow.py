@@ -337,7 +337,10 @@ def _values_under(owner: Ref, name: str) -> Iterator[Ref | None]:
         if not isinstance(member.node, FunctionNode):
             yield member
         elif signatures.PROPERTIES.intersection(classes.decorators(member)):
-            yield from signatures.results(member) or [None]
+            results = signatures.results(member)
+            yield from results
+            if not results:
+                yield None
         elif "setter" not in classes.decorators(member):
             yield None
     if not members and not (stores and is_own):
