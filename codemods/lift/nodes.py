@@ -8,9 +8,9 @@ from collections.abc import Container, Hashable, Iterable, Iterator
 
 from codemods.analysis.memo import once_per_text
 from codemods.analysis.scopes import COMPREHENSIONS, FUNCTIONS
+from codemods.analysis.signatures import FunctionNode
 from codemods.engine import Module
 from codemods.lift.syntax import first_free
-from codemods.lift.values.kinds import FunctionNode
 
 # A name with its attributes and constant keys, each as it is written.
 Path = tuple[str, ...]

@@ -7,6 +7,7 @@ from codemods.analysis.syntax import has_stars, is_unset
 from codemods.analysis.versions.tensorflow import ran_eagerly
 from codemods.engine import Module
 from codemods.lift.graph_only import is_graph_only
+from codemods.lift.layer_objects import needs_tf1_layer
 from codemods.lift.nodes import argument
 from codemods.lift.rewriting.draft import Draft, Piece, operand, with_commas
 from codemods.lift.rewriting.screening import (
@@ -26,7 +27,6 @@ from codemods.lift.values.catalogue import (
 )
 from codemods.lift.values.kinds import Kind, Refusal
 from codemods.lift.values.program import Program
-from codemods.rules.tensorflow.layer_objects import needs_tf1_layer
 from tfshim.tables import eager_names
 
 

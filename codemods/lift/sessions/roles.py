@@ -6,20 +6,28 @@ One that also declares inputs or computes gets builders of its own.
 
 import ast
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from codemods.analysis.scopes import FUNCTIONS
+from codemods.engine import Project
 from codemods.lift.nodes import header_of, position, walk_scope
 from codemods.lift.sessions.runs import Run
 from codemods.lift.syntax import argument_values
 from codemods.lift.values.catalogue import KERAS_HOST_METHODS, Role
 from codemods.lift.values.kinds import INPUTS, SYMBOLIC, Instance, Kind
 from codemods.lift.values.program import Program
-from codemods.rules.rllib.policies.tensor_flow import run_by_rllib
 
 _COMPUTING_CALLS = re.compile(
     r"K\.\w+_value|K\.clear_session|reset_default_graph|train\.global_step|saved_model\..*"
 )
+Finder = Callable[[Project], set[ast.AST]]
+_FINDERS: list[Finder] = []
+
+
+def outside_sessions(find: Finder) -> Finder:
+    """Registers a search for the functions that Ray runs itself, which the rules for RLlib know."""
+    _FINDERS.append(find)
+    return find
 
 
 class Roles:
@@ -50,7 +58,8 @@ class Roles:
         sessionless = found - program.functions_reaching(run.call for run in runs) - self.declaring_functions
         functions = {each for each in sessionless if isinstance(each, FUNCTIONS)}
         if functions and any("ray" in module.packages for module in program.modules):
-            found -= functions & run_by_rllib(program.modules[0].project)
+            for find in _FINDERS:
+                found -= functions & find(program.modules[0].project)
         return found
 
     def _find_helpers(self, others: set[ast.AST]) -> set[ast.AST]:

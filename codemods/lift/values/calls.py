@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 import itertools
 from collections.abc import Hashable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from codemods.lift.nodes import parameters
@@ -19,6 +18,7 @@ from codemods.lift.values.kinds import (
     NOTHING,
     SYMBOLIC,
     TENSOR,
+    Arguments,
     Box,
     Class,
     Function,
@@ -31,16 +31,6 @@ from codemods.lift.values.kinds import (
 
 if TYPE_CHECKING:
     from codemods.lift.values.flow import Flow
-
-
-@dataclass(frozen=True)
-class Arguments:
-    positional: list[ast.expr]
-    keywords: list[ast.keyword]
-
-    @property
-    def nodes(self) -> list[ast.expr]:
-        return [*self.positional, *(keyword.value for keyword in self.keywords)]
 
 
 def evaluate(flow: Flow, call: ast.Call) -> Values:

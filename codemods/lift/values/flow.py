@@ -24,6 +24,7 @@ from codemods.lift.values.kinds import (
     NOTHING,
     SYMBOLIC,
     TENSOR,
+    Arguments,
     Box,
     Class,
     Function,
@@ -86,6 +87,12 @@ class Flow:
         """Note that an expression adds to the graph."""
         self.operations.add(node)
         return frozenset([kind])
+
+    def enter(self, call: ast.Call, callee: Function, arguments: Arguments) -> Values:
+        return calls.enter(self, call, callee, arguments)
+
+    def result_of(self, call: ast.Call, callee: Value, arguments: Arguments) -> Values:
+        return calls.result_of(self, call, callee, arguments)
 
     def _converge(self) -> None:
         """Go over all statements, and then over those that have something new to read, until none has."""

@@ -90,3 +90,13 @@ class Refusal(Exception):
         super().__init__(reason)
         self.node = node
         self.reason = reason
+
+
+@dataclass(frozen=True)
+class Arguments:
+    positional: list[ast.expr]
+    keywords: list[ast.keyword]
+
+    @property
+    def nodes(self) -> list[ast.expr]:
+        return [*self.positional, *(keyword.value for keyword in self.keywords)]

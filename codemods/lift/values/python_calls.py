@@ -7,12 +7,12 @@ import sys
 from typing import TYPE_CHECKING
 
 from codemods.lift.nodes import argument
-from codemods.lift.values import calls
 from codemods.lift.values.heap import ANY_ATTRIBUTE, EVERY_ATTRIBUTE, boxes, union
 from codemods.lift.values.kinds import (
     DATA,
     NOTHING,
     SYMBOLIC,
+    Arguments,
     Box,
     Function,
     Kind,
@@ -36,7 +36,7 @@ def is_plain_library(dotted: str) -> bool:
     return dotted.partition(".")[0] in _PLAIN_LIBRARIES
 
 
-def function(flow: Flow, call: ast.Call, dotted: str, arguments: calls.Arguments) -> Values:
+def function(flow: Flow, call: ast.Call, dotted: str, arguments: Arguments) -> Values:
     heap, name = flow.heap, dotted.rpartition(".")[2]
     given = [flow.of(node) for node in arguments.positional]
     every, first = union(given), next(iter(given), NOTHING)
@@ -61,7 +61,7 @@ def function(flow: Flow, call: ast.Call, dotted: str, arguments: calls.Arguments
     if name == "partial" and arguments.positional:
         for callee in first:
             if isinstance(callee, Function):
-                calls.enter(flow, call, callee, calls.Arguments(arguments.positional[1:], arguments.keywords))
+                flow.enter(call, callee, Arguments(arguments.positional[1:], arguments.keywords))
         return first
     if name in ("sum", "abs", "pow") and (heap.iterated(first) | first) & SYMBOLIC:
         return flow.operation(call)
@@ -98,7 +98,7 @@ def _dict(flow: Flow, call: ast.Call, source: Values, keywords: list[ast.keyword
     return heap.put(box, copied | heap.items(pairs, 1))
 
 
-def _rows(flow: Flow, call: ast.Call, columns: list[Values], arguments: calls.Arguments) -> Values:
+def _rows(flow: Flow, call: ast.Call, columns: list[Values], arguments: Arguments) -> Values:
     row, is_exact = (
         Box(call, level=1),
         not any(isinstance(each, ast.Starred) for each in arguments.positional),
@@ -108,12 +108,12 @@ def _rows(flow: Flow, call: ast.Call, columns: list[Values], arguments: calls.Ar
     return flow.heap.put(Box(call), frozenset([row]))
 
 
-def _mapped(flow: Flow, call: ast.Call, arguments: calls.Arguments) -> Values:
+def _mapped(flow: Flow, call: ast.Call, arguments: Arguments) -> Values:
     """What the first argument gives when it is called on items of the others."""
     mapper, *sources = arguments.positional
     items = [ast.Starred(node, ast.Load()) for node in sources]
     flow.values.update((item, flow.heap.iterated(flow.of(item.value))) for item in items)
-    return union(calls.result_of(flow, call, each, calls.Arguments([*items], [])) for each in flow.of(mapper))
+    return union(flow.result_of(call, each, Arguments([*items], [])) for each in flow.of(mapper))
 
 
 def _getattr(flow: Flow, call: ast.Call, owners: Values) -> Values:
@@ -128,7 +128,7 @@ def _start_thread(flow: Flow, call: ast.Call) -> Values:
     for target in flow.of(argument(call, 1, "target")):
         if isinstance(target, Function):
             flow.thread_targets.add(target.node)
-            calls.enter(flow, call, target, calls.Arguments(positional, []))
+            flow.enter(call, target, Arguments(positional, []))
     return DATA
 
 

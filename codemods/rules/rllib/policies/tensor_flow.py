@@ -19,6 +19,7 @@ from codemods.analysis.refs import Ref
 from codemods.analysis.signatures import Invocation
 from codemods.analysis.syntax import is_none, text_of
 from codemods.engine import Module, Project
+from codemods.lift.sessions.roles import outside_sessions
 from codemods.rules.rllib.models.classes import RUN_EACH_BATCH, models
 from codemods.rules.rllib.policies.survey import policies
 from codemods.rules.rllib.syntax import attribute_writes, callee, inside, last_name, walk
@@ -206,6 +207,7 @@ def traced_nodes(traced: Traced) -> Iterator[tuple[Module, ast.AST]]:
 
 
 @once_per_project_text
+@outside_sessions
 def run_by_rllib(project: Project) -> set[ast.AST]:
     """The functions whose TensorFlow ops RLlib runs or traces itself: they are part of no session's graph."""
     methods = (method for model in models(project) for _, method in model.methods)

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 
 from codemods.analysis.tensorflow_uses import ROOT, Use, uses
 from codemods.engine import Finding, Module, Phase, edits, rule
-from codemods.rules.tensorflow.layer_objects import is_layer_class, needs_tf1_layer
+from codemods.lift.layer_objects import is_layer_class, needs_tf1_layer
 from codemods.rules.tensorflow.names import spell
 from tfshim.tables import eager_names
 
