@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from codemods.edit import layout
 from codemods.lift.definitions import Guard, Place
@@ -351,30 +352,46 @@ class Body:
 
     def _is_read(self, step: Step) -> bool:
         """Whether a later step or the result uses what a step assigns."""
-        written = written_by(self.steps, step)
+        if any(isinstance(target, ast.Subscript) for target in targets_of(step.statement)):
+            return True
+        reads = (read for place in written_by(self.steps, step) for read in self._reads.get(place, ()))
+        return any(
+            not any(
+                self._is_later(other, step) and not self._is_read(other)
+                for other in self._lists.get(read, ())
+            )
+            for read in reads
+        )
+
+    @cached_property
+    def _reads(self) -> dict[Place, list[ast.AST]]:
+        """The reads of each place, but for those that are only fetched or only gather updates."""
         silent = {
             node for root in self.slice.roots if root.is_expression for node in self._only_fetched(root)
         }
-        for other in self.slice.steps:
-            is_group = isinstance(other.node, ast.Assign) and self._only_groups(other.node.value)
-            is_list = isinstance(other.node, ast.Assign) and not any(
-                map(self.speller.staging.is_operation, ast.walk(other.node))
-            )
-            if (
-                other.hint == "updates"
-                and not any(map(self.speller.staging.is_operation, self.steps.own_nodes(other)))
-                or (
-                    (is_group or is_list)
-                    and other is not step
-                    and self._is_later(other, step)
-                    and not self._is_read(other)
-                )
+        for step in self.slice.steps:
+            if step.hint == "updates" and not any(
+                map(self.speller.staging.is_operation, self.steps.own_nodes(step))
             ):
-                silent |= set(ast.walk(other.node))
-        is_item = any(isinstance(target, ast.Subscript) for target in targets_of(step.statement))
-        return is_item or any(
-            place in written and read not in silent for read, place in self.slice.places.items()
-        )
+                silent.update(ast.walk(step.node))
+        found: dict[Place, list[ast.AST]] = {}
+        for read, place in self.slice.places.items():
+            if read not in silent:
+                found.setdefault(place, []).append(read)
+        return found
+
+    @cached_property
+    def _lists(self) -> dict[ast.AST, list[Step]]:
+        """For each node, the assignments around it that only list or group. They go if nothing reads them."""
+        found: dict[ast.AST, list[Step]] = {}
+        for step in self.slice.steps:
+            if isinstance(step.node, ast.Assign) and (
+                self._only_groups(step.node.value)
+                or not any(map(self.speller.staging.is_operation, ast.walk(step.node)))
+            ):
+                for node in ast.walk(step.node):
+                    found.setdefault(node, []).append(step)
+        return found
 
     def _is_later(self, one: Step, other: Step) -> bool:
         items = self.function.order.items
