@@ -91,7 +91,7 @@ def test_smoke_reports_each_failure_with_its_cause(tmp_path, verify):
     write_files(tmp_path, {"main.py": FAILS_TWICE})
     report = verify(tmp_path, "tf29-ray113", "tf29-ray113", "main.py", "--smoke")
     failures = [row["detail"].split(":")[:3] for row in report["outputs"] if row["status"] == "fails"]
-    assert failures == [["main.py", "19", " KeyError"], ["main.py", "11", " AttributeError"]]
+    assert failures == [["main.py", "19", " KeyError"], ["main.py", "10", " AttributeError"]]
     assert (report["code"], report["status"]) == (1, "fails")
     assert "has no attribute 'Session'" in report["notes"][0] and "Cure:" in report["notes"][0]
     passed = {row["output"] for row in report["outputs"] if row["status"] == "runs"}

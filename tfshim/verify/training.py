@@ -291,6 +291,8 @@ def gaps(old: Run, new: Run, rows: List[Row]) -> List[str]:
         trains = old.count(owner, "begun") or old.count(owner, UPDATE)
         if trains and (owner + ": " + UPDATE, "variable") not in compared:
             found.append("The training of {} was not compared.".format(owner))
+        if old.count(owner, ACTING) and not new.count(owner, ACTING):
+            found.append("The actions of {} were not compared.".format(owner))
         if old.count(owner, "restored") and (owner + ": " + RESTORE, "restored") not in compared:
             found.append("Saving and restoring {} was not compared.".format(owner))
         if new.count(owner, ITERATION) < max(old.count(owner, ITERATION), min(1, old.count(owner, "begun"))):

@@ -44,7 +44,9 @@ class AlgorithmWatch:
         self._callbacks = CallbackWatch(getattr(algorithm, "callbacks", None), journal)
         self._config = dict(algorithm.config.items())
         config = {**self._config.get("optimizer", {}), **self._config}
-        self._races = "vtrace" in config or any(config.get(key) for key in _RACES)
+        # Ray 2 keeps -1 under a key that it has dropped.
+        races = "vtrace" in config or any((config.get(key) or 0) > 0 for key in _RACES)
+        self._races = bool((journal.original(("built",)) or {"races": races})["races"])
         self._last_result: Optional[Dict[str, Any]] = None
         self._skipped = 0
         self._has_trained_enough = self._has_acted = self._is_finished = False
