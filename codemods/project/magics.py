@@ -47,8 +47,8 @@ def split_header(source: str) -> tuple[str, str]:
 def masked(source: str, where: str, magics: list[Magic]) -> str:
     """A cell as Python. What is taken out of it is added to `magics`."""
     if source.lstrip().startswith("%%") and not _AROUND_PYTHON.match(source):
-        first, _, body = source.lstrip()[2:].partition("\n")
-        name, _, rest = first.partition(" ")
+        heading, _, body = source.lstrip()[2:].partition("\n")
+        name, _, rest = heading.partition(" ")
         code = f"get_ipython().run_cell_magic({name.strip()!a}, {rest.strip()!a}, {body!a})"
         return _marked(code, Magic(source), magics) + "\n"
     lines = source.split("\n") if source else []

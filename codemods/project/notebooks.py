@@ -138,7 +138,7 @@ def _python_sources(raw: str) -> dict[int, Located]:
     metadata = notebook.get("metadata", [None])[0] or {}
     language = (metadata.get("kernelspec") or {}).get("language") or "python"
     return {
-        number: ("".join(cell["source"][0]), *cell["source"][1:])
+        number: ("".join(cell["source"][0]), cell["source"][1], cell["source"][2])
         for number, cell in enumerate(notebook["cells"][0], 1)
         if cell["cell_type"][0] == "code" and language.lower().startswith("python")
     }

@@ -174,9 +174,9 @@ def _names(dotted: str) -> Iterator[Probe]:
             yield Probe(dotted, name, _TF, f"print(tf.{rest}(x))")
     else:
         setup = "import ray.rllib" if top == "gym" else ""
-        inner = re.fullmatch(r"(?:tensorflow\.python\.)?keras\.(\w+)(?:\.[a-z_]+)*", dotted)
-        if inner and inner[1] in _KERAS_MEMBERS:
-            member = _KERAS_MEMBERS[inner[1]]
+        in_keras = re.fullmatch(r"(?:tensorflow\.python\.)?keras\.(\w+)(?:\.[a-z_]+)*", dotted)
+        if in_keras and in_keras[1] in _KERAS_MEMBERS:
+            member = _KERAS_MEMBERS[in_keras[1]]
             yield Probe(dotted, name, "", f"from {dotted} import {member}\nprint({member})")
         statement = f"from {package} import {name}" if package else f"import {name}"
         yield from (Probe(dotted, name, setup, f"{statement}\nprint({name}{use})") for use in ("", "(x)"))

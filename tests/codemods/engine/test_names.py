@@ -81,4 +81,4 @@ def test_a_method_does_not_take_the_name_of_an_import():
         Path("/p/a.py"), "class Buffer:\n    def store(self):\n        pass\n\n\nlayers = []\n"
     )
     assert module.name_for("tfshim.eager.store") == "store"
-    assert module.name_for("tfshim.eager.layers") == "layers_2"
+    assert module.name_for("tfshim.eager.layers") == "tfshim_layers"
