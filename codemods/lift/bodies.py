@@ -295,11 +295,13 @@ class Body:
                 for read in self.steps.static_reads(step)
                 for node in ast.walk(read)
             }
-            if names.isdisjoint(
-                others | {fed.name for fed in self.function.parameters}
-            ) and "#" not in self._text(value):
-                head = f"for {self.speller.target(loop.target, self.spelled)} in {self._text(loop.iter)}:"
-                return "\n".join([head, *indented([self._text(value.elt)], self.indent)])
+            if names.isdisjoint(others | {fed.name for fed in self.function.parameters}):
+                head = f"for {self.speller.target(loop.target, self.spelled)} in {self._alone(loop.iter)}:"
+                return "\n".join([head, *indented([self._alone(value.elt)], self.indent)])
+        return self._alone(value)
+
+    def _alone(self, value: ast.expr) -> str:
+        """The code of an expression that no brackets surround any more."""
         text = self._text(value)
         return (
             text if "\n" not in text or isinstance(value, ast.Call | ast.List | ast.ListComp) else f"({text})"

@@ -27,7 +27,7 @@ from codemods.lift.naming_tensors import name_tensors
 from codemods.lift.refusals import refusals
 from codemods.lift.rewriting import identity, keras_objects, members, optimizers, renames, screening
 from codemods.lift.rewriting.draft import Draft
-from codemods.lift.rewriting.writer import write
+from codemods.lift.rewriting.writer import write_with_all_comments
 from codemods.lift.runs import Runs
 from codemods.lift.sessions import owners, turns
 from codemods.lift.sessions.openings import find_openings
@@ -158,7 +158,8 @@ def _lift(modules: list[Module], may_inline: bool) -> tuple[dict[Module, str], i
 
 
 def _texts(drafts: dict[Module, Draft]) -> dict[Module, str]:
-    return {module: with_gaps(write(draft)) for module, draft in drafts.items() if draft.is_changed}
+    changed = [draft for draft in drafts.values() if draft.is_changed]
+    return {module: with_gaps(text) for module, text in write_with_all_comments(changed).items()}
 
 
 def _with_keras_operations(program: Program) -> tuple[Program, list[Run]]:

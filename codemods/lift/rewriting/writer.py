@@ -4,8 +4,10 @@ import ast
 import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import cast
 
 from codemods.edit import layout
+from codemods.engine import Module
 from codemods.lift.nodes import blocks_of, is_elif
 from codemods.lift.rewriting.draft import LINE_LENGTH, Builder, Draft, Piece
 
@@ -15,6 +17,37 @@ _MARGIN = 8
 
 def write(draft: Draft) -> str:
     return _Writer(draft).text()
+
+
+def write_with_all_comments(drafts: list[Draft]) -> dict[Module, str]:
+    """A comment that no new text has is put back above the place of its statement."""
+    texts = {draft.module: write(draft) for draft in drafts}
+    old = {module: set(layout.comments_in(module.text)) for module in texts}
+    new = {module: set(layout.comments_in(text)) for module, text in texts.items()}
+    moved = {comment for module in texts for comment in new[module] - old[module]}
+    for draft in drafts:
+        if lost := old[draft.module] - new[draft.module] - moved:
+            _put_back(draft, lost)
+            texts[draft.module] = write(draft)
+    return texts
+
+
+def _put_back(draft: Draft, lost: set[str]) -> None:
+    module = draft.module
+    statements = [node for node in ast.walk(module.tree) if isinstance(node, ast.stmt)]
+    for statement in reversed(statements):
+        start, end = module.span(statement)
+        own = layout.comments_in(module.text[start : layout.line_end(module.text, end)])
+        gone = [
+            outer for outer in module.ancestors(statement) if outer in draft.moved or outer in draft.deleted
+        ]
+        place = cast(ast.stmt, gone[-1]) if gone else statement
+        while is_elif(module, place):
+            place = cast(ast.stmt, module.parent(place))
+        for comment in dict.fromkeys(own):
+            if comment in lost:
+                draft.before[place].append([comment])
+                lost.remove(comment)
 
 
 class _Writer:

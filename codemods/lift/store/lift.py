@@ -43,6 +43,7 @@ def mlp(x, sizes):
 x = tf.placeholder(tf.float32, [None, 2])
 with tf.variable_scope("net"):
     y = mlp(x, range(1, int(os.environ.get("DEPTH", 4))))
+print(y.op.name)
 with tf.Session() as sess:
     sess.run(tf.global_variables_initializer())
     print(sess.run(y, {x: [[1.0, 2.0]]}))
