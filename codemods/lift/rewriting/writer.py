@@ -41,7 +41,7 @@ def _put_back(draft: Draft, lost: set[str]) -> None:
         gone = [
             outer for outer in module.ancestors(statement) if outer in draft.moved or outer in draft.deleted
         ]
-        place = cast(ast.stmt, gone[-1]) if gone else statement
+        place = gone[-1] if gone else statement
         while is_elif(module, place):
             place = cast(ast.stmt, module.parent(place))
         for comment in dict.fromkeys(own):
