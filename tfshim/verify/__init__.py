@@ -1,4 +1,5 @@
 """Runs a program before and after its migration, and compares the numbers.
 
-`sides` and `launching` start the two runs; `probe` is what runs inside them, on Python 3.6 or newer.
+`runs` is the outline. `sides`, `mirror` and `guards` give each run a copy that it cannot write out of, and
+`probe` is what runs inside it, on Python 3.6 or newer. `training` compares the journals of an RLlib program.
 """
