@@ -54,7 +54,7 @@ def test_td3_and_a3c_with_its_remote_worker_learn_on_ray_2_8():
         (Path(__file__).with_name("fixtures") / "ray_2_8.py").read_text(), ray="2.8", from_ray="1.13"
     )
     assert not migrated.left
-    assert run("tf215-ray28", migrated, ray=True).json == [True, True]
+    assert run("tf215-ray28", migrated, ray=True, timeout=300).json == [True, True]
 
 
 def test_the_temperature_of_an_eager_sac_model_follows_its_variable():

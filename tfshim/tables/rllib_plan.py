@@ -339,7 +339,9 @@ def _special_cases(settings: Settings, algorithm: str, goal: Goal) -> Iterator[C
         yield Change("default", "output_write_episodes", False)
     if goal.target < RAY_2:
         return
-    if algorithm == "A3C":  # Its sampler thread only saved time, and Ray 2.8's does not work.
+    if (
+        algorithm == "A3C"
+    ):  # Its sampler thread only saved time, and would share an eager model with the loss.
         yield from (Change(action, "sample_async", False) for action in ("set", "default"))
     if algorithm in keys.SAC and "optimization" in settings and goal.source < RAY_2:
         yield from (Change("default", "optimization." + key, rate) for key, rate in keys.SAC_RATES.items())
