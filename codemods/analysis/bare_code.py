@@ -1,4 +1,4 @@
-"""Python's text without what does not run, at a fraction of the cost of tokenizing it."""
+"""A file's text without what does not run, at a fraction of the cost of tokenizing it."""
 
 import re
 
@@ -9,6 +9,19 @@ _SHORT_STRING = r'''"[^"\\\n]*(?:\\.[^"\\\n]*)*"''' + r"""|'[^'\\\n]*(?:\\.[^'\\
 _STRING_OR_COMMENT = re.compile(rf"({_LONG_STRING}|{_SHORT_STRING}|#[^\n]*)", re.DOTALL)
 _SPACE_BEFORE_A_CALL = re.compile(r" (?<=\w ) *(?=\()")
 _SPACE_AFTER_A_DOT = re.compile(r"\.[ \t]+(?=\w)")
+_YAML_STRING_OR_COMMENT = re.compile(rf"(?<!\w)({_SHORT_STRING})|(?:^|[ \t])#.*", re.MULTILINE)
+_NUMBERS = r"[-+\d][-+\d.eE, ]*"
+_ROW = rf"[ \t]*(?:\({_NUMBERS}\)|\[{_NUMBERS}\]|{_NUMBERS}),\n"
+_ROWS_OF_NUMBERS = re.compile(rf"^({_ROW})((?:{_ROW}){{50,1000}})", re.MULTILINE)
+
+
+def without_tables(text: str) -> str:
+    """The text with most rows of its long tables of numbers blank, for questions about names alone."""
+    return _ROWS_OF_NUMBERS.sub(lambda match: match[1] + "\n" * match[2].count("\n"), text)
+
+
+def without_yaml_comments(text: str) -> str:
+    return _YAML_STRING_OR_COMMENT.sub(lambda match: match[1] or "", text)
 
 
 def code_in(text: str) -> str:

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from codemods.analysis.bare_code import code_in
+from codemods.analysis.bare_code import code_in, without_yaml_comments
 
 if TYPE_CHECKING:
     from codemods.analysis.project import Project
@@ -79,4 +79,6 @@ class DataFile(Source):
 
     @cached_property
     def code(self) -> str:
-        return self.text
+        return (
+            without_yaml_comments(self.text) if self.path.suffix.lower() in (".yaml", ".yml") else self.text
+        )

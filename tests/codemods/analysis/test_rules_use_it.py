@@ -34,3 +34,24 @@ def test_a_chain_of_any_length_is_followed():
     helpers = "".join(f"def f{n + 1}():\n    return f{n}()\n" for n in range(100))
     program = f"{HEAD}def f0():\n    return {MADE}\n{helpers}print(f100().workers)\n"
     assert "f100().env_runner_group" in migrate(program, twice=False).text
+
+
+@pytest.mark.parametrize("mark", ["", "# "])
+def test_only_what_an_experiment_file_sets_counts(mark):
+    model = (
+        "from ray.rllib.models.tf.tf_modelv2 import TFModelV2\n"
+        "class Net(TFModelV2):\n    def __init__(self, a, b, c, d, name, width=4):\n        pass\n"
+    )
+    files = {"net.py": model, "run.yaml": f"model:\n  {mark}custom_options: {{width: 8}}\n"}
+    findings = migrate(files, twice=False, from_ray="0.8.5").findings
+    assert ("RM143" in [finding.code for finding in findings]) == (not mark)
+
+
+def test_a_comment_does_not_make_a_broken_file_an_experiment():
+    assert not migrate({"ci.yaml": "# run: PPO\n# env: CartPole-v0\nsteps: [\n"}, twice=False).findings
+
+
+def test_a_policy_is_found_in_a_file_that_never_says_so():
+    base = "from ray.rllib.agents.ppo.ppo_tf_policy import PPOTFPolicy\nclass Quiet(PPOTFPolicy):\n    pass\n"
+    files = {"base.py": base, "main.py": "from base import Quiet\nmade = Quiet(a, b, {})\n"}
+    assert "make_policy(" in migrate(files, twice=False).files["main.py"]

@@ -45,7 +45,7 @@ _MARKS = (
 )
 # What Tune itself wrote about a finished run.
 _RECORDS = re.compile(r"(params|result)\.json|experiment_state.*")
-_RUNS_AN_ALGORITHM = re.compile(rf"\brun\W?: *\W?({'|'.join(keys.NEWEST_TARGET)})\b")
+_RUNS_AN_ALGORITHM = re.compile(rf"\brun\W? *:\s*\W?({'|'.join(keys.NEWEST_TARGET)})\b")
 _TEMPLATE = re.compile(r"{{|{%|<%")
 _DEEPEST = 3
 # The number of a document, and the keys that lead into it.
@@ -92,11 +92,10 @@ def experiment_file(file: DataFile) -> Iterator[Finding]:
     It gets the same changes as a dict in Python, with its comments and layout kept. A file that holds a bare
     config may be only part of one, so it gets no pinned defaults: the code that loads it adds those.
     """
-    is_experiment = re.search(r"\brun\W?:", file.text) and re.search(r"\b(env|config)\W?:", file.text)
-    is_config = sum(mark in file.text for mark in _MARKS) > 1
     if file.path.suffix.lower() not in (".yaml", ".yml", ".json") or _RECORDS.fullmatch(file.path.name):
         return
-    if not is_config and not (is_experiment and re.search(r"\brun\W?: *\W?[A-Z]", file.text)):
+    # This only spares other files from being parsed: `_search` decides, on the keys.
+    if sum(mark in file.code for mark in _MARKS) < 2 and not _RUNS_AN_ALGORITHM.search(file.code):
         return
     goal = Goal(
         source_of_data(file),
@@ -107,7 +106,7 @@ def experiment_file(file: DataFile) -> Iterator[Finding]:
         any(map(calls_behave_like, file.project.modules)),
     )
     work = _Work(file, Document(file.text, file.path.suffix.lower() == ".json"), goal)
-    if work.document.problem and _RUNS_AN_ALGORITHM.search(file.text) and not _TEMPLATE.search(file.text):
+    if work.document.problem and _RUNS_AN_ALGORITHM.search(file.code) and not _TEMPLATE.search(file.code):
         raise Refused(work.document.problem)
     try:
         yield from _upgraded(work)

@@ -198,3 +198,18 @@ class Document:
                 text = self._scalar(value).replace("\n", "\n" + indent)
                 lines.append(f"\n{indent}{key}:{'' if text.startswith(chr(10)) else ' '}{text}")
         return lines
+
+
+def keys_under(document: Document, section: str) -> set[str]:
+    """The keys of every mapping that stands under this key, at any depth."""
+    found: set[str] = set()
+    nodes, seen = list(document.roots), set(document.roots)
+    for node in nodes:
+        entries = node.value if node.id == "mapping" else []
+        for key, value in entries:
+            if key.value == section and value.id == "mapping":
+                found.update(inner.value for inner, _ in value.value if inner.id == "scalar")
+        children = node.value if node.id == "sequence" else [value for _, value in entries]
+        nodes += [child for child in children if child not in seen]
+        seen.update(children)
+    return found

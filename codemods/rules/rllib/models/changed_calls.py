@@ -1,7 +1,6 @@
 """Calls in models and losses whose arguments changed between the Ray versions."""
 
 import ast
-import re
 from collections.abc import Iterator
 
 from codemods.analysis import classes, flow
@@ -11,6 +10,7 @@ from codemods.analysis.syntax import has_stars, text_of
 from codemods.analysis.values import put_under
 from codemods.engine import Finding, Mode, Module, Phase, Project, edits, rule
 from codemods.rules.rllib.common import RAY_2_TARGETS, RUNTIME
+from codemods.rules.rllib.configs.yaml_text import Document, keys_under
 from codemods.rules.rllib.models.classes import models_in
 from codemods.rules.rllib.programs import uses_rllib
 from codemods.rules.rllib.rewrites import later_arguments
@@ -197,8 +197,10 @@ def _custom_options(project: Project) -> set[str]:
     given = (Ref(module, node) for module in project.modules for node in put_under(module, "custom_options"))
     keys = {key for ref in given for origin in flow.origins(ref) for key in items(origin.node)}
     for file in project.data_files:
-        for body in re.findall(r"""custom_options["']?\s*:([^}]*)""", file.original):
-            keys.update(re.findall(r"""\b(\w+)["']?\s*:""", body))
+        if file.mentions(("custom_options",)):
+            keys.update(
+                keys_under(Document(file.text, file.path.suffix.lower() == ".json"), "custom_options")
+            )
     return keys
 
 

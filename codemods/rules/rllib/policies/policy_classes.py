@@ -46,7 +46,7 @@ def _is_built(module: Module, node: ast.expr) -> bool:
 @rule(
     "RM220",
     Phase.MODELS,
-    needles=("Policy", "policy"),
+    needles=("import",),
     mode=Mode.EAGER,
     example="""
 from ray.rllib.agents.dqn.dqn_tf_policy import DQNTFPolicy
@@ -162,7 +162,7 @@ def own_weights(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
     "RM221",
     Phase.FINISH,
     on=ast.Call,
-    needles=("Policy", "policy"),
+    needles=("import",),
     mode=Mode.EAGER,
     example="""
 from ray.rllib.agents.ppo.ppo_tf_policy import PPOTFPolicy

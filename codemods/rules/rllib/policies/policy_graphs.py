@@ -89,7 +89,7 @@ def _is_fed(module: Module, call: ast.Call) -> bool:
     "RM242",
     Phase.MODELS,
     on=ast.Call,
-    needles=("Policy", "policy"),
+    needles=("import",),
     mode=Mode.EAGER,
     example="""
 import tensorflow as tf

@@ -78,9 +78,8 @@ def policies(project: Project) -> Policies:
     classes: list[Ref] = []
     traced: list[Ref] = []
     others: list[Ref] = []
-    for module in project.modules:
-        if not module.mentions(("Policy", "policy", "Distribution", "action_dist")):
-            continue
+    with_rllib = set(project.loading(*(module for module in project.imports if module.mentions(("rllib",)))))
+    for module in filter(with_rllib.__contains__, project.modules):
         for cls in module.nodes(ast.ClassDef):
             has_policy_base = is_policy(module, cls)
             if has_policy_base or _is_distribution(module, cls):
