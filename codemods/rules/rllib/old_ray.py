@@ -58,7 +58,7 @@ def behave_like(module: Module, tree: ast.Module) -> Iterator[Finding]:
         if last_import
         else edits.insert_before(_first(tree), code)
     )
-    yield Finding(last_import or _first(tree), f"RLlib no longer behaves as Ray {ray} did", [change])
+    yield Finding(_first(tree), f"RLlib no longer behaves as Ray {ray} did", [change])
 
 
 def _has_changed(module: Module) -> bool:
