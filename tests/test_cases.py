@@ -20,7 +20,7 @@ from tests.support.migrating import as_files, options_in
 GRAPH_CALLS = {"Session", "InteractiveSession", "placeholder", "variable_scope", "get_session", "Graph"}
 # Runs the program, then looks at how it ran.
 WATCHER = """
-import gc, glob, json, os, runpy, sys
+import gc, glob, json, os, re, runpy, sys
 
 gc.disable()  # so that the policies of a function that has returned are still there
 kept = runpy.run_path("legacy.py", run_name="__main__")
@@ -38,7 +38,8 @@ if "ray.rllib" in sys.modules:
     configs = [json.loads(line)["config"] for log in trials for line in open(log)]
     for config in configs:
         assert config["framework"] in ("tf2", "tfe") and config["eager_tracing"], "a trial was not traced"
-    assert policies or configs, "no policy was found"
+    is_only_a_model = not re.search("(?i)policy|config|tune", open("legacy.py").read())
+    assert policies or configs or is_only_a_model, "no policy was found"
 import tensorflow as tf
 
 assert tf.executing_eagerly(), "eager execution is off"

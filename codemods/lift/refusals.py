@@ -27,6 +27,7 @@ _INSTEAD = {
 
 def refusals(steps: Steps) -> Iterator[Refusal]:
     program, staging, flow = steps.program, steps.staging, steps.flow
+    yield from _numbered_with_tf_layers(steps)
     for _, call in program.nodes(ast.Call):
         name = program.name(call) or ""
         method = getattr(call.func, "attr", "")
@@ -160,6 +161,23 @@ def bodies_of(steps: Steps, call: ast.Call) -> list[ast.AST]:
         if isinstance(value, Function)
         for node in steps.staging.reached_by(value.node)
     ]
+
+
+def _numbered_with_tf_layers(steps: Steps) -> Iterator[Refusal]:
+    """In a graph Keras and `tf.layers` drew on one stock of numbers, as in `dense_1`. Eagerly they do not."""
+    program = steps.program
+    names = {call: program.name(call) or "" for _, call in program.nodes(ast.Call)}
+    unnamed = [call for call in names if not any(keyword.arg == "name" for keyword in call.keywords)]
+    kinds = {
+        names[call].removeprefix("layers.").replace("_", "").lower()
+        for call in unnamed
+        if names[call].startswith("layers.") and steps.staging.makes_variables(call)
+    }
+    reads_names = any(getattr(node, "attr", "") == "name" for _, node in program.nodes(ast.Attribute))
+    for call in unnamed if reads_names or program.calls_with(Role.SAVER) else ():
+        spelled = (dotted.partition("keras.layers.")[2].lower() for dotted in program.libraries(call))
+        if kinds.intersection(spelled):
+            yield Refusal(call, "TF1 numbered this layer along with those of `tf.layers`: give it a `name`")
 
 
 def _in_control_flow(steps: Steps, call: ast.Call, name: str) -> Iterator[Refusal]:

@@ -104,6 +104,7 @@ REFUSED = {
     "y = x\ntry:\n    y = y * {}['missing']  # here\nexcept KeyError:\n    pass": "depends on an error",
     "k = 1\ndef f(t):\n    return k * t  # here\ny = f(x)\nk = 2": "after this helper has read it",
     "y = tf.cond(x[0] > 0, lambda: x * tf.Variable(2.0), lambda: x)  # here": "inside `cond`",
+    "h = tf.layers.dense(x[None], 1)\ny = tf.keras.layers.Dense(1)(h)  # here\ntf.train.Saver()": "numbered",
     "other = tf.placeholder(tf.float32)\ny = x + other": "does not feed",
 }
 
