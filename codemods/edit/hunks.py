@@ -9,6 +9,7 @@ from codemods.edit import layout
 
 # A span of the old text, and what goes there.
 Change = tuple[int, int, str]
+_LONG_RUN = 1000
 
 
 class Kept(NamedTuple):
@@ -36,11 +37,24 @@ def applied(source: Source, changes: Sequence[Change]) -> tuple[str, list[int], 
         first = line + old.count("\n", position, start)
         if line < first:
             kept.append(Kept(line + 1, first, len(origins) - line))
+        kept += _kept_inside(old[start:end], written, first, len(origins) + first - line)
         origins += source.origins[line:first] + _origins(old[start:end], written, source.origins, first)
         parts += [old[position:start], written]
         position, line = end, first + old.count("\n", start, end)
     kept.append(Kept(line + 1, len(source.origins), len(origins) - line))
     return "".join([*parts, old[position:]]), origins + source.origins[line:], kept
+
+
+def _kept_inside(old: str, new: str, old_above: int, new_above: int) -> list[Kept]:
+    """The long runs of lines that a hunk leaves as they are, such as a table in a file that is lifted."""
+    if old.count("\n") < _LONG_RUN:
+        return []
+    runs = difflib.SequenceMatcher(None, old.split("\n")[:-1], new.split("\n")[:-1]).get_matching_blocks()
+    return [
+        Kept(old_above + start + 1, old_above + start + size, new_above + new_start - old_above - start)
+        for start, new_start, size in runs
+        if size >= _LONG_RUN
+    ]
 
 
 def _whole_lines(old: str, changes: Sequence[Change]) -> list[Change]:

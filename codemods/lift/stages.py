@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TypeVar, cast
 
+from codemods.analysis.bare_code import without_tables
 from codemods.analysis.module import parse
 from codemods.analysis.scopes import Index
 from codemods.engine import Module, Project
@@ -102,7 +103,11 @@ def _copies(modules: list[Module], texts: dict[Module, str]) -> dict[Module, Mod
     original = modules[0].project
     project = Project(original.root, original.options)
     project.pins = original.pins
-    return {module: project.add(module.path, texts.get(module, module.text)) for module in modules}
+    copies = {module: project.add(module.path, texts.get(module, module.text)) for module in modules}
+    for module, copy in copies.items():
+        if copy.text == module.text:  # No stage changes a tree, and a second one would double the memory.
+            copy.tree, copy.index = module.tree, module.index
+    return copies
 
 
 def _blocker(copies: dict[Module, Module], refusal: Refusal) -> Blocker:
@@ -251,7 +256,7 @@ def _raise(refused: list[Refusal]) -> None:
 def _check_names(module: Module, text: str) -> None:
     """The last guard against a wrong lift: the new code has to parse, and to define all that it reads."""
     try:
-        tree = parse(text)
+        tree = parse(without_tables(text))
     except SyntaxError as error:
         raise Refusal(
             module.tree.body[0], f"the lifted code could not be laid out ({error.msg}: {error.text})"

@@ -55,3 +55,15 @@ def test_a_policy_is_found_in_a_file_that_never_says_so():
     base = "from ray.rllib.agents.ppo.ppo_tf_policy import PPOTFPolicy\nclass Quiet(PPOTFPolicy):\n    pass\n"
     files = {"base.py": base, "main.py": "from base import Quiet\nmade = Quiet(a, b, {})\n"}
     assert "make_policy(" in migrate(files, twice=False).files["main.py"]
+
+
+def test_a_long_table_changes_nothing_else_in_a_lift():
+    def lifted(rows):
+        table = "TABLE = [\n" + "".join(f"    ({n}, 0.5),\n" for n in range(rows)) + "]\n"
+        graph = "x = tf.placeholder(tf.float32, [None])\ny = tf.log(x) * TABLE[0][1]\n"
+        run = "with tf.Session() as sess:\n    print(sess.run(y, {x: [1.0]}))\n"
+        text = migrate("import tensorflow as tf\n" + table + graph + run).text
+        assert table in text and "placeholder" not in text
+        return text.replace(table, "")
+
+    assert lifted(1100) == lifted(2)
