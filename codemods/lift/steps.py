@@ -14,7 +14,9 @@ from codemods.lift.nodes import (
     LOOPS,
     argument,
     blocks_of,
+    end_position,
     header_of,
+    position,
     statements_in,
     targets_of,
     walk_scope,
@@ -387,7 +389,8 @@ class Steps:
                 and self._is_static(node)
             ):
                 is_lazy = self.staging.is_an_iterator(node) and not self._reads_the_program(node)
-                if not is_lazy and (is_property or self.has_state(node) or self._reads_the_program(node)):
+                is_once = is_property or self.has_state(node) or self._reads_the_program(node)
+                if is_once and not is_lazy and not self._follows_a_layer(step, node):
                     found.append(node)
                 else:
                     pending += reversed(list(ast.iter_child_nodes(node)))
@@ -400,6 +403,18 @@ class Steps:
             elif not isinstance(node, _DEFERRED):
                 pending += reversed(list(ast.iter_child_nodes(node)))
         return found
+
+    def _follows_a_layer(self, step: Step, node: ast.expr) -> bool:
+        """A variable that is made after those of a layer stays in the block, to keep their order."""
+        if self.program.name(node) not in ("get_variable", "Variable"):
+            return False
+        calls = (call for call in ast.walk(step.node) if isinstance(call, ast.Call))
+        earlier = (
+            call for call in calls if end_position(call) <= position(node) and not self._is_static(call)
+        )
+        return any(
+            self.staging.makes_variables(inner) for call in earlier for inner in self.staging.reached_by(call)
+        )
 
     def _reads_the_program(self, call: ast.expr) -> bool:
         """A function of the project may give something else later, and so is called where it was."""
