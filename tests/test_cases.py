@@ -20,7 +20,7 @@ from tests.support.migrating import as_files, options_in
 GRAPH_CALLS = {"Session", "InteractiveSession", "placeholder", "variable_scope", "get_session", "Graph"}
 # Runs the program, then looks at how it ran.
 WATCHER = """
-import gc, glob, json, os, re, runpy, sys
+import gc, glob, json, os, runpy, sys
 
 gc.disable()  # so that the policies of a function that has returned are still there
 kept = runpy.run_path("legacy.py", run_name="__main__")
@@ -38,8 +38,7 @@ if "ray.rllib" in sys.modules:
     configs = [json.loads(line)["config"] for log in trials for line in open(log)]
     for config in configs:
         assert config["framework"] in ("tf2", "tfe") and config["eager_tracing"], "a trial was not traced"
-    is_only_a_model = not re.search("(?i)policy|config|tune", open("legacy.py").read())
-    assert policies or configs or is_only_a_model, "no policy was found"
+    assert policies or configs or os.environ.get("MAKES_NO_POLICY"), "no policy was found"
 import tensorflow as tf
 
 assert tf.executing_eagerly(), "eager execution is off"
@@ -48,6 +47,8 @@ if not tf.__version__.startswith("1."):
 
     assert not sessions.get_cell().value(), "a session was opened"
 """
+# These use RLlib's models, environments or actors alone.
+MAKE_NO_POLICY = {"keras_tf_op", "named_actor_and_env_bases"}
 # These ask whether training on sampled episodes moved an output by more than 1e-7, which steps that cancel
 # by chance would not. Each gets RLlib's seed beside the given setting; Ray 1 takes 0 for none.
 SEEDED = {
@@ -109,10 +110,12 @@ def files_for(stack, migrated):
     return with_shim(migrated.files) if stack.startswith("tf115") else migrated.files
 
 
-def run_eagerly(stack, migrated, folder=None):
+def run_eagerly(stack, migrated, folder=None, env=None):
     files = files_for(stack, migrated)
     ray = starts_ray(files)
-    return run(stack, {**files, "watcher.py": WATCHER}, script="watcher.py", ray=ray, cwd=folder).json
+    return run(
+        stack, {**files, "watcher.py": WATCHER}, script="watcher.py", ray=ray, cwd=folder, env=env
+    ).json
 
 
 @pytest.mark.parametrize("name, stack, expected", rows("migrate"))
@@ -122,7 +125,8 @@ def test_migrated(name, stack, expected, folder):
     assert not any(
         graph_calls(text) for file, text in migrated.files.items() if os.path.splitext(file)[1] == ".py"
     )
-    assert_close(run_eagerly(stack, migrated, folder), expected)
+    env = {"MAKES_NO_POLICY": 1} if name in MAKE_NO_POLICY else None
+    assert_close(run_eagerly(stack, migrated, folder, env), expected)
 
 
 @pytest.mark.parametrize(
