@@ -17,6 +17,7 @@ from codemods.lift.nodes import (
     is_elif,
     is_store,
     last_word,
+    position,
     statements_in,
     targets_of,
     unused_name,
@@ -230,7 +231,23 @@ class Emitter:
             body.append(f"return {', '.join(outputs)}")
         carried = [f"{word}={word}" for word in self._carried(block)]
         head = call_text(f"def {name}", [*parameters, *carried], 8) + ":"
-        return [head, *indented(body, self._indent(block.steps[0]))]
+        unbound = [
+            f"{word} = None"
+            for word in self._from_an_earlier_turn(block, spelled)
+            if word not in (*parameters, *self._carried(block))
+        ]
+        return [head, *indented([*unbound, *body], self._indent(block.steps[0]))]
+
+    def _from_an_earlier_turn(self, block: Block, spelled: Spelled) -> list[str]:
+        """The names that a loop reads above the line that assigns them, which linters take for undefined."""
+        module = self.program.module_of(block.steps[0].node)
+        scope = self.definitions.scope_of(block.steps[0].node)
+        names = [node for step in block.steps for node in ast.walk(step.node) if isinstance(node, ast.Name)]
+        own = [name for name in names if any(binding.scope is scope for binding in module.bindings(name))]
+        first = {name.id: name for name in sorted(own, key=position, reverse=True)}
+        stores = {name.id: name for name in own if is_store(name)}
+        words = (spelled.get(store, word) for word, store in stores.items() if not is_store(first[word]))
+        return [word for word in words if word.isidentifier()]
 
     def _carried(self, block: Block) -> list[str]:
         """The Python values that a loop starts from and changes. Each call has to start from the same."""

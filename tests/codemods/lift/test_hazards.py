@@ -29,6 +29,15 @@ ONES = "kernel_initializer=tf.ones_initializer()"
 
 # Building code that makes `y`.
 KEPT = {
+    "an earlier turn": """
+        for i in range(3):
+            if i == 0:
+                size, inputs = 1, x
+            else:
+                size, inputs = 2, layer
+            layer = inputs * tf.get_variable("v%d" % i, initializer=size + 0.5)
+        y = layer * w
+        """,
     "a setting changes": "gain = 2\ny = gain * x\ngain = 3\ny = y + gain",
     "an array changes": "table = np.ones(1)\nview = table\ny = x * table\nview[0] = 5\ny = y + 1",
     "a global changes in a function": """
@@ -135,6 +144,11 @@ def test_a_refusal_names_its_line_and_its_reason(building, reason):
     (blocker,) = blockers(legacy)
     assert reason in blocker.reason
     assert legacy.splitlines()[blocker.place.lineno - 1].endswith("# here") or "# here" not in building
+
+
+def test_a_tensor_from_an_earlier_turn_is_bound_before_its_loop():
+    migrated = migrate(program(KEPT["an earlier turn"]), twice=False)
+    assert "layer = None" in migrated.text
 
 
 def test_one_run_shows_every_blocker():
