@@ -93,6 +93,11 @@ def starts_ray(files):
     return any(re.search(r"^\s*(import|from) ray\b", text, re.MULTILINE) for text in files.values())
 
 
+def may_be_warm(files):
+    """TensorFlow may be imported beforehand, which is much quicker, unless the program chooses its Keras."""
+    return not any("tfshim.keras2" in text for text in files.values())
+
+
 def with_shim(files):
     return {**files, "legacy.py": "import tfshim\n" + files["legacy.py"]}
 
@@ -112,10 +117,8 @@ def files_for(stack, migrated):
 
 def run_eagerly(stack, migrated, folder=None, env=None):
     files = files_for(stack, migrated)
-    ray = starts_ray(files)
-    return run(
-        stack, {**files, "watcher.py": WATCHER}, script="watcher.py", ray=ray, cwd=folder, env=env
-    ).json
+    options = {"ray": starts_ray(files), "warm": may_be_warm(files), "cwd": folder, "env": env}
+    return run(stack, {**files, "watcher.py": WATCHER}, script="watcher.py", **options).json
 
 
 @pytest.mark.parametrize("name, stack, expected", rows("migrate"))
@@ -134,7 +137,8 @@ def test_migrated(name, stack, expected, folder):
     [row for row in rows("migrate") if row.values[1] == "latest" and not starts_ray(files_of(row.values[0]))],
 )
 def test_stepwise(name, stack, expected, folder):
-    assert_close(run_stepwise(stack, migrated_for(stack, name), cwd=folder).json, expected)
+    files = migrated_for(stack, name).files
+    assert_close(run_stepwise(stack, files, cwd=folder, warm=may_be_warm(files)).json, expected)
 
 
 @pytest.mark.parametrize("name, stack, expected", rows("runs"))
