@@ -37,6 +37,7 @@ def _put_back(draft: Draft, lost: set[str]) -> None:
     statements = [node for node in ast.walk(module.tree) if isinstance(node, ast.stmt)]
     for statement in reversed(statements):
         start, end = module.span(statement)
+        start = layout.above_comments(module, statement) if layout.starts_line(module, statement) else start
         own = layout.comments_in(module.text[start : layout.line_end(module.text, end)])
         gone = [
             outer for outer in module.ancestors(statement) if outer in draft.moved or outer in draft.deleted

@@ -135,3 +135,21 @@ def test_a_state_fed_in_parts_and_an_optimizer_that_adjusts_its_gradients(case):
     assert not migrated.left
     expected = json.loads((CASES / case / "case.json").read_text())["expected"]
     assert_close(run_stepwise("latest", migrated.files, warm=True).json, expected)
+
+
+def test_the_comment_above_a_function_that_is_written_out_stays():
+    migrated = migrate(
+        """
+        import tensorflow as tf
+
+        # What is fed
+        def doubled():
+            x = tf.placeholder(tf.float32, [])
+            return x, 2 * x
+
+        x, y = doubled()
+        print(tf.Session().run(y, {x: 1}))
+        """
+    )
+    assert "def doubled" not in migrated.text
+    assert "# What is fed" in migrated.text
