@@ -15,7 +15,9 @@ from tensorflow.python.eager import execute
 
 from tfshim.eager.seeds import rewind_eager_ops
 
-_WRITES = ("Assign", "ResourceApply", "ResourceSparseApply", "ResourceScatter", "ResourceStridedSlice")
+_WRITES = ("Assign", "ResourceScatter", "ResourceStridedSlice")
+# An optimizer has made its slots by then, and a made-up gradient need not have its variable's shape.
+_UPDATES = ("ResourceApply", "ResourceSparseApply")
 _SKIPPED = ("PrintV2", "WriteSummary", "WriteScalarSummary", "WriteHistogramSummary", "WriteFile")
 # The binding that runs every eager op. TensorFlow's public callbacks only come after an op.
 _BINDING = getattr(execute, "pywrap_tfe", None) or execute.pywrap_tensorflow
@@ -76,7 +78,7 @@ def _watching(run_op: Callable[..., Any]) -> Callable[..., Any]:
             # Only a device's name, which may be empty, comes before the op's.
             names = (tf.compat.as_str(arg) for arg in args if isinstance(arg, (str, bytes)))
             op_type = next(name for name in names if name and not name.startswith("/"))
-            if op_type in _SKIPPED:
+            if op_type in _SKIPPED or op_type.startswith(_UPDATES):
                 return None
             if op_type.startswith(_WRITES) and not _is_keras_start():
                 _save(tf.nest.flatten(args), _thread.saved)
