@@ -155,7 +155,7 @@ def test_modern_code_is_untouched(name, stack, _expected):
 
 
 @pytest.mark.parametrize("name, stack, expected", rows("shim"))
-def test_under_the_shim(name, stack, expected):
+def test_under_the_shim(name, stack, expected, folder):
     files = with_shim(files_of(name))
     assert_close(run(stack, files, ray=starts_ray(files), cwd=folder).json, expected)
 
