@@ -33,6 +33,7 @@ NEWEST_TARGET = {
     **dict.fromkeys(("A2C", "A3C", "DDPG", "TD3", "APEX", "APEX_DDPG", "ES", "ARS", "R2D2", "MAML"), "2.8"),
     **dict.fromkeys(("QMIX", "DDPPO", "MBMPO", "SlateQ", "RNNSAC", "DREAMER"), "1.13"),
     **dict.fromkeys(("AlphaStar", "BanditLinTS", "BanditLinUCB"), "1.13"),
+    **{"contrib/" + name: "1.13" for name in ("RandomAgent", "MADDPG", "AlphaZero", "LinTS", "LinUCB")},
 }
 _SPELLINGS = {
     **{name.lower().replace("_", ""): name for name in NEWEST_TARGET},

@@ -18,6 +18,7 @@ from ray import tune
 tune.run("A3C", config={"env": "CartPole-v0"})
 """
 _MAML_EXAMPLE = _EXAMPLE.replace("A3C", "MAML")
+_MADDPG = "ray.rllib.contrib.maddpg."
 _PYTORCH = Clue(settings="framework=torch use_pytorch=True")
 
 
@@ -43,19 +44,22 @@ def removed_algorithm(module: Module, _tree: ast.Module) -> Iterator[Finding]:
 @rule(
     "RL104",
     Phase.MODELS,
-    needles=("MAML", "maml"),
+    needles=("MAML", "maml", "MADDPG", "maddpg"),
     mode=Mode.EAGER,
     targets=("1.13", "2.8"),
     example=_MAML_EXAMPLE,
 )
 def graph_algorithm(module: Module, _tree: ast.Module) -> Iterator[Finding]:
-    """MAML's TensorFlow policy only works in graph mode.
+    """The TensorFlow policies of MAML and MADDPG only work in graph mode.
 
-    Its loss takes the variables from a collection, and differentiates with `tf.gradients`.
+    MAML's loss takes the variables from a collection, and differentiates with `tf.gradients`. MADDPG's policy
+    makes its own placeholders and session.
     """
-    uses: list[ast.AST] = [
-        node for node, dotted in imported_names(module) if names.algorithm_in(dotted) == "MAML"
+    uses = [
+        (node, "contrib/MADDPG" if f"{dotted}.".startswith(_MADDPG) else names.algorithm_in(dotted))
+        for node, dotted in imported_names(module)
     ]
-    uses += [node for node, algorithm in named_algorithms(module) if algorithm == "MAML"]
-    if uses and not program_has(module, _PYTORCH):
-        yield Finding(uses[0], "MAML's TensorFlow policy needs graph mode", level=Level.GRAPH)
+    for node, algorithm in [*uses, *named_algorithms(module)]:
+        if algorithm in ("MAML", "contrib/MADDPG") and not program_has(module, _PYTORCH):
+            yield Finding(node, f"{algorithm}'s TensorFlow policy needs graph mode", level=Level.GRAPH)
+            return

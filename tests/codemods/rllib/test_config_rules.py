@@ -130,6 +130,7 @@ def test_a_graph_that_stays_keeps_framework_tf():
             "2.8",
         ),
         (TUNE + "tune.run('PG', config={'num_workers': 1})\n", "2.61", "2.9"),
+        (TUNE + "tune.run('contrib/LinUCB', config={'num_workers': 1})\n", "2.8", "1.13"),
     ],
 )
 def test_a_removed_algorithm_gets_one_finding(code, target, newest):
@@ -137,6 +138,18 @@ def test_a_removed_algorithm_gets_one_finding(code, target, newest):
     assert [finding.code for finding in result.left] == ["RL103"]
     assert f"--ray {newest}" in messages(result)
     assert not migrate(code, ray=newest, from_ray="1.13").left
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        TUNE + "tune.run('contrib/MADDPG', config={'num_workers': 1})\n",
+        "from ray.rllib.contrib.maddpg import MADDPGTrainer\nMADDPGTrainer(config={'num_workers': 1})\n",
+    ],
+)
+def test_maddpg_stays_in_graph_mode(code):
+    result = migrate(code, ray="1.13", from_ray="1.13")
+    assert [finding.code for finding in result.left] == ["RL104"] and "tf2" not in result.text
 
 
 def test_a_name_without_successor_is_reported():
