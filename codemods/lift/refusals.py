@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 
 from codemods.analysis.syntax import is_unset
-from codemods.lift.nodes import argument, blocks_of, targets_of
+from codemods.lift.nodes import argument, blocks_of, own_word, targets_of
 from codemods.lift.steps import Steps
 from codemods.lift.syntax import argument_values
 from codemods.lift.values.catalogue import Role
@@ -14,6 +14,7 @@ _LOOPS = ("while_loop", "scan", "map_fn", "foldl", "foldr", "nn.dynamic_rnn", "n
 _CONTROL_FLOW = ("cond", "case", "while_loop", "scan", "map_fn", "foldl", "foldr")
 # Those that run their body for any input, so that it can make its variables at the first turn.
 ALWAYS_TURN = ("scan", "map_fn")
+_CHECKS = ("Assert", "check_numerics", "verify_tensor_all_finite")
 _GATHERS = ("gather", "nn.embedding_lookup")
 _INSTEAD = {
     "hessians": "take the gradient of the gradient",
@@ -85,6 +86,63 @@ def refusals(steps: Steps) -> Iterator[Refusal]:
     yield from _sparse_gradients(steps)
     yield from _out_of_sight(steps)
     yield from _in_other_blocks(steps)
+    yield from _read_again_after_a_change(steps)
+    yield from _guarded_updates(steps)
+
+
+def _read_again_after_a_change(steps: Steps) -> Iterator[Refusal]:
+    """A helper runs at every step, and then finds a container as the whole of building left it."""
+    program, staging = steps.program, steps.staging
+    called = dict.fromkeys(
+        callee for step in steps.moving for node in steps.own_nodes(step) for callee in steps.callees_of(node)
+    )
+    reached = dict.fromkeys(node for callee in called for node in staging.reached_by(callee))
+    changes = {
+        container: statement
+        for statement in reached
+        if isinstance(statement, ast.stmt)
+        for container in staging.mutated(statement)
+        if not steps.is_fresh(container)
+    }
+    by_word = {own_word(container): statement for container, statement in changes.items()}
+    for node in reached if changes else ():
+        if not isinstance(node, ast.Name | ast.Attribute) or not (change := by_word.get(own_word(node))):
+            continue
+        module = program.module_of(node)
+        if node in changes:
+            is_stale = isinstance(changes[node], ast.AugAssign)
+        else:
+            # An item that is stored and then read by its key is the same each time.
+            is_by_key = isinstance(change, ast.Assign) and isinstance(module.parent(node), ast.Subscript)
+            is_stale = not is_by_key or module.statement_of(node) is change
+        if is_stale:
+            yield Refusal(
+                node,
+                f"`{ast.unparse(node)}` is changed in line {change.lineno} while the graph is built, and "
+                "would be read again at every step: pass the value as an argument",
+            )
+
+
+def _guarded_updates(steps: Steps) -> Iterator[Refusal]:
+    """A traced function orders what touches one variable, but makes no update wait for a check.
+
+    That shows only in a program that goes on after the check has failed.
+    """
+    program, staging = steps.program, steps.staging
+    guarded = [
+        block
+        for _, block in program.nodes(ast.With)
+        if any(steps.is_wait(item.context_expr) for item in block.items) and not staging.is_in_helper(block)
+    ]
+    if not guarded or not any(staging.runs(attempt) for _, attempt in program.nodes(ast.Try)):
+        return
+    for _, call in program.nodes(ast.Call):
+        name = (program.name(call) or "").rpartition(".")[2]
+        is_a_check = name in _CHECKS or name.startswith("assert_")
+        if is_a_check and any(staging.has_effect(inner) for block in guarded for inner in block.body):
+            yield Refusal(
+                call, "if this check fails, an update may not wait for it: run the check first, on its own"
+            )
 
 
 def _out_of_sight(steps: Steps) -> Iterator[Refusal]:

@@ -463,9 +463,9 @@ class Steps:
         if isinstance(statement, ast.Raise) or isinstance(module.parent(call), ast.withitem):
             return False
         changed = staging.mutated(statement) if getattr(statement, "value", None) is call else []
-        return not changed or not all(map(self._is_fresh, changed))
+        return not changed or not all(map(self.is_fresh, changed))
 
-    def _is_fresh(self, container: ast.expr) -> bool:
+    def is_fresh(self, container: ast.expr) -> bool:
         """Whether a container is made anew whenever the code that fills it runs."""
         if self.staging.is_per_step(container):
             return True

@@ -104,7 +104,13 @@ KEPT_ENDINGS = {
     "a fetch is built in a loop": "for i in range(2):\n    seen.append(sess.run(y * i, {x: [1]}).tolist())",
     "a name becomes an array": "y = sess.run(y, {x: [1]})\nseen.append((y + 1).tolist())",
 }
+HELPER = "def f(t):\n    {}\ny = f(f(x))"
 REFUSED = {
+    "made = []\n" + HELPER.format("made.append(1)\n    return t * len(made)  # here"): "read again",
+    "made = {}\n" + HELPER.format("made[str(t)] = 1\n    return t * len(made)  # here"): "read again",
+    "made = [0]\n" + HELPER.format("made[0] += 1  # here\n    return t * w"): "read again",
+    "with tf.control_dependencies([tf.assert_positive(x)]):  # here\n    y = tf.assign_add(w, 1.0)\n"
+    "def attempt():\n    try:\n        sess.run(y, {x: [-1.0]})\n    finally:\n        pass": "not wait",
     "y = tf.hessians(w * w * x, w)  # here": "gradient of the gradient",
     "y = tf.case({x[0] > 0: lambda: x}, lambda: -x)  # here": "tensors as keys",
     "y = [v.assign_add(1.0) for v in tf.global_variables()][0]  # here": "one of several updates",
