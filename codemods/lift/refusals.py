@@ -88,6 +88,23 @@ def refusals(steps: Steps) -> Iterator[Refusal]:
     yield from _in_other_blocks(steps)
     yield from _read_again_after_a_change(steps)
     yield from _guarded_updates(steps)
+    yield from _counted_on_a_class(steps)
+
+
+def _counted_on_a_class(steps: Steps) -> Iterator[Refusal]:
+    """Each object that is built changes such a count, which the steps of the earlier ones would read."""
+    program = steps.program
+    counts = {
+        ast.unparse(update.target)
+        for module, update in program.nodes(ast.AugAssign)
+        if isinstance(update.target, ast.Attribute)
+        and isinstance(getattr(module.definition(update.target.value), "node", None), ast.ClassDef)
+    }
+    for node in (node for step in steps.moving for node in steps.own_nodes(step)) if counts else ():
+        if isinstance(node, ast.Attribute) and ast.unparse(node) in counts:
+            yield Refusal(
+                node, f"`{ast.unparse(node)}` changes with each object: copy it to a variable first"
+            )
 
 
 def _read_again_after_a_change(steps: Steps) -> Iterator[Refusal]:
@@ -104,6 +121,11 @@ def _read_again_after_a_change(steps: Steps) -> Iterator[Refusal]:
         for container in staging.mutated(statement)
         if not steps.is_fresh(container)
     }
+    for call in reached:
+        match call:
+            case ast.Call(ast.Attribute(container, "pop" | "popleft" | "popitem" | "remove")):
+                if not steps.is_fresh(container):
+                    changes[container] = program.module_of(call).statement_of(call)
     by_word = {own_word(container): statement for container, statement in changes.items()}
     for node in reached if changes else ():
         if not isinstance(node, ast.Name | ast.Attribute) or not (change := by_word.get(own_word(node))):

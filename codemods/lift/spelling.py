@@ -10,9 +10,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from codemods.edit import layout
 from codemods.engine import Module
 from codemods.lift.blocks import Blocks
+from codemods.lift.changes import IndirectChanges
 from codemods.lift.definitions import Guard
 from codemods.lift.functions import Function
-from codemods.lift.nodes import LOOPS, is_elif, last_word, targets_of, unused_name, words_of
+from codemods.lift.nodes import LOOPS, is_elif, is_load, last_word, targets_of, unused_name, words_of
 from codemods.lift.rewriting.draft import Draft
 from codemods.lift.steps import Step
 from codemods.lift.syntax import user_of
@@ -84,6 +85,7 @@ class Speller:
         self.received: dict[ast.arg, str] = {}
         self._statics: dict[Step, Spelled] = {}
         self._kept: dict[tuple[object, str, bool], str] = {}
+        self._changes = IndirectChanges(self.staging)
         self._users: dict[ast.AST, list[Function]] = {}
         for function in blocks.functions.all:
             made = function.slice
@@ -353,7 +355,10 @@ class Speller:
         """A helper stays as it is, and is called again at every step. What it reads must not have changed."""
         callees = {callee for node in self.steps.own_nodes(step) for callee in self.steps.callees_of(node)}
         reached = [node for callee in callees for node in self.staging.reached_by(callee)]
-        for function in dict.fromkeys(node for node in reached if isinstance(node, ast.FunctionDef)):
+        own = set(ast.walk(step.node))  # A lambda in the step itself is written with its values kept.
+        lambdas = [node for node in reached if isinstance(node, ast.Lambda) and node not in own]
+        functions = [node for node in reached if isinstance(node, ast.FunctionDef)]
+        for function in dict.fromkeys([*functions, *lambdas]):
             for node in ast.walk(function):
                 if isinstance(node, ast.Global | ast.Nonlocal) or self._counts(node):
                     raise Refusal(
@@ -361,15 +366,23 @@ class Speller:
                         "this helper counts its calls, and will be called at every step: pass the count in",
                     )
             for read in self.staging.static_reads(function):
-                self._check_unchanged(read, function, step)
+                self._check_unchanged(read, [*self._stores_of(read), *self._changes.of(read)], function, step)
+            for node in ast.walk(function):  # also what it reads of its arguments
+                if isinstance(node, ast.Attribute) and is_load(node) and not self.staging.is_in_graph(node):
+                    self._check_unchanged(node, self._changes.of(node), function, step)
 
     def _counts(self, node: ast.AST) -> bool:
         return isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Attribute)
 
-    def _check_unchanged(self, read: ast.expr, helper: ast.FunctionDef, step: Step) -> None:
+    def _stores_of(self, read: ast.expr) -> list[ast.AST]:
         stores = self.definitions.stores_of(read)
         if isinstance(read, ast.Attribute):
             stores = [store for store in stores if isinstance(store, ast.Attribute)]
+        return stores
+
+    def _check_unchanged(
+        self, read: ast.expr, stores: Sequence[ast.AST], helper: ast.AST, step: Step
+    ) -> None:
         for store in stores:
             scope = self.definitions.scope_of(store)
             units = self.definitions.units_of(self.definitions.scope_of(step.node))

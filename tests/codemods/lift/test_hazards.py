@@ -106,6 +106,13 @@ KEPT_ENDINGS = {
 }
 HELPER = "def f(t):\n    {}\ny = f(f(x))"
 REFUSED = {
+    "left = [2, 3]\n" + HELPER.format("return t * (left and left.pop())  # here"): "read again",
+    "k = {'s': 2}\n" + HELPER.format("return t * k['s']  # here") + "\nk['s'] = 3": "after this helper",
+    "k = 2\nf = lambda t: t * k  # here\ny = f(x)\nk = 3": "after this helper",
+    "class N:\n    def f(self, t):\n        return t * self.k  # here\n"
+    "n = N()\nn.k = 2\ny = n.f(x)\nn.k = 3": "after this helper",
+    "class N:\n    n = 0\n    def __init__(self):\n        N.n += 1\n        self.y = x * N.n  # here\n"
+    "y = N().y": "with each object",
     "made = []\n" + HELPER.format("made.append(1)\n    return t * len(made)  # here"): "read again",
     "made = {}\n" + HELPER.format("made[str(t)] = 1\n    return t * len(made)  # here"): "read again",
     "made = [0]\n" + HELPER.format("made[0] += 1  # here\n    return t * w"): "read again",
