@@ -110,10 +110,7 @@ def _counted_on_a_class(steps: Steps) -> Iterator[Refusal]:
 def _read_again_after_a_change(steps: Steps) -> Iterator[Refusal]:
     """A helper runs at every step, and then finds a container as the whole of building left it."""
     program, staging = steps.program, steps.staging
-    called = dict.fromkeys(
-        callee for step in steps.moving for node in steps.own_nodes(step) for callee in steps.callees_of(node)
-    )
-    reached = dict.fromkeys(node for callee in called for node in staging.reached_by(callee))
+    reached = steps.helper_nodes(*steps.moving)
     changes = {
         container: statement
         for statement in reached
@@ -156,12 +153,12 @@ def _guarded_updates(steps: Steps) -> Iterator[Refusal]:
         for _, block in program.nodes(ast.With)
         if any(steps.is_wait(item.context_expr) for item in block.items) and not staging.is_in_helper(block)
     ]
-    if not guarded or not any(staging.runs(attempt) for _, attempt in program.nodes(ast.Try)):
+    updates = any(staging.has_effect(inner) for block in guarded for inner in block.body)
+    if not updates or not any(staging.runs(attempt) for _, attempt in program.nodes(ast.Try)):
         return
     for _, call in program.nodes(ast.Call):
         name = (program.name(call) or "").rpartition(".")[2]
-        is_a_check = name in _CHECKS or name.startswith("assert_")
-        if is_a_check and any(staging.has_effect(inner) for block in guarded for inner in block.body):
+        if name in _CHECKS or name.startswith("assert_"):
             yield Refusal(
                 call, "if this check fails, an update may not wait for it: run the check first, on its own"
             )

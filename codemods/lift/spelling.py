@@ -353,12 +353,11 @@ class Speller:
 
     def check_helpers(self, step: Step) -> None:
         """A helper stays as it is, and is called again at every step. What it reads must not have changed."""
-        callees = {callee for node in self.steps.own_nodes(step) for callee in self.steps.callees_of(node)}
-        reached = [node for callee in callees for node in self.staging.reached_by(callee)]
+        reached = self.steps.helper_nodes(step)
         own = set(ast.walk(step.node))  # A lambda in the step itself is written with its values kept.
         lambdas = [node for node in reached if isinstance(node, ast.Lambda) and node not in own]
         functions = [node for node in reached if isinstance(node, ast.FunctionDef)]
-        for function in dict.fromkeys([*functions, *lambdas]):
+        for function in (*functions, *lambdas):
             for node in ast.walk(function):
                 if isinstance(node, ast.Global | ast.Nonlocal) or self._counts(node):
                     raise Refusal(

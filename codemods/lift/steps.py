@@ -439,12 +439,14 @@ class Steps:
 
     def calls_of(self, step: Step) -> list[ast.Call]:
         """The calls that are made whenever a step runs, in its helpers too."""
-        own = self.own_nodes(step)
-        called = [callee for node in own for callee in self.callees_of(node)]
-        reached = dict.fromkeys(
-            [*own, *(node for callee in called for node in self.staging.reached_by(callee))]
-        )
+        reached = dict.fromkeys([*self.own_nodes(step), *self.helper_nodes(step)])
         return [call for call in reached if isinstance(call, ast.Call)]
+
+    def helper_nodes(self, *steps: Step) -> list[ast.AST]:
+        """All of the functions that run whenever one of these steps does."""
+        own = (node for step in steps for node in self.own_nodes(step))
+        called = dict.fromkeys(callee for node in own for callee in self.callees_of(node))
+        return list(dict.fromkeys(node for callee in called for node in self.staging.reached_by(callee)))
 
     def _happens_once(self, call: ast.Call) -> bool:
         staging, module = self.staging, self.program.module_of(call)
