@@ -14,7 +14,7 @@ nothing grows. So it must yield from finitely many things, and must not keep a p
 import functools
 import sys
 from collections import defaultdict, deque
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable
 from typing import Any, ParamSpec, TypeVar
 
 Arguments = ParamSpec("Arguments")
@@ -41,14 +41,16 @@ _EMPTY: Answer[Any] = Answer()
 
 
 class _Cell:
+    """An equation whose answer may still grow."""
+
     __slots__ = ("answer", "arguments", "function", "has_waited", "is_stale", "readers")
 
     def __init__(self, function: Callable[..., Iterable[Any]], arguments: tuple[Any, ...]) -> None:
         self.function, self.arguments = function, arguments
         self.answer = _EMPTY
         self.is_stale = self.has_waited = False
-        # The cells to run again if this one grows. None once it is final.
-        self.readers: dict[_Cell, None] | None = {}
+        # The cells to run again if this one grows.
+        self.readers: dict[_Cell, None] = {}
 
 
 class _OutOfStack(BaseException):
@@ -61,9 +63,11 @@ class Solver:
     def __init__(self) -> None:
         # How many equations may be on Python's stack. Deeper ones are put off, not cut off.
         self._room = sys.getrecursionlimit() // _FRAMES_EACH
-        self._cells: dict[Hashable, dict[Hashable, _Cell]] = defaultdict(dict)
+        self._known: dict[Hashable, dict[Hashable, Answer[Any] | _Cell]] = defaultdict(dict)
         self._stack: list[_Cell] = []
         self._unsettled: list[_Cell] = []
+        # How often an equation has counted on something that may yet change.
+        self._guesses = 0
         self._stale: deque[_Cell] = deque()
         self._put_off: deque[_Cell] = deque()
 
@@ -74,26 +78,34 @@ class Solver:
     def has_settled(self) -> bool:
         """For an equation that has a last resort. False at first; it runs again once nothing else grows."""
         cell = self._stack[-1]
+        self._guesses += 1
         if not cell.has_waited:
             self._put_off.append(cell)
         return cell.has_waited
 
     def ask(self, function: Callable[..., Iterable[Any]], arguments: tuple[Any, ...]) -> Answer[Any]:
-        cells = self._cells[function]
-        cell = cells.get(arguments)
+        known, stack = self._known[function], self._stack
+        cell = known.get(arguments)
         if cell is None:
-            cell = cells[arguments] = _Cell(function, arguments)
-            self._unsettled.append(cell)
-            if self._stack:
-                self._run(cell)
-            else:
+            cell = known[arguments] = _Cell(function, arguments)
+            if not stack:
                 self._solve(cell)
-        if cell.readers is not None:
-            cell.readers[self._stack[-1]] = None
+                return cell.answer
+            self._unsettled.append(cell)
+            guesses = self._guesses
+            self._run(cell)
+            if guesses == self._guesses:  # Most are in no cycle, and are final at once.
+                known[arguments] = self._unsettled.pop().answer
+                return cell.answer
+        elif not isinstance(cell, _Cell):
+            return cell
+        self._guesses += 1
+        cell.readers[stack[-1]] = None
         return cell.answer
 
     def _solve(self, first: _Cell) -> None:
         waiting = [first]
+        self._unsettled.append(first)
         try:
             while waiting or self._stale or self._put_off:
                 if not waiting and not self._stale:
@@ -105,24 +117,27 @@ class Solver:
                     waiting += self._stack
                     self._stack.clear()
         except BaseException:
-            for state in (self._cells, self._stack, self._stale, self._put_off):
+            for state in (self._known, self._stack, self._stale, self._put_off, self._unsettled):
                 state.clear()
             raise
-        finally:
-            for cell in self._unsettled:
-                cell.readers = None
-            self._unsettled.clear()
+        for cell in self._unsettled:
+            self._known[cell.function][cell.arguments] = cell.answer
+            cell.readers.clear()  # They form cycles, and the collector may be off.
+        self._unsettled.clear()
 
     def _run(self, cell: _Cell) -> None:
-        self._stack.append(cell)
-        if len(self._stack) > self._room:
+        stack = self._stack
+        stack.append(cell)
+        if len(stack) > self._room:
             raise _OutOfStack
         cell.is_stale = False
-        found = dict.fromkeys((*cell.answer, *cell.function(*cell.arguments)))
-        self._stack.pop()
+        found: Collection[Any] = [*cell.answer, *cell.function(*cell.arguments)]
+        stack.pop()
+        if len(found) > 1:
+            found = dict.fromkeys(found)
         if len(found) > len(cell.answer):
             cell.answer = Answer(found)
-            for reader in cell.readers or ():
+            for reader in cell.readers:
                 if not reader.is_stale:
                     reader.is_stale = True
                     self._stale.append(reader)

@@ -19,7 +19,7 @@ from typing import NamedTuple, cast
 from codemods.analysis import classes, containers, exports, implied, reaching, signatures
 from codemods.analysis.containers import Element, Items, Key, Row
 from codemods.analysis.control_flow import Join
-from codemods.analysis.fixpoint import Equations
+from codemods.analysis.fixpoint import Answer, Equations
 from codemods.analysis.graphs import closure
 from codemods.analysis.module import Module
 from codemods.analysis.project import Project
@@ -42,13 +42,28 @@ class _Owner(NamedTuple):
 # Backward
 
 
-@_flow.equation
-def origins(ref: Ref) -> Iterable[Ref]:
+def origins(ref: Ref) -> Answer[Ref]:
     """The places where the value may have been made, or beyond which it cannot be followed.
 
     That is a literal, an operation, a name of a library, class or function, a call of a class or a library,
     a parameter with callers that we cannot see, or an attribute or element of any of these.
     """
+    return _origins(behind(ref))
+
+
+def behind(ref: Ref) -> Ref:
+    """For a read of a variable its one source, and otherwise the place itself.
+
+    All reads of one definition then share their answers.
+    """
+    module, node = ref
+    if type(node) is ast.Name and type(node.ctx) is not ast.Store and not module.resolve(node):
+        return ref.to(reaching.definition_of(module, node) or node)
+    return ref
+
+
+@_flow.equation
+def _origins(ref: Ref) -> Iterable[Ref]:
     found: dict[Ref, None] = {}
     for source in sources(ref):
         found.update(dict.fromkeys([ref] if source == ref else origins(source)))
@@ -319,9 +334,13 @@ def _family(cls: Ref) -> list[Ref]:
     return classes.subclasses(cls.module, cast(ast.ClassDef, cls.node))
 
 
+def _owners(ref: Ref) -> Answer[_Owner]:
+    return _owners_at(behind(ref))
+
+
 @_flow.equation
-def _owners(ref: Ref) -> Iterator[_Owner]:
-    for origin in origins(ref):
+def _owners_at(ref: Ref) -> Iterator[_Owner]:
+    for origin in _origins(ref):
         if isinstance(origin.node, ast.arg) and classes.class_of_receiver(origin):
             is_instance = not classes.is_class_parameter(origin)
             yield from (_Owner(cls, is_instance) for cls in receivers(origin))

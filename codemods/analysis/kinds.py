@@ -6,7 +6,7 @@ from typing import cast
 
 from codemods.analysis import classes, containers, flow, library, signatures
 from codemods.analysis.containers import Key
-from codemods.analysis.fixpoint import Equations
+from codemods.analysis.fixpoint import Answer, Equations
 from codemods.analysis.library import Kind, Maker, Many, ValueKind
 from codemods.analysis.refs import Ref, dependents, neighbours
 from codemods.analysis.values import key_of, put_under
@@ -84,8 +84,12 @@ def is_hashed(ref: Ref) -> bool:
     return any(containers.is_dict(origin) or containers.is_set(origin) for origin in flow.origins(ref))
 
 
+def kinds_of(ref: Ref) -> Answer[Kind]:
+    return _kinds_at(flow.behind(ref))
+
+
 @_kinds.equation
-def kinds_of(ref: Ref) -> Iterator[Kind]:
+def _kinds_at(ref: Ref) -> Iterator[Kind]:
     for source in flow.sources(ref):
         yield from _made_at(ref) if source == ref else kinds_of(source)
 

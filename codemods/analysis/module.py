@@ -114,7 +114,7 @@ class Module(Source):
         return found | {"tensorflow"} if self._has_rllibs_importer() else found
 
     def _has_rllibs_importer(self) -> bool:
-        if not self.mentions(("try_import_tf",)):
+        if "try_import_tf" not in self.text:
             return False
         is_imported = any(imported.dotted.endswith("try_import_tf") for imported in self.imported)
         return is_imported or any(called_name(call) == "try_import_tf" for call in self.nodes(ast.Call))
@@ -147,11 +147,19 @@ class Module(Source):
             yield node
 
     def enclosing(self, node: ast.AST, *kinds: type[Node]) -> Node | None:
-        return next((outer for outer in self.ancestors(node) if isinstance(outer, kinds)), None)
+        parent_of = self.index.parents.get
+        outer = parent_of(node)
+        while outer:
+            if isinstance(outer, kinds):
+                return outer
+            outer = parent_of(outer)
+        return None
 
     def statement_of(self, node: ast.AST) -> ast.stmt:
         """The innermost statement that is, or holds, the node."""
-        return next(outer for outer in (node, *self.ancestors(node)) if isinstance(outer, ast.stmt))
+        while not isinstance(node, ast.stmt):
+            node = self.index.parents[node]
+        return node
 
     def block_of(self, statement: ast.stmt) -> list[ast.stmt]:
         """The statement and its siblings."""
@@ -168,15 +176,17 @@ class Module(Source):
 
     def offset(self, line: int, byte_column: int) -> int:
         """The index into `text` of a position of `ast`, which counts columns in UTF-8 bytes."""
-        text = self.lines[line - 1]
-        column = byte_column if text.isascii() else len(text.encode()[:byte_column].decode(errors="ignore"))
-        return self.line_starts[line - 1] + column
+        start = self.line_starts[line - 1]
+        if self.text.isascii():
+            return start + byte_column
+        before = self.text[start : start + byte_column].encode()[:byte_column]
+        return start + len(before.decode(errors="ignore"))
 
     def span(self, node: ast.AST) -> tuple[int, int]:
         """Where a node starts and ends in `text`. Decorators are part of what they decorate."""
         if isinstance(node, ast.Module):
             return 0, len(self.text)
-        placed = cast(ast.expr, node)
+        placed: Any = node
         start = self.offset(placed.lineno, placed.col_offset)
         if decorators := getattr(node, "decorator_list", None):
             start = self.text.rindex("@", 0, self.span(decorators[0])[0])
@@ -198,14 +208,16 @@ class Module(Source):
         `tf.nn.relu` gives "tensorflow.nn.relu", `len` "builtins.len", and a class or function of the
         project "its.module.Name". A variable that holds any other value gives None.
         """
-        if node not in self.resolved:
-            is_plain = names.is_plain_variable(self, node)
-            self.resolved[node] = None if is_plain else names.as_dotted(names.meaning(self, node))
-        return self.resolved[node]
+        if not names.may_name_something(self, node):
+            return None
+        if node not in (resolved := self.resolved):
+            resolved[node] = names.as_dotted(names.meaning(self, node))
+        return resolved[node]
 
     def definition(self, node: ast.AST) -> Definition | None:
         """The project's module, class or function that a name refers to, or the one value it was given."""
-        return names.as_definition(names.meaning(self, node))
+        found = names.meaning(self, node)
+        return None if found is None or type(found) is str else names.as_definition(found)
 
     @cached_property
     def references(self) -> list[tuple[ast.Name | ast.Attribute, str]]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import builtins
 import functools
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from codemods.analysis.memo import once_per_text
 from codemods.analysis.scopes import Binding, bound_name
@@ -57,7 +57,7 @@ def starts_with(dotted: str | None, prefix: str) -> bool:
 def meaning(module: Module, node: ast.AST) -> Meaning:
     """A library's dotted name, or something of the project, or None if it cannot be known."""
     if type(node) is ast.Attribute:
-        owner = None if is_plain_variable(module, node.value) else meaning(module, node.value)
+        owner = meaning(module, node.value) if may_name_something(module, node.value) else None
         return owner and _member(owner, node.attr)
     if type(node) is not ast.alias and not (type(node) is ast.Name and type(node.ctx) is ast.Load):
         return None
@@ -97,14 +97,13 @@ def possible_libraries(module: Module) -> set[str]:
     return found
 
 
-def is_plain_variable(module: Module, node: ast.AST) -> bool:
-    """True for a name that is no import, alias, class, function or builtin anywhere in its module."""
-    return (
-        type(node) is ast.Name
-        and node.id not in module.special_names
-        and node.id not in _BUILTINS
-        and not module.star_imports
-    )
+def may_name_something(module: Module, node: Any) -> bool:
+    """False unless it starts with a name that is an import, alias, class, function or builtin somewhere."""
+    while type(node) is ast.Attribute:
+        node = node.value
+    if type(node) is not ast.Name:
+        return type(node) is ast.alias
+    return node.id in module.special_names or node.id in _BUILTINS or bool(module.star_imports)
 
 
 def special_names(module: Module) -> set[str]:
@@ -113,7 +112,8 @@ def special_names(module: Module) -> set[str]:
 
 
 @functools.cache
-def _canonical(dotted: str) -> str:
+def _canonical(*parts: str) -> str:
+    dotted = ".".join(parts)
     for long, short in _SYNONYMS:
         if starts_with(dotted, long):
             return short + dotted[len(long) :]
@@ -122,7 +122,7 @@ def _canonical(dotted: str) -> str:
 
 def _member(owner: Meaning, name: str) -> Meaning:
     if isinstance(owner, str):
-        return _canonical(f"{owner}.{name}")
+        return _canonical(owner, name)
     if isinstance(owner, _Package):
         inner = _Package(owner.importer, f"{owner.dotted}.{name}".lstrip("."), owner.level)
         package = as_definition(owner)
@@ -156,7 +156,10 @@ def _of_name(module: Module, name: str, use: ast.AST) -> Meaning:
 def _agreed(module: Module, bindings: list[Binding], use: ast.AST | None) -> Meaning:
     """What a variable means, given all that binds it."""
     if len(bindings) == 1:
-        return None if type(bindings[0].node) is ast.arg else of_binding(module, bindings[0])
+        node = bindings[0].node
+        if type(node) is ast.alias:
+            return meaning(module, node)
+        return None if type(node) is ast.arg else of_binding(module, bindings[0])
     if not bindings or not _is_ever_an_alias(module, bindings[0].scope, bindings[0].name):
         return None
     # `tf = None` is the usual fallback for an import that failed.

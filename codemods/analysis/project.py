@@ -162,7 +162,7 @@ class Project:
 
 
 def _all_imports(module: Module) -> list[Imported]:
-    calls = calls_spelled([module], *IMPORTERS) if module.mentions(IMPORTERS) else []
+    calls = calls_spelled([module], *IMPORTERS) if any(name in module.text for name in IMPORTERS) else []
     return [*module.imported, *imported_by_name(call for _, call in calls)]
 
 

@@ -41,9 +41,10 @@ def _chains(module: Module) -> _Chains:
 
 def definition_of(module: Module, name: ast.Name) -> ast.AST | None:
     """The binding or the join that a read gets its value from; None for a builtin or a star import."""
-    if bindings := module.bindings(name):
+    definitions = _chains(module).definitions
+    if name not in definitions and (bindings := module.bindings(name)):
         _link_variable(module, bindings[0].scope, name.id)
-    return _chains(module).definitions.get(name)
+    return definitions.get(name)
 
 
 def readers_of(module: Module, definition: ast.AST) -> list[ast.AST]:
@@ -115,7 +116,7 @@ def _link_variable(module: Module, scope: ast.AST, identifier: str) -> None:
 def _rebound(module: Module) -> dict[ast.AST, list[list[Binding]]]:
     """For each scope, the bindings of each variable that has several."""
     table = defaultdict(list)
-    for by_scope in module.index.bindings.values():
+    for by_scope in module.index.bindings.rebound():
         for scope, bindings in by_scope.items():
             if len(bindings) > 1:
                 table[scope].append(bindings)

@@ -113,13 +113,13 @@ class Index:
         }
 
     @cached_property
-    def bindings(self) -> Mapping[str, ByScope]:
+    def bindings(self) -> "_Bindings":
         """For each name and scope, its bindings in the order of the source."""
         return _Bindings(self)
 
     def scope_bound_in(self, name: str, node: ast.AST) -> ast.AST:
         scope = self.scope_of(node)
-        while isinstance(self.parents.get(node), ast.NamedExpr) and isinstance(scope, COMPREHENSIONS):
+        while isinstance(scope, COMPREHENSIONS) and isinstance(self.parents.get(node), ast.NamedExpr):
             scope = self.scope_of(scope)
         while declared := self.declared.get((scope, name)) if scope is not self.tree else None:
             scope = self.tree if declared is ast.Global else self.scope_of(scope)
@@ -127,7 +127,7 @@ class Index:
 
     def lookup(self, name: str, at: ast.AST) -> list[Binding]:
         """The bindings of the variable that `name` means at a node."""
-        by_scope = self.bindings.get(name)
+        by_scope: ByScope | None = self.bindings.get(name)
         if not by_scope:
             return []
         if len(by_scope) == 1 and self.tree in by_scope:
@@ -150,19 +150,24 @@ class _Bindings(Mapping[str, ByScope]):
         self._known: dict[str, ByScope] = {}
         self._binders: dict[str, list[Any]] = defaultdict(list)
         nodes: dict[type, list[Any]] = index.by_type
-        found = [(node.id, node) for node in nodes[ast.Name] if type(node.ctx) is ast.Store]
-        found += [(bound_name(node), node) for node in nodes[ast.alias]]
-        found += [(node.arg, node) for node in nodes[ast.arg]]
-        found += [(node.name, node) for kind in _NAMED for node in nodes[kind] if node.name]
-        for name, node in found:
-            self._binders[name].append(node)
+        binders = self._binders
+        for node in nodes[ast.Name]:
+            if type(node.ctx) is ast.Store:
+                binders[node.id].append(node)
+        for node in nodes[ast.alias]:
+            binders[bound_name(node)].append(node)
+        for node in nodes[ast.arg]:
+            binders[node.arg].append(node)
+        for node in (node for kind in _NAMED for node in nodes.get(kind, ()) if node.name):
+            binders[node.name].append(node)
 
     def get(self, name: str, default: Any = None) -> Any:
         if name not in self._known:
             if name not in self._binders:
                 return default
             by_scope = self._known[name] = {}
-            for node in sorted(self._binders[name], key=attrgetter("lineno")):
+            binders = self._binders[name]
+            for node in sorted(binders, key=attrgetter("lineno")) if binders[1:] else binders:
                 scope = self._index.scope_bound_in(name, node)
                 by_scope.setdefault(scope, []).append(Binding(name, node, scope))
         return self._known[name]
@@ -170,6 +175,13 @@ class _Bindings(Mapping[str, ByScope]):
     def __getitem__(self, name: str) -> ByScope:
         self.get(name)
         return self._known[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._binders
+
+    def rebound(self) -> Iterator[ByScope]:
+        """Only the names that are bound more than once."""
+        return (self[name] for name, binders in self._binders.items() if len(binders) > 1)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._binders)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import itertools
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from codemods.analysis.bare_code import code_in, without_yaml_comments
+from codemods.analysis.lines import Lines
 
 if TYPE_CHECKING:
     from codemods.analysis.project import Project
@@ -39,16 +40,16 @@ class Source:
                 delattr(self, name)
 
     @cached_property
-    def lines(self) -> list[str]:
-        return self.text.split("\n")
+    def lines(self) -> Lines:
+        return Lines(self.text)
 
     @cached_property
-    def line_starts(self) -> list[int]:
-        return [0, *itertools.accumulate(len(line) + 1 for line in self.lines)]
+    def line_starts(self) -> Sequence[int]:
+        return self.lines.starts
 
     @cached_property
-    def original_lines(self) -> list[str]:
-        return self.lines if self.text is self.original else self.original.split("\n")
+    def original_lines(self) -> Lines:
+        return self.lines if self.text is self.original else Lines(self.original)
 
     def original_line(self, line: int) -> int:
         """The line of the user's file that a line of the current text came from."""
@@ -62,15 +63,16 @@ class Source:
     def mentions(self, needles: tuple[str, ...]) -> bool:
         """Whether the code holds one of these. It is a quick way to skip a file, and decides nothing."""
         known = self._mentioned
-        for needle in needles:
-            if needle not in known:
-                known[needle] = needle in self.code
-            if known[needle]:
-                return True
-        return not needles
+        if (answer := known.get(needles)) is None:
+            answer = known[needles] = self.search(needles)
+        return answer
+
+    def search(self, needles: tuple[str, ...]) -> bool:
+        """`mentions`, for what is asked only once."""
+        return any(map(self.code.__contains__, needles)) or not needles
 
     @cached_property
-    def _mentioned(self) -> dict[str, bool]:
+    def _mentioned(self) -> dict[tuple[str, ...], bool]:
         return {}
 
 

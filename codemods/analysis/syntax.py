@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from codemods.analysis.module import Module
 
 Node = TypeVar("Node", bound=ast.AST)
-_REMEMBERED = 20_000
+_REMEMBERED = 2000
 _FIELDS = {
     kind: tuple(field for field in kind._fields if field not in ("ctx", "op", "ops", "attr", "id", "kind"))
     for kind in vars(ast).values()
@@ -126,7 +126,7 @@ def assigned(module: Module, target: ast.AST) -> ast.expr | None:
 
 def has_stars(call: ast.Call) -> bool:
     """Whether a call unpacks `*args` or `**kwargs`."""
-    return any(isinstance(value, ast.Starred) for value in call.args) or any(not k.arg for k in call.keywords)
+    return ast.Starred in map(type, call.args) or any(not keyword.arg for keyword in call.keywords)
 
 
 def keyword(call: ast.Call, name: str) -> ast.expr | None:
@@ -138,8 +138,9 @@ def argument(call: ast.Call, position: int | None, *names: str) -> ast.expr | No
     for keyword in call.keywords:
         if keyword.arg in names:
             return keyword.value
-    plain = not any(isinstance(value, ast.Starred) for value in call.args[: (position or 0) + 1])
-    return call.args[position] if position is not None and position < len(call.args) and plain else None
+    if position is None or position >= len(call.args):
+        return None
+    return None if ast.Starred in map(type, call.args[: position + 1]) else call.args[position]
 
 
 def called_name(node: ast.AST | None) -> str:

@@ -17,6 +17,7 @@ class Margin(NamedTuple):
     step: str
 
 
+@functools.lru_cache(maxsize=256)
 def code_of(node: cst.CSTNode) -> str:
     return _PRINTER.code_for_node(node)
 

@@ -107,5 +107,6 @@ def _last_node(node: ast.AST, index: Index) -> ast.AST:
 def _move(nodes: list[Any], lines: int) -> None:
     for node in nodes if lines else ():
         if type(node) not in _UNPLACED:
-            node.lineno += lines
-            node.end_lineno += lines
+            place = node.__dict__
+            place["lineno"] += lines
+            place["end_lineno"] += lines

@@ -211,7 +211,7 @@ class Reshaper:
         if self.edit.kind is Kind.REPLACE and templates.is_an_operand(code):
             name = f"__tfshim_folded_{len(self._folded)}__"
             self._folded[name] = code
-            yield cst.Name(name)
+            yield name
         elif movable:
             yield concrete.movable_expression(code, self._margin(node))
         else:

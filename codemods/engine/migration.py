@@ -103,7 +103,7 @@ class Run:
                 parts[key], options, elsewhere, self._reader, lambda done: progress(start + done * share)
             )
             if self._bytes_left - _size(parts[key]) > _WORTH_FREEING and not gc.isenabled():
-                gc.collect(0)
+                gc.collect(1)
             return outcome
 
         parent, is_large = os.getpid(), sum(len(part.files) for part in parts.values()) >= partition.LARGE

@@ -100,7 +100,7 @@ def _freed(ledger: Ledger, fallen: Iterable[Module], active: list[Module]) -> li
 
 def _data_file(ledger: Ledger, file: Source) -> None:
     for rule in (rule for phase in Phase for rule in ledger.rules[phase, "data"]):
-        for number in range(ROUNDS if file.mentions(rule.needles) else 0):
+        for number in range(ROUNDS if file.search(rule.needles) else 0):
             try:
                 found = [(rule, finding) for finding in rule.check(file)]
             except Refused as why:
@@ -136,7 +136,7 @@ def _round(
     rules = ledger.rules[phase, "node"]
     for done, module in enumerate(modules):
         for rule in rules:
-            if _fits(rule, module) and module.mentions(rule.needles):
+            if _fits(rule, module) and module.search(rule.needles):
                 found[module] += _node_findings(ledger, rule, module)
         progress((phase - 1 + done / len(modules)) / len(Phase))
     # No text changes until every rule has looked: they read each other's modules.
@@ -146,12 +146,14 @@ def _round(
 def _project_findings(ledger: Ledger, phase: Phase, modules: list[Module]) -> dict[Module, list[Found]]:
     found: dict[Module, list[Found]] = defaultdict(list)
     for rule in ledger.rules[phase, "project"]:
-        concerned = [module for module in modules if _fits(rule, module) and module.mentions(rule.needles)]
+        concerned = (module for module in modules if _fits(rule, module) and module.search(rule.needles))
+        if (first := next(concerned, None)) is None:
+            continue
         try:
-            pairs = list(rule.check(ledger.project)) if concerned else []
+            pairs = list(rule.check(ledger.project))
         except Exception as error:
             pairs = []
-            for module in concerned:
+            for module in (first, *concerned):
                 ledger.failed(rule, module, Place(1), error)
         for module, finding in pairs:
             if _fits(rule, module):

@@ -62,7 +62,8 @@ def words_of(node: ast.AST) -> list[str]:
 
 def own_word(node: ast.AST) -> str:
     """The name that a variable, an attribute, a parameter or a definition spells itself."""
-    return next(filter(None, (getattr(node, field, "") for field in ("id", "attr", "arg", "name"))), "")
+    fields = vars(node)
+    return fields.get("id") or fields.get("attr") or fields.get("arg") or fields.get("name") or ""
 
 
 def is_load(node: ast.AST) -> bool:

@@ -37,7 +37,7 @@ def _located(copies: Mapping[Module, Module], refusal: Refusal) -> Blocker:
     module, copy = next(holding, next(iter(copies.items())))
     line, column = getattr(refusal.node, "lineno", 1), getattr(refusal.node, "col_offset", 0)
     if module.text != copy.text:
-        text, line = copy.lines[line - 1], _line_before_rewriting(module.lines, copy.lines, line)
+        text, line = copy.lines[line - 1], _line_before_rewriting(module.lines[:], copy.lines[:], line)
         old = module.lines[line - 1]
         column = column if old == text else len(old) - len(old.lstrip())
     return Blocker(module, Place(line, column), refusal.reason)

@@ -1,5 +1,6 @@
 """GR101: a graph and its sessions become eager code. GR201: what keeps one from it."""
 
+import gc
 from collections.abc import Iterator
 
 from codemods.analysis.memo import once_per_project_text
@@ -100,7 +101,9 @@ def _outcomes(project: Project, _active: tuple[Module, ...]) -> list[Lifted | Bl
         try:
             found.append(lift(modules))
         except Blocked as blocked:
-            found.append(blocked.with_traceback(None))
+            found.append(Blocked(blocked.blockers))  # without the frames, and all that they hold
+        if len(modules) < len(project.modules) and not gc.isenabled():
+            gc.collect(0)  # The copies that it was tried on are cycles.
     return found
 
 

@@ -97,6 +97,7 @@ def row_of(dotted: Optional[str]) -> Row:
     return row(_name(dotted))
 
 
+@functools.lru_cache(maxsize=None)
 def _name(dotted: Optional[str]) -> str:
     """The `keras` package had its backend in a module of its own, and `tf_keras` is Keras 2."""
     name = short_name(re.sub(r"^tf_keras\b", "keras", dotted or "")) or ""

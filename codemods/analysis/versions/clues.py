@@ -136,9 +136,9 @@ def _read(module: Module) -> Shown:
     shown.imports = {found.dotted for found in module.imported if _is_a_library(module, found)}
     shown.resolved = shown.imports | {dotted for _, dotted in module.references}
     for dotted in shown.resolved:
-        short = short_name(dotted)
-        shown.names.update(prefixes(dotted), prefixes(f"tensorflow.{short}") if short else ())
-        shown.members.update(dotted.split(".")[1:])
+        names, members = _parts_of(dotted)
+        shown.names.update(names)
+        shown.members.update(members)
     shown.attributes = {node.attr for node in module.nodes(ast.Attribute)}
     shown.defines = {node.name for node in module.nodes(ast.FunctionDef)}
     parents = module.index.parents
@@ -154,6 +154,13 @@ def _read(module: Module) -> Shown:
             shown.keywords.update([keyword.arg] if keyword.arg and not is_own else [])
             shown.settings.update(f"{keyword.arg}={literal}" for literal in _literals(module, keyword.value))
     return shown
+
+
+@functools.cache
+def _parts_of(dotted: str) -> tuple[tuple[str, ...], list[str]]:
+    """What a resolved name adds to `names`, and to `members`."""
+    short = short_name(dotted)
+    return (*prefixes(dotted), *(prefixes(f"tensorflow.{short}") if short else ())), dotted.split(".")[1:]
 
 
 def _is_a_library(module: Module, imported: Imported) -> bool:

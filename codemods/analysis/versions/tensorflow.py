@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from codemods.analysis.memo import before_any_edit, once_per_run
 from codemods.analysis.module import Module
 from codemods.analysis.project import Project
+from codemods.analysis.syntax import last_name
 from codemods.analysis.tensorflow_uses import NEEDLES, ROOT, Use, head, uses
 from codemods.analysis.versions import keras
 from codemods.analysis.versions.clues import Clue, file_has, program_has, showing
@@ -154,8 +155,8 @@ def calls_old_importer(module: Module, call: ast.Call) -> bool:
     if not (dotted.startswith("ray.") and dotted.endswith(".try_import_tf")):
         return False
     target = statement.targets[0]
-    indexed = (ast.unparse(item.value) for item in module.nodes(ast.Subscript))
-    return not isinstance(target, ast.Tuple | ast.List) and ast.unparse(target) not in indexed
+    alike = (item.value for item in module.nodes(ast.Subscript) if last_name(item.value) == last_name(target))
+    return not isinstance(target, ast.Tuple | ast.List) and ast.unparse(target) not in map(ast.unparse, alike)
 
 
 def has_old_importer(module: Module) -> bool:

@@ -82,7 +82,7 @@ def _value_needed(traced: Traced, module: Module, node: ast.AST) -> str | None:
         return "this condition needs a tensor's value"
     if isinstance(parent, ast.For) and parent.iter is node and ran_untraced(module):
         return "this loop needs a tensor's length" if traced.kind(module, node) is Holds.TENSOR else None
-    if ran_untraced(module) and _is_batch_size(traced, module, node):
+    if _is_batch_size(traced, module, node):
         return "this needs the size of the batch"
     if not isinstance(node, ast.Call):
         return None
@@ -107,9 +107,9 @@ def _is_batch_size(traced: Traced, module: Module, node: ast.AST) -> bool:
     shape = (
         node.value if isinstance(node, ast.Subscript) and getattr(node.slice, "value", None) == 0 else None
     )
-    return (
-        isinstance(shape, ast.Attribute) and shape.attr == "shape" and bool(traced.kind(module, shape.value))
-    )
+    if not isinstance(shape, ast.Attribute) or shape.attr != "shape":
+        return False
+    return ran_untraced(module) and bool(traced.kind(module, shape.value))
 
 
 def _is_direct(module: Module, call: ast.Call) -> bool:

@@ -8,7 +8,7 @@ from typing import cast
 from codemods.analysis import flow
 from codemods.analysis.flow import origins
 from codemods.analysis.memo import once_per_text
-from codemods.analysis.refs import Ref
+from codemods.analysis.refs import Ref, calls_spelled
 from codemods.analysis.syntax import argument, items, last_name
 from codemods.analysis.versions.clues import Clue, program_has
 from codemods.engine import Module
@@ -51,7 +51,7 @@ def trainable_slot(module: Module, call: ast.Call) -> tuple[int, str] | None:
 def own_trainables(module: Module) -> list[Ref]:
     """The project's functions and classes, other than algorithms, that the module gives to Tune."""
     given = []
-    for call in module.nodes(ast.Call):
+    for _, call in calls_spelled([module], *sorted(tune_names(module)), "register_trainable"):
         if slot := trainable_slot(module, call):
             given.append(argument(call, *slot))
         elif experiments := experiments_of(module, call):

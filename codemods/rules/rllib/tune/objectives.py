@@ -36,6 +36,8 @@ def default_objective(module: Module, call: ast.Call) -> Iterator[Finding]:
     They now need `metric` and `mode`, which also stand for `reward_attr`. An analysis needs `mode` too, and
     now compares each trial's last result, where it compared the best.
     """
+    if method_name(call) not in _FIND_THE_BEST and not _NEEDS_AN_OBJECTIVE.fullmatch(callee(module, call)):
+        return
     if has_stars(call) or not is_in_rllib_program(module):
         return
     given, is_early = items(call), source_ray(module) < (1, 0)
