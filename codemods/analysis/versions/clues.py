@@ -13,7 +13,7 @@ from codemods.analysis.memo import before_any_edit, once_per_run
 from codemods.analysis.module import Module
 from codemods.analysis.project import Project
 from codemods.analysis.source import DataFile, Source
-from codemods.analysis.syntax import text_of
+from codemods.analysis.syntax import items, text_of
 from tfshim.tables.tensorflow_api import prefixes, short_name
 
 
@@ -27,7 +27,7 @@ class Clue(NamedTuple):
     members: str = ""
     # Keywords of calls, other than of the project's own functions.
     keywords: str = ""
-    # Keys of dicts, written or looked up.
+    # Keys of dicts, written or looked up. `a.b` is the key `b` of a dict that is written under `a`.
     keys: str = ""
     # Attributes of any object, which includes the methods that are called.
     attributes: str = ""
@@ -147,6 +147,7 @@ def _read(module: Module) -> Shown:
             shown.strings.add(constant.value)
     for key, value in _keys(module):
         shown.keys.add(key)
+        shown.keys.update(f"{key}.{inner}" for inner in (items(value) if isinstance(value, ast.Dict) else ()))
         shown.settings.update(f"{key}={literal}" for literal in _literals(module, value))
     for call in module.nodes(ast.Call):
         is_own = bool(call.keywords) and module.definition(call.func) is not None
@@ -180,6 +181,9 @@ def _read_data(file: Source) -> Shown:
             pending += value.values() if isinstance(value, dict) else value
             pairs = value.items() if isinstance(value, dict) else []
             shown.keys.update(str(key) for key, _ in pairs)
+            shown.keys.update(
+                f"{key}.{part}" for key, inner in pairs if isinstance(inner, dict) for part in inner
+            )
             shown.settings.update(f"{key}={inner}" for key, inner in pairs if isinstance(inner, str | bool))
     return shown
 

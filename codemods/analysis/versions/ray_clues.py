@@ -19,7 +19,9 @@ BEFORE: dict[Version, Clue] = {
         names="ray.tune.function ray.rllib.optimizers ray.rllib.utils.explained_variance",
         members="fcnet_v1 fcnet_v2 visionnet_v1 visionnet_v2 recurrent_tf_modelv2",
         keywords="include_webui",
-        keys="sample_batch_size use_pytorch custom_options",
+        keys="""sample_batch_size use_pytorch custom_options use_exec_api sgd_batchsize
+            Q_model.hidden_activation Q_model.hidden_layer_sizes
+            policy_model.hidden_activation policy_model.hidden_layer_sizes""",
         defines="_build_layers _build_layers_v2",
         settings="eager=True eager=False",
     ),

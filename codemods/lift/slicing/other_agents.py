@@ -20,7 +20,8 @@ def is_never_merged(steps: Steps, fed: list[Fed], merge: Step, other: Step) -> b
     if not family or foreign is None or foreign in family or not fed:
         return False
     places = [node for one in fed for node in (one.key, *(origin.definition.node for origin in one.origins))]
-    are_own = all(_class_of(steps, node) in family for node in places) and all(
+    theirs = steps.program.relatives[foreign]
+    feeds_none_of_theirs = all(_class_of(steps, node) not in theirs for node in places) and all(
         one.origins and all(_is_a_placeholder(steps, origin.definition) for origin in one.origins)
         for one in fed
     )
@@ -30,7 +31,7 @@ def is_never_merged(steps: Steps, fed: list[Fed], merge: Step, other: Step) -> b
         for step in steps.moving
         if _always_runs_in(steps, step, function) and SUMMARIES in steps.staging.produced_by(step.node)
     ]
-    return are_own and any(
+    return feeds_none_of_theirs and any(
         _is_a_placeholder(steps, found) and is_inside(found.node, foreign)
         for step in _upstream(steps, summaries)
         for found in _definitions_read(steps, step)

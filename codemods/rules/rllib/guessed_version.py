@@ -4,15 +4,16 @@ import ast
 from collections.abc import Iterator
 
 from codemods.analysis import flow, values
-from codemods.analysis.refs import Ref
+from codemods.analysis.refs import Ref, calls_spelled
 from codemods.analysis.releases import padded
 from codemods.analysis.syntax import argument, last_name, text_of
 from codemods.analysis.versions.clues import Clue, program_has
 from codemods.analysis.versions.ray import possible_rays, source_ray
 from codemods.engine import Finding, Level, Module, Phase, rule, version
-from codemods.rules.rllib.configs.handovers import handovers
+from codemods.rules.rllib.configs.handovers import Handover, handovers
 from codemods.rules.rllib.names import is_gone
 from codemods.rules.rllib.run_time import dotted
+from codemods.rules.rllib.tune.calls import experiment_specs, experiments_of, tune_names
 from tfshim.tables import rllib_keys as keys
 
 _SCALES_ACTIONS = (1, 5)
@@ -51,6 +52,7 @@ def guessed_version(module: Module, _tree: ast.Module) -> Iterator[Finding]:
         return
     target = module.project.options.ray
     found = [handover for handover in handovers(module) if not is_gone(handover.algorithm, target)]
+    found += _unseen_experiments(module)
     if not found:
         return
     message = f"nothing tells which Ray this is for, so {guess} is assumed"
@@ -80,6 +82,14 @@ def _stated_too_late(module: Module, call: ast.Call) -> Iterator[Finding]:
                 f"this was migrated as code for Ray {written}, which --from-ray does not change: undo first"
             )
             yield Finding(call, message, level=Level.NOTE)
+
+
+def _unseen_experiments(module: Module) -> Iterator[Handover]:
+    """Those that are read from a file or put together at run time, which may be of any algorithm."""
+    for _, call in calls_spelled([module], *sorted(tune_names(module))):
+        experiments = experiments_of(module, call)
+        if experiments and experiment_specs(module, experiments) is None and not handovers(module):
+            yield Handover(module, call, "experiments", experiments, experiments, None)
 
 
 def _may_be_continuous(module: Module) -> bool:

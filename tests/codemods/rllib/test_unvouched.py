@@ -262,3 +262,20 @@ def test_a_config_is_upgraded_whichever_way_it_reaches_a_trainer(code, written):
 def test_an_old_name_in_a_string_is_reported(code):
     imports = "import importlib\nfrom ray.rllib.agents import ppo\n"
     assert "get_trainable_cls" in messages(f"{imports}{code}\n", from_ray="0.8.5")
+
+
+FROM_A_FILE = "import yaml\nfrom ray import tune\ntune.run_experiments(yaml.safe_load(open('run.yaml')))\n"
+
+
+def test_experiments_from_a_file_are_told_of_a_guessed_ray():
+    files = {"legacy.py": FROM_A_FILE, "run.yaml": "one:\n  run: PPO\n  env: Pendulum-v0\n"}
+    assert [(finding.code, finding.line) for finding in migrate(files).left] == [("RL213", 3)]
+    assert not migrate(files, from_ray="1.13").left
+
+
+@pytest.mark.parametrize(("section", "ray"), [("Q_model", "0.8.5"), ("env_config", "1.13.0")])
+def test_a_key_dates_a_program_only_in_its_own_section(section, ray):
+    experiment = (
+        f"one:\n  run: SAC\n  env: Pendulum-v0\n  config:\n    {section}: {{hidden_layer_sizes: [8]}}\n"
+    )
+    assert f'behave_like(ray="{ray}")' in migrate({"legacy.py": FROM_A_FILE, "run.yaml": experiment}).text
