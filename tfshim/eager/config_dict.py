@@ -120,6 +120,8 @@ def _upgrade_parts(config: Config, algorithm: str, goal: Goal) -> None:
         ]
     if callable(agents.get("policy_mapping_fn")):
         agents["policy_mapping_fn"] = mapping_function(agents["policy_mapping_fn"])
+    if _is_only_described(config.get("callbacks")):
+        del config["callbacks"]
     if goal.target >= keys.RAY_2:
         for key in ("policies", "policy_mapping_fn"):
             if key in agents and not agents[key]:
@@ -131,6 +133,12 @@ def _upgrade_parts(config: Config, algorithm: str, goal: Goal) -> None:
             raise ValueError('"horizon" cannot be searched over on Ray 2: limit the steps in the environment')
         if ends:
             config["callbacks"] = with_episode_ends(config.get("callbacks"), ends)
+
+
+def _is_only_described(callbacks: Any) -> bool:
+    """Tune's params.json has the `repr` of what is no data. A policy that is loaded from one only acts."""
+    parts = callbacks.values() if isinstance(callbacks, dict) else [callbacks]
+    return any(isinstance(part, str) and part.startswith("<") for part in parts)
 
 
 def _policy_spec(spec: Any, algorithm: str, goal: Goal) -> Any:

@@ -44,12 +44,15 @@ def save_checkpoint(trainer: Any, checkpoint_dir: Optional[str] = None) -> Any:
     """
     if not any(base.__module__.startswith("ray.tune.") for base in type(trainer).__mro__):
         return trainer.save() if checkpoint_dir is None else trainer.save(checkpoint_dir)
-    name = "checkpoint_%d" if _emulated.is_before(1, 3) else "checkpoint_%06d"
-    folder = os.path.join(checkpoint_dir or trainer.logdir, name % trainer.iteration)
+    folder = os.path.join(checkpoint_dir or trainer.logdir, folder_name(trainer.iteration))
     if not _emulated.is_before(2, 0):
         return str(trainer.save(os.path.abspath(folder)).checkpoint.path)
     trainer.save(os.path.abspath(os.path.join(folder, NATIVE_FOLDER)))
     return _as_file(trainer, os.path.abspath(folder))
+
+
+def folder_name(iteration: int) -> str:
+    return ("checkpoint_%d" if _emulated.is_before(1, 3) else "checkpoint_%06d") % iteration
 
 
 def _as_file(trainer: Any, folder: str) -> str:

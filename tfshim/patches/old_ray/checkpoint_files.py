@@ -6,7 +6,7 @@ import re
 from pathlib import Path, PurePath
 from typing import Any, Callable, List, Optional
 
-from tfshim.eager.trainers import NATIVE_FOLDER
+from tfshim.eager.trainers import NATIVE_FOLDER, folder_name
 from tfshim.patches.registry import patch
 from tfshim.patches.tools import wrap
 
@@ -32,7 +32,7 @@ def _folder_of(path: Any) -> Any:
 
 
 def _written_by_tune(old: Path) -> Optional[str]:
-    """Where `checkpoint_7/checkpoint-7` is now. Tune no longer numbers its folders by their iteration."""
+    """Where `checkpoint_7/checkpoint-7` is now, whatever number its folder has."""
     iteration = re.fullmatch(r"checkpoint-(\d+)", old.name)
     if not iteration:
         return None
@@ -86,6 +86,22 @@ def checkpoint_files(module: Any) -> bool:
     else:
         wrap(module.Algorithm, "restore", _restore)
         wrap(module.Algorithm, "load_checkpoint", _load)
+    return True
+
+
+def _next_number(original: Callable[..., None], storage: Any, metrics: Any) -> None:
+    original(storage, metrics)
+    # Never a number twice: Tune deletes the folder of a checkpoint that it no longer keeps.
+    storage.current_checkpoint_index = max(
+        storage.current_checkpoint_index, metrics.get("training_iteration", 0)
+    )
+
+
+@patch("old_ray.checkpoint_files", "ray.train._internal.storage", changed_in=(2, 7))
+def numbered_by_iteration(module: Any) -> bool:
+    """Tune numbers a checkpoint's folder by its iteration. Since Ray 2.7 it counts them from 0."""
+    wrap(module.StorageContext, "_update_checkpoint_index", _next_number)
+    module.StorageContext._make_checkpoint_dir_name = staticmethod(folder_name)
     return True
 
 
