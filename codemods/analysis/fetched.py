@@ -4,7 +4,7 @@ import ast
 import enum
 from collections.abc import Iterator
 
-from codemods.analysis import flow, kinds
+from codemods.analysis import arrays, flow, kinds
 from codemods.analysis.containers import element_of
 from codemods.analysis.fixpoint import Equations
 from codemods.analysis.library import ValueKind
@@ -17,21 +17,6 @@ from tfshim.tables.tensorflow_api import surviving_name
 from tfshim.tables.tensorflow_names import row
 
 _PREDICTIONS = ("predict", "predict_on_batch")
-_MAKE_ARRAYS = {
-    f"numpy.{name}"
-    for name in (
-        "array",
-        "asarray",
-        "zeros",
-        "ones",
-        "empty",
-        "full",
-        "zeros_like",
-        "arange",
-        "reshape",
-        "stack",
-    )
-} | {"numpy.concatenate", "numpy.vstack", "numpy.hstack", "numpy.eye", "numpy.linspace"}
 # By the last part of the name.
 _GIVE_ARRAYS = {"matmul", "dense", "fully_connected", "conv2d", "softmax", "concat", "stack", "expand_dims"}
 _GIVE_SCALARS = {"l2_loss", "global_norm", "size", "rank", "get_or_create_global_step", "get_global_step"}
@@ -81,10 +66,6 @@ def is_fetched(origin: Ref) -> bool:
     return _is_result(origin)
 
 
-def is_array_call(origin: Ref) -> bool:
-    return isinstance(origin.node, ast.Call) and origin.module.resolve(origin.node.func) in _MAKE_ARRAYS
-
-
 def _is_result(origin: Ref) -> bool:
     return _is_prediction(origin) or _fetches(origin) is not None
 
@@ -115,7 +96,7 @@ def _may_be_a_session(ref: Ref) -> bool:
 @_equations.equation
 def _fetched_ranks(ref: Ref) -> Iterator[Rank]:
     for origin in flow.origins(ref):
-        if operands := _operands(origin):
+        if operands := arrays.operands(origin):
             ranks = {rank for operand in operands for rank in _fetched_ranks(operand)}
             yield from [Rank.ARRAY] if Rank.ARRAY in ranks else ranks
         elif fetches := _fetches(origin):
@@ -140,17 +121,6 @@ def _is_display(node: ast.AST) -> bool:
     return isinstance(node, ast.List | ast.Tuple | ast.Dict)
 
 
-def _operands(origin: Ref) -> list[Ref]:
-    match origin.node:
-        case ast.BinOp(left, _, right):
-            return [origin.to(left), origin.to(right)]
-        case ast.UnaryOp(ast.USub(), operand):
-            return [origin.to(operand)]
-        case ast.AugAssign(value=value):
-            return [origin.to(value), *flow.value_before(origin)]
-    return []
-
-
 def _rank_of_tensor(ref: Ref) -> Rank:
     found = set(_tensor_ranks(ref))
     return (
@@ -162,7 +132,7 @@ def _rank_of_tensor(ref: Ref) -> Rank:
 def _tensor_ranks(ref: Ref) -> Iterator[Rank]:
     """Those of all that is broadcast together into a tensor."""
     for origin in flow.origins(ref):
-        if operands := _operands(origin) or _same_shape_as(origin):
+        if operands := arrays.operands(origin) or _same_shape_as(origin):
             yield from (rank for operand in operands for rank in _tensor_ranks(operand))
         elif isinstance(origin.node, ast.Call):
             yield _rank_of_call(origin, origin.node)

@@ -6,7 +6,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from codemods.analysis import flow
-from codemods.analysis.fetched import Rank, is_array_call, is_fetched, rank_of
+from codemods.analysis.arrays import is_array_call
+from codemods.analysis.fetched import Rank, is_fetched, rank_of
 from codemods.analysis.memo import before_any_edit
 from codemods.analysis.module import Module
 from codemods.analysis.project import Project

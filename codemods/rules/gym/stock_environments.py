@@ -18,6 +18,7 @@ import ray.rllib
 
 print(gym.make("CartPole-v0").env.gravity)
 """
+_VIEWER_EXAMPLE = _INNER_EXAMPLE.replace("env.gravity", "unwrapped.viewer.window")
 _CARTPOLE_EXAMPLE = """
 import ray.rllib
 from gym.envs.classic_control import CartPoleEnv
@@ -60,8 +61,7 @@ def inner_environment(module: Module, node: ast.Attribute) -> Iterator[Finding]:
     """`gym.make(...).env` was the environment itself, without its time limit. It is now one more wrapper."""
     if node.attr != "env" or is_stored(node) or not kinds.speaks_gym(module):
         return
-    origins = flow.origins(Ref(module, node.value))
-    if origins and all(kinds.is_made_by_id(*made) and not kinds.may_be_registered(made) for made in origins):
+    if _is_gyms_own(Ref(module, node.value)):
         yield Finding(node, "gymnasium has more wrappers", [edits.rename(node, "unwrapped")])
 
 
@@ -81,6 +81,25 @@ def steps_beyond_done(module: Module, node: ast.Attribute) -> Iterator[Finding]:
         base.startswith("gym") and base.endswith(".CartPoleEnv") for base in bases
     ) and is_in_rllib_program(module):
         yield Finding(node, "CartPole has renamed it", [edits.rename(node, "steps_beyond_terminated")])
+
+
+@rule(
+    "GY121",
+    Phase.MODERNISE,
+    on=ast.Attribute,
+    needles=(".viewer",),
+    targets=RAY_2_TARGETS,
+    example=_VIEWER_EXAMPLE,
+)
+def viewer(module: Module, node: ast.Attribute) -> Iterator[Finding]:
+    """gym's own tasks drew in a pyglet window, their `viewer`. gymnasium's have none."""
+    owner = node.value
+    if node.attr != "viewer" or is_stored(node) or not is_in_rllib_program(module):
+        return
+    while isinstance(owner, ast.Attribute) and owner.attr in ("unwrapped", "env"):
+        owner = owner.value
+    if _is_gyms_own(Ref(module, owner)):
+        yield Finding(node, "gymnasium's environments have no viewer: they draw with pygame")
 
 
 @rule(
@@ -116,6 +135,13 @@ def own_discrete_space(module: Module, cls: ast.ClassDef) -> Iterator[Finding]:
     has_start = "start" in stored or cls in module.index.bindings.get("start", {})
     if "n" in stored and not has_start and kinds.speaks_gym(module):
         yield Finding(cls, "gymnasium reads a Discrete's start", [declare(cls, "start = 0")])
+
+
+def _is_gyms_own(environment: Ref) -> bool:
+    origins = flow.origins(environment)
+    return bool(origins) and all(
+        kinds.is_made_by_id(*made) and not kinds.may_be_registered(made) for made in origins
+    )
 
 
 def _keeps_gym(module: Module) -> bool:

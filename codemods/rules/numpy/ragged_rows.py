@@ -2,8 +2,9 @@ import ast
 from collections.abc import Iterator
 
 from codemods.analysis import flow
+from codemods.analysis.arrays import is_array_call
 from codemods.analysis.containers import element_of
-from codemods.analysis.fetched import Rank, is_array_call, rank_of
+from codemods.analysis.fetched import Rank, rank_of
 from codemods.analysis.refs import Ref
 from codemods.analysis.syntax import method_name, number
 from codemods.analysis.versions.numpy import is_for_numpy_1

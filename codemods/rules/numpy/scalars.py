@@ -2,6 +2,7 @@ import ast
 from collections.abc import Iterator
 
 from codemods.analysis import flow
+from codemods.analysis.arrays import may_be_array
 from codemods.analysis.fetched import Rank, is_fetched, rank_of
 from codemods.analysis.refs import Ref
 from codemods.analysis.syntax import number
@@ -103,9 +104,14 @@ def _starts_as_a_number(update: Ref) -> bool:
     "NP103", Phase.NORMALISE, on=ast.Call, needles=("float(", "int("), targets=_NEWEST, example=FLOAT_EXAMPLE
 )
 def number_of_an_array(module: Module, call: ast.Call) -> Iterator[Finding]:
-    """Squeeze a fetched array before `float` or `int`, which in NumPy 2 take only a scalar."""
+    """Squeeze an array before `float` or `int`, which in NumPy 2 take only a scalar.
+
+    That is a fetched array, one that NumPy makes, such as `np.random.rand(1)`, or a continuous action.
+    """
     value = numpy_2.converted(module, call)
-    if value and rank_of(Ref(module, value)) is Rank.ARRAY and is_for_numpy_1(module):
+    if not value or not is_for_numpy_1(module):
+        return
+    if rank_of(Ref(module, value)) is Rank.ARRAY or may_be_array(Ref(module, value)):
         squeezed = edits.replace(value, f"{module.name_for('numpy.squeeze', call)}(", value, ")")
         yield Finding(call, "NumPy 2 makes no number of an array with one element", [squeezed])
 

@@ -3,10 +3,10 @@
 import ast
 from collections.abc import Iterator
 
-from codemods.analysis import flow, values
-from codemods.analysis.refs import Ref, calls_spelled
+from codemods.analysis.arrays import acts_in_a_box
+from codemods.analysis.refs import calls_spelled
 from codemods.analysis.releases import padded
-from codemods.analysis.syntax import argument, last_name, text_of
+from codemods.analysis.syntax import argument, text_of
 from codemods.analysis.versions.clues import Clue, program_has
 from codemods.analysis.versions.ray import possible_rays, source_ray
 from codemods.engine import Finding, Level, Module, Phase, rule, version
@@ -94,14 +94,4 @@ def _unseen_experiments(module: Module) -> Iterator[Handover]:
 
 def _may_be_continuous(module: Module) -> bool:
     is_discrete = program_has(module, _DISCRETE_TASKS) or program_has(module, _DISCRETE_SPACES)
-    return not is_discrete or program_has(module, _acts_in_a_box)
-
-
-def _acts_in_a_box(module: Module) -> bool:
-    spaces = (
-        origin
-        for node in values.put_under(module, "action_space")
-        for origin in flow.origins(Ref(module, node))
-    )
-    calls = (part for space in spaces for part in ast.walk(space.node) if isinstance(part, ast.Call))
-    return any(last_name(call.func) == "Box" for call in calls)
+    return not is_discrete or program_has(module, acts_in_a_box)

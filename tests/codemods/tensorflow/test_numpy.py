@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support import migrate
+from tests.support import migrate, printed_before, run
 
 SESSION = """\
 import numpy as np
@@ -63,3 +63,34 @@ def test_the_steps_of_an_episode_are_mixed_rows(use, written):
     """
     text = migrate(code).text
     assert "old_numpy" in text and written in text
+
+
+CONVERSIONS = """\
+import json
+
+import gym
+import numpy as np
+
+
+class Slider(gym.Env):
+    def __init__(self):
+        self.action_space = gym.spaces.Box(-1.0, 1.0, (1,))
+
+    def step(self, action):
+        return np.zeros(1), float(np.clip(action, -1, 1) * 2), True, {}
+
+
+np.random.seed(0)
+shares, column = np.cumsum([0.2, 0.3, 0.5]), np.ones((2, 1), np.float)
+drawn = [int(np.searchsorted(shares, np.random.rand(1))), int(np.random.choice(3, 1))]
+found = [int(np.where(shares > 0.7)[0]), float(column.T @ column), float(np.dot(column.T, column) + 1)]
+plain = [int(np.random.choice(3)), float(shares[0]), int(np.sqrt(4))]
+print(json.dumps([drawn, found, plain, Slider().step(np.array([0.25]))[1]]))
+"""
+
+
+def test_an_array_that_numpy_made_still_becomes_a_number():
+    result = migrate(CONVERSIONS.replace("import gym", "import gym, ray.rllib"), from_ray="0.8.5")
+    assert result.text.count("np.squeeze") == 6
+    before = printed_before("numbers_of_arrays", "tf115-ray085", CONVERSIONS)
+    assert run("latest", result, warm=True).json == before
