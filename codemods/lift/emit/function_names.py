@@ -27,7 +27,8 @@ class FunctionNames:
             if function not in twins:
                 wishes = self._wishes(function)
                 if function.is_method:
-                    family = self.speller.family_of(self.definitions.scope_of(function.anchor))
+                    methods = (self.definitions.scope_of(one.anchor) for one in (function, *function.twins))
+                    family = [cls for method in methods for cls in self.speller.family_of(method)]
                     function.name = self.speller.names.attribute(family, wishes)
                 else:
                     function.name = self.speller.names.local(self.program.module_of(function.anchor), wishes)
