@@ -8,7 +8,7 @@ from codemods.analysis.memo import before_any_edit, once_per_run
 from codemods.analysis.module import Module
 from codemods.analysis.names import starts_with
 from codemods.analysis.project import Project, linked
-from codemods.analysis.syntax import text_of
+from codemods.analysis.syntax import text_of, walk
 
 _TENSORFLOW = {"tensorflow", "keras", "tf_keras", "tensorflow_probability"}
 _ALGORITHMS = ("ray.rllib.agents", "ray.rllib.algorithms")
@@ -206,7 +206,7 @@ def is_main_guard(statement: ast.AST) -> bool:
 def _does_work(statement: ast.stmt) -> bool:
     if isinstance(statement, _DEFINITIONS):
         return False
-    calls = (node for node in ast.walk(statement) if isinstance(node, ast.Call))
+    calls = (node for node in walk(statement) if isinstance(node, ast.Call))
     return any(getattr(call.func, "id", "") != "try_import_tf" for call in calls)
 
 

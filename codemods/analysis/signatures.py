@@ -11,6 +11,7 @@ from codemods.analysis.containers import Element, Items, Key
 from codemods.analysis.memo import once_per_text
 from codemods.analysis.module import Module
 from codemods.analysis.refs import Ref
+from codemods.analysis.syntax import walk
 
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 PROPERTIES = {"property", "cached_property", "lazy_property"}
@@ -145,5 +146,5 @@ def _calls_by_function(module: Module) -> dict[ast.AST | None, list[ast.Call]]:
 def calls_in(code: Ref) -> list[ast.Call]:
     """The calls in a function's own body or a module's top level, with those in its lambdas."""
     if isinstance(code.node, ast.Lambda):
-        return [node for node in ast.walk(code.node) if isinstance(node, ast.Call)]
+        return [node for node in walk(code.node) if isinstance(node, ast.Call)]
     return _calls_by_function(code.module).get(code.node, [])

@@ -15,7 +15,7 @@ _REMEMBERED = 2000
 _FIELDS = {
     kind: tuple(field for field in kind._fields if field not in ("ctx", "op", "ops", "attr", "id", "kind"))
     for kind in vars(ast).values()
-    if isinstance(kind, type) and issubclass(kind, ast.AST)
+    if isinstance(kind, type) and issubclass(kind, ast.AST) and kind is not ast.Constant
 }
 
 
@@ -24,13 +24,21 @@ def walk(node: ast.AST) -> tuple[ast.AST, ...]:
     """As `ast.walk`, without contexts and operators. Many rules walk the same class, and no tree changes."""
     found = [node]
     for current in found:
-        for field in _FIELDS.get(type(current), ()):
-            value = getattr(current, field, None)
-            if type(value) is list:
-                found += [child for child in value if isinstance(child, ast.AST)]
-            elif isinstance(value, ast.AST):
-                found.append(value)
+        if _FIELDS.get(type(current)):
+            found += children(current)
     return tuple(found)
+
+
+def children(node: ast.AST) -> list[ast.AST]:
+    """As `ast.iter_child_nodes`, without contexts and operators."""
+    found = []
+    for field in _FIELDS.get(type(node), ()):
+        value = getattr(node, field, None)
+        if type(value) is list:
+            found += [child for child in value if isinstance(child, ast.AST)]
+        elif isinstance(value, ast.AST):
+            found.append(value)
+    return found
 
 
 @functools.lru_cache(maxsize=_REMEMBERED)

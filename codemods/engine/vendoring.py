@@ -37,7 +37,8 @@ def vendor(inputs: Inputs, changes: list[Change], everywhere: bool) -> tuple[lis
     by_path = {change.path: change for change in changes}
     results = {**inputs.files, **{change.path: change.after for change in changes}}
     candidates = [path for path, data in results.items() if b"tfshim" in data]
-    if not candidates or not (everywhere or any(map(vendored.copy_above, candidates))):
+    one_of_each_folder = {path.parent: path for path in candidates}.values()
+    if not candidates or not (everywhere or any(map(vendored.copy_above, one_of_each_folder))):
         return changes, {}
     loaded = loading.load_all(Inputs(results, inputs.root, frozen=inputs.frozen), Options())
     project = loaded.ledger.project

@@ -5,6 +5,7 @@ import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
+from codemods.analysis.syntax import children
 from codemods.edit import edits, layout
 from codemods.edit.edits import Edit, Piece
 from codemods.edit.splice import rendered
@@ -129,7 +130,7 @@ class Draft:
                 changes.append(edits.replace(inner, spelled[inner]))
             else:
                 changes += self.edits.get(inner, ()) if not isinstance(inner, ast.stmt) else ()
-                pending += ast.iter_child_nodes(inner)
+                pending += children(inner)
         text = rendered(self.module, node, changes)
         is_bare = isinstance(node, ast.Tuple | ast.NamedExpr) and not _is_bracketed(text)
         return f"({text})" if is_bare else text

@@ -10,6 +10,7 @@ from collections.abc import Container, Iterable, Iterator
 from codemods.analysis.memo import once_per_text
 from codemods.analysis.scopes import COMPREHENSIONS, FUNCTIONS
 from codemods.analysis.signatures import FunctionNode
+from codemods.analysis.syntax import children
 from codemods.engine import Module
 
 # A name with its attributes and constant keys, each as it is written.
@@ -94,12 +95,12 @@ def walk_scope(node: ast.AST) -> tuple[ast.AST, ...]:
     if isinstance(node, FUNCTIONS):
         below: Iterable[ast.AST] = filter(None, [*node.args.defaults, *node.args.kw_defaults])
     else:
-        below = ast.iter_child_nodes(node)
+        below = children(node)
     found = [node]
     for child in below:
         if isinstance(child, ast.Name | ast.Constant):
             found.append(child)
-        elif not isinstance(child, ast.expr_context):
+        else:
             found += walk_scope(child)
     return tuple(found)
 
@@ -109,7 +110,7 @@ def header_of(statement: ast.stmt) -> Iterator[ast.AST]:
     if not blocks_of(statement) or isinstance(statement, FUNCTIONS):
         yield from walk_scope(statement)
         return
-    for child in ast.iter_child_nodes(statement):
+    for child in children(statement):
         if isinstance(child, ast.expr | ast.withitem):
             yield from walk_scope(child)
 

@@ -12,7 +12,7 @@ from codemods.analysis.memo import before_any_edit
 from codemods.analysis.module import Module
 from codemods.analysis.project import Project
 from codemods.analysis.refs import Ref
-from codemods.analysis.syntax import keyword
+from codemods.analysis.syntax import keyword, walk
 from codemods.analysis.versions.clues import Clue, program_has, showing
 from codemods.analysis.versions.numpy import is_for_numpy_1
 
@@ -76,7 +76,7 @@ def _forbids_a_copy(module: Module, call: ast.Call) -> bool:
 def _is_a_cell(module: Module, target: ast.expr) -> bool:
     """Whether an assignment may go to one element of an array."""
     if not isinstance(target, ast.Subscript) or any(
-        isinstance(part, ast.Slice) for part in ast.walk(target.slice)
+        isinstance(part, ast.Slice) for part in walk(target.slice)
     ):
         return False
     while isinstance(target, ast.Subscript):

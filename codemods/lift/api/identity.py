@@ -3,7 +3,7 @@
 import ast
 import re
 
-from codemods.analysis.syntax import is_unset
+from codemods.analysis.syntax import is_unset, walk
 from codemods.lift.draft import Draft
 from codemods.lift.nodes import argument_values
 from codemods.lift.refusal import Refusal
@@ -69,9 +69,7 @@ def _comparison(program: Program, draft: Draft, node: ast.Compare, has_inputs: b
 def _is_computed_with(program: Program, node: ast.AST) -> bool:
     """Whether the function around a node makes tensors, so that its placeholders may be tensors by then."""
     flow = program.flow
-    return any(
-        inner in flow.operations and flow.of(inner) & SYMBOLIC for inner in ast.walk(program.owner(node))
-    )
+    return any(inner in flow.operations and flow.of(inner) & SYMBOLIC for inner in walk(program.owner(node)))
 
 
 def _check_library_call(program: Program, draft: Draft, call: ast.Call, given: list[ast.expr]) -> None:

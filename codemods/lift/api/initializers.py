@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Collection, Mapping
 
-from codemods.analysis.syntax import argument
+from codemods.analysis.syntax import argument, walk
 from codemods.engine import Module
 from codemods.lift.draft import Draft
 from codemods.lift.nodes import LOOPS, is_load, own_word, position
@@ -57,7 +57,7 @@ def _is_fed_in_vain(steps: Steps, feed: ast.expr) -> bool:
 
 
 def _only_reaches_runs(steps: Steps, statement: ast.Assign, starts: list[Run]) -> bool:
-    fetched = {node for run in starts for node in ast.walk(run.fetch)}
+    fetched = {node for run in starts for node in walk(run.fetch)}
     words = {getattr(target, "id", None) or getattr(target, "attr", None) for target in statement.targets}
     reads = [
         node
@@ -68,7 +68,7 @@ def _only_reaches_runs(steps: Steps, statement: ast.Assign, starts: list[Run]) -
     return (
         None not in words
         and fetched.issuperset(reads)
-        and not any(map(steps.program.callees, ast.walk(statement)))
+        and not any(map(steps.program.callees, walk(statement)))
     )
 
 
@@ -84,9 +84,7 @@ def _may_reset(steps: Steps, starts: list[Run]) -> bool:
             scope = program.owner(call)
             body = getattr(scope, "body", [])
             earlier = [
-                node
-                for node in ast.walk(scope)
-                if isinstance(node, ast.Call) and position(node) < position(call)
+                node for node in walk(scope) if isinstance(node, ast.Call) and position(node) < position(call)
             ]
             earlier = [node for node in earlier if program.owner(node) is scope and isinstance(body, list)]
             if any(
@@ -102,7 +100,7 @@ def _changes_variables(steps: Steps, node: ast.AST, starts: list[Run]) -> bool:
     staging = steps.staging
     if node in staging.run_calls:
         return all(node is not run.call for run in starts) and bool(
-            steps.flow.given(ast.walk(node)) & {Kind.EFFECT, Kind.OUTPUT}
+            steps.flow.given(walk(node)) & {Kind.EFFECT, Kind.OUTPUT}
         )
     is_keras_write = staging.method_of(node, Kind.KERAS) in _KERAS_WRITES
     is_restore = (
@@ -149,6 +147,4 @@ def rewrite_variable(steps: Steps, draft: Draft, call: ast.Call, is_redrawn: boo
         )
     if varies:
         draft.replace(value, "lambda: ", value)
-        draft.settled.update(
-            ast.walk(value)
-        )  # A function of the initial value starts its own seeded streams.
+        draft.settled.update(walk(value))  # A function of the initial value starts its own seeded streams.

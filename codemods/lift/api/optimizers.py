@@ -2,6 +2,7 @@
 
 import ast
 
+from codemods.analysis.syntax import walk
 from codemods.edit import layout
 from codemods.lift.draft import Draft
 from codemods.lift.refusal import Refusal
@@ -22,7 +23,7 @@ def adapt_optimizers(draft: Draft) -> None:
             method = methods.get(f"_apply_{kind}")
             if method is None or f"_resource_apply_{kind}" in methods:
                 continue
-            if any(getattr(node, "attr", "") == method.name for node in ast.walk(method)):
+            if any(getattr(node, "attr", "") == method.name for node in walk(method)):
                 raise Refusal(method, "this hands on to a method that only takes TF1's reference variables")
             indent, step = layout.indent_of(module, method), draft.step(method)
             slices = f"{module.name_for('tensorflow.IndexedSlices', cls)}(grad, indices, var.shape)"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from codemods.analysis.syntax import is_stored
+from codemods.analysis.syntax import is_stored, walk
 from codemods.edit import layout
 from codemods.lift.draft import RUNTIME, indented
 from codemods.lift.emit.bodies import commented
@@ -92,9 +92,9 @@ class BlockWriter:
                     for t in targets
                     if isinstance(t, ast.Name | ast.Attribute) and self.speller.staging.is_in_graph(t)
                 ]
-        inside = {node for tensor in tensors for node in ast.walk(tensor)}
+        inside = {node for tensor in tensors for node in walk(tensor)}
         value = self.blocks.value_of(block)
-        nodes = [node for step in block.steps for node in ast.walk(value or step.node) if node not in inside]
+        nodes = [node for step in block.steps for node in walk(value or step.node) if node not in inside]
         taken = {
             getattr(node, "id", None) or getattr(node, "arg", "")
             for node in nodes
@@ -147,7 +147,7 @@ class BlockWriter:
         """The names that a loop reads above the line that assigns them, which linters take for undefined."""
         module = self.program.module_of(block.steps[0].node)
         scope = self.definitions.scope_of(block.steps[0].node)
-        names = [node for step in block.steps for node in ast.walk(step.node) if isinstance(node, ast.Name)]
+        names = [node for step in block.steps for node in walk(step.node) if isinstance(node, ast.Name)]
         own = [name for name in names if any(binding.scope is scope for binding in module.bindings(name))]
         first = {name.id: name for name in sorted(own, key=position, reverse=True)}
         stores = {name.id: name for name in own if is_stored(name)}
@@ -164,7 +164,7 @@ class BlockWriter:
             if isinstance(step.node, COMPOUND)
             for read in self.steps.static_reads(step)
         ):
-            root = next(node for node in ast.walk(read) if isinstance(node, ast.Name))
+            root = next(node for node in walk(read) if isinstance(node, ast.Name))
             unit = self.definitions.units_of(self.definitions.scope_of(root))[0]
             reaching = self.definitions.reaching(unit, root)[1]
             is_bound = any(made.statement in inside and is_stored(made.node) for made in reaching)

@@ -6,6 +6,7 @@ import ast
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from codemods.analysis.syntax import walk
 from codemods.edit import layout
 from codemods.lift.draft import RUNTIME, indented
 from codemods.lift.emit.gradients import Gradients, Tape
@@ -112,9 +113,9 @@ class Body:
         }
         for step in self.everything:
             block = self.blocks.of.get(step)
-            inside = set(ast.walk(self.blocks.value_of(block) or step.node)) if block else set()
-            tensors = {node for read in self.steps.reads(step) for node in ast.walk(read)}
-            tensors |= {node for target in self._targets(step) for node in ast.walk(target)}
+            inside = set(walk(self.blocks.value_of(block) or step.node)) if block else set()
+            tensors = {node for read in self.steps.reads(step) for node in walk(read)}
+            tensors |= {node for target in self._targets(step) for node in walk(target)}
             own = [node for node in self.steps.own_nodes(step) if node not in tensors and node not in inside]
             taken |= {
                 getattr(node, "id", None) or getattr(node, "arg", "")
@@ -126,7 +127,7 @@ class Body:
             for guard in self.slice.guards_of(step):
                 taken |= {
                     node.id
-                    for node in ast.walk(ast.parse(self.speller.test(guard).strip()))
+                    for node in walk(ast.parse(self.speller.test(guard).strip()))
                     if isinstance(node, ast.Name)
                 }
         return taken
@@ -137,7 +138,7 @@ class Body:
         targets = [target for statement in statements for target in targets_of(statement)]
         for loop in statements:
             targets += (
-                [node for node in ast.walk(loop.target) if isinstance(node, ast.Name)]
+                [node for node in walk(loop.target) if isinstance(node, ast.Name)]
                 if isinstance(loop, ast.For)
                 else []
             )
@@ -220,7 +221,7 @@ class Body:
             if step not in self.blocks.of
             for read in self.steps.static_reads(step)
         )
-        roots = (node for read in reads if read not in self.spelled for node in ast.walk(read))
+        roots = (node for read in reads if read not in self.spelled for node in walk(read))
         return any(isinstance(node, ast.Name) and node.id == name for node in roots)
 
     def _wish(self, step: Step) -> str:
@@ -233,7 +234,7 @@ class Body:
     def _reroot(self) -> None:
         """In a method, the object that the run names is `self`. A module has no name for itself."""
         receiver = self.slice.receiver
-        nodes = (node for root in self.slice.roots if root.is_expression for node in ast.walk(root.node))
+        nodes = (node for root in self.slice.roots if root.is_expression for node in walk(root.node))
         for node in (node for node in nodes if isinstance(node, ast.expr) and node not in self.spelled):
             if self.function.is_method and ast.unparse(node) == receiver:
                 self.spelled[node] = self.own_name
@@ -279,10 +280,7 @@ class Body:
             for read in self.blocks.inputs_of(block)
         ]
         read = {
-            own_word(node)
-            for part in (*code, *self.function.results)
-            for node in ast.walk(part)
-            if is_load(node)
+            own_word(node) for part in (*code, *self.function.results) for node in walk(part) if is_load(node)
         }
         pairs = [
             (name, element)
@@ -304,12 +302,12 @@ class Body:
             value = inner if isinstance(inner, ast.ListComp) else value
         if isinstance(value, ast.ListComp) and len(value.generators) == 1 and not value.generators[0].ifs:
             loop = value.generators[0]
-            names = {node.id for node in ast.walk(loop.target) if isinstance(node, ast.Name)}
+            names = {node.id for node in walk(loop.target) if isinstance(node, ast.Name)}
             others = {
                 getattr(node, "id", "")
                 for step in self.everything
                 for read in self.steps.static_reads(step)
-                for node in ast.walk(read)
+                for node in walk(read)
             }
             if names.isdisjoint(others | {fed.name for fed in self.function.parameters}):
                 head = f"for {self.speller.target(loop.target, self.spelled)} in {self._alone(loop.iter)}:"
@@ -364,7 +362,7 @@ class Body:
             has_work = any(map(self.speller.staging.is_operation, self.steps.own_nodes(step)))
             return [self._value(step)] if has_work else []
         is_wanted = step.hint != "result" or any(
-            step.node in ast.walk(result) for result in self.function.results
+            step.node in walk(result) for result in self.function.results
         )
         return [f"{self.locals[step]} = {self._value(step)}" if is_wanted else self._value(step)]
 
@@ -430,7 +428,7 @@ class Body:
         return [f"tape.watch({name})" for name in dict.fromkeys(names)]
 
     def _is_watched(self, path: ast.expr) -> bool:
-        inside = set(ast.walk(path))
+        inside = set(walk(path))
         return any(read in inside for read in self.tape.tensors)
 
     def _watching(self, item: Item, code: _Code) -> Iterator[_Code]:
@@ -482,7 +480,7 @@ class Body:
                 self._block(root)
             else:
                 lines += self._gradients(root)
-            if not any(node in function.results for node in ast.walk(root.node)):
+            if not any(node in function.results for node in walk(root.node)):
                 has_work = any(map(self.speller.staging.is_operation, self.steps.own_nodes(root)))
                 lines += [self._effect(root.node)] if has_work else []  # type: ignore[arg-type]
         for result in function.results:

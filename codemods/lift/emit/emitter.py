@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 
+from codemods.analysis.syntax import walk
 from codemods.edit import edits, layout
 from codemods.lift.draft import RUNTIME, indented
 from codemods.lift.emit.block_code import BlockWriter
@@ -244,7 +245,7 @@ class Emitter:
         if not others:
             return
         read = {
-            node.id for node in ast.walk(ast.parse("if 1:\n" + "\n".join(body))) if isinstance(node, ast.Name)
+            node.id for node in walk(ast.parse("if 1:\n" + "\n".join(body))) if isinstance(node, ast.Name)
         }
         for module in others:
             meant = {name: dotted for name, (dotted, _) in module.wanted_imports.items()}

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from codemods.analysis.syntax import argument, has_stars, is_unset, last_name
+from codemods.analysis.syntax import argument, has_stars, is_unset, last_name, walk
 from codemods.lift.draft import RUNTIME
 from codemods.lift.emit.spelling import Spelled, Speller, call_text
 from codemods.lift.nodes import targets_of
@@ -60,7 +60,7 @@ class Gradients:
         """Whether a call may change by hand which variables are trained."""
         given = [keyword.value for keyword in call.keywords if keyword.arg == "collections"]
         is_by_hand = self.program.name(call) in ("add_to_collection", "get_collection_ref")
-        keys = [node for value in (*given, *call.args[:is_by_hand]) for node in ast.walk(value)]
+        keys = [node for value in (*given, *call.args[:is_by_hand]) for node in walk(value)]
         return any(
             isinstance(key, ast.expr) and self.staging.collection_key(key) == "trainable_variables"
             for key in keys
@@ -137,9 +137,9 @@ class Gradients:
     ) -> str:
         sources = given.get("xs") or given.get("variables") or given["params"]
         if (
-            any(map(self.staging.is_operation, ast.walk(sources)))
+            any(map(self.staging.is_operation, walk(sources)))
             and not self.steps.is_keras_tensor(sources)
-            and any(node not in spelled and self.staging.is_operation(node) for node in ast.walk(sources))
+            and any(node not in spelled and self.staging.is_operation(node) for node in walk(sources))
         ):
             raise Refusal(
                 sources, "this tensor is made in the call that differentiates by it: give it a name"
@@ -169,7 +169,7 @@ class Gradients:
             *self.staging.tensor_reads(sources),
             *(
                 node
-                for node in ast.walk(sources)
+                for node in walk(sources)
                 if isinstance(node, ast.expr) and self.steps.is_keras_tensor(node)
             ),
         ]

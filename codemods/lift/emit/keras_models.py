@@ -6,6 +6,7 @@ import ast
 from collections.abc import Callable
 
 from codemods.analysis.refs import names_spelled
+from codemods.analysis.syntax import walk
 from codemods.lift.draft import RUNTIME
 from codemods.lift.emit.spelling import Spelled, Speller, call_text
 from codemods.lift.nodes import last_word
@@ -57,7 +58,7 @@ class KerasTensors:
         )
         values = [made.value for _, made in found if made.value]
         is_made = any(self.speller.program.role(value) is Role.KERAS_INPUT for value in values)
-        return is_made or any(getattr(part, "attr", "") in ("input", "inputs") for part in ast.walk(node))
+        return is_made or any(getattr(part, "attr", "") in ("input", "inputs") for part in walk(node))
 
     def spec(self, fed: Fed) -> str:
         """Keras 3 has no `input` for a Sequential model, so the helper is given the model."""
@@ -124,7 +125,7 @@ class KerasTensors:
         return [self._key(fed.key).replace(".inputs[", ".input[") for fed in inputs] == expected
 
     def _is_stable(self, model: ast.expr, function: Function) -> bool:
-        root = next(node for node in ast.walk(model) if isinstance(node, ast.Name))
+        root = next(node for node in walk(model) if isinstance(node, ast.Name))
         is_seen = not function.is_method or self.definitions.is_self(root)
         return is_path(model) and is_seen and self.steps.changes.is_steady(_dotted(model))
 
@@ -132,7 +133,7 @@ class KerasTensors:
         """The model is made where the function is, from the Keras tensors as they are written."""
         anchor = function.anchor
         module = self.speller.program.module_of(anchor)
-        for name in (part for part in ast.walk(node) if isinstance(part, ast.Name)):
+        for name in (part for part in walk(node) if isinstance(part, ast.Name)):
             own = self.speller.program.module_of(name)
             is_same = own is module and module.index.lookup(name.id, anchor) == module.bindings(name)
             is_self = self.definitions.is_self(name) and self.definitions.is_method(
@@ -160,5 +161,5 @@ class KerasTensors:
 
 def _dotted(path: ast.expr) -> ast.expr:
     """A path up to its first key."""
-    inner = [node for node in ast.walk(path) if isinstance(node, ast.Subscript)]
+    inner = [node for node in walk(path) if isinstance(node, ast.Subscript)]
     return inner[-1].value if inner else path

@@ -6,6 +6,7 @@ import ast
 from collections.abc import Iterator
 from functools import cached_property
 
+from codemods.analysis.syntax import walk
 from codemods.lift.nodes import targets_of
 from codemods.lift.separate.definitions import Place
 from codemods.lift.separate.steps import Step, Steps, elements_of
@@ -42,7 +43,7 @@ class Liveness:
             if step.hint == "updates" and not any(
                 map(self.steps.staging.is_operation, self.steps.own_nodes(step))
             ):
-                silent.update(ast.walk(step.node))
+                silent.update(walk(step.node))
         found: dict[Place, list[ast.AST]] = {}
         for read, place in self.slice.places.items():
             if read not in silent:
@@ -56,9 +57,9 @@ class Liveness:
         for step in self.slice.steps:
             if isinstance(step.node, ast.Assign) and (
                 self.only_groups(step.node.value)
-                or not any(map(self.steps.staging.is_operation, ast.walk(step.node)))
+                or not any(map(self.steps.staging.is_operation, walk(step.node)))
             ):
-                for node in ast.walk(step.node):
+                for node in walk(step.node):
                     found.setdefault(node, []).append(step)
         return found
 
@@ -68,7 +69,7 @@ class Liveness:
 
     def _only_fetched(self, root: Step) -> Iterator[ast.AST]:
         """The tensors of a fetch whose values are not returned."""
-        returned = {node for result in self.function.results for node in ast.walk(result)}
+        returned = {node for result in self.function.results for node in walk(result)}
         for element in elements_of(root.node):
             if (element not in returned or self.is_valueless(element)) and element in self.slice.places:
                 yield element
@@ -86,4 +87,4 @@ class Liveness:
 
     def only_groups(self, value: ast.expr) -> bool:
         is_group = self.steps.program.name(value) in ("group", "no_op")
-        return is_group and not any(map(self.steps.staging.is_operation, list(ast.walk(value))[1:]))
+        return is_group and not any(map(self.steps.staging.is_operation, list(walk(value))[1:]))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 
+from codemods.analysis.syntax import walk
 from codemods.lift.emit.keras_models import KerasTensors
 from codemods.lift.emit.spelling import Speller
 from codemods.lift.nodes import last_word, prefixes
@@ -45,7 +46,7 @@ class Specs:
         anchor, unit = function.anchor, function.slice.unit
         module, scope = self.program.module_of(anchor), self.definitions.scope_of(anchor)
         is_in_a_method = self.definitions.is_method(scope)
-        chain = [node for node in ast.walk(path) if isinstance(node, ast.Name | ast.Attribute)]
+        chain = [node for node in walk(path) if isinstance(node, ast.Name | ast.Attribute)]
         for node in chain if is_in_a_method and unit.is_class else ():
             classes = {value.of.node for value in self.program.flow.of(node) if isinstance(value, Instance)}
             is_receiver = ast.unparse(node) == function.slice.receiver or self.definitions.scope_of(
@@ -75,7 +76,7 @@ class Specs:
 
     def of_a_read(self, function: Function, path: ast.expr) -> str:
         statement = self.program.module_of(path).statement_of(path)
-        root = next(node for node in reversed(list(ast.walk(path))) if isinstance(node, ast.Name))
+        root = next(node for node in reversed(list(walk(path))) if isinstance(node, ast.Name))
         is_global = (self.definitions.place_of(root) or [None])[0] is self.program.module_of(
             function.anchor
         ).tree

@@ -6,6 +6,7 @@ import ast
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
+from codemods.analysis.syntax import walk
 from codemods.edit import layout
 from codemods.engine import Module
 from codemods.lift.draft import RUNTIME, Draft
@@ -161,15 +162,15 @@ class Speller:
                     {
                         rate: self.rate(rate)
                         for rate in self.steps.optimizers.rates
-                        if rate in set(ast.walk(node))
+                        if rate in set(walk(node))
                     },
                 )
                 value = f"list({value})" if self.staging.is_an_iterator(node) else value
                 spelled[node] = self.keep(step.statement, self._wishes(node, step), value, on_self)
             block = self.blocks.of.get(step)
             value_of_block = self.blocks.value_of(block) if block else None
-            inside = set(ast.walk(value_of_block or step.node))
-            assigned = {node for target in self.steps.static_targets(step) for node in ast.walk(target)}
+            inside = set(walk(value_of_block or step.node))
+            assigned = {node for target in self.steps.static_targets(step) for node in walk(target)}
             reads = [read for read in self.steps.static_reads(step) if read not in assigned]
             for read in reads:
                 if read in inside and not self._is_made_in_the_step(read, step):
@@ -184,7 +185,7 @@ class Speller:
 
     def _is_made_in_the_step(self, read: ast.expr, step: Step) -> bool:
         block = self.blocks.of.get(step)
-        inside = {node for member in (block.steps if block else [step]) for node in ast.walk(member.node)}
+        inside = {node for member in (block.steps if block else [step]) for node in walk(member.node)}
         if read in self.steps.reads(step):
             return True
         while isinstance(read, ast.Attribute) and not self.definitions.place_of(read):
@@ -199,7 +200,7 @@ class Speller:
 
     def _frozen(self, read: ast.expr, statement: ast.stmt, on_self: bool, user: ast.AST) -> Spelled:
         """A value that may change is copied, and one that the function cannot see is kept on the object."""
-        root = next(node for node in ast.walk(read) if isinstance(node, ast.Name))
+        root = next(node for node in walk(read) if isinstance(node, ast.Name))
         if self.definitions.is_self(read):
             return {}
         if self.staging.is_static_member(read):
@@ -241,7 +242,7 @@ class Speller:
     def _is_in_the_fetch(self, node: ast.AST) -> bool:
         users = self._users.get(node, ())
         return any(
-            not f.is_before and node in ast.walk(root.node)
+            not f.is_before and node in walk(root.node)
             for f in users
             for root in f.slice.roots
             if root.is_expression

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 
+from codemods.analysis.syntax import walk
 from codemods.edit import layout
 from codemods.lift.emit.bodies import commented
 from codemods.lift.emit.spelling import Speller
@@ -14,7 +15,7 @@ from codemods.lift.simplify.graph_names import numbers_a_tag
 def remove_what_is_empty(speller: Speller) -> None:
     """Takes out `control_dependencies`, whose order the steps now have, and blocks around nothing."""
     program, steps = speller.program, speller.steps
-    moving = {node for step in steps.moving for node in ast.walk(step.node)}
+    moving = {node for step in steps.moving for node in walk(step.node)}
     for module, statement in reversed(list(program.nodes(ast.With, ast.If))):
         draft = speller.drafts[module]
         if (
@@ -68,7 +69,7 @@ def _is_idle(speller: Speller, statement: ast.With | ast.If) -> bool:
     """Whether the head of a block does nothing that later code could notice."""
     module = speller.program.module_of(statement)
     if isinstance(statement, ast.If):
-        tests = [inner.test for inner in ast.walk(statement) if isinstance(inner, ast.If)]
+        tests = [inner.test for inner in walk(statement) if isinstance(inner, ast.If)]
         return not is_elif(module, statement) and not any(map(speller.steps.has_state, tests))
     heads = [
         ast.dump(item.context_expr)

@@ -15,7 +15,7 @@ from codemods.analysis.classes import self_name
 from codemods.analysis.control_flow import History, Join, Walk, joined
 from codemods.analysis.graphs import closure
 from codemods.analysis.scopes import COMPREHENSIONS
-from codemods.analysis.syntax import is_none, is_stored
+from codemods.analysis.syntax import is_none, is_stored, walk
 from codemods.lift.nodes import (
     LOOPS,
     blocks_of,
@@ -182,11 +182,14 @@ class Definitions:
             return [self.unit(named.node)]
         classes = {value.of for value in self.program.flow.of(node) if isinstance(value, Instance)}
         concrete = classes & self._constructed or {sub for cls in classes for sub in self._concrete(cls)}
-        return [self.unit(cls.node) for cls in sorted(concrete, key=lambda cls: cls.node.lineno)]
+        return [
+            self.unit(cls.node)
+            for cls in sorted(concrete, key=lambda cls: (cls.node.lineno, cls.module.path))
+        ]
 
     def _concrete(self, base: Class) -> list[Class]:
         found = [cls for cls in self._constructed if base in lineage(cls)]
-        return sorted(found, key=lambda cls: (cls.node.lineno, cls.node.name)) or [base]
+        return sorted(found, key=lambda cls: (cls.node.lineno, cls.node.name, cls.module.path)) or [base]
 
     @cached_property
     def _constructed(self) -> set[Class]:
@@ -304,7 +307,7 @@ class _Walk(Walk):
         visible = {method.name: method for method in reversed(self.methods)}
         self.visible = [method for method in self.methods if visible[method.name] is method]
         called = {
-            callee for method in self.visible for inner in ast.walk(method) for callee in self._callees(inner)
+            callee for method in self.visible for inner in walk(method) for callee in self._callees(inner)
         }
 
         def rank(method: ast.FunctionDef) -> tuple[bool, bool, bool]:
@@ -380,15 +383,15 @@ class _Walk(Walk):
             if (end := self.branch(start, block)) is not None:
                 ends.append((end, self.guards))
         self.state = self.merge([end for end, _ in ends])
-        has_returned = len(ends) == 1 and any(isinstance(inner, ast.Return) for inner in ast.walk(node))
+        has_returned = len(ends) == 1 and any(isinstance(inner, ast.Return) for inner in walk(node))
         self.guards = ends[0][1] if has_returned else outer
 
     def _key(self, branch: ast.If) -> Hashable:
         reads = self.staging.static_reads(branch.test)
-        has_calls = any(isinstance(node, ast.Call) for node in ast.walk(branch.test))
+        has_calls = any(isinstance(node, ast.Call) for node in walk(branch.test))
         if has_calls or any(map(self.definitions.stores_of, reads)):
             return branch
-        names = (node for node in ast.walk(branch.test) if isinstance(node, ast.Name))
+        names = (node for node in walk(branch.test) if isinstance(node, ast.Name))
         scopes = [self.definitions.place_of(name) for name in names if not self.definitions.is_self(name)]
         return ast.dump(branch.test), tuple(scopes)
 
@@ -409,7 +412,7 @@ class _Walk(Walk):
             yield Definition((self.definitions.scope_of(step), step.name), step, step), False
         if not isinstance(step, ast.stmt) or isinstance(step, _DEFINE_NOTHING):
             return
-        for target in ast.walk(step.target) if isinstance(step, ast.For) else targets_of(step):
+        for target in walk(step.target) if isinstance(step, ast.For) else targets_of(step):
             if is_stored(target) and (place := self.definitions.place_of(target)):
                 yield Definition(place, target, step), False
         for base in () if isinstance(step, ast.For) else self.staging.mutated(step):

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator
 
-from codemods.analysis.syntax import argument, is_unset, keyword
+from codemods.analysis.syntax import argument, is_unset, keyword, walk
 from codemods.lift.nodes import argument_values, blocks_of, is_load, own_word, targets_of
 from codemods.lift.refusal import Refusal
 from codemods.lift.separate.steps import Steps
@@ -239,7 +239,7 @@ def _in_other_blocks(steps: Steps) -> Iterator[Refusal]:
     moving = {step.node for step in steps.moving}
     for _, block in program.nodes(ast.With):
         if steps.sets_arguments(block) and not staging.is_in_helper(block):
-            called = {callee for node in ast.walk(block) for callee in program.callees(node)}
+            called = {callee for node in walk(block) for callee in program.callees(node)}
             is_step = block in moving or moving.intersection(program.module_of(block).ancestors(block))
             if staging.runs(block) or (called & staging.building_functions and not is_step):
                 yield Refusal(

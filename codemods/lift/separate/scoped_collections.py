@@ -2,7 +2,7 @@
 
 import ast
 
-from codemods.analysis.syntax import argument, text_of
+from codemods.analysis.syntax import argument, text_of, walk
 from codemods.lift.separate.staging import UPDATES, Staging
 from codemods.lift.values.program import Program
 
@@ -27,7 +27,7 @@ def _outermost_scopes(staging: Staging, statement: ast.AST) -> list[str]:
             if isinstance(program.owner(statement), ast.Module)
             else []
         )
-    calls = [node for node in ast.walk(statement) if isinstance(node, ast.Call)]
+    calls = [node for node in walk(statement) if isinstance(node, ast.Call)]
     if any(staging.produced_by(call) and not program.callees(call) for call in calls):
         return []
     callees = [callee for call in calls for callee in program.callees(call)]

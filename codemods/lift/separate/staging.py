@@ -3,10 +3,10 @@
 import ast
 import re
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 
 from codemods.analysis.scopes import COMPREHENSIONS, FUNCTIONS
-from codemods.analysis.syntax import argument, has_stars, is_super
+from codemods.analysis.syntax import argument, children, has_stars, is_super, walk
 from codemods.lift.nodes import argument_values, is_inside, parameters, targets_of, walk_scope
 from codemods.lift.separate.purity import PURE_METHODS, is_pure
 from codemods.lift.sessions.roles import run_by_rllib
@@ -49,6 +49,8 @@ class Staging:
         self.run_calls = set(run_calls)
         self.running_functions = program.functions_reaching(self.run_calls)
         self._reached: dict[ast.AST, list[ast.AST]] = {}
+        self._in_graph: dict[ast.AST, bool] = {}
+        self._paths = cache(lambda root: list(self._paths_under(root)))
 
     # Values
 
@@ -57,7 +59,7 @@ class Staging:
         return self._has_tensors(self.flow.deep(node))
 
     def _has_tensors(self, values: Values) -> bool:
-        return bool(values & PER_STEP) or not self.tensor_objects.isdisjoint(values)
+        return not values.isdisjoint(PER_STEP) or not self.tensor_objects.isdisjoint(values)
 
     @cached_property
     def tensor_objects(self) -> set[Value]:
@@ -98,8 +100,10 @@ class Staging:
         return {base.node for cls in classes for base in lineage(cls)}
 
     def is_in_graph(self, node: ast.AST) -> bool:
-        values = self.flow.deep(node)
-        return Kind.SPEC in values or self._has_tensors(values)
+        if (answer := self._in_graph.get(node)) is None:
+            values = self.flow.deep(node)
+            answer = self._in_graph[node] = Kind.SPEC in values or self._has_tensors(values)
+        return answer
 
     def is_operation(self, node: ast.AST) -> bool:
         """Whether evaluating this very node computes a tensor or has an effect."""
@@ -128,7 +132,7 @@ class Staging:
         """The other names under `root`, each with the attributes that follow it."""
         return [node for node in self._paths(root) if not self.is_in_graph(node)]
 
-    def _paths(self, root: ast.AST) -> Iterator[ast.expr]:
+    def _paths_under(self, root: ast.AST) -> Iterator[ast.expr]:
         module = self.program.module_of(root)
         pending = [root]
         while pending:
@@ -140,7 +144,7 @@ class Staging:
             elif isinstance(node, ast.Attribute) and self._ends_a_path(node, root):
                 yield node
             else:
-                pending += reversed(list(ast.iter_child_nodes(node)))
+                pending += reversed(children(node))
 
     def _ends_a_path(self, node: ast.Attribute, root: ast.AST) -> bool:
         module = self.program.module_of(node)
@@ -151,7 +155,7 @@ class Staging:
             return False
         if self.is_static_member(node):
             return True
-        inner = list(ast.walk(node.value))
+        inner = list(walk(node.value))
         if any(self._is_bound_inside(name, root) for name in inner if isinstance(name, ast.Name)):
             return False
         if any(self.is_in_graph(part) for part in inner if isinstance(part, ast.expr)):
@@ -159,7 +163,7 @@ class Staging:
         if self.is_in_graph(node):
             return True
         is_method = isinstance(parent, ast.Call) and parent.func is node
-        is_path = all(isinstance(part, ast.Name | ast.Attribute | ast.Load) for part in inner)
+        is_path = all(isinstance(part, ast.Name | ast.Attribute) for part in inner)
         return is_path and (not is_method or module.resolve(node) is not None)
 
     def is_static_member(self, node: ast.AST | None) -> bool:
@@ -220,7 +224,7 @@ class Staging:
         if not isinstance(function, ast.FunctionDef) or function.name != "compute_gradients":
             return False
         module, loss = self.program.module_of(function), [own.arg for own in function.args.args[1:2]]
-        users = [module.parent(node) for node in ast.walk(function) if getattr(node, "id", "") in loss]
+        users = [module.parent(node) for node in walk(function) if getattr(node, "id", "") in loss]
         is_handed_on = len(users) == 1 and bool(
             isinstance(users[0], ast.Call)
             and re.fullmatch(r"super\(.*\)\.compute_gradients", ast.unparse(users[0].func))
@@ -351,7 +355,7 @@ class Staging:
             found.add(UPDATES)
         return found & self.collections_read
 
-    def _building(self, call: ast.Call) -> set[ast.AST]:
+    def _building(self, call: ast.Call) -> frozenset[ast.AST]:
         return self.program.callees(call) & self.building_functions
 
     @cached_property
@@ -432,9 +436,9 @@ class Staging:
         )
 
     def _calls_outside(self, function: ast.AST, helpers: set[ast.AST]) -> bool:
-        callees = {callee for node in ast.walk(function) for callee in self.program.callees(node)}
+        callees = {callee for node in walk(function) for callee in self.program.callees(node)}
         outside = (callees & self.building_functions) - helpers
-        return any(callee not in set(ast.walk(function)) for callee in outside)
+        return any(callee not in set(walk(function)) for callee in outside)
 
     def is_in_helper(self, node: ast.AST) -> bool:
         return any(outer in self.helpers for outer in self.program.module_of(node).ancestors(node))
@@ -448,7 +452,7 @@ class Staging:
         user = self.program.module_of(function).parent(function)
         if user and {"tfshim.eager.traced", "tfshim.eager.Block"}.intersection(self.program.libraries(user)):
             return None
-        for node in ast.walk(function):
+        for node in walk(function):
             role = self.program.role(node)
             is_an_input = role is Role.PLACEHOLDER and function not in self._behind_opaque_calls
             if is_an_input or role is Role.KERAS_FUNCTION:
@@ -465,7 +469,7 @@ class Staging:
             if isinstance(node, ast.stmt) and self._keeps_a_tensor(function, node):
                 return "keeps a tensor"
         reads = self.tensor_reads(function)
-        if reads and not closures or any(map(self._reads_an_attribute, ast.walk(function))):
+        if reads and not closures or any(map(self._reads_an_attribute, walk(function))):
             return "reads a tensor that is not an argument"
         return "has an effect beside its result" if self._has_optional_effects(function) else None
 
@@ -504,12 +508,12 @@ class Staging:
         for statement in needed:
             waits = [item for outer in module.ancestors(statement) for item in getattr(outer, "items", ())]
             needed += [item for item in waits if item not in needed]
-            read = {node.id for node in ast.walk(statement) if isinstance(node, ast.Name)}
+            read = {node.id for node in walk(statement) if isinstance(node, ast.Name)}
             for other in statements:
                 written = {getattr(node, "id", None) for node in (*targets_of(other), *self.mutated(other))}
                 if other not in needed and written & read:
                     needed.append(other)
-        inside = {node for statement in needed for node in ast.walk(statement)}
+        inside = {node for statement in needed for node in walk(statement)}
         return not inside.issuperset(effects)
 
     def takes_tensors(self, function: ast.FunctionDef) -> bool:

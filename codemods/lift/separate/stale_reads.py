@@ -7,7 +7,7 @@ import ast
 from collections.abc import Iterator
 from functools import cached_property
 
-from codemods.analysis.syntax import last_name, text_of
+from codemods.analysis.syntax import last_name, text_of, walk
 from codemods.lift.nodes import is_load, own_word, position, user_of
 from codemods.lift.refusal import Refusal
 from codemods.lift.separate.changes import Access
@@ -26,7 +26,7 @@ class StaleReads:
 
     def refusals(self, step: Step) -> Iterator[Refusal]:
         own = set(self.steps.own_nodes(step))
-        within = set(ast.walk(step.node))
+        within = set(walk(step.node))
         helpers = [node for node in self.steps.helper_nodes(step) if node not in within]
         for name in (node for node in (*self.steps.own_nodes(step), *helpers) if isinstance(node, ast.Name)):
             if refusal := self._refusal(name, step, is_copied=name in own):
@@ -164,7 +164,7 @@ class StaleReads:
         for _, branch in self.program.nodes(ast.If):
             if branch in self.steps.repeated and not branch.orelse:
                 inside = self.program.run_by(branch.body)
-                tested = {own_word(node) or text_of(node) for node in ast.walk(branch.test)}
+                tested = {own_word(node) or text_of(node) for node in walk(branch.test)}
                 targets = (
                     target for node in inside if isinstance(node, ast.Assign) for target in node.targets
                 )

@@ -13,7 +13,7 @@ from codemods.analysis.containers import is_rest
 from codemods.analysis.flow import reads_reached
 from codemods.analysis.refs import Ref
 from codemods.analysis.scopes import COMPREHENSIONS, SCOPES
-from codemods.analysis.syntax import argument, last_name
+from codemods.analysis.syntax import argument, children, last_name, walk
 from codemods.lift.nodes import (
     LOOPS,
     argument_values,
@@ -199,21 +199,15 @@ class Steps:
 
     def gradients_in(self, node: ast.AST) -> list[ast.Call]:
         return [
-            call
-            for call in ast.walk(node)
-            if isinstance(call, ast.Call) and self.staging.differentiates(call)
+            call for call in walk(node) if isinstance(call, ast.Call) and self.staging.differentiates(call)
         ]
 
     def is_deferred(self, node: ast.AST, root: ast.AST) -> bool:
         """Whether a part of a step may be skipped or repeated when the step runs."""
         for outer in self.program.module_of(node).ancestors(node) if node is not root else ():
-            is_evaluated_first = isinstance(outer, ast.For | ast.comprehension) and node in ast.walk(
-                outer.iter
-            )
+            is_evaluated_first = isinstance(outer, ast.For | ast.comprehension) and node in walk(outer.iter)
             if isinstance(outer, (*_DEFERRED, *LOOPS, ast.If, ast.FunctionDef)) and not is_evaluated_first:
-                is_first_source = isinstance(outer, COMPREHENSIONS) and node in ast.walk(
-                    outer.generators[0].iter
-                )
+                is_first_source = isinstance(outer, COMPREHENSIONS) and node in walk(outer.generators[0].iter)
                 if not is_first_source:
                     return True
             if outer is root:
@@ -224,8 +218,8 @@ class Steps:
         """All of a step but its parts, and what is evaluated where the step stood."""
         if step not in self._own:
             apart = [*(part.node for part in step.parts), *self.hoisted(step), *self.keras_tensors(step)]
-            inside = {node for root in apart for node in ast.walk(root)}
-            self._own[step] = [node for node in ast.walk(step.node) if node not in inside]
+            inside = {node for root in apart for node in walk(root)}
+            self._own[step] = [node for node in walk(step.node) if node not in inside]
         return self._own[step]
 
     def keras_tensors(self, step: Step) -> list[ast.expr]:
@@ -237,7 +231,7 @@ class Steps:
             if isinstance(node, ast.expr) and self.is_keras_tensor(node):
                 found.append(node)
             elif node not in parts:
-                pending += ast.iter_child_nodes(node)
+                pending += children(node)
         return [node for node in found if not self.is_described(node)]
 
     def is_keras_tensor(self, node: ast.expr) -> bool:
@@ -345,7 +339,7 @@ class Steps:
         ):
             return None
         value = argument(call, 1, "tensor") or argument(call, 1, "values")
-        others = [read for read in self.staging.tensor_reads(call) if value and read not in ast.walk(value)]
+        others = [read for read in self.staging.tensor_reads(call) if value and read not in walk(value)]
         return None if others else value
 
     def static_targets(self, step: Step) -> list[ast.expr]:
@@ -361,15 +355,12 @@ class Steps:
     def takes_an_element(self, step: Step) -> bool:
         return any(self.staging.method_of(call, Kind.ITERATOR) == "get_next" for call in self.calls_of(step))
 
-    def callees_of(self, node: ast.AST) -> set[ast.AST]:
+    def callees_of(self, node: ast.AST) -> frozenset[ast.AST]:
         """The functions that a node calls, or names so that another may call them."""
-        is_owner = isinstance(node, ast.expr) and isinstance(
-            self.program.module_of(node).parent(node), ast.Attribute
-        )
-        named = {getattr(value, "node", None) for value in self.flow.of(node) if not is_owner}
-        return self.program.callees(node) | {
-            function for function in named if function in self.staging.helpers
-        }
+        named = self.program.functions_run(node) - (called := self.program.callees(node))
+        if not named or isinstance(self.program.module_of(node).parent(node), ast.Attribute):
+            return called
+        return called.union(function for function in named if function in self.staging.helpers)
 
     def _carries_state(self, step: Step) -> bool:
         """Whether a loop assigns Python values that outlive one turn."""
@@ -409,7 +400,7 @@ class Steps:
                 if is_once and not is_lazy and not self._follows_a_layer(step, node):
                     found.append(node)
                 else:
-                    pending += reversed(list(ast.iter_child_nodes(node)))
+                    pending += reversed(children(node))
             elif isinstance(node, COMPREHENSIONS):
                 lists_variables = any(map(self._gives_only_variables, self.staging.tensor_reads(node)))
                 is_whole = self._is_static(node) and (lists_variables or self.has_state(node))
@@ -418,14 +409,14 @@ class Steps:
                 else:
                     pending.append(node.generators[0].iter)
             elif not isinstance(node, _DEFERRED):
-                pending += reversed(list(ast.iter_child_nodes(node)))
+                pending += reversed(children(node))
         return found
 
     def _follows_a_layer(self, step: Step, node: ast.expr) -> bool:
         """A variable that is made after those of a layer stays in the block, to keep their order."""
         if self.program.name(node) not in ("get_variable", "Variable"):
             return False
-        calls = (call for call in ast.walk(step.node) if isinstance(call, ast.Call))
+        calls = (call for call in walk(step.node) if isinstance(call, ast.Call))
         earlier = (
             call for call in calls if end_position(call) <= position(node) and not self._is_static(call)
         )
@@ -558,7 +549,7 @@ class Steps:
             return False
         if self.flow.items(self.flow.items(self.flow.of(pairs)), 1) != VARIABLE:
             return False
-        tensors = (node for node in ast.walk(loop.target) if isinstance(node, ast.Name))
+        tensors = (node for node in walk(loop.target) if isinstance(node, ast.Name))
         uses = [
             use.node
             for name in filter(self.staging.is_in_graph, tensors)

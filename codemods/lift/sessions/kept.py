@@ -10,7 +10,7 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from codemods.analysis.syntax import argument
+from codemods.analysis.syntax import argument, walk
 from codemods.lift.nodes import argument_values, is_self, parameters, position, user_of
 from codemods.lift.refusal import Refusal
 from codemods.lift.sessions.runs import Run
@@ -47,7 +47,7 @@ def find_kept(program: Program) -> Kept:
             handovers = _handovers(program, keepers)
             if len(sinks) == 1 and _needs_outputs(program, sinks[0], handovers, keepers):
                 kept.handovers |= handovers
-                in_keepers.update(node for function in (*methods, *keepers) for node in ast.walk(function))
+                in_keepers.update(node for function in (*methods, *keepers) for node in walk(function))
     for _, call in program.nodes(ast.Call):
         if call in in_keepers and program.name(call) == "group":
             kept.groups.append(call)
@@ -80,14 +80,14 @@ def _stores_its_argument(program: Program, method: ast.FunctionDef) -> bool:
         and isinstance(node.ctx, ast.Store)
         and is_self(method, node.value)
         and program.flow.deep(node) & _TENSORS
-        for node in ast.walk(method)
+        for node in walk(method)
     )
 
 
 def _only_carries(program: Program, function: ast.FunctionDef) -> bool:
     """Whether a function makes no tensor but groups, and has none but those of its arguments and object."""
     flow, module = program.flow, program.module_of(function)
-    for node in ast.walk(function):
+    for node in walk(function):
         if not flow.of(node) & _TENSORS and not (flow.deep(node) & _TENSORS and _is_a_source(node)):
             continue
         if node in flow.operations and not isinstance(node, ast.Subscript) and program.name(node) != "group":
@@ -118,7 +118,7 @@ def _with_forwarders(program: Program, storing: list[ast.FunctionDef]) -> list[a
 
 def _sinks(program: Program, cls: ast.ClassDef) -> Iterator[ast.Call]:
     """The runs and exports in a class."""
-    for call in ast.walk(cls):
+    for call in walk(cls):
         if isinstance(call, ast.Call) and isinstance(call.func, ast.Attribute):
             receivers = program.flow.of(call.func.value)
             is_a_run = call.func.attr in ("run", "eval") and (sessions_in(receivers) or receivers & _TENSORS)
@@ -166,7 +166,7 @@ def _is_always_fetched(
     function = program.module_of(parameter).scope_of(parameter)
     assert isinstance(function, ast.FunctionDef)
     holders = _holders(program, function, parameter.arg)
-    calls = [call for call in ast.walk(function) if program.callees(call).intersection(keepers)]
+    calls = [call for call in walk(function) if program.callees(call).intersection(keepers)]
     for call in calls:
         assert isinstance(call, ast.Call)
         given = [node for node in argument_values(call) if _holds_all(program, node, holders)]
@@ -183,7 +183,7 @@ def _holders(program: Program, function: ast.FunctionDef, name: str) -> set[str]
     scope = program.module_of(function).parent(function) if is_constructor else function
     others = [
         node
-        for node in ast.walk(scope or function)
+        for node in walk(scope or function)
         if isinstance(getattr(node, "ctx", None), ast.Store)
         and (isinstance(node, ast.Attribute) or program.owner(node) is function)
     ]

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 from codemods.analysis.scopes import COMPREHENSIONS
-from codemods.analysis.syntax import argument
+from codemods.analysis.syntax import argument, children, walk
 from codemods.lift.nodes import LOOPS, end_position, is_inside, parameters, path_of, position, targets_of
 from codemods.lift.refusal import Refusal
 from codemods.lift.sessions.frequency import is_called_often, is_kept_often, is_repeated
@@ -166,7 +166,7 @@ def _run_on_another(program: Program, inside: list[ast.AST]) -> ast.Call | None:
             case ast.Call(ast.Attribute(ast.Attribute(owner) as session, "run"), [fetch, *_]):
                 keepers = {value for value in program.flow.of(owner) if isinstance(value, Instance)}
                 is_theirs = any(not methods.isdisjoint(keeper.of.node.body) for keeper in keepers)
-                others = [node.value for node in ast.walk(fetch) if isinstance(node, ast.Attribute)]
+                others = [node.value for node in walk(fetch) if isinstance(node, ast.Attribute)]
                 peers = {ast.dump(other) for other in others if keepers & program.flow.of(other)}
                 if is_theirs and sessions_in(program.flow.of(session)) and peers - {ast.dump(owner)}:
                     return call
@@ -304,6 +304,4 @@ def _code_after(program: Program, node: ast.AST) -> Iterator[ast.AST]:
             block = module.block_of(outer)
             yield from block[block.index(outer) + 1 :]
         else:
-            yield from (
-                inner for inner in ast.iter_child_nodes(outer) if position(inner) >= end_position(node)
-            )
+            yield from (inner for inner in children(outer) if position(inner) >= end_position(node))

@@ -7,7 +7,7 @@ import ast
 from collections import defaultdict
 from collections.abc import Hashable
 
-from codemods.analysis.syntax import argument, has_stars
+from codemods.analysis.syntax import argument, has_stars, walk
 from codemods.edit import edits
 from codemods.edit.edits import Piece
 from codemods.engine import Module
@@ -116,7 +116,7 @@ class _Remover:
         if value is None or not sessions_in(self.flow.of(value)):
             return False
         is_simple = all(isinstance(target, ast.Name | ast.Attribute) for target in targets_of(statement))
-        return is_simple and not any(self.program.callees(node) for node in ast.walk(value))
+        return is_simple and not any(self.program.callees(node) for node in walk(value))
 
     def _enters_graph(self, node: ast.AST) -> bool:
         """`with session:` also makes the session's graph the default."""
@@ -192,7 +192,7 @@ class _Remover:
         holders = [module.statement_of(use) for use in uses if not draft.is_gone(use)]
         if all(isinstance(part, ast.Assign) and prefixes(part.targets[0])[0] in uses for part in holders):
             for holder in holders:
-                own_calls = [node for node in ast.walk(holder) if self.program.callees(node)][:1]
+                own_calls = [node for node in walk(holder) if self.program.callees(node)][:1]
                 draft.deleted.add(holder)
                 draft.before[holder] += [[call] for call in own_calls]
 
@@ -250,7 +250,7 @@ class _Remover:
     def _discard(self, draft: Draft, statement: ast.stmt, value: ast.expr) -> None:
         """A function of the project may do more than make a session, so it is still called."""
         if (
-            any(self.program.callees(node) for node in ast.walk(value))
+            any(self.program.callees(node) for node in walk(value))
             and self.program.role(value) not in _MAKERS
         ):
             draft.replace(statement, value)

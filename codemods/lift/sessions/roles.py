@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Callable, Iterable
 
+from codemods.analysis.syntax import walk
 from codemods.engine import Project
 from codemods.lift.nodes import position
 from codemods.lift.sessions.runs import Run
@@ -35,7 +36,7 @@ class Roles:
     def __init__(self, program: Program, runs: list[Run]) -> None:
         self.program = program
         flow = program.flow
-        self.in_fetches = {node for run in runs for node in ast.walk(run.fetch) if isinstance(node, ast.expr)}
+        self.in_fetches = {node for run in runs for node in walk(run.fetch) if isinstance(node, ast.expr)}
         self._operations = (flow.operations | set(flow.traced)) - {run.call for run in runs}
         self._computing = {run.call for run in runs} | {
             c for _, c in program.nodes(ast.Call) if self._computes(c)

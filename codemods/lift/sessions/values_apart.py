@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator
 
-from codemods.analysis.syntax import last_name
+from codemods.analysis.syntax import last_name, walk
 from codemods.lift.nodes import is_inside
 from codemods.lift.refusal import Refusal
 from codemods.lift.sessions.runs import Run
@@ -16,7 +16,7 @@ def probes_for_initialization(program: Program, runs: list[Run]) -> Iterator[Ref
     """A run that failed told that its variables had no values yet. Eager ones always have them."""
     running = {call for run in runs for call in program.calls_leading_to(run.call)}
     for _, attempt in program.nodes(ast.Try):
-        kinds = (node for handler in attempt.handlers if handler.type for node in ast.walk(handler.type))
+        kinds = (node for handler in attempt.handlers if handler.type for node in walk(handler.type))
         for kind in kinds:
             if last_name(kind) == "FailedPreconditionError" and any(
                 is_inside(call, statement) for call in running for statement in attempt.body

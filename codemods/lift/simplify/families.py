@@ -10,6 +10,7 @@ import ast
 from collections.abc import Iterator, Mapping
 
 from codemods.analysis.scopes import COMPREHENSIONS
+from codemods.analysis.syntax import walk
 from codemods.edit.edits import Piece
 from codemods.engine import Module
 from codemods.lift.draft import RUNTIME, Draft
@@ -151,12 +152,10 @@ def _only_entry(run: Run, pick: ast.Subscript) -> tuple[ast.expr | None, ast.exp
 def _trace(steps: Steps, draft: Draft, member: ast.expr) -> None:
     """The lambda keeps the values that the loop's variables have in this turn."""
     module, spec = draft.module, _spec_in(steps, member)
-    names = {node.id for node in ast.walk(member) if isinstance(node, ast.Name)}
+    names = {node.id for node in walk(member) if isinstance(node, ast.Name)}
     name = unused_name(["value"], names)
     outside = [
-        node
-        for node in ast.walk(member)
-        if isinstance(node, ast.Name) and (not spec or node not in ast.walk(spec))
+        node for node in walk(member) if isinstance(node, ast.Name) and (not spec or node not in walk(spec))
     ]
     changing = [
         node.id for node in outside if steps.definitions.stores_of(node) or _is_a_loop_variable(module, node)
@@ -165,7 +164,7 @@ def _trace(steps: Steps, draft: Draft, member: ast.expr) -> None:
     body = draft.render(member, {spec: name} if spec else {})
     specs = f", {name}={module.source(spec)}" if spec else ""
     function = f"lambda {', '.join(parameters)}: {body}"
-    if any(steps.staging.collection_added_to_by(node) == SUMMARIES for node in ast.walk(member)):
+    if any(steps.staging.collection_added_to_by(node) == SUMMARIES for node in walk(member)):
         # A tag is made of the scopes that are open here, which only a block remembers.
         function = f"{draft.imported(f'{RUNTIME}.Block')}({function}{specs})"
     draft.replace(member, f"{draft.imported(f'{RUNTIME}.traced')}({function}{specs})")

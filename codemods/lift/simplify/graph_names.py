@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from codemods.analysis.scopes import COMPREHENSIONS
-from codemods.analysis.syntax import argument, assigned, is_stored, is_unset, keyword, text_of
+from codemods.analysis.syntax import argument, assigned, is_stored, is_unset, keyword, text_of, walk
 from codemods.engine import Module
 from codemods.lift.draft import STORE, Draft
 from codemods.lift.nodes import is_elif, last_word, position, unused_name
@@ -100,7 +100,7 @@ def read_given_names(program: Program, drafts: Mapping[Module, Draft]) -> set[as
 def _maker_of(program: Program, tensor: ast.expr) -> ast.Call | None:
     """The call that gives a name or an attribute its value, if only one in the same function does."""
     scope, spelled = program.owner(tensor), ast.dump(tensor).replace("Load()", "")
-    nodes = (node for node in ast.walk(scope) if is_stored(node) and program.owner(node) is scope)
+    nodes = (node for node in walk(scope) if is_stored(node) and program.owner(node) is scope)
     stores = [
         node for node in nodes if ast.dump(node).replace("Load()", "").replace("Store()", "") == spelled
     ]
@@ -119,7 +119,7 @@ def reserve_tags(program: Program, drafts: Mapping[Module, Draft], reserved: set
         for name in () if node in reserved else _names_of(program, node):
             # A computed name may be like a tag if the same variable goes into it.
             parts = (
-                part for part in ast.walk(name) if isinstance(part, ast.Name | ast.Attribute | ast.Subscript)
+                part for part in walk(name) if isinstance(part, ast.Name | ast.Attribute | ast.Subscript)
             )
             alike = (call for part in (name, *parts) for call, _ in by_tag.get(_key(part), ()))
             if any(_may_share_a_scope(program, node, call) for call in alike):

@@ -6,7 +6,7 @@ This is a rewrite of the source that comes before slicing.
 import ast
 from collections.abc import Mapping
 
-from codemods.analysis.syntax import called_name, is_none, is_stored, method_name
+from codemods.analysis.syntax import called_name, children, is_none, is_stored, method_name, walk
 from codemods.edit import edits
 from codemods.engine import Module
 from codemods.lift.draft import Draft
@@ -64,7 +64,7 @@ def _choose_between_fetches(steps: Steps, draft: Draft, branch: ast.If, runs: li
             is_fetched = any(module.bindings(fetch) == module.bindings(target) for fetch in fetched)
         case _:
             return
-    is_tested = any(getattr(node, "id", None) == name for node in ast.walk(branch.test))
+    is_tested = any(getattr(node, "id", None) == name for node in walk(branch.test))
     if not is_fetched or is_tested or branch in draft.deleted or steps.staging.tensor_reads(branch.test):
         return
     arms = [_extended(value, name, arm) for arm in (branch.body, branch.orelse)]
@@ -105,7 +105,7 @@ def _choose_outside_the_fetch(steps: Steps, draft: Draft, fetch: ast.expr) -> No
             draft.replace(fetch, ast.unparse(ast.IfExp(node.test, first, second)))
             return
         if isinstance(node, ast.List | ast.Tuple | ast.Dict | ast.BinOp):
-            pending += [child for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr)]
+            pending += [child for child in children(node) if isinstance(child, ast.expr)]
 
 
 def _joined(node: ast.expr, choice: ast.IfExp, arm: ast.expr) -> ast.expr:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import cast
 
 from codemods.analysis.scopes import bound_name
+from codemods.analysis.syntax import walk
 from codemods.edit import layout
 from codemods.engine import Module
 from codemods.lift.draft import Draft
@@ -37,7 +38,7 @@ class InlinedNames:
             module = self.program.module_of(call)
             own = [
                 node
-                for node in ast.walk(scope)
+                for node in walk(scope)
                 if isinstance(node, ast.Name | ast.arg | ast.alias | ast.FunctionDef | ast.ClassDef)
             ]
             found = set()
@@ -75,9 +76,9 @@ class InlinedNames:
             and statement.value is call
             and len(returns) == len(statement.targets) == 1
         ):
-            passed = {node.id for node in ast.walk(call) if isinstance(node, ast.Name)}
+            passed = {node.id for node in walk(call) if isinstance(node, ast.Name)}
             passed |= {
-                node.id for node in ast.walk(function) if isinstance(node, ast.Name) and node.id not in own
+                node.id for node in walk(function) if isinstance(node, ast.Name) and node.id not in own
             }
             for target, value in paired(statement.targets[0], returns[0].value):
                 is_free = isinstance(target, ast.Name) and target.id not in passed | {"_"}
@@ -113,7 +114,7 @@ class InlinedNames:
                 layout.indent_of(module, module.statement_of(call)),
                 "",
             )
-            is_default = value in set(ast.walk(function))
+            is_default = value in set(walk(function))
             is_assigned = len(own.index.bindings[parameter.arg][function]) > 1
             is_simple = isinstance(value, ast.Constant) or (
                 is_path(value) and not self._is_stored_in(value, function)
@@ -122,7 +123,7 @@ class InlinedNames:
                 text = self.drafts[own].render(value, self.of_globals(call, value, lines))
             is_receiver = any(
                 isinstance(own.parent(n), ast.Attribute | ast.FormattedValue)
-                for n in ast.walk(function)
+                for n in walk(function)
                 if getattr(n, "id", "") == parameter.arg
             )
             if is_simple and not is_assigned and not (isinstance(value, ast.Constant) and is_receiver):
@@ -130,7 +131,7 @@ class InlinedNames:
             else:
                 lines.append(f"{names[parameter.arg]} = {f'({text})' if chr(10) in text else text}")
         spelled: dict[ast.AST, str] = {}
-        for node in (node for part in function.body for node in ast.walk(part)):
+        for node in (node for part in function.body for node in walk(part)):
             if isinstance(node, ast.Name) and any(
                 binding.scope is function for binding in own.bindings(node)
             ):
@@ -145,10 +146,10 @@ class InlinedNames:
         return spelled, lines
 
     def _is_stored_in(self, path: ast.expr, function: ast.FunctionDef) -> bool:
-        attributes = {node.attr for node in ast.walk(path) if isinstance(node, ast.Attribute)}
+        attributes = {node.attr for node in walk(path) if isinstance(node, ast.Attribute)}
         stores = (
             node
-            for node in ast.walk(function)
+            for node in walk(function)
             if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)
         )
         return any(node.attr in attributes for node in stores)
@@ -185,7 +186,7 @@ class InlinedNames:
         module, own = self.program.module_of(call), self.program.module_of(code)
         spelled: dict[ast.AST, str] = {}
         parts = code.body if isinstance(code, ast.FunctionDef) else [code]
-        for name in (node for part in parts for node in ast.walk(part) if isinstance(node, ast.Name)):
+        for name in (node for part in parts for node in walk(part) if isinstance(node, ast.Name)):
             bindings = own.bindings(name)
             if bindings and bindings[0].scope is not own.tree and is_inside(bindings[0].scope, code):
                 continue

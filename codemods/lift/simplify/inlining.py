@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from codemods.analysis.scopes import COMPREHENSIONS
+from codemods.analysis.syntax import walk
 from codemods.edit import layout
 from codemods.engine import Module
 from codemods.lift.draft import Draft, indented
@@ -48,7 +49,7 @@ class Inliner:
                 raise Refusal(call, f"{reason or self._why(call)}, and {refusal.reason}") from None
 
     def _why(self, call: ast.AST) -> str:
-        callee = min(self.program.callees(call), key=position)
+        callee = min(self.program.callees(call), key=self.program.order)
         why = self.definitions.staging.why_no_helper(callee) or "builds tensors for its caller"
         where = f"{self.program.module_of(callee).path.name}:{position(callee)[0]}"
         return f"`{getattr(callee, 'name', 'lambda')}` ({where}) {why}, so it has to be written out here"
@@ -63,7 +64,7 @@ class Inliner:
         value = found[0].value if len(found) == 1 else None
         if isinstance(value, ast.Call) and definitions.scope_of(value) is definitions.scope_of(read):
             before, here = (unit.before[definitions.statement_in(unit, node)] for node in (value, read))  # type: ignore[index]
-            places = set(filter(None, map(definitions.place_of, ast.walk(value))))
+            places = set(filter(None, map(definitions.place_of, walk(value))))
             if (
                 all(before.get(place) == here.get(place) for place in places)
                 and not definitions.staging.is_random(value)
@@ -287,7 +288,7 @@ class Inliner:
         texts = [(self._text(target, {}), self._text(part, spelled)) for target, part in pairs]
         texts = [(target, part) for target, part in texts if target != part]
         read = [
-            {ast.unparse(node) for node in ast.walk(ast.parse(f"({part})")) if isinstance(node, ast.expr)}
+            {ast.unparse(node) for node in walk(ast.parse(f"({part})")) if isinstance(node, ast.expr)}
             for _, part in texts
         ]
         is_swapped = any(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from codemods.analysis.syntax import is_stored
+from codemods.analysis.syntax import is_stored, walk
 from codemods.lift.separate.steps import Steps
 from codemods.lift.values.program import Program
 
@@ -17,7 +17,7 @@ def calls_to_inline(steps: Steps) -> list[ast.Call]:
         if function in staging.helpers or function.name == "__init__" or staging.is_in_helper(function):
             continue
         builds = function in staging.building_functions
-        runs = not staging.running_functions.isdisjoint(ast.walk(function))
+        runs = not staging.running_functions.isdisjoint(walk(function))
         takes = staging.takes_tensors(function) and not receives_tensors(steps, function)
         shares = (staging.returns_tensors(function) and builds) or (takes and (builds or runs))
         collects = builds and not definitions.is_method(function) and _collects_for_others(steps, function)
@@ -42,7 +42,7 @@ def receives_tensors(steps: Steps, function: ast.AST) -> bool:
     callers = {definitions.scope_of(call) for call in steps.program.call_sites.get(function, ())}
     is_own = any(caller in unit.entry for caller in callers for unit in definitions.units_of(function))
     keeps = any(
-        isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store) for node in ast.walk(function)
+        isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store) for node in walk(function)
     )
     return getattr(function, "name", "") == "__init__" or (
         keeps and not is_own and function not in staging.running_functions
@@ -51,14 +51,14 @@ def receives_tensors(steps: Steps, function: ast.AST) -> bool:
 
 def is_called_among_its_globals(program: Program, call: ast.AST, function: ast.FunctionDef) -> bool:
     """Whether the function's body means the same at the call without its `global` statements."""
-    declarations = (node for node in ast.walk(function) if isinstance(node, ast.Global))
+    declarations = (node for node in walk(function) if isinstance(node, ast.Global))
     is_at_the_top = all(node in function.body for node in declarations)
     return is_at_the_top and program.owner(call) is program.module_of(function).tree
 
 
 def _builds_into_globals(steps: Steps, function: ast.FunctionDef) -> bool:
     program, module = steps.program, steps.program.module_of(function)
-    stores = (node for node in ast.walk(function) if isinstance(node, ast.Name) and is_stored(node))
+    stores = (node for node in walk(function) if isinstance(node, ast.Name) and is_stored(node))
     return all(
         is_called_among_its_globals(program, call, function) for call in program.call_sites.get(function, ())
     ) and any(

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
-from codemods.analysis.syntax import argument, text_of
+from codemods.analysis.syntax import argument, text_of, walk
 from codemods.engine import Module
 from codemods.lift.draft import Draft
 from codemods.lift.nodes import last_word, position, unused_name
@@ -86,7 +86,7 @@ def _computed_defaults(program: Program, draft: Draft) -> None:
     for call in draft.module.nodes(ast.Call):
         if call in program.flow.inline_placeholders and program.name(call) == "placeholder_with_default":
             default, shape = argument(call, 0, "input"), argument(call, 1, "shape")
-            root = next(node for node in ast.walk(call.func) if isinstance(node, ast.Name))
+            root = next(node for node in walk(call.func) if isinstance(node, ast.Name))
             if default and shape and draft.module.resolve(root) == "tensorflow":
                 draft.replace(
                     call, root, ".raw_ops.PlaceholderWithDefault(input=", default, ", shape=", shape, ")"
@@ -115,7 +115,7 @@ def _feeds_beside_tensors(program: Program, draft: Draft) -> None:
                 isinstance(value, ast.Dict) and flow.keys(flow.of(value)) & SYMBOLIC for value in values
             ):
                 for at, target in enumerate(targets):
-                    later = (node for value in values[at + 1 :] for node in ast.walk(value))
+                    later = (node for value in values[at + 1 :] for node in walk(value))
                     if ast.unparse(target) in map(ast.unparse, later):
                         raise Refusal(
                             statement, "this assigns a feed beside other values: give it its own line"

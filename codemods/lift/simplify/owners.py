@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from codemods.analysis.classes import self_name
 from codemods.analysis.refs import calls_spelled
 from codemods.analysis.scopes import bound_name
-from codemods.analysis.syntax import argument, text_of
+from codemods.analysis.syntax import argument, text_of, walk
 from codemods.engine import Module
 from codemods.lift.draft import Draft
 from codemods.lift.nodes import blocks_of, decorated, is_load, last_word, unused_name
@@ -93,7 +93,7 @@ def _values_of(steps: Steps, pick: ast.expr) -> tuple[Definition, ...]:
     """Two picks that are spelled alike and have these in common give the same object."""
     definitions = steps.definitions
     unit = definitions.units_of(definitions.scope_of(pick))[0]
-    return tuple(found for node in ast.walk(pick) for found in definitions.reaching(unit, node)[1])
+    return tuple(found for node in walk(pick) for found in definitions.reaching(unit, node)[1])
 
 
 def _is_a_key(index: ast.expr) -> bool:

@@ -4,6 +4,7 @@ import ast
 from collections.abc import Hashable, Iterator, Mapping
 
 from codemods.analysis.containers import initial_entries, record_fields
+from codemods.analysis.syntax import walk
 from codemods.engine import Module
 from codemods.lift.draft import Draft
 from codemods.lift.nodes import LOOPS, own_word, position, unused_name
@@ -139,4 +140,4 @@ def _alone(draft: Draft, value: ast.expr) -> str:
 
 
 def _is_dotted(node: ast.AST) -> bool:
-    return all(isinstance(part, ast.Name | ast.Attribute | ast.expr_context) for part in ast.walk(node))
+    return all(isinstance(part, ast.Name | ast.Attribute) for part in walk(node))

@@ -11,7 +11,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
-from codemods.lift.nodes import is_load, own_word, position, statements_in, targets_of, user_of
+from codemods.analysis.syntax import walk
+from codemods.lift.nodes import is_load, own_word, statements_in, targets_of, user_of
 from codemods.lift.refusal import NeedsInlining, Refusal, for_each, in_turn
 from codemods.lift.separate.definitions import Definition, Unit
 from codemods.lift.separate.staging import REGULARIZERS, SUMMARIES, UPDATES
@@ -76,7 +77,9 @@ class Blocks:
         for function in self.functions.all:
             for fed in function.parameters:
                 self._describe_fed(fed.key, [origin.definition for origin in fed.origins])
-        operations = sorted(self.program.flow.operations | set(self.program.flow.callees), key=position)
+        operations = sorted(
+            self.program.flow.operations | set(self.program.flow.callees), key=self.program.order
+        )
         outside = [node for node in operations if node not in in_steps and self.staging.is_operation(node)]
         in_turn(
             lambda: for_each(self._place_bound, everything),
@@ -105,7 +108,7 @@ class Blocks:
         elif not any(map(self.staging.is_in_graph, (read, *(made.node for made in found)))):
             # Python values that a step assigns beside its tensors, such as the variable of a loop.
             for maker in self._moving(found):
-                if read not in ast.walk(maker.node) and not isinstance(maker.node, ast.FunctionDef):
+                if read not in walk(maker.node) and not isinstance(maker.node, ast.FunctionDef):
                     self._early(maker, as_block=True)
                     self._bind(maker)
 
@@ -114,7 +117,7 @@ class Blocks:
     def _candidates(self) -> Iterator[ast.expr]:
         statements = [inner for step in self.steps.moving for inner in statements_in(step.statement)]
         targets = [target for statement in statements for target in targets_of(statement)]
-        loops = [node for loop in statements if isinstance(loop, ast.For) for node in ast.walk(loop.target)]
+        loops = [node for loop in statements if isinstance(loop, ast.For) for node in walk(loop.target)]
         words = {
             getattr(target, "id", None) or getattr(target, "attr", None) for target in (*targets, *loops)
         }
@@ -356,10 +359,10 @@ class Blocks:
         inside = {node for member in (step, *block.steps) for node in steps.own_nodes(member)}
         written = [node for inner in statements_in(step.statement) for node in self._written(inner)]
         readers = {reader for node in written for reader in self.readers[node]}
-        return bool(readers - set(ast.walk(step.node))) and readers <= inside
+        return bool(readers - set(walk(step.node))) and readers <= inside
 
     def _written(self, statement: ast.stmt) -> list[ast.expr]:
-        loop = list(ast.walk(statement.target)) if isinstance(statement, ast.For) else []
+        loop = list(walk(statement.target)) if isinstance(statement, ast.For) else []
         return [*targets_of(statement), *self.staging.mutated(statement), *loop]  # type: ignore[list-item]
 
     def inputs_of(self, block: Block) -> list[ast.expr]:
@@ -370,7 +373,7 @@ class Blocks:
         found: dict[str, ast.expr] = {}
         for step in block.steps:
             value = self.value_of(block)
-            within = set(ast.walk(value or step.node))
+            within = set(walk(value or step.node))
             for read in self.steps.reads(step):
                 made = self._definitions(read)
                 is_again = not isinstance(step.node, COMPOUND) and any(
@@ -382,7 +385,7 @@ class Blocks:
 
     def outputs_of(self, block: Block) -> list[ast.expr]:
         """What a block of statements assigns or fills, for the code after it."""
-        inside = {node for step in block.steps for node in ast.walk(step.node)}
+        inside = {node for step in block.steps for node in walk(step.node)}
         last = block.steps[-1].statement
         written = [node for inner in statements_in(last) for node in self._written(inner)]
         found = {

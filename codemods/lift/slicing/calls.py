@@ -6,7 +6,7 @@ import ast
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from codemods.analysis.syntax import argument, has_stars, is_unset
+from codemods.analysis.syntax import argument, has_stars, is_unset, walk
 from codemods.engine import Module
 from codemods.lift.draft import Draft
 from codemods.lift.refusal import Refusal, for_each, in_turn
@@ -86,10 +86,10 @@ class Runs:
         fetches = self._chosen[run]
         if fetches == [run.fetch] and self._needs_no_function(run):
             self.direct.append(run)
-            self.consumed.update(ast.walk(run.fetch))
+            self.consumed.update(walk(run.fetch))
             return
         feed = self.feeds.of_a_run(run.call, run.feed)
-        self.consumed.update(node for fed in feed.fed if fed.value for node in ast.walk(fed.key))
+        self.consumed.update(node for fed in feed.fed if fed.value for node in walk(fed.key))
         is_single = fetches == [run.fetch]
         if len(feed.versions) > 1:
             if not is_single:
@@ -126,7 +126,7 @@ class Runs:
         request = Request(call, arguments, arguments, Feed(is_by_input=True), is_in_place=True)
         self.handovers.append(function := self.functions.for_request(request)[1])
         assert function.results == arguments
-        self.consumed.update(node for value in arguments for node in ast.walk(value))
+        self.consumed.update(node for value in arguments for node in walk(value))
 
     def _consume(self, choices: list[Choice]) -> None:
         """Two runs may share a function, so only one of their fetches is a step of it."""
@@ -190,7 +190,7 @@ class Runs:
                 value, f"`{parameter.arg}` gets a tensor from some callers only: pass a function instead"
             )
         self.functions.for_an_argument(value, parameter)
-        self.consumed.update(ast.walk(value))
+        self.consumed.update(walk(value))
 
     def _has_a_default(self, parameter: ast.arg) -> bool:
         function = self.definitions.scope_of(parameter)
@@ -199,7 +199,7 @@ class Runs:
 
     def _needs_no_function(self, run: Run) -> bool:
         """Variables, and what is computed from them alone, can be evaluated on the spot."""
-        nodes = list(ast.walk(run.fetch))
+        nodes = list(walk(run.fetch))
         if run.feed or self.staging.tensor_reads(run.fetch) or any(map(self.staging.differentiates, nodes)):
             return False
         calls = [call for call in self.staging.reached_by(run.fetch) if isinstance(call, ast.Call)]
@@ -271,7 +271,7 @@ class Runs:
         feed = Feed(self.feeds.named(keys))
         request = Request(call, fetches, [outputs], feed, takes_all_feeds=True, is_in_place=True)
         self.keras_functions.append((call, self.functions.for_request(request)[1]))
-        self.consumed.update(ast.walk(call))
+        self.consumed.update(walk(call))
 
     def is_consumed(self, node: ast.AST) -> bool:
         module = self.program.module_of(node)

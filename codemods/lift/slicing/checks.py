@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import itertools
 
+from codemods.analysis.syntax import walk
 from codemods.lift.nodes import LOOPS, argument_values, blocks_of, is_inside, position, prefixes, targets_of
 from codemods.lift.refusal import NeedsInlining, Refusal
 from codemods.lift.separate.definitions import Definition
@@ -117,7 +118,7 @@ class SliceChecks:
         fed = {origin.definition.node for fed in arguments for origin in fed.origins}
         used = {definition.node for definition in definitions} if len(made) > 1 else set()
         problem = None
-        if any(node in fed for node in ast.walk(step.node)) and not step.is_expression:
+        if any(node in fed for node in walk(step.node)) and not step.is_expression:
             problem = "this statement makes a tensor that is fed, and others that are computed"
         elif len(made) > 1 and not used.issuperset(made) and self.staging.has_effect(step.node):
             problem = "this statement has an effect that the run may not have asked for"

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from codemods.analysis.syntax import called_name, receiver
+from codemods.analysis.syntax import called_name, receiver, walk
 from codemods.edit.edits import Piece
 from codemods.lift.nodes import LOOPS, blocks_of, is_inside, position, unused_name, words_of, zipped
 from codemods.lift.refusal import Refusal
@@ -92,7 +92,9 @@ class Feeds:
             for argument, value in zip(written, feed.values, strict=True):
                 argument.value = value
             return Feed(written)
-        found = sorted(boxes(self.flow.of(feed)), key=lambda box: position(box.site))
+        found = sorted(
+            boxes(self.flow.of(feed)), key=lambda box: (position(box.site), box.origin.module.path)
+        )
         if not found or Kind.DATA in self.flow.of(feed):
             raise Refusal(feed, f"this feed cannot be followed back to the dict that it is: {_SPELL_IT_OUT}")
         dicts = [list(self._entries(box, call, set())) for box in found]
@@ -146,7 +148,7 @@ class Feeds:
     def reserved_names(self) -> set[str]:
         """The names that the code of a step may need for something else."""
         reads = (read for step in self.steps.moving for read in self.steps.static_reads(step))
-        names = {node.id for read in reads for node in ast.walk(read) if isinstance(node, ast.Name)}
+        names = {node.id for read in reads for node in walk(read) if isinstance(node, ast.Name)}
         return names | {"self", "jit_compile", "tape", "zip", "list", "tf", "store"}
 
     def _origins(self, key: ast.expr) -> frozenset[Origin]:

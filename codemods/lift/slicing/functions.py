@@ -7,6 +7,7 @@ import enum
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from codemods.analysis.syntax import walk
 from codemods.lift.nodes import is_inside, targets_of
 from codemods.lift.refusal import Refusal
 from codemods.lift.separate.definitions import Guard, Unit
@@ -192,7 +193,7 @@ class Functions:
         if is_of_objects and len(owners) == 1 and not request.is_in_place:
             ((receiver, owner),) = owners.items()
             units = [] if self.definitions.is_self(owner) else self.definitions.units_held_by(owner)
-            has_calls = any(isinstance(node, ast.Call) for node in ast.walk(owner))
+            has_calls = any(isinstance(node, ast.Call) for node in walk(owner))
             if units and not has_calls and self.placement.can_move(roots, receiver):
                 return receiver, units
         if own_units[0].is_class:
@@ -238,6 +239,4 @@ class Functions:
 
 def _does_something(fed: Fed) -> bool:
     """A feed that is not needed is left out, unless computing its value may do something."""
-    return fed.value is None or any(
-        isinstance(node, ast.Call | ast.NamedExpr) for node in ast.walk(fed.value)
-    )
+    return fed.value is None or any(isinstance(node, ast.Call | ast.NamedExpr) for node in walk(fed.value))

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 from codemods.analysis import flow
 from codemods.analysis.refs import Ref
+from codemods.analysis.syntax import walk
 from codemods.lift.nodes import end_position, statements_in, targets_of
 from codemods.lift.refusal import Refusal
 from codemods.lift.separate.definitions import COLLECTION, Place
@@ -212,7 +213,7 @@ def _own_gradients(steps: Steps, step: Step) -> list[ast.Call]:
 def _losses(steps: Steps, made: Slice, step: Step, call: ast.Call, needs: set[Item]) -> set[Item]:
     """The items that compute what a call differentiates."""
     loss = differentiated(steps.staging, call)
-    inside = set(ast.walk(loss))
+    inside = set(walk(loss))
     if any(map(steps.staging.is_operation, inside)) and not any(part.node is loss for part in step.parts):
         return {step}
     if any(

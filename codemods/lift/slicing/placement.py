@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple, cast
 
 from codemods.analysis.scopes import COMPREHENSIONS
+from codemods.analysis.syntax import walk
 from codemods.lift.nodes import LOOPS, is_elif, is_inside
 from codemods.lift.refusal import Refusal
 from codemods.lift.separate.definitions import Guard, Unit
@@ -53,7 +54,7 @@ class Placement:
         has_no_object = is_method and not (is_movable and self.definitions.is_method(scope))
         if has_no_object and (is_foreign or not made.unit.is_class):
             raise Refusal(run, "what is fetched here is built in another module: run it in a function there")
-        if has_no_object or site in set(ast.walk(anchor)):
+        if has_no_object or site in set(walk(anchor)):
             self.check_it_can_precede(run, made)
             return Position(site, is_before=True)
         return Position(anchor, False, is_method, conditions)
@@ -106,7 +107,7 @@ class Placement:
         """The statements of a slice's own unit, or of those around it, that assign a path or its root."""
         scope = self.definitions.scope_of(made.roots[0].node)
         is_foreign = bool(made.receiver) and scope not in made.unit.entry
-        for node in ast.walk(path):
+        for node in walk(path):
             if not isinstance(node, ast.Name | ast.Attribute) or self.staging.is_library(node):
                 continue
             if isinstance(node, ast.Attribute) and made.unit in self.definitions.units_held_by(node.value):
@@ -138,7 +139,7 @@ class Placement:
             if len({self.definitions.scope_of(store) for store in self.definitions.stores_of(receiver)}) > 1:
                 return True
         if made.calls and not made.unit.is_class:
-            roots = [node for receiver in made.receivers for node in ast.walk(receiver)]
+            roots = [node for receiver in made.receivers for node in walk(receiver)]
             scopes = {
                 (self.definitions.place_of(node) or [None])[0] for node in roots if isinstance(node, ast.Name)
             }
@@ -149,7 +150,7 @@ class Placement:
         parts = [part for root in made.roots for part in (root, *root.parts)]
         reads = [read for part in parts for read in self.steps.static_reads(part)]
         is_here = any(self.steps.hoisted(part) or self.steps.must_be_a_block(part) for part in parts)
-        is_parameter = any(self._is_a_parameter(node) for read in reads for node in ast.walk(read))
+        is_parameter = any(self._is_a_parameter(node) for read in reads for node in walk(read))
         return is_here or is_parameter or not all(map(self._is_settled, reads))
 
     def _is_a_parameter(self, node: ast.AST) -> bool:
@@ -161,7 +162,7 @@ class Placement:
     def check_it_can_precede(self, site: ast.expr, made: Slice) -> None:
         module = self.program.module_of(site)
         statement = module.statement_of(site)
-        names = [node for root in made.roots for node in ast.walk(root.node) if isinstance(node, ast.Name)]
+        names = [node for root in made.roots for node in walk(root.node) if isinstance(node, ast.Name)]
         for name in names:
             scope = (self.definitions.place_of(name) or [None])[0]
             if isinstance(scope, (*COMPREHENSIONS, ast.Lambda)) and is_inside(site, scope):
@@ -182,7 +183,7 @@ class Placement:
         stores = [store for path in paths for store in self.definitions.stores_of(path)]
         anchor = site
         for outer in module.ancestors(site):
-            inside = set(ast.walk(outer))
+            inside = set(walk(outer))
             is_conditional = (
                 isinstance(outer, ast.If | ast.Try) and made.calls and not self._is_in_a_loop(outer)
             )
@@ -221,7 +222,7 @@ class Placement:
         return anchor, sorted(conditions, key=lambda guard: unit.order[guard.branch])
 
     def _encloses(self, unit: Unit, outer: ast.stmt, inner: ast.stmt | None) -> bool:
-        inside = set(ast.walk(outer))
+        inside = set(walk(outer))
         while inner is not None and inner not in inside:
             inner = unit.called_at.get(self.definitions.scope_of(inner))
         return inner is not None

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 
 from codemods.analysis.graphs import closure
-from codemods.analysis.syntax import has_stars, is_stored
+from codemods.analysis.syntax import has_stars, is_stored, walk
 from codemods.lift.nodes import (
     LOOPS,
     argument_values,
@@ -71,7 +71,7 @@ class _Slicer:
         self.by_input = by_input
         self.wanted_by: dict[Step, Step] = {}
         self.used: set[Definition] = set()
-        self.in_roots = {node for root in made.roots if root.is_expression for node in ast.walk(root.node)}
+        self.in_roots = {node for root in made.roots if root.is_expression for node in walk(root.node)}
 
     def fill(self) -> None:
         made = self.slice
@@ -529,4 +529,4 @@ class _Slicer:
 
 
 def _is_dotted(node: ast.AST) -> bool:
-    return all(isinstance(part, ast.Name | ast.Attribute | ast.Load) for part in ast.walk(node))
+    return all(isinstance(part, ast.Name | ast.Attribute) for part in walk(node))

@@ -13,7 +13,7 @@ from codemods.analysis.containers import Element, Items, Key, Row
 from codemods.analysis.fixpoint import Answer, Solver
 from codemods.analysis.graphs import closure
 from codemods.analysis.refs import Ref, attributes_spelled
-from codemods.analysis.syntax import is_stored
+from codemods.analysis.syntax import is_stored, walk
 from codemods.engine import Module
 from codemods.lift.values import calls, members
 from codemods.lift.values.catalogue import legacy_name
@@ -76,6 +76,7 @@ class Flow:
         # Each of these goes over many nodes, and is asked for each of them.
         self.of_variable, self.stores = cache(self._of_variable), cache(self._stores)
         self._known: dict[ast.AST | None, Values] = {}
+        self._deep: dict[ast.AST | None, Values] = {}
         for module in modules:
             for call in implied.all_calls(module):
                 self._note_callees(call)
@@ -99,10 +100,17 @@ class Flow:
     def at(self, ref: Ref) -> Values:
         if type(ref.node) is ast.Constant:
             return DATA
-        return frozenset(self._facts(ref).by_key.get(None, ()))
+        facts = self._facts(ref)
+        if len(facts) == 1 and facts[0][0] is None:  # as most are
+            return frozenset([facts[0][1]])
+        return frozenset(facts.by_key.get(None, ()))
 
     def deep(self, node: ast.AST | None) -> Values:
-        return self.within(self.of(node))
+        if self._solver.is_busy:
+            return self.within(self.of(node))
+        if node not in self._deep:
+            self._deep[node] = self.within(self.of(node))
+        return self._deep[node]
 
     def given(self, arguments: Iterable[ast.AST]) -> Values:
         return self.within(union(map(self.of, arguments)))
@@ -194,7 +202,7 @@ class Flow:
     def _work_out(self, ref: Ref) -> list[tuple[tuple[int, Hashable] | None, Value]]:
         outer, self.module, self._held = (self.module, self._held), ref.module, []
         try:
-            return [*((None, value) for value in self._evaluate(ref)), *self._held]
+            return [*[(None, value) for value in self._evaluate(ref)], *self._held]
         finally:
             self.module, self._held = outer
 
@@ -217,11 +225,9 @@ class Flow:
 
     def _evaluate(self, ref: Ref) -> Values:
         module, node = ref
+        if names.may_name_something(module, node) and isinstance(dotted := names.meaning(module, node), str):
+            return frozenset([Library(legacy_name(dotted))])
         match node:
-            case ast.Name() | ast.Attribute() | ast.alias() if isinstance(
-                dotted := names.meaning(module, node), str
-            ):
-                return frozenset([Library(legacy_name(dotted))])
             case ast.Call():
                 return calls.evaluate(self, node)
             case ast.Starred(inner) if not is_stored(node):
@@ -314,4 +320,4 @@ class Flow:
 
 def _is_a_long_table(node: ast.AST) -> bool:
     is_long = isinstance(node, ast.List | ast.Tuple) and len(node.elts) > _LONG_TABLE
-    return is_long and not any(isinstance(part, ast.Name | ast.Lambda | ast.Call) for part in ast.walk(node))
+    return is_long and not any(isinstance(part, ast.Name | ast.Lambda | ast.Call) for part in walk(node))

@@ -3,7 +3,6 @@
 import ast
 import enum
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from codemods.analysis.classes import ancestry
@@ -36,15 +35,13 @@ class Kind(enum.Enum):
     __hash__ = object.__hash__
 
 
-@dataclass(frozen=True)
-class Session:
+class Session(NamedTuple):
     """`site` made it. None stands for whichever session is the default."""
 
     site: ast.Call | None
 
 
-@dataclass(frozen=True)
-class Library:
+class Library(NamedTuple):
     dotted: str
 
 
@@ -57,13 +54,11 @@ class Class(NamedTuple):
         return Ref(self.module, self.node)
 
 
-@dataclass(frozen=True)
-class Instance:
+class Instance(NamedTuple):
     of: Class
 
 
-@dataclass(frozen=True)
-class Function:
+class Function(NamedTuple):
     """With `is_bound`, a call fills its parameters from the second on."""
 
     module: Module
@@ -71,8 +66,7 @@ class Function:
     is_bound: bool = False
 
 
-@dataclass(frozen=True)
-class Box:
+class Box(NamedTuple):
     """All the lists, tuples or dicts that one origin makes. `level` tells apart those that it nests."""
 
     origin: Ref

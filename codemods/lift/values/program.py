@@ -16,12 +16,15 @@ from codemods.lift.values.kinds import Class, Function, Library, Session, Values
 
 Item = TypeVar("Item")
 Node = TypeVar("Node", bound=ast.AST)
+_NO_NAMES: list[str] = []
+_NO_FUNCTIONS: frozenset[ast.AST] = frozenset()
 
 
 class Program:
     def __init__(self, modules: list[Module], flow: Flow) -> None:
         self.modules = modules
         self.flow = flow
+        self._run: dict[ast.AST, frozenset[ast.AST]] = {}
 
     def nodes(self, *kinds: type[Node]) -> Iterator[tuple[Module, Node]]:
         return ((module, node) for module in self.modules for node in module.nodes(*kinds))
@@ -29,12 +32,16 @@ class Program:
     def module_of(self, node: ast.AST) -> Module:
         return self.flow.homes[node]
 
+    def order(self, node: ast.AST) -> tuple[object, ...]:
+        """A key for sorting a set of nodes, so that the result is the same in every run."""
+        return position(node), self.module_of(node).path
+
     def owner(self, node: ast.AST) -> ast.AST:
         return owner_of(self.module_of(node), node)
 
     def libraries(self, node: ast.AST) -> list[str]:
         """The dotted names of the library functions that a call may call."""
-        return self._libraries.get(node, [])
+        return self._libraries.get(node, _NO_NAMES)
 
     @cached_property
     def _libraries(self) -> dict[ast.AST, list[str]]:
@@ -46,11 +53,19 @@ class Program:
     def role(self, node: ast.AST) -> Role | None:
         if node in self.flow.inline_placeholders:
             return Role.OPERATION
-        return next(filter(None, map(role_of, self.libraries(node))), None)
+        return (
+            next(filter(None, map(role_of, self._libraries[node])), None) if node in self._libraries else None
+        )
 
     def name(self, node: ast.AST) -> str | None:
         """The short name of the TensorFlow function that a call calls."""
-        return next(filter(None, map(short_name, self.libraries(node))), None)
+        return self._names.get(node)
+
+    @cached_property
+    def _names(self) -> dict[ast.AST, str | None]:
+        return {
+            call: next(filter(None, map(short_name, found)), None) for call, found in self._libraries.items()
+        }
 
     def calls_with(self, *roles: Role) -> list[tuple[Module, ast.Call]]:
         return [found for role in roles for found in self._calls_by_role.get(role, ())]
@@ -62,12 +77,12 @@ class Program:
             table[self.role(call)].append((module, call))
         return table
 
-    def callees(self, node: ast.AST) -> set[ast.AST]:
-        return self._callees.get(node) or set()
+    def callees(self, node: ast.AST) -> frozenset[ast.AST]:
+        return self._callees.get(node, _NO_FUNCTIONS)
 
     @cached_property
-    def _callees(self) -> dict[ast.AST, set[ast.AST]]:
-        return {node: {callee.node for callee in found} for node, found in self.flow.callees.items()}
+    def _callees(self) -> dict[ast.AST, frozenset[ast.AST]]:
+        return {node: frozenset(callee.node for callee in found) for node, found in self.flow.callees.items()}
 
     @cached_property
     def call_sites(self) -> dict[ast.AST, list[ast.AST]]:
@@ -103,18 +118,25 @@ class Program:
         callers = (
             site for outer in self.functions_reaching([call]) for site in self.call_sites.get(outer, ())
         )
-        return [call, *sorted(callers, key=position)]
+        return [call, *sorted(callers, key=self.order)]
 
     def run_by(self, statements: Iterable[ast.AST]) -> list[ast.AST]:
         """Every node of the statements, and of the functions that they call or hand on at any depth."""
         found = [node for statement in statements for node in walk(statement)]
         seen: set[ast.AST] = set()
         for node in found:
-            handed = {value.node for value in self.flow.of(node) if isinstance(value, Function)}
-            for function in (self.callees(node) | handed) - seen:
-                seen.add(function)
-                found += walk(function)
+            for function in self.functions_run(node):
+                if function not in seen:
+                    seen.add(function)
+                    found += walk(function)
         return [node for node in found if hasattr(node, "lineno")]
+
+    def functions_run(self, node: ast.AST) -> frozenset[ast.AST]:
+        """Those that a node calls, or names so that another may call them."""
+        if (found := self._run.get(node)) is None:
+            handed = [value.node for value in self.flow.of(node) if type(value) is Function]
+            found = self._run[node] = self.callees(node).union(handed) if handed else self.callees(node)
+        return found
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> dict[Hashable, list[Item]]:

@@ -3,6 +3,7 @@
 import ast
 
 from codemods.analysis.memo import once_per_text
+from codemods.analysis.syntax import walk
 from codemods.engine import Module
 
 _LISTING = {"builtins.list", "builtins.sorted"}
@@ -21,7 +22,7 @@ def only_rearranges(module: Module, function: ast.AST) -> bool:
             pass
         case _:
             return False
-    return all(_is_plain(module, function, node) for node in ast.walk(value))
+    return all(_is_plain(module, function, node) for node in walk(value))
 
 
 def _is_plain(module: Module, function: ast.FunctionDef, node: ast.AST) -> bool:

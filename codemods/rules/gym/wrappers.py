@@ -8,6 +8,7 @@ from typing import cast
 from codemods.analysis import flow
 from codemods.analysis.classes import own_attribute
 from codemods.analysis.refs import Ref, calls_spelled
+from codemods.analysis.syntax import walk
 from codemods.engine import Finding, Module, Phase, edits, rule
 from codemods.rules.gym import kinds
 from codemods.rules.rllib.programs import is_in_rllib_program
@@ -53,7 +54,7 @@ def _in_a_wrapper(module: Module, cls: ast.ClassDef) -> list[ast.Attribute]:
     bases = module.bases(cls)
     if not bases or not all(map(_PLAIN_WRAPPER.fullmatch, bases)):
         return []
-    attributes = [node for node in ast.walk(cls) if isinstance(node, ast.Attribute)]
+    attributes = [node for node in walk(cls) if isinstance(node, ast.Attribute)]
     defined = {name for name, scopes in module.index.bindings.items() if cls in scopes}
     defined |= {attribute.attr for attribute in attributes if isinstance(attribute.ctx, ast.Store)}
     return [

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator
 
-from codemods.analysis.syntax import keyword, method_name, text_of
+from codemods.analysis.syntax import keyword, method_name, text_of, walk
 from codemods.analysis.tensorflow_uses import tf_callee, uses
 from codemods.analysis.variables import reads
 from codemods.analysis.versions.clues import Clue, file_has, program_has
@@ -138,7 +138,7 @@ def _may_save_a_model(module: Module, method: ast.Attribute) -> bool:
 
 
 def _names_a_keras_file(call: ast.Call) -> bool:
-    return any((text_of(part) or "").endswith((".weights.h5", ".keras")) for part in ast.walk(call))
+    return any((text_of(part) or "").endswith((".weights.h5", ".keras")) for part in walk(call))
 
 
 def _follows_compile(module: Module, node: ast.AST) -> bool:
@@ -171,7 +171,7 @@ def _symbolic(module: Module) -> Iterator[Difference]:
     for call in module.nodes(ast.Call) if module.mentions(("Input",)) else []:
         helper = module.definition(call.func)
         if helper and isinstance(helper.node, ast.FunctionDef) and is_symbolic(module, call):
-            if any(is_op(helper.module, node) for node in ast.walk(helper.node)):
+            if any(is_op(helper.module, node) for node in walk(helper.node)):
                 yield call, reason
         elif method_name(call) == "add_loss" and is_symbolic(module, call):
             yield call, "Keras 3 takes no symbolic loss"
@@ -192,7 +192,7 @@ def names_with_slashes(module: Module) -> list[ast.expr]:
         for use in uses(module)
         if use.call and use.is_keras and not use.name.islower()
     ]
-    return [name for name in names if name and any("/" in (text_of(part) or "") for part in ast.walk(name))]
+    return [name for name in names if name and any("/" in (text_of(part) or "") for part in walk(name))]
 
 
 def can_rename(module: Module, name: ast.expr) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from codemods.analysis import flow, values
 from codemods.analysis.memo import once_per_text
 from codemods.analysis.refs import Ref
-from codemods.analysis.syntax import argument, inside, is_super, last_name, receiver, text_of
+from codemods.analysis.syntax import argument, inside, is_super, last_name, receiver, text_of, walk
 from codemods.engine import Edit, Finding, Module, Phase, edits, rule
 from codemods.rules.rllib.callback_values import added_to, callback_functions
 from codemods.rules.rllib.common import RAY_2_TARGETS
@@ -152,7 +152,7 @@ def _renames(module: Module, method: ast.FunctionDef) -> Iterator[Edit]:
     declared = [
         parameter for parameter in (*method.args.args, *method.args.kwonlyargs) if parameter.arg == "trainer"
     ]
-    for node in ast.walk(method):
+    for node in walk(method):
         named = node in declared or (declared and isinstance(node, ast.Name) and node.id == "trainer")
         passed_up = isinstance(node, ast.keyword) and node.arg == "trainer" and _calls_hook(module, node)
         if named or passed_up:

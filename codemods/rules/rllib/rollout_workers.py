@@ -15,6 +15,7 @@ from codemods.analysis.syntax import (
     last_name,
     receiver,
     text_of,
+    walk,
 )
 from codemods.analysis.versions.ray import source_ray
 from codemods.engine import Finding, Module, Phase, edits, rule
@@ -114,7 +115,7 @@ def _is_the_worker_class(module: Module, node: ast.expr | None) -> bool:
     """RLlib's own, or the actor class that is made of it."""
     if node is None or not kinds.is_surely(Ref(module, node), Maker(ValueKind.WORKER, True)):
         return False
-    named = (part for origin in flow.origins(Ref(module, node)) for part in ast.walk(origin.node))
+    named = (part for origin in flow.origins(Ref(module, node)) for part in walk(origin.node))
     return any(last_name(part) in ("RolloutWorker", "PolicyEvaluator") for part in named)
 
 

@@ -4,6 +4,7 @@ import ast
 from dataclasses import dataclass, field
 
 from codemods.analysis.programs import is_main_guard
+from codemods.analysis.syntax import walk
 from codemods.analysis.tensorflow_uses import tf_callee, tf_name
 from codemods.analysis.variables import is_private, only_value, reads, variable_of, writes
 from codemods.engine import Edit, Module, edits
@@ -95,7 +96,7 @@ def _arguments(module: Module, values: dict[str, ast.expr]) -> str:
 
 def _earliest_place(module: Module, statement: ast.stmt, values: list[ast.expr]) -> ast.stmt:
     """The first statement before which the values are the same, and which runs whenever `statement` does."""
-    parts = [part for value in values for part in ast.walk(value)]
+    parts = [part for value in values for part in walk(value)]
     names = {part.id for part in parts if isinstance(part, ast.Name)}
     place = candidate = statement
     while True:
@@ -129,17 +130,17 @@ def _is_import(statement: ast.stmt) -> bool:
 
 
 def _has_call(statement: ast.stmt) -> bool:
-    return any(isinstance(node, ast.Call) for node in ast.walk(statement))
+    return any(isinstance(node, ast.Call) for node in walk(statement))
 
 
 def _may_change(module: Module, code: ast.AST, names: set[str]) -> bool:
     """Whether code binds one of the names, sets a part of it, calls its methods, or defines a flag."""
-    for node in ast.walk(code) if names else []:
+    for node in walk(code) if names else []:
         if isinstance(node, ast.Call) and "DEFINE_" in (module.resolve(node.func) or ""):
             return True
         target = node.func if isinstance(node, ast.Call) else node
         changes = isinstance(node, ast.Call) or isinstance(getattr(node, "ctx", None), ast.Store)
-        if changes and any(isinstance(part, ast.Name) and part.id in names for part in ast.walk(target)):
+        if changes and any(isinstance(part, ast.Name) and part.id in names for part in walk(target)):
             return True
     return False
 

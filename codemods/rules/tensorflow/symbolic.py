@@ -7,7 +7,7 @@ from codemods.analysis import flow
 from codemods.analysis.containers import Element
 from codemods.analysis.fixpoint import Equations
 from codemods.analysis.refs import Ref
-from codemods.analysis.syntax import method_name
+from codemods.analysis.syntax import method_name, walk
 from codemods.analysis.tensorflow_uses import tf_callee, tf_name
 from codemods.engine import Module
 
@@ -71,7 +71,7 @@ def _is_lambda_layer(module: Module, node: ast.AST) -> bool:
 
 def sole_input(module: Module, call: ast.Call) -> str | None:
     """The one variable that an expression of ops reads. A lambda would read any other later, when it runs."""
-    parts = list(ast.walk(call))
+    parts = list(walk(call))
     if any(isinstance(part, ast.Call) and not is_op(module, part) for part in parts):
         return None
     names = [part for part in parts if isinstance(part, ast.Name) and not _is_library(module, part)]

@@ -1,7 +1,7 @@
 import ast
 
 from codemods.analysis.refs import calls_spelled
-from codemods.analysis.syntax import is_super, receiver
+from codemods.analysis.syntax import is_super, receiver, walk
 from codemods.analysis.versions.clues import Clue, data_showing, showing
 from codemods.analysis.versions.ray import source_ray
 from codemods.engine import Finding, Level, Mode, Module, Phase, Project, project_rule
@@ -103,7 +103,7 @@ def _sends_names(module: Module, call: ast.Call, getters: list[tuple[Module, ast
     if not (isinstance(method, ast.Attribute) and method.attr == "set_weights" and call.args):
         return False
     values = made_by(module, call.args[0])
-    return any((module, node) in getters for value in values for node in ast.walk(value))
+    return any((module, node) in getters for value in values for node in walk(value))
 
 
 def _wrapped(module: Module, call: ast.Call) -> Finding:

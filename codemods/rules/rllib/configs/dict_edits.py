@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from codemods.analysis.refs import Ref
-from codemods.analysis.syntax import text_of
+from codemods.analysis.syntax import text_of, walk
 from codemods.analysis.values import constants
 from codemods.edit.edits import Piece
 from codemods.engine import Edit, Finding, Level, Module, edits
@@ -32,7 +32,7 @@ def literal(module: Module, value: Any, near: ast.AST) -> str:
     """A constant, quoted as the code around it quotes."""
     if not isinstance(value, str):
         return repr(value)
-    like = next((node for node in ast.walk(near) if text_of(node) is not None), None)
+    like = next((node for node in walk(near) if text_of(node) is not None), None)
     return quoted(module, value, like) if like else json.dumps(value)
 
 

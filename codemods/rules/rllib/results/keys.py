@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from codemods.analysis import flow, values
 from codemods.analysis.containers import element_of
 from codemods.analysis.refs import Ref
-from codemods.analysis.syntax import text_of
+from codemods.analysis.syntax import text_of, walk
 from codemods.engine import Finding, Module, Phase, edits, rule
 from codemods.rules.rllib.programs import is_in_rllib_program
 from codemods.rules.rllib.results.moved_keys import MOVED_KEYS, renamed
@@ -53,5 +53,5 @@ def result_keys(module: Module, key: ast.Constant) -> Iterator[Finding]:
 
 def _is_frame(ref: Ref) -> bool:
     made = ((element_of(origin) or [origin])[0] for origin in flow.origins(ref))
-    parts = (part for whole in made for origin in flow.origins(whole) for part in ast.walk(origin.node))
+    parts = (part for whole in made for origin in flow.origins(whole) for part in walk(origin.node))
     return any(isinstance(part, ast.Attribute) and _FRAMES.fullmatch(part.attr) for part in parts)

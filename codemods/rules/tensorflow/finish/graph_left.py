@@ -1,7 +1,7 @@
 import ast
 from collections.abc import Iterator
 
-from codemods.analysis.syntax import keyword, method_name
+from codemods.analysis.syntax import keyword, method_name, walk
 from codemods.analysis.tensorflow_uses import NEEDLES, Use, uses
 from codemods.analysis.variables import only_value
 from codemods.engine import Finding, Level, Mode, Module, Phase, rule
@@ -64,13 +64,11 @@ def _is_annotation(module: Module, use: Use) -> bool:
 
 def _captures_inputs(module: Module, loss: ast.expr) -> bool:
     """Whether a Keras loss is a closure over symbolic tensors."""
-    parts = list(ast.walk(only_value(module, loss) or loss))
+    parts = list(walk(only_value(module, loss) or loss))
     for name in [part for part in parts if isinstance(part, ast.Name)]:
         definition = module.definition(name)
         if definition and definition.module is module and isinstance(definition.node, ast.FunctionDef):
-            parts += [
-                node for node in ast.walk(definition.node) if _is_free_in(module, node, definition.node)
-            ]
+            parts += [node for node in walk(definition.node) if _is_free_in(module, node, definition.node)]
     return any(isinstance(part, ast.Name | ast.Attribute) and is_symbolic(module, part) for part in parts)
 
 

@@ -1,6 +1,7 @@
 import ast
 from collections.abc import Iterator
 
+from codemods.analysis.syntax import walk
 from codemods.analysis.tensorflow_uses import tf_callee, uses
 from codemods.engine import Finding, Mode, Module, Phase, edits, rule
 from tfshim.tables.tensorflow_names import row
@@ -26,6 +27,6 @@ def graph_switches(module: Module, _tree: ast.Module) -> Iterator[Finding]:
 
 def _only_guards(module: Module, branch: ast.If) -> bool:
     """Whether an `if` has no other job than to guard its one statement."""
-    calls = [node for node in ast.walk(branch.test) if isinstance(node, ast.Call | ast.NamedExpr)]
+    calls = [node for node in walk(branch.test) if isinstance(node, ast.Call | ast.NamedExpr)]
     is_pure = all(tf_callee(module, call) for call in calls)
     return is_pure and len(branch.body) == 1 and not branch.orelse and module.source(branch).startswith("if")

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 
 from codemods.analysis.kinds import holds_tensors, is_hashed, is_tensor
 from codemods.analysis.refs import Ref
-from codemods.analysis.syntax import is_none, method_name
+from codemods.analysis.syntax import is_none, method_name, walk
 from codemods.analysis.tensorflow_uses import uses
 from codemods.analysis.versions.tensorflow import compares_by_identity
 from codemods.edit.edits import Piece
@@ -61,7 +61,7 @@ def _membership(module: Module, node: ast.Compare) -> Iterator[Finding]:
         return
     if not (is_tensor(Ref(module, item)) or holds_tensors(Ref(module, container))):
         return
-    if any(isinstance(node, ast.Call) for node in ast.walk(item)):
+    if any(isinstance(node, ast.Call) for node in walk(item)):
         yield Finding(node, f"{_MESSAGE}: search the list with `is`", level=Level.GRAPH)
     else:
         other = module.fresh_name("other")
