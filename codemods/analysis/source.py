@@ -24,8 +24,9 @@ class Source:
         self.original = self.text = text
         # False for a module that was only read because one of the user's paths imports it.
         self.writable = writable
+        self.original_lines = self.lines
         # For each line, the original line that it was; negative for a new line that stands near it.
-        self.origins = list(range(1, text.count("\n") + 2))
+        self.origins = list(range(1, len(self.lines) + 1))
         self.graph_mode = False
         self.untraced = False
 
@@ -46,10 +47,6 @@ class Source:
     @cached_property
     def line_starts(self) -> Sequence[int]:
         return self.lines.starts
-
-    @cached_property
-    def original_lines(self) -> Lines:
-        return self.lines if self.text is self.original else Lines(self.original)
 
     def original_line(self, line: int) -> int:
         """The line of the user's file that a line of the current text came from."""
