@@ -46,6 +46,12 @@ def _of_kinds(node: ast.AST, kinds: Any) -> list[Any]:
     return [part for part in walk(node) if isinstance(part, kinds)]
 
 
+def forget_walks() -> None:
+    """Let go of the trees that edits have replaced."""
+    walk.cache_clear()
+    _of_kinds.cache_clear()
+
+
 def inside(node: ast.AST, *kinds: type[Node]) -> Iterator[Node]:
     return iter(_of_kinds(node, cast(Any, kinds)))
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 
-from codemods.analysis import programs, stacks
+from codemods.analysis import programs, stacks, syntax
 from codemods.analysis.memo import survey_the_originals
 from codemods.analysis.module import Module
 from codemods.analysis.source import Source
@@ -119,6 +119,7 @@ def _phase(ledger: Ledger, phase: Phase, modules: list[Module], progress: Progre
             return
         texts = {module: module.text for module in modules}
         modules = _round(ledger, phase, modules, number == ROUNDS - 1, progress)
+        syntax.forget_walks()
         ledger.project.forget_names_from(
             [module for module, text in texts.items() if module.text is not text]
         )
