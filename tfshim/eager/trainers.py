@@ -48,14 +48,14 @@ def save_checkpoint(trainer: Any, checkpoint_dir: Optional[str] = None) -> Any:
     if not _emulated.is_before(2, 0):
         return str(trainer.save(os.path.abspath(folder)).checkpoint.path)
     trainer.save(os.path.abspath(os.path.join(folder, NATIVE_FOLDER)))
-    return _as_file(trainer, os.path.abspath(folder))
+    return write_file(trainer, os.path.abspath(folder))
 
 
 def folder_name(iteration: int) -> str:
     return ("checkpoint_%d" if _emulated.is_before(1, 3) else "checkpoint_%06d") % iteration
 
 
-def _as_file(trainer: Any, folder: str) -> str:
+def write_file(trainer: Any, folder: str) -> str:
     import ray
 
     path = os.path.join(folder, "checkpoint-%d" % trainer.iteration)

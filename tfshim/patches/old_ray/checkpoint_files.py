@@ -6,7 +6,7 @@ import re
 from pathlib import Path, PurePath
 from typing import Any, Callable, List, Optional
 
-from tfshim.eager.trainers import NATIVE_FOLDER, folder_name
+from tfshim.eager.trainers import NATIVE_FOLDER, folder_name, write_file
 from tfshim.patches.registry import patch
 from tfshim.patches.tools import wrap
 
@@ -36,7 +36,7 @@ def _written_by_tune(old: Path) -> Optional[str]:
     iteration = re.fullmatch(r"checkpoint-(\d+)", old.name)
     if not iteration:
         return None
-    for state in sorted(old.parent.parent.glob("checkpoint_*/algorithm_state.pkl")):
+    for state in sorted(old.parent.parent.glob("checkpoint_*/**/algorithm_state.pkl")):
         if pickle.loads(state.read_bytes()).get("training_iteration") == int(iteration.group(1)):
             return str(state.parent)
     return None
@@ -51,7 +51,20 @@ def _old_files(folder: Any) -> List[str]:
     return [os.path.join(folder, name) for name in names]
 
 
+def _save(original: Callable[..., Any], algorithm: Any, checkpoint_dir: str) -> Any:
+    """Tune's checkpoints get the layout of `save_checkpoint`, which itself comes here for Ray's own form."""
+    if not getattr(algorithm, "_storage", None) or os.path.basename(checkpoint_dir) == NATIVE_FOLDER:
+        return original(algorithm, checkpoint_dir)
+    native = os.path.join(checkpoint_dir, NATIVE_FOLDER)
+    os.makedirs(native, exist_ok=True)
+    original(algorithm, native)
+    write_file(algorithm, checkpoint_dir)
+    return None
+
+
 def _load(original: Callable[..., Any], algorithm: Any, folder: Any) -> Any:
+    if isinstance(folder, str) and _is_ray_2s(os.path.join(folder, NATIVE_FOLDER)):
+        return original(algorithm, os.path.join(folder, NATIVE_FOLDER))
     is_old = isinstance(folder, str) and os.path.isdir(folder) and not _is_ray_2s(folder)
     files = _old_files(folder) if is_old else []
     if len(files) != 1:
@@ -79,12 +92,14 @@ def _new_experiment(original: Callable[..., None], *args: Any, **kwargs: Any) ->
 def checkpoint_files(module: Any) -> bool:
     """Lets `restore()` and Tune's `restore=` take the file of a checkpoint, which `save()` used to return.
 
-    That may be one that the old Ray wrote: `tfshim.weights.restore` then reads it.
+    That may be one that the old Ray wrote: `tfshim.weights.restore` then reads it. Tune's checkpoints have
+    such a file again, and Ray's own form beside it in the folder `algorithm`, so they take twice the room.
     """
     if module.__name__ == _EXPERIMENT:
         wrap(module.Experiment, "__init__", _new_experiment)
     else:
         wrap(module.Algorithm, "restore", _restore)
+        wrap(module.Algorithm, "save_checkpoint", _save)
         wrap(module.Algorithm, "load_checkpoint", _load)
     return True
 
