@@ -7,8 +7,8 @@ from codemods.analysis import flow, signatures, values
 from codemods.analysis.containers import element_of
 from codemods.analysis.fixpoint import Equations
 from codemods.analysis.module import Module
-from codemods.analysis.refs import Ref
-from codemods.analysis.syntax import argument, called_name, callee, inside, is_unset, method_name
+from codemods.analysis.refs import Ref, attributes_spelled
+from codemods.analysis.syntax import argument, called_name, callee, inside, is_stored, is_unset, method_name
 from tfshim.tables.tensorflow_api import words
 
 _MAKE_ARRAYS = words(
@@ -53,7 +53,8 @@ def operands(origin: Ref) -> list[Ref]:
 
 def acts_in_a_box(module: Module) -> bool:
     """Whether a module gives something a continuous action space."""
-    given = values.put_under(module, "action_space")
+    unpacked_into = filter(is_stored, attributes_spelled(module, "action_space"))
+    given = [*values.put_under(module, "action_space"), *unpacked_into]
     spaces = (origin for node in given for origin in flow.origins(Ref(module, node)))
     return any(called_name(call) == "Box" for space in spaces for call in inside(space.node, ast.Call))
 

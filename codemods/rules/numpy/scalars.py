@@ -2,7 +2,6 @@ import ast
 from collections.abc import Iterator
 
 from codemods.analysis import flow
-from codemods.analysis.arrays import may_be_array
 from codemods.analysis.fetched import Rank, is_fetched, rank_of
 from codemods.analysis.refs import Ref
 from codemods.analysis.syntax import number
@@ -25,13 +24,6 @@ with tf.Session() as sess:
         total += sess.run(loss, {x: batch}) / 2
     share = 0.1 * sess.run(loss, {x: [0.3]})
 result = json.loads(json.dumps([total, share]))
-"""
-FLOAT_EXAMPLE = """\
-import tensorflow as tf
-
-x = tf.placeholder(tf.float32, [None, 1])
-with tf.Session() as sess:
-    result = float(sess.run(2 * x, {x: [[1.5]]}))
 """
 DOUBT_EXAMPLE = """\
 import numpy as np
@@ -98,22 +90,6 @@ def _terms(node: ast.expr) -> list[ast.expr]:
 def _starts_as_a_number(update: Ref) -> bool:
     before = (origin for place in flow.value_before(update) for origin in flow.origins(place))
     return any(number(origin.node) is not None for origin in before)
-
-
-@rule(
-    "NP103", Phase.NORMALISE, on=ast.Call, needles=("float(", "int("), targets=_NEWEST, example=FLOAT_EXAMPLE
-)
-def number_of_an_array(module: Module, call: ast.Call) -> Iterator[Finding]:
-    """Squeeze an array before `float` or `int`, which in NumPy 2 take only a scalar.
-
-    That is a fetched array, one that NumPy makes, such as `np.random.rand(1)`, or a continuous action.
-    """
-    value = numpy_2.converted(module, call)
-    if not value or not is_for_numpy_1(module):
-        return
-    if rank_of(Ref(module, value)) is Rank.ARRAY or may_be_array(Ref(module, value)):
-        squeezed = edits.replace(value, f"{module.name_for('numpy.squeeze', call)}(", value, ")")
-        yield Finding(call, "NumPy 2 makes no number of an array with one element", [squeezed])
 
 
 @rule("NP104", Phase.NORMALISE, targets=_NEWEST, example=DOUBT_EXAMPLE)

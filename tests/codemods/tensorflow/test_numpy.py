@@ -67,6 +67,7 @@ def test_the_steps_of_an_episode_are_mixed_rows(use, written):
 
 CONVERSIONS = """\
 import json
+import math
 
 import gym
 import numpy as np
@@ -74,23 +75,33 @@ import numpy as np
 
 class Slider(gym.Env):
     def __init__(self):
-        self.action_space = gym.spaces.Box(-1.0, 1.0, (1,))
+        self.steps, self.action_space = 0, gym.spaces.Box(-1.0, 1.0, (1,))
 
     def step(self, action):
-        return np.zeros(1), float(np.clip(action, -1, 1) * 2), True, {}
+        state, rows = np.zeros(2), np.zeros((2, 1))
+        state[0], rows[0] = 1, action
+        state[1] = action
+        info = {"state": state.tolist(), "pair": np.array([1, action], np.float32).tolist()}
+        return rows, float(np.clip(action, -1, 1) * 2) + math.cos(action), True, info
 
 
 np.random.seed(0)
 shares, column = np.cumsum([0.2, 0.3, 0.5]), np.ones((2, 1), np.float)
 drawn = [int(np.searchsorted(shares, np.random.rand(1))), int(np.random.choice(3, 1))]
 found = [int(np.where(shares > 0.7)[0]), float(column.T @ column), float(np.dot(column.T, column) + 1)]
+grown = np.ones(1)
+grown += 1
 plain = [int(np.random.choice(3)), float(shares[0]), int(np.sqrt(4))]
-print(json.dumps([drawn, found, plain, Slider().step(np.array([0.25]))[1]]))
+kept = np.zeros(2, dtype=object)
+kept[0] = column
+plain += [kept[0].tolist()]
+plain += np.array([grown, grown], np.float32).tolist()
+print(json.dumps([drawn, found, plain, Slider().step(np.array([0.25]))[1::2]]))
 """
 
 
 def test_an_array_that_numpy_made_still_becomes_a_number():
     result = migrate(CONVERSIONS.replace("import gym", "import gym, ray.rllib"), from_ray="0.8.5")
-    assert result.text.count("np.squeeze") == 6
+    assert result.text.count("np.squeeze") == 9
     before = printed_before("numbers_of_arrays", "tf115-ray085", CONVERSIONS)
     assert run("latest", result, warm=True).json == before
