@@ -27,6 +27,7 @@ _SIZE_AT = {
     **dict.fromkeys(words("choice poisson exponential geometric"), 1),
     **dict.fromkeys(words("randint uniform normal binomial beta gamma"), 2),
 }
+_SPACES_OF_ARRAYS = words("Box MultiDiscrete MultiBinary")
 _arrays = Equations()
 
 
@@ -53,10 +54,14 @@ def operands(origin: Ref) -> list[Ref]:
 
 def acts_in_a_box(module: Module) -> bool:
     """Whether a module gives something a continuous action space."""
+    return "Box" in _action_spaces(module)
+
+
+def _action_spaces(module: Module) -> set[str]:
     unpacked_into = filter(is_stored, attributes_spelled(module, "action_space"))
     given = [*values.put_under(module, "action_space"), *unpacked_into]
     spaces = (origin for node in given for origin in flow.origins(Ref(module, node)))
-    return any(called_name(call) == "Box" for space in spaces for call in inside(space.node, ast.Call))
+    return {called_name(call) for space in spaces for call in inside(space.node, ast.Call)}
 
 
 @_arrays.equation
@@ -96,7 +101,7 @@ def _same_shape_as(origin: Ref) -> list[Ref]:
 
 
 def _is_an_action(origin: Ref, of_each_agent: bool) -> bool:
-    """Whether it is what `step` gets in an environment with continuous actions."""
+    """Whether it is what `step` gets in an environment whose actions are arrays."""
     module, node = origin
     step = module.scope_of(node) if isinstance(node, ast.arg) else None
     if (
@@ -108,4 +113,4 @@ def _is_an_action(origin: Ref, of_each_agent: bool) -> bool:
     owner = module.parent(step)
     bases = module.bases(owner) if isinstance(owner, ast.ClassDef) else []
     has_agents = any(base.endswith(".MultiAgentEnv") for base in bases)
-    return has_agents == of_each_agent and acts_in_a_box(module)
+    return has_agents == of_each_agent and not _SPACES_OF_ARRAYS.isdisjoint(_action_spaces(module))

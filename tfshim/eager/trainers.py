@@ -3,6 +3,7 @@
 import contextlib
 import os
 import pickle
+import re
 import tempfile
 from pathlib import Path
 from typing import Any, Callable, Dict, Iterator, List, Optional, Tuple
@@ -121,12 +122,23 @@ def checkpoint_paths(analysis: Any, trial: Any, metric: Optional[str] = None) ->
             raise ValueError("no trial of this analysis is in %s" % trial)
         trial = found[0]
     pairs = analysis._get_trial_checkpoints_with_metric(trial, metric)
-    return [(checkpoint.path, value) for checkpoint, value in pairs]
+    return [(path_of(checkpoint), value) for checkpoint, value in pairs]
 
 
 def path_of(checkpoint: Any) -> Any:
-    """The folder of one of Tune's checkpoints. None, where there was no checkpoint, stays None."""
-    return getattr(checkpoint, "path", checkpoint)
+    """The folder of one of Tune's checkpoints, or its file if it has the layout of `save_checkpoint`.
+
+    None, where there was no checkpoint, stays None.
+    """
+    path = getattr(checkpoint, "path", checkpoint)
+    has_a_file = isinstance(path, str) and os.path.isdir(os.path.join(path, NATIVE_FOLDER))
+    files = old_files(path) if has_a_file else []
+    return files[0] if len(files) == 1 else path
+
+
+def old_files(folder: Any) -> List[str]:
+    names = (name for name in os.listdir(folder) if re.fullmatch(r"checkpoint-\d+", name))
+    return [os.path.join(folder, name) for name in names]
 
 
 def plain_batch(samples: Any) -> Any:

@@ -2,7 +2,7 @@ import ast
 from collections.abc import Iterator
 
 from codemods.analysis import flow
-from codemods.analysis.arrays import is_array_call
+from codemods.analysis.arrays import may_be_array
 from codemods.analysis.containers import element_of
 from codemods.analysis.fetched import Rank, rank_of
 from codemods.analysis.refs import Ref
@@ -53,7 +53,7 @@ def _is_mixed(ref: Ref) -> bool:
 def _may_be_array(ref: Ref) -> bool:
     origins = flow.origins(ref)
     is_observation = any(method_name(origin.node) == "reset" or _of_a_step(origin) == 0 for origin in origins)
-    return is_observation or any(map(is_array_call, origins)) or rank_of(ref) is Rank.ARRAY
+    return is_observation or may_be_array(ref) or rank_of(ref) is Rank.ARRAY
 
 
 def _may_be_number(ref: Ref) -> bool:

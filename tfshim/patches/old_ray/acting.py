@@ -21,17 +21,20 @@ def _clipped(noun: str, original: Callable[..., Any], *args: Any, **kwargs: Any)
 
 
 def _policy_action(original: Callable[..., Any], policy: Any, *args: Any, **kwargs: Any) -> Any:
+    import numpy as np
     from ray.rllib.utils.spaces.space_utils import clip_action
 
     kwargs.update(zip(_POLICY_PARAMETERS, args[2:]))
     clips = kwargs.pop("clip_actions", False)
+    if args and isinstance(args[0], list) and policy.observation_space.shape:
+        args = (np.asarray(args[0]), *args[1:])
     action, *rest = original(policy, *args[:2], **kwargs)
     return (clip_action(action, policy.action_space_struct) if clips else action, *rest)
 
 
 @patch("old_ray.clipped_actions", "ray.rllib.policy.policy", changed_in=(1, 8))
 def _of_policies(module: Any) -> bool:
-    """A policy's own `compute_single_action` takes `clip_actions` again, and its arguments by position."""
+    """A policy's own `compute_single_action` takes `clip_actions`, arguments by position and lists again."""
     wrap(module.Policy, "compute_single_action", _policy_action)
     return True
 

@@ -4,9 +4,9 @@ import os
 import pickle
 import re
 from pathlib import Path, PurePath
-from typing import Any, Callable, List, Optional
+from typing import Any, Callable, Optional
 
-from tfshim.eager.trainers import NATIVE_FOLDER, folder_name, write_file
+from tfshim.eager.trainers import NATIVE_FOLDER, folder_name, old_files, write_file
 from tfshim.patches.registry import patch
 from tfshim.patches.tools import wrap
 
@@ -25,7 +25,7 @@ def _folder_of(path: Any) -> Any:
     if not _is_file(path) or not os.path.basename(path).startswith("checkpoint-"):
         return path
     folder = os.path.dirname(os.path.abspath(path))
-    if _old_files(folder) != [os.path.abspath(path)]:
+    if old_files(folder) != [os.path.abspath(path)]:
         return path
     native = os.path.join(folder, NATIVE_FOLDER)
     return native if _is_ray_2s(native) else folder
@@ -46,11 +46,6 @@ def _is_ray_2s(folder: Any) -> bool:
     return os.path.exists(os.path.join(folder, "rllib_checkpoint.json"))
 
 
-def _old_files(folder: Any) -> List[str]:
-    names = (name for name in os.listdir(folder) if re.fullmatch(r"checkpoint-\d+", name))
-    return [os.path.join(folder, name) for name in names]
-
-
 def _save(original: Callable[..., Any], algorithm: Any, checkpoint_dir: str) -> Any:
     """Tune's checkpoints get the layout of `save_checkpoint`, which itself comes here for Ray's own form."""
     if not getattr(algorithm, "_storage", None) or os.path.basename(checkpoint_dir) == NATIVE_FOLDER:
@@ -66,7 +61,7 @@ def _load(original: Callable[..., Any], algorithm: Any, folder: Any) -> Any:
     if isinstance(folder, str) and _is_ray_2s(os.path.join(folder, NATIVE_FOLDER)):
         return original(algorithm, os.path.join(folder, NATIVE_FOLDER))
     is_old = isinstance(folder, str) and os.path.isdir(folder) and not _is_ray_2s(folder)
-    files = _old_files(folder) if is_old else []
+    files = old_files(folder) if is_old else []
     if len(files) != 1:
         return original(algorithm, folder)
     from tfshim import weights

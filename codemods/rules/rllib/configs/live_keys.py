@@ -66,6 +66,14 @@ def config_lookup(module: Module, node: ast.Constant | ast.Attribute) -> Iterato
             yield from _at_the_top(module, node, config, name)
 
 
+@rule("RL205", Phase.MODERNISE, on=ast.Constant, needles=("config/",))
+def _column_of_an_analysis(module: Module, node: ast.Constant) -> Iterator[Finding]:
+    """In Tune's tables of trials each setting is a column."""
+    table, _, key = (text_of(node) or "").partition("/")
+    if table == "config" and is_in_rllib_program(module) and (new := new_key(module, key.replace("/", "."))):
+        yield key_renamed(module, node, f"config/{new.replace('.', '/')}")
+
+
 def _section(module: Module, config: ast.expr) -> str | None:
     """Which part of a live config an expression is, such as "model"."""
     for owner, source in flow.origins(Ref(module, config)):

@@ -60,7 +60,9 @@ def analysis_paths(module: Module, node: ast.Attribute) -> Iterator[Finding]:
     ):
         changes = [edits.replace(node, node.value, ".best_trial.path")]
     elif node.attr in ("value", "dir_or_data") and _is_checkpoint_of_a_trial(module, node.value):
-        changes = [edits.rename(node, "path")]
+        changes = [
+            edits.replace(node, f"{module.name_for('tfshim.eager.trainers.path_of')}(", node.value, ")")
+        ]
     elif node.attr == "fetch_trial_dataframes" and call and called:
         changes = [edits.replace(call, node.value, ".trial_dataframes")]
     elif node.attr == "logdir" and is_member_of(ValueKind.TRIAL, module, node, alone=False):
