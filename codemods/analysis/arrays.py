@@ -7,7 +7,7 @@ from codemods.analysis import flow, signatures, values
 from codemods.analysis.containers import element_of
 from codemods.analysis.fixpoint import Equations
 from codemods.analysis.module import Module
-from codemods.analysis.refs import Ref, attributes_spelled
+from codemods.analysis.refs import Ref, attributes_spelled, neighbours_spelling
 from codemods.analysis.syntax import argument, called_name, callee, inside, is_stored, is_unset, method_name
 from tfshim.tables.tensorflow_api import words
 
@@ -17,6 +17,8 @@ _MAKE_ARRAYS = words(
 )
 _MAY_GIVE_ARRAYS = words("dot matmul argwhere flatnonzero")
 _METHODS_THAT_MAY = words("dot reshape flatten ravel")
+_CHOOSE_AN_ACTION = ("compute_action", "compute_single_action")
+_SMALL_INTEGERS = words("numpy.uint8 numpy.int8 numpy.uint16 numpy.int16")
 _GIVE_INDICES = ("numpy.where", "numpy.nonzero")
 _ELEMENTWISE = words(
     "abs ceil clip cos exp floor log maximum minimum power rint round around sign sin sqrt square tanh"
@@ -38,6 +40,21 @@ def may_be_array(ref: Ref) -> bool:
 def is_array_call(origin: Ref) -> bool:
     package, _, name = callee(*origin).partition(".")
     return package == "numpy" and name in _MAKE_ARRAYS
+
+
+def is_a_small_integer(ref: Ref) -> bool:
+    """Whether it may be an element of an array that its own module visibly makes with 8 or 16 bits."""
+    cells = filter(None, map(element_of, flow.origins(ref))) if ref.module.mentions(("int8", "int16")) else ()
+    return any(_has_small_integers(whole) for container, _ in cells for whole in flow.origins(container))
+
+
+def _has_small_integers(origin: Ref) -> bool:
+    module, call = origin
+    if not isinstance(call, ast.Call):
+        return False
+    given = (*call.args, *(keyword.value for keyword in call.keywords))
+    makes_one = callee(module, call).startswith("numpy.") or method_name(call) == "astype"
+    return makes_one and any(module.resolve(value) in _SMALL_INTEGERS for value in given)
 
 
 def operands(origin: Ref) -> list[Ref]:
@@ -76,8 +93,7 @@ def _is_array(ref: Ref) -> Iterator[bool]:
 def _makes_one(origin: Ref) -> bool:
     module, node = origin
     if held := element_of(origin):
-        wholes = flow.origins(held[0])
-        return any(_gives_indices(whole) or _is_an_action(whole, of_each_agent=True) for whole in wholes)
+        return any(_gives_indices(whole) or _holds_actions(whole) for whole in flow.origins(held[0]))
     if not isinstance(node, ast.Call):
         return isinstance(getattr(node, "op", None), ast.MatMult) or _is_an_action(
             origin, of_each_agent=False
@@ -87,7 +103,18 @@ def _makes_one(origin: Ref) -> bool:
         return not is_unset(argument(node, _SIZE_AT[name], "size"))
     if package:
         return is_array_call(origin) or (package == "numpy" and name in _MAY_GIVE_ARRAYS)
+    if method_name(node) in _CHOOSE_AN_ACTION:
+        return any(map(acts_in_a_box, neighbours_spelling(module, "action_space")))
     return method_name(node) in _METHODS_THAT_MAY
+
+
+def _holds_actions(origin: Ref) -> bool:
+    """Whether it is the actions of several agents, or one action of several parts."""
+    if _is_an_action(origin, of_each_agent=True):
+        return True
+    return _is_an_action(origin, of_each_agent=False) and bool(
+        {"Tuple", "Dict"} & _action_spaces(origin.module)
+    )
 
 
 def _gives_indices(origin: Ref) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from codemods.analysis import flow
 from codemods.analysis.arrays import may_be_array, operands
+from codemods.analysis.containers import element_of
 from codemods.analysis.fetched import Rank, rank_of
 from codemods.analysis.graphs import closure
 from codemods.analysis.refs import Ref
@@ -42,7 +43,7 @@ def number_of_an_array(module: Module, call: ast.Call) -> Iterator[Finding]:
     """Squeeze an array that is used as a number, which in NumPy 2 has to be a scalar.
 
     That is a fetched array, one that NumPy makes, such as `np.random.rand(1)`, or a continuous action. It is
-    used so by `float`, `int` and `math`, as an element of a vector, and beside a number in a typed array.
+    used so by `float`, `int` and `math`, as an element of an array, and beside a number in a typed array.
     """
     for value in _taken_as_numbers(module, call):
         yield from _squeezed(module, value)
@@ -55,13 +56,29 @@ def number_of_an_array(module: Module, call: ast.Call) -> Iterator[Finding]:
     needles=("zeros", "ones", "empty"),
     targets=_NEWEST,
 )
-def _element_of_a_vector(module: Module, statement: ast.Assign | ast.AugAssign) -> Iterator[Finding]:
+def _element_of_an_array(module: Module, statement: ast.Assign | ast.AugAssign) -> Iterator[Finding]:
     targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
-    match targets:
-        case [ast.Subscript(vector, ast.Name() | ast.Attribute() | ast.Constant(int()) | ast.UnaryOp())]:
-            origins = flow.origins(Ref(module, vector))
-            if origins and all(map(_is_a_vector, origins)):
-                yield from _squeezed(module, statement.value)
+    if len(targets) > 1 or not isinstance(cell := targets[0], ast.Subscript):
+        return
+    indices = cell.slice.elts if isinstance(cell.slice, ast.Tuple) else [cell.slice]
+    origins = flow.origins(Ref(module, cell.value))
+    is_full = bool(origins) and all(_dimensions(origin) == len(indices) for origin in origins)
+    # Whatever picks from a vector, no axis is left along which a squeezed value could turn.
+    is_one = _is_an_index if len(indices) == 1 else _is_a_position
+    if is_full and all(is_one(Ref(module, index)) for index in indices):
+        yield from _squeezed(module, statement.value)
+
+
+def _is_an_index(ref: Ref) -> bool:
+    is_plain = isinstance(ref.node, ast.Name | ast.Attribute) or number(ref.node) is not None
+    return is_plain and not may_be_array(ref)
+
+
+def _is_a_position(ref: Ref) -> bool:
+    """Whether it is surely one number: a literal, a counter, or the variable of a loop over a range."""
+    held = [element_of(origin) for origin in flow.origins(ref)]
+    is_of_a_range = bool(held) and all(found and callee(*found[0]) == "builtins.range" for found in held)
+    return is_of_a_range or _is_a_number(ref)
 
 
 def _squeezed(module: Module, value: ast.expr) -> Iterator[Finding]:
@@ -101,14 +118,14 @@ def _counted_from(origin: Ref) -> list[Ref]:
     return [inner for place in places for inner in flow.origins(place)]
 
 
-def _is_a_vector(origin: Ref) -> bool:
-    """Whether it is surely one of numbers. A vector of objects keeps an array whole."""
+def _dimensions(origin: Ref) -> int | None:
+    """Those of what is surely an array of numbers. One of objects keeps an array whole."""
     call = origin.node
     if not isinstance(call, ast.Call) or callee(*origin) not in _FILLED or has_stars(call):
-        return False
+        return None
     shape, dtype = argument(call, 0, "shape"), argument(call, 1, "dtype")
     if shape is None or (dtype and not _is_numeric(origin.module, dtype)):
-        return False
+        return None
     if isinstance(shape, ast.Tuple | ast.List):
-        return len(shape.elts) == 1 and not isinstance(shape.elts[0], ast.Starred)
-    return callee(origin.module, shape) == "builtins.len" or _is_a_number(origin.to(shape))
+        return None if ast.Starred in map(type, shape.elts) else len(shape.elts)
+    return 1 if callee(origin.module, shape) == "builtins.len" or _is_a_number(origin.to(shape)) else None

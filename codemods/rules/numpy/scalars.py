@@ -2,6 +2,7 @@ import ast
 from collections.abc import Iterator
 
 from codemods.analysis import flow
+from codemods.analysis.arrays import is_a_small_integer
 from codemods.analysis.fetched import Rank, is_fetched, rank_of
 from codemods.analysis.refs import Ref
 from codemods.analysis.syntax import number
@@ -34,34 +35,43 @@ result = np.array(np.ones(2, np.float), copy=False, ndmin=1)
 
 @rule("NP102", Phase.NORMALISE, on=ast.AugAssign, needles=("+=", "-="), targets=_NEWEST, example=SUM_EXAMPLE)
 def running_total(module: Module, update: ast.AugAssign) -> Iterator[Finding]:
-    """Sum fetched scalars in 64 bits.
+    """Sum fetched scalars, and the elements of an array of small integers, in 64 bits.
 
     In NumPy 1 a Python number and a `float32` gave a `float64`. In NumPy 2 the total stays a `float32`, which
     loses digits and which `json` refuses, and a total of `uint8` wraps around.
     """
     if not _is_a_sum(update):
         return
+    terms = (Ref(module, term) for term in _terms(update.value))
     fetched = [
-        term for term in _terms(update.value) if rank_of(Ref(module, term)) in (Rank.SCALAR, Rank.UNKNOWN)
+        term.node
+        for term in terms
+        if rank_of(term) in (Rank.SCALAR, Rank.UNKNOWN) or is_a_small_integer(term)
     ]
     if fetched and _starts_as_a_number(Ref(module, update)) and is_for_numpy_1(module):
         widened = module.name_for("tfshim.eager.old_numpy.widened", update)
         changes = [edits.replace(term, f"{widened}(", term, ")") for term in fetched]
-        yield Finding(update, "NumPy 2 keeps this total in the fetched value's type", changes)
+        yield Finding(update, "NumPy 2 keeps this total in the type of its terms", changes)
 
 
 @rule("NP102", Phase.NORMALISE, on=ast.BinOp, targets=_NEWEST, example=SUM_EXAMPLE)
 def arithmetic_with_a_number(module: Module, operation: ast.BinOp) -> Iterator[Finding]:
-    """Compute with a fetched scalar and a Python number in 64 bits, unless the result is only shown."""
+    """Compute with such a scalar and a Python number in 64 bits, unless the result is only shown."""
     for term, other in ((operation.left, operation.right), (operation.right, operation.left)):
-        if isinstance(term, ast.BinOp | ast.Constant) or rank_of(Ref(module, term)) is not Rank.SCALAR:
+        if isinstance(term, ast.BinOp | ast.Constant) or not _is_narrow(Ref(module, term)):
             continue
         is_a_number = all(number(origin.node) is not None for origin in flow.origins(Ref(module, other)))
-        is_narrow = any(map(is_fetched, flow.origins(Ref(module, term))))
-        if is_a_number and is_narrow and _is_kept(module, operation) and is_for_numpy_1(module):
+        is_kept = is_a_small_integer(Ref(module, term)) or _is_kept(module, operation)
+        if is_a_number and is_kept and is_for_numpy_1(module):
             widened = module.name_for("tfshim.eager.old_numpy.widened", operation)
-            message = "NumPy 2 keeps this result in the fetched value's type"
+            message = "NumPy 2 keeps this result in the type of NumPy's operand"
             yield Finding(operation, message, [edits.replace(term, f"{widened}(", term, ")")])
+
+
+def _is_narrow(term: Ref) -> bool:
+    return is_a_small_integer(term) or (
+        rank_of(term) is Rank.SCALAR and any(map(is_fetched, flow.origins(term)))
+    )
 
 
 def _is_kept(module: Module, operation: ast.expr) -> bool:

@@ -92,6 +92,11 @@ found = [int(np.where(shares > 0.7)[0]), float(column.T @ column), float(np.dot(
 grown = np.ones(1)
 grown += 1
 plain = [int(np.random.choice(3)), float(shares[0]), int(np.sqrt(4))]
+table, whole = np.zeros((2, 2)), slice(None)
+table[whole, whole] = np.array([[1.0], [2.0]])
+for row in range(2):
+    table[row, 0] = np.ones(1)
+plain += table.tolist()
 kept = np.zeros(2, dtype=object)
 kept[0] = column
 plain += [kept[0].tolist()]
@@ -102,6 +107,27 @@ print(json.dumps([drawn, found, plain, Slider().step(np.array([0.25]))[1::2]]))
 
 def test_an_array_that_numpy_made_still_becomes_a_number():
     result = migrate(CONVERSIONS.replace("import gym", "import gym, ray.rllib"), from_ray="0.8.5")
-    assert result.text.count("np.squeeze") == 9
+    assert result.text.count("np.squeeze") == 10
     before = printed_before("numbers_of_arrays", "tf115-ray085", CONVERSIONS)
     assert run("latest", result, warm=True).json == before
+
+
+SMALL_INTEGERS = """\
+import json
+
+import numpy as np
+import tensorflow as tf
+
+pixels = np.full(3, 200, np.uint8)
+total = 0
+for pixel in pixels:
+    total += pixel
+is_bright = bool(pixels[0] * 2 > 255)
+print(json.dumps([int(total), int(pixels[0] + 100), (pixels[:2] + 100).tolist(), is_bright]))
+tf.set_random_seed(0)
+"""
+
+
+def test_small_integers_do_not_wrap_around():
+    before = printed_before("small_integers", "tf115-ray085", SMALL_INTEGERS)
+    assert run("latest", migrate(SMALL_INTEGERS), warm=True).json == before
