@@ -29,7 +29,6 @@ _SIZE_AT = {
     **dict.fromkeys(words("choice poisson exponential geometric"), 1),
     **dict.fromkeys(words("randint uniform normal binomial beta gamma"), 2),
 }
-_SPACES_OF_ARRAYS = words("Box MultiDiscrete MultiBinary")
 _arrays = Equations()
 
 
@@ -69,16 +68,16 @@ def operands(origin: Ref) -> list[Ref]:
     return []
 
 
-def acts_in_a_box(module: Module) -> bool:
-    """Whether a module gives something a continuous action space."""
-    return "Box" in _action_spaces(module)
-
-
-def _action_spaces(module: Module) -> set[str]:
+def action_spaces(module: Module) -> list[ast.Call]:
+    """The calls that make the action spaces which a module gives to something, and their parts."""
     unpacked_into = filter(is_stored, attributes_spelled(module, "action_space"))
     given = [*values.put_under(module, "action_space"), *unpacked_into]
     spaces = (origin for node in given for origin in flow.origins(Ref(module, node)))
-    return {called_name(call) for space in spaces for call in inside(space.node, ast.Call)}
+    return [call for space in spaces for call in inside(space.node, ast.Call)]
+
+
+def _acts_in(module: Module, *spaces: str) -> bool:
+    return any(called_name(call) in spaces for call in action_spaces(module))
 
 
 @_arrays.equation
@@ -104,7 +103,7 @@ def _makes_one(origin: Ref) -> bool:
     if package:
         return is_array_call(origin) or (package == "numpy" and name in _MAY_GIVE_ARRAYS)
     if method_name(node) in _CHOOSE_AN_ACTION:
-        return any(map(acts_in_a_box, neighbours_spelling(module, "action_space")))
+        return any(_acts_in(other, "Box") for other in neighbours_spelling(module, "action_space"))
     return method_name(node) in _METHODS_THAT_MAY
 
 
@@ -112,9 +111,7 @@ def _holds_actions(origin: Ref) -> bool:
     """Whether it is the actions of several agents, or one action of several parts."""
     if _is_an_action(origin, of_each_agent=True):
         return True
-    return _is_an_action(origin, of_each_agent=False) and bool(
-        {"Tuple", "Dict"} & _action_spaces(origin.module)
-    )
+    return _is_an_action(origin, of_each_agent=False) and _acts_in(origin.module, "Tuple", "Dict")
 
 
 def _gives_indices(origin: Ref) -> bool:
@@ -140,4 +137,4 @@ def _is_an_action(origin: Ref, of_each_agent: bool) -> bool:
     owner = module.parent(step)
     bases = module.bases(owner) if isinstance(owner, ast.ClassDef) else []
     has_agents = any(base.endswith(".MultiAgentEnv") for base in bases)
-    return has_agents == of_each_agent and not _SPACES_OF_ARRAYS.isdisjoint(_action_spaces(module))
+    return has_agents == of_each_agent and _acts_in(module, "Box", "MultiDiscrete", "MultiBinary")

@@ -23,11 +23,15 @@ _NUMERIC = re.compile(r"(numpy\.|builtins\.)?(float|u?int|double)\d*_?")
 _TAKE_MANY = ("math.fsum", "math.prod", "math.dist", "math.sumprod")
 
 EXAMPLE = """\
+import numpy as np
 import tensorflow as tf
 
 x = tf.placeholder(tf.float32, [None, 1])
 with tf.Session() as sess:
-    result = float(sess.run(2 * x, {x: [[1.5]]}))
+    doubled = sess.run(2 * x, {x: [[1.5]]})
+totals = np.zeros(2)
+totals[1] = np.ones(1)
+result = [float(doubled), totals[1]]
 """
 
 
@@ -55,6 +59,7 @@ def number_of_an_array(module: Module, call: ast.Call) -> Iterator[Finding]:
     on=(ast.Assign, ast.AugAssign),
     needles=("zeros", "ones", "empty"),
     targets=_NEWEST,
+    example=EXAMPLE,
 )
 def _element_of_an_array(module: Module, statement: ast.Assign | ast.AugAssign) -> Iterator[Finding]:
     targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]

@@ -3,10 +3,10 @@
 import ast
 from collections.abc import Iterator
 
-from codemods.analysis.arrays import acts_in_a_box
+from codemods.analysis.arrays import action_spaces
 from codemods.analysis.refs import calls_spelled
 from codemods.analysis.releases import padded
-from codemods.analysis.syntax import argument, text_of
+from codemods.analysis.syntax import argument, called_name, last_name, number, text_of
 from codemods.analysis.versions.clues import Clue, program_has
 from codemods.analysis.versions.ray import possible_rays, source_ray
 from codemods.engine import Finding, Level, Module, Phase, rule, version
@@ -94,4 +94,15 @@ def _unseen_experiments(module: Module) -> Iterator[Handover]:
 
 def _may_be_continuous(module: Module) -> bool:
     is_discrete = program_has(module, _DISCRETE_TASKS) or program_has(module, _DISCRETE_SPACES)
-    return not is_discrete or program_has(module, acts_in_a_box)
+    return not is_discrete or program_has(module, _has_actions_to_scale)
+
+
+def _has_actions_to_scale(module: Module) -> bool:
+    return any(called_name(call) == "Box" and not _is_a_unit_box(call) for call in action_spaces(module))
+
+
+def _is_a_unit_box(box: ast.Call) -> bool:
+    """Between -1 and 1, to scale a float is to clip it."""
+    dtype = argument(box, 3, "dtype")
+    has_floats = dtype is None or (text_of(dtype) or last_name(dtype)).startswith("float")
+    return has_floats and (number(argument(box, 0, "low")), number(argument(box, 1, "high"))) == (-1, 1)
